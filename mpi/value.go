@@ -1,14 +1,14 @@
 package mpi
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/gob"
 
+	"github.com/covey-mpi/covey/internal/check"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/datatype"
 	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/exactgob"
 )
 
 // Incoming is a receive that makes its own room for the message. Wait for it as for any
@@ -19,7 +19,7 @@ type Incoming[T any] struct {
 }
 
 // Value returns what was received: the zero value if the receive was cancelled or is from
-// [ProcNull], and [ErrRequest] if it has not completed.
+// [ProcNull], its error if it failed, and [ErrRequest] if it has not completed.
 func (in *Incoming[T]) Value() (value T, err error) {
 	if done, _, _ := in.ref.Peek(); !done {
 		return value, in.comm.wrap("Value", errs.New(errs.Request, "the receive has not completed"))
@@ -30,11 +30,11 @@ func (in *Incoming[T]) Value() (value T, err error) {
 // IrecvNew starts a [RecvNew].
 func IrecvNew[T any](c *Comm, source, tag int) (*Incoming[[]T], error) {
 	defer c.enter("IrecvNew").Leave()
-	in, err := irecvNew[T](c, source, tag)
+	in, err := irecvNew[T](c, "IrecvNew", source, tag)
 	return in, c.wrap("IrecvNew", err)
 }
 
-func irecvNew[T any](c *Comm, source, tag int) (*Incoming[[]T], error) {
+func irecvNew[T any](c *Comm, call string, source, tag int) (*Incoming[[]T], error) {
 	if err := checkElement[T](); err != nil {
 		return nil, err
 	}
@@ -47,30 +47,38 @@ func irecvNew[T any](c *Comm, source, tag int) (*Incoming[[]T], error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Incoming[[]T]{Request{ref, c, size}, func() ([]T, error) { return data, nil }}, nil
+	outcome := &core.Outcome{}
+	ref = c.core().Instance().Record(ref, outcome)
+	if checker := check.Of(c.core().Instance()); checker != nil {
+		checker.Note(ref)
+	}
+	return &Incoming[[]T]{Request{ref, c, size}, func() ([]T, error) {
+		if _, err := c.outcome(call, outcome.Status, size, outcome.Err); err != nil {
+			return nil, err
+		}
+		return data, nil
+	}}, nil
 }
 
-// parcel lets gob carry what it takes only as a field, such as a nil pointer or an interface.
-type parcel[T any] struct{ Value T }
-
 func encode[T any](value T) ([]byte, error) {
-	var out bytes.Buffer
-	if err := gob.NewEncoder(&out).Encode(parcel[T]{value}); err != nil {
+	data, err := exactgob.Encode(value)
+	if err != nil {
 		return nil, errs.New(errs.Type, "a %T cannot be sent: %w", value, err)
 	}
-	return out.Bytes(), nil
+	return data, nil
 }
 
 func decode[T any](data []byte) (T, error) {
-	var p parcel[T]
-	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&p); err != nil {
-		return p.Value, errs.New(errs.Type, "the message holds no %T: %w", p.Value, err)
+	value, err := exactgob.Decode[T](data)
+	if err != nil {
+		return value, errs.New(errs.Type, "the message holds no %T: %w", value, err)
 	}
-	return p.Value, nil
+	return value, nil
 }
 
 // SendValue is [Send] for any value that encoding/gob can carry: strings, maps, pointers, structs
-// with exported fields. It takes microseconds where Send takes nanoseconds.
+// with exported fields. Unlike gob alone, it keeps pointers to zero values, negative zeros, and the
+// difference between nil and empty. It takes microseconds where Send takes nanoseconds.
 func SendValue[T any](c *Comm, value T, dest, tag int) error {
 	defer c.enter("SendValue").Leave()
 	r, err := isendValue(c, "SendValue", value, dest, tag)
@@ -103,14 +111,16 @@ func IrecvValue[T any](c *Comm, source, tag int) (*Incoming[T], error) {
 }
 
 func irecvValue[T any](c *Comm, call string, source, tag int) (*Incoming[T], error) {
-	in, err := irecvNew[byte](c, source, tag)
+	in, err := irecvNew[byte](c, call, source, tag)
 	if err != nil {
 		return nil, c.wrap(call, err)
 	}
 	return &Incoming[T]{in.Request, func() (value T, err error) {
-		if data, _ := in.value(); data != nil {
-			value, err = decode[T](data)
+		data, err := in.value()
+		if data == nil {
+			return value, err
 		}
+		value, err = decode[T](data)
 		return value, c.wrap(call, err)
 	}}, nil
 }

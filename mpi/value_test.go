@@ -35,7 +35,7 @@ func TestValuesSurviveTheJourney(t *testing.T) {
 	mpitest.Run(t, 2, func(world *mpi.Comm) error {
 		return errors.Join(survives(world, ""), survives(world, struct{}{}), survives[*tree](world, nil), survives[any](world, 2.5),
 			survives(world, &tree{Name: "a", Right: &tree{Name: "b"}}), survives(world, map[string][]int{"x": {1, 2}}),
-			survives(world, slices.Repeat([]string{"long"}, 50_000)))
+			survives(world, new(0)), survives(world, slices.Repeat([]string{"long"}, 50_000)))
 	})
 }
 
@@ -110,4 +110,24 @@ func TestReceivesOfUnknownLengthKeepTheirPlaceInMatching(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestValueGivesTheErrorOfItsReceive(t *testing.T) {
+	var misfit, lost error
+	err := mpitest.Job(2, func(world *mpi.Comm) error {
+		if world.Rank() == 1 {
+			return errors.Join(mpi.Send(world, make([]byte, 5), 0, 0), world.Barrier(), errors.New("gone"))
+		}
+		odd, _ := mpi.IrecvNew[int32](world, 1, 0)
+		never, _ := mpi.IrecvValue[string](world, 1, 1)
+		_, _ = odd.Wait()
+		_ = world.Barrier()
+		_, _ = never.Wait()
+		_, misfit = odd.Value()
+		_, lost = never.Value()
+		return nil
+	})
+	if !errors.Is(misfit, mpi.ErrType) || !errors.Is(lost, mpi.ErrProcAborted) {
+		t.Errorf("Value gives %v and %v in a job that ends with %v", misfit, lost, err)
+	}
 }
