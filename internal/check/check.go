@@ -54,6 +54,7 @@ type Rank struct {
 	claimed map[*core.Message]claim
 
 	operations    map[*operation]bool // those that own their buffers
+	spare         []*operation        // for reuse, since the C API keeps a handle for each request that it has seen
 	noted         notes
 	reads, writes spans
 

@@ -38,8 +38,8 @@ func (c *Call) own(part request.Ref, u use, blocking bool, deliver func(*operati
 	r := c.rank
 	r.Engine.Lock()
 	defer r.Engine.Unlock()
-	o := &operation{use: u, rank: r, site: c.site, part: part.Request, deliver: deliver, unguarded: blocking}
-	o.Init(r.Engine, o)
+	o := r.newOperation()
+	o.use, o.site, o.part, o.deliver, o.unguarded = u, c.site, part.Request, deliver, blocking
 	o.ref, r.operations[o] = o.Ref(), true
 	if !r.ignores("buffer") {
 		o.claim()
@@ -47,6 +47,17 @@ func (c *Call) own(part request.Ref, u use, blocking bool, deliver func(*operati
 	}
 	o.part.Then(o)
 	return o.ref
+}
+
+func (r *Rank) newOperation() *operation {
+	if last := len(r.spare) - 1; last >= 0 {
+		o := r.spare[last]
+		r.spare = r.spare[:last]
+		return o
+	}
+	o := &operation{rank: r}
+	o.Init(r.Engine, o)
+	return o
 }
 
 // maxSpans bounds the stretches of memory that are tracked of a buffer.
@@ -174,6 +185,8 @@ func (o *operation) Recycle() {
 		o.seals = nil
 	}
 	o.verify()
+	o.use, o.part, o.deliver, o.watched = use{}, nil, nil, false
+	o.rank.spare = append(o.rank.spare, o)
 }
 
 func (o *operation) verify() {

@@ -135,3 +135,8 @@ func TestCheckPassesCorrectPrograms(t *testing.T) {
 		})
 	}
 }
+
+func TestCheckKeepsNothingThatIsFinished(t *testing.T) {
+	t.Parallel()
+	quiet(t, "--check", "-n", "1", compile(t, "testdata/check/memory.c"))
+}
