@@ -13,6 +13,29 @@ import (
 // compare the two, so MPI_Error_string finds the details here.
 var latest [errs.Classes]atomic.Pointer[string]
 
+// otherClasses has the strings of the standard's codes that no call outside the tool interface returns.
+var otherClasses = map[int]string{
+	abiTErrCannotInit:      "MPI_T_ERR_CANNOT_INIT: the tool interface cannot be initialized now",
+	abiTErrNotAccessible:   "MPI_T_ERR_NOT_ACCESSIBLE: the information is not available now",
+	abiTErrNotInitialized:  "MPI_T_ERR_NOT_INITIALIZED: the tool interface is not initialized",
+	abiTErrNotSupported:    "MPI_T_ERR_NOT_SUPPORTED: the tool interface does not support the request",
+	abiTErrMemory:          "MPI_T_ERR_MEMORY: the tool interface is out of memory",
+	abiTErrInvalid:         "MPI_T_ERR_INVALID: invalid argument or use of the tool interface",
+	abiTErrInvalidIndex:    "MPI_T_ERR_INVALID_INDEX: no such index",
+	abiTErrInvalidItem:     "MPI_T_ERR_INVALID_ITEM: no such item in the enumeration",
+	abiTErrInvalidSession:  "MPI_T_ERR_INVALID_SESSION: invalid session of performance variables",
+	abiTErrInvalidHandle:   "MPI_T_ERR_INVALID_HANDLE: invalid handle of the tool interface",
+	abiTErrInvalidName:     "MPI_T_ERR_INVALID_NAME: no variable, category or event has that name",
+	abiTErrOutOfHandles:    "MPI_T_ERR_OUT_OF_HANDLES: no handle is left",
+	abiTErrOutOfSessions:   "MPI_T_ERR_OUT_OF_SESSIONS: no session of performance variables is left",
+	abiTErrCvarSetNotNow:   "MPI_T_ERR_CVAR_SET_NOT_NOW: the control variable cannot be set now",
+	abiTErrCvarSetNever:    "MPI_T_ERR_CVAR_SET_NEVER: the control variable can no longer be set",
+	abiTErrPvarNoWrite:     "MPI_T_ERR_PVAR_NO_WRITE: the performance variable cannot be written or reset",
+	abiTErrPvarNoStartstop: "MPI_T_ERR_PVAR_NO_STARTSTOP: the performance variable cannot be started or stopped",
+	abiTErrPvarNoAtomic:    "MPI_T_ERR_PVAR_NO_ATOMIC: the performance variable cannot be read and reset at once",
+	abiErrLastcode:         "MPI_ERR_LASTCODE: the last of the standard's error codes",
+}
+
 // addedCode is an error class or code of the program's own.
 type addedCode struct {
 	class   int     // a class's is itself
@@ -40,8 +63,8 @@ func decodeError(code int) (class int, message string, err error) {
 	if errs.Class(code).Standard() {
 		return code, errs.Class(code).Error(), nil
 	}
-	if code >= abiTErrCannotInit && code <= abiTErrPvarNoAtomic { // these are classes too
-		return code, "error of the tool interface", nil
+	if message, ok := otherClasses[code]; ok {
+		return code, message, nil
 	}
 	added.Lock()
 	defer added.Unlock()

@@ -135,6 +135,9 @@ func (b *batch) report(i int, result request.Status, err error) {
 	h, slot := &b.handles[i], b.reported
 	b.reported++
 	b.status(slot).set(result)
+	if b.statuses != nil && !b.single {
+		b.statuses[slot].err = 0 // the standard asks for this only if the call fails, but programs read it
+	}
 	if err == nil && b.failure == nil && *h >= tagRequest && !b.keep {
 		*h = abiRequestNull
 		return
@@ -143,9 +146,6 @@ func (b *batch) report(i int, result request.Status, err error) {
 	if t == nil || !t.active() {
 		b.status(slot).setEmpty()
 		return
-	}
-	if t.kept != nil && t.transfer != nil && b.statuses != nil && !b.single {
-		b.statuses[slot].err = 0 // other MPIs set it for a partitioned request, and programs read it
 	}
 	b.judge(i, slot, t.on, err)
 	if g := t.generalized(); g != nil {
@@ -156,7 +156,7 @@ func (b *batch) report(i int, result request.Status, err error) {
 	}
 }
 
-// judge records the error of request i, if any. The error fields are set only by a call that fails.
+// judge records the error of request i, if any.
 func (b *batch) judge(i, slot int, on *reporter, err error) {
 	if b.single {
 		b.failure, b.on = err, on
@@ -164,11 +164,8 @@ func (b *batch) judge(i, slot int, on *reporter, err error) {
 	}
 	if err != nil && b.failure == nil {
 		b.failure, b.on = errs.New(errs.InStatus, "request %d failed: %w", i, err), on
-		for j := range b.statuses[:min(b.reported, len(b.statuses))] {
-			b.statuses[j].err = 0
-		}
 	}
-	if b.failure != nil && b.statuses != nil {
+	if b.statuses != nil {
 		b.statuses[slot].err = int32(errs.ClassOf(err))
 	}
 }
