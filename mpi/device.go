@@ -1,7 +1,10 @@
 package mpi
 
 import (
+	"errors"
 	"fmt"
+	"os"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 
@@ -9,6 +12,7 @@ import (
 	"github.com/covey-mpi/covey/internal/components"
 	"github.com/covey-mpi/covey/internal/datatype"
 	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/mca"
 	"github.com/covey-mpi/covey/internal/shm"
 )
 
@@ -39,8 +43,22 @@ func Device[T any](address uintptr, length int) ([]T, error) {
 // gpus is nil until the program makes a slice of GPU memory.
 var gpus atomic.Pointer[accelerator.Module]
 
+// selectDriver reads the parameters itself, because Device has no rank and may come before Main.
+var selectDriver = sync.OnceValues(func() (accelerator.Module, error) {
+	all := components.All()
+	params, err := mca.Load(all.Frameworks(), os.Environ())
+	if err != nil {
+		return nil, err
+	}
+	driver, err := accelerator.Select(params, all.Accelerator)
+	if err == nil && len(driver.Kinds()) == 0 {
+		return nil, errors.New("no GPU driver is in use: build with cgo and -tags cuda, and let the parameter accelerator allow cuda")
+	}
+	return driver, err
+})
+
 func checkDevice(address uintptr, size int64) error {
-	driver, err := components.All().Accelerator[0].Open()
+	driver, err := selectDriver()
 	if err != nil {
 		return errs.New(errs.Buffer, "%w", err)
 	}
