@@ -3,7 +3,9 @@ package mpi
 import (
 	"context"
 	"errors"
+	"runtime"
 
+	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/errs"
 	"github.com/covey-mpi/covey/internal/request"
 )
@@ -131,7 +133,7 @@ func collectOne(call string, how request.How, requests []Request) (index int, st
 }
 
 // Persistent is an operation that is described once and started many times. Starting it is not
-// safe for concurrent use.
+// safe for concurrent use. It may still be started after its communicator has been freed.
 type Persistent struct {
 	start  func() (Request, error)
 	comm   *Comm
@@ -151,10 +153,15 @@ func RecvInit[T any](c *Comm, buf []T, source, tag int) (*Persistent, error) {
 }
 
 func (c *Comm) persistent(call string, err error, start func() (Request, error)) (*Persistent, error) {
+	if err == nil {
+		err = c.core().Pin()
+	}
 	if err != nil {
 		return nil, c.wrap(call, err)
 	}
-	return &Persistent{start: start, comm: c}, nil
+	p := &Persistent{start: start, comm: c}
+	runtime.AddCleanup(p, (*core.Comm).Unpin, c.core())
+	return p, nil
 }
 
 // Start starts the operation. The request of its last start must have completed.

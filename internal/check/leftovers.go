@@ -116,7 +116,7 @@ func (r *Rank) Conclude() {
 	}
 	r.dropClaimed()
 	for c, m := range r.comms {
-		if m.made.Call != "" && !c.Backstage().Spans() { // a spawned job never asked for that of its parents
+		if m.made.Call != "" && !c.Backstage().Disowned() && !c.Backstage().Spans() { // a spawned job never asked for that of its parents
 			r.report(handleLeft, r.did(m.made, "makes it"))
 		}
 		if r.covers(c) && !m.netted {

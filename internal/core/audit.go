@@ -157,6 +157,9 @@ func (b Backstage) Whole() *Comm { return b.c.whole() }
 // Spans reports whether the ranks are of several jobs.
 func (b Backstage) Spans() bool { return b.c.p.Spans }
 
+// Disowned reports whether the program has freed the communicator, which requests may still hold.
+func (b Backstage) Disowned() bool { return b.c.disowned }
+
 // Starts returns the ranks in Whole at which the local and the remote group start.
 func (b Backstage) Starts() (local, remote int) {
 	if b.c.Inter() && b.c.localStart == 0 {

@@ -18,7 +18,9 @@ type Comm struct {
 	p        pml.Comm
 	instance *Instance
 	freed    bool // nothing is left that may use it
-	holds    int  // by its owner and by operations that may yet start messages
+	disowned bool // the program has called Free
+	holds    int  // by the program, by operations that may yet start messages, and by pins
+	pins     int  // by persistent requests
 	blocked  bool // a blocking collective is running on it
 	parted   bool // its ranks have disconnected
 	coll     coll.State
@@ -31,6 +33,7 @@ type Comm struct {
 	localSize  int // of any communicator
 
 	// Each of these may be nil.
+	pairings              map[pairingKey]*pairing
 	layout                *layout
 	buffer, sessionBuffer *SendBuffer
 	name                  atomic.Pointer[string]
@@ -128,25 +131,46 @@ func (c *Comm) lock() error {
 
 func (c *Comm) unlock() { c.instance.engine.Unlock() }
 
-// Hold keeps c usable until a matching Free, as a persistent request must.
-func (c *Comm) Hold() {
-	c.instance.engine.Lock()
+// Pin keeps c usable after Free until a matching Unpin, as a persistent request must.
+func (c *Comm) Pin() error {
+	if err := c.lock(); err != nil {
+		return err
+	}
 	defer c.unlock()
+	c.pins++
 	c.holds++
+	return nil
 }
 
-// Free gives up c, or one Hold on it. Operations in flight still complete.
+// Unpin undoes one Pin. It may be called after the rank has closed.
+func (c *Comm) Unpin() {
+	c.instance.engine.Lock()
+	defer c.unlock()
+	if c.pins > 0 && c.instance.abroad.alive.Err() == nil {
+		c.pins--
+		c.release()
+	}
+}
+
+// Free gives up the program's use of c. Operations in flight still complete.
 func (c *Comm) Free() error {
 	if err := c.lock(); err != nil {
 		return err
 	}
 	defer c.unlock()
-	if c.holds == 1 && (c == c.instance.world || c == c.instance.self) {
+	switch {
+	case c.disowned:
+		return errFreed
+	case c == c.instance.world || c == c.instance.self:
 		return errs.New(errs.Comm, "a predefined communicator cannot be freed")
-	}
-	if c.holds == 1 && (c.blocked || c.whole().blocked) {
+	case c.blocked || c.whole().blocked:
 		return errs.New(errs.Comm, "the communicator is in a collective call on another thread")
 	}
+	if c.whole().parted { // no request may start again, and the other job must not be kept waiting
+		c.holds -= c.pins
+		c.pins = 0
+	}
+	c.disowned = true
 	c.release()
 	return nil
 }

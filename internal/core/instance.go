@@ -73,7 +73,7 @@ type Config struct {
 // Instance is one rank. There are no globals: a process may hold several.
 type Instance struct {
 	engine *progress.Engine
-	pml    pml.Module
+	pml    pml.Module     // needs the engine's lock, since the first contact with another job may replace it
 	calls  *observe.Calls // nil unless a tool watches them
 	colls  *coll.Runner
 	oscs   []*osc.Component
@@ -184,6 +184,13 @@ func (in *Instance) connectAll() error {
 		}
 	}
 	return nil
+}
+
+// messaging returns the messaging layer to a caller that does not hold the lock.
+func (in *Instance) messaging() pml.Module {
+	in.engine.Lock()
+	defer in.engine.Unlock()
+	return in.pml
 }
 
 // World returns the communicator of all ranks of the job.

@@ -36,6 +36,12 @@ var (
 			return err
 		},
 	}
+	// InitialErrhandler has the name of the standard's info key.
+	InitialErrhandler = &mca.Param{
+		Name: "mpi_initial_errhandler", Type: mca.Enum, Default: "mpi_errors_are_fatal", Level: mca.UserDetail,
+		Choices: []string{"mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"},
+		Help:    "The error handler that a C or Fortran program's predefined communicators start with. It also hears of errors outside MPI_Init and MPI_Finalize.",
+	}
 	builtWithCUDA = &mca.Param{
 		Name: "mpi_built_with_cuda_support", Type: mca.Bool, Default: strconv.FormatBool(accelerator.BuiltWithCUDA), Level: mca.TunerBasic,
 		Scope: mca.Constant, DefaultOnly: true, Synonyms: []mca.Synonym{{Name: "opal_built_with_cuda_support"}},
@@ -43,7 +49,7 @@ var (
 	}
 
 	params = &mca.Framework{Name: "mpi", Params: []*mca.Param{
-		addProcsCutoff, auditing, builtWithCUDA, connectTimeout, dynamicsEnabled, ignoredChecks, showParams, spinTime, survey.Action, yieldWhenIdle,
+		addProcsCutoff, auditing, builtWithCUDA, connectTimeout, dynamicsEnabled, ignoredChecks, InitialErrhandler, showParams, spinTime, survey.Action, yieldWhenIdle,
 	}}
 )
 

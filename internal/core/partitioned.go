@@ -15,7 +15,7 @@ import (
 
 // Partitioned is one end of a persistent transfer whose parts leave as they become ready.
 //
-// The two ends find each other by one letter each way, in the order of their creation. After that
+// The two ends are paired when both have been started (partitioned_pairing.go). After that
 // each of the sender's partitions is a message on a context of the transfer's own, with its
 // number as its tag.
 type Partitioned struct {
@@ -26,13 +26,37 @@ type Partitioned struct {
 	nobody     bool // the peer is ProcNull
 	status     request.Status
 
+	pairing *pairing // nil once the end is matched
 	matched bool
 	failure error   // of the match
 	pieces  []piece // the sender's partitions
 
-	round   *request.Request // nil unless a start is under way
+	round   *round // nil unless a start is under way
+	spare   *round // a finished one, for the next start
 	pending int
-	need    progress.Need // held while ready partitions wait for the match
+	need    progress.Need // held while a start waits for the match
+}
+
+// round is the request of one start.
+type round struct {
+	request.Request
+	transfer *Partitioned
+}
+
+func (*round) Cancel() error {
+	return errs.New(errs.Request, "a partitioned transfer cannot be cancelled")
+}
+
+func (r *round) Recycle() { r.transfer.spare = r }
+
+func (p *Partitioned) newRound() *round {
+	r := p.spare
+	p.spare = nil
+	if r == nil {
+		r = &round{transfer: p}
+		r.Init(p.link.instance.engine, r)
+	}
+	return r
 }
 
 type piece struct {
@@ -42,9 +66,9 @@ type piece struct {
 
 // Partition returns one end of a transfer of buf in equal partitions. The ends may cut it differently.
 func (c *Comm) Partition(buf datatype.Buffer, partitions, peer, tag int, sending bool) (*Partitioned, error) {
-	role, ours, theirs := "source", "partitioned receive", "partitioned send"
+	role := "source"
 	if sending {
-		role, ours, theirs = "dest", theirs, ours
+		role = "dest"
 	}
 	if partitions <= 0 || int64(partitions) > math.MaxInt32 || buf.Size()%int64(partitions) != 0 {
 		return nil, errs.New(errs.Arg, "the buffer cannot be cut into %d equal partitions", partitions)
@@ -67,21 +91,28 @@ func (c *Comm) Partition(buf datatype.Buffer, partitions, peer, tag int, sending
 	}
 	other := c.p.Peers.Proc(peer)
 	p.link.p.Peers, p.status = group.Range(other, 1), request.Status{Source: int32(peer), Tag: int32(tag), Bytes: buf.Size()}
-	in.post.send(other, c.subjects(ours, tag)(other), encode(int64(p.link.p.Context), int64(partitions), buf.Size()))
-	in.post.expect(other, c.subjects(theirs, tag)(in.Proc()), p.match)
+	p.link.p.Spans = other.Job != in.Proc().Job
+	p.pairing = c.pairingOf(pairingKey{other, tag, sending})
+	p.pairing.add(p)
 	return p, nil
 }
 
-// match reads the other end's context, partitions and bytes.
-func (p *Partitioned) match(body []byte, err error) {
-	if p.matched, p.failure = true, err; err == nil {
-		terms := decode[int64](body)
-		p.link.p.Contexts = []pml.Context{pml.Context(terms[0])}
-		p.failure = p.agree(terms[1], terms[2])
+// terms are what an end tells the other of itself.
+type terms struct{ context, partitions, bytes int64 }
+
+func (p *Partitioned) terms() terms {
+	return terms{int64(p.link.p.Context), int64(p.partitions), p.buf.Size()}
+}
+
+// match ends the pairing of a started end, with the other's terms or a failure.
+func (p *Partitioned) match(other terms, err error) {
+	p.matched, p.pairing, p.failure = true, nil, err
+	if err == nil {
+		p.link.p.Contexts = []pml.Context{pml.Context(other.context)}
+		p.failure = p.agree(other.partitions, other.bytes)
 	}
-	if p.need.Release(); p.round != nil {
-		p.begin()
-	}
+	p.need.Release()
+	p.begin()
 }
 
 // agree fits this end to the other. As with any receive, the buffer may be longer than the data.
@@ -109,10 +140,14 @@ func (p *Partitioned) Start() (request.Ref, error) {
 		return request.Ref{}, errs.New(errs.Request, "the transfer's last start has not completed")
 	}
 	p.link.holds++
-	p.round = p.link.instance.joins.Pending()
+	p.round = p.newRound()
 	ref := p.round.Ref()
-	if clear(p.pieces); p.matched {
+	clear(p.pieces)
+	if p.matched {
 		p.begin()
+	} else {
+		p.need = p.link.instance.engine.Need(false)
+		p.pairing.start(p)
 	}
 	return ref, nil
 }
@@ -185,10 +220,11 @@ func (p *Partitioned) Ready(partition int) error {
 	case p.pieces[partition].ready:
 		return errs.New(errs.Request, "partition %d has already been marked as ready", partition)
 	}
-	if p.pieces[partition].ready = true; p.matched {
+	p.pieces[partition].ready = true
+	if p.matched {
 		p.move(partition)
-	} else if engine.Poll(); !p.matched && !p.need.Held() {
-		p.need = engine.Need(false)
+	} else {
+		engine.Poll()
 	}
 	return nil
 }
@@ -229,6 +265,9 @@ func (p *Partitioned) Free() error {
 	defer engine.Unlock()
 	if p.link.freed || p.round != nil {
 		return errs.New(errs.Request, "the partitioned transfer is under way or has been freed")
+	}
+	if !p.matched {
+		p.pairing.withdraw(p)
 	}
 	p.link.release()
 	return nil

@@ -143,7 +143,7 @@ func (in *Instance) meetParent() (err error) {
 func (in *Instance) Parent() *Comm {
 	in.engine.Lock()
 	defer in.engine.Unlock()
-	if parent := in.abroad.parent; parent != nil && !parent.freed {
+	if parent := in.abroad.parent; parent != nil && !parent.disowned {
 		return parent
 	}
 	return nil

@@ -16,7 +16,7 @@ func (in *Instance) Params() *mca.Registry { return in.params }
 
 // Traffic returns the rank's counts of messages.
 func (in *Instance) Traffic() pml.Traffic {
-	m, _ := pml.As[pml.Counting](in.pml) // every messaging layer is
+	m, _ := pml.As[pml.Counting](in.messaging()) // every messaging layer is
 	in.engine.Lock()
 	defer in.engine.Unlock()
 	return m.Counted()
@@ -24,7 +24,7 @@ func (in *Instance) Traffic() pml.Traffic {
 
 // Posts returns how many receives and probes have had to wait, or false if the network matches them.
 func (in *Instance) Posts() (uint64, bool) {
-	m, ok := pml.As[census](in.pml)
+	m, ok := pml.As[census](in.messaging())
 	if !ok {
 		return 0, false
 	}
@@ -35,7 +35,7 @@ func (in *Instance) Posts() (uint64, bool) {
 
 // Queues returns how many receives wait on c and how many messages, or false if it cannot tell.
 func (c *Comm) Queues() (posted, unexpected int, ok bool) {
-	m, ok := pml.As[census](c.instance.pml)
+	m, ok := pml.As[census](c.instance.messaging())
 	if !ok || c.lock() != nil {
 		return 0, 0, false
 	}

@@ -118,7 +118,7 @@ func (w *Window) open(config *WindowConfig) (err error) {
 	}
 	in := w.comm.instance
 	w.module, err = osc.Select(&osc.Env{
-		Params: in.params, Engine: in.engine, PML: in.pml, Comm: &w.comm.p,
+		Params: in.params, Engine: in.engine, PML: in.messaging(), Comm: &w.comm.p,
 		Foreign: w.foreign, Regions: &w.regions, Dynamic: w.flavor == Dynamic, Segment: w.segment,
 	}, in.oscs)
 	if err == nil {

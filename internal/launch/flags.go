@@ -129,6 +129,8 @@ var jobFlags = []flag{
 	newFlag("-genv NAME VALUE", "set a variable for all programs",
 		func(o *options, v []string) error { return o.export(v[0]+"="+v[1], true) }),
 	checked("--timeout SECONDS", "end the job after this long, with status 110", (*options).setTimeout),
+	checked("--initial-errhandler NAME", "start with mpi_errors_are_fatal, mpi_errors_abort or mpi_errors_return",
+		func(o *options, v string) error { return o.setParam("mpi_initial_errhandler", v) }),
 	newFlag("--check", "look for mistakes in the program's use of MPI, and fail if there are any",
 		func(o *options, _ []string) error { return o.setParam("mpi_check", "1") }),
 	outputFile("--trace FILE", "write a timeline of all ranks' calls and messages, which Perfetto opens", func(o *options) *string { return &o.trace }),

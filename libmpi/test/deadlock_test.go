@@ -64,6 +64,12 @@ var deadlocks = []stall{
   ` + theCycle + `0 -> 1 -> 0
   Messages that nearly fit:
     rank 1 has a message from rank 0 with tag 1 on WORLD: only its communicator differs`},
+	{stuckC, "-n 2 -x NAME=halo", "communicator", `
+  rank 0: MPI_Finalize at {finalize}
+  rank 1: MPI_Recv at {take}, a receive from rank 0 (1 in the communicator) with tag 1 on halo
+  ` + theCycle + `0 -> 1 -> 0
+  Messages that nearly fit:
+    rank 1 has a message from rank 0 with tag 1 on WORLD: only its communicator differs`},
 	{stuckC, "-n 4", "barrier", `
   ranks 0-1, 3: MPI_Barrier at {barrier}, a collective on WORLD
   rank 2: MPI_Finalize at {finalize}

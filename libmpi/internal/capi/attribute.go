@@ -40,11 +40,15 @@ var (
 	labelling sync.Mutex
 )
 
-// setName drops trailing spaces, and what does not fit, as the standard asks.
+// objectName drops trailing spaces, and what does not fit, as the standard asks.
+func objectName(name string) string {
+	return strings.TrimRight(name[:min(len(name), abiMaxObjectName-1)], " ")
+}
+
 func (l *labels) setName(name string) error {
 	labelling.Lock()
 	defer labelling.Unlock()
-	l.name = strings.TrimRight(name[:min(len(name), abiMaxObjectName-1)], " ")
+	l.name = objectName(name)
 	return nil
 }
 

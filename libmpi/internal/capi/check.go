@@ -128,11 +128,6 @@ func conclude() {
 	reportLeft(&groups, func(*procGroup) bool { return true })
 	reportLeft(&operations, func(*operation) bool { return true })
 	reportLeft(&persistents, func(*tracked) bool { return true })
-	for h := range persistents.origins { // they would keep their communicators from counting as freed
-		if t := persistents.get(h); t != nil && t.free != nil && t.free() == nil {
-			persistents.remove(h)
-		}
-	}
 	instance.Conclude()
 }
 

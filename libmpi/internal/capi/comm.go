@@ -21,9 +21,10 @@ type comm struct {
 var comms = table[comm]{tag: tagComm}
 
 func predefinedComm(inner *core.Comm, h handle, name string) *comm {
-	m := &comm{Comm: inner, labels: labels{name: name}}
+	m := &comm{Comm: inner}
+	m.SetName(name)
 	m.handle = h
-	m.handler.Store(errorsAreFatal)
+	m.handler.Store(initialHandler())
 	return m
 }
 
@@ -90,14 +91,17 @@ func (*call) mpiCommCompare(a, b *comm, result *int32) error {
 	return store(result, abiIdent+int32(a.Compare(b.Comm)))
 }
 
-func (*call) mpiCommSetName(m *comm, name string) error { return m.setName(name) }
+func (*call) mpiCommSetName(m *comm, name string) error {
+	m.SetName(objectName(name))
+	return nil
+}
 
 func (c *call) mpiCommGetName(h handle, out text, length *int32) error {
 	if h == abiCommNull {
 		return store(length, out.set("MPI_COMM_NULL", abiMaxObjectName))
 	}
 	if m := c.ownComm(0, h); m != nil {
-		return m.getName(out, length)
+		return store(length, out.set(m.Name(), abiMaxObjectName))
 	}
 	return c.err
 }

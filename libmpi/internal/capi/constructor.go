@@ -67,7 +67,7 @@ func (c *call) freeComm(h *handle, together bool) error {
 		return c.err
 	}
 	if m == world || m == self {
-		return errs.New(errs.Comm, "comm is %s, which cannot be freed", m.name)
+		return errs.New(errs.Comm, "comm is %s, which cannot be freed", m.Name())
 	}
 	err := m.owner().deleteAttrs()
 	if err == nil && together {

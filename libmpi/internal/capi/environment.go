@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/cpu"
 	"golang.org/x/sys/unix"
 
+	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/errs"
 	"github.com/covey-mpi/covey/internal/hwtopo"
 	"github.com/covey-mpi/covey/internal/mca"
@@ -22,7 +23,7 @@ var environmentInfo = sync.OnceValue(func() *info { return &info{hints: launchHi
 
 // launchHints describes how the process was started. What the system will not tell is left out.
 func launchHints(args []string) []hint {
-	hints := []hint{{"arch", runtime.GOARCH}, memoryKinds()}
+	hints := []hint{{"arch", runtime.GOARCH}, memoryKinds(), {core.InitialErrhandler.Name, initialHandlerName()}}
 	add := func(key, value string) {
 		if value != "" {
 			hints = append(hints, hint{key, value[:min(len(value), abiMaxInfoVal-1)]})

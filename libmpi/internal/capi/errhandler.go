@@ -1,10 +1,14 @@
 package capi
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 	"sync/atomic"
 
+	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/mca"
 )
 
 type errhandler struct {
@@ -24,6 +28,26 @@ var (
 		abiErrorsReturn:   {handle: abiErrorsReturn},
 	}
 )
+
+var initialHandlers = map[string]*errhandler{
+	"mpi_errors_are_fatal": errorsAreFatal,
+	"mpi_errors_abort":     predefinedHandlers[abiErrorsAbort],
+	"mpi_errors_return":    predefinedHandlers[abiErrorsReturn],
+}
+
+// initialHandlerName reads the environment until the rank has loaded its parameters.
+func initialHandlerName() string {
+	if params := rankParams.Load(); params != nil {
+		return params.Text(core.InitialErrhandler)
+	}
+	name := mca.Getenv(host.Environ(), mca.EnvPrefix+core.InitialErrhandler.Name)
+	return cmp.Or(strings.ToLower(name), core.InitialErrhandler.Default)
+}
+
+// initialHandler is that of the predefined communicators at first, and of errors while there are none.
+func initialHandler() *errhandler {
+	return cmp.Or(initialHandlers[initialHandlerName()], errorsAreFatal)
+}
 
 // reporter is the part of a communicator or a session on which errors are raised.
 type reporter struct {
@@ -119,7 +143,7 @@ func (c *call) invokeHandler(code int, err error) {
 	if c.on == nil {
 		c.on = fallback()
 	}
-	handler := errorsAreFatal
+	handler := initialHandler()
 	if c.on != nil {
 		handler = c.on.handler.Load()
 	}

@@ -76,7 +76,7 @@ func (*call) mpiCommJoin(fd int, out *handle) error {
 	if err := notRunning(); err != nil {
 		return err
 	}
-	handler := errorsAreFatal
+	handler := initialHandler()
 	if r := fallback(); r != nil {
 		handler = r.handler.Load()
 	}

@@ -118,8 +118,16 @@ func retireKept(h *handle) *generalized {
 }
 
 func newPersistent(m *comm, out *handle, start func() (request.Ref, error)) (err error) {
-	if *out, err = persistents.add(&tracked{on: &m.reporter, kept: &kept{start: start, free: m.Free}}); err == nil {
-		m.Hold()
+	if err := m.Pin(); err != nil {
+		return err
+	}
+	free := func() error {
+		m.Unpin()
+		return nil
+	}
+	*out, err = persistents.add(&tracked{on: &m.reporter, kept: &kept{start: start, free: free}})
+	if err != nil {
+		m.Unpin()
 	}
 	return err
 }

@@ -8,8 +8,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/dpm"
 	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/mca"
 	"github.com/covey-mpi/covey/internal/shm"
 )
 
@@ -18,7 +20,7 @@ import (
 func (c *call) mpiCommSpawn(_ uintptr, _ array[uintptr], ranks int, f *info, root int, m *comm, out *handle, codes array[int32]) error {
 	var apps []dpm.App
 	if m.Rank() == root {
-		apps = append(apps, appOf(c.string(0), c.arguments(1, c.address(1)), ranks, f))
+		apps = append(apps, c.appOf(3, c.string(0), c.arguments(1, c.address(1)), ranks, f))
 	}
 	return c.spawn(apps, root, m, out, codes)
 }
@@ -38,7 +40,7 @@ func (c *call) mpiCommSpawnMultiple(count int, commands array[uintptr], argvs ui
 	}
 	var apps []dpm.App
 	for i := 0; i < count && c.err == nil; i++ {
-		apps = append(apps, appOf(c.stringAt(1, names[i]), c.arguments(2, lists[i]), int(counts[i]), c.infoAt(4, hints[i])))
+		apps = append(apps, c.appOf(4, c.stringAt(1, names[i]), c.arguments(2, lists[i]), int(counts[i]), c.infoAt(4, hints[i])))
 	}
 	return c.spawn(apps, root, m, out, codes)
 }
@@ -63,7 +65,8 @@ func (c *call) arguments(i int, list uintptr) (args []string) {
 	return args
 }
 
-func appOf(command string, args []string, ranks int, f *info) dpm.App {
+// appOf describes one program. Argument i gave its info.
+func (c *call) appOf(i int, command string, args []string, ranks int, f *info) dpm.App {
 	app := dpm.App{
 		Argv: append([]string{command}, args...), Ranks: ranks, Dir: f.word("wdir"), Path: f.word("path"),
 		Hosts: cmp.Or(f.word("host"), f.word("hosts"), f.word("add-host")), Hostfile: cmp.Or(f.word("hostfile"), f.word("add-hostfile")),
@@ -72,6 +75,13 @@ func appOf(command string, args []string, ranks int, f *info) dpm.App {
 		if line = strings.TrimSpace(line); line != "" {
 			app.Env = append(app.Env, line)
 		}
+	}
+	if name := strings.ToLower(f.word(core.InitialErrhandler.Name)); name != "" {
+		if initialHandlers[name] == nil {
+			c.fail(errs.InfoValue, i, "has %q as %s, which is not one of %s", name, core.InitialErrhandler.Name,
+				strings.Join(core.InitialErrhandler.Choices, ", "))
+		}
+		app.Env = append(app.Env, mca.EnvPrefix+core.InitialErrhandler.Name+"="+name)
 	}
 	return app
 }
@@ -107,9 +117,10 @@ func (*call) mpiCommGetParent(out *handle) error {
 		}
 		return nil
 	}
-	if err := (heritage{handler: errorsAreFatal, out: out}).adopt(instance.Parent(), nil); err != nil || *out == abiCommNull {
+	if err := (heritage{handler: initialHandler(), out: out}).adopt(instance.Parent(), nil); err != nil || *out == abiCommNull {
 		return err
 	}
 	parent.comm = comms.get(*out)
-	return parent.setName("MPI_COMM_PARENT")
+	parent.SetName("MPI_COMM_PARENT")
+	return nil
 }

@@ -20,8 +20,9 @@ import (
 // The rank starts with MPI_Init or the first session. It then lasts as long as the process, since
 // a session may open at any later time and must find its peers as they were.
 var (
-	instance *core.Instance
-	users    atomic.Int32 // the open sessions, and one more between MPI_Init and MPI_Finalize
+	instance   *core.Instance
+	rankParams atomic.Pointer[mca.Registry] // nil until the rank has started
+	users      atomic.Int32                 // the open sessions, and one more between MPI_Init and MPI_Finalize
 	// These change only in MPI_Init and MPI_Finalize, when no other thread may use them.
 	world, self *comm
 	threadLevel int32 = abiThreadMultiple
@@ -64,6 +65,7 @@ func enter(threads btl.ThreadLevel) (err error) {
 		config := core.Config{Environ: environ, Threads: threads, Caller: caller, Callers: callers(threads), Foreign: true, BeforeSleep: beforeSleep, Guard: guardHelper}
 		if instance, err = startRank(config); err == nil {
 			observed.Store(instance.Calls())
+			rankParams.Store(instance.Params())
 			checker = check.Of(instance)
 			gpus.use(instance.Accelerator())
 			describeJob(instance.Job(), environ)

@@ -51,6 +51,7 @@ static void destination(void) {
 static void communicator(void) {
     MPI_Comm reversed;
     MPI_Comm_split(WORLD, 0, -rank, &reversed); // @split
+    if (getenv("NAME")) MPI_Comm_set_name(reversed, getenv("NAME"));
     if (rank == 0) give(right ? 0 : 1, 1, right ? reversed : WORLD);
     if (rank == 1) take(1, 1, reversed);
 }
