@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -34,6 +35,9 @@ var (
 	CXX     = Language{"C++", "OMPI_CXX", "c++", C.header, C.remedy, C.libraries}
 	Fortran = Language{"Fortran", "OMPI_FC", "gfortran", "mpif.h", "install gfortran and run make install", []string{"mpi_abi_fortran", "mpi_abi"}}
 )
+
+// mpiLibrary matches an argument that links an MPI library, such as -lmpi or /usr/lib/libmpich.so.
+var mpiLibrary = regexp.MustCompile(`^(-l|(.*/)?lib)mpi`)
 
 // Main prints what args ask for, or replaces this process with the compiler.
 func Main(args []string, language Language, prefix string) error {
@@ -75,6 +79,9 @@ func Main(args []string, language Language, prefix string) error {
 	}
 	if !links(rest) && (len(rest) > 0 || !show) {
 		link = nil
+	} else if slices.ContainsFunc(rest, mpiLibrary.MatchString) {
+		// Another MPI would serve every call, and the linker would drop Covey's library, which is what reports the mixture.
+		link = slices.Insert(link, 0, "-Wl,--no-as-needed")
 	}
 	// mpif.h has no interfaces, and gfortran would refuse a file that sends buffers of two types.
 	if strings.Contains(strings.Join(compiler, " "), "gfortran") {

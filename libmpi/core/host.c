@@ -19,9 +19,11 @@ const char *covey_library_path(void) {
 /* The front sets these as it loads the core. */
 uint64_t (*covey_ask_front)(void);
 int (*covey_ask_calls)(void);
+void (*covey_check_libraries)(void);
 
 uint64_t covey_current_call(void) { return covey_ask_front(); }
 int covey_calls(void) { return covey_ask_calls(); }
+void covey_refuse_second_mpi(void) { covey_check_libraries(); }
 
 /* Only the output streams: another thread may hold the lock of one that it reads. */
 void covey_flush(void) {

@@ -11,6 +11,7 @@ const char *covey_library_path(void);
 uint64_t covey_current_call(void);
 int covey_calls(void);
 void covey_flush(void);
+void covey_refuse_second_mpi(void);
 void covey_guard_late_handlers(void);
 void covey_watch_exit(void);
 uintptr_t covey_allocate(uintptr_t size, uintptr_t alignment);

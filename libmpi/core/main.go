@@ -39,6 +39,7 @@ func (host) Environ() []string {
 
 func (host) LibraryPath() string { return C.GoString(C.covey_library_path()) }
 func (host) Flush()              { C.covey_flush() }
+func (host) RefuseSecondMPI()    { C.covey_refuse_second_mpi() }
 func (host) GuardLateHandlers()  { C.covey_guard_late_handlers() }
 
 func (host) CurrentCall() (function uint16, framePointer uintptr) {

@@ -51,6 +51,9 @@ __attribute__((always_inline)) static inline int covey_call(enum covey_function 
     return result > 0 ? covey_raise(result, frame) : MPI_SUCCESS;
 }
 
+/* second_mpi.c: ends the process, with both names, if it has loaded another MPI library. */
+void covey_refuse_second_mpi(void);
+
 /* threads.c: a thread is listed from its first call to its end. */
 void covey_list_thread(void);
 void covey_unlist_thread(void);

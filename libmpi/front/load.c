@@ -62,6 +62,7 @@ static void detach_thread(void *stack) {
 
 /* The runtime's threads inherit this thread's signal mask, which the caller has filled. */
 static void load(void) {
+    covey_refuse_second_mpi();
     check_address_space();
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
@@ -73,9 +74,11 @@ static void load(void) {
     core_attach = dlsym(core, "covey_core_attach");
     uint64_t (**ask_front)(void) = dlsym(core, "covey_ask_front");
     int (**ask_calls)(void) = dlsym(core, "covey_ask_calls");
-    if (!covey_core_call || !core_attach || !ask_front || !ask_calls) cannot_load(dlerror());
+    void (**check_libraries)(void) = dlsym(core, "covey_check_libraries");
+    if (!covey_core_call || !core_attach || !ask_front || !ask_calls || !check_libraries) cannot_load(dlerror());
     *ask_front = covey_own_call;
     *ask_calls = covey_count_calls;
+    *check_libraries = covey_refuse_second_mpi;
 
     core_attach(1); /* returns once the runtime is up */
     setrlimit(RLIMIT_NOFILE, &files);
@@ -107,6 +110,7 @@ int covey_attach(void) {
 }
 
 int covey_raise(int64_t result, const covey_word *frame) {
+    covey_refuse_second_mpi();
     int code = (int)(uint32_t)result;
     if (result & COVEY_CALL_HANDLER) {
         MPI_Comm_errhandler_function *handler = (MPI_Comm_errhandler_function *)(uintptr_t)frame[0];

@@ -54,13 +54,18 @@ func (p *program) prepend(name, item string) {
 	}
 }
 
-// linksCovey reports whether an executable names an installation of Covey, as mpicc has it do.
+// linksCovey reports whether an executable needs the library of an installation of Covey, as mpicc has it do.
+// The linker drops that library from a program that calls MPI only through other libraries.
 func linksCovey(path string) bool {
 	file, err := elf.Open(path)
 	if err != nil {
 		return false
 	}
 	defer file.Close()
+	needed, _ := file.ImportedLibraries()
+	if !slices.ContainsFunc(needed, func(name string) bool { return strings.HasPrefix(name, "libmpi_abi") }) {
+		return false
+	}
 	runpath, _ := file.DynString(elf.DT_RUNPATH)
 	rpath, _ := file.DynString(elf.DT_RPATH)
 	return slices.ContainsFunc(filepath.SplitList(strings.Join(append(runpath, rpath...), ":")), func(folder string) bool {

@@ -34,6 +34,8 @@ type Host interface {
 	Calls() int
 	// Flush writes out C's standard streams.
 	Flush()
+	// RefuseSecondMPI ends the process if it has loaded another MPI library, which would explain an error.
+	RefuseSecondMPI()
 	// GuardLateHandlers moves handlers of SIGPROF and SIGCHLD to the alternate stack. Go unblocks
 	// those two on its own threads, whose goroutines have small stacks.
 	GuardLateHandlers()

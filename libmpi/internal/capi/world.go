@@ -179,6 +179,7 @@ func (*call) mpiAbort(_ handle, code int) error {
 
 // fatal ends the job because of an error.
 func fatal(code int, err error) {
+	host.RefuseSecondMPI()
 	host.Flush()
 	if instance != nil {
 		instance.AbortOn(code, err)
