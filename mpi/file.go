@@ -38,7 +38,7 @@ func OpenFile(c *Comm, name string, flag int) (*File, error) {
 // Close is collective.
 func (f *File) Close() error {
 	defer f.comm.enter("File.Close").Leave()
-	return f.comm.wrap("File.Close", f.inner.Close())
+	return f.comm.wrap("File.Close", f.comm.core().Instance().CloseCollectively(f.inner.Close))
 }
 
 // Sync returns when what every rank has written is on the disk. It is collective.

@@ -29,6 +29,7 @@ import (
 	"os"
 	"runtime/debug"
 	"sync/atomic"
+	"time"
 
 	"github.com/covey-mpi/covey/internal/components"
 	"github.com/covey-mpi/covey/internal/core"
@@ -50,15 +51,25 @@ func Main(f func(world *Comm) error) {
 	}
 	defer func() {
 		if value := recover(); value != nil {
+			awaitEndIfInterrupted(instance, value)
 			instance.Abort(2, fmt.Sprintf("panicked: %v\n\n%s", value, debug.Stack()))
 		}
 	}()
 	world := (*Comm)(instance.World())
-	if err = f(world); err == nil {
+	err = f(world)
+	awaitEndIfInterrupted(instance, err)
+	if err == nil {
 		defer world.enter("Finalize").Leave()
 		err = instance.Finalize()
 	}
 	if err != nil {
 		instance.AbortOn(1, err)
+	}
+}
+
+// awaitEndIfInterrupted leaves it to mpirun to report a deadlock, unless the rank has a failure of its own.
+func awaitEndIfInterrupted(instance *core.Instance, outcome any) {
+	for instance.OnlyInterrupted(outcome) {
+		time.Sleep(time.Hour)
 	}
 }

@@ -60,7 +60,7 @@ func (c *Comm) Parent() *Comm { return (*Comm)(c.core().Instance().Parent()) }
 // then independent. Otherwise [Main] returns only once the other job has all that was sent to it.
 func (c *Comm) Disconnect() error {
 	defer c.enter("Disconnect").Leave()
-	if err := c.core().Disconnect(); err != nil {
+	if err := c.core().Instance().CloseCollectively(c.core().Disconnect); err != nil {
 		return c.wrap("Disconnect", err)
 	}
 	return c.wrap("Disconnect", c.core().Free())

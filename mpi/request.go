@@ -45,6 +45,7 @@ func (r Request) WaitContext(ctx context.Context) (Status, error) {
 	if status, done, err := r.Test(); done {
 		return status, err
 	}
+	defer r.comm.core().Instance().WaitingWith(ctx)()
 	select {
 	case <-r.Done():
 		return r.Wait()

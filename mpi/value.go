@@ -136,6 +136,7 @@ func RecvValue[T any](ctx context.Context, c *Comm, source, tag int) (value T, s
 	if err != nil {
 		return value, status, err
 	}
+	defer c.core().Instance().WaitingWith(ctx)()
 	defer context.AfterFunc(ctx, func() { _ = in.Cancel() })() // too late is no error
 	result, err := in.ref.Wait()
 	if result.Cancelled {

@@ -98,8 +98,10 @@ func (w *Window[T]) Local() []T {
 // Free ends the window. It is collective, and no rank may hold a lock.
 func (w *Window[T]) Free() error {
 	defer w.comm.enter("Window.Free").Leave()
-	_, err := w.inner.Free()
-	return w.comm.wrap("Window.Free", err)
+	return w.comm.wrap("Window.Free", w.comm.core().Instance().CloseCollectively(func() error {
+		_, err := w.inner.Free()
+		return err
+	}))
 }
 
 // Fence finishes the accesses of all ranks, and begins an epoch in which any may access any other.

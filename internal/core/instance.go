@@ -91,6 +91,7 @@ type Instance struct {
 	post        postOffice
 	abroad      abroad
 	surveyor    surveyor
+	deferral    deferral
 	closing     sync.Once
 	tools
 }

@@ -58,6 +58,8 @@ func (in *Instance) acceptSurveys(callers func() Callers) {
 		state := survey.State{Phase: survey.Starting}
 		if in.surveyor.closed {
 			state.Phase = survey.Finalized
+		} else if question.Interrupt {
+			in.Interrupt()
 		} else if in.surveyor.started.Load() {
 			state = in.survey(question)
 		}
@@ -81,23 +83,49 @@ type sleeper struct {
 }
 
 func (in *Instance) survey(question survey.Question) survey.State {
+	state, waiting := in.look(question)
+	if question.Thorough && state.Phase == survey.Blocked {
+		in.doubt(&state, waiting)
+	}
+	return state
+}
+
+// Survey answers for a rank that shares its process with others, so it looks at no other goroutines.
+func (in *Instance) Survey(question survey.Question) survey.State {
+	in.surveyor.answering.Lock()
+	defer in.surveyor.answering.Unlock()
+	if in.surveyor.closed {
+		return survey.State{Phase: survey.Finalized}
+	}
+	state, _ := in.look(question)
+	if in.deferral.deadlines.Load() > 0 {
+		state.Doubt = "waits with a deadline"
+	}
+	return state
+}
+
+// look returns the rank's state as far as MPI knows it, and the program's threads that wait.
+func (in *Instance) look(question survey.Question) (state survey.State, waiting []int) {
 	e := in.engine
 	e.Lock()
-	state := survey.State{Phase: survey.Running, Activity: e.Activity()}
+	defer e.Unlock()
+	state = survey.State{Phase: survey.Running, Activity: e.Activity()}
 	if e.Waiting() {
 		state.Phase = survey.Blocked
 	}
 	if !question.Thorough {
-		e.Unlock()
-		return state
+		return state, nil
 	}
 	sleepers := map[*progress.Waiter]sleeper{}
-	asleep := e.Census(question.Patience/2, func(w *progress.Waiter) { sleepers[w] = sleeper{in.Caller(), unix.Gettid()} })
+	asleep := e.Census(question.Patience/2, func(w *progress.Waiter) {
+		sleepers[w] = sleeper{in.Caller(), unix.Gettid()}
+		state.Deferred = state.Deferred || in.surveyor.callers == nil && (in.deferral.closing.Load() > 0 || site.Deferred())
+	})
+	in.deferral.waiting.Store(state.Deferred)
 	inventory := pml.Inventory{Busy: true}
 	if m, ok := pml.As[pml.Inventoried](in.pml); ok {
 		inventory = m.Inventory()
 	}
-	var waiting []int // the program's threads
 	for _, s := range sleepers {
 		if s.site.Call != "" {
 			waiting = append(waiting, s.thread)
@@ -109,11 +137,7 @@ func (in *Instance) survey(question survey.Question) survey.State {
 	state.Sent, state.Received, state.Opaque, state.Fences = inventory.Sent, inventory.Received, inventory.Opaque, in.surveyor.fences
 	state.Connected = in.Outside()
 	in.portray(&state, sleepers, &inventory)
-	e.Unlock()
-	if state.Phase == survey.Blocked {
-		in.doubt(&state, waiting)
-	}
-	return state
+	return state, waiting
 }
 
 // doubt looks for whatever might wake a blocked rank, other than a message from its job.

@@ -42,13 +42,14 @@ type head struct {
 	checking   bool
 	surveyor   atomic.Pointer[surveyor] // nil until the launch
 
-	hosts   []mapping.Host
-	ready   int
-	members int   // hosts that a fence waits for
-	arrived []int // those at the current fence
-	joined  *daemon.Joined
-	absent  *daemon.Failure
-	failure *daemon.Failure // the first; any failure ends the job
+	hosts    []mapping.Host
+	ready    int
+	members  int   // hosts that a fence waits for
+	arrived  []int // those at the current fence
+	joined   *daemon.Joined
+	absent   *daemon.Failure
+	failure  *daemon.Failure // the first; any failure ends the job
+	deadlock *daemon.Failure // set while interrupted ranks have time to report their own errors
 
 	findings finding.Ledger
 }
@@ -132,6 +133,9 @@ func (h *head) receive(m daemon.Message) {
 
 // fail ends the job. Only the first failure counts: the others tend to follow from it.
 func (h *head) fail(f daemon.Failure) {
+	if h.deadlock != nil && f.Exit { // a rank has exited because it was interrupted
+		f = *h.deadlock
+	}
 	if h.failure == nil {
 		h.failure = &f
 		h.stopSpawned()

@@ -112,7 +112,7 @@ func (h *head) watchForDeadlock(s *surveyor) {
 		before, after := s.awaitStall(0, witness)
 		verdict := survey.Judge(before, after)
 		if witness = after[0]; verdict.Stuck && verdict.Doubts == nil {
-			h.deadlocked(after)
+			h.deadlocked(s, after)
 			return
 		}
 		lasting := stall != nil && survey.Mover(stall, after) < 0
@@ -131,13 +131,19 @@ func (h *head) watchForDeadlock(s *surveyor) {
 	}
 }
 
-func (h *head) deadlocked(states []survey.State) {
+func (h *head) deadlocked(s *surveyor, states []survey.State) {
 	report := "deadlock: every rank is blocked in MPI, and no message is on its way\n" + h.explain(states, nil)
 	if h.onDeadlock == survey.Warn {
 		fmt.Fprintln(os.Stderr, "mpirun: warning:", report)
 		return
 	}
-	h.root.Do(func() { h.fail(daemon.Failure{Status: statusDeadlock, Reason: report}) })
+	failure := daemon.Failure{Status: statusDeadlock, Reason: report}
+	if survey.AnyDeferred(states) { // such a rank may have an error of its own, which is then the first
+		h.root.Do(func() { h.deadlock = &failure })
+		s.tell(daemon.Everyone, daemon.Survey{Rank: everyRank, Question: survey.Question{Interrupt: true}})
+		time.Sleep(survey.InterruptPatience)
+	}
+	h.root.Do(func() { h.fail(failure) })
 }
 
 const buffering = "\n  --check has sends and collectives wait for their peers, as MPI allows: if the program runs without it, it relies on buffering."

@@ -3,10 +3,12 @@
 package localjob
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"sync"
 
 	"github.com/covey-mpi/covey/internal/core"
@@ -19,8 +21,8 @@ type job struct {
 	board *pmi.Board
 
 	mu        sync.Mutex
-	instances []*core.Instance
-	failure   error // the first
+	instances []*core.Instance // by rank; nil until it has started
+	failure   error            // the first
 	stopping  sync.WaitGroup
 }
 
@@ -36,7 +38,7 @@ func RunJob(description pmi.Job, components core.Components, params []string, f 
 	for _, param := range params {
 		environ = append(environ, mca.EnvPrefix+param)
 	}
-	j := &job{}
+	j := &job{instances: make([]*core.Instance, description.Size)}
 	j.board = pmi.NewBoard(description, func(rank, _ int, reason string) {
 		j.fail(fmt.Errorf("rank %d %s", rank, reason))
 		runtime.Goexit()
@@ -45,20 +47,35 @@ func RunJob(description pmi.Job, components core.Components, params []string, f 
 	for rank := range description.Size {
 		ranks.Go(func() { j.runRank(rank, core.Config{Components: components, Environ: environ}, f) })
 	}
+	finished := make(chan struct{})
+	var watcher sync.WaitGroup
+	watcher.Go(func() { j.watch(finished) })
 	ranks.Wait()
+	close(finished)
+	watcher.Wait()
 	j.stopping.Wait()
 	if j.failure != nil {
-		for _, instance := range j.instances {
+		for _, instance := range j.started() {
 			instance.Close()
 		}
 	}
 	return j.failure
 }
 
+// started needs the lock while ranks run.
+func (j *job) started() []*core.Instance {
+	return slices.DeleteFunc(slices.Clone(j.instances), func(in *core.Instance) bool { return in == nil })
+}
+
 func (j *job) runRank(rank int, config core.Config, f func(*core.Instance) error) {
+	var instance *core.Instance
 	err := errors.New("it ended its goroutine") // as t.Fatal does
 	defer func() {
-		if value := recover(); value != nil {
+		value := recover()
+		if instance != nil && instance.OnlyInterrupted(cmp.Or[any](value, err)) {
+			return // the watcher reports the deadlock
+		}
+		if value != nil {
 			err = fmt.Errorf("panic: %v\n\n%s", value, debug.Stack())
 		}
 		if err != nil {
@@ -69,24 +86,24 @@ func (j *job) runRank(rank int, config core.Config, f func(*core.Instance) error
 		if config.PMI, err = j.board.Join(rank); err != nil {
 			return err
 		}
-		instance, err := core.Start(config)
+		instance, err = core.Start(config)
 		if err != nil {
 			return err
 		}
-		if err := j.enlist(instance); err != nil {
+		if err := j.enlist(rank, instance); err != nil {
 			return err
 		}
-		if err := f(instance); err != nil {
+		if err := f(instance); err != nil || instance.OnlyInterrupted(nil) {
 			return err
 		}
 		return instance.Finalize()
 	}()
 }
 
-func (j *job) enlist(instance *core.Instance) error {
+func (j *job) enlist(rank int, instance *core.Instance) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.instances = append(j.instances, instance)
+	j.instances[rank] = instance
 	return j.failure
 }
 
@@ -99,7 +116,7 @@ func (j *job) fail(err error) {
 	j.failure = err
 	aborted := errs.New(errs.ProcAborted, "the job was ended by another failure")
 	j.board.Break(aborted)
-	for _, instance := range j.instances {
+	for _, instance := range j.started() {
 		j.stopping.Go(func() { instance.Fail(aborted) })
 	}
 }

@@ -1,6 +1,6 @@
 package site
 
-// follow fills a chain from the frame pointers, starting with its caller's return.
+// follow stores return addresses from the frame pointers, starting with its caller's. Into is not empty.
 //
 //go:noescape
-func follow(into *chain)
+func follow(into []uintptr)

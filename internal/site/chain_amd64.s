@@ -1,8 +1,9 @@
 #include "textflag.h"
 
 // A goroutine's record starts with the bounds of its stack, outside which the walk stops.
-TEXT ·follow(SB), NOSPLIT|NOFRAME, $0-8
-	MOVQ into+0(FP), DI
+TEXT ·follow(SB), NOSPLIT|NOFRAME, $0-24
+	MOVQ into_base+0(FP), DI
+	MOVQ into_len+8(FP), BX
 	MOVQ (TLS), SI
 	MOVQ BP, AX
 	XORL CX, CX
@@ -17,7 +18,7 @@ frame:
 	MOVQ DX, (DI)(CX*8)
 	MOVQ (AX), AX
 	INCQ CX
-	CMPQ CX, $16
+	CMPQ CX, BX
 	JB   frame
 
 done:

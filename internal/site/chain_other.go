@@ -2,4 +2,4 @@
 
 package site
 
-func follow(*chain) {}
+func follow([]uintptr) {}

@@ -37,7 +37,7 @@ type visit struct {
 // that takes microseconds.
 func Caller() Site {
 	var c chain
-	follow(&c)
+	follow(c[:])
 	var sum uintptr
 	for _, address := range c {
 		sum += address

@@ -35,6 +35,8 @@ type Question struct {
 	// Thorough has the rank wake its waiters and look at its other threads. Otherwise it answers
 	// with only its Phase and Activity, and disturbs none.
 	Thorough bool `json:",omitempty"`
+	// Interrupt says that the job is deadlocked, so a rank whose last answer was Deferred is to fail its calls.
+	Interrupt bool `json:",omitempty"`
 }
 
 // Phase is what a rank is doing, broadly.
@@ -68,6 +70,9 @@ type State struct {
 	Opaque bool `json:",omitempty"`
 	// Connected says that something outside the job may end a wait, and that the counts need not balance.
 	Connected bool `json:",omitempty"`
+	// Deferred says that a Go program waits in a call that it has deferred, or that ends an object's
+	// life. The rank may have an error that it can report only once that call returns.
+	Deferred bool `json:",omitempty"`
 	// Fences is how many of the launcher's fences the rank has left.
 	Fences int `json:",omitempty"`
 
@@ -137,6 +142,14 @@ func (s *State) Resolve() {
 			c.Name, c.Origin = c.Name+" at "+c.Origin.String(), site.Place{}
 		}
 	}
+}
+
+// InterruptPatience is how long interrupted ranks have to report their own errors.
+const InterruptPatience = 3 * time.Second
+
+// AnyDeferred reports whether some rank waits in a deferred call.
+func AnyDeferred(states []State) bool {
+	return slices.ContainsFunc(states, func(s State) bool { return s.Deferred })
 }
 
 func (s *State) fencing() bool {

@@ -32,6 +32,15 @@ func Goroutines(waiting int) Outlook {
 	return outlook
 }
 
+// AnyGoroutineActive is Outlook.Active for a process whose goroutines are the ranks of any number
+// of jobs. It ignores the caller.
+func AnyGoroutineActive() bool {
+	_, others, _ := strings.Cut(stacks(), "\n\n")
+	others = strings.ReplaceAll(others, internal+"localjob.", "") // its goroutines run the program
+	notWaiting := slices.DeleteFunc(strings.Split(others, "\n\n"), func(stack string) bool { return strings.Contains(stack, inWait) })
+	return classify(strings.Join(notWaiting, "\n\n"), 0).Active
+}
+
 // idlePoller looks for the thread on which Go's runtime waits for timers and the network. No stack
 // shows a timer of time.AfterFunc or of a context, but if that wait has no limit there is none, and
 // setting one ends it.
@@ -73,6 +82,9 @@ func stacks() string {
 
 const internal = "github.com/covey-mpi/covey/internal/"
 
+// inWait is in the stack of a goroutine that waits in MPI.
+const inWait = "\n" + internal + "progress.(*Engine).wait("
+
 // onChannel and onLock begin the states that only another goroutine, or a timer, ends.
 var (
 	onChannel = []string{"chan receive", "chan send", "select"}
@@ -86,7 +98,7 @@ func classify(stacks string, waiting int) (outlook Outlook) {
 		is := func(prefix string) bool { return strings.HasPrefix(state, prefix) }
 		switch {
 		case strings.HasPrefix(parent(stack), internal):
-		case strings.Contains(stack, "\n"+internal+"progress.(*Engine).wait("):
+		case strings.Contains(stack, inWait):
 			waiting--
 		case strings.Contains(stack, "\n"+internal): // it is in a call, and the library may wake it
 			outlook.Active = true

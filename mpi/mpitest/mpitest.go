@@ -22,7 +22,9 @@ func Run(t testing.TB, n int, f func(world *mpi.Comm) error, params ...string) {
 }
 
 // Job runs f on n ranks, and returns the first error, panic or abort, with its rank. After one,
-// the calls of every other rank fail with mpi.ErrProcAborted, so that none is left waiting.
+// the calls of every other rank fail with mpi.ErrProcAborted, so that none is left waiting. If a rank
+// waits in a deferred collective call and no rank has moved for a few seconds, that call fails, so
+// that the error which the rank was returning shows.
 //
 // Params are MCA parameters as NAME=VALUE, such as "btl=self,tcp". The environment and the
 // user's files are not read.
