@@ -46,10 +46,13 @@ func commandNamed(name string) (command string, ok bool) {
 	return command, ok
 }
 
+// roles are the arguments with which Covey starts this program itself, under any name.
+var roles = []string{launch.DaemonFlag, daemon.HeartbeatFlag, dpm.LauncherFlag}
+
 func main() {
 	name, args := filepath.Base(os.Args[0]), os.Args[1:]
 	command, ok := commandNamed(name)
-	if !ok && len(args) > 0 || slices.Equal(args, []string{launch.DaemonFlag}) || slices.Equal(args, []string{dpm.LauncherFlag}) {
+	if !ok && len(args) > 0 || len(args) == 1 && slices.Contains(roles, args[0]) {
 		command, args = args[0], args[1:]
 	}
 	if err := run(command, args); err != nil {
@@ -73,6 +76,8 @@ func run(command string, args []string) error {
 		return launch.Spawned(launch.Config{Frameworks: frameworks, Executable: executable, Prefix: prefix})
 	case launch.DaemonFlag:
 		return daemon.Main()
+	case daemon.HeartbeatFlag:
+		return daemon.Heartbeat()
 	case "status":
 		return launch.Status(args, os.Stdout)
 	case "info":

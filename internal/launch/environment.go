@@ -76,7 +76,7 @@ func (o *options) resolve(exports []string) (env []string) {
 		} else if value, ok := os.LookupEnv(export); ok {
 			env = append(env, export+"="+value)
 		} else if !o.quiet {
-			fmt.Fprintf(os.Stderr, "mpirun: warning: -x %s: there is no such variable\n", export)
+			fmt.Fprintf(stderr, "mpirun: warning: -x %s: there is no such variable\n", export)
 		}
 	}
 	return env

@@ -1,25 +1,18 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
-	"os/signal"
 	"sync/atomic"
 	"syscall"
-	"time"
 
 	"github.com/covey-mpi/covey/internal/finding"
 	"github.com/covey-mpi/covey/internal/launch/daemon"
 	"github.com/covey-mpi/covey/internal/launch/mapping"
 	"github.com/covey-mpi/covey/internal/launch/profile"
 	"github.com/covey-mpi/covey/internal/pmi"
-)
-
-const (
-	statusTimeout = 110 // ETIMEDOUT, as with Open MPI
-	// lastWait is how long a job that was told to end may wait for silent hosts or a blocked output.
-	lastWait = 5 * time.Second
 )
 
 // head makes the decisions that concern the whole job. Once that runs, only the goroutine of the
@@ -32,6 +25,7 @@ type head struct {
 	pools    []mapping.App
 	programs []daemon.App
 	signals  chan os.Signal
+	orphaned chan struct{} // gets a value when the job that spawned this one ends
 
 	root    *daemon.Daemon
 	printer *printer
@@ -48,7 +42,8 @@ type head struct {
 	arrived  []int // those at the current fence
 	joined   *daemon.Joined
 	absent   *daemon.Failure
-	failure  *daemon.Failure // the first; any failure ends the job
+	failure  *daemon.Failure // the one that ended the job
+	late     *daemon.Failure // the first of a rank that had finalized, which does not end it
 	deadlock *daemon.Failure // set while interrupted ranks have time to report their own errors
 
 	findings finding.Ledger
@@ -60,20 +55,35 @@ func (h *head) run() (status int, err error) {
 	h.hosts = make([]mapping.Host, len(h.setup.Hosts))
 	h.root = daemon.New(h.setup, 0, h.receive)
 	h.printer = newPrinter(h.style, len(h.hosts), h.root.Post, func(err error) {
-		h.root.Do(func() { h.failOn(err) })
+		h.root.Do(func() { h.fail(outputFailure(err)) })
 	})
 	go h.watch(abandon)
 	h.root.Run(ctx)
-	err = h.printer.finish(ctx)
-	switch {
-	case h.failure == nil && err != nil:
-		return 1, err
-	case h.failure == nil:
-		return h.spawnedStatus, nil
-	case h.failure.Exit && h.quiet:
-		return h.failure.Status, nil
+	if err := h.printer.finish(ctx); err != nil {
+		h.fail(outputFailure(err))
 	}
-	return h.failure.Status, errors.New(h.failure.Reason)
+	f := h.outcome()
+	if f.Reason == "" || f.Exit && h.quiet {
+		return f.Status, nil
+	}
+	return f.Status, errors.New(f.Reason)
+}
+
+// outputFailure says nothing of a reader that has gone, like any program that is piped to head(1).
+func outputFailure(err error) daemon.Failure {
+	if errors.Is(err, syscall.EPIPE) {
+		return daemon.Failure{Status: 128 + int(syscall.SIGPIPE)}
+	}
+	return daemon.Failure{Status: 1, Reason: err.Error()}
+}
+
+// outcome returns the status and the message of a job that has ended.
+func (h *head) outcome() daemon.Failure {
+	f := *cmp.Or(h.failure, h.late, &daemon.Failure{Status: h.spawnedStatus})
+	if h.late != nil && f != *h.late && f.Reason != "" {
+		f.Reason, f.Exit = h.late.Reason+"\nmpirun: "+f.Reason, f.Exit && h.late.Exit
+	}
+	return f
 }
 
 func (h *head) tell(host int, body any) {
@@ -114,16 +124,19 @@ func (h *head) receive(m daemon.Message) {
 	case daemon.Taken:
 		<-h.taken
 	case daemon.Failure:
-		if !body.Absent {
+		switch {
+		case body.Absent:
+			h.absent = cmp.Or(h.absent, &body)
+		case !body.Late:
 			h.fail(body)
-		} else if h.absent == nil {
-			h.absent = &body
+		case h.failure == nil:
+			h.late = cmp.Or(h.late, &body)
 		}
 	}
 	if h.joined != nil && h.absent != nil {
 		h.fail(*h.absent)
 	}
-	if len(h.arrived) == h.members && h.failure == nil {
+	if len(h.arrived) == h.members { // also in the grace period, when ranks may finalize
 		for _, host := range h.arrived {
 			h.tell(host, daemon.Release{})
 		}
@@ -139,8 +152,7 @@ func (h *head) fail(f daemon.Failure) {
 	if h.failure == nil {
 		h.failure = &f
 		h.stopSpawned()
-		// After a late failure the others are past MPI too, and may be about to finish.
-		h.tell(daemon.Everyone, daemon.Stop{Gentle: f.Late})
+		h.tell(daemon.Everyone, daemon.Stop{})
 	}
 }
 
@@ -148,56 +160,4 @@ func (h *head) failOn(err error) {
 	if err != nil {
 		h.fail(daemon.Failure{Status: 1, Reason: err.Error()})
 	}
-}
-
-func catchSignals() chan os.Signal {
-	signals := make(chan os.Signal, 8)
-	for _, s := range []os.Signal{
-		syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT,
-		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGTSTP, syscall.SIGCONT,
-	} {
-		if !signal.Ignored(s) { // as under nohup
-			signal.Notify(signals, s)
-		}
-	}
-	return signals
-}
-
-// watch acts on signals and the time limit, from a goroutine of its own.
-func (h *head) watch(abandon func()) {
-	var timeout <-chan time.Time
-	if h.timeout > 0 {
-		timeout = time.After(time.Duration(h.timeout) * time.Second)
-	}
-	wait := lastWait
-	end := func(status int, reason string) {
-		h.root.Do(func() { h.fail(daemon.Failure{Status: status, Reason: reason}) })
-		time.AfterFunc(wait, abandon)
-		wait = moment // the second time, the user has no patience left
-	}
-	for {
-		select {
-		case <-timeout:
-			end(statusTimeout, h.timeUp())
-		case caught := <-h.signals:
-			switch s := caught.(syscall.Signal); s {
-			case syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGCONT:
-				h.root.Do(func() { h.signalSpawned(s) })
-				h.tell(daemon.Everyone, daemon.Signal{Signal: s})
-			case syscall.SIGTSTP:
-				h.tell(daemon.Everyone, daemon.Signal{Signal: s})
-				h.root.Do(h.suspend)
-			default:
-				end(128+int(s), "ended the job on "+daemon.Describe(s))
-			}
-		}
-	}
-}
-
-// moment is enough for the last messages to leave.
-const moment = 100 * time.Millisecond
-
-func (h *head) suspend() {
-	time.Sleep(moment)
-	_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) // a process may always signal itself
 }

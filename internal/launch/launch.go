@@ -4,7 +4,6 @@ package launch
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -32,7 +31,7 @@ type Config struct {
 func Main(args []string, config Config) int {
 	status, err := run(args, config)
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "mpirun:", err)
+		fmt.Fprintln(stderr, "mpirun:", err)
 	}
 	return status
 }
@@ -43,7 +42,7 @@ func run(args []string, config Config) (status int, err error) {
 	case err != nil:
 		return 1, err
 	case o.help:
-		fmt.Print(usage())
+		fmt.Fprint(stdout, usage())
 		return 0, nil
 	case o.version:
 		fmt.Printf("mpirun (Covey) %s\n", version.Number)
@@ -84,7 +83,11 @@ func (h *head) prepare(config Config) error {
 	if h.pools, err = roster.pools(h.options, params); err != nil {
 		return err
 	}
-	h.setup = daemon.Setup{Hosts: roster.hosts, Radix: params.Int(radix), Silence: time.Duration(params.Int(silence)) * time.Second}
+	h.setup = daemon.Setup{
+		Hosts: roster.hosts, Radix: params.Int(radix),
+		Silence: time.Duration(params.Int(silence)) * time.Second,
+		Grace:   time.Duration(params.Int(killTimeout)) * time.Second,
+	}
 	if params.Bool(noTree) {
 		h.setup.Radix = len(roster.hosts)
 	}

@@ -38,6 +38,10 @@ var (
 		Name: "plm_base_silence_timeout", Type: mca.Size, Default: "30", Min: 1, Max: 1 << 20, Level: mca.UserDetail,
 		Help: "Seconds within which a host that has fallen silent ends the job.",
 	}
+	killTimeout = &mca.Param{
+		Name: "odls_base_sigkill_timeout", Type: mca.Size, Default: "5", Max: 1 << 20, Level: mca.UserDetail,
+		Help: "Seconds that ranks have between SIGTERM and SIGKILL when a job is ended. mpirun waits only until they have gone.",
+	}
 	defaultHostfile = &mca.Param{
 		Name: "orte_default_hostfile", Type: mca.String, Level: mca.UserDetail, Synonyms: synonyms("prte_default_hostfile"),
 		Help: "The hostfile of a job that has no --hostfile and no Slurm allocation.",
@@ -59,9 +63,10 @@ var (
 )
 
 // Frameworks holds the parameters that only mpirun reads. Plm is Open MPI's name for the way that
-// daemons are started.
+// daemons are started, and odls for the way that they run ranks.
 var Frameworks = []*mca.Framework{
 	{Name: "hwloc", Params: []*mca.Param{bindTo}},
+	{Name: "odls", Params: []*mca.Param{killTimeout}},
 	{Name: "orte", Params: []*mca.Param{defaultHostfile}},
 	mca.NewFramework("plm", []*mca.Component{
 		{Name: "slurm", Params: []*mca.Param{srunArgs}},

@@ -67,7 +67,7 @@ func (p *printer) print(o daemon.Output) error {
 			return err
 		}
 	}
-	_, err := [...]*os.File{1: os.Stdout, 2: os.Stderr}[o.Stream].Write(p.format(o))
+	_, err := stream(o.Stream).Write(p.format(o))
 	return err
 }
 

@@ -52,7 +52,7 @@ func build(target string) (name string, image []byte, err error) {
 	if info, err := os.Stat(target); err == nil && info.IsDir() {
 		command.Dir, command.Args[len(command.Args)-1] = target, "." // it may be in a module of its own
 	}
-	command.Stdout, command.Stderr = os.Stderr, os.Stderr
+	command.Stdout, command.Stderr = stderr, stderr
 	if err := command.Run(); err != nil {
 		return "", nil, fmt.Errorf("cannot build the Go package %s: %w", target, err)
 	}

@@ -3,7 +3,6 @@ package launch
 import (
 	"errors"
 	"fmt"
-	"os"
 	"os/signal"
 	"strconv"
 	"strings"
@@ -76,14 +75,10 @@ func (h *head) writeProfile(status int, failure error) (int, error) {
 		return status, failure
 	}
 	signal.Stop(h.signals) // a long timeline takes seconds to write, and Ctrl-C may end that
-	reason := ""
-	if h.failure != nil {
-		reason = h.failure.Reason
-	}
-	warnings, err := h.profile.Write(reason)
+	warnings, err := h.profile.Write(h.outcome().Reason)
 	for _, warning := range warnings {
 		if !h.quiet {
-			fmt.Fprintln(os.Stderr, "mpirun: warning:", warning)
+			fmt.Fprintln(stderr, "mpirun: warning:", warning)
 		}
 	}
 	if err != nil {

@@ -5,12 +5,12 @@ import (
 	"encoding/gob"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
 	"sync/atomic"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -113,11 +113,13 @@ func appOf(given dpm.App, hosts []mapping.Entry) (a *app, err error) {
 
 // runSpawned reports a failure itself only if it comes too late for the spawn to.
 func (h *head) runSpawned(control *bufio.Reader) dpm.Verdict {
+	signal.Notify(h.signals, killSignal)
+	h.orphaned = make(chan struct{})
 	var orphaned atomic.Bool
 	go func() {
 		if _, err := control.ReadByte(); err != nil {
 			orphaned.Store(true)
-			h.signals <- syscall.SIGHUP
+			h.orphaned <- struct{}{}
 		}
 	}()
 	status, err := h.withFindings(h.run())
@@ -126,7 +128,7 @@ func (h *head) runSpawned(control *bufio.Reader) dpm.Verdict {
 		v.Reason = err.Error()
 	}
 	if err != nil && v.Started && !orphaned.Load() {
-		fmt.Fprintf(os.Stderr, "mpirun: in spawned job %s: %v\n", h.style.job, err)
+		fmt.Fprintf(stderr, "mpirun: in spawned job %s: %v\n", h.style.job, err)
 	}
 	return v
 }

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strconv"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/covey-mpi/covey/internal/hwtopo"
 	"github.com/covey-mpi/covey/internal/launch/daemon"
 	"github.com/covey-mpi/covey/internal/launch/mapping"
@@ -29,10 +27,10 @@ func (h *head) layOut() (mapping.Layout, error) {
 			binding = "bound to processors " + hwtopo.FormatList(r.CPUs)
 		}
 		if h.displayMap {
-			fmt.Printf("rank %d: %s on %s, %s\n", rank, h.apps[r.App].argv[0], h.hosts[r.Host].Name, binding)
+			fmt.Fprintf(stdout, "rank %d: %s on %s, %s\n", rank, h.apps[r.App].argv[0], h.hosts[r.Host].Name, binding)
 		}
 		if h.reportBindings {
-			fmt.Fprintf(os.Stderr, "[%s] Rank %d %s\n", h.hosts[r.Host].Name, rank, binding)
+			fmt.Fprintf(stderr, "[%s] Rank %d %s\n", h.hosts[r.Host].Name, rank, binding)
 		}
 	}
 	return layout, nil
@@ -86,30 +84,4 @@ func (h *head) launch() error {
 		go h.forwardInput(hostOf[l.Reader])
 	}
 	return nil
-}
-
-// chooseInput decides how standard input reaches its rank. A rank is never in the terminal's
-// foreground, so it cannot read one itself.
-func (h *head) chooseInput(l *daemon.Launch) {
-	foreground, err := unix.IoctlGetUint32(0, unix.TIOCGPGRP)
-	terminal := err == nil
-	l.Reader, l.Prompter = h.reader, -1
-	if terminal && int(foreground) != unix.Getpgrp() {
-		l.Reader = -1 // reading would stop mpirun
-	}
-	l.Direct = !terminal && l.Reader >= 0 && l.Job.HostOf(l.Reader) == 0
-	// Half a line is worth showing to a person, and harmless where no other rank can tear it.
-	if _, err := unix.IoctlGetTermios(1, unix.TCGETS); err == nil || terminal || l.Job.Size == 1 {
-		l.Prompter = max(h.reader, 0)
-	}
-}
-
-func (h *head) forwardInput(host int) {
-	for buffer := make([]byte, 64<<10); ; {
-		h.taken <- struct{}{}
-		n, _ := os.Stdin.Read(buffer) // after an error too, the rank sees the end of its input
-		if h.tell(host, daemon.Input{Data: slices.Clone(buffer[:n])}); n == 0 {
-			return
-		}
-	}
 }

@@ -29,7 +29,7 @@ A process id chooses the job of that mpirun.
 func (h *head) serveStatus(s *surveyor) {
 	listener, err := shm.Listen(fmt.Sprintf(statusSocket, os.Geteuid(), os.Getpid(), rand.Text()))
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "mpirun: warning: covey status will not find this job:", err)
+		fmt.Fprintln(stderr, "mpirun: warning: covey status will not find this job:", err)
 		return
 	}
 	defer listener.Close()

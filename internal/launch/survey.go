@@ -2,7 +2,6 @@ package launch
 
 import (
 	"fmt"
-	"os"
 	"sync"
 	"time"
 
@@ -116,8 +115,11 @@ func (h *head) watchForDeadlock(s *surveyor) {
 			return
 		}
 		lasting := stall != nil && survey.Mover(stall, after) < 0
+		if lasting && verdict.OnlyExits {
+			h.root.Do(h.failIfLate)
+		}
 		if verdict.Stuck && lasting && !warned {
-			fmt.Fprintf(os.Stderr, "mpirun: warning: this may be a deadlock: every rank is blocked in MPI\n%s\n", h.explain(after, verdict.Doubts))
+			h.warn("this may be a deadlock: every rank is blocked in MPI\n" + h.explain(after, verdict.Doubts))
 			warned = true
 		}
 		if stall = nil; verdict.Stuck {
@@ -131,10 +133,26 @@ func (h *head) watchForDeadlock(s *surveyor) {
 	}
 }
 
+// failIfLate ends a job whose ranks wait in a session for one that has finalized and then failed.
+func (h *head) failIfLate() {
+	if h.late != nil {
+		h.fail(*h.late)
+	}
+}
+
+// warn says nothing in a job that is ending, where ranks are expected to wait for those that have gone.
+func (h *head) warn(text string) {
+	ending := make(chan bool)
+	h.root.Do(func() { ending <- h.failure != nil })
+	if !<-ending {
+		fmt.Fprintln(stderr, "mpirun: warning:", text)
+	}
+}
+
 func (h *head) deadlocked(s *surveyor, states []survey.State) {
 	report := "deadlock: every rank is blocked in MPI, and no message is on its way\n" + h.explain(states, nil)
 	if h.onDeadlock == survey.Warn {
-		fmt.Fprintln(os.Stderr, "mpirun: warning:", report)
+		h.warn(report)
 		return
 	}
 	failure := daemon.Failure{Status: statusDeadlock, Reason: report}

@@ -11,6 +11,8 @@ type Verdict struct {
 	Stuck bool
 	// Doubts say why a job that is stuck might yet move. With none, it is deadlocked.
 	Doubts []string
+	// OnlyExits says that the one doubt is what ranks that have exited may have sent.
+	OnlyExits bool
 }
 
 // Judge compares two thorough surveys of a whole job.
@@ -30,7 +32,7 @@ func Judge(before, after []State) Verdict {
 		counted = counted && !s.Opaque && !s.Connected && s.Phase != Exited
 		switch {
 		case s.Phase == Exited:
-			doubts.add(rank, "has exited, and may have left messages on their way")
+			doubts.add(rank, exitedDoubt)
 		case s.Connected || b.Connected:
 			doubts.add(rank, "may hear from outside the job")
 		case s.Doubt != "":
@@ -51,8 +53,11 @@ func Judge(before, after []State) Verdict {
 	if balance != 0 && slices.ContainsFunc(after, func(s State) bool { return s.Opaque }) {
 		verdict.Doubts = append(verdict.Doubts, "the network's library holds messages that may be on their way")
 	}
+	verdict.OnlyExits = len(verdict.Doubts) == 1 && len(doubts.groups) == 1 && doubts.groups[0].text == exitedDoubt
 	return verdict
 }
+
+const exitedDoubt = "has exited, and may have left messages on their way"
 
 // OtherThread is the commonest Doubt.
 const OtherThread = "has another thread that may call MPI"

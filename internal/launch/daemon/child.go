@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -14,12 +13,18 @@ import (
 	"time"
 )
 
-// startTime is the least that an agent gets to start a daemon.
-const startTime = 30 * time.Second
+const (
+	// startTime is the least that an agent gets to start a daemon.
+	startTime = 30 * time.Second
+	// Once its link has ended, an agent gets complaintTime to say why, and exitTime to exit.
+	complaintTime = 250 * time.Millisecond
+	exitTime      = 2 * time.Second
+)
 
 // child is a daemon that this one started, through an agent such as ssh.
 type child struct {
 	*link
+	input   pipeName // of its agent
 	host    int
 	agent   int // its process id, until it is reaped
 	greeted bool
@@ -76,7 +81,7 @@ func (d *Daemon) startChild(host int) error {
 	if err := agent.Start(); err != nil {
 		return err
 	}
-	c := &child{link: newLink(stdout, stdin), host: host, agent: agent.Process.Pid}
+	c := &child{link: newLink(stdout, frameWriter{stdin}), input: nameOf(stdin.(syscall.Conn)), host: host, agent: agent.Process.Pid}
 	d.children[host] = c
 	d.onExit[c.agent] = func(syscall.WaitStatus) { c.agent = 0 }
 	c.outbox.put(Message{From: d.self, To: host, Body: d.setup})
@@ -108,7 +113,7 @@ func (d *Daemon) follow(c *child, complaint <-chan string) {
 			if text != "" {
 				err = errors.New(text)
 			}
-		case <-time.After(grace / 2):
+		case <-time.After(complaintTime):
 		}
 	}
 	d.Do(func() { d.childEnded(c, err) })
@@ -118,7 +123,7 @@ func (d *Daemon) childEnded(c *child, err error) {
 	c.ended = true
 	switch name := d.setup.Hosts[c.host].Name; {
 	case errors.Is(err, errFinished):
-		d.after(4*grace, c.kill) // it normally exits at once
+		d.after(exitTime, c.kill) // it normally exits at once
 		return
 	case c.greeted:
 		d.fail(1, "lost contact with %s: %v", name, err)
@@ -151,38 +156,4 @@ func lastLines(r io.Reader) <-chan string {
 		}
 	}()
 	return result
-}
-
-// Main is a daemon that an agent has started, with its parent on the standard streams.
-func Main() error {
-	fmt.Printf("\n%s\n", greeting)
-	parent := newLink(os.Stdin, os.Stdout)
-	first := make(chan *Daemon, 1)
-	var d *Daemon // the reader's own
-	go parent.read(parent, func(m Message) {
-		switch body := m.Body.(type) {
-		case Setup:
-			d = New(body, m.To, parent.outbox.put)
-			first <- d
-			go parent.watch(body.Silence)
-			return
-		case Signal:
-			parent.excused.Store(body.Signal == syscall.SIGTSTP) // mpirun stops too
-		}
-		if d != nil {
-			d.Post(m)
-		}
-	})
-	select {
-	case d := <-first:
-		d.Run(parent.alive)
-	case <-parent.alive.Done():
-	}
-	if parent.alive.Err() != nil {
-		return fmt.Errorf("lost contact with mpirun: %w", context.Cause(parent.alive))
-	}
-	// srun can drop what it has not passed on when the daemon exits, so the parent hangs up first.
-	parent.outbox.put(Message{Body: bye{}})
-	<-parent.alive.Done()
-	return nil
 }

@@ -13,11 +13,10 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/covey-mpi/covey/internal/hwtopo"
 )
-
-// grace is how long ranks have between SIGTERM and SIGKILL.
-const grace = 500 * time.Millisecond
 
 // Daemon serves one host. One goroutine runs its methods, and others hand that one events.
 type Daemon struct {
@@ -64,6 +63,8 @@ func (d *Daemon) fail(status int, format string, args ...any) {
 func (d *Daemon) Run(ctx context.Context) {
 	// The kernel kills a child when the thread that started it ends, so this one must stay.
 	runtime.LockOSThread()
+	// The children of a wrapper script that has ended become the daemon's, so it can wait for them.
+	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) // only emulators refuse
 	exits := make(chan os.Signal, 1)
 	signal.Notify(exits, syscall.SIGCHLD)
 	var err error
@@ -72,6 +73,14 @@ func (d *Daemon) Run(ctx context.Context) {
 	} else {
 		d.startChildren()
 		d.up(Message{From: d.self, To: Head, Body: Ready{d.machine}})
+	}
+	if d.self == 0 && len(d.children) > 0 {
+		stop, err := d.startHeartbeat()
+		if err != nil {
+			d.fail(1, "cannot start a process for heartbeats: %v", err)
+		} else {
+			defer stop()
+		}
 	}
 	for !d.finished() && ctx.Err() == nil {
 		select {
@@ -82,6 +91,9 @@ func (d *Daemon) Run(ctx context.Context) {
 			for _, event := range d.events.take() {
 				event()
 			}
+		}
+		if d.job != nil {
+			d.job.drainIfDone()
 		}
 	}
 	if d.job != nil {
@@ -100,7 +112,7 @@ func (d *Daemon) finished() bool {
 			return false
 		}
 	}
-	return d.asides == 0 && (d.launched || d.stopping) && (d.job == nil || d.job.drained) && d.collected()
+	return d.asides == 0 && (d.launched || d.stopping) && (d.job == nil || d.job.drained && !d.job.inGrace()) && d.collected()
 }
 
 func (d *Daemon) reap() {

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"syscall"
@@ -20,11 +21,13 @@ type job struct {
 	input   chan []byte
 	formats map[string]bool // of the ranks that have joined
 
-	processes map[int]*process // by rank
-	running   int
-	absence   bool // one has been reported
-	failed    bool // known here before mpirun answers with a Stop
-	drained   bool
+	processes          map[int]*process // by rank
+	groups             []*process       // those, and other process groups that end with the job
+	running            int
+	absence            bool // one has been reported
+	failed             bool // known here before mpirun answers with a Stop
+	terminated, killed bool // the groups have been sent SIGTERM, and SIGKILL
+	draining, drained  bool
 
 	released chan struct{}
 	asked    map[int]chan string
@@ -38,6 +41,7 @@ func (d *Daemon) launch(l Launch) {
 		released: make(chan struct{}, 1), asked: map[int]chan string{}, errands: map[int]chan Outcome{},
 		output: output{send: d.report, window: make(chan struct{}, Window)},
 	}
+	j.output.wanted, j.output.discard = context.WithCancel(context.Background())
 	j.Job.Launcher = os.Getpid()
 	j.board = pmi.NewBoard(j.Job, func(rank, status int, reason string) {
 		d.Do(func() { j.rankFailed(rank, Failure{Status: status, Reason: reason}) })
@@ -55,9 +59,9 @@ func (d *Daemon) launch(l Launch) {
 	}
 	d.job = j
 	if status, err := j.startAll(); err != nil {
+		j.failed = true
 		d.fail(status, "%v", err)
 	}
-	j.drainIfDone()
 }
 
 func (j *job) handle(m Message) {
@@ -83,38 +87,13 @@ func (j *job) handle(m Message) {
 	case Signal:
 		j.signal(body.Signal)
 	case Stop:
-		if body.Gentle {
-			j.after(grace, j.terminate)
-		} else {
-			j.terminate()
-		}
+		j.stop(body)
 	}
 }
 
 func (j *job) signal(s syscall.Signal) {
 	for _, p := range j.processes {
 		p.signal(s)
-	}
-}
-
-func (j *job) terminate() {
-	j.signal(syscall.SIGTERM)
-	j.after(grace, func() {
-		for _, p := range j.processes {
-			p.kill()
-		}
-	})
-}
-
-// close ends the job's business on this host. What the ranks left running outlives only a success.
-func (j *job) close(stopped bool) {
-	j.server.Close()
-	for _, p := range j.processes {
-		if stopped || j.failed {
-			p.kill()
-		} else {
-			p.spare()
-		}
 	}
 }
 
@@ -127,14 +106,15 @@ func (j *job) joined(rank int, format string) {
 
 func (j *job) exited(rank int, status syscall.WaitStatus) {
 	stage, code := j.board.Stage(rank), status.ExitStatus()
+	late := stage == pmi.Finalized
 	switch {
 	case status.Signaled():
-		j.rankFailed(rank, Failure{Status: 128 + int(status.Signal()), Reason: "was killed by " + Describe(status.Signal())})
+		j.rankFailed(rank, Failure{Status: 128 + int(status.Signal()), Reason: "was killed by " + Describe(status.Signal()), Late: late})
 	case code > 128 && unix.SignalName(syscall.Signal(code-128)) != "":
 		reason := fmt.Sprintf("exited with status %d, which from a shell means %s", code, Describe(syscall.Signal(code-128)))
-		j.rankFailed(rank, Failure{Status: code, Reason: reason})
+		j.rankFailed(rank, Failure{Status: code, Reason: reason, Late: late})
 	case code != 0:
-		j.rankFailed(rank, Failure{Status: code, Reason: fmt.Sprintf("exited with status %d", code), Exit: true})
+		j.rankFailed(rank, Failure{Status: code, Reason: fmt.Sprintf("exited with status %d", code), Exit: true, Late: late})
 	case stage == pmi.Joined:
 		j.rankFailed(rank, Failure{Status: 1, Reason: "exited without calling MPI_Finalize"})
 	case stage == pmi.Outside && !j.absence:
@@ -144,7 +124,6 @@ func (j *job) exited(rank int, status syscall.WaitStatus) {
 	j.processes[rank].exited = true
 	j.processes[rank].sweep()
 	j.running--
-	j.drainIfDone()
 }
 
 // Describe names a signal for a user.
@@ -155,14 +134,14 @@ func Describe(s syscall.Signal) string {
 func (j *job) rankFailed(rank int, f Failure) {
 	if p := j.processes[rank]; p != nil {
 		f.Reason = fmt.Sprintf("rank %d (pid %d on %s) %s", rank, p.pid, j.name(), f.Reason)
-		j.failed = j.failed || !f.Absent
-		f.Late = j.board.Stage(rank) == pmi.Finalized
+		j.failed = j.failed || !f.Absent && !f.Late
 		j.route(Message{From: j.self, To: Head, Body: f})
 	}
 }
 
 func (j *job) drainIfDone() {
-	if j.running == 0 {
+	if j.running == 0 && !j.draining && !j.inGrace() {
+		j.draining = true
 		go func() {
 			j.output.drain()
 			j.Do(func() { j.drained = true })

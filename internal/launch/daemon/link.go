@@ -26,10 +26,9 @@ const beats = 10
 
 // link joins a daemon to its parent or a child, over the standard streams of the agent.
 type link struct {
-	in      io.Reader
-	outbox  *queue[Message]
-	heard   atomic.Bool
-	excused atomic.Bool // the other end has said that it will be silent
+	in     io.Reader
+	outbox *queue[Message]
+	heard  atomic.Bool
 
 	alive context.Context
 	end   context.CancelCauseFunc
@@ -98,7 +97,9 @@ func (l *link) watch(silence time.Duration) {
 		case <-ticker.C:
 		}
 		l.outbox.put(Message{Body: beat{}})
-		if missed++; l.heard.Swap(false) || l.excused.Load() {
+		missed++
+		heard := l.heard.Swap(false)
+		if heard {
 			missed = 0
 		}
 	}

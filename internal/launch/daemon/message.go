@@ -35,6 +35,7 @@ type (
 		Agent   []string // starts a daemon: HostWord stands for the host's name, LoginWord for [user@]name
 		Radix   int      // how many daemons each one starts
 		Silence time.Duration
+		Grace   time.Duration // between SIGTERM and SIGKILL
 	}
 	// Launch starts a host's ranks, if it has any.
 	Launch struct {
@@ -56,8 +57,11 @@ type (
 	Release struct{}
 	// Signal is for every rank.
 	Signal struct{ Signal syscall.Signal }
-	// Stop ends the job. A gentle one first gives ranks a moment to finish.
-	Stop struct{ Gentle bool }
+	// Stop ends the job.
+	Stop struct {
+		Kill     bool // at once, with no grace period
+		Orphaned bool // mpirun is out of reach, so output has nowhere to go
+	}
 	// Written answers an Output.
 	Written struct{}
 )
@@ -111,12 +115,12 @@ type (
 	}
 	// Taken answers an Input.
 	Taken struct{}
-	// Failure is a reason to end the job.
+	// Failure is a reason for the job to fail.
 	Failure struct {
 		Status int
 		Reason string
 		Exit   bool // it is no more than a rank's own exit status
-		Late   bool // the rank had finished with MPI
+		Late   bool // the rank had finalized, so the others can finish without it
 		Absent bool // the rank never started MPI, which matters only if another does
 	}
 )

@@ -49,8 +49,16 @@ func (p *process) signal(s syscall.Signal) {
 	}
 }
 
+// running reports whether the rank, or a process that it left in its group, is still there. Those
+// are the daemon's children by then, so the group's id cannot have been used again.
+func (p *process) running() bool {
+	return !p.exited || unix.Waitid(unix.P_PGID, p.pid, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil
+}
+
 func (p *process) kill() {
-	p.signal(syscall.SIGKILL)
+	if p.running() {
+		_ = syscall.Kill(-p.pid, syscall.SIGKILL) // it may have ended just now
+	}
 	for _, fd := range p.lifeline {
 		unix.Close(fd)
 	}

@@ -183,6 +183,7 @@ func (j *job) start(local int, r Rank, prog *program) (status int, err error) {
 		return j.cannotRun(j.Apps[r.App], err)
 	}
 	j.processes[r.Rank] = p
+	j.groups = append(j.groups, p)
 	j.running++
 	j.onExit[p.pid] = func(status syscall.WaitStatus) { j.exited(r.Rank, status) }
 	if err := p.tie(); err != nil {

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"os"
 	"slices"
@@ -69,6 +70,8 @@ type output struct {
 	copying  sync.WaitGroup
 	pipes    []*os.File
 	draining atomic.Bool
+	wanted   context.Context // ends when mpirun is out of reach
+	discard  context.CancelFunc
 }
 
 // pipe returns a descriptor for a rank to write to.
@@ -109,7 +112,7 @@ func (o *output) forward(from *os.File, to Output, prompts bool) {
 		}
 		o.write(to, held[:end])
 		held = held[:copy(held, held[end:])]
-		if err != nil && (draining || !errors.Is(err, os.ErrDeadlineExceeded)) {
+		if err != nil && (!errors.Is(err, os.ErrDeadlineExceeded) || draining && empty(from)) {
 			return
 		}
 		if full && (cap(held) < 64<<10 || len(held) == cap(held)) {
@@ -118,11 +121,24 @@ func (o *output) forward(from *os.File, to Output, prompts bool) {
 	}
 }
 
+// empty reports whether a pipe holds nothing. A read that starts after its deadline does not look.
+func empty(pipe *os.File) bool {
+	unread := 0
+	if raw, err := pipe.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { unread, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) }) // it is open
+	}
+	return unread == 0
+}
+
 func (o *output) write(to Output, text []byte) {
-	if len(text) > 0 {
-		o.window <- struct{}{}
+	if len(text) == 0 {
+		return
+	}
+	select {
+	case o.window <- struct{}{}:
 		to.Data = slices.Clone(text)
 		o.send(to)
+	case <-o.wanted.Done():
 	}
 }
 

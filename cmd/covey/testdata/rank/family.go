@@ -17,6 +17,7 @@ import (
 //
 //	spawn N HOSTS PROGRAM ARG...  spawns N ranks, on a list of hosts or "-", and exchanges with them
 //	child [MODE ARG...]           is such a rank: it prints who it is, disconnects and goes on in a mode
+//	checkpoint                    writes pid.RANK, and after SIGTERM takes a second, exchanges and writes saved.RANK
 //	die HOW                       is one that fails instead
 //	survive HOW                   spawns one of those, prints the error, and then spawns a child
 //	loop N                        spawns N jobs, and checks that the last half leaves nothing behind
@@ -32,6 +33,8 @@ func family(world *mpi.Comm, mode string, args []string) (known bool, err error)
 			_, err = family(world, args[0], args[1:])
 		}
 		return true, err
+	case "checkpoint":
+		return true, checkpoint(world)
 	case "die":
 		return true, fail(world, args[0])
 	case "survive":

@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"slices"
 	"strconv"
 	"strings"
@@ -49,11 +50,32 @@ func main() {
 		if mode != "wait" && world.Rank() == number {
 			return fail(world, mode)
 		}
-		if err := os.WriteFile(fmt.Sprint("pid.", world.Rank()), fmt.Appendln(nil, os.Getpid()), 0o666); err != nil {
+		if err := writePID(world); err != nil {
 			return err
 		}
 		return poll(world)
 	})
+	if mode == "checkpoint" {
+		fmt.Println("saved")
+	}
+}
+
+func writePID(world *mpi.Comm) error {
+	return os.WriteFile(fmt.Sprint("pid.", world.Rank()), fmt.Appendln(nil, os.Getpid()), 0o666)
+}
+
+func checkpoint(world *mpi.Comm) error {
+	asked := make(chan os.Signal, 1)
+	signal.Notify(asked, syscall.SIGTERM)
+	if err := writePID(world); err != nil {
+		return err
+	}
+	<-asked
+	time.Sleep(time.Second)
+	if err := exchange(world); err != nil {
+		return err
+	}
+	return os.WriteFile(fmt.Sprint("saved.", world.Rank()), nil, 0o666)
 }
 
 // poll waits for a message that never comes, in a way that mpirun cannot know to be a deadlock.

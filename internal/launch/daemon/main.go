@@ -1,0 +1,63 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+// Main is a daemon that an agent has started, with its parent on the standard streams.
+func Main() error {
+	// If a signal ended the daemon, the kernel would kill its ranks with no grace period.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	fmt.Printf("\n%s\n", greeting)
+	parent := newLink(&frameReader{in: os.Stdin}, os.Stdout)
+	first := make(chan *Daemon, 1)
+	var d *Daemon // the reader's own
+	go parent.read(parent, func(m Message) {
+		if setup, ok := m.Body.(Setup); ok {
+			d = New(setup, m.To, parent.outbox.put)
+			first <- d
+			go parent.watch(setup.Silence)
+		} else if d != nil {
+			d.Post(m)
+		}
+	})
+	select {
+	case d := <-first:
+		ctx, abandon := context.WithCancel(context.Background())
+		defer abandon()
+		d.reportSignals()
+		context.AfterFunc(parent.alive, func() {
+			d.Post(Message{From: d.self, To: Everyone, Body: Stop{Orphaned: true}})
+			time.AfterFunc(d.setup.Grace, abandon)
+		})
+		d.Run(ctx)
+	case <-parent.alive.Done():
+	}
+	if parent.alive.Err() != nil {
+		return fmt.Errorf("lost contact with mpirun: %w", context.Cause(parent.alive))
+	}
+	// srun can drop what it has not passed on when the daemon exits, so the parent hangs up first.
+	parent.outbox.put(Message{Body: bye{}})
+	<-parent.alive.Done()
+	return nil
+}
+
+// reportSignals has mpirun end the job when the daemon is told to end, as by a scheduler that
+// signals every process.
+func (d *Daemon) reportSignals() {
+	signals := make(chan os.Signal, 1)
+	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+		if !signal.Ignored(s) {
+			signal.Notify(signals, s)
+		}
+	}
+	go func() {
+		s := (<-signals).(syscall.Signal)
+		d.Do(func() { d.fail(128+int(s), "the daemon on %s got %s", d.name(), Describe(s)) })
+	}()
+}
