@@ -47,7 +47,7 @@ func All() core.Components {
 // components. If it has joined a job and then cannot start, it ends that job.
 func Start(config core.Config) (*core.Instance, error) {
 	var err error
-	if config.PMI, err = pmi.Connect(config.Environ); err != nil {
+	if config.PMI, err = pmi.Connect(config.Environ, config.Session != nil); err != nil {
 		return nil, err
 	}
 	config.Components = All()

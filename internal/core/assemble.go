@@ -70,6 +70,9 @@ func (c *Comm) assemble(g *group.Group, subject subjects) (*Comm, error) {
 		for distance := 1; distance < size; distance *= 2 {
 			to, from := g.Proc((rank-distance+size)%size), g.Proc((rank+distance)%size)
 			out := encode(held[:min(distance, size-distance)]...)
+			if err := in.awaitStart(to); err != nil {
+				return false, err
+			}
 			in.post.send(to, subject(to), out)
 			body, err := in.post.await(from, subject(in.Proc()))
 			if err != nil {
@@ -175,6 +178,9 @@ func (c *Comm) swap(route func() (pmi.Proc, subjects, error), body []byte) ([]by
 	}
 	if c.p.Peers.Rank(other) >= 0 {
 		return nil, errs.New(errs.Rank, "the remote leader, %v of the job, is in the local group", other)
+	}
+	if err := in.awaitStart(other); err != nil {
+		return nil, err
 	}
 	in.post.send(other, subject(other), body)
 	return in.post.await(other, subject(in.Proc()))

@@ -85,11 +85,10 @@ func (in *Instance) auditTerms() string { return "on " + in.params.Text(ignoredC
 
 // verifyAudit follows that fence. Checked messages have another form, so the job must not go on if
 // ranks differ; some rank that is checked then differs from the next.
-func (in *Instance) verifyAudit() error {
+func (in *Instance) verifyAudit(next pmi.Proc) error {
 	if in.auditor == nil {
 		return nil
 	}
-	next := in.world.p.Peers.Proc((in.world.Rank() + 1) % in.world.Size())
 	terms, err := in.pmi.Get(next, auditKey)
 	if err == nil && terms != in.auditTerms() {
 		err = fmt.Errorf("%v has other values of %s and %s, which all ranks must share", next, auditing.Name, ignoredChecks.Name)

@@ -60,6 +60,9 @@ type Config struct {
 	Environ    []string
 	PMI        pmi.Client
 	Threads    btl.ThreadLevel
+	// Session is set if the rank starts for a session, and so should wait for no other. Where the
+	// launcher or the network leaves no choice, Start calls it and then waits.
+	Session func(pmi.Client)
 	// Caller returns the site of the program's call that it runs in. Nil means site.Caller.
 	Caller func() site.Site
 	// Callers describes the threads of a C program. It is nil in a Go program.
@@ -91,12 +94,13 @@ type Instance struct {
 	post        postOffice
 	abroad      abroad
 	surveyor    surveyor
+	early       *earlyStart // nil unless Start did not wait for the other ranks
 	deferral    deferral
 	closing     sync.Once
 	tools
 }
 
-// Start makes a rank. It returns once every rank of the job has called it.
+// Start makes a rank. Unless it is for a session, it returns once every rank of the job has called it.
 func Start(config Config) (*Instance, error) {
 	in := &Instance{pmi: config.PMI, oscs: config.Components.OSC, caller: config.Caller}
 	if in.caller == nil {
@@ -113,6 +117,9 @@ func Start(config Config) (*Instance, error) {
 	if in.gpus, err = accelerator.Select(in.params, config.Components.Accelerator); err != nil {
 		return nil, err
 	}
+	if _, independent := in.pmi.(pmi.Independent); config.Session != nil && !independent && in.pmi.Size() > 1 {
+		config.Session(in.pmi)
+	}
 	waiting := waitingConfig(in.params, in.pmi.Job())
 	waiting.Foreign, waiting.BeforeSleep, waiting.Guard = config.Foreign, config.BeforeSleep, config.Guard
 	if in.engine, err = progress.New(waiting); err != nil {
@@ -124,19 +131,7 @@ func Start(config Config) (*Instance, error) {
 		if in.calls != nil {
 			defer in.calls.Enter(config.firstCall()).Leave()
 		}
-		err = in.pmi.Fence()
-	}
-	if v, ok := pml.As[pml.Verifier](in.pml); ok && err == nil {
-		err = v.Verify()
-	}
-	if err == nil {
-		err = in.verifyAudit()
-	}
-	if err == nil && in.pmi.Job().Size < in.params.Int(addProcsCutoff) {
-		err = in.connectAll()
-	}
-	if err == nil {
-		err = in.meetParent()
+		err = in.meetJob(&config)
 	}
 	if err != nil {
 		in.Close()
@@ -176,6 +171,43 @@ func (in *Instance) open(config *Config) error {
 	return in.startAudit(components.Audit)
 }
 
+// meetJob passes the job's first fence, or in a session leaves that to the background.
+func (in *Instance) meetJob(config *Config) error {
+	connectsAll := in.Job().Size < in.params.Int(addProcsCutoff)
+	if launcher, ok := in.pmi.(pmi.Independent); ok && config.Session != nil {
+		v, verifies := pml.As[pml.Verifier](in.pml)
+		if !connectsAll && in.Job().Parent == "" && (!verifies || !v.NeedsAll()) {
+			in.startEarly(launcher)
+			return nil
+		}
+		config.Session(in.pmi)
+		if err := launcher.RequireAll(); err != nil {
+			return err
+		}
+	}
+	err := in.pmi.Fence()
+	if err == nil {
+		err = in.verify()
+	}
+	if err == nil && connectsAll {
+		err = in.connectAll()
+	}
+	if err == nil {
+		err = in.meetParent()
+	}
+	return err
+}
+
+// verify follows the first fence. If ranks have settings that cannot work together, it fails on some.
+func (in *Instance) verify() error {
+	if v, ok := pml.As[pml.Verifier](in.messaging()); ok {
+		if err := v.Verify(); err != nil {
+			return err
+		}
+	}
+	return in.verifyAudit(in.world.p.Peers.Proc((in.world.Rank() + 1) % in.world.Size()))
+}
+
 func (in *Instance) connectAll() error {
 	in.engine.Lock()
 	defer in.engine.Unlock()
@@ -209,6 +241,9 @@ func (in *Instance) Proc() pmi.Proc { return in.self.p.Peers.Proc(0) }
 // Caller returns the site of the program's call that it runs in. It needs no lock.
 func (in *Instance) Caller() site.Site { return in.caller() }
 
+// Launcher returns the rank's link to its job.
+func (in *Instance) Launcher() pmi.Client { return in.pmi }
+
 // Job describes the rank's job.
 func (in *Instance) Job() pmi.Job { return in.pmi.Job() }
 
@@ -235,7 +270,7 @@ func (in *Instance) Fence() error {
 	defer in.engine.Unlock()
 	fence := in.joins.Pending()
 	go func() {
-		err := in.pmi.Fence()
+		err := cmp.Or(in.early.fenced(), in.pmi.Fence())
 		in.engine.Lock()
 		defer in.engine.Unlock()
 		fence.Fail(err)

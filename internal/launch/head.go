@@ -38,8 +38,10 @@ type head struct {
 
 	hosts    []mapping.Host
 	ready    int
-	members  int   // hosts that a fence waits for
-	arrived  []int // those at the current fence
+	members  int          // hosts that have ranks
+	excused  map[int]bool // those that no fence waits for
+	needsAll bool         // a rank waits for all others to start MPI
+	arrived  []int        // those at the current fence
 	joined   *daemon.Joined
 	absent   *daemon.Failure
 	failure  *daemon.Failure // the one that ended the job
@@ -53,6 +55,7 @@ func (h *head) run() (status int, err error) {
 	ctx, abandon := context.WithCancel(context.Background())
 	defer abandon()
 	h.hosts = make([]mapping.Host, len(h.setup.Hosts))
+	h.excused = map[int]bool{}
 	h.root = daemon.New(h.setup, 0, h.receive)
 	h.printer = newPrinter(h.style, len(h.hosts), h.root.Post, func(err error) {
 		h.root.Do(func() { h.fail(outputFailure(err)) })
@@ -102,14 +105,15 @@ func (h *head) receive(m daemon.Message) {
 		if h.joined == nil {
 			h.joined = &body
 		}
+		h.needsAll = h.needsAll || !body.Session
 		h.failOn(pmi.CheckFormats(h.joined.Rank, h.joined.Format, body.Rank, body.Format))
 	case daemon.Arrived:
 		h.arrived = append(h.arrived, m.From)
 	case daemon.Excused:
 		if body.Excused {
-			h.members--
+			h.excused[m.From] = true
 		} else {
-			h.members++
+			delete(h.excused, m.From)
 		}
 	case daemon.Output:
 		h.printer.pieces <- m
@@ -133,15 +137,29 @@ func (h *head) receive(m daemon.Message) {
 			h.late = cmp.Or(h.late, &body)
 		}
 	}
-	if h.joined != nil && h.absent != nil {
+	if h.needsAll && h.absent != nil {
 		h.fail(*h.absent)
 	}
-	if len(h.arrived) == h.members { // also in the grace period, when ranks may finalize
+	if h.fenceComplete() { // also in the grace period, when ranks may finalize
 		for _, host := range h.arrived {
 			h.tell(host, daemon.Release{})
 		}
 		h.arrived = nil
 	}
+}
+
+// fenceComplete allows for a host whose ranks have exited since it arrived.
+func (h *head) fenceComplete() bool {
+	missing := h.members - len(h.excused)
+	if len(h.arrived) < missing {
+		return false
+	}
+	for _, host := range h.arrived {
+		if !h.excused[host] {
+			missing--
+		}
+	}
+	return missing == 0
 }
 
 // fail ends the job. Only the first failure counts: the others tend to follow from it.

@@ -12,6 +12,7 @@ type Stage int
 const (
 	Outside Stage = iota // it has not called MPI_Init
 	Joined
+	Idle // its sessions have ended, so it may exit
 	Finalized
 )
 
@@ -43,7 +44,7 @@ type Board struct {
 	values       map[entry]string
 	fetched      map[entry]string // through the relay, since the last fence
 	stages       map[int]Stage
-	arrived      int // at the current fence
+	arrived      map[int]bool // the ranks at the current fence
 	finalized    int
 	begun, ended int // fences
 	broken       error
@@ -58,7 +59,7 @@ type entry struct {
 func NewBoard(job Job, onAbort func(rank, status int, reason string)) *Board {
 	b := &Board{
 		job: job, onAbort: onAbort, members: job.Size,
-		values: map[entry]string{}, fetched: map[entry]string{}, stages: map[int]Stage{},
+		values: map[entry]string{}, fetched: map[entry]string{}, stages: map[int]Stage{}, arrived: map[int]bool{},
 	}
 	b.changed.L = &b.mu
 	return b
@@ -102,6 +103,16 @@ func (b *Board) Value(peer Proc, key string) string {
 	return b.values[entry{peer.Rank, key}]
 }
 
+// NoteExit records the end of a rank that was allowed to exit, so that no fence waits for it.
+func (b *Board) NoteExit(rank int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.values[entry{uint32(rank), StartKey}] = Exited
+	delete(b.arrived, rank)
+	b.setStage(rank, Finalized)
+	b.releaseIfComplete()
+}
+
 // Break makes every fence, present and future, fail with err.
 func (b *Board) Break(err error) {
 	b.mu.Lock()
@@ -118,6 +129,8 @@ type member struct {
 
 func (m *member) Job() Job   { return m.job }
 func (m *member) Self() Proc { return Proc{m.job.ID, m.rank} }
+
+func (m *member) Size() int { return m.job.Size }
 
 func (m *member) Put(key, value string) error {
 	m.mu.Lock()
@@ -143,16 +156,26 @@ func (m *member) Get(peer Proc, key string) (string, error) {
 	value = m.relay.Get(peer, key)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	fetched[entry{peer.Rank, key}] = value
+	if value != "" { // otherwise the peer may not have started yet
+		fetched[entry{peer.Rank, key}] = value
+	}
 	return value, nil
 }
 
 func (m *member) Fence() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.setStage(Joined)
+	// A session's first fence runs in the background, so the rank may be Idle or gone by now.
+	rank, start := int(m.rank), entry{m.rank, StartKey}
+	if m.values[start] == Exited {
+		return nil
+	}
+	m.values[start] = Started
+	if m.stages[rank] == Finalized {
+		m.setStage(rank, Joined)
+	}
 	fence := m.begun
-	m.arrived++
+	m.arrived[rank] = true
 	m.releaseIfComplete()
 	for m.ended <= fence {
 		if m.broken != nil {
@@ -165,10 +188,10 @@ func (m *member) Fence() error {
 
 // releaseIfComplete ends a fence that lacks no member, once the other hosts have come to it too.
 func (b *Board) releaseIfComplete() {
-	if b.arrived == 0 || b.arrived+b.finalized < b.members {
+	if len(b.arrived) == 0 || len(b.arrived)+b.finalized < b.members {
 		return
 	}
-	b.arrived = 0
+	clear(b.arrived)
 	b.begun++
 	if b.relay != nil {
 		b.mu.Unlock()
@@ -180,24 +203,25 @@ func (b *Board) releaseIfComplete() {
 	b.changed.Broadcast()
 }
 
-func (m *member) setStage(stage Stage) {
-	before := m.finalized == m.members
-	if m.stages[int(m.rank)] == Finalized {
-		m.finalized--
+func (b *Board) setStage(rank int, stage Stage) {
+	before := b.finalized == b.members
+	if b.stages[rank] == Finalized {
+		b.finalized--
 	}
-	if m.stages[int(m.rank)] = stage; stage == Finalized {
-		m.finalized++
+	b.stages[rank] = stage
+	if stage == Finalized {
+		b.finalized++
 	}
-	if now := m.finalized == m.members; now != before && m.relay != nil {
-		m.relay.Excuse(now)
+	if now := b.finalized == b.members; now != before && b.relay != nil {
+		b.relay.Excuse(now)
 	}
 }
 
 func (m *member) Finalize() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.setStage(Finalized)
-	if m.arrived > 0 {
+	m.setStage(int(m.rank), Finalized)
+	if len(m.arrived) > 0 {
 		go func() { // this rank need not wait for other hosts
 			m.mu.Lock()
 			defer m.mu.Unlock()
@@ -207,10 +231,12 @@ func (m *member) Finalize() error {
 	return nil
 }
 
-func (m *member) Resume() error {
+func (m *member) Resume() error { return m.enter(Joined) }
+
+func (m *member) enter(stage Stage) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.setStage(Joined)
+	m.setStage(int(m.rank), stage)
 	return nil
 }
 

@@ -106,7 +106,7 @@ func FuzzServerOutlivesItsClients(f *testing.F) {
 		board := NewBoard(NewJob(2, false), func(int, int, string) {})
 		defer board.Break(io.EOF)
 		rank := must(board.Join(0))
-		server := must(Serve(board, func(int, string) {}, func(err error) { t.Error(err) }))
+		server := must(Serve(board, func(int, string, bool) {}, func(err error) { t.Error(err) }))
 		defer server.Close()
 		conn := must(shm.Dial(server.Name))
 		defer conn.Close()
@@ -116,7 +116,7 @@ func FuzzServerOutlivesItsClients(f *testing.F) {
 		}()
 		_, _ = io.Copy(io.Discard, conn)
 		succeed(t, rank.Put("key", "value"))
-		if _, err := dial(server.Name, "0"); err == nil || !strings.Contains(err.Error(), "already started MPI as rank 0") {
+		if _, err := dial(server.Name, "0"); err == nil || !strings.Contains(err.Error(), "already started MPI as rank 0", false) {
 			t.Errorf("the server's answer to a second rank 0 is %v", err)
 		}
 	})

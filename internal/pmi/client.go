@@ -27,7 +27,7 @@ type remote struct {
 	finished bool // the last request was to finalize
 }
 
-func dial(name, rankText string) (*remote, error) {
+func dial(name, rankText string, session bool) (*remote, error) {
 	rank, err := strconv.Atoi(rankText)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", EnvRank, err)
@@ -38,7 +38,7 @@ func dial(name, rankText string) (*remote, error) {
 	}
 	c := &remote{rank: uint32(rank), conn: conn, out: json.NewEncoder(conn), waiting: map[int]chan reply{}}
 	go c.listen()
-	r, err := c.ask(call{Op: "join", Version: protocol, Format: format(), Rank: rank})
+	r, err := c.ask(call{Op: "join", Version: protocol, Format: format(), Rank: rank, Session: session})
 	if err != nil {
 		return nil, err
 	}
@@ -101,6 +101,7 @@ func (c *remote) tell(request call) error {
 
 func (c *remote) Job() Job                    { return c.job }
 func (c *remote) Self() Proc                  { return Proc{c.job.ID, c.rank} }
+func (c *remote) Size() int                   { return c.job.Size }
 func (c *remote) Put(key, value string) error { return c.tell(call{Op: "put", Key: key, Value: value}) }
 func (c *remote) Fence() error                { return c.tell(call{Op: "fence"}) }
 
@@ -111,6 +112,11 @@ func (c *remote) Get(peer Proc, key string) (string, error) {
 
 func (c *remote) Finalize() error { return c.tell(call{Op: "finalize"}) }
 func (c *remote) Resume() error   { return c.tell(call{Op: "resume"}) }
+func (c *remote) Idle() error     { return c.tell(call{Op: "idle"}) }
+
+func (c *remote) RequireAll() error {
+	return c.tell(call{Op: "require", Format: format(), Rank: int(c.rank)})
+}
 
 func (c *remote) Abort(status int, reason string) {
 	if c.tell(call{Op: "abort", Status: status, Value: reason[:min(len(reason), maxCall/8)]}) != nil {

@@ -25,10 +25,11 @@ var (
 )
 
 // Connect joins the job that environ describes. Without one, the process is a job of one rank.
-func Connect(environ []string) (Client, error) {
+// A rank that connects for a session waits for no other.
+func Connect(environ []string, session bool) (Client, error) {
 	getenv := func(name string) string { return mca.Getenv(environ, name) }
 	if name := getenv(EnvServer); name != "" {
-		c, err := dial(name, getenv(EnvRank))
+		c, err := dial(name, getenv(EnvRank), session)
 		if err != nil {
 			return nil, fmt.Errorf("cannot join the job of the mpirun named in %s: %w", EnvServer, err)
 		}
@@ -42,7 +43,7 @@ func Connect(environ []string) (Client, error) {
 		launcher, err = pmix.Open()
 	}
 	if err == nil {
-		return joinForeign(launcher), nil
+		return joinForeign(launcher, session), nil
 	}
 	if sign := signOfJob(getenv); sign != "" {
 		return nil, fmt.Errorf("another launcher started this process (%s=%s), and Covey cannot join its job: %w; "+

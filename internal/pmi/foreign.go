@@ -4,7 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
+	"math"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,9 +23,12 @@ type store = pmix.Client
 // foreign is the client of a rank that another launcher started.
 type foreign struct {
 	store
-	job  Job
-	rank int
-	left atomic.Bool
+	self    Proc
+	size    int
+	session bool
+	agreed  sync.Once // it sets job
+	job     Job
+	left    atomic.Bool
 }
 
 // Launchers describe a job in different ways, and none gives a secret. So each rank publishes a
@@ -33,6 +39,7 @@ type (
 		Host             string // the same for ranks that can reach each other's local sockets
 		CPUs             string
 		Quota            int
+		Session          bool `json:",omitempty"` // the rank has taken its job's ID from the launcher's name for it
 	}
 	charter struct {
 		Job     Job
@@ -40,18 +47,32 @@ type (
 	}
 )
 
-// joinForeign ends the job if the ranks cannot agree on it.
-func joinForeign(s store) Client {
-	c := &foreign{store: s}
-	c.rank, c.job.Size = s.Place()
-	if err := c.agree(); err != nil {
-		c.Abort(1, "could not join the job: "+err.Error())
+// joinForeign leaves the ranks' agreement for later in a session, whose groups need the job's ID at once.
+func joinForeign(s store, session bool) Client {
+	rank, size := s.Place()
+	c := &foreign{store: s, self: Proc{Rank: uint32(rank)}, size: size, session: session}
+	if session {
+		c.self.Job = c.namedID()
+	} else {
+		c.self.Job = c.Job().ID
 	}
 	return c
 }
 
+func (c *foreign) namedID() uint32 { return crc32.ChecksumIEEE([]byte(c.Name()))%math.MaxInt32 + 1 }
+
+// Job ends the job if the ranks cannot agree on it.
+func (c *foreign) Job() Job {
+	c.agreed.Do(func() {
+		if err := c.agree(); err != nil {
+			c.Abort(1, "could not join the job: "+err.Error())
+		}
+	})
+	return c.job
+}
+
 func (c *foreign) agree() error {
-	mine, err := myCard()
+	mine, err := myCard(c.session)
 	if err != nil {
 		return err
 	}
@@ -59,7 +80,7 @@ func (c *foreign) agree() error {
 		return err
 	}
 	var ch charter
-	if c.rank == 0 {
+	if c.self.Rank == 0 {
 		if ch, err = c.draft(mine); err == nil {
 			err = c.publish("charter", ch)
 		}
@@ -70,13 +91,13 @@ func (c *foreign) agree() error {
 		return err
 	}
 	c.job = ch.Job
-	c.job.Crowded = c.job.AnyCrowded && ch.Crowded[c.job.HostOf(c.rank)]
+	c.job.Crowded = c.job.AnyCrowded && ch.Crowded[c.job.HostOf(int(c.self.Rank))]
 	return nil
 }
 
-func myCard() (card, error) {
+func myCard(session bool) (card, error) {
 	machine, err := hwtopo.Discover()
-	return card{protocol, format(), HostIdentity(), hwtopo.FormatList(machine.CPUs.IDs()), machine.Quota}, err
+	return card{protocol, format(), HostIdentity(), hwtopo.FormatList(machine.CPUs.IDs()), machine.Quota, session}, err
 }
 
 // HostIdentity is the same for processes that can reach each other's local sockets.
@@ -114,7 +135,8 @@ func (c *foreign) draft(mine card) (charter, error) {
 		cpus         map[int]bool
 	}
 	var hosts []*host
-	numbers, hostOf := map[string]int{}, make([]int, c.job.Size)
+	numbers, hostOf := map[string]int{}, make([]int, c.size)
+	ch := charter{Job: NewJob(c.size, false)}
 	for rank := range hostOf {
 		var theirs card
 		if err := c.read(rank, "card", &theirs); err != nil {
@@ -125,6 +147,9 @@ func (c *foreign) draft(mine card) (charter, error) {
 		}
 		if err := CheckFormats(0, mine.Format, rank, theirs.Format); err != nil {
 			return charter{}, err
+		}
+		if theirs.Session {
+			ch.Job.ID = c.namedID()
 		}
 		if _, known := numbers[theirs.Host]; !known {
 			numbers[theirs.Host], hosts = len(hosts), append(hosts, &host{quota: theirs.Quota, cpus: map[int]bool{}})
@@ -137,7 +162,6 @@ func (c *foreign) draft(mine card) (charter, error) {
 			h.cpus[id] = true
 		}
 	}
-	ch := charter{Job: NewJob(c.job.Size, false)}
 	ch.Job.Placement = Place(hostOf)
 	for _, h := range hosts {
 		crowded := h.ranks > min(len(h.cpus), h.quota)
@@ -146,8 +170,8 @@ func (c *foreign) draft(mine card) (charter, error) {
 	return ch, nil
 }
 
-func (c *foreign) Job() Job   { return c.job }
-func (c *foreign) Self() Proc { return Proc{c.job.ID, uint32(c.rank)} }
+func (c *foreign) Self() Proc { return c.self }
+func (c *foreign) Size() int  { return c.size }
 
 func (c *foreign) Get(peer Proc, key string) (string, error) { return c.store.Get(int(peer.Rank), key) }
 
@@ -166,7 +190,7 @@ func (c *foreign) Resume() error {
 }
 
 func (c *foreign) Abort(status int, reason string) {
-	lastWords(c.rank, reason)
+	lastWords(int(c.self.Rank), reason)
 	if !c.left.Load() {
 		awaitReader(os.Stderr)
 		c.store.Abort(status)

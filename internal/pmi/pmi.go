@@ -55,8 +55,10 @@ func (j Job) Sign(format string, args ...any) []byte {
 
 // Client is a rank's link to its job. Its methods may be called concurrently.
 type Client interface {
+	// Job may wait for the other ranks, in a rank that connected for a session. Self and Size never do.
 	Job() Job
 	Self() Proc
+	Size() int
 	// Put publishes a value, which others can get after the next Fence.
 	Put(key, value string) error
 	// Get returns what a peer published, or "" if it published nothing under key.
@@ -71,6 +73,24 @@ type Client interface {
 	// own, it does not return.
 	Abort(status int, reason string)
 }
+
+// Independent is a Client whose rank can work while others have not started MPI, or never do. What
+// a peer has Put is visible, and fences pass over a peer that has exited. See [StartKey].
+type Independent interface {
+	// RequireAll makes it an error that any rank exits without starting MPI. A rank that did not
+	// connect for a session has said so already.
+	RequireAll() error
+	// Idle tells the job that this rank may exit, until it calls Resume. Fences wait until it does exit.
+	Idle() error
+}
+
+// StartKey is where the board publishes how far a rank is: "" until its first fence, then Started,
+// and Exited once its process has ended.
+const (
+	StartKey = "pmi.start"
+	Started  = "started"
+	Exited   = "exited"
+)
 
 // format names the way that this process lays out data. Messages travel as bytes, so all ranks
 // must share it.

@@ -117,6 +117,8 @@ func (p *pmi1) ask(want, format string, args ...any) (map[string]string, error) 
 
 func (p *pmi1) Place() (rank, size int) { return p.rank, p.size }
 
+func (p *pmi1) Name() string { return p.space }
+
 func (p *pmi1) Put(key, value string) error {
 	for i, mark := 0, morePieces; mark == morePieces; i++ {
 		n := min(len(value), pieceSize)

@@ -23,6 +23,7 @@ type (
 		Format  string `json:",omitempty"`
 		Rank    int    `json:",omitempty"`
 		Status  int    `json:",omitempty"`
+		Session bool   `json:",omitempty"` // in a join: the rank needs no other to start MPI
 		Key     string `json:",omitempty"`
 		Value   string `json:",omitempty"`
 	}
@@ -48,14 +49,14 @@ type Server struct {
 
 	board    *Board
 	listener shm.Listener
-	onJoin   func(rank int, format string)
+	onJoin   func(rank int, format string, session bool)
 
 	surveyors sync.Map // by rank, the function that sends it a question
 }
 
 // Serve starts serving board. It calls onJoin when a rank starts MPI, with the way that it lays
-// out data, and onError if it can accept no more ranks.
-func Serve(board *Board, onJoin func(rank int, format string), onError func(error)) (*Server, error) {
+// out data, and again if one that started for a session comes to require all. It calls onError if it can accept no more ranks.
+func Serve(board *Board, onJoin func(rank int, format string, session bool), onError func(error)) (*Server, error) {
 	s := &Server{Name: "pmi/" + rand.Text(), board: board, onJoin: onJoin}
 	var err error
 	if s.listener, err = shm.Listen(s.Name); err != nil {
@@ -112,7 +113,7 @@ func (s *Server) serve(conn shm.Conn) {
 			return
 		}
 		go func() { // a fence or a get may wait for other hosts
-			if value, err := perform(rank, c); c.ID != 0 {
+			if value, err := s.perform(rank, c); c.ID != 0 {
 				answer(c, reply{Value: value}, err)
 			}
 		}()
@@ -125,12 +126,12 @@ func (s *Server) join(hello call) (Client, error) {
 	}
 	rank, err := s.board.Join(hello.Rank)
 	if err == nil {
-		s.onJoin(hello.Rank, hello.Format)
+		s.onJoin(hello.Rank, hello.Format, hello.Session)
 	}
 	return rank, err
 }
 
-func perform(rank Client, c call) (string, error) {
+func (s *Server) perform(rank Client, c call) (string, error) {
 	switch c.Op {
 	case "put":
 		return "", rank.Put(c.Key, c.Value)
@@ -142,6 +143,11 @@ func perform(rank Client, c call) (string, error) {
 		return "", rank.Finalize()
 	case "resume":
 		return "", rank.Resume()
+	case "idle":
+		return "", rank.(*member).enter(Idle)
+	case "require":
+		s.onJoin(c.Rank, c.Format, false)
+		return "", nil
 	case "report":
 		return "", rank.(Reporter).Report(c.Key, c.Value)
 	case "errand":

@@ -89,6 +89,16 @@ type Verifier interface {
 	Publish() error
 	// Verify follows that fence. If ranks chose differently, it fails on at least one.
 	Verify() error
+	// NeedsAll reports whether no message may be sent before Verify.
+	NeedsAll() bool
+}
+
+// Drainer is a module that has more to do before its process may exit than complete its sends.
+type Drainer interface {
+	// WarnOfExit tells the job's ranks that the end of this process will be no failure.
+	WarnOfExit()
+	// Drained reports whether the transports have delivered all that they took.
+	Drained() bool
 }
 
 // Env is what a messaging layer is given.

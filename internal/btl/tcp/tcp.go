@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -140,6 +141,14 @@ func (m *module) activate() {
 		m.source = m.env.Engine.Enable(m)
 	}
 	m.env.Engine.Nudge()
+}
+
+// Drained waits for acknowledgements, since the kernel drops the rest if data arrives after the exit.
+func (m *module) Drained() bool {
+	return !slices.ContainsFunc(m.streams, func(s *stream) bool {
+		unacknowledged, err := unix.IoctlGetUint32(s.fd, unix.SIOCOUTQ)
+		return err == nil && (unacknowledged > 0 || s.backlogged()) // a stream that has ended has nothing to wait for
+	})
 }
 
 func (m *module) Close() {

@@ -139,6 +139,9 @@ func (d *Daemon) route(m Message) {
 	case m.To == d.self:
 		d.handle(m)
 	case c != nil:
+		if q, asks := m.Body.(question); asks && c.ended { // its ranks have exited, and their values are gone
+			d.route(Message{From: d.self, To: m.From, Body: q.afterExit()})
+		}
 		c.send(m)
 	default:
 		d.up(m)

@@ -15,11 +15,11 @@ import (
 type job struct {
 	*Daemon
 	Launch
-	board   *pmi.Board
-	server  *pmi.Server
-	output  output
-	input   chan []byte
-	formats map[string]bool // of the ranks that have joined
+	board  *pmi.Board
+	server *pmi.Server
+	output output
+	input  chan []byte
+	joins  map[Joined]bool // the kinds that have been reported, with no rank
 
 	processes          map[int]*process // by rank
 	groups             []*process       // those, and other process groups that end with the job
@@ -37,7 +37,7 @@ type job struct {
 
 func (d *Daemon) launch(l Launch) {
 	j := &job{
-		Daemon: d, Launch: l, formats: map[string]bool{}, processes: map[int]*process{},
+		Daemon: d, Launch: l, joins: map[Joined]bool{}, processes: map[int]*process{},
 		released: make(chan struct{}, 1), asked: map[int]chan string{}, errands: map[int]chan Outcome{},
 		output: output{send: d.report, window: make(chan struct{}, Window)},
 	}
@@ -51,7 +51,7 @@ func (d *Daemon) launch(l Launch) {
 	cannotServe := func(err error) { d.fail(1, "cannot serve the ranks on %s: %v", d.name(), err) }
 	var err error
 	j.server, err = pmi.Serve(j.board,
-		func(rank int, format string) { d.Do(func() { j.joined(rank, format) }) },
+		func(rank int, format string, session bool) { d.Do(func() { j.joined(rank, format, session) }) },
 		func(err error) { d.Do(func() { cannotServe(err) }) })
 	if err != nil {
 		cannotServe(err)
@@ -97,16 +97,16 @@ func (j *job) signal(s syscall.Signal) {
 	}
 }
 
-func (j *job) joined(rank int, format string) {
-	if !j.formats[format] {
-		j.formats[format] = true
-		j.route(Message{From: j.self, To: Head, Body: Joined{rank, format}})
+func (j *job) joined(rank int, format string, session bool) {
+	if kind := (Joined{Format: format, Session: session}); !j.joins[kind] {
+		j.joins[kind] = true
+		j.route(Message{From: j.self, To: Head, Body: Joined{rank, format, session}})
 	}
 }
 
 func (j *job) exited(rank int, status syscall.WaitStatus) {
 	stage, code := j.board.Stage(rank), status.ExitStatus()
-	late := stage == pmi.Finalized
+	late := stage == pmi.Finalized || stage == pmi.Idle
 	switch {
 	case status.Signaled():
 		j.rankFailed(rank, Failure{Status: 128 + int(status.Signal()), Reason: "was killed by " + Describe(status.Signal()), Late: late})
@@ -124,6 +124,12 @@ func (j *job) exited(rank int, status syscall.WaitStatus) {
 	j.processes[rank].exited = true
 	j.processes[rank].sweep()
 	j.running--
+	if stage == pmi.Outside || stage == pmi.Idle {
+		go j.board.NoteExit(rank) // it may wait for a fence of all hosts
+	}
+	if j.running == 0 && stage != pmi.Joined { // the daemon may leave before the board says so
+		j.route(Message{From: j.self, To: Head, Body: Excused{true}})
+	}
 }
 
 // Describe names a signal for a user.
@@ -167,4 +173,12 @@ func (r relay) Get(peer pmi.Proc, key string) string {
 		r.route(Message{From: r.self, To: r.Job.HostOf(int(peer.Rank)), Body: question{r.lastID, peer, key}})
 	})
 	return <-value
+}
+
+// afterExit answers for a host whose daemon has left.
+func (q question) afterExit() answer {
+	if q.Key == pmi.StartKey {
+		return answer{q.ID, pmi.Exited}
+	}
+	return answer{q.ID, ""}
 }

@@ -94,10 +94,11 @@ type Rank struct {
 type (
 	// Ready answers Setup.
 	Ready struct{ Machine hwtopo.Machine }
-	// Joined says that a rank has started MPI. A host sends one for each format of data.
+	// Joined says that a rank has started MPI. A host sends one of each kind.
 	Joined struct {
-		Rank   int
-		Format string
+		Rank    int
+		Format  string
+		Session bool // it can do without the ranks that never start MPI
 	}
 	// Arrived says that all of a host's ranks are at a fence.
 	Arrived struct{}
@@ -121,7 +122,7 @@ type (
 		Reason string
 		Exit   bool // it is no more than a rank's own exit status
 		Late   bool // the rank had finalized, so the others can finish without it
-		Absent bool // the rank never started MPI, which matters only if another does
+		Absent bool // the rank never started MPI, which matters only if another needs all ranks
 	}
 )
 

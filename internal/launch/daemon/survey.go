@@ -32,7 +32,7 @@ func (j *job) survey(s Survey) {
 			state.Phase = survey.Exited
 		case stage == pmi.Finalized:
 			state.Phase = survey.Finalized
-		case stage == pmi.Joined && j.server.Survey(rank, string(question)):
+		case stage != pmi.Outside && j.server.Survey(rank, string(question)):
 			continue
 		}
 		j.report(Answer{rank, state})

@@ -40,6 +40,8 @@ int covey_pmix_init(uint32_t *rank, uint32_t *size) {
     return PMIX_SUCCESS;
 }
 
+const char *covey_pmix_namespace(void) { return self.nspace; }
+
 int covey_pmix_put(const char *key, char *value) {
     return Put(PMIX_GLOBAL, key, &(pmix_value_t){.type = PMIX_STRING, .data.string = value});
 }

@@ -6,6 +6,8 @@ package pmix
 // Client is a rank's link to its launcher. Its methods are those of pmi.Client.
 type Client interface {
 	Place() (rank, size int)
+	// Name is the launcher's own for the job.
+	Name() string
 	Put(key, value string) error
 	Get(rank int, key string) (string, error)
 	Fence() error

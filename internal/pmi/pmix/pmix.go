@@ -36,6 +36,8 @@ func check(call string, status C.int) error {
 
 func (c *client) Place() (rank, size int) { return int(c.rank), int(c.size) }
 
+func (c *client) Name() string { return C.GoString(C.covey_pmix_namespace()) }
+
 func (c *client) Put(key, value string) error {
 	cKey, cValue := C.CString("covey."+key), C.CString(value)
 	defer C.free(unsafe.Pointer(cKey))

@@ -121,6 +121,11 @@ func (m *module) Verify() error {
 	return err
 }
 
+func (m *module) NeedsAll() bool {
+	_, starts := m.network.(mtl.Starter)
+	return starts
+}
+
 func (m *module) address(rank int) ([]byte, error) {
 	card, err := m.launcher.Get(pmi.Proc{Job: m.launcher.Self().Job, Rank: uint32(rank)}, key)
 	if err != nil {

@@ -229,7 +229,7 @@ func (m *module) quiet(p *peer) bool {
 
 // loss returns the error of the operations with a peer that has gone.
 func (m *module) loss(proc pmi.Proc, cause error) error {
-	if g := m.lobby.guests[proc]; g != nil && g.heard {
+	if g := m.lobby.guests[proc]; g != nil && g.heard || m.peer(proc).mayExit {
 		cause = pml.ErrLeft
 	}
 	return errs.New(errs.ProcAborted, "lost %s: %w", m.name(proc), cause)

@@ -40,6 +40,9 @@ type peer struct {
 	gpus    bool        // the fetcher is one of GPU memory
 	err     error
 
+	warned  bool // it has been told that this process may exit
+	mayExit bool // it has said that of its own
+
 	transport string // the name of the endpoint's
 }
 

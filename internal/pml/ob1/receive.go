@@ -75,6 +75,8 @@ func (m *module) Deliver(from pmi.Proc, h btl.Header, payload []byte) {
 		m.withdraw(p, h)
 	case k == kindCredit:
 		p.credit += int64(h.C)
+	case k == kindMayExit:
+		p.mayExit = true
 	case k == kindFarewell:
 		m.farewell(from)
 	default:

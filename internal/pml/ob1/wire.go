@@ -38,6 +38,7 @@ const (
 	kindCredit // C is bytes of credit given back
 
 	kindFarewell // the last packet to a guest
+	kindMayExit  // the sender's sessions have ended, so the end of its connection is no failure
 )
 
 const (

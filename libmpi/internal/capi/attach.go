@@ -60,28 +60,28 @@ func (c *call) mpiBufferAttach(uintptr, int64) error {
 	if err := notRunning(); err != nil {
 		return err
 	}
-	return c.attach(&attached, instance.SendBuffer(), 0)
+	return c.attach(&attached, awaitRank().SendBuffer(), 0)
 }
 
 func (c *call) mpiBufferDetach(_ uintptr, size sized) error {
 	if err := notRunning(); err != nil {
 		return err
 	}
-	return c.detach(&attached, instance.SendBuffer(), 0, size)
+	return c.detach(&attached, awaitRank().SendBuffer(), 0, size)
 }
 
 func (*call) mpiBufferFlush() error {
 	if err := notRunning(); err != nil {
 		return err
 	}
-	return flush(instance.SendBuffer())
+	return flush(awaitRank().SendBuffer())
 }
 
 func (c *call) mpiBufferIflush(out *handle) error {
 	if err := notRunning(); err != nil {
 		return err
 	}
-	return c.publish(instance.SendBuffer().Flush(), nil, out)
+	return c.publish(awaitRank().SendBuffer().Flush(), nil, out)
 }
 
 func (c *call) mpiCommAttachBuffer(m *comm, _ uintptr, _ int64) error {
@@ -99,15 +99,15 @@ func (c *call) mpiCommIflushBuffer(m *comm, out *handle) error {
 }
 
 func (c *call) mpiSessionAttachBuffer(s *session, _ uintptr, _ int64) error {
-	return c.attach(&s.attached, s.buffer, 1)
+	return c.attach(&s.attached, s.buffer(), 1)
 }
 
 func (c *call) mpiSessionDetachBuffer(s *session, _ uintptr, size sized) error {
-	return c.detach(&s.attached, s.buffer, 1, size)
+	return c.detach(&s.attached, s.buffer(), 1, size)
 }
 
-func (*call) mpiSessionFlushBuffer(s *session) error { return flush(s.buffer) }
+func (*call) mpiSessionFlushBuffer(s *session) error { return flush(s.buffer()) }
 
 func (c *call) mpiSessionIflushBuffer(s *session, out *handle) error {
-	return c.publish(s.buffer.Flush(), nil, out)
+	return c.publish(s.buffer().Flush(), nil, out)
 }

@@ -162,7 +162,7 @@ func (*call) mpiCommCreateFromGroup(g *procGroup, tag string, f *info, e *errhan
 	if err := checkOrphan(tag, e); err != nil {
 		return err
 	}
-	return heritage{e, g.session, f, nil, out}.adopt(instance.FromGroup(&g.Group, tag, g.session.sendBuffer()))
+	return heritage{e, g.session, f, nil, out}.adopt(awaitRank().FromGroup(&g.Group, tag, g.session.sendBuffer()))
 }
 
 func (*call) mpiIntercommCreateFromGroups(local *procGroup, leader int, remote handle, remoteLeader int, tag string,
@@ -172,5 +172,5 @@ func (*call) mpiIntercommCreateFromGroups(local *procGroup, leader int, remote h
 		return err
 	}
 	return heritage{e, local.session, f, nil, out}.adopt(
-		instance.IntercommFromGroups(&local.Group, leader, groupOf(remote).members(), remoteLeader, tag, local.session.sendBuffer()))
+		awaitRank().IntercommFromGroups(&local.Group, leader, groupOf(remote).members(), remoteLeader, tag, local.session.sendBuffer()))
 }

@@ -28,7 +28,7 @@ func (*call) mpiGrequestStart(query, free, cancel, extra uintptr, out *handle) (
 		return err
 	}
 	t := &tracked{kept: &kept{general: &generalized{query: query, free: free, cancel: cancel, extra: extra}}}
-	t.ref, t.general.complete = instance.Generalized()
+	t.ref, t.general.complete = awaitRank().Generalized()
 	t.general.handle, err = persistents.add(t)
 	*out = t.general.handle
 	return err

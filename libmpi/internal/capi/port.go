@@ -21,13 +21,15 @@ func named(out text, f func() (string, error)) error {
 	return err
 }
 
-func (*call) mpiOpenPort(_ *info, out text) error { return named(out, instance.OpenPort) }
+func (*call) mpiOpenPort(_ *info, out text) error {
+	return named(out, func() (string, error) { return awaitRank().OpenPort() })
+}
 
 func (*call) mpiClosePort(port string) error {
 	if err := notRunning(); err != nil {
 		return err
 	}
-	return instance.ClosePort(port)
+	return awaitRank().ClosePort(port)
 }
 
 // meeting returns the root's port and time limit. Bad ones fail the call on every rank, by way of the context.
@@ -80,7 +82,7 @@ func (*call) mpiCommJoin(fd int, out *handle) error {
 	if r := fallback(); r != nil {
 		handler = r.handler.Load()
 	}
-	return heritage{handler: handler, out: out}.adopt(instance.Join(socket))
+	return heritage{handler: handler, out: out}.adopt(awaitRank().Join(socket))
 }
 
 func checkPublication(port string) error {
@@ -94,16 +96,16 @@ func (*call) mpiPublishName(service string, _ *info, port string) error {
 	if err := checkPublication(port); err != nil {
 		return err
 	}
-	return instance.Publish(service, port)
+	return awaitRank().Publish(service, port)
 }
 
 func (*call) mpiUnpublishName(service string, _ *info, port string) error {
 	if err := checkPublication(port); err != nil {
 		return err
 	}
-	return instance.Unpublish(service, port)
+	return awaitRank().Unpublish(service, port)
 }
 
 func (*call) mpiLookupName(service string, _ *info, out text) error {
-	return named(out, func() (string, error) { return instance.Lookup(service) })
+	return named(out, func() (string, error) { return awaitRank().Lookup(service) })
 }

@@ -91,7 +91,7 @@ func (c *call) receiveClaimed(buf datatype.Buffer, h *handle) (request.Ref, erro
 	}
 	if *h == abiMessageNoProc {
 		*h = abiMessageNull
-		return instance.Self().Irecv(buf, abiProcNull, abiAnyTag)
+		return awaitRank().Self().Irecv(buf, abiProcNull, abiAnyTag)
 	}
 	claimed := messages.get(*h)
 	if claimed == nil {

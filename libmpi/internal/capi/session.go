@@ -6,18 +6,20 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/covey-mpi/covey/internal/btl"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/errs"
 	"github.com/covey-mpi/covey/internal/group"
+	"github.com/covey-mpi/covey/internal/pmi"
 )
 
 // session is an MPI_Session. All of them, and the world model, share the one rank.
 type session struct {
 	reporter
 	threadLevel string
-	buffer      *core.SendBuffer
+	buffer      func() *core.SendBuffer // it waits for the rank's start
 	attached    attachment
 }
 
@@ -39,7 +41,7 @@ func (s *session) sendBuffer() *core.SendBuffer {
 	if s == nil {
 		return nil
 	}
-	return s.buffer
+	return s.buffer()
 }
 
 func (*call) mpiSessionInit(f *info, e *errhandler, out *handle) (err error) {
@@ -55,11 +57,11 @@ func (*call) mpiSessionInit(f *info, e *errhandler, out *handle) (err error) {
 	lifecycle.Lock()
 	defer lifecycle.Unlock()
 	// A later session may ask for any level.
-	if err := enter(btl.ThreadMultiple); err != nil {
+	if err := enter(btl.ThreadMultiple, true); err != nil {
 		return err
 	}
 	lifecycle.watchExit.Do(host.WatchExit)
-	s.buffer = instance.NewSendBuffer()
+	s.buffer = sync.OnceValue(func() *core.SendBuffer { return awaitRank().NewSendBuffer() })
 	s.handler.Store(e.hold())
 	if s.handle, err = sessions.add(s); err != nil {
 		return err
@@ -72,13 +74,21 @@ func (c *call) mpiSessionFinalize(h *handle) error {
 	if s == nil {
 		return c.err
 	}
-	err := s.buffer.Detach()
+	var err error
+	started := rankParams.Load() != nil // until then nothing has been sent
+	if started {
+		err = s.buffer().Detach()
+	}
 	sessions.remove(*h)
 	s.handler.Load().release()
 	*h = abiSessionNull
 	lifecycle.Lock()
 	defer lifecycle.Unlock()
-	users.Add(-1)
+	last := users.Add(-1) == 0
+	if last && started && !lifecycle.exiting {
+		lifecycle.suspended = true
+		return cmp.Or(err, instance.Idle())
+	}
 	return cmp.Or(err, depart())
 }
 
@@ -92,9 +102,9 @@ var psets = []string{"mpi://WORLD", "mpi://SELF"}
 func pset(name string) (*group.Group, error) {
 	switch {
 	case strings.EqualFold(name, psets[0]):
-		return instance.World().Group(), nil
+		return new(group.Range(pmi.Proc{Job: job.Self().Job}, job.Size())), nil
 	case strings.EqualFold(name, psets[1]):
-		return instance.Self().Group(), nil
+		return new(group.Range(job.Self(), 1)), nil
 	}
 	return nil, errs.New(errs.Arg, "pset is %q, but the process sets are %s", name, strings.Join(psets, " and "))
 }

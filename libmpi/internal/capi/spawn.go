@@ -117,7 +117,7 @@ func (*call) mpiCommGetParent(out *handle) error {
 		}
 		return nil
 	}
-	if err := (heritage{handler: initialHandler(), out: out}).adopt(instance.Parent(), nil); err != nil || *out == abiCommNull {
+	if err := (heritage{handler: initialHandler(), out: out}).adopt(awaitRank().Parent(), nil); err != nil || *out == abiCommNull {
 		return err
 	}
 	parent.comm = comms.get(*out)

@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 
 	"github.com/covey-mpi/covey/internal/btl"
-	"github.com/covey-mpi/covey/internal/check"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/errs"
 	"github.com/covey-mpi/covey/internal/mca"
@@ -20,7 +18,8 @@ import (
 // The rank starts with MPI_Init or the first session. It then lasts as long as the process, since
 // a session may open at any later time and must find its peers as they were.
 var (
-	instance   *core.Instance
+	instance   *core.Instance               // see awaitRank
+	job        pmi.Client                   // set when start returns, which may be before there is an instance
 	rankParams atomic.Pointer[mca.Registry] // nil until the rank has started
 	users      atomic.Int32                 // the open sessions, and one more between MPI_Init and MPI_Finalize
 	// These change only in MPI_Init and MPI_Finalize, when no other thread may use them.
@@ -52,25 +51,12 @@ func notRunning() error {
 	return errs.New(errs.Other, "MPI_Init has not been called, and no session is open")
 }
 
-// rankEnviron puts the library's own prefix first, so that mpirun's outranks it.
-func rankEnviron() []string {
-	return append([]string{mca.EnvInstallPrefix + "=" + filepath.Dir(filepath.Dir(host.LibraryPath()))}, host.Environ()...)
-}
-
 // enter adds a user of the rank. It needs the lifecycle's lock.
-func enter(threads btl.ThreadLevel) (err error) {
-	if instance == nil {
-		environ := rankEnviron()
-		host.Flush()
-		config := core.Config{Environ: environ, Threads: threads, Caller: caller, Callers: callers(threads), Foreign: true, BeforeSleep: beforeSleep, Guard: guardHelper}
-		if instance, err = startRank(config); err == nil {
-			observed.Store(instance.Calls())
-			rankParams.Store(instance.Params())
-			checker = check.Of(instance)
-			gpus.use(instance.Accelerator())
-			describeJob(instance.Job(), environ)
-		}
-	} else if lifecycle.suspended {
+func enter(threads btl.ThreadLevel, session bool) (err error) {
+	switch {
+	case instance == nil && pending.Load() == nil:
+		err = start(threads, session)
+	case lifecycle.suspended:
 		lifecycle.suspended, err = false, instance.Resume()
 	}
 	if err == nil {
@@ -99,6 +85,7 @@ func depart() error {
 	if !lifecycle.exiting || users.Load() > 0 {
 		return nil
 	}
+	awaitRank()
 	if lifecycle.suspended && instance.Resume() != nil {
 		return nil //nolint:nilerr // another launcher has already let the process go
 	}
@@ -119,7 +106,10 @@ func (*call) mpiInitThread(_ *int32, _ uintptr, required int, provided *int32) e
 	if !known {
 		return errs.New(errs.Arg, "required is %d, which is no thread level", required)
 	}
-	if err := enter(threads); err != nil {
+	if err := enter(threads, false); err != nil {
+		return err
+	}
+	if err := awaitRank().AwaitWorld(); err != nil {
 		return err
 	}
 	threadLevel, *provided = int32(required), int32(required)
@@ -169,8 +159,8 @@ func (*call) mpiQueryThread(provided *int32) error {
 
 func (*call) mpiAbort(_ handle, code int) error {
 	host.Flush()
-	if instance != nil {
-		instance.Abort(code, fmt.Sprintf("called MPI_Abort with code %d", code))
+	if job != nil {
+		job.Abort(pmi.ExitStatus(code), fmt.Sprintf("called MPI_Abort with code %d", code))
 	}
 	fmt.Fprintf(os.Stderr, "covey: MPI_Abort was called with code %d\n", code)
 	os.Exit(pmi.ExitStatus(code))
@@ -183,6 +173,8 @@ func fatal(code int, err error) {
 	host.Flush()
 	if instance != nil {
 		instance.AbortOn(code, err)
+	} else if job != nil {
+		job.Abort(pmi.ExitStatus(code), fmt.Sprintf("failed: %v", err))
 	}
 	fmt.Fprintln(os.Stderr, "covey:", err)
 	os.Exit(pmi.ExitStatus(code))

@@ -1,0 +1,129 @@
+package core
+
+import (
+	"time"
+
+	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/pmi"
+	"github.com/covey-mpi/covey/internal/pml"
+)
+
+// earlyStart is the state of a rank that started for a session, without waiting for the others.
+// Only a constructor's letters can go to a rank that has not started, so only they check.
+type earlyStart struct {
+	launcher pmi.Independent
+	done     chan struct{}     // closed when the job's first fence has ended
+	err      error             // of that fence
+	started  map[pmi.Proc]bool // peers that are known to have; it needs the engine's lock
+}
+
+// startEarly enters the first fence in the background, since ranks in MPI_Init wait for it.
+func (in *Instance) startEarly(launcher pmi.Independent) {
+	e := &earlyStart{launcher: launcher, done: make(chan struct{}), started: map[pmi.Proc]bool{}}
+	in.early = e
+	go func() {
+		e.err = in.pmi.Fence()
+		close(e.done)
+	}()
+}
+
+// fenced waits for the end of the first fence. A nil e has passed it.
+func (e *earlyStart) fenced() error {
+	if e == nil {
+		return nil
+	}
+	<-e.done
+	return e.err
+}
+
+// AwaitWorld returns once every rank has started, which the world communicator needs.
+func (in *Instance) AwaitWorld() error {
+	if in.early == nil {
+		return nil
+	}
+	if err := in.early.launcher.RequireAll(); err != nil {
+		return err
+	}
+	in.engine.Lock()
+	err := in.awaitOutside(in.early.fenced)
+	in.engine.Unlock()
+	if err != nil {
+		return err
+	}
+	return in.verify()
+}
+
+// awaitStart returns once a peer can take messages. It needs the lock, and lets go of it at times.
+func (in *Instance) awaitStart(peer pmi.Proc) error {
+	if in.early == nil || peer.Job != in.Proc().Job || in.early.started[peer] {
+		return nil
+	}
+	err := in.awaitOutside(func() (err error) {
+		var stage string
+		pollUntil(func() bool {
+			stage, err = in.pmi.Get(peer, pmi.StartKey)
+			return stage != "" || err != nil
+		})
+		switch {
+		case err != nil:
+			return err
+		case stage == pmi.Exited:
+			return errs.New(errs.ProcAborted, "%v of the job has exited without making this call", peer)
+		}
+		return in.verifyAudit(peer)
+	})
+	in.early.started[peer] = err == nil
+	return err
+}
+
+// pollUntil asks less and less often.
+func pollUntil(done func() bool) {
+	for pause := 100 * time.Microsecond; !done(); pause = min(2*pause, 50*time.Millisecond) {
+		time.Sleep(pause)
+	}
+}
+
+// Idle follows the end of the rank's last session. It returns once all that the rank has sent has
+// left, so that the process may end without a last Fence, as by _exit. The rank can Resume.
+func (in *Instance) Idle() error {
+	if in.auditor != nil { // the check is complete only after that Fence
+		return nil
+	}
+	if err := in.drain(); err != nil {
+		return err
+	}
+	if launcher, ok := in.pmi.(pmi.Independent); ok {
+		return launcher.Idle()
+	}
+	return nil
+}
+
+func (in *Instance) drain() error {
+	in.engine.Lock()
+	defer in.engine.Unlock()
+	if m, ok := pml.As[pml.Drainer](in.pml); ok {
+		m.WarnOfExit()
+	}
+	if in.drained() {
+		return nil
+	}
+	return in.awaitOutside(func() error {
+		pollUntil(func() bool {
+			in.engine.Lock()
+			defer in.engine.Unlock()
+			return in.drained()
+		})
+		return nil
+	})
+}
+
+// drained needs the lock.
+func (in *Instance) drained() bool {
+	if m, ok := pml.As[pml.Inventoried](in.pml); ok {
+		if inventory := m.Inventory(); inventory.Busy || len(inventory.Sends) > 0 {
+			return false
+		}
+	}
+	m, ok := pml.As[pml.Drainer](in.pml)
+	return !ok || m.Drained()
+}
