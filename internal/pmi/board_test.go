@@ -116,7 +116,7 @@ func FuzzServerOutlivesItsClients(f *testing.F) {
 		}()
 		_, _ = io.Copy(io.Discard, conn)
 		succeed(t, rank.Put("key", "value"))
-		if _, err := dial(server.Name, "0"); err == nil || !strings.Contains(err.Error(), "already started MPI as rank 0", false) {
+		if _, err := dial(server.Name, "0", false); err == nil || !strings.Contains(err.Error(), "already started MPI as rank 0") {
 			t.Errorf("the server's answer to a second rank 0 is %v", err)
 		}
 	})
