@@ -32,7 +32,7 @@ func (r *Request) Awaited() (*progress.Waiter, *site.Site) {
 // Background reports whether the library has started the operation for its own ends.
 func (r *Request) Background() bool {
 	switch o := r.observer.(type) {
-	case nil, *signal, detached:
+	case nil, *signal, callback, detached:
 		return false
 	case Composite:
 		return o.Whole().Background()

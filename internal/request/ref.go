@@ -108,6 +108,23 @@ func (f Ref) Free() error {
 	return nil
 }
 
+// callback is an observer on behalf of the program.
+type callback func()
+
+func (c callback) Completed(*Request) { c() }
+
+// OnCompletion has do run under the lock when the operation completes, which may be now, even if f
+// is freed first. It cannot be combined with Done.
+func (f Ref) OnCompletion(do func()) {
+	e := f.lock()
+	if e == nil {
+		do()
+		return
+	}
+	defer e.Unlock()
+	f.Request.Then(callback(do))
+}
+
 var closed = func() chan struct{} {
 	c := make(chan struct{})
 	close(c)

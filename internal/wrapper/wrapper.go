@@ -4,6 +4,7 @@ package wrapper
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -84,7 +85,8 @@ func Main(args []string, language Language, prefix string) error {
 		link = slices.Insert(link, 0, "-Wl,--no-as-needed")
 	}
 	// mpif.h has no interfaces, and gfortran would refuse a file that sends buffers of two types.
-	if strings.Contains(strings.Join(compiler, " "), "gfortran") {
+	gfortran := strings.Contains(strings.Join(compiler, " "), "gfortran")
+	if gfortran {
 		compiler = append(compiler, "-fallow-argument-mismatch")
 	}
 	command := slices.Concat(compiler, rest, compile, link)
@@ -95,7 +97,27 @@ func Main(args []string, language Language, prefix string) error {
 	if err != nil {
 		return fmt.Errorf("%w; set %s to a %s compiler", err, language.Variable, language.Name)
 	}
+	if gfortran {
+		if err := errors.Join(checkIntegers(command), checkBuffers(command)); err != nil {
+			return err
+		}
+	}
 	return syscall.Exec(path, command, os.Environ())
+}
+
+// checkIntegers explains the error by which mpif.h refuses default INTEGERs of 8 bytes.
+func checkIntegers(command []string) error {
+	const flag = "-fdefault-integer-8"
+	if !slices.Contains(command, flag) {
+		return nil
+	}
+	args := slices.Concat(command[1:], []string{"-fsyntax-only", "-w"})
+	out, err := exec.Command(command[0], args...).CombinedOutput()
+	if err == nil || !strings.Contains(string(out), "mpif.h:") || !strings.Contains(string(out), "iand") {
+		return nil
+	}
+	return fmt.Errorf("mpif.h cannot be used with %s, as the library takes INTEGERs of 4 bytes; "+
+		"drop the flag, or give INTEGER(4) arguments to the module mpi or mpi_f08, which checks them", flag)
 }
 
 // links reports whether the compiler would link: it has an input, and no flag stops it earlier.

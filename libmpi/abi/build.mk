@@ -12,7 +12,7 @@ ABI_SHARED = $(ABI)/adapt.o $(patsubst libmpi/front/%.c,$(ABI)/front/%.o,$(filte
 ABI_GEN_FLAGS = -O1 -g0
 
 # Open MPI's mpi_f08 passes buffers by address, as mpif.h does.
-openmpi_FORTRAN = $(notdir $(wildcard libmpi/fortran/*.c)) mpif.c
+openmpi_FORTRAN = $(filter-out bind_c.c,$(notdir $(wildcard libmpi/fortran/*.c))) mpif.c
 mpich_FORTRAN = $(openmpi_FORTRAN) f08.c
 # Both modules have these procedures of mpif.h's as their own.
 F08_CALLBACKS = conversion_fn_null $(foreach kind,comm type win,$(addprefix $(kind)_,dup_fn null_copy_fn null_delete_fn))

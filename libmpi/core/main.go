@@ -24,6 +24,14 @@ func covey_core_attach(threads int32) { capi.Attach(int(threads)) }
 //export covey_core_call
 func covey_core_call(function uint32, frame uintptr) int64 { return capi.Call(function, frame) }
 
+//export covey_core_watch_request
+func covey_core_watch_request(request, function, state uintptr) {
+	capi.WatchRequest(request, function, state)
+}
+
+//export covey_core_watch_value
+func covey_core_watch_value(value, discard uintptr) { capi.WatchAttributeValue(value, discard) }
+
 //export covey_core_exit
 func covey_core_exit() { capi.Exit() }
 

@@ -19,8 +19,7 @@ static union number number(MPI_Aint value, bool narrow) {
 
 static MPI_Aint value_of(union number n, bool narrow) { return narrow ? n.narrow : n.wide; }
 
-/* A box is freed with its attribute if Fortran made the key. Otherwise C's copy function may have
- * shared it, and it stays. */
+/* A box is freed with the last attribute that has it. C's copy function may share it among several. */
 struct box {
     union number content;
     bool narrow;
@@ -32,13 +31,27 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static int compare_addresses(const void *a, const void *b) { return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b); }
 
+static void discard(void *box) {
+    pthread_mutex_lock(&lock);
+    tdelete(box, &boxes, compare_addresses);
+    pthread_mutex_unlock(&lock);
+    free(box);
+}
+
 static void *box(int keyval, MPI_Aint value, bool narrow) {
     struct box *b = allocate(1, sizeof *b);
     *b = (struct box){number(value, narrow), narrow, keyval};
     pthread_mutex_lock(&lock);
     tsearch(b, &boxes, compare_addresses);
     pthread_mutex_unlock(&lock);
+    covey_watch_attribute_value(b, discard);
     return b;
+}
+
+/* Frees a box that no attribute came to have. */
+static void withdraw(void *box) {
+    covey_watch_attribute_value(box, NULL);
+    discard(box);
 }
 
 /* C may take the address of a box and store it under another key, where it is only an address. */
@@ -47,14 +60,6 @@ static struct box *as_box(int keyval, void *attribute) {
     struct box *b = tfind(attribute, &boxes, compare_addresses) ? attribute : NULL;
     pthread_mutex_unlock(&lock);
     return b && b->keyval == keyval ? b : NULL;
-}
-
-static void discard(int keyval, void *attribute) {
-    if (!as_box(keyval, attribute)) return;
-    pthread_mutex_lock(&lock);
-    tdelete(attribute, &boxes, compare_addresses);
-    pthread_mutex_unlock(&lock);
-    free(attribute);
 }
 
 static bool is_predefined_int(int keyval) {
@@ -95,7 +100,6 @@ static int delete_attribute(MPI_Fint object, int keyval, void *attribute, const 
     union number extra = number(key->extra_state, narrow), value = number(unbox(keyval, attribute), narrow);
     MPI_Fint code = MPI_SUCCESS;
     ((void (*)(void *, void *, void *, void *, void *))key->procedures[DELETE])(&object, &(int){keyval}, &value, &extra, &code);
-    if (code == MPI_SUCCESS) discard(keyval, attribute);
     return code;
 }
 
@@ -113,7 +117,7 @@ static int delete_attribute(MPI_Fint object, int keyval, void *attribute, const 
     int fortran_##set(MPI_##Kind object, int keyval, Value value) {                                             \
         void *attribute = box(keyval, value, narrow);                                                           \
         int code = PMPI_##set(object, c_keyval(keyval), attribute);                                             \
-        if (code != MPI_SUCCESS) discard(keyval, attribute);                                                    \
+        if (code != MPI_SUCCESS) withdraw(attribute);                                                           \
         return code;                                                                                            \
     }                                                                                                           \
     int fortran_##get(MPI_##Kind object, int keyval, Value *value, int *flag) {                                 \

@@ -9,7 +9,7 @@ FORTRAN_GEN = $(OBJ)/fortran
 FORTRAN_LIBRARY = $(BUILD)/lib/libmpi_abi_fortran.so.1
 # These C files serve any ABI, given its mpi.h and sentinels.h.
 FORTRAN_SOURCES = $(wildcard libmpi/fortran/*.c) $(FORTRAN_GEN)/mpif.c $(FORTRAN_GEN)/f08.c
-FORTRAN_OBJECTS = $(patsubst %.c,$(FORTRAN_GEN)/%.o,$(notdir $(FORTRAN_SOURCES)) sentinels.c)
+FORTRAN_OBJECTS = $(patsubst %.c,$(FORTRAN_GEN)/%.o,$(notdir $(FORTRAN_SOURCES)) f08_bind_c.c sentinels.c)
 FORTRAN_INCLUDES = $(addprefix $(FORTRAN_GEN)/,$(addsuffix .inc,integers handles handles_f08 functions types comparisons interfaces interfaces_f08))
 # The generated procedures are straight lines, which gain nothing from a slower compilation.
 FORTRAN_GEN_FLAGS = -O1 -g0
@@ -30,11 +30,11 @@ $(FORTRAN_GEN)/stamp: $(wildcard libmpi/gen/*.go libmpi/table/*) libmpi/front/bi
 	$(GO) run ./libmpi/gen libmpi fortran $(@D)
 	@touch $@
 
-$(FORTRAN_GEN)/mpif.c $(FORTRAN_GEN)/f08.c $(FORTRAN_INCLUDES): $(FORTRAN_GEN)/stamp ;
+$(FORTRAN_GEN)/mpif.c $(FORTRAN_GEN)/f08.c $(FORTRAN_GEN)/f08_bind_c.c $(FORTRAN_INCLUDES): $(FORTRAN_GEN)/stamp ;
 
 $(FORTRAN_OBJECTS): private FRONT_FLAGS += -fno-omit-frame-pointer -Ilibmpi/fortran -Ilibmpi/fortran/abi
 
-$(FORTRAN_GEN)/mpif.o $(FORTRAN_GEN)/f08.o: %.o: %.c $(OBJ)/c-flags
+$(FORTRAN_GEN)/mpif.o $(FORTRAN_GEN)/f08.o $(FORTRAN_GEN)/f08_bind_c.o: %.o: %.c $(OBJ)/c-flags
 	$(COMPILE) $(FORTRAN_GEN_FLAGS) -o $@ $<
 
 $(FORTRAN_GEN)/%.o: libmpi/fortran/%.c $(OBJ)/c-flags | $(FORTRAN_GEN)/stamp

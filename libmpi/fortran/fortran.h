@@ -1,5 +1,6 @@
-/* The Fortran library is C that follows gfortran's conventions and calls the public PMPI_ functions.
- * Beyond sentinels.h it assumes of an ABI only that a status has one layout in both languages. */
+/* The Fortran library is C that follows gfortran's conventions and calls the public PMPI_ functions,
+ * and those of watch.h. Beyond sentinels.h it assumes of an ABI only that a status has one layout in
+ * both languages. */
 #pragma once
 
 #include <mpi.h>
@@ -7,6 +8,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+
+#include "../front/watch.h"
 
 #define EXPORT __attribute__((visibility("default")))
 #define ALIAS(name, target) EXPORT extern __typeof__(target) name __attribute__((weak, alias(#target)))
@@ -86,14 +89,6 @@ struct callbacks {
 
 /* Returns a lasting copy, which equal ones share, because MPI never says when it is done with one. */
 struct callbacks *keep(struct callbacks callbacks);
-
-/* copies.c: a call that can start or complete requests takes their copies of array sections out of
- * the list before it, as their handles may be reused at once, and settles them afterwards. */
-
-enum use { STARTING, COMPLETING, FREEING };
-extern struct copy *_Atomic pending_copies;
-struct copy *take_copies(int count, const MPI_Fint *requests, enum use use);
-void settle_copies(struct copy *copies, enum use use);
 
 /* The generated procedure calls each of these in place of its PMPI_ function. */
 

@@ -14,6 +14,9 @@ NAMES(mpi_f_sync_reg);
 ALIAS(mpi_f_sync_reg_f08ts_, pmpi_f_sync_reg_);
 ALIAS(pmpi_f_sync_reg_f08ts_, pmpi_f_sync_reg_);
 
+/* The entry for BIND(C), as in bind_c.h. */
+EXPORT void covey_mpi_f_sync_reg_f08ts(void *buf) { (void)buf; }
+
 EXPORT void mpi_sizeof_f08ts_(const struct array *x, MPI_Fint *size, MPI_Fint *ierror) {
     *size = (MPI_Fint)x->element.size;
     if (ierror) *ierror = MPI_SUCCESS;

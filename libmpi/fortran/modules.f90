@@ -82,7 +82,7 @@ module mpi_f08
   procedure(MPI_Datarep_conversion_function_c) :: MPI_CONVERSION_FN_NULL_C
 
   interface MPI_F_sync_reg
-    subroutine MPI_F_sync_reg_f08ts(buf)
+    subroutine MPI_F_sync_reg_f08ts(buf) bind(c, name='covey_mpi_f_sync_reg_f08ts')
       type(*), target, asynchronous :: buf(..)
     end subroutine
   end interface

@@ -1,4 +1,7 @@
 ! What mpif.h and the mpi module declare alike.
+! The library takes INTEGERs of 4 bytes, and mpif.h cannot check the
+! arguments. So the next line is an error with -fdefault-integer-8.
+      integer, parameter :: MPI_NO_DEFAULT_INTEGER_8 = iand(0, 0_4)
       logical, parameter :: MPI_SUBARRAYS_SUPPORTED = .false.
       logical, parameter :: MPI_ASYNC_PROTECTS_NONBLOCKING = .false.
       integer MPI_STATUS_IGNORE(MPI_STATUS_SIZE)

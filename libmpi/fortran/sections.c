@@ -8,9 +8,12 @@ static ptrdiff_t count_along(const struct array *a, int d) { return a->dimension
 
 static ptrdiff_t step_along(const struct array *a, int d) { return a->dimensions[d].stride * (a->span ? a->span : (ptrdiff_t)a->element.size); }
 
+/* Of a CLASS(*) array, only the span tells the size of an element. */
+static ptrdiff_t element_size(const struct array *a) { return a->element.type == TYPE_VOID && a->span ? a->span : (ptrdiff_t)a->element.size; }
+
 /* An empty array is contiguous. So is one of assumed size, whose last count is -1. */
 bool contiguous(const struct array *a) {
-    ptrdiff_t bytes = a->element.size;
+    ptrdiff_t bytes = element_size(a);
     bool gaps = false;
     for (int d = 0; d < a->element.rank; d++) {
         ptrdiff_t count = count_along(a, d);
@@ -22,7 +25,7 @@ bool contiguous(const struct array *a) {
 }
 
 static struct section section_of(const struct array *a) {
-    struct section s = {a->base, 1, a->element.size, {{a->element.size, 1}}};
+    struct section s = {a->base, 1, element_size(a), {{element_size(a), 1}}};
     for (int d = 0; d < a->element.rank; d++) {
         ptrdiff_t count = count_along(a, d), step = step_along(a, d);
         s.bytes *= count;
@@ -73,21 +76,18 @@ static MPI_Datatype describe(const struct section *s, MPI_Count count, MPI_Datat
 struct call {
     const struct shape *shape;
     void *arguments[MOST_ARGUMENTS];
+    struct copy *copies;
     struct stand_in {
-        struct copy *copy;
         bool described;
         MPI_Fint datatype;
     } stand_ins[MOST_BUFFERS];
 };
 
-/* Raises an error that the core cannot see. Only a new code can carry a message of its own. */
-static int refuse(const struct call *c, const struct buffer *b, int class, const char *why) {
-    char message[MPI_MAX_ERROR_STRING];
-    snprintf(message, sizeof message, "%s: %s is an array section that %s", c->shape->name, b->name, why);
+/* Only a new code can carry a message of its own. */
+int raise_error(enum purpose on, const MPI_Fint *object, int class, const char *message) {
     int code = class;
     if (PMPI_Add_error_code(class, &code) == MPI_SUCCESS) PMPI_Add_error_string(code, message);
-    const MPI_Fint *object = c->arguments[c->shape->object];
-    switch (c->shape->on) {
+    switch (on) {
     case FOR_User: PMPI_Comm_call_errhandler(MPI_COMM_SELF, code); break;
     case FOR_Comm: PMPI_Comm_call_errhandler(F2C(Comm, *object), code); break;
     case FOR_Win: PMPI_Win_call_errhandler(F2C(Win, *object), code); break;
@@ -95,6 +95,12 @@ static int refuse(const struct call *c, const struct buffer *b, int class, const
     case FOR_Session: PMPI_Session_call_errhandler(F2C(Session, *object), code); break;
     }
     return code;
+}
+
+static int refuse(const struct call *c, const struct buffer *b, int class, const char *why) {
+    char message[MPI_MAX_ERROR_STRING];
+    snprintf(message, sizeof message, "%s: %s is an array section that %s", c->shape->name, b->name, why);
+    return raise_error(c->shape->on, c->arguments[c->shape->object], class, message);
 }
 
 /* Replaces a descriptor among the arguments with an address. */
@@ -123,8 +129,7 @@ static int prepare(struct call *c, const struct buffer *b, struct stand_in *stan
     }
     if (c->shape->outlasts && !c->shape->request)
         return refuse(c, b, MPI_ERR_BUFFER, "has gaps inside an element of the datatype, which this call cannot take");
-    stand_in->copy = make_copy(&s, b->written);
-    *argument = copy_data(stand_in->copy);
+    *argument = add_copy(&c->copies, &s, b->written);
     return MPI_SUCCESS;
 }
 
@@ -139,10 +144,13 @@ void call_with_sections(const struct shape *shape, procedure *target, int count,
     for (int i = 0; i < MOST_BUFFERS && shape->buffers[i].name && code == MPI_SUCCESS; i++) code = prepare(&c, &shape->buffers[i], &c.stand_ins[i]);
     if (code == MPI_SUCCESS)
         ((any_procedure *)target)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12], a[13], a[14], a[15]);
-    for (struct stand_in *s = c.stand_ins; s < c.stand_ins + MOST_BUFFERS; s++) {
+    for (struct stand_in *s = c.stand_ins; s < c.stand_ins + MOST_BUFFERS; s++)
         if (s->described) PMPI_Type_free(&(MPI_Datatype){F2C(Datatype, s->datatype)});
-        else if (s->copy && request && code == MPI_SUCCESS) defer_copy(s->copy, *request, shape->persistent);
-        else if (s->copy) finish_copy(s->copy);
+    if (c.copies && request && code == MPI_SUCCESS) {
+        covey_watch_request(*request, update_copies, c.copies);
+    } else {
+        update_copies(c.copies, COVEY_REQUEST_COMPLETED);
+        update_copies(c.copies, COVEY_REQUEST_ENDED);
     }
     if (ierror) *ierror = code;
 }

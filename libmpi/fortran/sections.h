@@ -24,6 +24,9 @@ struct array {
 
 enum { MOST_DIMENSIONS = 15, MOST_BUFFERS = 3, MOST_ARGUMENTS = 16 };
 
+/* Some values of element.type. CLASS(*) and TYPE(C_PTR) are both void. */
+enum { TYPE_DERIVED = 5, TYPE_CHARACTER = 6, TYPE_VOID = 10 };
+
 bool contiguous(const struct array *array);
 
 /* The elements of an array that has some. Dimension 0 is the bytes of one element. */
@@ -36,28 +39,32 @@ struct section {
     } dimensions[MOST_DIMENSIONS + 1];
 };
 
+enum role { AS_choice, AS_whole, AS_first, AS_kept, AS_attached }; /* see libmpi/gen/fortran.go */
+
 /* What a procedure does with its buffers. Numbers are places among its arguments. */
 struct shape {
     const char *name;
     struct buffer {
         signed char place;
         const char *name; /* null after the last */
-        enum { AS_choice, AS_whole, AS_first, AS_kept, AS_attached } role; /* see libmpi/gen/fortran.go */
+        enum role role;
         bool written;
     } buffers[MOST_BUFFERS];
     enum purpose on; /* the kind of object that hears of errors; FOR_User if there is none */
     signed char object, ierror, request; /* a request is never first, so 0 means none */
-    bool persistent, large;
+    bool large;
     bool outlasts; /* it uses its buffers after it returns, even if it has no request */
 };
+
+/* Raises an error that the core cannot see, and returns its code. */
+int raise_error(enum purpose on, const MPI_Fint *object, int class, const char *message);
 
 void call_with_sections(const struct shape *shape, procedure *target, int count, void *const *arguments);
 
 /* copies.c */
 
-/* A packed stand-in for a section, to which finish_copy gives back what a call has changed. */
-struct copy *make_copy(const struct section *section, bool written);
-void *copy_data(struct copy *copy);
-void finish_copy(struct copy *copy);
-/* Leaves that to the call that completes the request. */
-void defer_copy(struct copy *copy, MPI_Fint request, bool persistent);
+struct copy;
+/* Adds a packed copy of a section to a call's list, and returns the address of its data. */
+void *add_copy(struct copy **copies, const struct section *section, bool written);
+/* Fills a list's copies again at a start, writes back what has changed at a completion, and frees them at the end. */
+void update_copies(void *copies, enum covey_request_event event);

@@ -21,7 +21,7 @@ extern _Thread_local bool covey_attached __attribute__((tls_model("initial-exec"
  * frame pointers. */
 extern _Thread_local uint64_t covey_current __attribute__((tls_model("initial-exec")));
 
-/* The core's one entry. Its result is an error code, plus COVEY_CALL_HANDLER if the front is to
+/* The core's entry for MPI's functions. Its result is an error code, plus COVEY_CALL_HANDLER if the front is to
  * call the program's error handler, which is then in frame[0] with its object in frame[1].
  * The handler runs from here so that it may throw or longjmp. */
 extern int64_t (*covey_core_call)(uint32_t function, uintptr_t frame);
@@ -34,6 +34,10 @@ extern int64_t (*covey_core_call)(uint32_t function, uintptr_t frame);
 /* This result is the success of a test whose answer the front may repeat; see poll.c. */
 #define COVEY_REPEATABLE ((int64_t)-1)
 extern _Thread_local int64_t covey_latest __attribute__((tls_model("initial-exec")));
+
+/* The core's side of watch.h. */
+extern void (*covey_core_watch_request)(uintptr_t request, uintptr_t function, uintptr_t state);
+extern void (*covey_core_watch_value)(uintptr_t value, uintptr_t discard);
 
 int covey_attach(void);
 int covey_raise(int64_t result, const covey_word *frame);

@@ -21,6 +21,8 @@
 
 _Thread_local bool covey_attached;
 int64_t (*covey_core_call)(uint32_t function, uintptr_t frame);
+void (*covey_core_watch_request)(uintptr_t request, uintptr_t function, uintptr_t state);
+void (*covey_core_watch_value)(uintptr_t value, uintptr_t discard);
 
 static void (*core_attach)(int32_t threads);
 static pthread_once_t loading = PTHREAD_ONCE_INIT;
@@ -71,6 +73,9 @@ static void load(void) {
     void *core = dlopen(core_path, RTLD_NOW | RTLD_LOCAL);
     if (!core) cannot_load(dlerror());
     covey_core_call = dlsym(core, "covey_core_call");
+    covey_core_watch_request = dlsym(core, "covey_core_watch_request");
+    covey_core_watch_value = dlsym(core, "covey_core_watch_value");
+    if (!covey_core_watch_request || !covey_core_watch_value) cannot_load(dlerror());
     core_attach = dlsym(core, "covey_core_attach");
     uint64_t (**ask_front)(void) = dlsym(core, "covey_ask_front");
     int (**ask_calls)(void) = dlsym(core, "covey_ask_calls");

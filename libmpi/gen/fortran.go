@@ -42,6 +42,11 @@ func (d dummy) isBuffer() bool {
 	return slices.Contains(fortranRoles[slices.Index(fortranRoles, "choice"):], d.role)
 }
 
+// hasErrhandler reports whether d is the object that hears of the call's errors.
+func (d dummy) hasErrhandler() bool {
+	return d.shape == "" && slices.Contains([]string{"Comm", "Win", "File", "Session"}, handleWord(d.c))
+}
+
 // procedure is a function or a callback as Fortran has it.
 type procedure struct {
 	function
@@ -54,6 +59,19 @@ func (p procedure) has(role string) bool {
 }
 
 func (p procedure) takesBuffer() bool { return slices.ContainsFunc(p.dummies, dummy.isBuffer) }
+
+// outlasts reports whether p uses its buffers after it returns, even if it has no request.
+func (p procedure) outlasts() bool {
+	oneSided := slices.ContainsFunc(p.dummies, func(d dummy) bool { return d.name == "target_rank" })
+	return oneSided || strings.HasSuffix(p.base, "_begin")
+}
+
+// needsAddress reports whether p has a buffer for which a compiler's temporary copy would not do.
+// The other procedures stay without BIND(C), with which gfortran mishandles polymorphic buffers.
+func (p procedure) needsAddress() bool {
+	nonblocking := slices.ContainsFunc(p.dummies, func(d dummy) bool { return d.c == "MPI_Request" })
+	return p.takesBuffer() && (nonblocking || p.outlasts() || p.has("first") || p.has("kept") || p.has("attached"))
+}
 
 func (p procedure) reportsErrors() bool { return p.result == "int" && p.name != "Pcontrol" }
 
@@ -190,7 +208,7 @@ func generateFortran(root string) (map[string]string, error) {
 		return nil, err
 	}
 	return map[string]string{
-		"mpif.c": f.mpifSource(), "f08.c": f.f08Source(),
+		"mpif.c": f.mpifSource(), "f08.c": f.f08Source(), "f08_bind_c.c": f.bindCSource(),
 		"integers.inc": f.integers(), "handles.inc": f.handleValues(false), "handles_f08.inc": f.handleValues(true),
 		"functions.inc": f.externalFunctions(), "types.inc": handleTypes(), "comparisons.inc": handleComparisons(),
 		"interfaces.inc": f.interfaces(), "interfaces_f08.inc": f.f08Interfaces(),

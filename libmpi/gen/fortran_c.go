@@ -158,36 +158,13 @@ func (p procedure) writeWrapper(out *text, suffix string) {
 	case p.result != "int":
 		call = "return " + call
 	}
-	take, settle := p.watchCopies()
 	out.line("\n%s {", p.cPrototype(suffix, "void"))
-	for _, statement := range slices.Concat(before, []string{take, call}, after, []string{settle}) {
+	for _, statement := range slices.Concat(before, []string{call}, after) {
 		if statement != "" {
 			out.line("    %s", statement)
 		}
 	}
 	out.line("}\nALIAS(%s, p%[1]s);", p.symbol(suffix))
-}
-
-// watchCopies returns the statements that go round a call which may start or complete a request
-// that works on a copy of an array section.
-func (p procedure) watchCopies() (take, settle string) {
-	use := "COMPLETING"
-	switch {
-	case strings.HasPrefix(p.name, "Start"):
-		use = "STARTING"
-	case p.name == "Request_free":
-		use = "FREEING"
-	case !strings.HasPrefix(p.name, "Wait") && !strings.HasPrefix(p.name, "Test") && !strings.HasPrefix(p.name, "Request_"):
-		return "", ""
-	}
-	requests := "1, request"
-	switch p.dummies[0].name {
-	case "count":
-		requests = "*count, requests"
-	case "status":
-		return "", ""
-	}
-	return fmt.Sprintf("struct copy *copies = pending_copies ? take_copies(%s, %s) : NULL;", requests, use), "if (copies) settle_copies(copies, " + use + ");"
 }
 
 // mpifSource returns the procedures of mpif.h and the mpi module. To the linker a handle of
@@ -239,17 +216,16 @@ func (p procedure) writeSections(out *text) {
 				tests = append(tests, "contiguous("+d.name+")")
 			}
 			buffers = append(buffers, fmt.Sprintf("{%d, %q, AS_%s, %t}", i, d.keyword, d.role, !strings.HasPrefix(d.c, "const")))
-		} else if word := handleWord(d.c); d.shape == "" && slices.Contains([]string{"Comm", "Win", "File", "Session"}, word) {
-			fields = append(fields, fmt.Sprintf(".on = FOR_%s, .object = %d", word, i))
-		} else if word == "Request" {
-			fields = append(fields, fmt.Sprintf(".request = %d, .persistent = %t", i, strings.HasSuffix(p.base, "_init")))
+		} else if d.hasErrhandler() {
+			fields = append(fields, fmt.Sprintf(".on = FOR_%s, .object = %d", handleWord(d.c), i))
+		} else if d.c == "MPI_Request" {
+			fields = append(fields, fmt.Sprintf(".request = %d", i))
 		}
 	}
 	for i := len(p.dummies) + 1; i < len(words); i++ {
 		words[i] = "(void *)" + words[i]
 	}
-	oneSided := slices.ContainsFunc(p.dummies, func(d dummy) bool { return d.name == "target_rank" })
-	fields = append(fields, fmt.Sprintf(".ierror = %d, .large = %t, .outlasts = %t", len(p.dummies), p.large, oneSided || strings.HasSuffix(p.base, "_begin")))
+	fields = append(fields, fmt.Sprintf(".ierror = %d, .large = %t, .outlasts = %t", len(p.dummies), p.large, p.outlasts()))
 
 	out.line("\n%s;\n%s {", p.cPrototype("_f08", "void"), p.cPrototype("_f08ts", "struct array"))
 	call := fmt.Sprintf("p%s(%s);", p.symbol("_f08"), strings.Join(direct, ", "))
@@ -259,4 +235,46 @@ func (p procedure) writeSections(out *text) {
 			strings.Join(tests, " && "), call, p.symbol("_f08"), len(words), strings.Join(words, ", "))
 	}
 	out.line("    %s\n}\nALIAS(%s, p%[2]s);", call, p.symbol("_f08ts"))
+}
+
+// bindCSource returns the entries that libmpi/fortran/bind_c.h describes.
+func (f *fortran) bindCSource() string {
+	var out text
+	out.line("/* %s */\n#include \"bind_c.h\"", notice)
+	for _, p := range f.procedures {
+		if p.needsAddress() && p.standing == "" {
+			p.writeBindC(&out, "MPI_"+p.name+"_f08ts")
+			p.writeBindC(&out, "PMPI_"+p.name+"_f08ts")
+		}
+	}
+	return out.String()
+}
+
+// bindingLabel returns the symbol of a specific procedure's BIND(C) entry.
+func bindingLabel(specific string) string { return "covey_" + strings.ToLower(specific) }
+
+func (p procedure) writeBindC(out *text, specific string) {
+	target := strings.ToLower(specific) + "_"
+	converted, arguments := p.cParameters("struct array")
+	declarations, _ := p.cParameters("struct c_array")
+	out.line("\nEXPORT void %s(%s);", target, strings.Join(converted, ", "))
+	out.line("EXPORT void %s(%s) {", bindingLabel(specific), strings.Join(declarations, ", "))
+	reporter := "FOR_User, NULL"
+	if i := slices.IndexFunc(p.dummies, dummy.hasErrhandler); i >= 0 {
+		reporter = "FOR_" + handleWord(p.dummies[i].c) + ", " + p.dummies[i].name
+	}
+	for i, d := range p.dummies {
+		if !d.isBuffer() {
+			continue
+		}
+		datatype := "NULL"
+		if next := slices.IndexFunc(p.dummies[i:], func(d dummy) bool { return d.c == "MPI_Datatype" }); next >= 0 {
+			datatype = p.dummies[i+next].name
+		}
+		arguments[i] = "&" + d.name + "_converted.array"
+		out.line("    union any_array %s_converted;", d.name)
+		out.line("    if (!convert_array(%s, %s, AS_%s, %s))", arguments[i], d.name, d.role, datatype)
+		out.line("        return refuse_polymorphic(\"MPI_%s\", %q, %s, ierror);", p.base, d.keyword, reporter)
+	}
+	out.line("    %s(%s);\n}", target, strings.Join(arguments, ", "))
 }

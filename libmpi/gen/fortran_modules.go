@@ -171,6 +171,8 @@ func (d dummy) intent(in dialect) string {
 	return ""
 }
 
+func bindC(specific string) string { return "bind(c, name='" + bindingLabel(specific) + "')" }
+
 // writeInterface writes the body of an interface.
 func (p procedure) writeInterface(out *text, name string, in dialect) {
 	var keywords, lines []string
@@ -192,7 +194,11 @@ func (p procedure) writeInterface(out *text, name string, in dialect) {
 	if p.result != "int" && p.result != "void" {
 		sort, lines = "function", append(lines, numberType(p.result)+" :: "+name)
 	}
-	out.line("%s %s(%s)\n  %s\nend %[1]s", sort, name, strings.Join(keywords, ", "), strings.Join(append([]string{"import"}, lines...), "\n  "))
+	binding := ""
+	if in == f08 && p.needsAddress() {
+		binding = " " + bindC(name)
+	}
+	out.line("%s %s(%s)%s\n  %s\nend %[1]s", sort, name, strings.Join(keywords, ", "), binding, strings.Join(append([]string{"import"}, lines...), "\n  "))
 }
 
 // interfaces returns those of the mpi module.
@@ -255,7 +261,11 @@ func (f *fortran) f08Interfaces() string {
 		}
 		out.line("interface %s", generic)
 		p.writeInterface(&out, specific, f08)
-		out.line("end interface\nprocedure(%s) :: P%[1]s\ninterface P%s\n  procedure P%[1]s\nend interface", specific, generic)
+		binding := ""
+		if p.needsAddress() {
+			binding = ", " + bindC("P"+specific)
+		}
+		out.line("end interface\nprocedure(%s)%s :: P%[1]s\ninterface P%[3]s\n  procedure P%[1]s\nend interface", specific, binding, generic)
 	}
 	return out.String()
 }

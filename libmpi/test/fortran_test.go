@@ -1,6 +1,7 @@
 package test
 
 import (
+	"cmp"
 	"compress/gzip"
 	"debug/elf"
 	"io"
@@ -71,6 +72,43 @@ func TestModulesRefuseAWrongArgument(t *testing.T) {
 	}
 }
 
+func TestEveryBindingRefusesDefaultIntegersOf8Bytes(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "gfortran", "gfortran")
+	for binding, want := range map[string]string{
+		"include 'mpif.h'": "mpif.h cannot be used with -fdefault-integer-8", "use mpi": "Type mismatch", "use mpi_f08": "no specific subroutine",
+	} {
+		source := write(t, t.TempDir()+"/a.f90", binding+"\ncall MPI_Comm_size(MPI_COMM_WORLD, n, i)\nend\n")
+		out, err := testenv.Command(t, tool(t, "mpifort"), "-fdefault-integer-8", "-fsyntax-only", source).CombinedOutput()
+		if err == nil || !strings.Contains(string(out), want) {
+			t.Errorf("%s gave %v:\n%s", binding, err, out)
+		}
+	}
+}
+
+// Which of these buffers gfortran mishandles depends on its version, so each must be refused or right.
+func TestMpifortRefusesOnlyTheBuffersThatGfortranMishandles(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "gfortran", "gfortran")
+	source := filepath.Join(testenv.Root(t), "libmpi/test/testdata/buffers.F90")
+	for buffer, sound := range map[string]bool{
+		"p%x": false, "p%name": false, "p%v(2)": false, "pointed%x": false, "outer%p%x": false, "z%im": false, "q(2:3)": false,
+		"p(:)%x": true, "p(:)%name": true, "outer%p(2:3)%x": true, "z(:)%im": true, "q": true, "words": true, "row(2:3)": true,
+	} {
+		t.Run(buffer, func(t *testing.T) {
+			t.Parallel()
+			command := testenv.Command(t, tool(t, "mpifort"), "-DBUFFER="+buffer, "-o", "program", source)
+			command.Dir = t.TempDir()
+			out, err := command.CombinedOutput()
+			if err == nil {
+				quiet(t, "-n", "1", command.Dir+"/program")
+			} else if sound || !regexp.MustCompile(`buffers.F90:\d+: gfortran would give mpi_irecv a wrong address`).Match(out) {
+				t.Errorf("%v:\n%s", err, out)
+			}
+		})
+	}
+}
+
 // sharedLibrary returns the names that an installed library defines, and the libraries that it needs.
 func sharedLibrary(t *testing.T, name string) (defined, needed []string) {
 	t.Helper()
@@ -108,7 +146,7 @@ func TestEveryFunctionOfCIsInFortranWithAProfilingName(t *testing.T) {
 func TestEveryProcedureOfTheModulesIsDefined(t *testing.T) {
 	t.Parallel()
 	defined, _ := sharedLibrary(t, "libmpi_abi_fortran.so")
-	external := regexp.MustCompile(`'(p?mpi_\w+)'\s+'\w*'\s+''\s+\d+\s+\(\(\s*PROCEDURE\s[^)]*\sEXTERNAL[^)]*\)`)
+	external := regexp.MustCompile(`'(p?mpi_\w+)'\s+'\w*'\s+'(\w*)'\s+\d+\s+\(\(\s*PROCEDURE\s[^)]*\sEXTERNAL[^)]*\)`)
 	for _, name := range []string{"mpi.mod", "mpi_f08.mod"} {
 		file, err := os.Open(filepath.Join(testenv.Prefix(t), "include", name))
 		if err != nil {
@@ -125,7 +163,7 @@ func TestEveryProcedureOfTheModulesIsDefined(t *testing.T) {
 			t.Errorf("found only %d procedures in %s", len(procedures), name)
 		}
 		for _, p := range procedures {
-			if !strings.Contains(p[0], "ABSTRACT") && !slices.Contains(defined, p[1]+"_") {
+			if !strings.Contains(p[0], "ABSTRACT") && !slices.Contains(defined, cmp.Or(p[2], p[1]+"_")) {
 				t.Errorf("%s declares %s, which the library lacks", name, p[1])
 			}
 		}

@@ -126,8 +126,10 @@ func (c *call) setAttr(o owner, key int, value uintptr) error {
 		return c.err
 	}
 	k.holds++
+	holdValue(value, 1) // first, as the old attribute may have the same value
 	if err := o.remove(k); err != nil {
 		k.release()
+		holdValue(value, -1)
 		return err
 	}
 	o.attributes = append(o.attributes, attribute{k, value})
@@ -179,6 +181,7 @@ func (o owner) remove(k *keyval) error {
 
 func (l *labels) drop(k *keyval) {
 	if i := l.find(k); i >= 0 {
+		releaseValue(l.attributes[i].value)
 		l.attributes = slices.Delete(l.attributes, i, i+1)
 		k.release()
 	}
@@ -213,6 +216,7 @@ func (o owner) copyAttrs(duplicate owner) (err error) {
 			a.value, copied, err = a.copy(o.handle)
 		}
 		if copied {
+			holdValue(a.value, 1)
 			duplicate.attributes = append(duplicate.attributes, a)
 		} else {
 			a.key.release()

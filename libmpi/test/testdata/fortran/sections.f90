@@ -120,7 +120,6 @@ contains
     call MPI_Sendrecv(from, 3, MPI_INTEGER, 0, 0, to, 3, MPI_INTEGER, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE)
   end subroutine
 
-  ! Where gfortran can see that a pointer is to components, it passes a copy.
   subroutine receive_through_pointer(to, request)
     integer, pointer, asynchronous :: to(:)
     type(MPI_Request) :: request
