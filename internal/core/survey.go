@@ -56,11 +56,12 @@ func (in *Instance) acceptSurveys(callers func() Callers) {
 		var question survey.Question
 		_ = json.Unmarshal([]byte(text), &question) // mpirun ignores the answer to a round that it did not ask
 		state := survey.State{Phase: survey.Starting}
-		if in.surveyor.closed {
+		switch {
+		case in.surveyor.closed:
 			state.Phase = survey.Finalized
-		} else if question.Interrupt {
+		case question.Interrupt:
 			in.Interrupt()
-		} else if in.surveyor.started.Load() {
+		case in.surveyor.started.Load():
 			state = in.survey(question)
 		}
 		state.Round = question.Round

@@ -39,7 +39,7 @@ func TestDeferredCollectivesHideNoFailure(t *testing.T) {
 			if err != nil {
 				return err
 			}
-			defer w.Free()
+			defer w.Free() //nolint:errcheck // as programs write it
 			return failOn1(world, fail)
 		},
 		"barrier": func(world *mpi.Comm, fail func() error) error {
