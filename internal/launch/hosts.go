@@ -20,6 +20,7 @@ type roster struct {
 	hosts   []daemon.Host
 	numbers map[string]int // by name in lower case
 	slurm   []mapping.Entry
+	own     []net.Addr // this host's addresses
 }
 
 func newRoster() (*roster, error) {
@@ -28,6 +29,7 @@ func newRoster() (*roster, error) {
 		return nil, err
 	}
 	r := &roster{hosts: []daemon.Host{{Name: name}}, numbers: map[string]int{}}
+	r.own, _ = net.InterfaceAddrs() // without them, the host is reached like any other
 	if nodes := cmp.Or(os.Getenv("SLURM_JOB_NODELIST"), os.Getenv("SLURM_NODELIST")); nodes != "" && os.Getenv("SLURM_JOB_ID") != "" {
 		r.slurm, err = mapping.ParseSlurm(nodes, os.Getenv("SLURM_TASKS_PER_NODE"))
 	}
@@ -50,8 +52,7 @@ func (r *roster) isLocal(name string) bool {
 	if err != nil {
 		return sameName(name, "localhost") || sameName(name, r.hosts[0].Name) || name == os.Getenv("SLURMD_NODENAME")
 	}
-	own, _ := net.InterfaceAddrs() // without them, the host is reached like any other
-	return address.IsLoopback() || slices.ContainsFunc(own, func(a net.Addr) bool {
+	return address.IsLoopback() || slices.ContainsFunc(r.own, func(a net.Addr) bool {
 		return strings.HasPrefix(a.String(), address.String()+"/")
 	})
 }
@@ -132,16 +133,35 @@ func (r *roster) within(outer []mapping.Entry, source string, inner []mapping.En
 	if outer == nil {
 		return inner, nil
 	}
+	// A name without a domain is also that of each host with it, and the reverse.
+	byName, byShort := map[string]*mapping.Entry{}, map[string]*mapping.Entry{}
+	for _, o := range outer {
+		key := r.key(o.Name)
+		if first := byName[key]; first != nil {
+			first.MaxSlots += o.MaxSlots
+			continue
+		}
+		byName[key] = &o
+		byShort[short(key)] = cmp.Or(byShort[short(key)], &o)
+	}
 	for i, e := range inner {
-		local := r.isLocal(e.Name)
-		at := slices.IndexFunc(outer, func(o mapping.Entry) bool { return sameName(o.Name, e.Name) || local && r.isLocal(o.Name) })
-		if at < 0 {
+		key := r.key(e.Name)
+		o := cmp.Or(byName[key], byShort[key], byName[short(key)])
+		if o == nil {
 			return nil, fmt.Errorf("host %s is not in %s", e.Name, source)
 		}
-		o := outer[at]
-		inner[i] = mapping.Entry{User: cmp.Or(e.User, o.User), Name: o.Name, Slots: cmp.Or(e.Slots, o.Slots), MaxSlots: e.MaxSlots}
+		inner[i] = mapping.Entry{User: cmp.Or(e.User, o.User), Name: o.Name, Slots: cmp.Or(e.Slots, o.Slots), MaxSlots: cmp.Or(e.MaxSlots, o.MaxSlots)}
+		o.MaxSlots = 0 // the limits of a host's entries add up
 	}
 	return inner, nil
+}
+
+// key is the same for all names of mpirun's host, and for all spellings of another's.
+func (r *roster) key(name string) string {
+	if r.isLocal(name) {
+		return "localhost"
+	}
+	return strings.ToLower(name)
 }
 
 func (r *roster) pool(entries []mapping.Entry, strict bool, policy mapping.Policy) (*mapping.Pool, error) {

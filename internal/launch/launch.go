@@ -12,6 +12,7 @@ import (
 	"github.com/google/shlex"
 
 	"github.com/covey-mpi/covey/internal/launch/daemon"
+	"github.com/covey-mpi/covey/internal/launch/mapping"
 	"github.com/covey-mpi/covey/internal/mca"
 	"github.com/covey-mpi/covey/internal/survey"
 	"github.com/covey-mpi/covey/internal/version"
@@ -81,6 +82,9 @@ func (h *head) prepare(config Config) error {
 		return err
 	}
 	if h.pools, err = roster.pools(h.options, params); err != nil {
+		return err
+	}
+	if err := mapping.CheckSize(h.pools, h.policy); err != nil {
 		return err
 	}
 	h.setup = daemon.Setup{

@@ -54,6 +54,21 @@ func (h *head) takeStock(layout *mapping.Layout) {
 	}
 }
 
+// checkSize refuses apps that are too large for a job, or for the hosts that deal would give them.
+func (u *universe) checkSize(apps []dpm.App) error {
+	var total, dealt int64
+	for _, app := range apps {
+		total += int64(app.Ranks)
+		if app.Hosts == "" && app.Hostfile == "" {
+			dealt += int64(app.Ranks)
+		}
+	}
+	if total > mapping.MaxRanks {
+		return mapping.ErrTooManyRanks
+	}
+	return mapping.CheckHosts(len(u.Rooms), dealt)
+}
+
 // deal gives hosts to the apps that name none: free slots in order, and then the least loaded.
 // It returns those of each app, and a function that gives them back.
 func (u *universe) deal(apps []dpm.App) (hosts [][]mapping.Entry, giveBack func()) {
@@ -64,7 +79,7 @@ func (u *universe) deal(apps []dpm.App) (hosts [][]mapping.Entry, giveBack func(
 			continue
 		}
 		counts := make([]int, len(u.Rooms))
-		for range min(app.Ranks, mapping.MaxRanks) {
+		for range app.Ranks {
 			best := 0
 			for at, r := range u.Rooms {
 				if min(r.Free, 1) > min(u.Rooms[best].Free, 1) {
@@ -113,6 +128,9 @@ func (h *head) runErrand(host int, request daemon.Errand) {
 }
 
 func (h *head) spawn(errand dpm.Errand, ended func(error)) error {
+	if err := h.universe.checkSize(errand.Apps); err != nil {
+		return err
+	}
 	hosts, giveBack := h.universe.deal(errand.Apps)
 	order := dpm.Order{Errand: errand, Legacy: dpm.Encode(h.bequeath(hosts))}
 	launcher, err := dpm.Start(h.covey, slices.Concat(os.Environ(), h.env.local, h.root.CollectorEnv()), order)

@@ -68,6 +68,9 @@ func prepareSpawned(order dpm.Order, config Config) (*head, error) {
 	if order.Legacy == nil {
 		name, _ := os.Hostname() // prepare reports an error
 		l.Job, l.Universe = "2", universe{runtime.NumCPU(), []room{{Name: name, Free: runtime.NumCPU() - 1}}}
+		if err := l.Universe.checkSize(order.Apps); err != nil {
+			return nil, err
+		}
 		l.Hosts, _ = l.Universe.deal(order.Apps)
 	} else if err := dpm.Decode(order.Legacy, &l); err != nil {
 		return nil, err

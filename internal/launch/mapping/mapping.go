@@ -10,12 +10,6 @@ import (
 	"github.com/covey-mpi/covey/internal/hwtopo"
 )
 
-// The most ranks on one host, which is what btl sm can address, and in a job.
-const (
-	MaxLocal = 1 << 14
-	MaxRanks = 1 << 24
-)
-
 // Host is a host that a job can use. The first of a job's hosts is mpirun's own.
 type Host struct {
 	Name string
@@ -102,6 +96,13 @@ func (m *mapper) place(index int, app App) error {
 	counts, err := m.deal(app, rooms)
 	if err != nil {
 		return err
+	}
+	total := len(m.Ranks)
+	for _, n := range counts {
+		total += n
+	}
+	if total > MaxRanks {
+		return ErrTooManyRanks
 	}
 	first, position := len(m.Ranks), map[int]int{}
 	for i, r := range rooms {

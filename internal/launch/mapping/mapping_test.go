@@ -1,8 +1,10 @@
 package mapping
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -215,4 +217,18 @@ func FuzzPoliciesMapOrFail(f *testing.F) {
 			t.Errorf("asked for %d ranks, got %d", ranks, len(layout.Ranks))
 		}
 	})
+}
+
+func TestAJobThatItsHostsCoresMakeTooLargeIsRefused(t *testing.T) {
+	var policy Policy
+	if err := policy.MapBy("ppr:2048:core"); err != nil {
+		t.Fatal(err)
+	}
+	hosts, pool := slices.Repeat(testHosts()[:1], MaxRanks/MaxLocal+1), &Pool{}
+	for host := range hosts {
+		pool.Offers = append(pool.Offers, Offer{Host: host})
+	}
+	if _, err := Map(hosts, []App{{Pool: pool}}, policy); !errors.Is(err, ErrTooManyRanks) {
+		t.Errorf("the error is %v", err)
+	}
 }

@@ -50,7 +50,7 @@ func (m *mapper) roomsOf(pool *Pool) ([]*room, error) {
 
 // deal returns how many of an app's ranks go to each room.
 func (m *mapper) deal(app App, rooms []*room) ([]int, error) {
-	d := dealer{counts: make([]int, len(rooms)), left: cmp.Or(app.Ranks, MaxRanks)}
+	d := dealer{counts: make([]int, len(rooms)), left: cmp.Or(app.Ranks, MaxRanks+1)} // one too many is refused
 	free := func(i int) int { return rooms[i].Slots - rooms[i].used }
 	allowed := func(i int) int { return cmp.Or(rooms[i].MaxSlots, MaxLocal) - rooms[i].used }
 	objects := func(i int) int { return len(m.hosts[rooms[i].Host].objects) }

@@ -13,7 +13,7 @@ const maxHosts = 1 << 17
 
 var (
 	nodeGroup = regexp.MustCompile(`(?:[^,\[]|\[[^\]]*\]?)+`) // up to a comma outside brackets
-	taskGroup = regexp.MustCompile(`^(\d+)(?:\(x(\d+)\))?$`)
+	taskGroup = regexp.MustCompile(`^(\d+)(?:\(x([1-9]\d*)\))?$`)
 
 	errTooManyHosts = fmt.Errorf("it names more than %d hosts", maxHosts)
 )
