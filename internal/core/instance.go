@@ -65,8 +65,8 @@ type Config struct {
 	Session func(pmi.Client)
 	// Caller returns the site of the program's call that it runs in. Nil means site.Caller.
 	Caller func() site.Site
-	// Callers describes the threads of a C program. It is nil in a Go program.
-	Callers func() Callers
+	// Callers counts the threads of a C program that are in a call. It is nil in a Go program.
+	Callers func() int
 	// These are those of progress.Config.
 	Foreign     bool
 	BeforeSleep func()

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"encoding/json"
 	"sync"
 	"sync/atomic"
@@ -16,18 +17,11 @@ import (
 	"github.com/covey-mpi/covey/internal/threads"
 )
 
-// Callers describes the threads of a C program.
-type Callers struct {
-	Inside int // how many are in a call
-	// Sole says that the program has promised to make one call at a time, and has used one thread.
-	Sole bool
-}
-
 // surveyor is what a rank keeps for mpirun's surveys.
 type surveyor struct {
 	answering sync.Mutex
-	closed    bool           // needs that lock
-	callers   func() Callers // nil in a Go program
+	closed    bool       // needs that lock
+	callers   func() int // nil in a Go program
 	started   atomic.Bool
 	occupied  atomic.Int32
 
@@ -44,7 +38,7 @@ func (in *Instance) Occupy() (done func()) {
 	return func() { in.surveyor.occupied.Add(-1) }
 }
 
-func (in *Instance) acceptSurveys(callers func() Callers) {
+func (in *Instance) acceptSurveys(callers func() int) {
 	launcher, ok := in.pmi.(pmi.Surveyed)
 	if !ok {
 		return
@@ -164,17 +158,20 @@ func doubtGoroutines(state *survey.State, waiting int) {
 	}
 }
 
-func doubtThreads(state *survey.State, waiting []int, callers Callers) {
-	inert := callers.Sole
-	if !inert {
-		inert, state.Stirring = threads.Foreign(waiting)
-	}
-	switch {
+// doubtThreads ignores the thread level: a thread that never calls MPI can still be a watchdog.
+func doubtThreads(state *survey.State, waiting []int, inCalls int) {
+	inert, stirring := threads.Foreign(waiting)
+	state.Stirring = stirring
+	switch signal := threads.AwaitedSignal(); {
 	case len(waiting) == 0:
 		state.Phase = survey.Running
 	case threads.Alarmed():
 		state.Doubt = "has a timer that will run a signal handler"
-	case !inert || callers.Inside != len(waiting):
+	case !inert || inCalls != len(waiting):
 		state.Doubt = survey.OtherThread
+	case signal != 0:
+		state.Doubt = "has a handler for " + cmp.Or(unix.SignalName(signal), signal.String())
+	case threads.HasChild():
+		state.Doubt = "has a child process"
 	}
 }

@@ -1,5 +1,6 @@
 // Package threads tells whether the program's threads or goroutines that are not waiting in MPI
-// could ever run again. Wherever it cannot tell, it says that they could. It is part of the base.
+// could ever run again, or a signal handler could. Wherever it cannot tell, it says that they could.
+// It is part of the base.
 package threads
 
 import (
@@ -69,20 +70,6 @@ func Debugged() bool {
 	return main.number("TracerPid", 10) != 0
 }
 
-// Alarmed reports whether a timer will run a signal handler of the program's.
-func Alarmed() bool {
-	main := inspect(os.Getpid())
-	timer, _ := unix.Getitimer(unix.ItimerReal) // its argument is valid
-	return timer.Value.Nano() != 0 && main.number("SigCgt", 16)&bit(unix.SIGALRM) != 0 || read("/proc/self/timers") != ""
-}
-
-func bit(s unix.Signal) uint64 { return 1 << (s - 1) }
-
-// prompts are the signals that tell a program to go on or to act: the real-time ones, less the C
-// library's own, and these.
-var prompts = ^(bit(34) - 1) | bit(unix.SIGHUP) | bit(unix.SIGUSR1) | bit(unix.SIGUSR2) | bit(unix.SIGALRM) |
-	bit(unix.SIGCHLD) | bit(unix.SIGCONT) | bit(unix.SIGIO)
-
 // Foreign looks at the threads of a C program, other than those listed, and runs on one of Go's.
 // They are inert if each sleeps until another thread of the process wakes it. The threads are
 // read one by one, so that holds only once a second look has found the same stirring.
@@ -96,7 +83,7 @@ func Foreign(waiting []int) (inert bool, stirring uint64) {
 		if slices.Contains(waiting, t.id) || t.status["SigBlk"] == own.status["SigBlk"] || strings.HasPrefix(t.status["State"], "Z") {
 			continue
 		}
-		if !t.parked() || own.number("SigCgt", 16)&prompts != 0 { // a handler may post a semaphore
+		if !t.parked() {
 			return false, 0
 		}
 		stirring += uint64(t.id)<<32 + t.switches

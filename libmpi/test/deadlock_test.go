@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -41,7 +42,7 @@ var deadlocks = []stall{
 	{stuckC, "-n 2", "ring", twoReceives},
 	{stuckC, "-n 2 --mca btl self,tcp", "ring", twoReceives},
 	{stuckC, "-n 2 --mca mpi_spin_time_us 1000000000", "threads", twoReceives},
-	{stuckC, "-n 2", "funneled", twoReceives},
+	{stuckC, "-n 2", "handlers", twoReceives},
 	{stuckC, "-n 2 --mca btl self,tcp", "sends", `
   rank 0: MPI_Send at {sends}, a send to rank 1 with tag 3 on WORLD
   rank 1: MPI_Send at {sends}, a send to rank 0 with tag 3 on WORLD
@@ -104,6 +105,7 @@ var doubtful = []stall{
 	{healthyC, "", "handler", "has a timer that will run a signal handler"},
 	{healthyC, "", "process", "has another thread that may call MPI"},
 	{stuckGo, "", "goroutine", "has another goroutine that may call MPI"},
+	{stuckGo, "", "signal", "has another goroutine that may call MPI"},
 	{stuckGo, "", "timer", "(may have a timer pending|has another goroutine that may call MPI)"},
 	{stuckGo, "-x GOMAXPROCS=1", "ticker", "(may have a timer pending|has another goroutine that may call MPI)"},
 }
@@ -193,6 +195,9 @@ func (j job) await(look func() string, pattern string) {
 // release lets a healthy job finish, and returns its output.
 func (j job) release() string {
 	write(j.t, j.Dir+"/go", "")
+	if j.Args[len(j.Args)-1] == "signal" {
+		_ = j.Process.Signal(syscall.SIGUSR1) // Wait reports a job that has ended
+	}
 	if err := j.Wait(); err != nil {
 		j.t.Errorf("%v:\n%s", err, j.output())
 	}
@@ -256,9 +261,13 @@ func TestStalledJobs(t *testing.T) {
 	}
 	run("ends", deadlocks, stall.ends)
 	for _, n := range networks {
-		run("ends over "+n.name, []stall{{stuckC, "-n 2 " + n.flags, "funneled", twoReceives}}, func(s stall, t *testing.T, program string) {
+		// A network's library may have a thread, and then the report is only a warning.
+		run("is reported over "+n.name, []stall{{stuckC, n.flags, "ring", twoReceives}}, func(s stall, t *testing.T, program string) {
 			n.need(t)
-			s.ends(t, program)
+			j := start(t, s.command(t, program)...)
+			j.await(j.output, regexp.QuoteMeta(s.expand(t, s.report)))
+			_ = j.Cancel()
+			_ = j.Wait()
 		})
 	}
 	run("ends", []stall{{stuckF, "-n 2", "ring", twoReceives}}, func(s stall, t *testing.T, _ string) {

@@ -85,6 +85,9 @@ var processors struct {
 	count int
 }
 
+// attaches counts the calls of Attach, of which loading makes one and each thread one.
+var attaches atomic.Int32
+
 // Attach prepares the calling thread's goroutine. Threads is how many the program has attached.
 func Attach(threads int) {
 	headroom.Reserve()

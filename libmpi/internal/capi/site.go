@@ -5,10 +5,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
-	"sync/atomic"
 
-	"github.com/covey-mpi/covey/internal/btl"
-	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/shm"
 	"github.com/covey-mpi/covey/internal/site"
 )
@@ -46,16 +43,4 @@ func inLayer(address uintptr) bool {
 		layers.Store(address, ours)
 	}
 	return ours.(bool)
-}
-
-// attaches counts the calls of Attach, of which loading makes one and each thread one.
-var attaches atomic.Int32
-
-// callers describes the program's threads, given what it promised of them as the rank started.
-// MPI_Init's promise is not believed: many programs with threads make it without knowing.
-func callers(level btl.ThreadLevel) func() core.Callers {
-	promised := level == btl.ThreadFunneled || level == btl.ThreadSerialized
-	return func() core.Callers {
-		return core.Callers{Inside: host.Calls(), Sole: promised && attaches.Load() == 2 && users.Load() == 1}
-	}
 }

@@ -1,6 +1,7 @@
 /* stuck CASE [right]: each case deadlocks, unless it is told to be right. A comment with @ names a line. */
 #include <mpi.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -108,26 +109,24 @@ static void threads(void) {
     pthread_join(thread, NULL);
 }
 
-static void *tick(void *unused) {
-    for (;;) usleep(100000);
-    return unused;
-}
+static void on_request_to_end(int number) { _exit(number); }
 
-/* The program has promised that its other thread makes no call. */
-static void funneled(void) {
-    pthread_create(&(pthread_t){0}, NULL, tick, NULL);
+/* These handlers do not wait for a signal: they would see the end of the job too. */
+static void handlers(void) {
+    signal(SIGINT, on_request_to_end);
+    signal(SIGTERM, on_request_to_end);
     ring();
 }
 
 int main(int argc, char **argv) {
     const char *name = argv[1];
     right = argc > 2;
-    MPI_Init_thread(&argc, &argv, strcmp(name, "funneled") ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED, &(int){0});
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &(int){0});
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &size);
 #define CASE(function) if (!strcmp(name, #function)) function();
     CASE(ring) CASE(sends) CASE(tag) CASE(destination) CASE(communicator) CASE(barrier)
-    CASE(eager) CASE(requests) CASE(window) CASE(lock) CASE(threads) CASE(funneled)
+    CASE(eager) CASE(requests) CASE(window) CASE(lock) CASE(threads) CASE(handlers)
     MPI_Finalize(); // @finalize
     return 0;
 }

@@ -4,7 +4,9 @@ package main
 import (
 	"context"
 	"os"
+	"os/signal"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/covey-mpi/covey/mpi"
@@ -62,6 +64,14 @@ var healthy = map[string]func(rank){
 			for !mayGo() {
 				time.Sleep(50 * time.Millisecond)
 			}
+			r.give()
+		}()
+	},
+	"signal": func(r rank) {
+		signals := make(chan os.Signal, 1)
+		signal.Notify(signals, syscall.SIGUSR1)
+		go func() {
+			<-signals
 			r.give()
 		}()
 	},
