@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"math"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -55,6 +56,10 @@ func TestOnlyAJobThatCannotMoveIsDeadlocked(t *testing.T) {
 		if c.both != nil {
 			c.both(before)
 			c.both(after)
+		}
+		for _, s := range [][]State{before, after} {
+			s[0].Sent += math.MaxUint64 // the next packet wraps the count
+			s[0].Received += math.MaxUint64
 		}
 		if c.second != nil {
 			c.second(after)

@@ -22,6 +22,7 @@ type Summary struct {
 	Busy       int64    // while any thread was in a call
 	Stalled    int64    // for want of room in the ring
 	Unfinished []uint16 // the calls in which the rank ended
+	Cancelled  []uint32 // the Order of each send in the timeline that was withdrawn
 	Omitted    int64    // calls that are not in the timeline
 	Arrowless  bool     // nor are some messages
 }
@@ -115,6 +116,10 @@ func (d *digest) take(r *Record) {
 		d.endCall(r.Thread, Call, r.A)
 	case Sent, Received, Fetched:
 		d.message(r)
+	case Cancelled:
+		if d.mode == Timeline && !d.full {
+			d.Cancelled = append(d.Cancelled, r.Message().Order)
+		}
 	case Stall:
 		if d.Stalled += r.B - r.A; d.mode == Timeline {
 			d.show(r)

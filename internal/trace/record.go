@@ -28,6 +28,9 @@ const (
 	leave // the thread's call ended at A
 	text  // A, B and C are the next bytes of Name
 	peer  // the next peer is rank B of job A; the first is the rank itself
+
+	// Cancelled says that the send with a Message's Order was withdrawn. It goes into the Summary.
+	Cancelled
 )
 
 // Class is what a message is part of.
@@ -86,7 +89,7 @@ func (r *Record) Decode(b []byte) {
 type Message struct {
 	Peer    uint32 // an index into the rank's peers
 	Context uint32 // the receiver's
-	Order   uint32 // counts receives as they are posted
+	Order   uint32 // counts sends and receives as they are posted
 	Tag     int32
 	Bytes   int64
 }

@@ -39,10 +39,16 @@ type name struct {
 
 // Connect returns the recorder of the rank self.
 func Connect(collector string, self pmi.Proc) (*Recorder, error) {
-	r := &Recorder{clock: stopwatch{Clock: NewClock()}, names: map[string]uint16{}}
+	return connectAt(collector, self, 0)
+}
+
+// connectAt starts the ring's counts at first, a multiple of batch, so that a test can see them wrap.
+func connectAt(collector string, self pmi.Proc, first uint32) (*Recorder, error) {
+	r := &Recorder{clock: stopwatch{Clock: NewClock()}, written: first, names: map[string]uint16{}}
 	if err := r.connect(collector); err != nil {
 		return nil, fmt.Errorf("cannot record for the mpirun named in %s: %w", EnvCollector, err)
 	}
+	r.ring.read.store(first)
 	r.Peer(self)
 	return r, nil
 }

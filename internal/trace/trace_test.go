@@ -48,7 +48,7 @@ func start(t testing.TB, mode Mode) *job {
 		}
 	})
 	if close(ready); err == nil {
-		j.recorder, err = Connect(j.Name, pmi.Proc{Job: 1, Rank: 2})
+		j.recorder, err = connectAt(j.Name, pmi.Proc{Job: 1, Rank: 2}, 1<<32-2*batch)
 	}
 	if err != nil {
 		t.Fatal(err)

@@ -161,7 +161,7 @@ func TestRecording(t *testing.T) {
 		"ArrowsJoinMatchingCalls": arrowsJoinMatchingCalls, "HostsShareOneClock": hostsShareOneClock,
 		"SharedMemoryTrafficCounts": sharedMemoryTrafficCounts, "EachThreadHasATrack": eachThreadHasATrack,
 		"NoCallIsLostInSilence": noCallIsLostInSilence, "FailedJobShowsItsLastCalls": failedJobShowsItsLastCalls,
-		"BadFileIsRefused": badFileIsRefused, "NetworksAreNamed": networksAreNamed,
+		"BadFileIsRefused": badFileIsRefused, "NetworksAreNamed": networksAreNamed, "CancelledSendHasNoArrow": cancelledSendHasNoArrow,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -177,6 +177,13 @@ func arrowsJoinMatchingCalls(t *testing.T, program string) {
 		if links := r.traffic(0); links["0>1 "+transport][0] != 41 || links["1>0 "+transport][0] != 82 {
 			t.Errorf("the report has the traffic %v", links)
 		}
+	}
+}
+
+func cancelledSendHasNoArrow(t *testing.T, program string) {
+	arrows := recordJob(t, "-n", "2", program, "withdrawn").succeeded(t).arrows(t)
+	if len(arrows) != 1 || arrows[0][0].Name != "MPI_Send" {
+		t.Errorf("there are %d arrows, or the one is from the cancelled send", len(arrows))
 	}
 }
 

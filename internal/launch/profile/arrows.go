@@ -43,6 +43,8 @@ type walker struct {
 	counts [2]map[envelope]uint64 // of messages sent and received
 	inCall map[int32]*unplaced    // by thread
 	heads  []arrival              // that wait to be put in order
+
+	cancelled map[uint32]bool // by Order, the sends that no receive gets
 }
 
 // unplaced is the messages of a call whose own record is yet to come.
@@ -57,7 +59,10 @@ func (p *Profile) walk(r *process, event func(*trace.Record, []trace.Record), ar
 	if r.Begin == 0 { // nothing says what its records name
 		return nil
 	}
-	w := walker{r, event, arrow, [2]map[envelope]uint64{{}, {}}, map[int32]*unplaced{}, nil}
+	w := walker{r, event, arrow, [2]map[envelope]uint64{{}, {}}, map[int32]*unplaced{}, nil, map[uint32]bool{}}
+	for _, order := range r.Cancelled {
+		w.cancelled[order] = true
+	}
 	var buffer []byte
 	var record trace.Record
 	for _, chunk := range r.chunks {
@@ -82,7 +87,8 @@ func (w *walker) take(r *trace.Record) {
 	}
 	switch r.Kind {
 	case trace.Sent, trace.Received:
-		if call.messages = append(call.messages, *r); r.Kind == trace.Sent {
+		call.messages = append(call.messages, *r)
+		if r.Kind == trace.Sent && !w.cancelled[r.Message().Order] {
 			call.tails = append(call.tails, w.id(r.Message(), false))
 		}
 		if r.Thread == trace.NoThread {

@@ -57,7 +57,7 @@ func TestMessagesArriveAfterTheyLeave(t *testing.T) {
 			to := (from + 1 + random.IntN(hosts-1)) % hosts
 			for i, host := range []int{from, to} {
 				message := trace.Record{Kind: trace.Sent + trace.Kind(i)}
-				message.SetMessage(&trace.Message{Peer: uint32(1 + from + to - host), Order: uint32(hop)})
+				message.SetMessage(&trace.Message{Peer: uint32(1 + from + to - host), Order: uint32(hop - hops/2)}) // it wraps halfway
 				call := trace.Record{Name: uint16(1 + i), A: reading(host, hop*pause), B: reading(host, hop*pause+latency), C: 1}
 				records[host] = call.Append(message.Append(records[host]))
 			}

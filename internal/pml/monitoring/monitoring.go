@@ -87,8 +87,9 @@ func (m *Module) sent(c *pml.Comm, size int64, dest, tag int) {
 			to.transport = m.recorder.Name(strings.TrimSuffix(routing.Transport(proc), "cuda"))
 		}
 	}
+	m.posts++
 	m.record(&trace.Record{Kind: trace.Sent, Class: m.class(c, tag), Name: to.transport},
-		&trace.Message{Peer: to.peer, Context: c.ContextOf(dest), Tag: int32(tag), Bytes: size})
+		&trace.Message{Peer: to.peer, Order: m.posts, Context: c.ContextOf(dest), Tag: int32(tag), Bytes: size})
 }
 
 // TrySend is that of a pml.Module.
@@ -104,6 +105,10 @@ func (m *Module) TrySend(c *pml.Comm, buf datatype.Buffer, dest, tag int) bool {
 func (m *Module) Isend(c *pml.Comm, buf datatype.Buffer, dest, tag int, mode pml.Mode) *request.Request {
 	r := m.Module.Isend(c, buf, dest, tag, mode)
 	m.sent(c, buf.Size(), dest, tag)
+	if m.class(c, tag) == trace.PointToPoint {
+		s := &send{request: r, recorder: m.recorder, order: m.posts}
+		s.Driver = r.Divert(s)
+	}
 	return r
 }
 
@@ -125,6 +130,26 @@ func (m *Module) Iprobe(c *pml.Comm, source, tag int, take *pml.Message) *reques
 func (m *Module) Detach(c *pml.Comm) {
 	delete(m.windows, c.Context)
 	m.Module.Detach(c)
+}
+
+// send stands in for a request's driver, to record that the message was withdrawn.
+type send struct {
+	request.Driver
+	request  *request.Request
+	recorder *trace.Recorder
+	order    uint32
+}
+
+func (s *send) Unwrap() request.Driver { return s.Driver }
+
+func (s *send) Recycle() {
+	if s.request.Status.Cancelled {
+		r := trace.Record{Kind: trace.Cancelled}
+		r.SetMessage(&trace.Message{Order: s.order})
+		s.recorder.Add(&r)
+	}
+	s.request.Divert(s.Driver)
+	s.Driver.Recycle()
 }
 
 // receive stands in for a request's driver, to record the message in the call that collects it.

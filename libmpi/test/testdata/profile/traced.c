@@ -40,6 +40,19 @@ static void arrows(void) {
     }
 }
 
+/* The first of two sends with one envelope is withdrawn. */
+static void withdrawn(void) {
+    MPI_Request first;
+    if (rank == 0) {
+        MPI_Issend(out, 1, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &first);
+        MPI_Cancel(&first);
+        MPI_Wait(&first, MPI_STATUS_IGNORE);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 0) MPI_Send(out, 2, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+    if (rank == 1) MPI_Recv(in, 2, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
 /* On one host none of this passes through the messaging layer, once the reductions have warmed up. */
 static void direct(void) {
     char *base;
@@ -95,6 +108,7 @@ int main(int argc, char **argv) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     if (!strcmp(argv[1], "arrows")) arrows();
+    if (!strcmp(argv[1], "withdrawn")) withdrawn();
     if (!strcmp(argv[1], "direct")) direct();
     if (!strcmp(argv[1], "threads")) threads();
     if (!strcmp(argv[1], "many")) many();
