@@ -44,6 +44,7 @@ func Main(f func(world *Comm) error) {
 	if started.Swap(true) {
 		panic("mpi: Main called twice")
 	}
+	preventTestCaching()
 	instance, err := components.Start(core.Config{Environ: os.Environ()})
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "covey:", err)

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -12,11 +13,17 @@
 static atomic_bool started, initialized, finalized;
 static pthread_t main_thread; /* the caller of MPI_Init, or until then the first to open a session */
 
+/* Under mpirun the output is a pipe, where a rank that crashes or is killed would lose its last lines.
+ * A stream that is in use, as when the library is opened late, needs a new buffer to obey. */
+__attribute__((constructor)) static void buffer_lines(void) {
+    enum { SIZE = 1 << 16 }; /* so that a block of many lines is still one write */
+    bool unbuffered = __fbufsize(stdout) == 1;
+    if (getenv("COVEY_PMI") && !unbuffered && !__flbf(stdout)) setvbuf(stdout, malloc(SIZE), _IOLBF, SIZE);
+}
+
 static void start(void) {
     if (atomic_exchange(&started, true)) return;
     main_thread = pthread_self();
-    /* Under mpirun the output is a pipe, where a rank that is killed would lose its last lines. */
-    if (getenv("COVEY_PMI")) setvbuf(stdout, NULL, _IOLBF, 0);
 }
 
 int covey_Session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *session) {

@@ -87,6 +87,13 @@ func (j *job) environment(app int) []string {
 	return env
 }
 
+// testCacheKey returns a GODEBUG that no other rank or job has. That is the one variable that is
+// always in the key of go test's cache, so no rank replays another's result. Go ignores the setting.
+func (j *job) testCacheKey(env []string, rank string) string {
+	settings := fmt.Sprintf("%s,coveyrank=%s/%s", mca.Getenv(env, "GODEBUG"), j.server.Name, rank)
+	return "GODEBUG=" + strings.TrimPrefix(settings, ",")
+}
+
 func lastOfEach(env []string) []string {
 	seen := map[string]bool{}
 	var kept []string
@@ -169,8 +176,9 @@ func (j *job) start(local int, r Rank, prog *program) (status int, err error) {
 		return cannotStart(fmt.Errorf("%w; try --bind-to none", err))
 	}
 	rank, localRank := strconv.Itoa(r.Rank), strconv.Itoa(local)
-	env := lastOfEach(append(slices.Clip(prog.env), pmi.EnvRank+"="+rank, "OMPI_COMM_WORLD_RANK="+rank,
-		"OMPI_COMM_WORLD_LOCAL_RANK="+localRank, "OMPI_COMM_WORLD_NODE_RANK="+localRank))
+	env := append(slices.Clip(prog.env), pmi.EnvRank+"="+rank, "OMPI_COMM_WORLD_RANK="+rank,
+		"OMPI_COMM_WORLD_LOCAL_RANK="+localRank, "OMPI_COMM_WORLD_NODE_RANK="+localRank, j.testCacheKey(prog.env, rank))
+	env = lastOfEach(withLineOutput(env, int(files[1])))
 	p := &process{}
 	p.pid, err = syscall.ForkExec(prog.path, j.Apps[r.App].Argv, &syscall.ProcAttr{
 		Dir: prog.dir, Env: env, Files: files,

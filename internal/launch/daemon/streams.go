@@ -106,7 +106,10 @@ func (o *output) forward(from *os.File, to Output, prompts bool) {
 		n, err := from.Read(held[len(held):cap(held)])
 		held = held[:len(held)+n]
 		full := len(held) == cap(held)
-		end := bytes.LastIndexByte(held, '\n') + 1
+		end := 0
+		if bytes.IndexByte(held[len(held)-n:], '\n') >= 0 { // what was held before has none
+			end = bytes.LastIndexByte(held, '\n') + 1
+		}
 		if err != nil || end == 0 && len(held) >= maxLine {
 			end = len(held)
 		}
