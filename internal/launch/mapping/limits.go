@@ -40,7 +40,7 @@ func CheckSize(apps []App, policy Policy) error {
 // CheckHosts refuses more ranks than so many hosts can have.
 func CheckHosts(hosts int, ranks int64) error {
 	if ranks > int64(hosts)*MaxLocal {
-		return fmt.Errorf("%d ranks are too many for the hosts, since a host can have %d", ranks, MaxLocal)
+		return fmt.Errorf("%d ranks are too many for the hosts, which have room for %d at most", ranks, int64(hosts)*MaxLocal)
 	}
 	return nil
 }
