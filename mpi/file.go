@@ -35,13 +35,16 @@ func OpenFile(c *Comm, name string, flag int) (*File, error) {
 	return &File{inner, c}, nil
 }
 
-// Close is collective.
+// Close makes what every rank has written visible to all hosts, and reports on every rank a write
+// that has failed since it returned. On a local disk only [File.Sync] guards against a crash of
+// the host. It is collective.
 func (f *File) Close() error {
 	defer f.comm.enter("File.Close").Leave()
 	return f.comm.wrap("File.Close", f.comm.core().Instance().CloseCollectively(f.inner.Close))
 }
 
-// Sync returns when what every rank has written is on the disk. It is collective.
+// Sync returns when what every rank has written is on the disk, and visible to the reads of every
+// rank. It is collective.
 func (f *File) Sync() error {
 	defer f.comm.enter("File.Sync").Leave()
 	return f.comm.wrap("File.Sync", f.inner.Sync())
@@ -54,7 +57,7 @@ func (f *File) Truncate(size int64) error {
 }
 
 // SetAtomic says whether reads and writes that overlap take effect one after another, each as a
-// whole. That needs a file system with locks. It is collective.
+// whole. It is collective.
 func (f *File) SetAtomic(on bool) error {
 	defer f.comm.enter("File.SetAtomic").Leave()
 	return f.comm.wrap("File.SetAtomic", f.inner.SetAtomic(on))

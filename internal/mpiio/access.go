@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"io"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/covey-mpi/covey/internal/datatype"
 	"github.com/covey-mpi/covey/internal/request"
 )
@@ -83,15 +81,19 @@ func (f *File) independent(a *Access) (done int64, err error) {
 		return 0, nil
 	}
 	low, high := a.View.envelope(a.Position, size)
-	if f.Atomic() {
-		f.locking.Lock()
-		defer f.locking.Unlock()
-		if err := f.lock(a.Write, low, high); err != nil {
-			return 0, err
-		}
-		defer func() { err = cmp.Or(err, f.setLock(unix.F_UNLCK, low, high)) }()
-	}
 	s := stream{File: f, Access: a, high: high}
+	if !f.Atomic() {
+		return s.run()
+	}
+	err = f.atomically(a.Write, low, high, func() (err error) {
+		done, err = s.run()
+		return err
+	})
+	return done, err
+}
+
+func (s *stream) run() (done int64, err error) {
+	a, size := s.Access, s.Data.Size()
 	if a.Data.Contiguous() {
 		return s.move(a.Data.Bytes(), 0)
 	}
@@ -108,20 +110,6 @@ func (f *File) independent(a *Access) (done int64, err error) {
 		}
 	}
 	return done, nil
-}
-
-func (f *File) lock(write bool, low, high int64) error {
-	if write {
-		return f.setLock(unix.F_WRLCK, low, high)
-	}
-	return f.setLock(unix.F_RDLCK, low, high)
-}
-
-// setLock uses the locks that belong to a descriptor, since one process may hold several ranks.
-func (f *File) setLock(kind int16, low, high int64) error {
-	return f.system("lock", func(fd int) error {
-		return unix.FcntlFlock(uintptr(fd), unix.F_OFD_SETLKW, &unix.Flock_t{Type: kind, Start: low, Len: high - low})
-	})
 }
 
 // stream is an independent access under way.
@@ -159,13 +147,13 @@ func (s *stream) sift(piece []byte, offset int64) (n int64, err error) {
 
 // transfer moves one stretch of the file.
 func (f *File) transfer(write bool, data []byte, offset int64) (done int64, err error) {
-	action, call := "read", unix.Pread
+	action := "read"
 	if write {
-		action, call = "write", unix.Pwrite
+		action = "write"
 	}
 	err = f.system(action, func(fd int) error {
 		for done < int64(len(data)) {
-			n, err := call(fd, data[done:], offset+done)
+			n, err := f.readOrWrite(fd, write, data[done:], offset+done)
 			if err == nil && n == 0 && write {
 				return io.ErrShortWrite
 			}

@@ -3,6 +3,7 @@ package mpiio
 import (
 	"cmp"
 	"errors"
+	"io"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -22,10 +23,12 @@ func (f *File) system(action string, call func(fd int) error) error {
 }
 
 // Size returns the bytes in the file.
-func (f *File) Size() (int64, error) {
-	var stat unix.Stat_t
-	err := f.system("stat", func(fd int) error { return unix.Fstat(fd, &stat) })
-	return stat.Size, err
+func (f *File) Size() (size int64, err error) {
+	err = f.system("stat", func(fd int) (err error) {
+		size, err = f.size(fd)
+		return err
+	})
+	return size, err
 }
 
 // Permits reports why the file cannot be written, or read.
@@ -41,7 +44,10 @@ func (f *File) Permits(write bool) error {
 
 // Truncate sets the size. It is collective.
 func (f *File) Truncate(size int64, refusal error) error {
-	return f.resize("truncate", size, refusal, func(fd int) error { return unix.Ftruncate(fd, size) })
+	return f.resize("truncate", size, refusal, func(fd int) error {
+		revalidate(fd, "") // an NFS client does nothing if this is the size that it remembers
+		return unix.Ftruncate(fd, size)
+	})
 }
 
 // Preallocate sets storage aside for the first size bytes. It is collective.
@@ -53,13 +59,23 @@ func (f *File) Preallocate(size int64, refusal error) error {
 		if err := unix.Fallocate(fd, 0, 0, size); !errors.Is(err, unix.EOPNOTSUPP) {
 			return err
 		}
-		// Such a file system can only be told the size.
-		var stat unix.Stat_t
-		if err := unix.Fstat(fd, &stat); err != nil || stat.Size >= size {
-			return err
-		}
-		return unix.Ftruncate(fd, size)
+		return f.extendWithZeros(fd, size)
 	})
+}
+
+// extendWithZeros is how to take up space in a file system that cannot set it aside.
+func (f *File) extendWithZeros(fd int, size int64) error {
+	end, err := f.size(fd)
+	zeros := make([]byte, min(size, stageSize))
+	for err == nil && end < size {
+		var n int
+		n, err = f.readOrWrite(fd, true, zeros[:min(size-end, stageSize)], end)
+		if err == nil && n == 0 {
+			return io.ErrShortWrite
+		}
+		end += int64(n)
+	}
+	return err
 }
 
 func (f *File) resize(action string, size int64, refusal error, call func(fd int) error) error {
@@ -75,27 +91,11 @@ func (f *File) resize(action string, size int64, refusal error, call func(fd int
 	return err
 }
 
-// Sync returns when what every rank has written is on the disk. It is collective.
+// Sync returns when what every rank has written is on the disk, from where later reads take
+// it. It is collective.
 func (f *File) Sync() error {
 	f.settle()
-	_, err := f.agree(vote{}, f.system("sync", unix.Fsync))
-	return err
-}
-
-// Atomic reports whether each access takes effect as a whole.
-func (f *File) Atomic() bool { return f.atomic.Load() }
-
-// SetAtomic is collective.
-func (f *File) SetAtomic(on bool) error {
-	f.settle()
-	var flag int64
-	if on {
-		flag = 1
-	}
-	err := f.same("flag", flag, nil)
-	if err == nil {
-		f.atomic.Store(on)
-	}
+	_, err := f.agree(vote{}, f.system("sync", f.sync))
 	return err
 }
 

@@ -2,7 +2,7 @@
 // bytes: the APIs keep the individual pointers, and convert representations. It stands on
 // internal/core, and so never holds the engine's lock while it waits for a disk.
 //
-// No write reads the file first, so none can undo another rank's.
+// No write reads the file first, so none can undo another rank's. Nor can a host's cache (cache.go).
 package mpiio
 
 import (
@@ -24,6 +24,7 @@ const (
 	tagPointer = iota
 	tagPieces
 	tagData
+	tagRanges
 )
 
 // Config says how to open a file.
@@ -62,8 +63,12 @@ type File struct {
 	first   int64
 	pointer *core.Counter
 	hints   atomic.Pointer[Hints]
+	caching caching
+	route   atomic.Int32 // how reads and writes treat the page cache
+
 	atomic  atomic.Bool
-	locking sync.Mutex // the kernel's locks do not keep one rank's threads apart
+	locking sync.Mutex      // held during an atomic access: the other locks do not keep one rank's threads apart
+	ranges  *core.RangeLock // set before atomic is, unless the file is local to every rank
 
 	together, alone queue
 	room            room // only the collective call whose turn it is uses it
@@ -83,7 +88,7 @@ func Open(parent *core.Comm, config Config) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{comm: comm, config: config, fd: -1, pointer: comm.NewCounter(tagPointer)}
+	f := &File{comm: comm, config: config, fd: -1, caching: local, pointer: comm.NewCounter(tagPointer)}
 	f.together.guard, f.alone.guard = config.Guard, config.Guard
 	f.together.rank, f.alone.rank = f.comm.Instance(), f.comm.Instance()
 	f.hints.Store(&Hints{defaultWindow, int64(min(comm.Size(), defaultAggregators))})
@@ -114,12 +119,22 @@ func (f *File) openHere(flag int) (err error) {
 	if f.path, err = filepath.Abs(f.config.Name); err != nil {
 		return f.failure("open", err)
 	}
+	revalidateName(f.config.Name)
+	if flag&os.O_TRUNC != 0 {
+		revalidate(unix.AT_FDCWD, f.config.Name) // as in Truncate
+	}
 	if f.fd, err = retry(func() (int, error) { return unix.Open(f.config.Name, flag|unix.O_CLOEXEC, 0o666) }); err != nil {
 		return f.failure("open", err)
 	}
 	var stat unix.Stat_t
 	if err = unix.Fstat(f.fd, &stat); err == nil && stat.Mode&unix.S_IFMT == unix.S_IFDIR {
 		err = unix.EISDIR
+	}
+	if err == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG {
+		err = f.prepareCache()
+	}
+	if err == nil {
+		stat.Size, err = f.size(f.fd) // which also corrects the size that the kernel remembers
 	}
 	if f.config.AtEnd {
 		f.first = stat.Size
@@ -130,16 +145,18 @@ func (f *File) openHere(flag int) (err error) {
 	return f.failure("open", err)
 }
 
-// Close waits for the operations in flight. It is collective.
+// Close waits for the operations in flight, and synchronizes the file. It is collective, and a
+// write that has failed late on one rank fails it on all.
 func (f *File) Close() error {
 	f.settle()
 	if f.closed() {
 		return errClosed
 	}
-	_, err := f.agree(vote{}, f.closeHere())
+	_, err := f.agree(vote{}, cmp.Or(f.system("write", f.syncToClose), f.closeHere()))
 	if f.config.DeleteOnClose {
 		_, removal := f.lead(func() (int64, error) { return 0, Delete(f.path) })
 		err = cmp.Or(err, removal)
+		revalidateName(f.path)
 	}
 	return cmp.Or(err, f.release())
 }
@@ -161,12 +178,18 @@ func (f *File) closeHere() (err error) {
 
 func (f *File) release() error {
 	f.pointer.Close()
+	if f.ranges != nil {
+		f.ranges.Close()
+	}
 	f.room = room{}
 	return errors.Join(f.closeHere(), f.comm.Free())
 }
 
 // Delete removes a file.
-func Delete(name string) error { return failure("delete", name, unix.Unlink(name)) }
+func Delete(name string) error {
+	revalidateName(name)
+	return failure("delete", name, unix.Unlink(name))
+}
 
 // Comm returns the file's own communicator.
 func (f *File) Comm() *core.Comm { return f.comm }

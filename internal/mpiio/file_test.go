@@ -7,7 +7,9 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"unsafe"
 
@@ -112,6 +114,14 @@ func TestRandomViewsMatchAModel(t *testing.T) {
 			return nil
 		}, btl, "btl_tcp_if_include=lo")
 	}
+}
+
+func TestAFileSystemThatRefusesDirectAccessStillWorks(t *testing.T) {
+	name := newFile(t, nil)
+	withFile(t, name, func(f *mpiio.File, rank int) error {
+		err := errors.Join(f.TreatAsIncoherent(), f.SetAtomic(true))
+		return errors.Join(err, trial(f, name, rank, rand.New(rand.NewPCG(1, 1))))
+	})
 }
 
 // trial has every rank write one view and read another. Writes overlap, but agree on each byte.
@@ -237,4 +247,25 @@ func TestAtomicAccessesAreWhole(t *testing.T) {
 		}
 		return err
 	})
+}
+
+func TestRangeLocksExcludeOnlyWhereTheyOverlap(t *testing.T) {
+	var total atomic.Int64
+	mpitest.Run(t, ranks, func(world *mpi.Comm) error {
+		lock, rank := (*core.Comm)(world).NewRangeLock(0), int64(world.Rank())
+		defer lock.Close()
+		err := errors.Join(lock.Lock(rank, rank+1, true), world.Barrier(), lock.Unlock())
+		err = errors.Join(err, lock.Lock(0, ranks, false), world.Barrier(), lock.Unlock())
+		for range 50 {
+			err = errors.Join(err, lock.Lock(rank, ranks, true))
+			before := total.Load()
+			runtime.Gosched()
+			total.Store(before + 1)
+			err = errors.Join(err, lock.Unlock())
+		}
+		return errors.Join(err, world.Barrier())
+	})
+	if total.Load() != 50*ranks {
+		t.Errorf("the total is %d, not %d", total.Load(), 50*ranks)
+	}
 }

@@ -1,4 +1,4 @@
-// Package guest gives tests an RDMA device: Soft-RoCE, in an emulated machine that has no network
+// Package guest gives tests an RDMA device or NFS mounts, in an emulated machine that has no network
 // to the outside and sees this one's files read-only. Only tests import it.
 package guest
 
@@ -26,8 +26,12 @@ import (
 //go:embed init.sh
 var initScript []byte
 
-// rdma_rxe needs crc32_generic without saying so.
-var modules = []string{"virtio_pci", "9pnet_virtio", "9p", "dummy", "crc32_generic", "rdma_rxe", "rdma_ucm"}
+var (
+	//go:embed rdma.sh
+	rdmaScript string
+	//go:embed nfs.sh
+	nfsScript string
+)
 
 // limit ends a hang. Emulation is many times slower than the machine that testenv.Limit is for.
 const limit = 2 * testenv.Limit
@@ -40,21 +44,48 @@ type Guest struct {
 	scripts atomic.Int32
 }
 
-// Boot starts a guest that lasts as long as the test.
+// Boot starts a guest with a Soft-RoCE device, which lasts as long as the test.
 func Boot(t *testing.T) *Guest {
-	if runtime.GOARCH != "amd64" {
-		t.Skip("the guest runs this machine's programs, and is amd64")
-	}
-	qemu := testenv.Program(t, "qemu-system-x86_64", "qemu-system-x86")
 	testenv.Program(t, "rdma", "iproute2")
 	if _, err := os.Stat("/etc/libibverbs.d/rxe.driver"); err != nil {
 		testenv.Missing(t, "libibverbs has no driver for Soft-RoCE: install the package ibverbs-providers")
 	}
+	g := boot(t, "dummy", "crc32_generic", "rdma_rxe", "rdma_ucm") // rdma_rxe needs crc32_generic without saying so
+	g.setUp(t, rdmaScript)
+	return g
+}
+
+// BootNFS starts a guest that mounts its own NFS server, and lasts as long as the test. The file
+// nfs.sh lists the mounts.
+func BootNFS(t *testing.T) *Guest {
+	tools := unpacked("nfs")
+	if _, err := os.Stat(filepath.Join(tools, "usr", "sbin", "rpc.mountd")); err != nil {
+		testenv.Missing(t, "the guest has no NFS server: .ci/run nfs unpacks the packages nfs-kernel-server and rpcbind into %s", tools)
+	}
+	testenv.Program(t, "/sbin/mkfs.ext4", "e2fsprogs")
+	g := boot(t, "nfsd", "nfsv3", "nfsv4", "loop", "crc32c_generic", "ext4")
+	g.setUp(t, nfsScript, tools)
+	return g
+}
+
+func (g *Guest) setUp(t *testing.T, script string, args ...string) {
+	out, status := g.Run(t, append([]string{"sh", "-ec", script, "sh"}, args...)...)
+	if status != 0 {
+		t.Fatalf("setting up the guest ended with the status %d:\n%s\nIts console:\n%s", status, out, g.read("console"))
+	}
+}
+
+// boot starts a guest that has loaded some modules of the kernel.
+func boot(t *testing.T, modules ...string) *Guest {
+	if runtime.GOARCH != "amd64" {
+		t.Skip("the guest runs this machine's programs, and is amd64")
+	}
+	qemu := testenv.Program(t, "qemu-system-x86_64", "qemu-system-x86")
 	root, version := findKernel(t)
 	g := &Guest{shared: t.TempDir(), stopped: make(chan struct{})}
 	cmd := exec.CommandContext(t.Context(), qemu, "-accel", "tcg", "-cpu", "Nehalem", "-smp", "2", "-m", "1536",
 		"-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot",
-		"-kernel", filepath.Join(root, "boot", "vmlinuz-"+version), "-initrd", initramfs(t, root, version),
+		"-kernel", filepath.Join(root, "boot", "vmlinuz-"+version), "-initrd", initramfs(t, root, version, modules),
 		"-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check cryptomgr.notests",
 		"-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
 		"-virtfs", "local,path="+strings.ReplaceAll(g.shared, ",", ",,")+",mount_tag=scripts,security_model=none")
@@ -81,10 +112,15 @@ func must(t *testing.T, err error) {
 	}
 }
 
+// unpacked returns the folder into which a step of .ci/run unpacks its packages.
+func unpacked(step string) string {
+	cache, _ := os.UserCacheDir() // without one, nothing is found
+	return filepath.Join(cache, "covey-ci", step)
+}
+
 // findKernel returns the tree into which .ci/run has unpacked Debian's kernel, and its version.
 func findKernel(t *testing.T) (root, version string) {
-	cache, _ := os.UserCacheDir() // without one, nothing is found
-	root = filepath.Join(cache, "covey-ci", "kernel")
+	root = unpacked("kernel")
 	indexes, _ := filepath.Glob(filepath.Join(root, "lib", "modules", "*", "modules.dep"))
 	if len(indexes) == 0 {
 		testenv.Missing(t, "the guest has no kernel: .ci/run kernel unpacks the package linux-image-amd64 into %s", root)
@@ -104,9 +140,9 @@ func staticBusybox(t *testing.T) string {
 }
 
 // initramfs packs busybox, the init script, and the modules named in their order of loading.
-func initramfs(t *testing.T, root, version string) string {
+func initramfs(t *testing.T, root, version string, modules []string) string {
 	busybox := staticBusybox(t)
-	args := append([]string{"--show-depends", "--config", os.DevNull, "-d", root, "-S", version, "-a"}, modules...)
+	args := append([]string{"--show-depends", "--config", os.DevNull, "-d", root, "-S", version, "-a", "virtio_pci", "9pnet_virtio", "9p"}, modules...)
 	dir := t.TempDir()
 	put := func(name string, content []byte, err error) {
 		must(t, err)

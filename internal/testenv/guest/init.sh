@@ -1,6 +1,6 @@
 #!/bin/busybox sh
 # shellcheck shell=dash
-# The guest's first process. It makes an RDMA device, and then runs each script whose name it reads.
+# The guest's first process. It mounts the host's files, and then runs each script whose name it reads.
 set -e
 /bin/busybox --install -s /bin
 mount -t devtmpfs dev /dev
@@ -14,12 +14,7 @@ mount -t devtmpfs dev /host/dev
 mkdir /host/dev/shm
 mount -t tmpfs shm /host/dev/shm
 export PATH=/usr/bin:/usr/sbin:/bin:/sbin TMPDIR=/dev/shm HOME=/dev/shm
-chroot /host /bin/sh -ec '
-    ip link set lo up
-    ip link add d0 type dummy
-    ip address add 192.0.2.1/24 dev d0
-    ip link set d0 up
-    rdma link add rxe0 type rxe netdev d0'
+ip link set lo up
 ulimit -l unlimited
 set +e
 echo 0 >/host/mnt/boot.status

@@ -1,0 +1,71 @@
+package mpiio
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// Atomic reports whether each access takes effect as a whole.
+func (f *File) Atomic() bool { return f.atomic.Load() }
+
+// SetAtomic is collective.
+func (f *File) SetAtomic(on bool) error {
+	f.settle()
+	var flag int64
+	if on {
+		flag = 1
+	}
+	if err := f.same("flag", flag, nil); err != nil {
+		return err
+	}
+	if on && f.ranges == nil {
+		votes, err := f.agree(vote{Value: int64(f.caching)}, nil)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(votes, func(v vote) bool { return caching(v.Value) != local }) {
+			f.ranges = f.comm.NewRangeLock(tagRanges)
+		}
+	}
+	f.atomic.Store(on)
+	return nil
+}
+
+// atomically runs an access to the bytes from low up to high while no conflicting one runs.
+//
+// A mount of a network file system may have no locks, or worse, grant them on each host without
+// asking the others. There rank 0 keeps the ranks apart, and the kernel's locks serve only against
+// other programs.
+func (f *File) atomically(write bool, low, high int64, access func() error) (err error) {
+	f.locking.Lock()
+	defer f.locking.Unlock()
+	if f.ranges != nil {
+		if err := f.ranges.Lock(low, high, write); err != nil {
+			return err
+		}
+		defer func() { err = cmp.Or(err, f.ranges.Unlock()) }()
+	}
+	kind := int16(unix.F_RDLCK)
+	if write {
+		kind = unix.F_WRLCK
+	}
+	if err := f.setLock(kind, low, high); err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(err, f.setLock(unix.F_UNLCK, low, high)) }()
+	return access()
+}
+
+// setLock uses the locks that belong to a descriptor, since one process may hold several ranks.
+func (f *File) setLock(kind int16, low, high int64) error {
+	return f.system("lock", func(fd int) error {
+		err := unix.FcntlFlock(uintptr(fd), unix.F_OFD_SETLKW, &unix.Flock_t{Type: kind, Start: low, Len: high - low})
+		if f.ranges != nil && (errors.Is(err, unix.ENOLCK) || errors.Is(err, errors.ErrUnsupported)) {
+			return nil
+		}
+		return err
+	})
+}
