@@ -97,6 +97,7 @@ type Instance struct {
 	early       *earlyStart // nil unless Start did not wait for the other ranks
 	deferral    deferral
 	closing     sync.Once
+	windows     sync.Map // its keys are the windows that have not been freed
 	tools
 }
 

@@ -68,6 +68,7 @@ type Window struct {
 	started  []int
 	exposed  bool
 	arrivals []request.Ref // of the ends of the access epochs that an exposure waits for
+	refusals []request.Ref // of the votes in which this rank refused to free the window
 }
 
 // NewWindow is collective. If it fails on one rank it fails on all.
@@ -84,6 +85,7 @@ func (c *Comm) NewWindow(config WindowConfig) (*Window, error) {
 		_ = w.release() // the first error is the news
 		return nil, err
 	}
+	c.instance.windows.Store(w, nil)
 	return w, nil
 }
 
@@ -119,7 +121,7 @@ func (w *Window) open(config *WindowConfig) (err error) {
 	in := w.comm.instance
 	w.module, err = osc.Select(&osc.Env{
 		Params: in.params, Engine: in.engine, PML: in.messaging(), Comm: &w.comm.p,
-		Foreign: w.foreign, Regions: &w.regions, Dynamic: w.flavor == Dynamic, Segment: w.segment,
+		Foreign: w.foreign, Regions: &w.regions, Dynamic: w.flavor == Dynamic, Segment: w.segment, Occupy: in.Occupy,
 	}, in.oscs)
 	if err == nil {
 		w.monitor()
@@ -227,22 +229,4 @@ func (w *Window) changeRegions(change func() error) error {
 
 func (w *Window) barrier() error {
 	return w.comm.Collective(&coll.Call{Shape: coll.Shape{Operation: coll.Barrier}})
-}
-
-// Free is collective. It reports whether the window is gone, which it may be in spite of an error.
-func (w *Window) Free() (bool, error) {
-	if err := w.enterCollectively(epochFreed); err != nil {
-		return false, err
-	}
-	return true, cmp.Or(w.module.Flush(0, len(w.parts), false), w.barrier(), w.release())
-}
-
-func (w *Window) release() error {
-	if w.module != nil {
-		w.module.Close()
-	}
-	w.segment.Close()
-	w.private.Close()
-	w.memory = nil
-	return w.comm.Free()
 }

@@ -25,6 +25,7 @@ func (w *Window) Access(a *WindowAccess) error {
 	if err := w.admit(a); err != nil || a.Size == 0 {
 		return err
 	}
+	w.noteAccess()
 	return w.module.Start(a.Access, nil)
 }
 
@@ -43,6 +44,7 @@ func (w *Window) Request(a *WindowAccess) (request.Ref, error) {
 	}
 	in.engine.Unlock()
 	if a.Size > 0 {
+		w.noteAccess()
 		err = w.module.Start(a.Access, done)
 	}
 	if err != nil {
@@ -62,11 +64,22 @@ func (w *Window) Word(o osc.Op, rank int, displacement int64, size int, operand,
 	if uint64(displacement|part.unit) > math.MaxInt32 || offset+int64(size) > part.size {
 		return 0, false
 	}
-	return w.words.Word(o, rank, offset, size, operand, compare), true
+	w.noteAccess()
+	return w.words.Word(o, rank, offset, size, operand, compare)
+}
+
+func (w *Window) noteAccess() {
+	if w.epoch.Load() == epochFence {
+		w.epoch.CompareAndSwap(epochFence, epochFenceUsed)
+	}
 }
 
 func (w *Window) accessible(rank int) bool {
-	return w.targets[rank].Load() >= gripStarted || w.epoch.Load() == epochFence
+	if w.targets[rank].Load() >= gripStarted {
+		return true
+	}
+	epoch := w.epoch.Load()
+	return epoch == epochFence || epoch == epochFenceUsed
 }
 
 // admit checks an access and fills it in. Its Size stays zero if there is nothing to do.

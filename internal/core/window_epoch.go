@@ -14,6 +14,7 @@ import (
 const (
 	epochNone int32 = iota
 	epochFence
+	epochFenceUsed // this rank has made an access since the fence
 	epochStart
 	epochLocks
 	epochLockAll
@@ -31,8 +32,9 @@ const (
 )
 
 var (
-	errWindowFreed = errs.New(errs.Win, "the window has been freed")
-	epochNames     = [...]string{"no epoch", "a fence's epoch", "an epoch that a start began", "a lock's epoch", "the epoch of a lock on all ranks"}
+	errWindowFreed   = errs.New(errs.Win, "the window has been freed")
+	errWindowExposed = errs.New(errs.RMASync, "the window has been posted and not waited for")
+	epochNames       = [...]string{"no epoch", "a fence's epoch", "a fence's epoch", "an epoch that a start began", "a lock's epoch", "the epoch of a lock on all ranks"}
 )
 
 // misplaced returns the error of a call that the present epoch does not allow.
@@ -46,7 +48,7 @@ func (w *Window) misplaced(problem string, args ...any) error {
 
 // enter needs mu.
 func (w *Window) enter(epoch int32) error {
-	if now := w.epoch.Load(); now > epochFence && (now != epochLocks || epoch != epochLocks) {
+	if now := w.epoch.Load(); now > epochFenceUsed && (now != epochLocks || epoch != epochLocks) {
 		return w.misplaced("another epoch must end first")
 	}
 	w.epoch.Store(epoch)
@@ -57,7 +59,7 @@ func (w *Window) enterCollectively(epoch int32) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.exposed {
-		return errs.New(errs.RMASync, "the window has been posted and not waited for")
+		return errWindowExposed
 	}
 	return w.enter(epoch)
 }

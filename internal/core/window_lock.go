@@ -90,10 +90,15 @@ func (w *Window) LockAll(assumed bool) error {
 	w.mu.Lock()
 	err := w.enter(epochLockAll)
 	w.mu.Unlock()
-	for rank := 0; rank < len(w.parts) && err == nil; rank++ {
-		err = w.acquire(rank, false, assumed)
+	if err != nil {
+		return err
 	}
-	return err
+	for rank := range w.parts {
+		if err := w.acquire(rank, false, assumed); err != nil {
+			return cmp.Or(err, w.UnlockAll())
+		}
+	}
+	return nil
 }
 
 // UnlockAll ends the epoch that LockAll began.

@@ -72,7 +72,8 @@ type Module interface {
 	// Flush waits for the results of the accesses to ranks from first up to end, and unless local
 	// is set for their effects too.
 	Flush(first, end int, local bool) error
-	// Lock waits for the lock of a rank.
+	// Lock waits for the lock of a rank. No request starves, and HoldsBack says when a shared one
+	// passes an exclusive one. The wait fails once a rank of the window is lost.
 	Lock(rank int, exclusive bool) error
 	// Unlock flushes the accesses to a rank, and gives up its lock.
 	Unlock(rank int, exclusive bool) error
@@ -83,9 +84,9 @@ type Module interface {
 }
 
 // Words is a module that updates an integer of 4 or 8 bytes at once, and returns its old value.
-// The operation is Sum, Replace, NoOp or CompareAndSwap.
+// The operation is Sum, Replace, NoOp or CompareAndSwap. If it is not done, Start can tell why.
 type Words interface {
-	Word(o Op, rank int, offset int64, size int, operand, compare uint64) uint64
+	Word(o Op, rank int, offset int64, size int, operand, compare uint64) (old uint64, done bool)
 }
 
 // The tags of a window's communicator. Those from TagComponent up are the component's.
@@ -105,6 +106,8 @@ type Env struct {
 	Regions *Regions // this rank's memory
 	Dynamic bool
 	Segment *Segment // every rank's memory, or nil if they do not share it
+	// Occupy tells the deadlock detector that the rank will act unasked, until done is called.
+	Occupy func() (done func())
 }
 
 // Component is a way to serve windows.

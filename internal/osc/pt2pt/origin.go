@@ -21,7 +21,7 @@ type target struct {
 	rank       int
 	unanswered int       // orders since the last whose answer vouches for them
 	expected   []*answer // oldest first, from the oldest that has not come
-	answered   int       // how many came before those
+	answered   int64     // how many came before those
 	refused    bool      // an access was outside its memory, and no call has said so yet
 
 	storer btl.Storer // nil if its memory is reached only by orders
@@ -236,7 +236,7 @@ func (m *module) flush(first, end int, local bool) (err error) {
 		if t == nil {
 			continue
 		}
-		goal := t.answered + len(t.expected) // not those that other threads ask for meanwhile
+		goal := t.answered + int64(len(t.expected)) // not those that other threads ask for meanwhile
 		err = cmp.Or(err, m.until(func() bool { return t.answered >= goal }))
 		if t.refused && err == nil {
 			t.refused, err = false, t.refusal()
@@ -252,11 +252,23 @@ func (m *module) Lock(rank int, exclusive bool) error {
 	if exclusive {
 		k = kindLockExclusive
 	}
-	grant := m.PML.Irecv(m.Comm, datatype.Buffer{}, rank, tagGrant)
+	// The target stops serving once any rank is lost, so the grant alone cannot end the wait.
+	g := &grant{module: m}
+	m.PML.Irecv(m.Comm, datatype.Buffer{}, rank, tagGrant).Then(g)
 	m.ask(m.target(rank), k)
-	grant.Await()
-	_, err := grant.Finish()
-	return err
+	return m.until(func() bool { return g.came })
+}
+
+// grant is the receive of one.
+type grant struct {
+	module *module
+	came   bool
+}
+
+func (g *grant) Completed(r *request.Request) {
+	_, err := r.Finish()
+	g.came = true
+	g.module.settle(err)
 }
 
 func (m *module) Unlock(rank int, _ bool) error {

@@ -66,6 +66,8 @@ func (m *module) Close() {
 	defer m.Engine.Unlock()
 	m.need.Release()
 	m.server.unregister()
+	m.server.lock.queue = nil
+	m.server.lock.stopTimer()
 	if r := m.server.receive; r != nil {
 		_ = r.Cancel() // no order is left that could have matched it
 	}

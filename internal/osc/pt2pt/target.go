@@ -17,14 +17,7 @@ type server struct {
 
 	registered map[string]btl.Region // by transport; nil if it has refused
 
-	holders int // of the lock: how many share it, or -1
-	queue   []claim
-}
-
-// claim is a wish for the lock. Claims are granted in order, so none starves.
-type claim struct {
-	rank      int
-	exclusive bool
+	lock windowLock
 }
 
 func newServer(m *module) server {
@@ -69,12 +62,12 @@ func (s *server) take(r *request.Request) bool {
 func (s *server) serve(origin int, order []byte) {
 	switch h := headerIn(order); h.kind {
 	case kindLockShared, kindLockExclusive:
-		s.queue = append(s.queue, claim{origin, h.kind == kindLockExclusive})
+		s.lock.queue = append(s.lock.queue, claim{origin, h.kind == kindLockExclusive})
 		s.grant()
 	case kindKey:
 		s.send(s.keyFor(origin), origin, tagAnswer)
 	case kindUnlock:
-		s.holders = max(s.holders-1, 0)
+		s.lock.holders = max(s.lock.holders-1, 0)
 		s.grant()
 		fallthrough
 	case kindFlush:
@@ -87,17 +80,6 @@ func (s *server) serve(origin int, order []byte) {
 		s.send(verdict, origin, tagAnswer)
 	default:
 		s.access(origin, h, order[headerSize:h.length()], order[h.length():])
-	}
-}
-
-func (s *server) grant() {
-	for len(s.queue) > 0 && (s.holders == 0 || s.holders > 0 && !s.queue[0].exclusive) {
-		next := s.queue[0]
-		s.queue = s.queue[1:]
-		if s.holders++; next.exclusive {
-			s.holders = -1
-		}
-		s.send(nil, next.rank, tagGrant)
 	}
 }
 

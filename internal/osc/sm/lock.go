@@ -2,39 +2,50 @@ package sm
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/covey-mpi/covey/internal/osc"
 	"github.com/covey-mpi/covey/internal/progress"
 	"github.com/covey-mpi/covey/internal/request"
 )
 
-// spins is how many tries for a lock come before the first that gives up the core.
-const spins = 256
+const (
+	// spins is how many tries for a lock come before the first that gives up the core.
+	spins = 256
+	// patience is about a second's worth of tries after those.
+	patience = 1000
+	// starvation is how long a rank competes for a lock before it gets in line. Until then the lock
+	// goes to whoever is running, which is much quicker than handing it to a rank that is not.
+	starvation = 100 * time.Millisecond
+	// starvationByReaders is shorter, since shared locks may overlap and leave nothing to compete for.
+	starvationByReaders = 10 * time.Millisecond
+)
 
 // control is a rank's locks, in shared memory.
 type control struct {
-	latch   latch
-	_       [osc.ControlSize/2 - 4]byte
-	holders atomic.Int32 // of the lock that a program takes: how many share it, or -1
-	_       [osc.ControlSize/2 - 4]byte
+	latch latch
+	_     [osc.ControlSize/2 - 4]byte
+
+	// The rest is the lock that a program takes.
+	holders atomic.Int32  // how many share it, or -1
+	next    atomic.Uint64 // the claim of the waiter that is next in line, or 0
+	tickets atomic.Uint64 // how many waiters have got in line
+	_       [osc.ControlSize/2 - 24]byte
 }
 
-// latch makes accumulates atomic. Its holder waits for nothing, but may lose its core.
-type latch struct{ held atomic.Uint32 }
+// A claim is a waiter's ticket, shifted past these flags, so an older claim is a smaller number.
+// Its 62 bits do not wrap.
+const (
+	holdsBackExclusive = 1 << iota
+	holdsBackShared
+	ticketShift = iota
+)
 
-func (l *latch) lock() {
-	if !l.held.CompareAndSwap(0, 1) {
-		l.lockContended()
-	}
+// available reports whether the lock's holders allow another.
+func (c *control) available(exclusive bool) bool {
+	n := c.holders.Load()
+	return n == 0 || n > 0 && !exclusive
 }
-
-func (l *latch) lockContended() {
-	for try := -spins; l.held.Load() != 0 || !l.held.CompareAndSwap(0, 1); try++ {
-		progress.BackOff(try)
-	}
-}
-
-func (l *latch) unlock() { l.held.Store(0) }
 
 func (c *control) tryLock(exclusive bool) bool {
 	n := c.holders.Load()
@@ -44,17 +55,87 @@ func (c *control) tryLock(exclusive bool) bool {
 	return n >= 0 && c.holders.CompareAndSwap(n, n+1)
 }
 
+// waiter is a request for a lock that was not granted at once.
+type waiter struct {
+	*control
+	exclusive bool
+	ticket    uint64    // 0 until it gets in line
+	claim     uint64    // what it last stored in next
+	first     time.Time // when it was first next in line
+}
+
+// try takes the lock, unless its holders or an older waiter are in the way.
+func (w *waiter) try() bool {
+	next, flag := w.next.Load(), uint64(holdsBackShared)
+	if w.exclusive {
+		flag = holdsBackExclusive
+	}
+	behind := next != 0 && (w.ticket == 0 || next>>ticketShift < w.ticket)
+	heldBack := behind && next&flag != 0
+	if !heldBack && w.tryLock(w.exclusive) {
+		return true
+	}
+	if !behind && w.ticket != 0 {
+		w.stake(next)
+	}
+	return false
+}
+
+func (w *waiter) starves(waited time.Duration) bool {
+	return waited > starvation || waited > starvationByReaders && w.holders.Load() > 0
+}
+
+// stake makes w the next in line, in place of a younger claim or an earlier form of its own.
+func (w *waiter) stake(old uint64) {
+	if w.first.IsZero() {
+		w.first = time.Now()
+	}
+	claim := w.ticket<<ticketShift | holdsBackExclusive
+	if holds, _ := osc.HoldsBack(time.Since(w.first)); holds && w.exclusive {
+		claim |= holdsBackShared
+	}
+	if claim != old && w.next.CompareAndSwap(old, claim) {
+		w.claim = claim
+	}
+}
+
+// leave withdraws the waiter's claim. The other waiters then stake theirs, and the oldest stays.
+func (w *waiter) leave() {
+	if w.claim != 0 {
+		w.next.CompareAndSwap(w.claim, 0)
+	}
+}
+
 func (m *module) Lock(rank int, exclusive bool) error {
-	for try := -spins; !m.controls[rank].tryLock(exclusive); try++ {
-		if try == patience {
-			return m.await(&m.controls[rank], exclusive)
+	c := &m.controls[rank]
+	if c.next.Load() == 0 && c.tryLock(exclusive) {
+		return nil
+	}
+	return m.awaitLock(waiter{control: c, exclusive: exclusive})
+}
+
+func (m *module) awaitLock(w waiter) error {
+	defer w.leave()
+	for range spins {
+		if w.try() {
+			return nil
 		}
-		if try >= 0 {
-			if err := m.poll(); err != nil {
+	}
+	start := time.Now()
+	for try := 0; !w.try(); try++ {
+		if w.ticket == 0 && w.starves(time.Since(start)) {
+			w.ticket = w.tickets.Add(1)
+			try = 0 // others will now wait for this rank, so it must not nap
+		}
+		if try >= patience && !w.available(w.exclusive) {
+			if locked, err := m.sleep(&w); locked || err != nil {
 				return err
 			}
-			progress.BackOff(try)
 		}
+		if err := m.poll(); err != nil {
+			return err
+		}
+		progress.BackOff(try)
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ package sm
 
 import (
 	"errors"
+	"math"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -43,6 +44,7 @@ func open(env *osc.Env) *module {
 	s := env.Segment
 	m := &module{env: env, parts: s.Parts, pace: 4095}
 	m.controls = unsafe.Slice((*control)(unsafe.Pointer(&s.Control[0])), len(s.Parts))
+	m.syncs.Store(math.MaxUint32 - 8) // so that every test sees it wrap
 	if env.Engine.Crowded() {
 		m.pace = 15
 	}
@@ -57,7 +59,9 @@ func (m *module) Start(a osc.Access, done *request.Request) error {
 	case osc.Get:
 		datatype.Copy(a.Result, target)
 	default:
-		m.accumulate(&a, target)
+		if err := m.accumulate(&a, target); err != nil {
+			return err
+		}
 	}
 	if done != nil {
 		m.env.Engine.Lock()
@@ -72,7 +76,7 @@ const piece = 16 << 10
 
 var scratch = sync.Pool{New: func() any { return new([2][piece]byte) }}
 
-func (m *module) accumulate(a *osc.Access, target datatype.Buffer) {
+func (m *module) accumulate(a *osc.Access, target datatype.Buffer) error {
 	room := scratch.Get().(*[2][piece]byte)
 	defer scratch.Put(room)
 	latch, step := &m.controls[a.Rank].latch, piece/a.Element.Size()*a.Element.Size()
@@ -84,7 +88,11 @@ func (m *module) accumulate(a *osc.Access, target datatype.Buffer) {
 		} else if !a.Op.Reads() {
 			origin = packed(a.Origin.Slice(offset, size), room[0][:])
 		}
-		latch.lock()
+		if !latch.tryLock() {
+			if err := m.awaitLatch(latch); err != nil {
+				return err
+			}
+		}
 		elements := packed(target.Slice(offset, size), room[1][:])
 		if a.Result.Size() > 0 {
 			a.Result.Unpack(elements, offset)
@@ -95,6 +103,7 @@ func (m *module) accumulate(a *osc.Access, target datatype.Buffer) {
 		}
 		latch.unlock()
 	}
+	return nil
 }
 
 // packed returns the data of b, which is copied to room unless it is contiguous.
@@ -107,16 +116,18 @@ func packed(b datatype.Buffer, room []byte) []byte {
 }
 
 // Word takes the latch too: the processor's own atomics would not exclude a longer accumulate.
-func (m *module) Word(o osc.Op, rank int, offset int64, size int, operand, compare uint64) (old uint64) {
+func (m *module) Word(o osc.Op, rank int, offset int64, size int, operand, compare uint64) (old uint64, done bool) {
 	latch, at := &m.controls[rank].latch, unsafe.Pointer(&m.parts[rank][offset])
-	latch.lock()
+	if !latch.tryLock() && m.awaitLatch(latch) != nil {
+		return 0, false
+	}
 	if size == 8 {
 		old = update((*uint64)(at), o, operand, compare)
 	} else {
 		old = uint64(update((*uint32)(at), o, uint32(operand), uint32(compare)))
 	}
 	latch.unlock()
-	return old
+	return old, true
 }
 
 func update[T uint32 | uint64](word *T, o osc.Op, operand, compare T) T {

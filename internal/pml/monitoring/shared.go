@@ -74,7 +74,7 @@ func (w *window) Start(a osc.Access, done *request.Request) error {
 	return w.Module.Start(a, done)
 }
 
-func (w *window) Word(o osc.Op, rank int, offset int64, size int, operand, compare uint64) uint64 {
+func (w *window) Word(o osc.Op, rank int, offset int64, size int, operand, compare uint64) (uint64, bool) {
 	w.access(o, rank, int64(size), true)
 	return w.words.Word(o, rank, offset, size, operand, compare)
 }

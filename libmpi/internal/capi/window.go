@@ -144,8 +144,12 @@ func (c *call) mpiWinFree(h *handle) error {
 	if w == nil {
 		return c.err
 	}
-	if err := w.owner().deleteAttrs(); err != nil {
-		return err
+	refusal := w.CheckEnded()
+	if refusal == nil {
+		refusal = w.owner().deleteAttrs()
+	}
+	if refusal != nil {
+		return w.RefuseFree(refusal)
 	}
 	gone, err := w.Free()
 	if gone {
