@@ -2,9 +2,6 @@
 
 #include <stdio.h>
 
-/* The low byte of a C descriptor's type. The numbers below these mean the same in both descriptors. */
-enum { C_CHARACTER = 5, C_STRUCT, C_POINTER, C_OTHER = 0xff };
-
 static signed char gfortran_type(int c_type) {
     switch (c_type) {
     case C_CHARACTER: return TYPE_CHARACTER;

@@ -17,6 +17,19 @@ struct c_array {
     } dimensions[];
 };
 
+/* The low byte of a C descriptor's type. The numbers below these mean the same in both descriptors. */
+enum { C_CHARACTER = 5, C_STRUCT, C_POINTER, C_OTHER = 0xff };
+
+/* Whether an array surely has no gaps, so that its address is all that a call needs. */
+static inline bool packed(const struct c_array *a) {
+    ptrdiff_t bytes = a->element_size;
+    for (int d = 0; d < a->rank; d++) {
+        if (a->dimensions[d].step != bytes) return false;
+        bytes *= a->dimensions[d].count;
+    }
+    return (a->type & 0xff) != C_OTHER;
+}
+
 /* A struct array of any rank. */
 union any_array {
     struct array array;

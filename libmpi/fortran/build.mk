@@ -10,7 +10,7 @@ FORTRAN_LIBRARY = $(BUILD)/lib/libmpi_abi_fortran.so.1
 # These C files serve any ABI, given its mpi.h and sentinels.h.
 FORTRAN_SOURCES = $(wildcard libmpi/fortran/*.c) $(FORTRAN_GEN)/mpif.c $(FORTRAN_GEN)/f08.c
 FORTRAN_OBJECTS = $(patsubst %.c,$(FORTRAN_GEN)/%.o,$(notdir $(FORTRAN_SOURCES)) f08_bind_c.c sentinels.c)
-FORTRAN_INCLUDES = $(addprefix $(FORTRAN_GEN)/,$(addsuffix .inc,integers handles handles_f08 functions types comparisons interfaces interfaces_f08))
+FORTRAN_INCLUDES = $(addprefix $(FORTRAN_GEN)/,$(addsuffix .inc,integers handles handles_f08 functions types comparisons interfaces interfaces_f08 interfaces_f08_plain))
 # The generated procedures are straight lines, which gain nothing from a slower compilation.
 FORTRAN_GEN_FLAGS = -O1 -g0
 
@@ -49,7 +49,7 @@ $(FORTRAN_GEN)/flags: FORCE
 # This also writes the modules.
 $(FORTRAN_GEN)/modules.o: libmpi/fortran/modules.f90 $(wildcard libmpi/fortran/*.inc) $(FORTRAN_INCLUDES) $(FORTRAN_GEN)/flags
 	@mkdir -p $(BUILD)/include
-	$(FC) $(FFLAGS) -fPIC -ffree-line-length-none -I$(FORTRAN_GEN) -J$(BUILD)/include -c -o $@ $<
+	$(FC) $(FFLAGS) -cpp -fPIC -ffree-line-length-none -I$(FORTRAN_GEN) -J$(BUILD)/include -c -o $@ $<
 
 $(BUILD)/include/mpif.h: $(FORTRAN_GEN)/integers.inc $(FORTRAN_GEN)/handles.inc libmpi/fortran/common.inc libmpi/fortran/mpif.inc $(FORTRAN_GEN)/functions.inc
 	@mkdir -p $(@D)

@@ -65,9 +65,20 @@ module mpi_f08
   implicit none
   private :: c_ptr
   include 'handles_f08.inc'
-  include 'interfaces_f08.inc'
 
-  logical, parameter :: MPI_SUBARRAYS_SUPPORTED = .true., MPI_ASYNC_PROTECTS_NONBLOCKING = .true.
+! Before version 12, gfortran gives a BIND(C) procedure wrong strides for pointers and strings.
+! Without BIND(C) it passes sections in place, but copies an array of components.
+#if __GNUC__ >= 12
+  include 'interfaces_f08.inc'
+  logical, parameter :: MPI_SUBARRAYS_SUPPORTED = .true.
+#define BIND_SYNC_REG bind(c, name='covey_mpi_f_sync_reg_f08ts')
+#else
+  include 'interfaces_f08_plain.inc'
+  logical, parameter :: MPI_SUBARRAYS_SUPPORTED = .false.
+#define BIND_SYNC_REG
+#endif
+
+  logical, parameter :: MPI_ASYNC_PROTECTS_NONBLOCKING = .true.
   type(MPI_Status) :: MPI_STATUS_IGNORE, MPI_STATUSES_IGNORE(1)
   common /covey_status_ignore/ MPI_STATUS_IGNORE
   common /covey_statuses_ignore/ MPI_STATUSES_IGNORE
@@ -82,7 +93,7 @@ module mpi_f08
   procedure(MPI_Datarep_conversion_function_c) :: MPI_CONVERSION_FN_NULL_C
 
   interface MPI_F_sync_reg
-    subroutine MPI_F_sync_reg_f08ts(buf) bind(c, name='covey_mpi_f_sync_reg_f08ts')
+    subroutine MPI_F_sync_reg_f08ts(buf) BIND_SYNC_REG
       type(*), target, asynchronous :: buf(..)
     end subroutine
   end interface

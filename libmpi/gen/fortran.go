@@ -212,5 +212,6 @@ func generateFortran(root string) (map[string]string, error) {
 		"integers.inc": f.integers(), "handles.inc": f.handleValues(false), "handles_f08.inc": f.handleValues(true),
 		"functions.inc": f.externalFunctions(), "types.inc": handleTypes(), "comparisons.inc": handleComparisons(),
 		"interfaces.inc": f.interfaces(), "interfaces_f08.inc": f.f08Interfaces(),
+		"interfaces_f08_plain.inc": bindCAttribute.ReplaceAllString(f.f08Interfaces(), ""),
 	}, nil
 }

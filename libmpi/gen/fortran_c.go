@@ -210,15 +210,16 @@ func (p procedure) writeSections(out *text) {
 	direct, words := slices.Clone(names), slices.Clone(names)
 	var tests, buffers, fields []string
 	for i, d := range p.dummies { // none is dropped, so they line up with names
-		if d.isBuffer() {
+		switch {
+		case d.isBuffer():
 			direct[i] += "->base"
 			if d.role != "first" {
 				tests = append(tests, "contiguous("+d.name+")")
 			}
 			buffers = append(buffers, fmt.Sprintf("{%d, %q, AS_%s, %t}", i, d.keyword, d.role, !strings.HasPrefix(d.c, "const")))
-		} else if d.hasErrhandler() {
+		case d.hasErrhandler():
 			fields = append(fields, fmt.Sprintf(".on = FOR_%s, .object = %d", handleWord(d.c), i))
-		} else if d.c == "MPI_Request" {
+		case d.c == "MPI_Request":
 			fields = append(fields, fmt.Sprintf(".request = %d", i))
 		}
 	}
@@ -243,6 +244,8 @@ func (f *fortran) bindCSource() string {
 	out.line("/* %s */\n#include \"bind_c.h\"", notice)
 	for _, p := range f.procedures {
 		if p.needsAddress() && p.standing == "" {
+			out.line("\n%s;\n%s;", p.cPrototype("_f08", "void"), p.cPrototype("_f08ts", "struct array"))
+			out.line("EXPORT __typeof__(p%s) %[1]s;", p.symbol("_f08ts"))
 			p.writeBindC(&out, "MPI_"+p.name+"_f08ts")
 			p.writeBindC(&out, "PMPI_"+p.name+"_f08ts")
 		}
@@ -255,10 +258,9 @@ func bindingLabel(specific string) string { return "covey_" + strings.ToLower(sp
 
 func (p procedure) writeBindC(out *text, specific string) {
 	target := strings.ToLower(specific) + "_"
-	converted, arguments := p.cParameters("struct array")
-	declarations, _ := p.cParameters("struct c_array")
-	out.line("\nEXPORT void %s(%s);", target, strings.Join(converted, ", "))
+	declarations, arguments := p.cParameters("struct c_array")
 	out.line("EXPORT void %s(%s) {", bindingLabel(specific), strings.Join(declarations, ", "))
+	p.writeShortcut(out, target)
 	reporter := "FOR_User, NULL"
 	if i := slices.IndexFunc(p.dummies, dummy.hasErrhandler); i >= 0 {
 		reporter = "FOR_" + handleWord(p.dummies[i].c) + ", " + p.dummies[i].name
@@ -277,4 +279,20 @@ func (p procedure) writeBindC(out *text, specific string) {
 		out.line("        return refuse_polymorphic(\"MPI_%s\", %q, %s, ierror);", p.base, d.keyword, reporter)
 	}
 	out.line("    %s(%s);\n}", target, strings.Join(arguments, ", "))
+}
+
+// writeShortcut skips the conversion of descriptors where no buffer has gaps and no profiler has replaced target.
+func (p procedure) writeShortcut(out *text, target string) {
+	_, arguments := p.cParameters("void")
+	var tests []string
+	if own := "p" + p.symbol("_f08ts"); target != own {
+		tests = append(tests, target+" == "+own)
+	}
+	for i, d := range p.dummies {
+		if d.isBuffer() {
+			tests = append(tests, "packed("+d.name+")")
+			arguments[i] += "->base"
+		}
+	}
+	out.line("    if (%s) return p%s(%s);", strings.Join(tests, " && "), p.symbol("_f08"), strings.Join(arguments, ", "))
 }

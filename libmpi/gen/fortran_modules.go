@@ -173,6 +173,8 @@ func (d dummy) intent(in dialect) string {
 
 func bindC(specific string) string { return "bind(c, name='" + bindingLabel(specific) + "')" }
 
+var bindCAttribute = regexp.MustCompile(`,? bind\(c, name='\w+'\)`)
+
 // writeInterface writes the body of an interface.
 func (p procedure) writeInterface(out *text, name string, in dialect) {
 	var keywords, lines []string

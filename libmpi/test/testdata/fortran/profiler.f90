@@ -32,5 +32,8 @@ program profiler
   call MPI_Wait(request, MPI_STATUS_IGNORE)
   call equal(elements, 2, 'the size that the profiler saw')
   call check(all(cells%word == ['abc', 'def']) .and. all(cells%other == '..'), 'the data arrives through the profiler')
+  call MPI_Irecv(cells(1)%word, 3, MPI_CHARACTER, MPI_PROC_NULL, 0, MPI_COMM_SELF, request)
+  call MPI_Wait(request, MPI_STATUS_IGNORE)
+  call equal(elements, 1, 'the size that the profiler saw of a buffer with no gaps')
   call MPI_Finalize()
 end
