@@ -5,7 +5,11 @@
 // takes the lock itself.
 package request
 
-import "github.com/covey-mpi/covey/internal/progress"
+import (
+	"math"
+
+	"github.com/covey-mpi/covey/internal/progress"
+)
 
 // Special ranks and tags, with the values of the standard ABI.
 const (
@@ -55,6 +59,7 @@ type Request struct {
 // Init prepares a new request.
 func (r *Request) Init(engine *progress.Engine, driver Driver) {
 	r.engine, r.driver, r.Status = engine, driver, Empty
+	r.generation = math.MaxUint32 - 2 // so that any test passes its wrap
 }
 
 // Done reports whether the operation has completed.

@@ -61,6 +61,10 @@ type cell struct {
 // They share a word so that one compare-and-swap reserves both, in the same order.
 type position uint64
 
+// origin is where a queue starts: so near to both wraps that any test passes them. It is two laps
+// short, since in the first lap a turn of 0 must not be taken for a published cell.
+const origin position = (1<<32-256<<10)<<32 | (1<<32 - 2*cellCount)
+
 func (p position) ticket() uint32 { return uint32(p) }
 func (p position) bytes() uint32  { return uint32(p >> 32) }
 

@@ -17,6 +17,8 @@ type reader struct {
 	flowing   bool // the last poll found a packet
 }
 
+func newReader(q queue) reader { return reader{queue: q, next: origin, published: origin} }
+
 func (r *reader) ready() bool { return r.cell(r.next).turn.Load() == r.next.ticket()+1 }
 
 func (m *module) Poll() bool {
@@ -57,7 +59,7 @@ func (m *module) deliver(r *reader) {
 		m.receiver.Deliver(m.sender(c.info>>lengthBits).peer, c.header, c.inline[:n])
 	case n == ringNotice:
 		r.next = r.next.skip()
-		m.readers = append(m.readers, reader{queue: m.own.queue(int(c.header.A))}) // within its capacity
+		m.readers = append(m.readers, newReader(m.own.queue(int(c.header.A)))) // within its capacity
 	case n > inBlock:
 		r.next = r.next.skip()
 		from, b := m.sender(c.info>>lengthBits), blockIn(c)

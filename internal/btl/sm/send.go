@@ -171,7 +171,8 @@ func (e *endpoint) considerRing() {
 	var at, next position
 	if e.ring != 0 && e.take(0, &at, &next) {
 		e.publish(at, btl.Header{A: uint64(e.ring)}, ringNotice)
-		e.queue, e.private = e.target.queue(e.ring), true
+		e.queue, e.private, e.next = e.target.queue(e.ring), true, origin
+		e.head.Store(uint64(origin))
 		e.takeBlocksOf(e.ring)
 	}
 }

@@ -135,7 +135,10 @@ func (m *module) createSegment(rings int) (err error) {
 		return err
 	}
 	m.own.poolSize, m.own.rings = uint32(pool), uint32(rings)
-	m.readers = append(make([]reader, 0, rings+1), reader{queue: m.own.queue(0)})
+	shared := m.own.queue(0)
+	shared.head.Store(uint64(origin))
+	shared.tail.Store(uint64(origin))
+	m.readers = append(make([]reader, 0, rings+1), newReader(shared))
 	return nil
 }
 
