@@ -1,4 +1,4 @@
 package core
 
 // Context lets tests see the number under which this rank receives the messages of c.
-func (c *Comm) Context() uint32 { return c.p.Context }
+func (c *Comm) Context() int { return c.p.Context.Index() }

@@ -50,7 +50,7 @@ func (c Components) Frameworks() []*mca.Framework {
 		mca.NewFramework(coll.Name, c.Coll),
 		mca.NewFramework(mtl.Name, c.MTL),
 		mca.NewFramework(osc.Name, c.OSC),
-		mca.NewFramework(pml.Name, c.PML),
+		mca.NewFramework(pml.Name, c.PML, pml.UnexpectedLimit),
 	}
 }
 

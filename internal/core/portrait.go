@@ -102,10 +102,11 @@ func (p *portrait) add(list *[]survey.Transfer, kind survey.Kind, o pml.Pending)
 func (p *portrait) find(kind survey.Kind, o pml.Pending) (*Comm, int) {
 	comms := p.surveyor.comms
 	if kind != survey.Send {
-		if int(o.Context) >= len(comms) || comms[o.Context] == nil || o.Source >= comms[o.Context].p.Peers.Size() {
+		i := o.Context.Index()
+		if i >= len(comms) || comms[i] == nil || o.Source >= comms[i].p.Peers.Size() {
 			return nil, 0
 		}
-		return comms[o.Context], o.Source
+		return comms[i], o.Source
 	}
 	// A send has only its receiver's context.
 	for _, freed := range []bool{false, true} {
@@ -113,7 +114,7 @@ func (p *portrait) find(kind survey.Kind, o pml.Pending) (*Comm, int) {
 			if c == nil || c.freed != freed || c.p.Rank != o.Source {
 				continue
 			}
-			if rank := c.p.Peers.Rank(o.To); rank >= 0 && c.p.ContextOf(rank) == o.Context {
+			if rank := c.p.Peers.Rank(o.To); rank >= 0 && c.p.ContextOf(rank).Index() == o.Context.Index() {
 				return c, rank
 			}
 		}
@@ -152,10 +153,10 @@ func (p *portrait) index(c *Comm) int {
 // register lets a survey find c by its context. It needs the lock.
 func (c *Comm) register() {
 	s := &c.instance.surveyor
-	for int(c.p.Context) >= len(s.comms) {
+	for c.p.Context.Index() >= len(s.comms) {
 		s.comms = append(s.comms, nil)
 	}
-	s.comms[c.p.Context] = c
+	s.comms[c.p.Context.Index()] = c
 }
 
 // hidden reports whether c is the library's own, so that its tags mean nothing to the program.

@@ -130,6 +130,7 @@ func (in *Instance) look(question survey.Question) (state survey.State, waiting 
 		state.Phase = survey.Moving
 	}
 	state.Sent, state.Received, state.Opaque, state.Fences = inventory.Sent, inventory.Received, inventory.Opaque, in.surveyor.fences
+	state.Throttling = inventory.Throttling
 	state.Connected = in.Outside()
 	in.portray(&state, sleepers, &inventory)
 	return state, waiting

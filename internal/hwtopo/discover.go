@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
-	"math"
 	"os"
-	"path"
 	"slices"
 	"strings"
 
@@ -106,32 +104,4 @@ func readList(root fs.FS, pattern string) []int {
 func read(root fs.FS, name string) string {
 	text, _ := fs.ReadFile(root, name)
 	return strings.TrimSpace(string(text))
-}
-
-// quota returns the tightest limit on the path from this process's control group to the root.
-func quota(root fs.FS) int {
-	limit := math.MaxInt32
-	for line := range strings.Lines(read(root, "proc/self/cgroup")) {
-		_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
-		controllers, group, _ := strings.Cut(rest, ":")
-		unified := controllers == ""
-		if !unified && !strings.Contains(","+controllers+",", ",cpu,") {
-			continue
-		}
-		for group = path.Clean("/" + group); ; group = path.Dir(group) {
-			folder := path.Join("sys/fs/cgroup", controllers, group)
-			text := read(root, folder+"/cpu.max")
-			if !unified {
-				text = read(root, folder+"/cpu.cfs_quota_us") + " " + read(root, folder+"/cpu.cfs_period_us")
-			}
-			var allowed, period int
-			if _, err := fmt.Sscan(text, &allowed, &period); err == nil && allowed > 0 && period > 0 {
-				limit = min(limit, (allowed+period-1)/period)
-			}
-			if group == "/" {
-				break
-			}
-		}
-	}
-	return limit
 }

@@ -111,3 +111,19 @@ func FuzzListsReadBackAsWritten(f *testing.F) {
 		}
 	})
 }
+
+func TestTheTightestGroupLimitsMemory(t *testing.T) {
+	for want, root := range map[int64]fstest.MapFS{
+		math.MaxInt64: {"proc/self/cgroup": file("0::/"), "sys/fs/cgroup/memory.max": file("max")},
+		1000: {
+			"proc/self/cgroup":             file("0::/a/b"),
+			"sys/fs/cgroup/a/memory.max":   file("1000"),
+			"sys/fs/cgroup/a/b/memory.max": file("5000"),
+		},
+		3000: {"proc/self/cgroup": file("4:memory:/job"), "sys/fs/cgroup/memory/job/memory.limit_in_bytes": file("3000")},
+	} {
+		if got := memoryLimit(root); got != want {
+			t.Errorf("got %d, want %d", got, want)
+		}
+	}
+}

@@ -27,12 +27,12 @@ func dawdle(world *mpi.Comm, sent *atomic.Int64) {
 	}
 }
 
-func TestFloodOfBlockingSendsIsHeldBack(t *testing.T) {
+func TestFloodOfBlockingSendsIsHeldBackAtTheLimit(t *testing.T) {
 	everywhere(t, func(t *testing.T, s setup) {
 		for _, size := range []int{8, 2000} {
 			var sent atomic.Int64
-			limit := 6 << 20 / (size + 128)
-			s.run(t, 2, func(world *mpi.Comm) {
+			limit := 12 << 20 / (size + 128)
+			s.with("limited", "pml_base_unexpected_limit=1m").run(t, 2, func(world *mpi.Comm) {
 				buf := make([]byte, size)
 				for i := range 2 * limit {
 					if world.Rank() == 0 {
@@ -55,6 +55,45 @@ func TestFloodOfBlockingSendsIsHeldBack(t *testing.T) {
 }
 
 // The standard calls this unsafe, but many programs do it.
+func TestABlockedReceiverLetsItsSenderGoOn(t *testing.T) {
+	everywhere(t, func(t *testing.T, s setup) {
+		for _, size := range []int{8, 200, 3000} {
+			count := 10 << 20 / (size + 256)
+			s.run(t, 2, func(world *mpi.Comm) {
+				buf, peer := make([]byte, size), 1-world.Rank()
+				receiveAll := func() {
+					for i := range count {
+						must(mpi.Recv(world, buf, peer, 0))
+						require(bytes.Equal(buf, content(i, size)), "message %d is wrong", i)
+					}
+				}
+				// Both ranks are blocked in their sends.
+				for i := range count {
+					check(mpi.Send(world, content(i, size), peer, 0))
+				}
+				receiveAll()
+				// Rank 1 is blocked in a loop of probes, and rank 0 in a wait for all its sends.
+				if world.Rank() == 1 {
+					for found := false; !found; {
+						var err error
+						_, found, err = world.Iprobe(0, 1)
+						check(err)
+					}
+					must(mpi.Recv(world, buf, 0, 1))
+					receiveAll()
+					return
+				}
+				var sends []mpi.Request
+				for i := range count {
+					sends = append(sends, must(mpi.Isend(world, content(i, size), 1, 0)))
+				}
+				check(mpi.WaitAll(sends...))
+				check(mpi.Send(world, buf, 1, 1))
+			})
+		}
+	})
+}
+
 func TestRanksThatKeepUpMayBothSendFirst(t *testing.T) {
 	const size, batch = 500, 100
 	everywhere(t, func(t *testing.T, s setup) {

@@ -20,6 +20,8 @@ type Inventory struct {
 	Sent, Received uint64
 	// Opaque says that a library keeps the unmatched messages, so they seem to be on their way.
 	Opaque bool
+	// Throttling says that a sender waits because the rank has reached UnexpectedLimit.
+	Throttling bool
 }
 
 // Pending is an operation or a message, with the envelope that its receiver matches.

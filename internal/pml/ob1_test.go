@@ -43,7 +43,7 @@ func TestOb1IsPolledOnlyWhileItHasDeferredWork(t *testing.T) {
 func TestSenderWaitsOnceItsCreditIsSpent(t *testing.T) {
 	const credit, size, count = 512 << 10, 1 << 10, 2000
 	for _, s := range []setup{overSM, overTCP} {
-		s.with("credit", "pml_ob1_eager_credit=512k").run(t, 2, func(world *mpi.Comm) {
+		s.with("credit", "pml_ob1_eager_credit=512k", "pml_base_unexpected_limit=1").run(t, 2, func(world *mpi.Comm) {
 			for range 3 { // the credit comes back each time
 				if world.Rank() == 1 {
 					check(world.Barrier())

@@ -17,10 +17,6 @@ import (
 	"github.com/covey-mpi/covey/internal/request"
 )
 
-// Context is a number under which a rank receives a communicator's messages. Each rank picks
-// its own and tells the others, so no agreement is needed and threads never compete for one.
-type Context = uint32
-
 // Comm is what a messaging layer knows of a communicator. A program's tags are never negative,
 // and only those match AnyTag; tags below AnyTag belong to collectives.
 type Comm struct {
@@ -77,10 +73,17 @@ type Module interface {
 	// at once.
 	Iprobe(c *Comm, source, tag int, take *Message) *request.Request
 
+	// Notify sends up to MaxNotice bytes, which the peer hands to its Env.Notices when it next polls.
+	// They arrive after every message to that peer whose send has completed. A failure is silent.
+	Notify(c *Comm, dest int, notice []byte)
+
 	// Fail ends every operation, present and future, with err.
 	Fail(err error)
 	Close()
 }
+
+// MaxNotice is the length of the longest notice.
+const MaxNotice = 512
 
 // Verifier is a module that sees to it that all ranks have chosen it. Every one but ob1 is, so an
 // ordinary job pays nothing for the check.
@@ -109,6 +112,8 @@ type Env struct {
 	Transports []*btl.Component
 	Networks   []*mtl.Component
 	Threads    btl.ThreadLevel
+	// Notices is called from within a poll with each notice, which is valid only during the call.
+	Notices func(from pmi.Proc, notice []byte)
 }
 
 // Component is a messaging layer that can be opened.

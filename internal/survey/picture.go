@@ -19,8 +19,23 @@ func Picture(states []State, doubts []string) string {
 		lines = append(lines, "The cycle, in which each waits for the next: "+chain(ranks))
 	}
 	lines = append(lines, section("Messages that nearly fit:", nearMisses(states))...)
+	lines = append(lines, throttling(states)...)
 	lines = append(lines, section("The job goes on, because:", doubts)...)
 	return "  " + strings.Join(lines, "\n  ")
+}
+
+func throttling(states []State) []string {
+	var ranks []int
+	for rank := range states {
+		if states[rank].Throttling {
+			ranks = append(ranks, rank)
+		}
+	}
+	if ranks == nil {
+		return nil
+	}
+	return []string{"Short sends wait because of the unreceived messages on " + Ranks(ranks) +
+		": receive them sooner, or raise pml_base_unexpected_limit."}
 }
 
 func section(title string, lines []string) []string {

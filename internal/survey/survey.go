@@ -68,6 +68,8 @@ type State struct {
 	Sent, Received uint64 `json:",omitempty"`
 	// Opaque says that Received leaves out messages that have arrived and match no receive.
 	Opaque bool `json:",omitempty"`
+	// Throttling says that a sender waits because the rank holds all the unreceived messages that it may.
+	Throttling bool `json:",omitempty"`
 	// Connected says that something outside the job may end a wait, and that the counts need not balance.
 	Connected bool `json:",omitempty"`
 	// Deferred says that a Go program waits in a call that it has deferred, or that ends an object's

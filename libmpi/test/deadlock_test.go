@@ -94,6 +94,11 @@ var deadlocks = []stall{
   rank 1: MPI_Send at {give}, a send to rank 0 with tag 3 on WORLD
   ` + theCycle + `0 -> 1 -> 0
   --check has sends and collectives wait for their peers, as MPI allows: if the program runs without it, it relies on buffering.`},
+	{stuckC, "-n 2 --mca pml_base_unexpected_limit 1m", "flood", `
+  rank 0: MPI_Send at {give}, a send to rank 1 with tag 3 on WORLD
+  rank 1: MPI_Send at {give}, a send to rank 0 with tag 3 on WORLD
+  ` + theCycle + `0 -> 1 -> 0
+  Short sends wait because of the unreceived messages on ranks 0-1: receive them sooner, or raise pml_base_unexpected_limit.`},
 	{stuckGo, "-n 2", "ring", twoGoReceives},
 	{stuckGo, "-n 2 --mca btl self,tcp -x GOMAXPROCS=4", "group", twoGoReceives},
 	{stuckGo, "-n 2 -x GOMAXPROCS=1", "select", strings.ReplaceAll(twoGoReceives, "Recv at {take}", "Request.WaitContext at {await}")},

@@ -1,6 +1,7 @@
 // Package cm is the messaging layer over libraries that match tags themselves, the mtl components.
 // It adds what they lack: envelopes (envelope.go), synchronous sends and sends that wait for room
-// (send.go), probes that wait (match.go), cancelled sends (recall.go), derived types and sleeping.
+// (send.go), probes that wait (match.go), cancelled sends (recall.go), flow control
+// (backlog.go), derived types and sleeping.
 package cm
 
 import (
@@ -9,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/covey-mpi/covey/internal/bytepool"
 	"github.com/covey-mpi/covey/internal/errs"
@@ -50,7 +52,7 @@ type module struct {
 	operations []*operation // by ID
 	free       []*operation
 	contexts   []context
-	spare      []pml.Context
+	allocator  pml.Contexts
 
 	waiting      []*operation // probes and receives that the library does not hold, oldest first
 	full         bool         // it has refused the first of them
@@ -59,7 +61,11 @@ type module struct {
 	sends        int          // deferred or in flight
 	given, taken uint64       // messages, receipts included, to and from the library
 	kept         []keptMessage
-	hearing      bool // a recall is being received
+	hearing      bool          // a control message is being received
+	checked      time.Duration // when it last looked for one, and for senders to lend to
+	borrowers    []*peer       // those with a loan, or that want one
+	limit        func() int64
+	notices      func(pmi.Proc, []byte)
 	stirred      bool // the library has woken the rank since the last poll
 	events       [16]mtl.Event
 	polls        uint
@@ -76,7 +82,7 @@ type module struct {
 func (m *module) Transport(pmi.Proc) string { return m.name }
 
 func open(env pml.Env, asked bool, wanted func(name string) bool) (mca.Offer[pml.Module], error) {
-	m := &module{engine: env.Engine, launcher: env.PMI}
+	m := &module{engine: env.Engine, launcher: env.PMI, limit: env.UnexpectedLimit(), notices: env.Notices}
 	job := env.PMI.Job()
 	components := slices.DeleteFunc(slices.Clone(env.Networks), func(c *mtl.Component) bool { return !wanted(c.Name) })
 	best, err := mca.Select(env.Params, mtl.Name, components, func(c *mtl.Component, named bool) (mca.Offer[mtl.Module], error) {

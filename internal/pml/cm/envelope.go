@@ -24,7 +24,7 @@ const (
 type layout struct {
 	contextShift uint
 	sources      uint64 // the mask of the source
-	maxContext   pml.Context
+	maxContext   int    // the highest index; the tags have no room for a generation
 }
 
 func newLayout(tagBits, ranks int) (layout, error) {
@@ -32,11 +32,11 @@ func newLayout(tagBits, ranks int) (layout, error) {
 	if tagBits-shift < minContextBits {
 		return layout{}, fmt.Errorf("its tags have %d bits, and a job of %d ranks needs %d", tagBits, ranks, shift+minContextBits)
 	}
-	return layout{uint(shift), 1<<shift - 1<<sourceShift, 1<<(tagBits-shift) - 1}, nil
+	return layout{uint(shift), 1<<shift - 1<<sourceShift, 1<<min(tagBits-shift, 30) - 1}, nil
 }
 
 func (l *layout) envelope(context pml.Context, source, tag int) uint64 {
-	return uint64(context)<<l.contextShift | uint64(source)<<sourceShift | uint64(uint32(tag))
+	return uint64(context.Index())<<l.contextShift | uint64(source)<<sourceShift | uint64(uint32(tag))
 }
 
 // receiptFor returns the envelope with which a rank of the job answers a synchronous message.
@@ -62,7 +62,7 @@ func (l *layout) status(envelope uint64, size int64) request.Status {
 
 // refusal returns why nothing can be sent or received under a context, or nil.
 func (m *module) refusal(id pml.Context) error {
-	if m.failure == nil && id > m.maxContext {
+	if m.failure == nil && id.Index() > m.maxContext {
 		return errs.New(errs.Comm, "in a job of %d ranks, mtl %s has room for %d communicators at once on a rank; free some, or use --mca pml ob1",
 			len(m.peers), m.limits.Name, m.maxContext+1)
 	}
@@ -76,16 +76,18 @@ type context struct {
 }
 
 func (m *module) Attach(c *pml.Comm) {
-	for len(m.spare) > 0 {
-		c.Context, m.spare = m.spare[len(m.spare)-1], m.spare[:len(m.spare)-1]
+	for {
+		c.Context = m.allocator.Allocate()
+		if c.Context.Index() == len(m.contexts) {
+			m.contexts = append(m.contexts, context{})
+			break
+		}
 		// A message that the last owner left must not reach a new one.
 		if m.refusal(c.Context) == nil && !m.holdsMessage(c.Context) {
-			m.contexts[c.Context] = context{}
-			return
+			break
 		}
 	}
-	c.Context = pml.Context(len(m.contexts))
-	m.contexts = append(m.contexts, context{})
+	m.contexts[c.Context.Index()] = context{}
 }
 
 func (m *module) holdsMessage(id pml.Context) bool {
@@ -104,12 +106,12 @@ func (m *module) holds(p mtl.Pattern) bool {
 }
 
 func (m *module) Detach(c *pml.Comm) {
-	m.contexts[c.Context].detached = true
+	m.contexts[c.Context.Index()].detached = true
 	m.retire(c.Context)
 }
 
 func (m *module) retire(id pml.Context) {
-	if m.contexts[id] == (context{detached: true}) {
-		m.spare = append(m.spare, id)
+	if ctx := &m.contexts[id.Index()]; ctx.detached && ctx.receives == 0 {
+		m.allocator.Free(id)
 	}
 }

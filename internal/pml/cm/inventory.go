@@ -1,6 +1,8 @@
 package cm
 
 import (
+	"slices"
+
 	"github.com/covey-mpi/covey/internal/pml"
 	"github.com/covey-mpi/covey/internal/request"
 )
@@ -9,6 +11,7 @@ import (
 // its way when the message has long arrived.
 func (m *module) Inventory() pml.Inventory {
 	list := pml.Inventory{Sent: m.given + uint64(m.sends), Received: m.taken, Opaque: true}
+	list.Throttling = slices.ContainsFunc(m.borrowers, func(p *peer) bool { return p.loan.wanted > 0 })
 	for _, o := range m.operations {
 		s := m.status(o.pattern.Tag, 0)
 		p := pml.Pending{Request: &o.Request, Context: pml.Context(o.pattern.Tag >> m.contextShift), Source: int(s.Source), Tag: int(s.Tag)}

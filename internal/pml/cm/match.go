@@ -18,7 +18,7 @@ import (
 func (m *module) expect(c *pml.Comm, source, tag int) *operation {
 	o := m.newOperation()
 	o.comm, o.pattern = c, m.pattern(c.Context, source, tag)
-	m.contexts[c.Context].receives++
+	m.contexts[c.Context.Index()].receives++
 	return o
 }
 
@@ -141,7 +141,7 @@ func (m *module) look(o *operation) bool {
 	default:
 		if claim {
 			message.stage, message.comm, *o.take = taken, o.comm, message
-			m.contexts[o.comm.Context].receives++
+			m.contexts[o.comm.Context.Index()].receives++
 		}
 		o.Status = m.status(e.Tag, e.Size)
 		o.end(nil)
@@ -196,6 +196,9 @@ func (o *operation) arrived(e *mtl.Event) {
 	}
 	s := m.status(e.Tag, e.Size)
 	m.Received.Add(s.Bytes)
+	if len(m.borrowers) > 0 {
+		m.noteReceived(o.comm.Peers.Proc(int(s.Source)), e.Tag)
+	}
 	if !o.buf.Contiguous() {
 		o.buf.Unpack(o.data[:e.Size], 0)
 	}

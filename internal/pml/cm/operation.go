@@ -87,7 +87,7 @@ func (o *operation) end(err error) {
 		m.pool.Put(o.data)
 	}
 	if o.comm != nil {
-		m.contexts[o.comm.Context].receives--
+		m.contexts[o.comm.Context.Index()].receives--
 		m.retire(o.comm.Context)
 	}
 	if p := o.peer; p != nil {
@@ -110,6 +110,9 @@ func (o *operation) Cancel() error {
 		m.network.Cancel(o.id)
 		m.engine.Nudge()
 	case probing, held:
+		if o.stage == held && m.look(o) {
+			break // it would have matched, had the library been given it
+		}
 		remove(&m.waiting, o)
 		o.Status.Cancelled = true
 		o.end(nil)

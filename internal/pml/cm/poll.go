@@ -7,15 +7,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/pml"
 	"github.com/covey-mpi/covey/internal/progress"
 )
 
 // lookEvery is how many polls may pass with no look for the waiting operations' messages, while
-// the library has other news. Recalls are looked for less often, and before a sleep.
-const (
-	lookEvery   = 64
-	recallEvery = 4096
-)
+// the library has other news. The clock is read as often.
+const lookEvery = 64
 
 func (m *module) Poll() bool {
 	n, err := m.network.Poll(m.events[:])
@@ -36,8 +34,11 @@ func (m *module) Poll() bool {
 	if len(m.claimed) > 0 {
 		m.refill()
 	}
-	if m.polls++; m.polls%recallEvery == 0 {
-		m.hearRecall()
+	m.polls++
+	if m.polls%lookEvery == 0 && progress.Now()-m.checked >= pml.BlockedAfter {
+		m.checked = progress.Now()
+		m.hearControl()
+		m.lend(false)
 	}
 	if len(m.waiting) > 0 {
 		worked = m.serve(n == 0 || m.polls%lookEvery == 0) || worked
@@ -57,7 +58,7 @@ const (
 )
 
 func (m *module) Arm() bool {
-	if m.hearRecall() || !m.network.Arm() {
+	if m.hearControl() || m.engine.Waiting() && m.lend(true) || !m.network.Arm() {
 		return false
 	}
 	a := &m.alarm

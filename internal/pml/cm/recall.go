@@ -7,7 +7,7 @@ import (
 
 	"github.com/covey-mpi/covey/internal/datatype"
 	"github.com/covey-mpi/covey/internal/mtl"
-	"github.com/covey-mpi/covey/internal/request"
+	"github.com/covey-mpi/covey/internal/pmi"
 )
 
 // No library takes back a send, so its receiver is asked to. A recall names the message by its
@@ -15,15 +15,14 @@ import (
 // The receiver can only claim messages from the oldest on, so it keeps the others.
 
 const (
-	recallTag = receipt | synchronous // the envelope of every recall
-	answerTag = recallTag | 1         // with the answering rank as its source
+	answerTag = controlTag | 1 // with the answering rank as its source
 
 	// maxHistory bounds the memory for a send that stays in flight while others pass.
 	maxHistory = 1 << 16
 	recalled   = math.MaxUint64 // in a history, in place of the envelope
 )
 
-type recall struct{ Sender, Envelope, Later uint64 }
+type recall struct{ Envelope, Later uint64 }
 
 // history holds the envelopes that went to a peer since the oldest send that is still in flight.
 type history struct {
@@ -42,14 +41,6 @@ func (h *history) add(envelope uint64) int {
 
 func (h *history) forget() { h.envelopes, h.forgotten = h.envelopes[:0], h.forgotten+len(h.envelopes) }
 
-// ending is told how a request of the module's own has ended.
-type ending func(error)
-
-func (f ending) Completed(r *request.Request) {
-	_, err := r.Finish()
-	f(err)
-}
-
 // recall asks for a send that the library has.
 func (o *operation) recall() {
 	m, p := o.module, o.peer
@@ -57,7 +48,7 @@ func (o *operation) recall() {
 	if i < 0 || p.history.envelopes[i] == recalled {
 		return
 	}
-	r := recall{Sender: uint64(m.rank()), Envelope: p.history.envelopes[i]}
+	r := recall{Envelope: p.history.envelopes[i]}
 	p.history.envelopes[i] = recalled
 	for _, envelope := range p.history.envelopes[i:] {
 		if envelope == r.Envelope {
@@ -73,29 +64,17 @@ func (o *operation) recall() {
 		o.settle()
 	}))
 	question, _ := binary.Append(nil, binary.LittleEndian, r) // its size is fixed
-	m.send(p.proc, recallTag, datatype.Bytes(question)).Then(unheard{})
+	m.sendControl(p.proc, recallControl, question)
 }
 
-// hearRecall reports whether a recall has come. They are too rare to keep a receive posted for.
-func (m *module) hearRecall() bool {
-	if m.hearing || !m.holds(mtl.Pattern{Tag: recallTag}) {
-		return false
-	}
-	m.hearing = true
+func (m *module) answerRecall(sender pmi.Proc, question []byte) {
 	var r recall
-	question := make([]byte, binary.Size(r))
-	m.listen(recallTag, question).Then(ending(func(err error) {
-		if m.hearing = false; err != nil {
-			return
-		}
-		_, _ = binary.Decode(question, binary.LittleEndian, &r) // it has the size
-		answer, sender := []byte{0}, m.launcher.Self()
-		if sender.Rank = uint32(r.Sender); m.withdraw(r) {
-			answer[0] = 1
-		}
-		m.send(sender, answerTag|uint64(m.rank())<<sourceShift, datatype.Bytes(answer)).Then(unheard{})
-	}))
-	return true
+	_, _ = binary.Decode(question, binary.LittleEndian, &r) // it has the size
+	answer := []byte{0}
+	if m.withdraw(r) {
+		answer[0] = 1
+	}
+	m.send(sender, answerTag|uint64(m.rank())<<sourceShift, datatype.Bytes(answer)).Then(unheard{})
 }
 
 // withdraw drops a message unless it has matched. Those with one envelope match in order, so it

@@ -20,6 +20,7 @@ type peer struct {
 	recalls int // unanswered
 	history history
 	backlog backlog
+	loan    loan
 	queue   []*operation // sends that wait for room; later ones must not overtake them
 	busy    bool         // it is in the module's list
 }
@@ -37,7 +38,7 @@ func (m *module) Connect(proc pmi.Proc) error {
 
 func (m *module) TrySend(c *pml.Comm, buf datatype.Buffer, dest, tag int) bool {
 	p, context := m.peers[c.Peers.Proc(dest).Rank], c.ContextOf(dest)
-	if p == nil || len(p.queue)+p.recalls > 0 || buf.Size() > m.limits.MaxInject || !buf.Contiguous() || context > m.maxContext || m.failure != nil {
+	if p == nil || len(p.queue)+p.recalls > 0 || buf.Size() > m.limits.MaxInject || !buf.Contiguous() || context.Index() > m.maxContext || m.failure != nil {
 		return false
 	}
 	if p.backlog.due(buf.Size()) {
@@ -109,8 +110,8 @@ func (m *module) send(to pmi.Proc, envelope uint64, buf datatype.Buffer) *reques
 	return &o.Request
 }
 
-// overtakes reports whether o is a recall or an answer, for which other sends may be waiting.
-func (o *operation) overtakes() bool { return o.pattern.Tag&recallTag == recallTag }
+// overtakes reports whether o is a control message or a recall's answer, for which other sends may be waiting.
+func (o *operation) overtakes() bool { return o.pattern.Tag&controlTag == controlTag }
 
 func (o *operation) start() error {
 	if o.peer.recalls > 0 && !o.overtakes() {
@@ -164,9 +165,8 @@ func (o *operation) settle() {
 	case o.receipt != nil:
 		if o.Err != nil || o.Status.Cancelled {
 			_ = o.receipt.Cancel() // it never fails
-		} else if o.sample && o.stage == sent && !o.recalling && o.peer.backlog.adopt(o.receipt) {
-			o.receipt = nil
-			o.end(nil)
+		} else if o.sample && o.stage == sent && !o.recalling {
+			o.leaveReceipt()
 		}
 	case o.stage == sent && !o.recalling:
 		if m := o.module; o.Status.Cancelled && o.answered {

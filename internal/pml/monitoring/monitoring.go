@@ -89,7 +89,7 @@ func (m *Module) sent(c *pml.Comm, size int64, dest, tag int) {
 	}
 	m.posts++
 	m.record(&trace.Record{Kind: trace.Sent, Class: m.class(c, tag), Name: to.transport},
-		&trace.Message{Peer: to.peer, Order: m.posts, Context: c.ContextOf(dest), Tag: int32(tag), Bytes: size})
+		&trace.Message{Peer: to.peer, Order: m.posts, Context: uint32(c.ContextOf(dest)), Tag: int32(tag), Bytes: size})
 }
 
 // TrySend is that of a pml.Module.
@@ -171,7 +171,7 @@ func (m *Module) watch(r *request.Request, c *pml.Comm, tag int) *request.Reques
 	w := m.free[len(m.free)-1]
 	m.free = m.free[:len(m.free)-1]
 	m.posts++
-	w.Driver, w.request, w.comm, w.context, w.order = r.Divert(w), r, c, c.Context, m.posts
+	w.Driver, w.request, w.comm, w.context, w.order = r.Divert(w), r, c, uint32(c.Context), m.posts
 	return r
 }
 

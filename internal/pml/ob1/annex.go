@@ -18,8 +18,11 @@ type annex struct {
 	outer *module
 }
 
+// noJob is a number that no job has.
+const noJob = 0
+
 func openAnnex(env pml.Env, inner pml.Module) (pml.Module, error) {
-	m := newModule(env, 0) // no job has that number
+	m := newModule(env, noJob)
 	own := slices.DeleteFunc(slices.Clone(env.Transports), func(c *btl.Component) bool { return c.Range != btl.Process })
 	var err error
 	if m.transports, err = btl.Open(m.lobby.env, own); err != nil {
@@ -45,23 +48,10 @@ func (a *annex) Attach(c *pml.Comm) {
 }
 
 func (a *annex) Detach(c *pml.Comm) {
-	if m := a.outer; int(c.Context) < len(m.contexts) && m.contexts[c.Context].comm == c {
+	if m := a.outer; c.Context.Index() < len(m.contexts) && m.contexts[c.Context.Index()].comm == c {
 		m.Detach(c)
-		m.spare = m.spare[:0]
 	}
 	a.Module.Detach(c)
-}
-
-// adopt is Attach for a communicator that has its context, if that is free.
-func (m *module) adopt(c *pml.Comm) bool {
-	for int(c.Context) >= len(m.contexts) {
-		m.contexts = append(m.contexts, context{})
-	}
-	ctx := &m.contexts[c.Context]
-	if ctx.comm == nil && ctx.arrivals.first == nil {
-		ctx.comm = c
-	}
-	return ctx.comm == c
 }
 
 func (m *module) Expect(comms ...*pml.Comm) {
@@ -85,6 +75,8 @@ func (a *annex) Irecv(c *pml.Comm, buf datatype.Buffer, source, tag int) *reques
 func (a *annex) Iprobe(c *pml.Comm, source, tag int, take *pml.Message) *request.Request {
 	return a.of(c).Iprobe(c, source, tag, take)
 }
+
+func (a *annex) Notify(c *pml.Comm, dest int, notice []byte) { a.of(c).Notify(c, dest, notice) }
 
 func (a *annex) Fail(err error) {
 	a.Module.Fail(err)

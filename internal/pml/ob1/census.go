@@ -4,7 +4,7 @@ import "github.com/covey-mpi/covey/internal/pml"
 
 // Queues returns how many receives and probes wait on a communicator, and how many messages.
 func (m *module) Queues(c *pml.Comm) (posted, unexpected int) {
-	ctx := &m.contexts[c.Context]
+	ctx := &m.contexts[c.Context.Index()]
 	for o := ctx.arrivals.first; o != nil; o = o.next {
 		unexpected++
 	}

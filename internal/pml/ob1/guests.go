@@ -148,7 +148,7 @@ func (m *module) Guests() bool {
 // watch links to the guests that a receive for e waits for, so as to hear of their end. If that
 // fails, the next poll ends the receive.
 func (m *module) watch(e envelope) {
-	ctx := &m.contexts[e.context]
+	ctx := &m.contexts[e.context.Index()]
 	if !ctx.comm.Spans {
 		return
 	}

@@ -3,7 +3,7 @@ package ob1
 import "github.com/covey-mpi/covey/internal/pml"
 
 func (m *module) Inventory() pml.Inventory {
-	list := pml.Inventory{Busy: len(m.busy) > 0}
+	list := pml.Inventory{Busy: len(m.busy) > 0, Throttling: m.lender.throttled > 0 && m.lender.room() <= 0}
 	list.Sent, list.Received = m.transports.Packets()
 	for _, o := range m.posted.all() {
 		list.Receives = append(list.Receives, o.pending())

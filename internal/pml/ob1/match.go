@@ -18,27 +18,53 @@ type context struct {
 }
 
 func (m *module) Attach(c *pml.Comm) {
-	for len(m.spare) > 0 {
-		c.Context, m.spare = m.spare[len(m.spare)-1], m.spare[:len(m.spare)-1]
-		// A message that came after the last owner left must not reach a new one.
-		if ctx := &m.contexts[c.Context]; ctx.arrivals.first == nil {
-			*ctx = context{comm: c}
-			return
-		}
+	c.Context = m.allocator.Allocate()
+	for !m.adopt(c) {
+		c.Context = m.allocator.Allocate()
 	}
-	c.Context = pml.Context(len(m.contexts))
-	m.contexts = append(m.contexts, context{comm: c})
+}
+
+// adopt accepts messages under the context that c has, unless an earlier owner's are in the way.
+func (m *module) adopt(c *pml.Comm) bool {
+	for c.Context.Index() >= len(m.contexts) {
+		m.contexts = append(m.contexts, context{})
+	}
+	ctx := &m.contexts[c.Context.Index()]
+	if ctx.comm == nil && m.late[c.Context] == nil {
+		ctx.comm = c
+	}
+	return ctx.comm == c
 }
 
 func (m *module) Detach(c *pml.Comm) {
-	m.contexts[c.Context].detached = true
-	m.retire(c.Context)
+	ctx := &m.contexts[c.Context.Index()]
+	ctx.detached = true
+	m.retire(ctx, c.Context)
 }
 
-func (m *module) retire(id pml.Context) {
-	if ctx := &m.contexts[id]; ctx.detached && ctx.posted == 0 && ctx.arrivals.first == nil {
+// contextOf returns where the unexpected messages of a context wait. Those that come after their
+// communicator has gone match nothing, and are kept only so that their senders can cancel them.
+func (m *module) contextOf(id pml.Context) *context {
+	if i := id.Index(); i < len(m.contexts) && m.contexts[i].comm != nil && m.contexts[i].comm.Context == id {
+		return &m.contexts[i]
+	}
+	if m.late[id] == nil {
+		m.late[id] = &context{detached: true}
+	}
+	return m.late[id]
+}
+
+// retire frees a context once its communicator has gone and nothing is left in it.
+func (m *module) retire(ctx *context, id pml.Context) {
+	switch {
+	case !ctx.detached || ctx.posted > 0 || ctx.arrivals.first != nil:
+	case ctx.comm == nil:
+		delete(m.late, id)
+	case m.job == noJob: // the context is another module's
 		*ctx = context{}
-		m.spare = append(m.spare, id)
+	default:
+		*ctx = context{}
+		m.allocator.Free(id)
 	}
 }
 
@@ -64,7 +90,7 @@ func (m *module) post(o *operation) {
 	if o.wild() {
 		m.wildcards++
 	}
-	m.contexts[o.context].posted++
+	m.contexts[o.context.Index()].posted++
 	m.posted.add(o)
 }
 
@@ -72,9 +98,10 @@ func (m *module) unposted(o *operation) {
 	if m.wildcards > 0 && o.wild() {
 		m.wildcards--
 	}
-	ctx := &m.contexts[o.context]
-	if ctx.posted--; ctx.detached {
-		m.retire(o.context)
+	ctx := &m.contexts[o.context.Index()]
+	ctx.posted--
+	if ctx.detached {
+		m.retire(ctx, o.context)
 	}
 }
 
@@ -112,7 +139,7 @@ func (m *module) findMessage(e envelope) *operation {
 	if !e.wild() {
 		return *m.unexpected.link(e)
 	}
-	ctx := &m.contexts[e.context]
+	ctx := &m.contexts[e.context.Index()]
 	o := ctx.arrivals.first
 	if ctx.passed != nil && ctx.sought == e {
 		o = ctx.passed.next
@@ -128,7 +155,7 @@ func (m *module) findMessage(e envelope) *operation {
 
 // oldestWithTag looks up each source, which is quicker than passing a pile of other tags.
 func (m *module) oldestWithTag(e envelope) (oldest *operation) {
-	for source := range m.contexts[e.context].sources {
+	for source := range m.contexts[e.context.Index()].sources {
 		o := *m.unexpected.link(envelopeOf(e.context, source, e.tag()))
 		if o != nil && (oldest == nil || o.order < oldest.order) {
 			oldest = o
@@ -141,18 +168,21 @@ func (m *module) keepMessage(o *operation) {
 	m.posts++
 	o.stage, o.order = arrived, m.posts
 	m.unexpected.add(o)
-	ctx := &m.contexts[o.context]
+	ctx := m.contextOf(o.context)
 	ctx.arrivals.push(o)
 	ctx.sources = max(ctx.sources, o.source()+1)
 }
 
 func (m *module) takeMessage(o *operation) {
 	o.stage = taken
+	if o.throttled {
+		m.lender.remove(o)
+	}
 	m.unexpected.remove(o)
-	ctx := &m.contexts[o.context]
+	ctx := m.contextOf(o.context)
 	if ctx.passed == o {
 		ctx.passed = o.previous
 	}
 	ctx.arrivals.remove(o)
-	m.retire(o.context)
+	m.retire(ctx, o.context)
 }

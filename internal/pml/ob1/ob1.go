@@ -3,6 +3,7 @@
 package ob1
 
 import (
+	"math"
 	"time"
 
 	"github.com/covey-mpi/covey/internal/accelerator"
@@ -22,7 +23,7 @@ var (
 	eagerCredit = &mca.Param{
 		Name: "pml_ob1_eager_credit", Type: mca.Size, Default: "4m", Min: 2 * creditBatch, Max: 1 << 30, Level: mca.TunerDetail,
 		Help: "Bytes of unreceived eager messages that a rank may leave with one peer. " +
-			"Past that, its sends wait for their receives.",
+			"Past that, its sends wait until they are received or the peer blocks.",
 	}
 	pullDelay = &mca.Param{
 		Name: "pml_ob1_get_delay_us", Type: mca.Size, Default: "30", Max: 1 << 20, Level: mca.TunerAll,
@@ -48,9 +49,11 @@ type module struct {
 	unexpected table // messages that wait for a receive
 	wildcards  int   // entries of posted with AnySource or AnyTag
 	posts      uint64
-	contexts   []context
-	spare      []pml.Context
+	contexts   []context                // by index
+	late       map[pml.Context]*context // see contextOf
+	allocator  pml.Contexts
 
+	lender    lender
 	transfers transfers
 	busy      []*peer        // those with deferred work
 	source    progress.Token // held while busy is not empty
@@ -66,6 +69,7 @@ type module struct {
 
 	engine     *progress.Engine
 	transports btl.Set
+	notices    func(pmi.Proc, []byte)
 	credit     int
 	pullDelay  time.Duration
 	lobby      lobby
@@ -75,9 +79,12 @@ func newModule(env pml.Env, job uint32) *module {
 	m := &module{
 		job: job, peers: make([]*peer, env.PMI.Job().Size), engine: env.Engine,
 		posted: newTable(), unexpected: newTable(), copies: accelerator.Queue{Engine: env.Engine},
+		late: map[pml.Context]*context{}, notices: env.Notices,
 		credit:    env.Params.Int(eagerCredit),
 		pullDelay: time.Duration(env.Params.Int(pullDelay)) * time.Microsecond,
 	}
+	m.transfers.serial = math.MaxUint32 - 8 // so that any test passes its wrap
+	m.lender = lender{module: m, limit: env.UnexpectedLimit()}
 	below := btl.Env{Params: env.Params, Engine: env.Engine, PMI: env.PMI, Receiver: m, Threads: env.Threads}
 	m.lobby = lobby{module: m, env: below, choices: env.Transports, guests: map[pmi.Proc]*guest{}}
 	return m
@@ -97,5 +104,6 @@ func (m *module) Close() {
 	m.lobby.close()
 	m.reclaim()
 	m.source.Release()
+	m.lender.source.Release()
 	m.need.Release()
 }

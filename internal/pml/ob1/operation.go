@@ -31,13 +31,14 @@ const (
 type operation struct {
 	request.Request
 	envelope
-	buf     datatype.Buffer
-	stage   stage
-	mode    pml.Mode // of the send, on both sides
-	kind    kind     // of a message's first packet
-	receipt bool     // "finished" follows the fragments
-	offered bool     // it counts in transfers.offers
-	module  *module
+	buf       datatype.Buffer
+	stage     stage
+	mode      pml.Mode // of the send, on both sides
+	kind      kind     // of a message's first packet
+	receipt   bool     // "finished" follows the fragments
+	offered   bool     // it counts in transfers.offers
+	throttled bool     // it is a message that counts in lender.throttled
+	module    *module
 
 	// Links in a table.
 	successor *operation // the next with the same envelope; also links the free list

@@ -1,12 +1,14 @@
 package ob1
 
 import (
+	"bytes"
 	"slices"
 	"time"
 
 	"github.com/covey-mpi/covey/internal/btl"
 	"github.com/covey-mpi/covey/internal/errs"
 	"github.com/covey-mpi/covey/internal/pmi"
+	"github.com/covey-mpi/covey/internal/pml"
 	"github.com/covey-mpi/covey/internal/request"
 )
 
@@ -18,13 +20,18 @@ type peer struct {
 	single   int64        // the longest message that is one packet; -1 without an endpoint or after a failure
 	eager    int64        // the longest eager message
 	credit   int64        // bytes that this rank may still send eagerly
-	owed     int64        // credit that this rank has yet to give back
+	owed     int64        // credit that this rank has yet to give back; negative if it has lent some
+
+	// These are the lender's.
+	throttled   int // unexpected messages
+	owedAtCheck int64
+	borrows     bool // it is in the lender's list
 
 	partial *operation // the long eager message, or its receive, that the next "more" continues
 
 	// Deferred work. Envelopes leave in order; controls and fragments may overtake them.
 	outbound list
-	controls []btl.Header
+	controls []packet
 	pushing  list
 	pulling  list
 	isBusy   bool
@@ -93,12 +100,24 @@ func (m *module) connect(p *peer) error {
 	return nil
 }
 
+// packet is a control packet that waits for room.
+type packet struct {
+	header  btl.Header
+	payload []byte
+}
+
 // control sends a packet without payload, now or as soon as there is room.
-func (m *module) control(p *peer, h btl.Header) {
-	if p.err != nil || len(p.controls) == 0 && p.endpoint != nil && p.endpoint.Send(h, nil) {
+func (m *module) control(p *peer, h btl.Header) { m.sendControl(p, h, nil) }
+
+func (m *module) Notify(c *pml.Comm, dest int, notice []byte) {
+	m.sendControl(m.peer(c.Peers.Proc(dest)), btl.Header{A: uint64(kindNotice)}, notice)
+}
+
+func (m *module) sendControl(p *peer, h btl.Header, payload []byte) {
+	if p.err != nil || len(p.controls) == 0 && p.endpoint != nil && p.endpoint.Send(h, payload) {
 		return
 	}
-	p.controls = append(p.controls, h)
+	p.controls = append(p.controls, packet{h, bytes.Clone(payload)})
 	m.postpone(p)
 }
 
@@ -155,7 +174,7 @@ func (m *module) serve(p *peer) (worked bool) {
 		return true
 	}
 	sent := 0
-	for sent < len(p.controls) && p.endpoint.Send(p.controls[sent], nil) {
+	for sent < len(p.controls) && p.endpoint.Send(p.controls[sent].header, p.controls[sent].payload) {
 		sent++
 	}
 	if sent == len(p.controls) {
@@ -255,7 +274,7 @@ func (m *module) hopeless(e envelope) error {
 	if m.failure != nil {
 		return m.failure
 	}
-	peers, left := &m.contexts[e.context].comm.Peers, 0
+	peers, left := &m.contexts[e.context.Index()].comm.Peers, 0
 	for _, p := range m.lost {
 		if e.source() == request.AnySource && peers.Rank(p.proc) >= 0 {
 			if left++; !p.left() || left == peers.Size() {

@@ -13,7 +13,7 @@ import (
 
 func (m *module) Irecv(c *pml.Comm, buf datatype.Buffer, source, tag int) *request.Request {
 	e := envelopeOf(c.Context, source, tag)
-	if m.contexts[c.Context].arrivals.first != nil {
+	if m.contexts[c.Context.Index()].arrivals.first != nil {
 		if message := m.findMessage(e); message != nil {
 			m.takeMessage(message)
 			return message.Receive(buf)
@@ -77,6 +77,8 @@ func (m *module) Deliver(from pmi.Proc, h btl.Header, payload []byte) {
 		p.credit += int64(h.C)
 	case k == kindMayExit:
 		p.mayExit = true
+	case k == kindNotice:
+		m.notices(from, payload)
 	case k == kindFarewell:
 		m.farewell(from)
 	default:
@@ -130,6 +132,10 @@ func (m *module) arrive(match *operation, p *peer, h btl.Header, payload []byte)
 	default:
 		message.payload = m.keepPayload(message, payload)
 		m.keepMessage(message)
+		if h.A&flagThrottled != 0 {
+			message.throttled = true
+			m.lender.add(message)
+		}
 	}
 	for probe := probes.first; probe != nil; probe = probes.first {
 		probes.remove(probe)
@@ -170,6 +176,9 @@ func (m *module) keepPayload(message *operation, payload []byte) []byte {
 
 // Receive turns an unexpected message into its own receive.
 func (o *operation) Receive(buf datatype.Buffer) *request.Request {
+	if o.kind == kindBuffering {
+		return o.receiveLater(buf)
+	}
 	payload := o.payload
 	o.buf, o.payload = buf, nil
 	o.module.start(o, payload)
@@ -216,17 +225,6 @@ func (o *operation) checkFit() {
 	s := &o.Status
 	o.Err = o.buf.Fit(s.Bytes, s.Source)
 	s.Bytes = min(s.Bytes, o.buf.Size())
-}
-
-func (m *module) refund(p *peer, size int) {
-	if p.owed += int64(size) + eagerOverhead; p.owed >= creditBatch {
-		m.repay(p)
-	}
-}
-
-func (m *module) repay(p *peer) {
-	m.control(p, btl.Header{A: uint64(kindCredit), C: uint64(p.owed)})
-	p.owed = 0
 }
 
 // withdraw drops a message that its sender has cancelled, unless a receive has matched it.

@@ -71,12 +71,18 @@ func (m *module) announce(o *operation) bool {
 	if o.own == 0 {
 		m.begin(o)
 	}
+	var flags uint64
+	if size <= p.eager && cost > p.credit && o.mode&pml.Synchronous == 0 {
+		flags = flagThrottled
+	}
 	if eager {
-		if !m.transmit(p, o.header(kindEagerSync, o.own), o.buf) {
+		h := o.header(kindEagerSync, o.own)
+		h.A |= flags
+		if !m.transmit(p, h, o.buf) {
 			return false
 		}
 		p.credit -= cost
-	} else if !m.offer(o) {
+	} else if !m.offer(o, flags) {
 		return false
 	}
 	p.outbound.remove(o)
@@ -90,8 +96,9 @@ func (o *operation) spills() bool {
 	return o.mode&pml.Synchronous == 0 && (o.buf.Contiguous() || o.peer.fetchable(o) == nil)
 }
 
-func (m *module) offer(o *operation) bool {
+func (m *module) offer(o *operation, flags uint64) bool {
 	p, h := o.peer, o.header(kindOffer, o.own)
+	h.A |= flags
 	if o.mode&pml.Attended == 0 {
 		h.A |= flagUnattended
 	}

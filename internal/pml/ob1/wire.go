@@ -1,6 +1,9 @@
 package ob1
 
-import "github.com/covey-mpi/covey/internal/btl"
+import (
+	"github.com/covey-mpi/covey/internal/btl"
+	"github.com/covey-mpi/covey/internal/pml"
+)
 
 // The protocols, from the sender's side:
 //
@@ -37,8 +40,11 @@ const (
 	kindMore   // the next piece after an eagerFirst; no other envelope comes between them
 	kindCredit // C is bytes of credit given back
 
+	kindNotice   // the payload is for Env.Notices
 	kindFarewell // the last packet to a guest
 	kindMayExit  // the sender's sessions have ended, so the end of its connection is no failure
+
+	kindBuffering // never sent: an unexpected offer whose data the receiver is fetching unasked
 )
 
 const (
@@ -46,24 +52,19 @@ const (
 	flagUnattended = 1 << 8
 	// flagReceipt, in an accept, promises "finished" after the fragments.
 	flagReceipt = 1 << 9
+	// flagThrottled, in an offer or an eagerSync, says that the send waits only for want of credit.
+	flagThrottled = 1 << 10
 
 	offerSize = 16
 )
 
-// A sender is charged for each eager message until its receive matches. Envelopes of offers and
-// control packets are free, so any number of sends can start.
-const (
-	eagerOverhead = 256       // about what a message's record takes at the receiver
-	creditBatch   = 256 << 10 // credit goes back in amounts of at least this
-)
-
 // envelope is what matching looks at.
 type envelope struct {
-	context uint32
+	context pml.Context
 	route   uint64 // the source in the low half and the tag in the high half
 }
 
-func envelopeOf(context uint32, source, tag int) envelope {
+func envelopeOf(context pml.Context, source, tag int) envelope {
 	return envelope{context, uint64(uint32(source)) | uint64(uint32(tag))<<32}
 }
 
@@ -74,7 +75,7 @@ func (e envelope) header(k kind, transfer transferID) btl.Header {
 	return btl.Header{A: uint64(k) | uint64(e.context)<<32, B: e.route, C: uint64(transfer)}
 }
 
-func envelopeIn(h btl.Header) envelope { return envelope{uint32(h.A >> 32), h.B} }
+func envelopeIn(h btl.Header) envelope { return envelope{pml.Context(h.A >> 32), h.B} }
 
 func notice(k kind, transfer transferID) btl.Header {
 	return btl.Header{A: uint64(k), C: uint64(transfer)}

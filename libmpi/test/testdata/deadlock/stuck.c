@@ -40,6 +40,13 @@ static void eager(void) {
     if (!right || rank == 0) take(1 - rank, 3, WORLD);
 }
 
+/* Only a low limit on unreceived messages stops this one. */
+static void flood(void) {
+    for (int i = 0; right && rank == 1 && i < 40000; i++) take(0, 3, WORLD);
+    for (int i = 0; i < 40000; i++) give(1 - rank, 3, WORLD);
+    for (int i = 0; (!right || rank == 0) && i < 40000; i++) take(1 - rank, 3, WORLD);
+}
+
 static void tag(void) {
     if (rank == 0) give(1, right ? 1 : 2, WORLD);
     if (rank == 1) take(0, 1, WORLD);
@@ -126,7 +133,7 @@ int main(int argc, char **argv) {
     MPI_Comm_size(WORLD, &size);
 #define CASE(function) if (!strcmp(name, #function)) function();
     CASE(ring) CASE(sends) CASE(tag) CASE(destination) CASE(communicator) CASE(barrier)
-    CASE(eager) CASE(requests) CASE(window) CASE(lock) CASE(threads) CASE(handlers)
+    CASE(eager) CASE(flood) CASE(requests) CASE(window) CASE(lock) CASE(threads) CASE(handlers)
     MPI_Finalize(); // @finalize
     return 0;
 }
