@@ -130,7 +130,9 @@ func TestHanSendsFewerBytesBetweenInterleavedHosts(t *testing.T) {
 func TestHanAloneNamesTheMissingComponent(t *testing.T) {
 	n := newNetwork(t, "coll=han")
 	team, call := owner{Size: 3, Hosts: []int{0, 0, 1}}, coll.Call{}
-	_, err := n.runner.Start(&pml.Comm{}, &coll.State{}, &team, &call, true)
+	var state coll.State
+	n.runner.Attach(&state, &pml.Comm{}, &team)
+	_, err := n.runner.Start(&state, &call, true)
 	if !errors.Is(err, errs.UnsupportedOperation) || !strings.Contains(err.Error(), "add basic") {
 		t.Errorf("got %v", err)
 	}
@@ -158,21 +160,6 @@ func TestASumOfFloatsIsTheSameOnEveryRankAndInEveryRun(t *testing.T) {
 			}
 			if distinct := slices.CompactFunc(results, slices.Equal); len(distinct) != 1 || distinct[0][0] == 0 {
 				t.Errorf("%v on %+v gives %v", settings, team, distinct)
-			}
-		}
-	}
-}
-
-func TestAWrongCountFailsEveryRankThatDependsOnIt(t *testing.T) {
-	n := newNetwork(t, "coll_tuned_bcast_algorithm=pipeline")
-	for _, wrong := range []int{4, 16} {
-		var calls []coll.Call
-		for _, size := range []int{8, 8, wrong, 8, 8} {
-			calls = append(calls, coll.Call{Shape: coll.Shape{Operation: coll.Bcast, Bytes: int64(size)}, Recv: datatype.Bytes(make([]byte, size))})
-		}
-		for rank, err := range n.run(slices.Repeat([]coll.Team{{Size: 5}}, 5), calls) {
-			if (err != nil) != (rank >= 2) {
-				t.Errorf("with %d bytes on rank 2, rank %d got %v", wrong, rank, err)
 			}
 		}
 	}

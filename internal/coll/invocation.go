@@ -1,50 +1,74 @@
 package coll
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/covey-mpi/covey/internal/datatype"
 	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/fpenv"
 	"github.com/covey-mpi/covey/internal/op"
 	"github.com/covey-mpi/covey/internal/pml"
 	"github.com/covey-mpi/covey/internal/progress"
 	"github.com/covey-mpi/covey/internal/request"
 )
 
-// invocation is a schedule in execution. Completions of its messages drive it on.
+// invocation is a schedule in execution. Completions of its messages drive it on. At its first
+// error it withdraws its receives and takes no more steps; stall.go says how other ranks learn of that.
 type invocation struct {
 	request.Request
 	runner    *Runner
+	calls     *series // nil once it has ended
+	id        callID
+	plan      *Plan
 	comm      *pml.Comm
-	steps     []Step // those yet to run
-	pending   int    // sends and receives in flight
-	owed      int64  // bytes that the schedule expects and that have not arrived
-	waiting   bool   // it is stopped at a wait
-	callsBack bool   // op is the program's
-	combining *Step  // what its errand is to do
-	irregular bool   // lists is in use
+	steps     []Step     // those yet to run
+	pending   int        // sends and receives in flight
+	transfers []transfer // those, among others that have ended since the last wait
+	owed      int64      // bytes that the schedule expects and that have not arrived
+	waiting   bool       // it is stopped at a wait
+	stall     stall
+	irregular bool // lists is in use
 	mode      pml.Mode
 	tag       int
 	op        op.Func
+	rounding  fpenv.Mode // the caller's
 	buffers   [roles]datatype.Buffer
 	lists     [Scratch][]datatype.Buffer
 	scratch   []byte
 
-	// These are set while nobody attends it.
-	owner Owner
-	need  progress.Need
+	// These are for a reduction that is the program's own.
+	callsBack bool
+	combining *Step            // the step at which it has stopped, for one of the program's threads to take
+	resume    *request.Request // what the caller of a blocking call waits for
+
+	need progress.Need // held, as the communicator is, while nobody attends it
 }
 
-// invoke returns an invocation that is ready to advance.
-func (r *Runner) invoke(c *pml.Comm, plan *Plan, call *Call, tag int) *invocation {
+// transfer is a send or a receive of an invocation.
+type transfer struct {
+	ref   request.Ref
+	peer  int
+	send  bool
+	cause error // why it is being withdrawn, if it is
+}
+
+func (t transfer) inFlight() bool { return t.ref.Request.Ref() == t.ref }
+
+// invoke returns an invocation of the latest call of a series, ready to advance.
+func (r *Runner) invoke(calls *series, plan *Plan, call *Call) *invocation {
 	v := r.newInvocation()
-	v.comm, v.steps, v.op, v.tag, v.owed = c, plan.Steps, call.Op, tag, 0
+	v.calls, v.id = calls, callID{Series: calls.id, Number: calls.started}
+	v.comm, v.plan, v.steps, v.tag, v.owed = calls.state.comm, plan, plan.Steps, v.id.tag(plan.class), 0
 	v.buffers[Send], v.buffers[Recv], v.callsBack = call.Send, call.Recv, call.CallsBack
-	if call.Refusal != nil {
-		v.Err = call.Refusal
+	if call.Op != nil {
+		v.op, v.rounding = call.Op, fpenv.Current()
 	}
 	if plan.ScratchSize > int64(len(v.scratch)) {
 		v.setScratch(r.pool.Get(int(plan.ScratchSize)))
 	}
-	if v.irregular = call.Operation.Irregular(); v.irregular {
+	v.irregular = call.Operation.Irregular()
+	if v.irregular {
 		v.lists[Send] = append(v.lists[Send][:0], call.Blocks.Send...)
 		v.lists[Recv] = append(v.lists[Recv][:0], call.Blocks.Recv...)
 	}
@@ -59,6 +83,7 @@ func (r *Runner) newInvocation() *invocation {
 	}
 	v := &invocation{runner: r}
 	v.Init(r.engine, v)
+	r.invocations = append(r.invocations, v)
 	return v
 }
 
@@ -80,7 +105,7 @@ func (v *invocation) Recycle() {
 		clear(v.lists[Recv])
 	}
 	v.buffers[Send], v.buffers[Recv] = datatype.Buffer{}, datatype.Buffer{}
-	v.op, v.comm, v.steps = nil, nil, nil
+	v.op, v.comm, v.plan, v.steps = nil, nil, nil, nil
 	v.runner.free = append(v.runner.free, v)
 }
 
@@ -89,13 +114,42 @@ func (v *invocation) Cancel() error {
 }
 
 // leave starts v, and lets it go on while its caller does other things.
-func (v *invocation) leave(owner Owner) {
+func (v *invocation) leave() {
 	v.mode = 0
-	if v.advance(); !v.Done() {
-		owner.Hold()
-		v.owner, v.need = owner, v.runner.engine.Need(false)
+	v.advance()
+	if !v.Done() {
+		v.calls.state.owner.Hold()
+		v.need = v.runner.engine.Need(false)
 	}
 }
+
+// attend starts v for a caller that will wait. The program's own reduction may use the calling
+// thread's variables, so with one the caller waits here and takes each step that calls it.
+func (v *invocation) attend() {
+	v.mode = pml.Attended
+	v.advance()
+	for v.callsBack && !v.Done() {
+		if v.combining != nil {
+			v.RunErrand()
+			continue
+		}
+		resume := v.runner.joins.Pending()
+		v.resume = resume
+		resume.Await()
+		_, _ = resume.Finish() // it carries nothing
+	}
+}
+
+// wake ends the wait in attend, if there is one.
+func (v *invocation) wake() {
+	if resume := v.resume; resume != nil {
+		v.resume = nil
+		resume.Complete()
+	}
+}
+
+// Whole returns the request that a caller waits for.
+func (v *invocation) Whole() *request.Request { return cmp.Or(v.resume, &v.Request) }
 
 func (v *invocation) buffer(s *Span) datatype.Buffer {
 	switch {
@@ -107,33 +161,30 @@ func (v *invocation) buffer(s *Span) datatype.Buffer {
 	return v.lists[s.Role][s.Offset]
 }
 
-// advance runs steps until one must wait. After an error it goes on, so that no peer is left hanging.
+// advance runs steps until one must wait.
 func (v *invocation) advance() {
-	for len(v.steps) > 0 {
+	for len(v.steps) > 0 && v.Err == nil {
 		s := &v.steps[0]
 		v.steps = v.steps[1:]
-		if v.Err != nil && v.mime(s) {
-			continue
-		}
 		switch s.Action {
 		case SendStep:
 			v.send(s, v.buffer(&s.A))
 		case RecvStep:
 			if room := v.buffer(&s.Dst); !s.Optional || room.Size() > 0 {
 				v.owed += s.Dst.Size
-				v.track(v.runner.pml.Irecv(v.comm, room, s.Peer, v.tag))
+				v.track(v.runner.pml.Irecv(v.comm, room, s.Peer, v.tag), s.Peer, false)
 			}
 		case WaitStep:
-			if v.waiting = v.pending > 0; v.waiting {
+			if v.pending > 0 {
+				v.wait()
 				return
 			}
-			v.audit()
+			v.checkLengths()
 		case CopyStep:
 			datatype.Copy(v.buffer(&s.Dst), v.buffer(&s.A))
 		case CombineStep:
 			if v.callsBack {
-				v.combining = s
-				v.runner.engine.Delegate(v)
+				v.stopAt(s)
 				return
 			}
 			v.combine(s)
@@ -144,24 +195,30 @@ func (v *invocation) advance() {
 			v.send(s, via)
 		}
 	}
-	if v.waiting = v.pending > 0; !v.waiting {
-		v.finish()
+	if v.Err != nil {
+		// Sends go on: were one cancelled, the peer would take the next in its place.
+		v.withdraw(v.Err, func(t transfer) bool { return !t.send })
 	}
+	if v.pending > 0 {
+		v.wait()
+		return
+	}
+	v.finish()
 }
 
-// mime stands in for a step after an error, and reports whether it did. It exchanges the same
-// messages with no data, so that the ranks that depend on this one fail too and take no rubbish for
-// a result. An irregular call accepts short messages, so it goes on as it was.
-func (v *invocation) mime(s *Step) bool {
-	switch {
-	case v.irregular || s.Action == WaitStep:
-		return false
-	case s.Action == SendStep || s.Action == SendCopyStep:
-		v.send(s, datatype.Buffer{})
-	case s.Action == RecvStep:
-		v.track(v.runner.pml.Irecv(v.comm, datatype.Buffer{}, s.Peer, v.tag))
+func (v *invocation) wait() {
+	v.waiting, v.stall = true, stall{}
+	v.runner.watch()
+}
+
+// stopAt leaves a step that calls the program to one of its threads.
+func (v *invocation) stopAt(s *Step) {
+	v.combining = s
+	if v.mode == pml.Attended {
+		v.wake()
+	} else {
+		v.runner.engine.Delegate(v)
 	}
-	return true
 }
 
 func (v *invocation) send(s *Step, data datatype.Buffer) {
@@ -169,43 +226,77 @@ func (v *invocation) send(s *Step, data datatype.Buffer) {
 		return
 	}
 	if messages := v.runner.pml; !messages.TrySend(v.comm, data, s.Peer, v.tag) {
-		v.track(messages.Isend(v.comm, data, s.Peer, v.tag, v.mode))
+		v.track(messages.Isend(v.comm, data, s.Peer, v.tag, v.mode), s.Peer, true)
 	}
 }
 
-func (v *invocation) track(r *request.Request) {
+func (v *invocation) track(r *request.Request, peer int, send bool) {
+	if v.pending == 0 {
+		v.transfers = v.transfers[:0]
+	}
 	v.pending++
+	if !r.Done() {
+		v.transfers = append(v.transfers, transfer{ref: r.Ref(), peer: peer, send: send})
+	}
 	r.Then(v)
 }
 
 func (v *invocation) Completed(r *request.Request) {
+	if r.Status.Cancelled {
+		r.Err = v.transfers[slices.IndexFunc(v.transfers, func(t transfer) bool { return t.ref == r.Ref() })].cause
+	}
 	status, err := r.Finish()
-	if v.owed -= status.Bytes; err != nil && v.Err == nil {
+	v.owed -= status.Bytes
+	v.pending--
+	failsNow := err != nil && v.Err == nil
+	if failsNow {
 		v.Err = err
 	}
-	if v.pending--; v.pending == 0 && v.waiting {
-		v.waiting = false
-		v.audit()
-		v.advance()
+	if !v.waiting {
+		return
+	}
+	if v.pending > 0 && !failsNow {
+		v.runner.watch() // it may now be waiting for another peer
+		return
+	}
+	v.waiting = false
+	v.checkLengths()
+	v.advance()
+}
+
+// withdraw cancels some of the transfers in flight. One that has matched goes on. v must not be
+// waiting, or a cancellation could end it half way through.
+func (v *invocation) withdraw(cause error, chosen func(transfer) bool) {
+	for i, t := range v.transfers {
+		if t.inFlight() && t.cause == nil && chosen(t) {
+			v.transfers[i].cause = cause
+			_ = t.ref.Request.Cancel() // a send or a receive never refuses
+		}
 	}
 }
 
-// audit notices a short message, once nothing is in flight.
-func (v *invocation) audit() {
+// checkLengths notices a short message, once nothing is in flight.
+func (v *invocation) checkLengths() {
 	if v.owed > 0 && v.Err == nil {
 		v.Err = errShort
 	}
 }
 
-var errShort = errs.New(errs.Count, "less data arrived than the arguments call for: another rank gave a smaller count, or its call failed")
+var errShort = errs.New(errs.Count, "less data arrived than the arguments call for: another rank gave a smaller count")
 
 func (v *invocation) finish() {
-	v.audit()
-	if owner := v.owner; owner != nil {
-		v.owner = nil
-		v.need.Release()
-		owner.Release()
+	v.checkLengths()
+	calls := v.calls
+	v.calls = nil
+	if v.Err != nil && !v.id.Setup {
+		v.runner.noteFailure(calls, v.id.Number, v.Err)
 	}
+	v.runner.watchIfAsked()
+	if v.need.Held() {
+		v.need.Release()
+		calls.state.owner.Release()
+	}
+	v.wake()
 	v.Complete()
 }
 
@@ -244,11 +335,13 @@ func (v *invocation) apply(dst, a, b []byte) {
 		v.runner.engine.Unlock()
 		defer v.runner.engine.Lock()
 	}
-	op.Apply(v.op, dst, a, b)
+	op.ApplyIn(v.rounding, v.op, dst, a, b)
 }
 
 // RunErrand takes the step at which v has stopped, and goes on.
 func (v *invocation) RunErrand() {
-	v.combine(v.combining)
+	step := v.combining
+	v.combining = nil
+	v.combine(step)
 	v.advance()
 }

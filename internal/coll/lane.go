@@ -15,7 +15,13 @@ type Lane interface {
 	Connect(tickets []int32)
 	// Start begins a call that suits a lane, or reports false, as it then does on every rank. An attended call that
 	// has already succeeded may have no request.
-	Start(call *Call, attended bool) (*request.Request, bool)
+	// Number grows with each call, and is the same on every rank.
+	Start(call *Call, number uint64, attended bool) (*request.Request, bool)
+	// Awaited returns the rank whose message has not come, in a call that has not completed.
+	Awaited() (rank int, ok bool)
+	// GiveUp ends that call with an error if it is this peer's message that has not come. Some
+	// rank is then not making the call in the lane, so that none can complete it.
+	GiveUp(peer int, err error)
 	Close()
 }
 
@@ -35,6 +41,8 @@ type Site struct {
 	Joins    *request.Joins
 	// IdleTag is one that no message has.
 	IdleTag int
+	// Moved is called when a call that has had to wait advances or ends, with its error if it has failed.
+	Moved func(err error)
 }
 
 // LaneBytes is the most data that a call in a lane has.
@@ -43,25 +51,32 @@ const LaneBytes = 248
 // warmUp is how many calls a series makes before it is worth a lane.
 const warmUp = 16
 
-// series counts calls towards a lane, alike on every rank.
-type series struct {
-	repeats int
-	lane    Lane
-}
-
-// Synchronizes reports whether no rank can finish the call before all have started it.
-func (s *Shape) Synchronizes() bool {
+// synchronizes reports whether no rank can finish the call before all have started it.
+func (s *Shape) synchronizes() bool {
 	return s.Split == 0 && (s.Operation == Barrier || s.Operation == Allreduce && s.Bytes > 0)
 }
 
-func (s *Shape) suitsLane() bool { return s.Synchronizes() && s.Bytes <= LaneBytes && !s.CallsBack }
+func (s *Shape) suitsLane() bool { return s.synchronizes() && s.Bytes <= LaneBytes && !s.CallsBack }
 
-// stage copies a call for a lane. Passed through the interface, the caller's own would be allocated.
-func (r *Runner) stage(call *Call) *Call {
-	if r.staged.Shape = call.Shape; call.Operation != Barrier {
-		r.staged.Send, r.staged.Recv, r.staged.Op, r.staged.Refusal = call.Send, call.Recv, call.Op, call.Refusal
+// laneCall is the latest call of a series that had to wait in its lane.
+type laneCall struct {
+	shape  Shape
+	number uint64
+	stall  stall
+}
+
+func (r *Runner) startInLane(calls *series, call *Call, attended bool) (*request.Request, bool) {
+	// Passed through the interface, the caller's own call would be allocated.
+	r.staged.Shape = call.Shape
+	if call.Operation != Barrier {
+		r.staged.Send, r.staged.Recv, r.staged.Op = call.Send, call.Recv, call.Op
 	}
-	return &r.staged
+	request, ok := calls.lane.Start(&r.staged, calls.started, attended)
+	if request != nil {
+		calls.waiter = laneCall{shape: call.Shape, number: calls.started}
+		r.watch()
+	}
+	return request, ok
 }
 
 // due counts a call, and reports whether it is the one that also opens the lane.
@@ -73,8 +88,10 @@ func (r *Runner) due(s *series, call *Call) bool {
 	return s.repeats == warmUp
 }
 
-// openLane has the ranks swap tickets beside a call, and returns a request for both.
-func (r *Runner) openLane(call *request.Request, c *pml.Comm, s *State, owner Owner, series *series, tag int) *request.Request {
+// openLane has the ranks swap tickets beside a call, and returns a request for both. If the swap
+// fails, the series goes on without a lane.
+func (r *Runner) openLane(call *request.Request, calls *series) *request.Request {
+	c, owner := calls.state.comm, calls.state.owner
 	team := owner.Team()
 	if team.Hosts != nil || team.Size == 1 {
 		return call
@@ -86,13 +103,22 @@ func (r *Runner) openLane(call *request.Request, c *pml.Comm, s *State, owner Ow
 	if err != nil {
 		return call
 	}
-	lane, ticket := r.maker.NewLane(Site{team, c, owner, r.modules, r.pml, &r.joins, idleTag})
-	if own[0] = ticket; lane == nil {
+	moved := func(err error) {
+		r.watch()
+		if err != nil {
+			r.noteFailure(calls, calls.waiter.number, err)
+		}
+	}
+	lane, ticket := r.maker.NewLane(Site{team, c, owner, r.modules, r.pml, &r.joins, idleTag, moved})
+	own[0] = ticket
+	if lane == nil {
 		own[0] = noTicket
 	}
 	owner.Hold()
-	v := r.invoke(c, plan, &swap, tag)
-	v.leave(owner)
+	v := r.invoke(calls, plan, &swap)
+	v.id.Setup = true
+	v.tag = v.id.tag(0)
+	v.leave()
 	return r.joins.Both(call, r.joins.After(&v.Request, func(err error) error {
 		defer owner.Release()
 		switch {
@@ -101,18 +127,22 @@ func (r *Runner) openLane(call *request.Request, c *pml.Comm, s *State, owner Ow
 			lane.Close()
 		default:
 			lane.Connect(tickets)
-			series.lane, s.lanes = lane, append(s.lanes, lane)
+			calls.lane, r.laned = lane, append(r.laned, calls)
 		}
-		return err
+		return nil
 	}))
 }
 
 const noTicket = -1
 
-// Close frees what a communicator that no call uses any more has kept.
-func (s *State) Close() {
-	for _, lane := range s.lanes {
-		lane.Close()
+func (r *Runner) closeLanes(s *State) {
+	if s.blocking.lane == nil && s.inits == 0 {
+		return
 	}
-	*s = State{}
+	r.laned = slices.DeleteFunc(r.laned, func(calls *series) bool {
+		if calls.state == s {
+			calls.lane.Close()
+		}
+		return calls.state == s
+	})
 }

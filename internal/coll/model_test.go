@@ -1,11 +1,14 @@
 package coll_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/covey-mpi/covey/internal/coll"
 	"github.com/covey-mpi/covey/internal/datatype"
+	"github.com/covey-mpi/covey/internal/errs"
 	"github.com/covey-mpi/covey/internal/op"
 )
 
@@ -235,6 +238,7 @@ func (s scenario) call(rank int, r role, send, recv []element, inPlace bool) col
 }
 
 // check runs a scenario, with some ranks in place, and compares every buffer with the reference.
+// Only an outage excuses a rank, which must then fail because of it.
 func (n *network) check(s scenario) {
 	n.t.Helper()
 	n.name = fmt.Sprintf("%v of %d on %+v, root %d, split %d, commutes %t", s.Operation, s.count, s.Team, s.root, s.split, s.commutes)
@@ -255,10 +259,11 @@ func (n *network) check(s scenario) {
 		})
 	}
 	for rank, err := range n.run(slices.Repeat([]coll.Team{s.Team}, s.Size), calls) {
-		if err != nil {
+		if err == nil {
+			checks[rank]()
+		} else if !n.outage.begun || !errors.Is(err, errs.ProcAborted) || !strings.Contains(err.Error(), "lost a rank") {
 			n.failf("rank %d: %v", rank, err)
 		}
-		checks[rank]()
 	}
 	if s.Operation == coll.Bcast && n.received[s.root] > 0 {
 		n.failf("the root's buffer was written")

@@ -13,6 +13,7 @@ import (
 	"github.com/covey-mpi/covey/internal/datatype"
 	"github.com/covey-mpi/covey/internal/errs"
 	"github.com/covey-mpi/covey/internal/mca"
+	"github.com/covey-mpi/covey/internal/pmi"
 	"github.com/covey-mpi/covey/internal/pml"
 	"github.com/covey-mpi/covey/internal/progress"
 	"github.com/covey-mpi/covey/internal/request"
@@ -23,15 +24,20 @@ var components = []*coll.Component{basic.Component, han.Component, tuned.Compone
 // network runs all the ranks of a call on one Runner, over the least forgiving messaging layer: a
 // send lasts until its receive is posted, things happen in a random order, and a buffer in flight
 // belongs to the network, which scribbles on those of receives and notices any other change.
+// The test holds the engine's lock throughout, and stands in for the Runner's timer.
 type network struct {
 	pml.Module
 	t       *testing.T
 	name    string // of the case
 	random  *rand.Rand
 	runner  *coll.Runner
-	joins   request.Joins
+	engine  *progress.Engine
 	waiting map[route][]*transfer // sends or receives, never both
 	events  []func()
+
+	eager  bool // a send ends without its receive
+	hasty  bool // any call may seem to stall at any moment
+	outage outage
 
 	hosts    []int
 	crossing int64 // bytes between hosts
@@ -42,9 +48,70 @@ type network struct {
 type route struct{ from, to, tag int }
 
 type transfer struct {
-	*request.Request
+	request.Request
+	network *network
+	route
 	send     bool
 	buf, was []byte
+}
+
+func (*transfer) Recycle() {}
+
+// Cancel withdraws a transfer that has not matched. For a send that takes a while.
+func (x *transfer) Cancel() error {
+	withdraw := func() {
+		if x.network.remove(x) {
+			x.Status.Cancelled = true
+			x.Complete()
+		}
+	}
+	if x.send {
+		x.network.events = append(x.network.events, withdraw)
+	} else {
+		withdraw()
+	}
+	return nil
+}
+
+func (n *network) remove(x *transfer) bool {
+	i := slices.Index(n.waiting[x.route], x)
+	if i >= 0 {
+		n.waiting[x.route] = slices.Delete(n.waiting[x.route], i, i+1)
+	}
+	return i >= 0
+}
+
+// outage cuts a rank off once it has started so many transfers: from all others, or only from one.
+type outage struct {
+	planned, begun bool
+	rank, after    int
+	from           int // a rank, or request.AnySource
+}
+
+func (o *outage) cuts(r route) bool {
+	other := r.from + r.to - o.rank
+	return o.begun && (r.from == o.rank || r.to == o.rank) && r.from != r.to && (o.from == request.AnySource || o.from == other)
+}
+
+var errLost = errs.New(errs.ProcAborted, "lost a rank")
+
+// count begins the outage when its time has come.
+func (n *network) count(rank int) {
+	o := &n.outage
+	if !o.planned || o.begun || rank != o.rank {
+		return
+	}
+	o.after--
+	o.begun = o.after < 0
+	for r, queue := range n.waiting {
+		if !o.cuts(r) {
+			continue
+		}
+		delete(n.waiting, r)
+		for _, x := range queue {
+			n.events = append(n.events, func() { x.Fail(errLost) })
+		}
+	}
 }
 
 func newNetwork(t *testing.T, params ...string) *network {
@@ -61,12 +128,17 @@ func newNetwork(t *testing.T, params ...string) *network {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(engine.Close)
-	n := &network{t: t, random: rand.New(rand.NewPCG(1, 2)), joins: request.Joins{Engine: engine}}
+	n := &network{t: t, random: rand.New(rand.NewPCG(1, 2)), engine: engine}
 	n.waiting, n.requests = map[route][]*transfer{}, map[*request.Request]bool{}
 	if n.runner, err = coll.NewRunner(registry, engine, n, components); err != nil {
 		t.Fatal(err)
 	}
+	engine.Lock()
+	t.Cleanup(func() {
+		n.runner.Close()
+		engine.Unlock()
+		engine.Close()
+	})
 	return n
 }
 
@@ -92,11 +164,51 @@ func (n *network) Irecv(c *pml.Comm, buf datatype.Buffer, source, tag int) *requ
 	return n.post(route{source, c.Rank, tag}, false, buf.Bytes())
 }
 
+func (n *network) Notify(_ *pml.Comm, _ int, notice []byte) {
+	n.events = append(n.events, func() { n.runner.Hear(pmi.Proc{}, notice) }) // it names its communicator
+}
+
+// Iprobe finds a message but never takes it.
+func (n *network) Iprobe(c *pml.Comm, source, tag int, take *pml.Message) *request.Request {
+	x := n.newTransfer(route{source, c.Rank, tag}, false, nil)
+	queue := n.waiting[x.route]
+	x.Status.Cancelled = take != nil || len(queue) == 0 || !queue[0].send
+	x.Complete()
+	return &x.Request
+}
+
+func (n *network) newTransfer(r route, send bool, buf []byte) *transfer {
+	x := &transfer{network: n, route: r, send: send, buf: buf, was: bytes.Clone(buf)}
+	x.Init(n.engine, x)
+	return x
+}
+
 func (n *network) post(r route, send bool, buf []byte) *request.Request {
-	x, queue := &transfer{n.joins.Pending(), send, buf, bytes.Clone(buf)}, n.waiting[r]
+	if send {
+		n.count(r.from)
+	} else {
+		n.count(r.to)
+	}
+	x := n.newTransfer(r, send, buf)
+	if n.outage.cuts(r) {
+		x.Fail(errLost)
+		return &x.Request
+	}
+	if send && n.eager {
+		copied := n.newTransfer(r, true, x.was)
+		n.match(copied)
+		x.Complete()
+		return &x.Request
+	}
+	n.match(x)
+	return &x.Request
+}
+
+func (n *network) match(x *transfer) {
+	r, send, queue := x.route, x.send, n.waiting[x.route]
 	if len(queue) == 0 || queue[0].send == send {
 		n.waiting[r] = append(queue, x)
-		return x.Request
+		return
 	}
 	out, in := x, queue[0]
 	if !send {
@@ -113,7 +225,6 @@ func (n *network) post(r route, send bool, buf []byte) *request.Request {
 		copy(in.buf, out.was)
 		in.Complete()
 	})
-	return x.Request
 }
 
 func (n *network) end(x *transfer, r route) {
@@ -138,13 +249,21 @@ func (*owner) Release()          {}
 func (n *network) run(teams []coll.Team, calls []coll.Call) []error {
 	n.t.Helper()
 	n.hosts, n.crossing, n.received = teams[0].Hosts, 0, map[int]int64{}
-	requests := make([]*request.Request, len(calls))
+	clear(n.waiting)
+	n.hasty = len(calls) <= 8
+	requests, states := make([]*request.Request, len(calls)), make([]coll.State, len(calls))
+	contexts := make([]pml.Context, len(calls))
+	for rank := range calls {
+		contexts[rank] = pml.Context(rank)
+		n.runner.Attach(&states[rank], &pml.Comm{Rank: rank, Context: contexts[rank], Contexts: contexts}, (*owner)(&teams[rank]))
+		defer n.runner.Detach(&states[rank])
+	}
 	start := func(rank int) {
-		if calls[rank].Operation == coll.Barrier && slices.ContainsFunc(requests, func(r *request.Request) bool { return r != nil && r.Done() }) {
+		if calls[rank].Operation == coll.Barrier && slices.ContainsFunc(requests, func(r *request.Request) bool { return r != nil && r.Done() && r.Err == nil }) {
 			n.failf("a rank left the barrier before rank %d entered", rank)
 		}
 		var err error
-		if requests[rank], err = n.runner.Start(&pml.Comm{Rank: rank}, &coll.State{}, (*owner)(&teams[rank]), &calls[rank], true); err != nil {
+		if requests[rank], err = n.runner.Start(&states[rank], &calls[rank], true); err != nil {
 			n.failf("%v", err)
 		}
 	}
@@ -157,6 +276,10 @@ func (n *network) run(teams []coll.Team, calls []coll.Call) []error {
 	n.drain()
 	start(late)
 	n.drain()
+	for n.runner.Watching() {
+		n.runner.Review()
+		n.drain()
+	}
 	failures := make([]error, len(calls))
 	for rank, r := range requests {
 		if !r.Done() {
@@ -170,6 +293,9 @@ func (n *network) run(teams []coll.Team, calls []coll.Call) []error {
 
 func (n *network) drain() {
 	for len(n.events) > 0 {
+		if n.hasty && n.random.IntN(64) == 0 {
+			n.runner.Review()
+		}
 		i, last := n.random.IntN(len(n.events)), len(n.events)-1
 		event := n.events[i]
 		n.events[i], n.events = n.events[last], n.events[:last]

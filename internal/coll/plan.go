@@ -64,6 +64,7 @@ type Plan struct {
 	Steps       []Step
 	ScratchSize int64
 
+	class   int     // the size class, for the tag
 	offsets []int64 // of the blocks that Sizes describes, and of their end
 	used    int64   // scratch space that has been set aside
 	spare   Span    // for Landing
@@ -73,7 +74,7 @@ type Plan struct {
 
 // Plan returns the schedule of a rank.
 func (m Modules) Plan(team Team, rank int, shape Shape, sizes []int64) (*Plan, error) {
-	p := &Plan{Rank: rank, Team: team, Shape: shape, Sizes: slices.Clone(sizes), modules: m}
+	p := &Plan{Rank: rank, Team: team, Shape: shape, Sizes: slices.Clone(sizes), modules: m, class: shape.sizeClass()}
 	p.build(nil)
 	p.Hosts, p.offsets = nil, nil // they grow with the team, and a cached plan has no use for them
 	return p, p.err

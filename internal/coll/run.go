@@ -1,6 +1,7 @@
 package coll
 
 import (
+	"runtime"
 	"slices"
 
 	"github.com/covey-mpi/covey/internal/bytepool"
@@ -15,20 +16,24 @@ import (
 // Runner executes the collectives of one rank, whichever component chose them, from one pool of
 // requests. Its caller holds the engine's lock.
 type Runner struct {
-	engine  *progress.Engine
-	pml     pml.Module
-	modules Modules
-	maker   LaneMaker // may be nil
-	staged  Call
-	joins   request.Joins
-	free    []*invocation
-	pool    bytepool.Pool
+	engine      *progress.Engine
+	pml         pml.Module
+	modules     Modules
+	maker       LaneMaker // may be nil
+	staged      Call
+	joins       request.Joins
+	free        []*invocation
+	invocations []*invocation // free or not
+	pool        bytepool.Pool
+	states      []*State  // by the index of the context
+	laned       []*series // those that have a lane
+	stalls      stalls
 }
 
 // NewRunner opens the components. They are asked for algorithms in order of priority.
 func NewRunner(params *mca.Registry, engine *progress.Engine, messages pml.Module, components []*Component) (*Runner, error) {
 	modules, err := Open(params, components)
-	r := &Runner{engine: engine, pml: messages, modules: modules, joins: request.Joins{Engine: engine}}
+	r := &Runner{engine: engine, pml: messages, modules: modules, joins: request.Joins{Engine: engine}, stalls: stalls{period: longestPeriod}}
 	for _, offer := range modules {
 		if maker, ok := offer.Module.(LaneMaker); ok && r.maker == nil {
 			r.maker = maker
@@ -49,32 +54,44 @@ type Owner interface {
 // cacheSize bounds the schedules that a communicator keeps.
 const cacheSize = 16
 
-// State is a communicator's share of the framework. The zero value is ready, and holds no memory.
+// State is a communicator's share of the framework.
 type State struct {
-	// These number the blocking, the nonblocking and the persistent calls, for their tags.
-	calls, starts, inits uint32
+	comm  *pml.Comm
+	owner Owner
 
-	latest   *Plan
-	cache    []*Plan
-	victim   int
-	blocking series
-	lanes    []Lane
+	// The standard asks for one order of both kinds of call, but programs that mix them differently
+	// on different ranks run on other MPIs. So they are numbered apart.
+	blocking, nonblocking series
+	inits                 uint64
+	persistent            map[uint64]*series // by id
+
+	latest *Plan
+	cache  []*Plan
+	victim int
 }
 
-// tags is how many tags there are for persistent calls, and how many for all others.
-const tags = 1 << 29
-
-const idleTag = request.AnyTag - 1 - 2*tags
-
-// nextTag numbers the two kinds apart. The standard asks for one order, but programs that mix
-// them differently on different ranks run on other MPIs.
-func (s *State) nextTag(blocking bool) int {
-	if blocking {
-		s.calls += 2
-		return request.AnyTag - 1 - int(s.calls%tags)
+// Attach prepares the State of a communicator that has its context.
+func (r *Runner) Attach(s *State, c *pml.Comm, owner Owner) {
+	s.comm, s.owner = c, owner
+	s.blocking = series{state: s, id: blockingSeries}
+	s.nonblocking = series{state: s, id: nonblockingSeries}
+	for c.Context.Index() >= len(r.states) {
+		r.states = append(r.states, nil)
 	}
-	s.starts += 2
-	return request.AnyTag - 2 - int(s.starts%tags)
+	r.states[c.Context.Index()] = s
+}
+
+// Detach frees what a communicator that no call uses any more has kept.
+func (r *Runner) Detach(s *State) {
+	r.closeLanes(s)
+	for _, f := range r.stalls.failures {
+		if f.state == s {
+			r.discardMessages(f)
+		}
+	}
+	r.states[s.comm.Context.Index()] = nil
+	s.latest, s.cache = nil, nil
+	r.watchIfAsked()
 }
 
 // Call is one collective call. The Runner keeps neither it nor its Blocks.
@@ -86,10 +103,6 @@ type Call struct {
 	Blocks *Blocks
 	// Apart says that the caller has not asked for a call in place, where an API has it ask.
 	Apart bool
-	// Refusal is why this rank makes the call only for the sake of the others; see Forfeit.
-	Refusal error
-
-	blocking bool // it stands in for a blocking call, though nobody attends it
 }
 
 // Blocks describes blocks that may differ in size.
@@ -112,13 +125,13 @@ func (p *Plan) serves(call *Call) bool {
 }
 
 // plan returns the schedule of a call, from the cache if it is there.
-func (r *Runner) plan(c *pml.Comm, s *State, owner Owner, call *Call) (*Plan, error) {
+func (r *Runner) plan(s *State, call *Call) (*Plan, error) {
 	for _, p := range s.cache {
 		if p.serves(call) {
 			return p, nil
 		}
 	}
-	p, err := r.modules.Plan(owner.Team(), c.Rank, call.Shape, call.sizes())
+	p, err := r.modules.Plan(s.owner.Team(), s.comm.Rank, call.Shape, call.sizes())
 	switch {
 	case err != nil:
 		return nil, err
@@ -131,70 +144,103 @@ func (r *Runner) plan(c *pml.Comm, s *State, owner Owner, call *Call) (*Plan, er
 }
 
 // Start begins a call. Attended says that the caller makes progress until it completes; such a
-// call has no request if it has already succeeded.
-func (r *Runner) Start(c *pml.Comm, s *State, owner Owner, call *Call, attended bool) (*request.Request, error) {
-	if lane := s.blocking.lane; attended && lane != nil && call.suitsLane() {
-		if request, ok := lane.Start(r.stage(call), true); ok {
+// call has no request if it has already succeeded. With a reduction of the program's own, it lets
+// go of the lock at times and returns only when the call has completed.
+func (r *Runner) Start(s *State, call *Call, attended bool) (*request.Request, error) {
+	calls := s.series(attended)
+	calls.started++
+	r.watchIfAsked()
+	if calls.lane != nil && call.suitsLane() {
+		if request, ok := r.startInLane(calls, call, true); ok {
 			return request, nil
 		}
 	}
 	if s.latest == nil || !s.latest.serves(call) {
-		plan, err := r.plan(c, s, owner, call)
+		plan, err := r.plan(s, call)
 		if err != nil {
+			r.noteFailure(calls, calls.started, err)
 			return nil, err
 		}
 		s.latest = plan
 	}
-	v := r.invoke(c, s.latest, call, s.nextTag(attended || call.blocking))
-	if attended {
-		v.mode = pml.Attended
-		v.advance()
-	} else {
-		v.leave(owner)
+	v := r.invoke(calls, s.latest, call)
+	if !attended {
+		v.leave()
+		return &v.Request, nil
 	}
-	if attended && r.due(&s.blocking, call) {
-		return r.openLane(&v.Request, c, s, owner, &s.blocking, s.nextTag(true)), nil
+	v.attend()
+	if r.due(calls, call) {
+		return r.openLane(&v.Request, calls), nil
 	}
 	return &v.Request, nil
 }
 
-// Forfeit stands in for a regular call that this rank has refused with err, and that others may be
-// making. It runs unobserved and touches no buffer. Ranks that need this one's data fail.
-func (r *Runner) Forfeit(c *pml.Comm, s *State, owner Owner, shape Shape, blocking bool, err error) {
-	if request, _ := r.Start(c, s, owner, &Call{Shape: shape, Refusal: err, blocking: blocking}, false); request != nil {
-		request.Detach()
+func (s *State) series(blocking bool) *series {
+	if blocking {
+		return &s.blocking
 	}
+	return &s.nonblocking
+}
+
+// Refuse counts a call that this rank will not make because of err, and that others may be making.
+// Those that wait for this rank then fail too.
+func (r *Runner) Refuse(s *State, blocking bool, err error) {
+	calls := s.series(blocking)
+	calls.started++
+	r.noteFailure(calls, calls.started, err)
 }
 
 // Persistent is a call that can be started many times.
 type Persistent struct {
 	call   Call
 	plan   *Plan
-	tag    int // the next lower is for opening its lane
-	starts series
+	starts *series
 }
 
-// Init prepares a persistent call. It fixes the tag, since ranks may start theirs in any order.
-func (r *Runner) Init(c *pml.Comm, s *State, owner Owner, call *Call) (Persistent, error) {
-	plan, err := r.plan(c, s, owner, call)
-	s.inits += 2
-	p := Persistent{call: *call, plan: plan, tag: request.AnyTag - 1 - tags - int(s.inits%tags)}
+// Init prepares a persistent call. It has a series of its own, since ranks may start theirs in any order.
+func (r *Runner) Init(s *State, call *Call) (*Persistent, error) {
+	id := firstPersistentSeries + s.inits
+	s.inits++
+	plan, err := r.plan(s, call)
+	if err != nil {
+		return nil, err
+	}
+	p := &Persistent{call: *call, plan: plan, starts: &series{state: s, id: id}}
 	if b := call.Blocks; b != nil {
 		p.call.Blocks = &Blocks{Send: slices.Clone(b.Send), Recv: slices.Clone(b.Recv)}
 	}
-	return p, err
+	if s.persistent == nil {
+		s.persistent = map[uint64]*series{}
+	}
+	s.persistent[id] = p.starts
+	runtime.AddCleanup(p, func(id uint64) {
+		r.engine.Lock()
+		defer r.engine.Unlock()
+		delete(s.persistent, id)
+	}, id)
+	return p, nil
 }
 
 // Restart begins a persistent call.
-func (r *Runner) Restart(c *pml.Comm, s *State, owner Owner, p *Persistent) *request.Request {
-	if lane := p.starts.lane; lane != nil {
-		if request, ok := lane.Start(r.stage(&p.call), false); ok {
+func (r *Runner) Restart(p *Persistent) *request.Request {
+	starts := p.starts
+	starts.started++
+	r.watchIfAsked()
+	if starts.failure != nil { // all starts have one tag, so this one would get the messages that the failed one left
+		r.noteFailure(starts, starts.started, starts.failure)
+		request := r.joins.Pending()
+		request.Fail(starts.failure)
+		return request
+	}
+	if starts.lane != nil {
+		if request, ok := r.startInLane(starts, &p.call, false); ok {
 			return request
 		}
 	}
-	v := r.invoke(c, p.plan, &p.call, p.tag)
-	if v.leave(owner); r.due(&p.starts, &p.call) {
-		return r.openLane(&v.Request, c, s, owner, &p.starts, p.tag-1)
+	v := r.invoke(starts, p.plan, &p.call)
+	v.leave()
+	if r.due(starts, &p.call) {
+		return r.openLane(&v.Request, starts)
 	}
 	return &v.Request
 }

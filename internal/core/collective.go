@@ -13,7 +13,7 @@ import (
 // The caller gives the operation; its root, unit and op where it has them; and the buffers that
 // [Comm.BlockCounts] says this rank uses. A call is in place when a rank's input already lies
 // where its output goes. A call that is refused has done nothing, except that if only its sizes
-// disagree it still answers the other ranks, who cannot know.
+// disagree it counts as made, and the ranks that wait for this one fail too.
 func (c *Comm) Collective(call *coll.Call) error {
 	if err := c.admit(call, true); err != nil {
 		return err
@@ -39,23 +39,19 @@ func (c *Comm) Icollective(call *coll.Call) (ref request.Ref, err error) {
 // admit completes a call, and returns with the lock held unless it fails.
 func (c *Comm) admit(call *coll.Call, blocking bool) error {
 	if err := c.complete(call); err != nil {
-		c.forfeit(call, blocking, err)
+		c.refuse(blocking, err)
 		return err
 	}
 	return c.lock()
 }
 
-// forfeit keeps the other ranks from waiting for ever on a call whose sizes disagree on this one.
-func (c *Comm) forfeit(call *coll.Call, blocking bool, err error) {
-	if _, ok := errors.AsType[*sizeError](err); !ok || call.Operation.Irregular() || c.Inter() || c.lock() != nil {
+// refuse keeps the other ranks from waiting for ever on a call whose sizes disagree on this one.
+func (c *Comm) refuse(blocking bool, err error) {
+	if _, ok := errors.AsType[*sizeError](err); !ok || c.lock() != nil {
 		return
 	}
 	defer c.unlock()
-	if blocking && call.Synchronizes() { // the others may be in a lane, which takes one call at a time
-		_ = c.run(&coll.Call{Shape: call.Shape, Refusal: err})
-		return
-	}
-	c.instance.colls.Forfeit(&c.p, &c.coll, (*collectiveOwner)(c), call.Shape, blocking, err)
+	c.instance.colls.Refuse(&c.whole().coll, blocking, err)
 }
 
 var errBlocked = errs.New(errs.Comm, "another thread is in a collective call on the communicator; give each its own with a dup")
@@ -65,7 +61,9 @@ func (c *Comm) run(call *coll.Call) error {
 	if c.blocked {
 		return errBlocked
 	}
-	r, err := c.instance.colls.Start(&c.p, &c.coll, (*collectiveOwner)(c), call, true)
+	c.blocked = true
+	r, err := c.instance.colls.Start(&c.coll, call, true)
+	c.blocked = false
 	if r == nil {
 		return err
 	}
@@ -82,13 +80,13 @@ func (c *Comm) attend(r *request.Request) error {
 
 // start is run, but it does not wait. It holds c until the call completes.
 func (c *Comm) start(call *coll.Call) (*request.Request, error) {
-	return c.instance.colls.Start(&c.p, &c.coll, (*collectiveOwner)(c), call, false)
+	return c.instance.colls.Start(&c.coll, call, false)
 }
 
 // PersistentCollective is a collective call that can be started many times.
 type PersistentCollective struct {
 	comm *Comm
-	call coll.Persistent
+	call *coll.Persistent
 }
 
 // CollectiveInit describes a [Comm.Collective]. All ranks do so in the same order.
@@ -100,8 +98,7 @@ func (c *Comm) CollectiveInit(call *coll.Call) (*PersistentCollective, error) {
 		return nil, err
 	}
 	defer c.unlock()
-	whole := c.whole()
-	prepared, err := c.instance.colls.Init(&whole.p, &whole.coll, (*collectiveOwner)(whole), call)
+	prepared, err := c.instance.colls.Init(&c.whole().coll, call)
 	if err != nil {
 		return nil, err
 	}
@@ -113,9 +110,8 @@ func (p *PersistentCollective) Start() (request.Ref, error) {
 	if err := p.comm.lock(); err != nil {
 		return request.Ref{}, err
 	}
-	c := p.comm.whole()
-	ref := c.instance.colls.Restart(&c.p, &c.coll, (*collectiveOwner)(c), &p.call).Ref()
-	c.unlock()
+	ref := p.comm.instance.colls.Restart(p.call).Ref()
+	p.comm.unlock()
 	return ref, nil
 }
 
@@ -138,3 +134,7 @@ func (o *collectiveOwner) Team() coll.Team {
 	}
 	return team
 }
+
+// RunReductions takes the steps of nonblocking calls that wait for one of the program's threads to
+// call its own reduction. Waits do that too, but a program's calls may never have to wait.
+func (in *Instance) RunReductions() { in.engine.RunErrands() }

@@ -49,6 +49,7 @@ type layout struct {
 func (in *Instance) newComm() *Comm {
 	c := &Comm{instance: in, holds: 1}
 	in.pml.Attach(&c.p)
+	in.colls.Attach(&c.coll, &c.p, (*collectiveOwner)(c))
 	c.register()
 	return c
 }
@@ -190,7 +191,7 @@ func (c *Comm) Disconnect() error {
 func (c *Comm) release() {
 	if c.holds--; c.holds == 0 {
 		c.freed = true
-		c.coll.Close()
+		c.instance.colls.Detach(&c.coll)
 		if auditor := c.instance.auditor; auditor != nil {
 			auditor.Freed(c)
 		} else {

@@ -147,6 +147,7 @@ func (in *Instance) open(config *Config) error {
 	in.engine.Lock()
 	defer in.engine.Unlock()
 	env := pml.Env{Params: in.params, Engine: in.engine, PMI: in.pmi, Transports: components.BTL, Networks: components.MTL, Threads: threads}
+	env.Notices = func(from pmi.Proc, notice []byte) { in.colls.Hear(from, notice) }
 	messages, err := pml.Select(env, components.PML)
 	if err != nil {
 		return err
@@ -154,6 +155,10 @@ func (in *Instance) open(config *Config) error {
 	in.pml = messages
 	in.abroad.init(config, env)
 	if err := in.startTools(config); err != nil {
+		return err
+	}
+	in.colls, err = coll.NewRunner(in.params, in.engine, in.pml, components.Coll)
+	if err != nil {
 		return err
 	}
 	// Every rank attaches these three first, so they have the same contexts everywhere.
@@ -165,10 +170,6 @@ func (in *Instance) open(config *Config) error {
 	in.world.localSize, in.self.localSize = in.pmi.Job().Size, 1
 	in.post = postOffice{in.newComm(), map[pmi.Proc]*mailbox{}}
 	in.post.comm.resemble(in.world)
-	in.colls, err = coll.NewRunner(in.params, in.engine, in.pml, components.Coll)
-	if err != nil {
-		return err
-	}
 	return in.startAudit(components.Audit)
 }
 
@@ -304,6 +305,9 @@ func (in *Instance) Close() {
 		if in.pml != nil {
 			in.engine.Lock()
 			in.pml.Close()
+			if in.colls != nil {
+				in.colls.Close()
+			}
 			in.engine.Unlock()
 		}
 		in.engine.Close()

@@ -29,7 +29,7 @@ var layers = []string{
 }
 
 const (
-	base = "dpm exactgob finding mca progress shm pmi hwtopo bytepool simd site survey threads observe trace version testenv"
+	base = "dpm exactgob finding fpenv mca progress shm pmi hwtopo bytepool simd site survey threads observe trace version testenv"
 	// tools stand on the base alone, and only programs use them.
 	tools = "launch info wrapper"
 	// components are known only to the list of components.

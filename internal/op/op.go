@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/covey-mpi/covey/internal/datatype"
+	"github.com/covey-mpi/covey/internal/fpenv"
 )
 
 // Func combines packed elements. Call it through Apply.
@@ -17,6 +18,15 @@ type Func interface {
 // Apply sets each element of dst to a op b, where a comes from the lower ranks. The three are
 // equally long. Dst may be a or b, and is all that changes.
 func Apply(f Func, dst, a, b []byte) { f.Combine(dst, unsafe.SliceData(a), unsafe.SliceData(b)) }
+
+// ApplyIn is Apply in the floating-point mode of the thread that asked for it, which may be another.
+func ApplyIn(mode fpenv.Mode, f Func, dst, a, b []byte) {
+	if mode == fpenv.Current() {
+		Apply(f, dst, a, b)
+	} else {
+		mode.Run(func() { Apply(f, dst, a, b) })
+	}
+}
 
 // Kernel is a Func on elements of a Go type.
 type Kernel[T any] func(dst, a, b []T)

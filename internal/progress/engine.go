@@ -5,7 +5,10 @@
 // its caller holds that lock, and sources are called with it held.
 package progress
 
-import "time"
+import (
+	"sync/atomic"
+	"time"
+)
 
 // Source is something that makes progress when polled.
 type Source interface {
@@ -49,11 +52,12 @@ type Engine struct {
 	works  uint64  // counts the bursts in which a waiter's polls did work
 	census *census // nil unless one is running
 
-	config  Config
-	waiters waiters
-	errands []Errand
-	kernel  kernel
-	helper  helper
+	config    Config
+	waiters   waiters
+	errands   []Errand
+	delegated atomic.Bool // errands is not empty
+	kernel    kernel
+	helper    helper
 }
 
 // slot holds an enabled source. Its generation makes a stale Token harmless.

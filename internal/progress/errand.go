@@ -9,13 +9,27 @@ type Errand interface {
 	RunErrand()
 }
 
-// Delegate leaves an errand to the next caller that waits, or that tests in vain.
+// Delegate leaves an errand to the next caller that waits, tests in vain or calls RunErrands.
 func (e *Engine) Delegate(errand Errand) {
 	if len(e.errands) == 0 {
 		e.contenders.Add(1) // which ends a burst of polls
+		e.delegated.Store(true)
 	}
 	e.errands = append(e.errands, errand)
 	e.Nudge()
+}
+
+// RunErrands runs any errands. The caller does not hold the lock.
+func (e *Engine) RunErrands() {
+	if e.delegated.Load() {
+		e.lockAndRunErrands()
+	}
+}
+
+func (e *Engine) lockAndRunErrands() {
+	e.Lock()
+	defer e.Unlock()
+	e.runErrands()
 }
 
 func (e *Engine) runErrands() {
@@ -23,6 +37,7 @@ func (e *Engine) runErrands() {
 		errand := e.errands[0]
 		if e.errands = slices.Delete(e.errands, 0, 1); len(e.errands) == 0 {
 			e.contenders.Add(-1)
+			e.delegated.Store(false)
 		}
 		errand.RunErrand()
 	}

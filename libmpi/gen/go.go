@@ -43,7 +43,7 @@ func (t *tables) goBindings() string {
 		for _, p := range f.frame {
 			names = append(names, p.name)
 		}
-		out.line("{%q, %t, %q},", "MPI_"+f.name, f.large, strings.Join(names, " "))
+		out.line("{%q, %t, %t, %q},", "MPI_"+f.name, f.large, f.communicates(), strings.Join(names, " "))
 	}
 	out.line("}\n\nfunc (c *call) dispatch() error {\nswitch c.function {")
 	for number, f := range t.core() {
@@ -58,6 +58,13 @@ func (t *tables) goBindings() string {
 		}
 	}
 	return out.String()
+}
+
+// communicates reports whether f may involve another rank, so that a program can wait by calling it in a loop.
+func (f function) communicates() bool {
+	return f.blocking != "" || slices.ContainsFunc(f.frame, func(p param) bool {
+		return slices.Contains([]string{"MPI_Request", "MPI_Message", "MPI_Win", "MPI_File"}, p.c) || p.isTag
+	})
 }
 
 // writeCheck writes the method that checks a function's arguments and calls its implementation.

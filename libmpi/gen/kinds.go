@@ -9,6 +9,7 @@ type kind struct {
 	// element is its Go type in C's memory, for an output or an array. A kind with a large form
 	// has none: capi.call.sized and capi.call.numbers handle those.
 	element string
+	isTag   bool
 }
 
 // handles lists the kinds of handle, with the word for each in function names.
@@ -29,7 +30,7 @@ func builtInKinds() map[string]kind {
 		"const_int": {c: "const int", check: "int"},
 		"fint":      {c: "MPI_Fint", check: "int", element: "int32"},
 		"rank":      {c: "int", check: "int"}, // the communicator checks ranks and tags
-		"tag":       {c: "int", check: "int"},
+		"tag":       {c: "int", check: "int", isTag: true},
 		"count":     {c: "int", large: "MPI_Count", check: "count"},
 		"stride":    {c: "int", large: "MPI_Count", check: "number"},
 		"disp":      {c: "int", large: "MPI_Aint", check: "number"},

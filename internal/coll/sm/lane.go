@@ -1,12 +1,11 @@
 package sm
 
 import (
-	"sync/atomic"
-
 	"github.com/covey-mpi/covey/internal/btl"
 	"github.com/covey-mpi/covey/internal/coll"
 	"github.com/covey-mpi/covey/internal/datatype"
 	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/fpenv"
 	"github.com/covey-mpi/covey/internal/op"
 	"github.com/covey-mpi/covey/internal/progress"
 	"github.com/covey-mpi/covey/internal/request"
@@ -16,12 +15,14 @@ var errPeer = errs.New(errs.Count, "another rank gave a different count, or its 
 
 type lane struct {
 	// The call that runs.
-	current *program
-	next    int    // its step
-	turn    uint32 // its number
-	op      op.Func
-	result  datatype.Buffer
-	err     error
+	current  *program
+	next     int // its step
+	number   uint64
+	side     uint8 // the mailbox of each slot that it uses
+	op       op.Func
+	result   datatype.Buffer
+	rounding fpenv.Mode // the caller's, once the call has had to wait
+	err      error
 
 	// These are set while it waits as a source of the engine.
 	request *request.Request
@@ -37,11 +38,12 @@ type lane struct {
 	peers    []peer
 	first    int // its slot of the board
 	programs []*program
-	broken   error // a call was cut short, so the mailboxes are in no known state
+	cutShort bool // a call has ended before all its messages came
+	broken   bool // a peer has been lost, so the mailboxes are in no known state
 }
 
-func (l *lane) Start(call *coll.Call, attended bool) (*request.Request, bool) {
-	if l.broken != nil {
+func (l *lane) Start(call *coll.Call, number uint64, attended bool) (*request.Request, bool) {
+	if l.broken {
 		return nil, false
 	}
 	if l.current == nil || !l.current.serves(&call.Shape) {
@@ -50,12 +52,10 @@ func (l *lane) Start(call *coll.Call, attended bool) (*request.Request, bool) {
 	if !l.current.fits {
 		return nil, false
 	}
-	l.next, l.turn = 0, l.turn+1
+	l.next, l.number, l.side = 0, number, l.side^1
 	if call.Operation != coll.Barrier {
-		l.op, l.result, l.err = call.Op, call.Recv, call.Refusal
-		if l.err == nil {
-			call.Send.Pack(l.current.operand, 0)
-		}
+		l.op, l.result = call.Op, call.Recv
+		call.Send.Pack(l.current.operand, 0)
 	}
 	if l.advance() || attended && l.spin() {
 		err := l.finish()
@@ -67,7 +67,9 @@ func (l *lane) Start(call *coll.Call, attended bool) (*request.Request, bool) {
 		return r, true
 	}
 	l.request, l.source, l.polls = l.Joins.Pending(), l.engine.Enable(l), 0
-	if l.Owner.Hold(); !attended {
+	l.rounding = fpenv.Current()
+	l.Owner.Hold()
+	if !attended {
 		l.need = l.engine.Need(false)
 	}
 	return l.request, true
@@ -75,7 +77,7 @@ func (l *lane) Start(call *coll.Call, attended bool) (*request.Request, bool) {
 
 // spin watches just the mailboxes for a while, and reports whether the call got to its end.
 func (l *lane) spin() bool {
-	if l.turn%8 == 0 {
+	if l.number%8 == 0 {
 		l.engine.Poll() // a rank that makes only these calls still serves its other messages
 	}
 	for range l.engine.Patience() {
@@ -88,7 +90,7 @@ func (l *lane) spin() bool {
 
 // arrived reports whether the message at which the call has stopped is there.
 func (l *lane) arrived() bool {
-	return atomic.LoadUint32(&l.current.steps[l.next].peer.in[l.turn&1].state)>>sizeBits == l.turn%turns
+	return l.current.steps[l.next].peer.in[l.side&1].holds(l.number)
 }
 
 // advance runs steps until a message is missing, and reports whether there are none left. After an
@@ -97,20 +99,20 @@ func (l *lane) advance() bool {
 	for steps := l.current.steps; l.next < len(steps); l.next++ {
 		switch s := &steps[l.next]; {
 		case s.action == coll.SendStep:
-			box, state := &s.peer.out[l.turn&1], uint32(len(s.a))
+			box, state := &s.peer.out[l.side&1], uint64(len(s.a))
 			if l.err != nil {
 				state = failed
 			}
 			copy(box.data[:], s.a)
-			atomic.StoreUint32(&box.state, l.turn<<sizeBits|state)
+			box.state.Store(l.number<<sizeBits | state)
 			s.peer.Wake(len(s.a))
 		case s.action == coll.RecvStep:
-			box := &s.peer.in[l.turn&1]
-			state := atomic.LoadUint32(&box.state)
-			if state>>sizeBits != l.turn%turns {
+			box := &s.peer.in[l.side&1]
+			state := box.state.Load()
+			if state>>sizeBits != l.number {
 				return false
 			}
-			if state&failed != uint32(len(s.dst)) && l.err == nil {
+			if state&failed != uint64(len(s.dst)) && l.err == nil {
 				l.err = errPeer
 			}
 			copy(s.dst, box.data[:])
@@ -126,7 +128,11 @@ func (l *lane) advance() bool {
 
 func (l *lane) combine(s *step) {
 	defer coll.Survive(&l.err)
-	op.Apply(l.op, s.dst, s.a, s.b)
+	if l.request == nil {
+		op.Apply(l.op, s.dst, s.a, s.b)
+	} else {
+		op.ApplyIn(l.rounding, l.op, s.dst, s.a, s.b)
+	}
 }
 
 // finish delivers the result, and lets go of the caller's memory.
@@ -149,6 +155,8 @@ func (l *lane) Poll() bool {
 	case l.arrived():
 		if l.advance() {
 			l.complete()
+		} else {
+			l.Moved(nil)
 		}
 		return true
 	case l.polls == pollsBeforeWatch:
@@ -166,7 +174,22 @@ func (l *lane) Whole() *request.Request { return l.request }
 func (l *lane) Completed(watch *request.Request) {
 	l.watch = nil
 	if _, err := watch.Finish(); err != nil {
-		l.err, l.broken = err, err
+		l.err, l.broken, l.cutShort = err, true, true
+		l.complete()
+	}
+}
+
+func (l *lane) Awaited() (rank int, ok bool) {
+	if l.request == nil {
+		return 0, false
+	}
+	return l.current.steps[l.next].peer.rank, true
+}
+
+// GiveUp leaves the next call this one's mailboxes, since a peer may still be reading the others.
+func (l *lane) GiveUp(peer int, err error) {
+	if rank, waits := l.Awaited(); waits && rank == peer && !l.arrived() {
+		l.err, l.cutShort, l.side = err, true, l.side^1
 		l.complete()
 	}
 }
@@ -178,6 +201,8 @@ func (l *lane) complete() {
 	l.source.Release()
 	l.need.Release()
 	r, err := l.request, l.finish()
+	l.request = nil
+	l.Moved(err)
 	l.Owner.Release()
 	r.Fail(err)
 }

@@ -6,6 +6,7 @@ package sm
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/covey-mpi/covey/internal/btl"
 	"github.com/covey-mpi/covey/internal/coll"
@@ -31,16 +32,17 @@ type module struct {
 
 // mailbox carries one message.
 type mailbox struct {
-	state uint32 // the call's number above the message's size, or failed; storing it publishes the data
-	_     uint32
+	state atomic.Uint64 // the call's number above the message's size, or failed; storing it publishes the data
 	data  [maxBytes]byte
 }
+
+// holds reports whether the message is that of a call. Its number has 56 bits, and never wraps.
+func (b *mailbox) holds(number uint64) bool { return b.state.Load()>>sizeBits == number }
 
 const (
 	maxBytes = coll.LaneBytes
 	sizeBits = 8
 	failed   = 1<<sizeBits - 1
-	turns    = 1 << (32 - sizeBits)
 )
 
 // slot is where one peer writes in one lane. Calls use its mailboxes in turn. Two are enough,
@@ -68,7 +70,7 @@ func (m *module) NewLane(site coll.Site) (coll.Lane, int32) {
 			return nil, 0
 		}
 		own, _ = l.poster.Boards()
-		l.peers[rank].Poster = l.poster
+		l.peers[rank].Poster, l.peers[rank].rank = l.poster, rank
 	}
 	if l.first = m.take(len(own)/slotSize, len(l.peers)); l.first < 0 {
 		return nil, 0
@@ -97,6 +99,7 @@ func (m *module) take(capacity, count int) int {
 
 type peer struct {
 	btl.Poster
+	rank    int
 	in, out *slot
 }
 
@@ -109,11 +112,13 @@ func (l *lane) Connect(tickets []int32) {
 	}
 }
 
-// Close gives back the slots. No peer will write to them, since this rank has read every message.
+// Close gives back the slots. No peer will write to them, since this rank has read every message,
+// unless a call was cut short.
 func (l *lane) Close() {
-	if l.broken == nil {
+	if !l.cutShort {
 		for _, p := range l.peers {
-			*p.in = slot{}
+			p.in[0].state.Store(0)
+			p.in[1].state.Store(0)
 		}
 		clear(l.module.taken[l.first:][:len(l.peers)])
 	}

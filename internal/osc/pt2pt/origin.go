@@ -6,6 +6,7 @@ import (
 	"github.com/covey-mpi/covey/internal/btl"
 	"github.com/covey-mpi/covey/internal/datatype"
 	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/fpenv"
 	"github.com/covey-mpi/covey/internal/osc"
 	"github.com/covey-mpi/covey/internal/request"
 )
@@ -125,7 +126,7 @@ func (m *module) order(t *target, k kind, a *osc.Access, strips []strip, start, 
 	if err := m.awaitRoom(); err != nil {
 		return err
 	}
-	h, data := header{kind: k, op: a.Op, strips: len(strips), size: int(size)}, a.Origin
+	h, data := header{kind: k, op: a.Op, strips: len(strips), size: int(size), rounding: fpenv.Current()}, a.Origin
 	if a.Op >= 0 {
 		h.element = a.Element.Code()
 	}

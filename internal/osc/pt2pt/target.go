@@ -109,15 +109,16 @@ func (s *server) update(h header, strips, data []byte) {
 		return
 	}
 	elements := s.gather(strips, h.size)
-	h.op.Update(s.kernel(h), elements, data)
+	if h.op >= 0 {
+		op.ApplyIn(h.rounding, s.kernel(h), elements, elements, data)
+	} else {
+		h.op.Update(nil, elements, data)
+	}
 	s.scatter(strips, elements)
 	s.pool.Put(elements)
 }
 
 func (s *server) kernel(h header) op.Func {
-	if h.op < 0 {
-		return nil
-	}
 	if s.kernels[h.element] == nil {
 		s.kernels[h.element] = op.TableOf(datatype.FromCode(h.element), s.Foreign)
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"iter"
 
+	"github.com/covey-mpi/covey/internal/fpenv"
 	"github.com/covey-mpi/covey/internal/osc"
 )
 
@@ -42,11 +43,12 @@ const (
 var wire = binary.LittleEndian
 
 type header struct {
-	kind    kind
-	op      osc.Op
-	element uint32 // its code, for a predefined operation
-	strips  int
-	size    int // bytes of the target's data
+	kind     kind
+	op       osc.Op
+	element  uint32 // its code, for a predefined operation
+	strips   int
+	size     int        // bytes of the target's data
+	rounding fpenv.Mode // the origin's, as when it computes in shared memory itself
 }
 
 func (h header) put(b []byte) {
@@ -55,10 +57,11 @@ func (h header) put(b []byte) {
 	wire.PutUint32(b[4:], h.element)
 	wire.PutUint32(b[8:], uint32(h.strips))
 	wire.PutUint32(b[12:], uint32(h.size))
+	wire.PutUint64(b[16:], uint64(h.rounding))
 }
 
 func headerIn(b []byte) header {
-	return header{kind(b[0]), osc.Op(b[1]), wire.Uint32(b[4:]), int(wire.Uint32(b[8:])), int(wire.Uint32(b[12:]))}
+	return header{kind(b[0]), osc.Op(b[1]), wire.Uint32(b[4:]), int(wire.Uint32(b[8:])), int(wire.Uint32(b[12:])), fpenv.Mode(wire.Uint64(b[16:]))}
 }
 
 // length returns the bytes of the header and the strips.

@@ -105,9 +105,10 @@ func Attach(threads int) {
 
 // signature describes a function, for messages.
 type signature struct {
-	name   string
-	large  bool
-	params string // their names, separated by spaces
+	name         string
+	large        bool
+	communicates bool   // it may involve another rank
+	params       string // their names, separated by spaces
 }
 
 // call is one call from C.
@@ -136,6 +137,9 @@ func Call(function uint32, frame uintptr) (result int64) {
 		c.dispatchObserved(calls)
 	} else if err := c.dispatch(); err != nil {
 		c.raise(err)
+	}
+	if c.signature().communicates && instance != nil {
+		instance.RunReductions()
 	}
 	finished = true
 	return c.result
