@@ -108,19 +108,16 @@ func (w *waiter) leave() {
 
 func (m *module) Lock(rank int, exclusive bool) error {
 	c := &m.controls[rank]
-	if c.next.Load() == 0 && c.tryLock(exclusive) {
-		return nil
+	for try := 0; try < spins && c.next.Load() == 0; try++ {
+		if c.tryLock(exclusive) {
+			return nil
+		}
 	}
 	return m.awaitLock(waiter{control: c, exclusive: exclusive})
 }
 
 func (m *module) awaitLock(w waiter) error {
 	defer w.leave()
-	for range spins {
-		if w.try() {
-			return nil
-		}
-	}
 	start := time.Now()
 	for try := 0; !w.try(); try++ {
 		if w.ticket == 0 && w.starves(time.Since(start)) {
