@@ -36,7 +36,7 @@ endif
 # docs/c-library.md says why the core needs each of these settings.
 CORE_LDFLAGS = -X runtime.godebugDefault=gcshrinkstackoff=1,asyncpreemptoff=1,updatemaxprocs=0 -w
 GO_FLAGS = -trimpath -buildvcs=false
-PGO = libmpi/core/calls.pgo
+PGO = libmpi/libcovey/calls.pgo
 FULL_FLAGS = $(GO_FLAGS) -pgo=$(PGO) -tags 'netgo $(TAGS)'
 FRONT_FLAGS = -std=gnu11 -Wall -Wextra -fPIC -fvisibility=hidden -pthread -Ilibmpi/include
 
@@ -76,12 +76,12 @@ $(BUILD)/lib/covey-info: FORCE | $(BUILD)/lib/libcovey.so
 # go build runs cgo again even for a fresh shared library, so go list says whether there is news.
 # It asks about a pie, which has the same packages, because for a library it would write a header.
 $(BUILD)/lib/libcovey.so: $(OBJ)/core-ids
-	CGO_ENABLED=1 $(GO) build $(FULL_FLAGS) -buildmode=c-shared -ldflags '$(CORE_LDFLAGS)' -o $@ ./libmpi/core
+	CGO_ENABLED=1 $(GO) build $(FULL_FLAGS) -buildmode=c-shared -ldflags '$(CORE_LDFLAGS)' -o $@ ./libmpi/libcovey
 	@rm -f $(@:.so=.h)
 
 $(OBJ)/core-ids: FORCE
 	@mkdir -p $(@D)
-	@CGO_ENABLED=1 $(GO) list $(FULL_FLAGS) -buildmode=pie -deps -export -f '{{.BuildID}} $(CORE_LDFLAGS)' ./libmpi/core >$@.new
+	@CGO_ENABLED=1 $(GO) list $(FULL_FLAGS) -buildmode=pie -deps -export -f '{{.BuildID}} $(CORE_LDFLAGS)' ./libmpi/libcovey >$@.new
 	@cmp -s $@.new $@ || cp $@.new $@
 
 $(BUILD)/bin/%: | $(BUILD)/bin/covey

@@ -6,10 +6,10 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/covey-mpi/covey/internal/coll"
+	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/coll"
 )
 
 // Buffer is a selection of a slice's elements, such as a column of a matrix. They move straight

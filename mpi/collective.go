@@ -1,12 +1,12 @@
 package mpi
 
 import (
-	"github.com/covey-mpi/covey/internal/check"
-	"github.com/covey-mpi/covey/internal/coll"
+	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/op"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/data/op"
+	"github.com/covey-mpi/covey/internal/mca/coll"
+	"github.com/covey-mpi/covey/internal/tools/check"
 )
 
 // Root is what the root of a collective call on an intercommunicator gives as the root. The rest

@@ -1,6 +1,6 @@
 package mpi
 
-import "github.com/covey-mpi/covey/internal/coll"
+import "github.com/covey-mpi/covey/internal/mca/coll"
 
 // Ibarrier starts a [Comm.Barrier].
 //

@@ -8,12 +8,12 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/covey-mpi/covey/internal/accelerator"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/base/shm"
 	"github.com/covey-mpi/covey/internal/components"
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/mca"
-	"github.com/covey-mpi/covey/internal/shm"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/accelerator"
 )
 
 // Device returns the slice of length elements at an address in a GPU's memory, such as cuMemAlloc
@@ -46,7 +46,7 @@ var gpus atomic.Pointer[accelerator.Module]
 // selectDriver reads the parameters itself, because Device has no rank and may come before Main.
 var selectDriver = sync.OnceValues(func() (accelerator.Module, error) {
 	all := components.All()
-	params, err := mca.Load(all.Frameworks(), os.Environ())
+	params, err := param.Load(all.Frameworks(), os.Environ())
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,7 @@ package mpi
 import (
 	"fmt"
 
-	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/base/errs"
 )
 
 // The MPI classes of the errors that this package returns. Test for them with errors.Is.

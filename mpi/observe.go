@@ -1,6 +1,6 @@
 package mpi
 
-import "github.com/covey-mpi/covey/internal/observe"
+import "github.com/covey-mpi/covey/internal/base/observe"
 
 // observed reports whether a tool watches the rank's calls. The zero Request has a nil c.
 func (c *Comm) observed() bool { return c != nil && c.core().Instance().Calls() != nil }

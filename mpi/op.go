@@ -1,6 +1,6 @@
 package mpi
 
-import "github.com/covey-mpi/covey/internal/op"
+import "github.com/covey-mpi/covey/internal/data/op"
 
 // Op is a reduction: it sets each dst[i] to the combination of a[i] and b[i]. The slices are
 // equally long, and dst may be a or b.

@@ -1,9 +1,9 @@
 package mpi
 
 import (
+	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
 // transfer is what the two ends of a partitioned transfer share.

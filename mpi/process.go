@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/covey-mpi/covey/internal/dpm"
-	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/rte/ports"
 )
 
 // The classes of errors between jobs.
@@ -41,9 +41,9 @@ type Command struct {
 // If a process of the other job dies, calls that depend on it fail with [ErrProcAborted].
 func (c *Comm) Spawn(ctx context.Context, root int, commands ...Command) (*Comm, error) {
 	defer c.enter("Spawn").Leave()
-	apps := make([]dpm.App, len(commands))
+	apps := make([]ports.App, len(commands))
 	for i, command := range commands {
-		apps[i] = dpm.App{
+		apps[i] = ports.App{
 			Argv: append([]string{command.Path}, command.Args...), Ranks: cmp.Or(command.Ranks, 1),
 			Dir: command.Dir, Env: command.Env, Hosts: strings.Join(command.Hosts, ","),
 		}

@@ -1,10 +1,10 @@
 package mpi
 
 import (
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
 var errOverlap = errs.New(errs.Buffer, "the send and receive buffers overlap without being the same")

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"runtime"
 
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/request"
 )
 
 // Request is an operation in flight. It is a small value that may be copied.

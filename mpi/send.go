@@ -1,10 +1,10 @@
 package mpi
 
 import (
-	"github.com/covey-mpi/covey/internal/check"
+	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/tools/check"
 )
 
 // Special ranks and tags.

@@ -1,7 +1,7 @@
 package mpi
 
 import (
-	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/base/errs"
 )
 
 // Stats is what C reads from performance variables. It includes the messages behind collectives,

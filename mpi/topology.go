@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/topo"
+	"github.com/covey-mpi/covey/internal/data/topo"
 )
 
 // Dims returns the dimensions of a grid of size ranks. It keeps those of wishes that are not zero,

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/covey-mpi/covey/internal/check"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/exactgob"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/exactgob"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/tools/check"
 )
 
 // Incoming is a receive that makes its own room for the message. Wait for it as for any

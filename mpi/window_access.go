@@ -3,10 +3,10 @@ package mpi
 import (
 	"unsafe"
 
+	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/op"
-	"github.com/covey-mpi/covey/internal/osc"
+	"github.com/covey-mpi/covey/internal/data/op"
+	"github.com/covey-mpi/covey/internal/mca/osc"
 )
 
 // Update is an atomic change to an element of a [Window]. Its target may compute it, so unlike an

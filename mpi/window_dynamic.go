@@ -3,9 +3,9 @@ package mpi
 import (
 	"math"
 
+	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
 // The MPI classes of a dynamic window's errors.

@@ -3,7 +3,7 @@ package mpi
 import (
 	"unsafe"
 
-	"github.com/covey-mpi/covey/internal/group"
+	"github.com/covey-mpi/covey/internal/data/group"
 )
 
 // Shared returns another rank's part as a slice, or nil unless the window is an allocated one of

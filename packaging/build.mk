@@ -1,6 +1,6 @@
 # What an installation holds beside programs and libraries, and the packages of `make dist`.
 
-VERSION := $(shell sed -n 's/^const Number = "\(.*\)"/\1/p' internal/version/version.go)
+VERSION := $(shell sed -n 's/^const Number = "\(.*\)"/\1/p' internal/base/version/version.go)
 ARCH = $(shell $(GO) env GOARCH)
 NFPM ?= $(GO) run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 DIST = $(BUILD)/dist
@@ -18,11 +18,11 @@ $(addprefix $(PKGCONFIG)/,covey.pc ompi-c.pc ompi-cxx.pc): private PC_LIBS = -lm
 $(addprefix $(PKGCONFIG)/,covey-fort.pc ompi-fort.pc): private PC_LIBS = -lmpi_abi_fortran -lmpi_abi
 $(BUILD)/bin/mpifort: | $(addprefix $(PKGCONFIG)/,covey-fort.pc ompi-fort.pc)
 
-$(PKGCONFIG)/%.pc: packaging/covey.pc.in packaging/build.mk internal/version/version.go
+$(PKGCONFIG)/%.pc: packaging/covey.pc.in packaging/build.mk internal/base/version/version.go
 	@mkdir -p $(@D)
 	sed 's/@VERSION@/$(VERSION)/; s/@LIBS@/$(PC_LIBS)/' $< >$@
 
-$(MAN)/mpirun.1: $(wildcard internal/launch/*.* internal/version/*) | $(BUILD)/bin/covey
+$(MAN)/mpirun.1: $(wildcard internal/launch/*.* internal/base/version/*) | $(BUILD)/bin/covey
 	@mkdir -p $(@D)
 	$(BUILD)/bin/covey manual >$@
 

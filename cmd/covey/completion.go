@@ -11,8 +11,8 @@ import (
 
 	"github.com/google/shlex"
 
+	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/launch"
-	"github.com/covey-mpi/covey/internal/mca"
 )
 
 // The scripts know no flag. They give a line to "covey --complete", and offer what it prints.
@@ -32,12 +32,12 @@ func printCompletionScript(args []string) error {
 }
 
 // printCompletions prints a kind and then the words, for a line that ends at the cursor.
-func printCompletions(line string, frameworks []*mca.Framework) {
+func printCompletions(line string, frameworks []*param.Framework) {
 	c := complete(line, frameworks)
 	fmt.Println(strings.Join(append([]string{c.Kind}, c.Words...), "\n"))
 }
 
-func complete(line string, frameworks []*mca.Framework) launch.Completion {
+func complete(line string, frameworks []*param.Framework) launch.Completion {
 	// The mark makes a word of the nothing after a space, and is lost in a quote that is still open.
 	const mark = "\x00"
 	words, _ := shlex.Split(line + mark)

@@ -10,13 +10,13 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/covey-mpi/covey/cmd/covey/internal/mpicc"
+	"github.com/covey-mpi/covey/cmd/covey/internal/ompiinfo"
+	"github.com/covey-mpi/covey/internal/base/version"
 	"github.com/covey-mpi/covey/internal/components"
-	"github.com/covey-mpi/covey/internal/dpm"
-	"github.com/covey-mpi/covey/internal/info"
 	"github.com/covey-mpi/covey/internal/launch"
 	"github.com/covey-mpi/covey/internal/launch/daemon"
-	"github.com/covey-mpi/covey/internal/version"
-	"github.com/covey-mpi/covey/internal/wrapper"
+	"github.com/covey-mpi/covey/internal/rte/ports"
 )
 
 const usage = `Usage: covey COMMAND [ARGUMENT...]
@@ -47,7 +47,7 @@ func commandNamed(name string) (command string, ok bool) {
 }
 
 // roles are the arguments with which Covey starts this program itself, under any name.
-var roles = []string{launch.DaemonFlag, daemon.HeartbeatFlag, dpm.LauncherFlag}
+var roles = []string{launch.DaemonFlag, daemon.HeartbeatFlag, ports.LauncherFlag}
 
 func main() {
 	name, args := filepath.Base(os.Args[0]), os.Args[1:]
@@ -72,7 +72,7 @@ func run(command string, args []string) error {
 	switch command {
 	case "run":
 		os.Exit(launch.Main(args, launch.Config{Frameworks: frameworks, Executable: executable, Prefix: prefix}))
-	case dpm.LauncherFlag:
+	case ports.LauncherFlag:
 		return launch.Spawned(launch.Config{Frameworks: frameworks, Executable: executable, Prefix: prefix})
 	case launch.DaemonFlag:
 		return daemon.Main()
@@ -86,14 +86,14 @@ func run(command string, args []string) error {
 		if _, err := os.Stat(full); err == nil && filepath.Base(executable) != "covey-info" {
 			return syscall.Exec(full, os.Args, os.Environ())
 		}
-		config := info.Config{Frameworks: frameworks, Prefix: prefix, Environ: os.Environ()}
-		return info.Main(args, config, os.Stdout, os.Stderr)
+		config := ompiinfo.Config{Frameworks: frameworks, Prefix: prefix, Environ: os.Environ()}
+		return ompiinfo.Main(args, config, os.Stdout, os.Stderr)
 	case "cc":
-		return wrapper.Main(args, wrapper.C, prefix)
+		return mpicc.Main(args, mpicc.C, prefix)
 	case "cxx":
-		return wrapper.Main(args, wrapper.CXX, prefix)
+		return mpicc.Main(args, mpicc.CXX, prefix)
 	case "fort":
-		return wrapper.Main(args, wrapper.Fortran, prefix)
+		return mpicc.Main(args, mpicc.Fortran, prefix)
 	case "manual":
 		fmt.Print(launch.Manual())
 	case "completion":

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/pmi"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
 // elsewhere is the rest of a simulated job. It counts the addresses that a rank asks for.

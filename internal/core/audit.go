@@ -7,28 +7,28 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/covey-mpi/covey/internal/coll"
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/mca"
-	"github.com/covey-mpi/covey/internal/observe"
-	"github.com/covey-mpi/covey/internal/pmi"
-	"github.com/covey-mpi/covey/internal/progress"
-	"github.com/covey-mpi/covey/internal/request"
+	"github.com/covey-mpi/covey/internal/base/observe"
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/base/progress"
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/coll"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
 // Checks names what an Auditor looks for.
 var Checks = []string{"collective", "type", "buffering", "buffer", "request", "message", "handle"}
 
 var (
-	auditing = &mca.Param{
-		Name: "mpi_check", Type: mca.Bool, Default: "false", Level: mca.UserBasic, Scope: mca.AllEqual,
+	auditing = &param.Param{
+		Name: "mpi_check", Type: param.Bool, Default: "false", Level: param.UserBasic, Scope: param.AllEqual,
 		Help: "Whether ranks look for mistakes in the program's use of MPI, as with mpirun --check.",
 	}
-	ignoredChecks = &mca.Param{
-		Name: "mpi_check_ignore", Type: mca.String, Level: mca.UserDetail, Scope: mca.AllEqual,
+	ignoredChecks = &param.Param{
+		Name: "mpi_check_ignore", Type: param.String, Level: param.UserDetail, Scope: param.AllEqual,
 		Help: "Mistakes that mpi_check passes over: a list of " + strings.Join(Checks, ", ") + ".",
 		Check: func(text string) error {
-			for _, word := range mca.List(strings.ToLower(text)) {
+			for _, word := range param.List(strings.ToLower(text)) {
 				if !slices.Contains(Checks, word) {
 					return fmt.Errorf("%q is not one of %s", word, strings.Join(Checks, ", "))
 				}
@@ -77,7 +77,7 @@ func (in *Instance) startAudit(open func(AuditEnv) Auditor) error {
 		return nil
 	}
 	in.calls = cmp.Or(in.calls, &observe.Calls{}) // an API asks for the Auditor only in an observed call
-	in.auditor = open(AuditEnv{in, in.engine, in.pmi, mca.List(strings.ToLower(in.params.Text(ignoredChecks)))})
+	in.auditor = open(AuditEnv{in, in.engine, in.pmi, param.List(strings.ToLower(in.params.Text(ignoredChecks)))})
 	return in.pmi.Put(auditKey, in.auditTerms())
 }
 

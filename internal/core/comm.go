@@ -3,12 +3,12 @@ package core
 import (
 	"sync/atomic"
 
-	"github.com/covey-mpi/covey/internal/coll"
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/group"
-	"github.com/covey-mpi/covey/internal/pml"
-	"github.com/covey-mpi/covey/internal/site"
-	"github.com/covey-mpi/covey/internal/topo"
+	"github.com/covey-mpi/covey/internal/base/callsite"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/data/group"
+	"github.com/covey-mpi/covey/internal/data/topo"
+	"github.com/covey-mpi/covey/internal/mca/coll"
+	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
 var errFreed = errs.New(errs.Comm, "the communicator has been freed")
@@ -24,7 +24,7 @@ type Comm struct {
 	blocked  bool // a blocking collective is running on it
 	parted   bool // its ranks have disconnected
 	coll     coll.State
-	origin   site.Site // the call that made it
+	origin   callsite.Site // the call that made it
 
 	// An intercommunicator's p names the remote group. It owns union, an intracommunicator of one
 	// whole group and then the other, over which its collectives run.

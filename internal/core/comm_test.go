@@ -9,14 +9,14 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/components"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/group"
-	"github.com/covey-mpi/covey/internal/localjob"
-	"github.com/covey-mpi/covey/internal/pmi"
-	"github.com/covey-mpi/covey/internal/topo"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/data/group"
+	"github.com/covey-mpi/covey/internal/data/topo"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+	"github.com/covey-mpi/covey/internal/test/localjob"
 )
 
 // onRanks runs f on each rank's world, whose contexts it has first put out of step. A failed

@@ -4,10 +4,10 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/covey-mpi/covey/internal/coll"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/op"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/data/op"
+	"github.com/covey-mpi/covey/internal/mca/coll"
 )
 
 func TestReductionsThatTakeTheLockRunFromManyThreads(t *testing.T) {

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/progress"
-	"github.com/covey-mpi/covey/internal/request"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/progress"
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
 // Operation returns a request, and the function that completes it, which is called once.

@@ -1,6 +1,6 @@
 package core
 
-import "github.com/covey-mpi/covey/internal/request"
+import "github.com/covey-mpi/covey/internal/base/request"
 
 // Generalized returns a request for an operation of the program's own, and the function that
 // completes it, which is called once.

@@ -9,15 +9,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/covey-mpi/covey/internal/btl"
-	"github.com/covey-mpi/covey/internal/coll"
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/dpm"
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/group"
-	"github.com/covey-mpi/covey/internal/pmi"
-	"github.com/covey-mpi/covey/internal/pml"
-	"github.com/covey-mpi/covey/internal/request"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/data/group"
+	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/mca/coll"
+	"github.com/covey-mpi/covey/internal/mca/pml"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+	"github.com/covey-mpi/covey/internal/rte/ports"
 )
 
 // abroad is a rank's dealings with other jobs, whose processes are its guests. It needs the lock.
@@ -32,14 +32,14 @@ type abroad struct {
 	waits     int         // calls that wait for something outside the job
 	left      bool
 	parent    *Comm
-	ports     map[string]*dpm.Port
-	names     dpm.Names // these two serve a rank that has no mpirun
-	launchers map[*dpm.Launcher]bool
+	ports     map[string]*ports.Port
+	names     ports.Names // these two serve a rank that has no mpirun
+	launchers map[*ports.Launcher]bool
 }
 
 func (a *abroad) init(config *Config, env pml.Env) {
 	a.env, a.layers, a.environ = env, config.Components.PML, config.Environ
-	a.ports, a.launchers = map[string]*dpm.Port{}, map[*dpm.Launcher]bool{}
+	a.ports, a.launchers = map[string]*ports.Port{}, map[*ports.Launcher]bool{}
 	a.alive, a.end = context.WithCancelCause(context.Background())
 }
 

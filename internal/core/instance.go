@@ -11,21 +11,21 @@ import (
 	"sync"
 	"time"
 
-	"github.com/covey-mpi/covey/internal/accelerator"
-	"github.com/covey-mpi/covey/internal/btl"
-	"github.com/covey-mpi/covey/internal/bytepool"
-	"github.com/covey-mpi/covey/internal/coll"
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/group"
-	"github.com/covey-mpi/covey/internal/mca"
-	"github.com/covey-mpi/covey/internal/mtl"
-	"github.com/covey-mpi/covey/internal/observe"
-	"github.com/covey-mpi/covey/internal/osc"
-	"github.com/covey-mpi/covey/internal/pmi"
-	"github.com/covey-mpi/covey/internal/pml"
-	"github.com/covey-mpi/covey/internal/progress"
-	"github.com/covey-mpi/covey/internal/request"
-	"github.com/covey-mpi/covey/internal/site"
+	"github.com/covey-mpi/covey/internal/base/bytepool"
+	"github.com/covey-mpi/covey/internal/base/callsite"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/observe"
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/base/progress"
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/data/group"
+	"github.com/covey-mpi/covey/internal/mca/accelerator"
+	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/mca/coll"
+	"github.com/covey-mpi/covey/internal/mca/mtl"
+	"github.com/covey-mpi/covey/internal/mca/osc"
+	"github.com/covey-mpi/covey/internal/mca/pml"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
 // Components are the ones that a rank can choose from.
@@ -41,16 +41,16 @@ type Components struct {
 }
 
 // Frameworks describes the components and all of their parameters.
-func (c Components) Frameworks() []*mca.Framework {
-	return []*mca.Framework{
-		mca.Base,
+func (c Components) Frameworks() []*param.Framework {
+	return []*param.Framework{
+		param.Base,
 		params,
 		accelerator.Framework(c.Accelerator),
-		mca.NewFramework(btl.Name, c.BTL),
-		mca.NewFramework(coll.Name, c.Coll),
-		mca.NewFramework(mtl.Name, c.MTL),
-		mca.NewFramework(osc.Name, c.OSC),
-		mca.NewFramework(pml.Name, c.PML, pml.UnexpectedLimit),
+		param.NewFramework(btl.Name, c.BTL),
+		param.NewFramework(coll.Name, c.Coll),
+		param.NewFramework(mtl.Name, c.MTL),
+		param.NewFramework(osc.Name, c.OSC),
+		param.NewFramework(pml.Name, c.PML, pml.UnexpectedLimit),
 	}
 }
 
@@ -63,8 +63,8 @@ type Config struct {
 	// Session is set if the rank starts for a session, and so should wait for no other. Where the
 	// launcher or the network leaves no choice, Start calls it and then waits.
 	Session func(pmi.Client)
-	// Caller returns the site of the program's call that it runs in. Nil means site.Caller.
-	Caller func() site.Site
+	// Caller returns the site of the program's call that it runs in. Nil means callsite.Caller.
+	Caller func() callsite.Site
 	// Callers counts the threads of a C program that are in a call. It is nil in a Go program.
 	Callers func() int
 	// These are those of progress.Config.
@@ -86,9 +86,9 @@ type Instance struct {
 	buffer, automatic SendBuffer
 
 	auditor     Auditor // nil unless the job is checked
-	caller      func() site.Site
+	caller      func() callsite.Site
 	pmi         pmi.Client
-	params      *mca.Registry
+	params      *param.Registry
 	gpus        accelerator.Module
 	world, self *Comm
 	post        postOffice
@@ -105,11 +105,11 @@ type Instance struct {
 func Start(config Config) (*Instance, error) {
 	in := &Instance{pmi: config.PMI, oscs: config.Components.OSC, caller: config.Caller}
 	if in.caller == nil {
-		in.caller = site.Caller
+		in.caller = callsite.Caller
 	}
 	in.acceptSurveys(config.Callers)
 	var err error
-	if in.params, err = mca.Load(config.Components.Frameworks(), config.Environ); err != nil {
+	if in.params, err = param.Load(config.Components.Frameworks(), config.Environ); err != nil {
 		return nil, err
 	}
 	if in.pmi.Self().Rank == 0 {
@@ -241,7 +241,7 @@ func (in *Instance) Accelerator() accelerator.Module { return in.gpus }
 func (in *Instance) Proc() pmi.Proc { return in.self.p.Peers.Proc(0) }
 
 // Caller returns the site of the program's call that it runs in. It needs no lock.
-func (in *Instance) Caller() site.Site { return in.caller() }
+func (in *Instance) Caller() callsite.Site { return in.caller() }
 
 // Launcher returns the rank's link to its job.
 func (in *Instance) Launcher() pmi.Client { return in.pmi }

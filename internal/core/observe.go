@@ -1,8 +1,8 @@
 package core
 
 import (
-	"github.com/covey-mpi/covey/internal/observe"
-	"github.com/covey-mpi/covey/internal/pml/monitoring"
+	"github.com/covey-mpi/covey/internal/base/observe"
+	"github.com/covey-mpi/covey/internal/tools/trace/monitoring"
 )
 
 // tools holds the state of those that run.

@@ -1,6 +1,6 @@
 package core
 
-import "github.com/covey-mpi/covey/internal/request"
+import "github.com/covey-mpi/covey/internal/base/request"
 
 // Outcome is what a wait for an operation returns.
 type Outcome struct {

@@ -8,28 +8,28 @@ import (
 	"strings"
 	"time"
 
-	"github.com/covey-mpi/covey/internal/accelerator"
-	"github.com/covey-mpi/covey/internal/mca"
-	"github.com/covey-mpi/covey/internal/pmi"
-	"github.com/covey-mpi/covey/internal/progress"
-	"github.com/covey-mpi/covey/internal/survey"
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/base/progress"
+	"github.com/covey-mpi/covey/internal/mca/accelerator"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+	"github.com/covey-mpi/covey/internal/tools/deadlock"
 )
 
 var (
-	yieldWhenIdle = &mca.Param{
-		Name: "mpi_yield_when_idle", Type: mca.Bool, Default: "false", Level: mca.TunerDetail,
+	yieldWhenIdle = &param.Param{
+		Name: "mpi_yield_when_idle", Type: param.Bool, Default: "false", Level: param.TunerDetail,
 		Help: "Whether a waiting rank gives up its core between polls. Unless this is set, it does when ranks outnumber cores.",
 	}
-	addProcsCutoff = &mca.Param{
-		Name: "mpi_add_procs_cutoff", Type: mca.Size, Default: "0", Max: 1<<31 - 1, Level: mca.UserAll,
+	addProcsCutoff = &param.Param{
+		Name: "mpi_add_procs_cutoff", Type: param.Size, Default: "0", Max: 1<<31 - 1, Level: param.UserAll,
 		Help: "A job with fewer ranks than this sets up every peer at start. Any other sets up a peer on first use.",
 	}
-	spinTime = &mca.Param{
-		Name: "mpi_spin_time_us", Type: mca.Size, Default: "100", Max: 1 << 30, Level: mca.TunerDetail,
+	spinTime = &param.Param{
+		Name: "mpi_spin_time_us", Type: param.Size, Default: "100", Max: 1 << 30, Level: param.TunerDetail,
 		Help: "Microseconds that a waiting rank polls in vain before it sleeps in the kernel.",
 	}
-	showParams = &mca.Param{
-		Name: "mpi_show_mca_params", Type: mca.String, Level: mca.UserAll,
+	showParams = &param.Param{
+		Name: "mpi_show_mca_params", Type: param.String, Level: param.UserAll,
 		Help: "Rank 0 prints parameters at start-up: all, or those from the sources in a list of default, file and enviro.",
 		Check: func(text string) error {
 			_, err := sourcesToShow(text)
@@ -37,40 +37,40 @@ var (
 		},
 	}
 	// InitialErrhandler has the name of the standard's info key.
-	InitialErrhandler = &mca.Param{
-		Name: "mpi_initial_errhandler", Type: mca.Enum, Default: "mpi_errors_are_fatal", Level: mca.UserDetail,
+	InitialErrhandler = &param.Param{
+		Name: "mpi_initial_errhandler", Type: param.Enum, Default: "mpi_errors_are_fatal", Level: param.UserDetail,
 		Choices: []string{"mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"},
 		Help:    "The error handler that a C or Fortran program's predefined communicators start with. It also hears of errors outside MPI_Init and MPI_Finalize.",
 	}
-	builtWithCUDA = &mca.Param{
-		Name: "mpi_built_with_cuda_support", Type: mca.Bool, Default: strconv.FormatBool(accelerator.BuiltWithCUDA), Level: mca.TunerBasic,
-		Scope: mca.Constant, DefaultOnly: true, Synonyms: []mca.Synonym{{Name: "opal_built_with_cuda_support"}},
+	builtWithCUDA = &param.Param{
+		Name: "mpi_built_with_cuda_support", Type: param.Bool, Default: strconv.FormatBool(accelerator.BuiltWithCUDA), Level: param.TunerBasic,
+		Scope: param.Constant, DefaultOnly: true, Synonyms: []param.Synonym{{Name: "opal_built_with_cuda_support"}},
 		Help: "Whether this build accepts buffers in GPU memory.",
 	}
 
-	params = &mca.Framework{Name: "mpi", Params: []*mca.Param{
-		addProcsCutoff, auditing, builtWithCUDA, connectTimeout, dynamicsEnabled, ignoredChecks, InitialErrhandler, showParams, spinTime, survey.Action, yieldWhenIdle,
+	params = &param.Framework{Name: "mpi", Params: []*param.Param{
+		addProcsCutoff, auditing, builtWithCUDA, connectTimeout, dynamicsEnabled, ignoredChecks, InitialErrhandler, showParams, spinTime, deadlock.Action, yieldWhenIdle,
 	}}
 )
 
-func waitingConfig(r *mca.Registry, job pmi.Job) progress.Config {
+func waitingConfig(r *param.Registry, job pmi.Job) progress.Config {
 	config := progress.Config{Spin: time.Duration(r.Int(spinTime)) * time.Microsecond, Crowded: job.Crowded}
-	if r.Value(yieldWhenIdle).Source.Origin != mca.FromDefault {
+	if r.Value(yieldWhenIdle).Source.Origin != param.FromDefault {
 		config.Crowded = r.Bool(yieldWhenIdle)
 	}
 	return config
 }
 
-func sourcesToShow(text string) ([]mca.Origin, error) {
-	files := []mca.Origin{mca.FromSystemFile, mca.FromUserFile, mca.FromTuneFile, mca.FromOverrideFile}
-	direct := []mca.Origin{mca.FromEnvironment, mca.FromCommandLine}
-	var origins []mca.Origin
-	for _, word := range mca.List(strings.ToLower(text)) {
+func sourcesToShow(text string) ([]param.Origin, error) {
+	files := []param.Origin{param.FromSystemFile, param.FromUserFile, param.FromTuneFile, param.FromOverrideFile}
+	direct := []param.Origin{param.FromEnvironment, param.FromCommandLine}
+	var origins []param.Origin
+	for _, word := range param.List(strings.ToLower(text)) {
 		switch word {
 		case "all", "1", "true":
-			origins = slices.Concat(files, direct, []mca.Origin{mca.FromDefault})
+			origins = slices.Concat(files, direct, []param.Origin{param.FromDefault})
 		case "default":
-			origins = append(origins, mca.FromDefault)
+			origins = append(origins, param.FromDefault)
 		case "file":
 			origins = append(origins, files...)
 		case "enviro", "env", "environment":
@@ -84,7 +84,7 @@ func sourcesToShow(text string) ([]mca.Origin, error) {
 }
 
 // announce prints what a job should hear once.
-func announce(r *mca.Registry) {
+func announce(r *param.Registry) {
 	for _, warning := range r.Warnings {
 		fmt.Fprintf(r.Log, "covey: warning: %s\n", warning)
 	}

@@ -5,12 +5,12 @@ import (
 	"math"
 	"slices"
 
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/group"
-	"github.com/covey-mpi/covey/internal/pml"
-	"github.com/covey-mpi/covey/internal/progress"
-	"github.com/covey-mpi/covey/internal/request"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/progress"
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/data/group"
+	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
 // Partitioned is one end of a persistent transfer whose parts leave as they become ready.

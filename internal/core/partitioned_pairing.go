@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/covey-mpi/covey/internal/pmi"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
 // pairing pairs the partitioned sends and receives of one communicator, peer and tag. It needs the lock.

@@ -7,20 +7,20 @@ import (
 	"net"
 	"time"
 
-	"github.com/covey-mpi/covey/internal/btl"
-	"github.com/covey-mpi/covey/internal/dpm"
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/mca"
-	"github.com/covey-mpi/covey/internal/pmi"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+	"github.com/covey-mpi/covey/internal/rte/ports"
 )
 
 var (
-	dynamicsEnabled = &mca.Param{
-		Name: "mpi_dynamics_enabled", Type: mca.Bool, Default: "true", Level: mca.UserAll, Scope: mca.AllEqual,
+	dynamicsEnabled = &param.Param{
+		Name: "mpi_dynamics_enabled", Type: param.Bool, Default: "true", Level: param.UserAll, Scope: param.AllEqual,
 		Help: "Whether ranks may spawn processes, open ports, connect to other jobs and publish names.",
 	}
-	connectTimeout = &mca.Param{
-		Name: "mpi_connect_timeout", Type: mca.Size, Default: "180", Min: 1, Max: 1 << 30, Level: mca.UserDetail,
+	connectTimeout = &param.Param{
+		Name: "mpi_connect_timeout", Type: param.Size, Default: "180", Min: 1, Max: 1 << 30, Level: param.UserDetail,
 		Help: "Seconds that a connect with no limit of its own waits for the owner of a port to accept it.",
 	}
 )
@@ -41,14 +41,14 @@ func classed(class errs.Class, err error) error {
 	return errs.New(class, "%w", err)
 }
 
-func (in *Instance) openPort(onNetwork bool) (port *dpm.Port, err error) {
+func (in *Instance) openPort(onNetwork bool) (port *ports.Port, err error) {
 	var listeners []net.Listener
 	if onNetwork {
 		if listeners, err = btl.Listen(in.params, in.abroad.env.Transports); err != nil {
 			return nil, err
 		}
 	}
-	return dpm.Open(in.abroad.alive, listeners)
+	return ports.Open(in.abroad.alive, listeners)
 }
 
 // OpenPort returns the name of a new port, at which this rank can accept other jobs.
@@ -67,7 +67,7 @@ func (in *Instance) OpenPort() (string, error) {
 }
 
 // port needs the lock.
-func (in *Instance) port(name string) (*dpm.Port, error) {
+func (in *Instance) port(name string) (*ports.Port, error) {
 	if port := in.abroad.ports[name]; port != nil {
 		return port, nil
 	}
@@ -89,7 +89,7 @@ func (in *Instance) ClosePort(name string) error {
 // Accept returns an intercommunicator with the next group to connect to a port of the root. Only
 // the root's context and name matter, here and in the calls like it.
 func (c *Comm) Accept(ctx context.Context, name string, root int) (*Comm, error) {
-	return c.meet(ctx, root, errs.Port, func(ctx context.Context) (*dpm.Line, error) {
+	return c.meet(ctx, root, errs.Port, func(ctx context.Context) (*ports.Line, error) {
 		c.instance.engine.Lock()
 		port, err := c.instance.port(name)
 		if c.unlock(); err != nil {
@@ -107,7 +107,7 @@ func (c *Comm) Connect(ctx context.Context, name string, root int) (*Comm, error
 		ctx, stop = context.WithTimeoutCause(ctx, limit, errs.New(errs.Port, "nobody accepted in %v; see %s", limit, connectTimeout.Name))
 		defer stop()
 	}
-	return c.meet(ctx, root, errs.Port, func(ctx context.Context) (*dpm.Line, error) { return dpm.Dial(ctx, name) })
+	return c.meet(ctx, root, errs.Port, func(ctx context.Context) (*ports.Line, error) { return ports.Dial(ctx, name) })
 }
 
 func (c *Comm) checkMeeting(root int) error {
@@ -118,7 +118,7 @@ func (c *Comm) checkMeeting(root int) error {
 }
 
 // meet is a bridge over the line that the root gets from open.
-func (c *Comm) meet(ctx context.Context, root int, class errs.Class, open func(context.Context) (*dpm.Line, error)) (*Comm, error) {
+func (c *Comm) meet(ctx context.Context, root int, class errs.Class, open func(context.Context) (*ports.Line, error)) (*Comm, error) {
 	if err := c.checkMeeting(root); err != nil {
 		return nil, err
 	}
@@ -129,7 +129,7 @@ func (c *Comm) meet(ctx context.Context, root int, class errs.Class, open func(c
 	if _, limited := ctx.Deadline(); c.Rank() == root && (limited || class == errs.Spawn) {
 		defer in.Occupy()() // the wait ends by itself, so it is no deadlock
 	}
-	var line *dpm.Line
+	var line *ports.Line
 	return c.bridge(root, func(out []byte) (answer []byte, err error) {
 		if line == nil {
 			err = in.awaitOutside(func() (err error) {
@@ -149,7 +149,7 @@ func (c *Comm) meet(ctx context.Context, root int, class errs.Class, open func(c
 
 func (in *Instance) swapOver(stream io.ReadWriter, class errs.Class, out []byte) (answer []byte, err error) {
 	err = in.awaitOutside(func() (err error) {
-		answer, err = dpm.Swap(stream, out)
+		answer, err = ports.Swap(stream, out)
 		return err
 	})
 	if err != nil {
@@ -174,27 +174,27 @@ func (in *Instance) Join(stream io.ReadWriter) (*Comm, error) {
 
 // Publish lets the jobs of this user look up a port by the name of a service.
 func (in *Instance) Publish(service, port string) error {
-	_, err := in.directory(errs.Service, dpm.Errand{Op: dpm.Publish, Service: service, Port: port})
+	_, err := in.directory(errs.Service, ports.Errand{Op: ports.Publish, Service: service, Port: port})
 	return err
 }
 
 // Unpublish undoes Publish.
 func (in *Instance) Unpublish(service, port string) error {
-	_, err := in.directory(errs.Service, dpm.Errand{Op: dpm.Unpublish, Service: service, Port: port})
+	_, err := in.directory(errs.Service, ports.Errand{Op: ports.Unpublish, Service: service, Port: port})
 	return err
 }
 
 // Lookup returns the port that was published for a service.
 func (in *Instance) Lookup(service string) (string, error) {
-	return in.directory(errs.Name, dpm.Errand{Op: dpm.Lookup, Service: service})
+	return in.directory(errs.Name, ports.Errand{Op: ports.Lookup, Service: service})
 }
 
-func (in *Instance) directory(class errs.Class, errand dpm.Errand) (port string, err error) {
+func (in *Instance) directory(class errs.Class, errand ports.Errand) (port string, err error) {
 	if err := in.checkDynamics(); err != nil {
 		return "", err
 	}
 	if mpirun, ok := in.pmi.(pmi.Courier); ok {
-		port, err = mpirun.Errand(dpm.Encode(errand))
+		port, err = mpirun.Errand(ports.Encode(errand))
 	} else {
 		port, err = in.abroad.names.Do(errand)
 	}

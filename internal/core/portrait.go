@@ -5,12 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/covey-mpi/covey/internal/pmi"
-	"github.com/covey-mpi/covey/internal/pml"
-	"github.com/covey-mpi/covey/internal/progress"
-	"github.com/covey-mpi/covey/internal/request"
-	"github.com/covey-mpi/covey/internal/site"
-	"github.com/covey-mpi/covey/internal/survey"
+	"github.com/covey-mpi/covey/internal/base/callsite"
+	"github.com/covey-mpi/covey/internal/base/progress"
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/mca/pml"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+	"github.com/covey-mpi/covey/internal/tools/deadlock"
 )
 
 // These keep an answer well within what a rank may tell mpirun.
@@ -24,13 +24,13 @@ const (
 // portrait turns a messaging layer's inventory into the program's terms. It needs the lock.
 type portrait struct {
 	*Instance
-	state *survey.State
-	sites []site.Site // of state.Waits
-	comms []*Comm     // of state.Comms
+	state *deadlock.State
+	sites []callsite.Site // of state.Waits
+	comms []*Comm         // of state.Comms
 }
 
 // portray fills in what the rank waits for.
-func (in *Instance) portray(state *survey.State, sleepers map[*progress.Waiter]sleeper, inventory *pml.Inventory) {
+func (in *Instance) portray(state *deadlock.State, sleepers map[*progress.Waiter]sleeper, inventory *pml.Inventory) {
 	p := portrait{Instance: in, state: state}
 	for _, s := range sleepers {
 		p.waitAt(s.site)
@@ -39,11 +39,11 @@ func (in *Instance) portray(state *survey.State, sleepers map[*progress.Waiter]s
 		w, _ := fence.Awaited()
 		if wait := p.waitAt(sleepers[w].site); wait != nil {
 			wait.Fence = true
-		} else if state.Phase == survey.Blocked {
-			state.Phase = survey.Moving
+		} else if state.Phase == deadlock.Blocked {
+			state.Phase = deadlock.Moving
 		}
 	}
-	for kind, list := range [...][]pml.Pending{survey.Receive: inventory.Receives, survey.Send: inventory.Sends} {
+	for kind, list := range [...][]pml.Pending{deadlock.Receive: inventory.Receives, deadlock.Send: inventory.Sends} {
 		for _, o := range list {
 			w, channel := o.Request.Awaited()
 			at, transfers := sleepers[w].site, &state.Pending
@@ -53,27 +53,27 @@ func (in *Instance) portray(state *survey.State, sleepers map[*progress.Waiter]s
 			if wait := p.waitAt(at); wait != nil {
 				transfers = &wait.Transfers
 			}
-			p.add(transfers, survey.Kind(kind), o)
+			p.add(transfers, deadlock.Kind(kind), o)
 		}
 	}
 	for _, m := range inventory.Messages {
-		p.add(&state.Unmatched, survey.Message, m)
+		p.add(&state.Unmatched, deadlock.Message, m)
 	}
 }
 
 // waitAt returns the wait of all threads at a site, or nil if it is the library's or one too many.
-func (p *portrait) waitAt(at site.Site) *survey.Wait {
+func (p *portrait) waitAt(at callsite.Site) *deadlock.Wait {
 	i := slices.Index(p.sites, at)
 	if i < 0 {
 		if i = len(p.sites); at.Call == "" || i == maxWaits {
 			return nil
 		}
-		p.sites, p.state.Waits = append(p.sites, at), append(p.state.Waits, survey.Wait{Call: at.Call, Where: at.Place()})
+		p.sites, p.state.Waits = append(p.sites, at), append(p.state.Waits, deadlock.Wait{Call: at.Call, Where: at.Place()})
 	}
 	return &p.state.Waits[i]
 }
 
-func (p *portrait) add(list *[]survey.Transfer, kind survey.Kind, o pml.Pending) {
+func (p *portrait) add(list *[]deadlock.Transfer, kind deadlock.Kind, o pml.Pending) {
 	if len(*list) == maxTransfers {
 		return
 	}
@@ -81,27 +81,27 @@ func (p *portrait) add(list *[]survey.Transfer, kind survey.Kind, o pml.Pending)
 	if c == nil {
 		return
 	}
-	t := survey.Transfer{Kind: kind, Peer: survey.Anyone, Local: local, Tag: o.Tag, Comm: p.index(c)}
+	t := deadlock.Transfer{Kind: kind, Peer: deadlock.Anyone, Local: local, Tag: o.Tag, Comm: p.index(c)}
 	if local != request.AnySource {
 		t.Peer = p.rankOf(c.p.Peers.Proc(local))
 	}
 	switch {
 	case o.Request != nil && o.Request.Background():
-		t.Kind = survey.Internal
+		t.Kind = deadlock.Internal
 	case o.Tag < request.AnyTag:
-		t.Kind, t.Tag = survey.Collective, 0
+		t.Kind, t.Tag = deadlock.Collective, 0
 	case c.hidden():
-		t.Kind = survey.Internal
+		t.Kind = deadlock.Internal
 	}
-	if t.Comm >= 0 && (kind != survey.Message || t.Kind == kind) && !slices.Contains(*list, t) {
+	if t.Comm >= 0 && (kind != deadlock.Message || t.Kind == kind) && !slices.Contains(*list, t) {
 		*list = append(*list, t)
 	}
 }
 
 // find returns the communicator of an operation, or nil, and the rank in it of the peer.
-func (p *portrait) find(kind survey.Kind, o pml.Pending) (*Comm, int) {
+func (p *portrait) find(kind deadlock.Kind, o pml.Pending) (*Comm, int) {
 	comms := p.surveyor.comms
-	if kind != survey.Send {
+	if kind != deadlock.Send {
 		i := o.Context.Index()
 		if i >= len(comms) || comms[i] == nil || o.Source >= comms[i].p.Peers.Size() {
 			return nil, 0
@@ -124,7 +124,7 @@ func (p *portrait) find(kind survey.Kind, o pml.Pending) (*Comm, int) {
 
 func (p *portrait) rankOf(proc pmi.Proc) int {
 	if proc.Job != p.Job().ID {
-		return survey.Stranger
+		return deadlock.Stranger
 	}
 	return int(proc.Rank)
 }
@@ -172,18 +172,18 @@ func (c *Comm) serves() bool {
 	return strings.Contains(c.origin.Call, "Win") || strings.Contains(c.origin.Call, "File")
 }
 
-func (c *Comm) title() survey.Comm {
+func (c *Comm) title() deadlock.Comm {
 	switch name := c.Name(); {
 	case name != "":
-		return survey.Comm{Name: fmt.Sprintf("%.64s", name)}
+		return deadlock.Comm{Name: fmt.Sprintf("%.64s", name)}
 	case c == c.instance.world:
-		return survey.Comm{Name: "MPI_COMM_WORLD"}
+		return deadlock.Comm{Name: "MPI_COMM_WORLD"}
 	case c == c.instance.self:
-		return survey.Comm{Name: "MPI_COMM_SELF"}
+		return deadlock.Comm{Name: "MPI_COMM_SELF"}
 	case c.origin.Call == "":
-		return survey.Comm{Name: "a communicator of the library's"}
+		return deadlock.Comm{Name: "a communicator of the library's"}
 	case c.serves():
-		return survey.Comm{Name: "the object from " + c.origin.Call, Origin: c.origin.Place()}
+		return deadlock.Comm{Name: "the object from " + c.origin.Call, Origin: c.origin.Place()}
 	}
-	return survey.Comm{Name: "the communicator from " + c.origin.Call, Origin: c.origin.Place()}
+	return deadlock.Comm{Name: "the communicator from " + c.origin.Call, Origin: c.origin.Place()}
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/covey-mpi/covey/internal/group"
-	"github.com/covey-mpi/covey/internal/hwtopo"
+	"github.com/covey-mpi/covey/internal/data/group"
+	"github.com/covey-mpi/covey/internal/rte/hwtopo"
 )
 
 // host returns a number that the ranks of c on this host share. It leaves the low 16 bits clear.

@@ -11,15 +11,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/covey-mpi/covey/internal/dpm"
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/mca"
-	"github.com/covey-mpi/covey/internal/pmi"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+	"github.com/covey-mpi/covey/internal/rte/ports"
 )
 
 // Spawn starts a job, and returns an intercommunicator with it. Only the root's programs matter,
 // and its refusal: what the API found wrong. Count is how many processes it asked for, if it did.
-func (c *Comm) Spawn(ctx context.Context, root int, apps []dpm.App, refusal error) (fresh *Comm, count int, err error) {
+func (c *Comm) Spawn(ctx context.Context, root int, apps []ports.App, refusal error) (fresh *Comm, count int, err error) {
 	if err := c.checkMeeting(root); err != nil {
 		return nil, 0, err
 	}
@@ -36,11 +36,11 @@ func (c *Comm) Spawn(ctx context.Context, root int, apps []dpm.App, refusal erro
 	if c.unlock(); err != nil {
 		return nil, 0, err
 	}
-	fresh, err = c.meet(ctx, root, errs.Spawn, func(ctx context.Context) (*dpm.Line, error) { return c.instance.launch(ctx, apps) })
+	fresh, err = c.meet(ctx, root, errs.Spawn, func(ctx context.Context) (*ports.Line, error) { return c.instance.launch(ctx, apps) })
 	return fresh, int(decode[int64](body)[0]), err
 }
 
-func checkApps(apps []dpm.App) (total int64, err error) {
+func checkApps(apps []ports.App) (total int64, err error) {
 	for _, app := range apps {
 		if app.Ranks < 0 || int64(app.Ranks) > math.MaxInt32-total {
 			return 0, errs.New(errs.Arg, "the number of processes for %s is %d, which is negative or too many", app.Argv[0], app.Ranks)
@@ -56,25 +56,25 @@ func checkApps(apps []dpm.App) (total int64, err error) {
 }
 
 // launch returns the line to a new job, which calls at a port that is open just for that.
-func (in *Instance) launch(ctx context.Context, apps []dpm.App) (*dpm.Line, error) {
+func (in *Instance) launch(ctx context.Context, apps []ports.App) (*ports.Line, error) {
 	port, err := in.openPort(slices.ContainsFunc(apps, in.mayLeaveHost))
 	if err != nil {
 		return nil, err
 	}
 	defer port.Close()
-	errand := dpm.Errand{Op: dpm.Spawn, Port: port.Name, Apps: apps}
+	errand := ports.Errand{Op: ports.Spawn, Port: port.Name, Apps: apps}
 	errand.Dir, _ = os.Getwd() // if it has gone, the launcher's serves
 	ctx, ended := context.WithCancelCause(ctx)
 	go func() { ended(in.runJob(errand)) }()
 	return port.Accept(ctx)
 }
 
-func (in *Instance) mayLeaveHost(app dpm.App) bool {
+func (in *Instance) mayLeaveHost(app ports.App) bool {
 	if app.Hosts == "" || app.Hostfile != "" {
 		return in.Job().Roomy || app.Hostfile != ""
 	}
 	own, _ := os.Hostname() // without it, every name is another host's
-	return slices.ContainsFunc(mca.List(app.Hosts), func(entry string) bool {
+	return slices.ContainsFunc(param.List(app.Hosts), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, ":")
 		return name != own && (name != "localhost" || !in.besideLauncher())
 	})
@@ -87,9 +87,9 @@ func (in *Instance) besideLauncher() bool {
 }
 
 // runJob returns when a spawned job has ended, with the error of a spawn that still waits for it.
-func (in *Instance) runJob(errand dpm.Errand) error {
+func (in *Instance) runJob(errand ports.Errand) error {
 	if mpirun, ok := in.pmi.(pmi.Courier); ok {
-		_, err := mpirun.Errand(dpm.Encode(errand))
+		_, err := mpirun.Errand(ports.Encode(errand))
 		return err
 	}
 	environ := slices.Concat(os.Environ(), in.abroad.environ)
@@ -97,7 +97,7 @@ func (in *Instance) runJob(errand dpm.Errand) error {
 	if err != nil {
 		return err
 	}
-	launcher, err := dpm.Start(covey, environ, dpm.Order{Errand: errand})
+	launcher, err := ports.Start(covey, environ, ports.Order{Errand: errand})
 	if err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func (in *Instance) runJob(errand dpm.Errand) error {
 
 func findLauncher(environ []string) (string, error) {
 	var installed string
-	if prefix := mca.Getenv(environ, mca.EnvInstallPrefix); prefix != "" {
+	if prefix := param.Getenv(environ, param.EnvInstallPrefix); prefix != "" {
 		installed, _ = exec.LookPath(filepath.Join(prefix, "bin", "covey"))
 	}
 	onPath, _ := exec.LookPath("covey")

@@ -8,13 +8,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/covey-mpi/covey/internal/pmi"
-	"github.com/covey-mpi/covey/internal/pml"
-	"github.com/covey-mpi/covey/internal/progress"
-	"github.com/covey-mpi/covey/internal/request"
-	"github.com/covey-mpi/covey/internal/site"
-	"github.com/covey-mpi/covey/internal/survey"
-	"github.com/covey-mpi/covey/internal/threads"
+	"github.com/covey-mpi/covey/internal/base/callsite"
+	"github.com/covey-mpi/covey/internal/base/progress"
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/mca/pml"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+	"github.com/covey-mpi/covey/internal/tools/deadlock"
+	"github.com/covey-mpi/covey/internal/tools/deadlock/threads"
 )
 
 // surveyor is what a rank keeps for mpirun's surveys.
@@ -47,12 +47,12 @@ func (in *Instance) acceptSurveys(callers func() int) {
 	launcher.OnSurvey(func(text string) string {
 		in.surveyor.answering.Lock()
 		defer in.surveyor.answering.Unlock()
-		var question survey.Question
+		var question deadlock.Question
 		_ = json.Unmarshal([]byte(text), &question) // mpirun ignores the answer to a round that it did not ask
-		state := survey.State{Phase: survey.Starting}
+		state := deadlock.State{Phase: deadlock.Starting}
 		switch {
 		case in.surveyor.closed:
-			state.Phase = survey.Finalized
+			state.Phase = deadlock.Finalized
 		case question.Interrupt:
 			in.Interrupt()
 		case in.surveyor.started.Load():
@@ -73,24 +73,24 @@ func (in *Instance) stopSurveys() {
 
 // sleeper is a thread that waits.
 type sleeper struct {
-	site   site.Site
+	site   callsite.Site
 	thread int
 }
 
-func (in *Instance) survey(question survey.Question) survey.State {
+func (in *Instance) survey(question deadlock.Question) deadlock.State {
 	state, waiting := in.look(question)
-	if question.Thorough && state.Phase == survey.Blocked {
+	if question.Thorough && state.Phase == deadlock.Blocked {
 		in.doubt(&state, waiting)
 	}
 	return state
 }
 
 // Survey answers for a rank that shares its process with others, so it looks at no other goroutines.
-func (in *Instance) Survey(question survey.Question) survey.State {
+func (in *Instance) Survey(question deadlock.Question) deadlock.State {
 	in.surveyor.answering.Lock()
 	defer in.surveyor.answering.Unlock()
 	if in.surveyor.closed {
-		return survey.State{Phase: survey.Finalized}
+		return deadlock.State{Phase: deadlock.Finalized}
 	}
 	state, _ := in.look(question)
 	if in.deferral.deadlines.Load() > 0 {
@@ -100,13 +100,13 @@ func (in *Instance) Survey(question survey.Question) survey.State {
 }
 
 // look returns the rank's state as far as MPI knows it, and the program's threads that wait.
-func (in *Instance) look(question survey.Question) (state survey.State, waiting []int) {
+func (in *Instance) look(question deadlock.Question) (state deadlock.State, waiting []int) {
 	e := in.engine
 	e.Lock()
 	defer e.Unlock()
-	state = survey.State{Phase: survey.Running, Activity: e.Activity()}
+	state = deadlock.State{Phase: deadlock.Running, Activity: e.Activity()}
 	if e.Waiting() {
-		state.Phase = survey.Blocked
+		state.Phase = deadlock.Blocked
 	}
 	if !question.Thorough {
 		return state, nil
@@ -114,7 +114,7 @@ func (in *Instance) look(question survey.Question) (state survey.State, waiting 
 	sleepers := map[*progress.Waiter]sleeper{}
 	asleep := e.Census(question.Patience/2, func(w *progress.Waiter) {
 		sleepers[w] = sleeper{in.Caller(), unix.Gettid()}
-		state.Deferred = state.Deferred || in.surveyor.callers == nil && (in.deferral.closing.Load() > 0 || site.Deferred())
+		state.Deferred = state.Deferred || in.surveyor.callers == nil && (in.deferral.closing.Load() > 0 || callsite.Deferred())
 	})
 	in.deferral.waiting.Store(state.Deferred)
 	inventory := pml.Inventory{Busy: true}
@@ -126,8 +126,8 @@ func (in *Instance) look(question survey.Question) (state survey.State, waiting 
 			waiting = append(waiting, s.thread)
 		}
 	}
-	if state.Phase == survey.Blocked && (!asleep || inventory.Busy || int(in.surveyor.occupied.Load()) > len(sleepers)-len(waiting)) {
-		state.Phase = survey.Moving
+	if state.Phase == deadlock.Blocked && (!asleep || inventory.Busy || int(in.surveyor.occupied.Load()) > len(sleepers)-len(waiting)) {
+		state.Phase = deadlock.Moving
 	}
 	state.Sent, state.Received, state.Opaque, state.Fences = inventory.Sent, inventory.Received, inventory.Opaque, in.surveyor.fences
 	state.Throttling = inventory.Throttling
@@ -137,7 +137,7 @@ func (in *Instance) look(question survey.Question) (state survey.State, waiting 
 }
 
 // doubt looks for whatever might wake a blocked rank, other than a message from its job.
-func (in *Instance) doubt(state *survey.State, waiting []int) {
+func (in *Instance) doubt(state *deadlock.State, waiting []int) {
 	if in.surveyor.callers == nil {
 		doubtGoroutines(state, len(waiting))
 	} else {
@@ -148,10 +148,10 @@ func (in *Instance) doubt(state *survey.State, waiting []int) {
 	}
 }
 
-func doubtGoroutines(state *survey.State, waiting int) {
+func doubtGoroutines(state *deadlock.State, waiting int) {
 	switch outlook := threads.Goroutines(waiting); {
 	case waiting == 0 && !outlook.Selecting: // it has asked for a channel, and is doing something else
-		state.Phase, state.Waits = survey.Running, nil
+		state.Phase, state.Waits = deadlock.Running, nil
 	case outlook.Active:
 		state.Doubt = "has another goroutine that may call MPI"
 	case outlook.Timed:
@@ -160,16 +160,16 @@ func doubtGoroutines(state *survey.State, waiting int) {
 }
 
 // doubtThreads ignores the thread level: a thread that never calls MPI can still be a watchdog.
-func doubtThreads(state *survey.State, waiting []int, inCalls int) {
+func doubtThreads(state *deadlock.State, waiting []int, inCalls int) {
 	inert, stirring := threads.Foreign(waiting)
 	state.Stirring = stirring
 	switch signal := threads.AwaitedSignal(); {
 	case len(waiting) == 0:
-		state.Phase = survey.Running
+		state.Phase = deadlock.Running
 	case threads.Alarmed():
 		state.Doubt = "has a timer that will run a signal handler"
 	case !inert || inCalls != len(waiting):
-		state.Doubt = survey.OtherThread
+		state.Doubt = deadlock.OtherThread
 	case signal != 0:
 		state.Doubt = "has a handler for " + cmp.Or(unix.SignalName(signal), signal.String())
 	case threads.HasChild():

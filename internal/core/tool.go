@@ -1,8 +1,8 @@
 package core
 
 import (
-	"github.com/covey-mpi/covey/internal/mca"
-	"github.com/covey-mpi/covey/internal/pml"
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
 // census is a messaging layer that matches messages itself, and so can count them.
@@ -12,7 +12,7 @@ type census interface {
 }
 
 // Params returns the values that the rank started with.
-func (in *Instance) Params() *mca.Registry { return in.params }
+func (in *Instance) Params() *param.Registry { return in.params }
 
 // Traffic returns the rank's counts of messages.
 func (in *Instance) Traffic() pml.Traffic {

@@ -3,10 +3,10 @@ package core
 import (
 	"errors"
 
-	"github.com/covey-mpi/covey/internal/coll"
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/topo"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/data/topo"
+	"github.com/covey-mpi/covey/internal/mca/coll"
 )
 
 // Topology returns the topology of c, or nil.

@@ -1,14 +1,14 @@
 package core
 
 import (
-	"github.com/covey-mpi/covey/internal/mca"
-	"github.com/covey-mpi/covey/internal/pml/monitoring"
-	"github.com/covey-mpi/covey/internal/trace"
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/tools/trace"
+	"github.com/covey-mpi/covey/internal/tools/trace/monitoring"
 )
 
 // startTrace records the rank's calls and messages, if its mpirun asks for them.
 func (in *Instance) startTrace(environ []string) error {
-	collector := mca.Getenv(environ, trace.EnvCollector)
+	collector := param.Getenv(environ, trace.EnvCollector)
 	if collector == "" {
 		return nil
 	}

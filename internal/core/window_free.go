@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/request"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/request"
 )
 
 // CheckEnded reports an epoch that MPI wants ended before the window is freed. It is stricter than

@@ -3,7 +3,7 @@ package core
 import (
 	"cmp"
 
-	"github.com/covey-mpi/covey/internal/request"
+	"github.com/covey-mpi/covey/internal/base/request"
 )
 
 // Lock begins an epoch of accesses to one rank. If assumed is set, the program has promised that

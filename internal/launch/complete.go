@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/covey-mpi/covey/internal/mca"
+	"github.com/covey-mpi/covey/internal/base/param"
 )
 
 // Completion is what a shell may offer for a word.
@@ -27,7 +27,7 @@ func (c Completion) after(typed string) Completion {
 }
 
 // Complete completes the last of mpirun's arguments, which may be empty.
-func Complete(args []string, frameworks []*mca.Framework) Completion {
+func Complete(args []string, frameworks []*param.Framework) Completion {
 	args, word := args[:len(args)-1], args[len(args)-1]
 	for len(args) > 0 {
 		if !strings.HasPrefix(args[0], "-") || args[0] == "--" {
@@ -67,7 +67,7 @@ func splitFlag(word string) (flag, []string) {
 }
 
 // complete completes the operand that follows those given.
-func (f flag) complete(given []string, word string, frameworks []*mca.Framework) Completion {
+func (f flag) complete(given []string, word string, frameworks []*param.Framework) Completion {
 	switch operand := f.operands[len(given)]; {
 	case strings.HasPrefix(operand, "FILE"):
 		return Completion{Kind: "files"}
@@ -79,7 +79,7 @@ func (f flag) complete(given []string, word string, frameworks []*mca.Framework)
 		return completeValue(given[0], word, frameworks)
 	}
 	var names []string
-	for _, entry := range mca.Entries(frameworks) {
+	for _, entry := range param.Entries(frameworks) {
 		if !entry.DefaultOnly {
 			names = append(names, entry.Name+"\t"+entry.Help)
 		}
@@ -87,7 +87,7 @@ func (f flag) complete(given []string, word string, frameworks []*mca.Framework)
 	return Offer(word, names)
 }
 
-func completeValue(name, word string, frameworks []*mca.Framework) Completion {
+func completeValue(name, word string, frameworks []*param.Framework) Completion {
 	var values []string
 	for _, f := range frameworks {
 		for _, c := range f.Components {
@@ -96,7 +96,7 @@ func completeValue(name, word string, frameworks []*mca.Framework) Completion {
 			}
 		}
 	}
-	for _, entry := range mca.Entries(frameworks) {
+	for _, entry := range param.Entries(frameworks) {
 		if entry.Name == name {
 			values = append(values, entry.Words()...)
 		}

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/covey-mpi/covey/internal/mca"
+	"github.com/covey-mpi/covey/internal/base/param"
 )
 
 // environment is what mpirun adds to the variables that ranks inherit from their daemon.
@@ -19,24 +19,24 @@ type environment struct {
 
 // loadParams returns the job's parameters and variables. It checks the parameters, so that a bad
 // one is one error here and not one from each rank.
-func loadParams(o *options, config Config) (*mca.Registry, environment, error) {
+func loadParams(o *options, config Config) (*param.Registry, environment, error) {
 	added := []string{
-		mca.EnvInstallPrefix + "=" + config.Prefix,
-		mca.EnvCommandLine + "=" + strings.Join(slices.Sorted(maps.Keys(o.params)), ","),
+		param.EnvInstallPrefix + "=" + config.Prefix,
+		param.EnvCommandLine + "=" + strings.Join(slices.Sorted(maps.Keys(o.params)), ","),
 	}
 	for name, value := range o.params {
-		added = append(added, mca.EnvPrefix+name+"="+value)
+		added = append(added, param.EnvPrefix+name+"="+value)
 	}
 	// Ranks may start in, or move to, another folder.
-	tune := mca.EnvPrefix + mca.TuneFiles.Name
-	if paths := mca.List(cmp.Or(o.params[mca.TuneFiles.Name], os.Getenv(tune))); paths != nil {
+	tune := param.EnvPrefix + param.TuneFiles.Name
+	if paths := param.List(cmp.Or(o.params[param.TuneFiles.Name], os.Getenv(tune))); paths != nil {
 		added = append(added, tune+"="+strings.Join(absolute(paths...), ","))
 	}
 	var renamed []string // Open MPI 5 has a prefix of its own for its launcher's parameters
 	for _, entry := range variables("PRTE_MCA_") {
-		renamed = append(renamed, mca.EnvPrefix+strings.TrimPrefix(entry, "PRTE_MCA_"))
+		renamed = append(renamed, param.EnvPrefix+strings.TrimPrefix(entry, "PRTE_MCA_"))
 	}
-	params, err := mca.Load(config.Frameworks, slices.Concat(renamed, os.Environ(), added))
+	params, err := param.Load(config.Frameworks, slices.Concat(renamed, os.Environ(), added))
 	if err != nil {
 		return nil, environment{}, err
 	}
@@ -44,18 +44,18 @@ func loadParams(o *options, config Config) (*mca.Registry, environment, error) {
 	return params, environment{
 		local: slices.Concat(added, exports),
 		remote: slices.Concat(variables("OMPI_"), added, fromFiles(params), []string{
-			tune + "=", mca.EnvPrefix + "mca_base_param_files=none",
-			mca.EnvInstallPrefix + "=" + cmp.Or(o.prefix, config.Prefix),
+			tune + "=", param.EnvPrefix + "mca_base_param_files=none",
+			param.EnvInstallPrefix + "=" + cmp.Or(o.prefix, config.Prefix),
 		}, exports),
 	}, nil
 }
 
 // fromFiles returns the parameters that files set, as variables. All ranks must agree on them,
 // and other hosts may have other files or none.
-func fromFiles(params *mca.Registry) (env []string) {
+func fromFiles(params *param.Registry) (env []string) {
 	for _, entry := range params.Entries() {
 		if value := params.Value(entry.Param); value.Source.Path != "" {
-			env = append(env, mca.EnvPrefix+entry.Name+"="+value.Text)
+			env = append(env, param.EnvPrefix+entry.Name+"="+value.Text)
 		}
 	}
 	return env

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/covey-mpi/covey/internal/finding"
+	"github.com/covey-mpi/covey/internal/tools/check/finding"
 )
 
 // noteFinding takes a rank's report under --check.

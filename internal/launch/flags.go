@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/covey-mpi/covey/internal/hwtopo"
+	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/launch/mapping"
-	"github.com/covey-mpi/covey/internal/mca"
+	"github.com/covey-mpi/covey/internal/rte/hwtopo"
 )
 
 // flag is a row of the table from which the parser, the help, the manual page and completion work.
@@ -125,7 +125,7 @@ var jobFlags = []flag{
 	newFlag("--mca --gmca --prtemca --pmixmca NAME VALUE", `set a parameter; "covey info --all" lists them`,
 		func(o *options, v []string) error { return o.setParam(v[0], v[1]) }),
 	checked("--tune FILE[,FILE]", "read parameters and -x flags from files",
-		func(o *options, v string) error { return o.setParam(mca.TuneFiles.Name, v) }),
+		func(o *options, v string) error { return o.setParam(param.TuneFiles.Name, v) }),
 	newFlag("-genv NAME VALUE", "set a variable for all programs",
 		func(o *options, v []string) error { return o.export(v[0]+"="+v[1], true) }),
 	checked("--timeout SECONDS", "end the job after this long, with status 110", (*options).setTimeout),

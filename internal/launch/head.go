@@ -8,11 +8,11 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"github.com/covey-mpi/covey/internal/finding"
 	"github.com/covey-mpi/covey/internal/launch/daemon"
 	"github.com/covey-mpi/covey/internal/launch/mapping"
-	"github.com/covey-mpi/covey/internal/launch/profile"
-	"github.com/covey-mpi/covey/internal/pmi"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+	"github.com/covey-mpi/covey/internal/tools/check/finding"
+	"github.com/covey-mpi/covey/internal/tools/trace/profile"
 )
 
 // head makes the decisions that concern the whole job. Once that runs, only the goroutine of the

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/launch/daemon"
 	"github.com/covey-mpi/covey/internal/launch/mapping"
-	"github.com/covey-mpi/covey/internal/mca"
 )
 
 // roster numbers the hosts of a job, from mpirun's own.
@@ -68,7 +68,7 @@ func (r *roster) number(e mapping.Entry) int {
 }
 
 // pools returns the apps with the room that each may use. One that names no hosts shares the last one's.
-func (r *roster) pools(o *options, params *mca.Registry) ([]mapping.App, error) {
+func (r *roster) pools(o *options, params *param.Registry) ([]mapping.App, error) {
 	var apps []mapping.App
 	var pool *mapping.Pool
 	for _, a := range o.apps {
@@ -87,7 +87,7 @@ func (r *roster) pools(o *options, params *mca.Registry) ([]mapping.App, error) 
 }
 
 // entries returns an app's hosts: an allocation, narrowed by a hostfile, narrowed by a list.
-func (r *roster) entries(a *app, policy mapping.Policy, params *mca.Registry) (entries []mapping.Entry, strict bool, err error) {
+func (r *roster) entries(a *app, policy mapping.Policy, params *param.Registry) (entries []mapping.Entry, strict bool, err error) {
 	entries, source, path := r.slurm, "the Slurm allocation", a.hostfile
 	if !policy.Rankfile {
 		path = cmp.Or(policy.File, path)
@@ -121,7 +121,7 @@ func (r *roster) entries(a *app, policy mapping.Policy, params *mca.Registry) (e
 }
 
 func readHostfile(path string) ([]mapping.Entry, error) {
-	lines, err := mca.ReadLines(path)
+	lines, err := param.ReadLines(path)
 	if err != nil {
 		return nil, fmt.Errorf("hostfile: %w", err)
 	}
@@ -175,7 +175,7 @@ func (r *roster) pool(entries []mapping.Entry, strict bool, policy mapping.Polic
 	if policy.File == "" {
 		return nil, errors.New("--map-by rankfile needs :file=PATH")
 	}
-	lines, err := mca.ReadLines(policy.File)
+	lines, err := param.ReadLines(policy.File)
 	if err != nil {
 		return nil, fmt.Errorf("rankfile: %w", err)
 	}

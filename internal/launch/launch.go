@@ -11,11 +11,11 @@ import (
 
 	"github.com/google/shlex"
 
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/base/version"
 	"github.com/covey-mpi/covey/internal/launch/daemon"
 	"github.com/covey-mpi/covey/internal/launch/mapping"
-	"github.com/covey-mpi/covey/internal/mca"
-	"github.com/covey-mpi/covey/internal/survey"
-	"github.com/covey-mpi/covey/internal/version"
+	"github.com/covey-mpi/covey/internal/tools/deadlock"
 )
 
 // DaemonFlag is the one argument of this program when it is to be a daemon.
@@ -23,9 +23,9 @@ const DaemonFlag = "--daemon"
 
 // Config is what mpirun needs to know of the Covey that it belongs to.
 type Config struct {
-	Frameworks []*mca.Framework // which include this package's
-	Executable string           // this program
-	Prefix     string           // the installation's root
+	Frameworks []*param.Framework // which include this package's
+	Executable string             // this program
+	Prefix     string             // the installation's root
 }
 
 // Main runs mpirun, and returns its exit status.
@@ -67,8 +67,8 @@ func (h *head) prepare(config Config) error {
 	if err != nil {
 		return err
 	}
-	h.env, h.covey, h.onDeadlock = env, config.Executable, params.Int(survey.Action)
-	h.checking = params.Bool(&mca.Param{Name: "mpi_check"})
+	h.env, h.covey, h.onDeadlock = env, config.Executable, params.Int(deadlock.Action)
+	h.checking = params.Bool(&param.Param{Name: "mpi_check"})
 	// Load has checked these two.
 	if !h.mapped {
 		_ = h.policy.MapBy(params.Text(mapBy))
@@ -116,7 +116,7 @@ func (h *head) prepare(config Config) error {
 
 // agentCommand returns the command that starts a daemon on another host. Nothing of the job
 // is in it: arguments, variables and the secret follow on standard input.
-func agentCommand(params *mca.Registry, allocated bool, executable string) ([]string, error) {
+func agentCommand(params *param.Registry, allocated bool, executable string) ([]string, error) {
 	if allocated && params.Allows("plm", "slurm") {
 		extra, err := words(srunArgs, params.Text(srunArgs))
 		return slices.Concat([]string{
@@ -137,7 +137,7 @@ func agentCommand(params *mca.Registry, allocated bool, executable string) ([]st
 	return slices.Concat(command, extra, []string{daemon.LoginWord, forShell, DaemonFlag}), err
 }
 
-func words(p *mca.Param, text string) ([]string, error) {
+func words(p *param.Param, text string) ([]string, error) {
 	list, err := shlex.Split(text)
 	if err != nil {
 		return nil, fmt.Errorf("parameter %s has a quote that is not closed: %s", p.Name, text)

@@ -9,8 +9,8 @@ import (
 
 	"github.com/google/shlex"
 
+	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/launch/mapping"
-	"github.com/covey-mpi/covey/internal/mca"
 )
 
 // app is one program of a job.
@@ -93,7 +93,7 @@ func (o *options) parseApps(args []string) (err error) {
 }
 
 func (o *options) parseAppFile(path string) error {
-	lines, err := mca.ReadLines(path)
+	lines, err := param.ReadLines(path)
 	if err != nil {
 		return fmt.Errorf("--app: %w", err)
 	}
@@ -151,7 +151,7 @@ func unknownFlag(word, name string) error {
 			names = append(names, strings.TrimLeft(n, "-"))
 		}
 	}
-	if near := mca.Nearest(name, names); near != "" && len(name) > 2 {
+	if near := param.Nearest(name, names); near != "" && len(name) > 2 {
 		return fmt.Errorf("unknown flag %s; did you mean --%s?", word, near)
 	}
 	return fmt.Errorf("unknown flag %s; see mpirun --help", word)

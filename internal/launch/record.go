@@ -7,13 +7,13 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/launch/daemon"
-	"github.com/covey-mpi/covey/internal/launch/profile"
-	"github.com/covey-mpi/covey/internal/mca"
+	"github.com/covey-mpi/covey/internal/tools/trace/profile"
 )
 
-var maxEvents = &mca.Param{
-	Name: "trace_max_events", Type: mca.Size, Default: "8m", Level: mca.UserDetail,
+var maxEvents = &param.Param{
+	Name: "trace_max_events", Type: param.Size, Default: "8m", Level: param.UserDetail,
 	Help: "About how many calls and ends of messages the timeline of mpirun's --trace may hold, or 0 for no limit. " +
 		"Past that it gets only each rank's last calls, and a warning.",
 }
@@ -28,7 +28,7 @@ func outputFile(form, help string, path func(*options) *string) flag {
 }
 
 // prepareProfile opens the files of --trace and --report.
-func (h *head) prepareProfile(params *mca.Registry) (err error) {
+func (h *head) prepareProfile(params *param.Registry) (err error) {
 	if h.trace == "" && h.report == "" || h.dryRun {
 		return nil
 	}

@@ -6,9 +6,9 @@ import (
 	"os"
 	"slices"
 
-	"github.com/covey-mpi/covey/internal/dpm"
 	"github.com/covey-mpi/covey/internal/launch/daemon"
 	"github.com/covey-mpi/covey/internal/launch/mapping"
+	"github.com/covey-mpi/covey/internal/rte/ports"
 )
 
 // family is what a head keeps for its ranks' errands. Each job that they spawn has a launcher of
@@ -18,9 +18,9 @@ type family struct {
 	parent   string // the port of the job that spawned this one
 	universe universe
 	crowded  bool // other jobs of the family have taken the slots
-	names    dpm.Names
+	names    ports.Names
 
-	launchers     map[*dpm.Launcher]bool
+	launchers     map[*ports.Launcher]bool
 	spawned       int
 	spawnedStatus int // of the first spawned job to fail
 }
@@ -55,7 +55,7 @@ func (h *head) takeStock(layout *mapping.Layout) {
 }
 
 // checkSize refuses apps that are too large for a job, or for the hosts that deal would give them.
-func (u *universe) checkSize(apps []dpm.App) error {
+func (u *universe) checkSize(apps []ports.App) error {
 	var total, dealt int64
 	for _, app := range apps {
 		total += int64(app.Ranks)
@@ -71,7 +71,7 @@ func (u *universe) checkSize(apps []dpm.App) error {
 
 // deal gives hosts to the apps that name none: free slots in order, and then the least loaded.
 // It returns those of each app, and a function that gives them back.
-func (u *universe) deal(apps []dpm.App) (hosts [][]mapping.Entry, giveBack func()) {
+func (u *universe) deal(apps []ports.App) (hosts [][]mapping.Entry, giveBack func()) {
 	hosts = make([][]mapping.Entry, len(apps))
 	taken := make([]int, len(u.Rooms))
 	for i, app := range apps {
@@ -111,11 +111,11 @@ func (h *head) runErrand(host int, request daemon.Errand) {
 		}
 		h.tell(host, outcome)
 	}
-	var errand dpm.Errand
-	err := dpm.Decode(request.Data, &errand)
+	var errand ports.Errand
+	err := ports.Decode(request.Data, &errand)
 	switch {
 	case err != nil:
-	case errand.Op != dpm.Spawn:
+	case errand.Op != ports.Spawn:
 		go func() { answer(h.names.Do(errand)) }()
 	case h.failure != nil:
 		err = errors.New("the job is ending")
@@ -127,19 +127,19 @@ func (h *head) runErrand(host int, request daemon.Errand) {
 	}
 }
 
-func (h *head) spawn(errand dpm.Errand, ended func(error)) error {
+func (h *head) spawn(errand ports.Errand, ended func(error)) error {
 	if err := h.universe.checkSize(errand.Apps); err != nil {
 		return err
 	}
 	hosts, giveBack := h.universe.deal(errand.Apps)
-	order := dpm.Order{Errand: errand, Legacy: dpm.Encode(h.bequeath(hosts))}
-	launcher, err := dpm.Start(h.covey, slices.Concat(os.Environ(), h.env.local, h.root.CollectorEnv()), order)
+	order := ports.Order{Errand: errand, Legacy: ports.Encode(h.bequeath(hosts))}
+	launcher, err := ports.Start(h.covey, slices.Concat(os.Environ(), h.env.local, h.root.CollectorEnv()), order)
 	if err != nil {
 		giveBack()
 		return err
 	}
 	if h.launchers == nil {
-		h.launchers = map[*dpm.Launcher]bool{}
+		h.launchers = map[*ports.Launcher]bool{}
 	}
 	h.launchers[launcher] = true
 	h.root.Aside(func() func() {

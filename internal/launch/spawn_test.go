@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/covey-mpi/covey/internal/dpm"
+	"github.com/covey-mpi/covey/internal/rte/ports"
 )
 
 func TestSpawnedRanksOverfillNoHostWhileAnotherIsEmptier(t *testing.T) {
@@ -17,7 +17,7 @@ func TestSpawnedRanksOverfillNoHostWhileAnotherIsEmptier(t *testing.T) {
 			u.Rooms = append(u.Rooms, room{Name: strconv.Itoa(i), Free: random.IntN(6) - 1})
 		}
 		before, ranks := slices.Clone(u.Rooms), 1+random.IntN(20)
-		hosts, giveBack := u.deal([]dpm.App{{Ranks: 3, Hosts: "own"}, {Ranks: ranks}})
+		hosts, giveBack := u.deal([]ports.App{{Ranks: 3, Hosts: "own"}, {Ranks: ranks}})
 		most := slices.MaxFunc(u.Rooms, func(a, b room) int { return a.Free - b.Free }).Free
 		for _, entry := range hosts[1] {
 			ranks -= entry.Slots

@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/covey-mpi/covey/internal/dpm"
 	"github.com/covey-mpi/covey/internal/launch/mapping"
+	"github.com/covey-mpi/covey/internal/rte/ports"
 )
 
 // legacy is what the launcher of a spawned job takes over from its parent's.
@@ -42,28 +42,28 @@ func (h *head) bequeath(hosts [][]mapping.Entry) legacy {
 	return legacy{h.universe, hosts, h.env.remote, h.prefix, job, s.folder, s.tag, s.label, s.timestamp, s.filesOnly, h.mergeStderr, h.quiet}
 }
 
-// Spawned is the launcher of a spawned job, as dpm.LauncherFlag describes it.
+// Spawned is the launcher of a spawned job, as ports.LauncherFlag describes it.
 func Spawned(config Config) error {
 	// Ranks inherit this thread's signal mask, and the C library's own threads block most signals.
 	runtime.LockOSThread()
 	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{}, nil) // it fails only for bad arguments
 	control := bufio.NewReader(os.Stdin)
-	var order dpm.Order
+	var order ports.Order
 	if err := gob.NewDecoder(control).Decode(&order); err != nil {
-		return fmt.Errorf("%s is for Covey's own use: %w", dpm.LauncherFlag, err)
+		return fmt.Errorf("%s is for Covey's own use: %w", ports.LauncherFlag, err)
 	}
 	h, err := prepareSpawned(order, config)
-	verdict := dpm.Verdict{Status: 1}
+	verdict := ports.Verdict{Status: 1}
 	if err != nil {
 		verdict.Reason = err.Error()
 	} else {
 		verdict = h.runSpawned(control)
 	}
-	_, _ = os.Stdin.Write(dpm.Encode(verdict)) // the parent may have ended
+	_, _ = os.Stdin.Write(ports.Encode(verdict)) // the parent may have ended
 	return nil
 }
 
-func prepareSpawned(order dpm.Order, config Config) (*head, error) {
+func prepareSpawned(order ports.Order, config Config) (*head, error) {
 	var l legacy
 	if order.Legacy == nil {
 		name, _ := os.Hostname() // prepare reports an error
@@ -72,7 +72,7 @@ func prepareSpawned(order dpm.Order, config Config) (*head, error) {
 			return nil, err
 		}
 		l.Hosts, _ = l.Universe.deal(order.Apps)
-	} else if err := dpm.Decode(order.Legacy, &l); err != nil {
+	} else if err := ports.Decode(order.Legacy, &l); err != nil {
 		return nil, err
 	}
 	_ = os.Chdir(order.Dir) // the spawning rank's folder may be on its own host only
@@ -102,7 +102,7 @@ func prepareSpawned(order dpm.Order, config Config) (*head, error) {
 	return h, err
 }
 
-func appOf(given dpm.App, hosts []mapping.Entry) (a *app, err error) {
+func appOf(given ports.App, hosts []mapping.Entry) (a *app, err error) {
 	if given.Hosts != "" {
 		if hosts, err = mapping.ParseHostList(given.Hosts); err != nil {
 			return nil, fmt.Errorf("host: %w", err)
@@ -115,7 +115,7 @@ func appOf(given dpm.App, hosts []mapping.Entry) (a *app, err error) {
 }
 
 // runSpawned reports a failure itself only if it comes too late for the spawn to.
-func (h *head) runSpawned(control *bufio.Reader) dpm.Verdict {
+func (h *head) runSpawned(control *bufio.Reader) ports.Verdict {
 	signal.Notify(h.signals, killSignal)
 	h.orphaned = make(chan struct{})
 	var orphaned atomic.Bool
@@ -126,7 +126,7 @@ func (h *head) runSpawned(control *bufio.Reader) dpm.Verdict {
 		}
 	}()
 	status, err := h.withFindings(h.run())
-	v := dpm.Verdict{Status: status, Started: h.joined != nil, Reason: "the new job failed"}
+	v := ports.Verdict{Status: status, Started: h.joined != nil, Reason: "the new job failed"}
 	if err != nil {
 		v.Reason = err.Error()
 	}

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/covey-mpi/covey/internal/hwtopo"
 	"github.com/covey-mpi/covey/internal/launch/daemon"
 	"github.com/covey-mpi/covey/internal/launch/mapping"
-	"github.com/covey-mpi/covey/internal/pmi"
+	"github.com/covey-mpi/covey/internal/rte/hwtopo"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
 // layOut maps the job, and shows the result if that was asked for.

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/covey-mpi/covey/internal/shm"
+	"github.com/covey-mpi/covey/internal/base/shm"
 )
 
 // Each mpirun listens on a local socket, and tells whoever connects what its ranks are doing. Both

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/covey-mpi/covey/internal/launch/daemon"
-	"github.com/covey-mpi/covey/internal/pmi"
-	"github.com/covey-mpi/covey/internal/survey"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+	"github.com/covey-mpi/covey/internal/tools/deadlock"
 )
 
 const (
@@ -35,7 +35,7 @@ type surveyor struct {
 }
 
 // ask returns the states of all ranks, or of just one.
-func (s *surveyor) ask(rank int, thorough bool, patience time.Duration) []survey.State {
+func (s *surveyor) ask(rank int, thorough bool, patience time.Duration) []deadlock.State {
 	host, count := daemon.Everyone, s.job.Size
 	if rank != everyRank {
 		host, count = s.job.HostOf(rank), 1
@@ -52,8 +52,8 @@ func (s *surveyor) ask(rank int, thorough bool, patience time.Duration) []survey
 		delete(s.open, round)
 	}()
 
-	s.tell(host, daemon.Survey{Rank: rank, Question: survey.Question{Round: round, Patience: patience, Thorough: thorough}})
-	states, late := make([]survey.State, count), time.After(patience)
+	s.tell(host, daemon.Survey{Rank: rank, Question: deadlock.Question{Round: round, Patience: patience, Thorough: thorough}})
+	states, late := make([]deadlock.State, count), time.After(patience)
 	for range count {
 		select {
 		case a := <-answers:
@@ -76,10 +76,10 @@ func (s *surveyor) answered(a daemon.Answer) {
 
 // picture describes the job as it is now, for a user who waits.
 func (s *surveyor) picture() string {
-	return survey.Picture(s.ask(everyRank, true, userPatience), nil)
+	return deadlock.Picture(s.ask(everyRank, true, userPatience), nil)
 }
 
-func (s *surveyor) askTwice(thorough bool) (before, after []survey.State) {
+func (s *surveyor) askTwice(thorough bool) (before, after []deadlock.State) {
 	before = s.ask(everyRank, thorough, watchPatience)
 	time.Sleep(surveyPause)
 	return before, s.ask(everyRank, thorough, watchPatience)
@@ -87,15 +87,15 @@ func (s *surveyor) askTwice(thorough bool) (before, after []survey.State) {
 
 // awaitStall returns two thorough surveys once no rank seems to move. Until then it looks only at a
 // witness, the last rank that was seen to move, so a healthy job costs one rank a glance a second.
-func (s *surveyor) awaitStall(witness int, last survey.State) (before, after []survey.State) {
+func (s *surveyor) awaitStall(witness int, last deadlock.State) (before, after []deadlock.State) {
 	for {
 		time.Sleep(glancePeriod)
 		earlier := last
-		if last = s.ask(witness, false, watchPatience)[0]; !survey.Still(&earlier, &last) {
+		if last = s.ask(witness, false, watchPatience)[0]; !deadlock.Still(&earlier, &last) {
 			continue
 		}
 		before, after = s.askTwice(false)
-		mover := survey.Mover(before, after)
+		mover := deadlock.Mover(before, after)
 		if mover < 0 {
 			return s.askTwice(true)
 		}
@@ -105,16 +105,16 @@ func (s *surveyor) awaitStall(witness int, last survey.State) (before, after []s
 
 // watchForDeadlock ends a job that cannot move, and warns once of one that might not.
 func (h *head) watchForDeadlock(s *surveyor) {
-	var stall []survey.State // the last, if the job was stuck then
-	witness, warned := survey.State{}, false
+	var stall []deadlock.State // the last, if the job was stuck then
+	witness, warned := deadlock.State{}, false
 	for {
 		before, after := s.awaitStall(0, witness)
-		verdict := survey.Judge(before, after)
+		verdict := deadlock.Judge(before, after)
 		if witness = after[0]; verdict.Stuck && verdict.Doubts == nil {
 			h.deadlocked(s, after)
 			return
 		}
-		lasting := stall != nil && survey.Mover(stall, after) < 0
+		lasting := stall != nil && deadlock.Mover(stall, after) < 0
 		if lasting && verdict.OnlyExits {
 			h.root.Do(h.failIfLate)
 		}
@@ -149,28 +149,28 @@ func (h *head) warn(text string) {
 	}
 }
 
-func (h *head) deadlocked(s *surveyor, states []survey.State) {
+func (h *head) deadlocked(s *surveyor, states []deadlock.State) {
 	report := "deadlock: every rank is blocked in MPI, and no message is on its way\n" + h.explain(states, nil)
-	if h.onDeadlock == survey.Warn {
+	if h.onDeadlock == deadlock.Warn {
 		h.warn(report)
 		return
 	}
 	failure := daemon.Failure{Status: statusDeadlock, Reason: report}
-	if survey.AnyDeferred(states) { // such a rank may have an error of its own, which is then the first
+	if deadlock.AnyDeferred(states) { // such a rank may have an error of its own, which is then the first
 		h.root.Do(func() { h.deadlock = &failure })
-		s.tell(daemon.Everyone, daemon.Survey{Rank: everyRank, Question: survey.Question{Interrupt: true}})
-		time.Sleep(survey.InterruptPatience)
+		s.tell(daemon.Everyone, daemon.Survey{Rank: everyRank, Question: deadlock.Question{Interrupt: true}})
+		time.Sleep(deadlock.InterruptPatience)
 	}
 	h.root.Do(func() { h.fail(failure) })
 }
 
 const buffering = "\n  --check has sends and collectives wait for their peers, as MPI allows: if the program runs without it, it relies on buffering."
 
-func (h *head) explain(states []survey.State, doubts []string) string {
+func (h *head) explain(states []deadlock.State, doubts []string) string {
 	if h.checking {
-		return survey.Picture(states, doubts) + buffering
+		return deadlock.Picture(states, doubts) + buffering
 	}
-	return survey.Picture(states, doubts)
+	return deadlock.Picture(states, doubts)
 }
 
 // startSurveys follows the launch of a job.
@@ -178,7 +178,7 @@ func (h *head) startSurveys(job pmi.Job) {
 	s := &surveyor{job: job, tell: h.tell, open: map[int]chan daemon.Answer{}}
 	h.surveyor.Store(s)
 	go h.serveStatus(s)
-	if h.onDeadlock != survey.Ignore {
+	if h.onDeadlock != deadlock.Ignore {
 		go h.watchForDeadlock(s)
 	}
 }

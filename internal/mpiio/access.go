@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"io"
 
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/request"
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
 // Access is a read or a write.

@@ -5,7 +5,7 @@ import (
 	"math/bits"
 
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/datatype"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
 // aggregate serves this rank's window, which lies at an offset.

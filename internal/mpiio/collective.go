@@ -5,10 +5,10 @@ import (
 	"math"
 	"slices"
 
-	"github.com/covey-mpi/covey/internal/coll"
+	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/coll"
 )
 
 // nowhere is an offset beyond all others.

@@ -3,8 +3,8 @@ package mpiio
 import (
 	"math"
 
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
 // View is the bytes of a file that a rank sees: a type that repeats from a displacement. A

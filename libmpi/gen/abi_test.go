@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/covey-mpi/covey/internal/testenv"
+	"github.com/covey-mpi/covey/internal/test/testenv"
 )
 
 func eachPeer(t *testing.T, test func(t *testing.T, a *abi, peer testenv.Peer)) {

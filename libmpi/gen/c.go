@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/covey-mpi/covey/internal/version"
+	"github.com/covey-mpi/covey/internal/base/version"
 )
 
 func declare(cType, name string) string {

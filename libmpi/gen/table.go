@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/base/errs"
 )
 
 type param struct {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/covey-mpi/covey/internal/testenv"
+	"github.com/covey-mpi/covey/internal/test/testenv"
 )
 
 // In a program of mistakes, a comment "case NAME: RANKS" is followed by comments that start with ">".

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/covey-mpi/covey/internal/testenv"
+	"github.com/covey-mpi/covey/internal/test/testenv"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/covey-mpi/covey/internal/testenv"
+	"github.com/covey-mpi/covey/internal/test/testenv"
 )
 
 func TestDeferredCollectivesHideNoFailure(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/covey-mpi/covey/internal/testenv"
+	"github.com/covey-mpi/covey/internal/test/testenv"
 )
 
 // footprint returns the greatest resident size of a rank, and the memory of all, in bytes.

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/covey-mpi/covey/internal/testenv"
+	"github.com/covey-mpi/covey/internal/test/testenv"
 )
 
 // mpifort runs the wrapper in a new folder, where the compiler leaves its modules, and returns the program.

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/covey-mpi/covey/internal/testenv"
+	"github.com/covey-mpi/covey/internal/test/testenv"
 )
 
 // The other hazards of docs/c-library.md are in testdata/host_*.c and testdata/p2p_*.c.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/covey-mpi/covey/internal/testenv"
+	"github.com/covey-mpi/covey/internal/test/testenv"
 )
 
 func write(t *testing.T, path, content string) string {

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/covey-mpi/covey/internal/testenv"
+	"github.com/covey-mpi/covey/internal/test/testenv"
 )
 
 func TestMakeRedoesOnlyWhatAChangeReaches(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/covey-mpi/covey/internal/testenv"
+	"github.com/covey-mpi/covey/internal/test/testenv"
 )
 
 // network is a way to run over pml cm, on loopback or shared memory.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/covey-mpi/covey/internal/testenv/guest"
+	"github.com/covey-mpi/covey/internal/test/testenv/guest"
 )
 
 // TestNFS gives each rank a mount of its own, and so a cache of its own, as if each had a host.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/covey-mpi/covey/internal/testenv"
+	"github.com/covey-mpi/covey/internal/test/testenv"
 )
 
 var abiLibraries = map[string]string{"openmpi": "lib/covey/openmpi/libmpi.so.40", "mpich": "lib/covey/mpich/libmpi.so.12"}

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/covey-mpi/covey/internal/testenv"
-	"github.com/covey-mpi/covey/internal/testenv/guest"
+	"github.com/covey-mpi/covey/internal/test/testenv"
+	"github.com/covey-mpi/covey/internal/test/testenv/guest"
 )
 
 // rdma runs jobs over btl openib. All that needs an RDMA device is here, so that one guest serves.
@@ -32,14 +32,14 @@ func TestRDMA(t *testing.T) {
 	// The conformance suite spends most of its time waiting for peers that have gone.
 	var suites sync.WaitGroup
 	defer suites.Wait()
-	transport := testBinary(t, "internal/btl/openib")
+	transport := testBinary(t, "internal/mca/btl/openib")
 	for _, manager := range managers {
 		suites.Go(func() {
 			t.Run("Conformance/"+manager, func(t *testing.T) { r.goTest(t, transport, "-test.run=Conformance/"+manager) })
 		})
 	}
 	t.Run("Managers", func(t *testing.T) { r.goTest(t, transport, "-test.skip=Conformance|Dial") })
-	t.Run("Races", func(t *testing.T) { r.goTest(t, testBinary(t, "internal/btl/openib", "-race"), "-test.run=Dial") })
+	t.Run("Races", func(t *testing.T) { r.goTest(t, testBinary(t, "internal/mca/btl/openib", "-race"), "-test.run=Dial") })
 	t.Run("RandomTraffic", r.randomTraffic)
 	t.Run("Programs", r.programs)
 	t.Run("LongMessages", r.longMessages)
@@ -53,7 +53,7 @@ var messaging = regexp.MustCompile(`^(p2p_|collective|datatype_messages|request_
 var managers = []string{"rdmacm", "udcm"}
 
 func (r rdma) randomTraffic(t *testing.T) {
-	binary := testBinary(t, "internal/pml")
+	binary := testBinary(t, "internal/mca/pml")
 	for i, seed := range []string{"chosen-0", "chosen-cramped-1"} {
 		r.goTest(t, binary, "-test.short", "-test.run=TestRandomTrafficKeepsOrder/"+seed+"$",
 			"-over=btl=self,openib btl_openib_min_rdma_size=100k btl_openib_cpc_include="+managers[i])

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/covey-mpi/covey/internal/testenv"
+	"github.com/covey-mpi/covey/internal/test/testenv"
 )
 
 // functions returns MPI's functions among the symbols that a file defines, or else among those it needs.

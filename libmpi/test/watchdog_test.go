@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/covey-mpi/covey/internal/testenv"
+	"github.com/covey-mpi/covey/internal/test/testenv"
 )
 
 // TestADeadlockedJobIsLeftToItsWatchdog runs all its jobs at once, since they mostly sleep.

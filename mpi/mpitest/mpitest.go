@@ -9,7 +9,7 @@ import (
 
 	"github.com/covey-mpi/covey/internal/components"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/localjob"
+	"github.com/covey-mpi/covey/internal/test/localjob"
 	"github.com/covey-mpi/covey/mpi"
 )
 

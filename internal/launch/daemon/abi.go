@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/covey-mpi/covey/internal/mca"
+	"github.com/covey-mpi/covey/internal/base/param"
 )
 
 // EnvABI carries mpirun's --abi, which is one of ABIs, to the daemons.
@@ -25,7 +25,7 @@ var preloads = map[string]string{
 // useCovey has the dynamic loader give the program Covey's MPI library in place of another's.
 // Which ABI it needs is known only to the loader, and only as each library or module is opened.
 func (p *program) useCovey() error {
-	abi, lib := mca.Getenv(p.env, EnvABI), filepath.Join(mca.Getenv(p.env, mca.EnvInstallPrefix), "lib")
+	abi, lib := param.Getenv(p.env, EnvABI), filepath.Join(param.Getenv(p.env, param.EnvInstallPrefix), "lib")
 	if file, chosen := preloads[abi]; chosen {
 		return p.preload(abi, filepath.Join(lib, file))
 	}
@@ -49,7 +49,7 @@ func (p *program) preload(abi, library string) error {
 }
 
 func (p *program) prepend(name, item string) {
-	if list := filepath.SplitList(mca.Getenv(p.env, name)); !slices.Contains(list, item) {
+	if list := filepath.SplitList(param.Getenv(p.env, name)); !slices.Contains(list, item) {
 		p.env = append(p.env, name+"="+strings.Join(slices.Insert(list, 0, item), ":"))
 	}
 }

@@ -3,7 +3,7 @@ package daemon
 import (
 	"os"
 
-	"github.com/covey-mpi/covey/internal/trace"
+	"github.com/covey-mpi/covey/internal/tools/trace"
 )
 
 // collection is a host's part in --trace and --report.

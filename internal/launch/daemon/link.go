@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/covey-mpi/covey/internal/version"
+	"github.com/covey-mpi/covey/internal/base/version"
 )
 
 // greeting is a daemon's first line. Messages are Go's own types, so both ends need one version.

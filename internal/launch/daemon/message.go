@@ -6,9 +6,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/covey-mpi/covey/internal/hwtopo"
-	"github.com/covey-mpi/covey/internal/pmi"
-	"github.com/covey-mpi/covey/internal/trace"
+	"github.com/covey-mpi/covey/internal/rte/hwtopo"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+	"github.com/covey-mpi/covey/internal/tools/trace"
 )
 
 // Message travels the tree. Hosts are numbered from mpirun's own, which is 0.

@@ -14,9 +14,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/covey-mpi/covey/internal/hwtopo"
-	"github.com/covey-mpi/covey/internal/mca"
-	"github.com/covey-mpi/covey/internal/pmi"
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/rte/hwtopo"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
 // program is an app, made ready to run on this host.
@@ -75,13 +75,13 @@ func (j *job) environment(app int) []string {
 		"OMPI_COMM_WORLD_SIZE=" + strconv.Itoa(j.Job.Size),
 		"OMPI_COMM_WORLD_LOCAL_SIZE=" + strconv.Itoa(len(j.Ranks)),
 	})
-	if j.Job.Crowded && mca.Getenv(env, "GOMAXPROCS") == "" {
+	if j.Job.Crowded && param.Getenv(env, "GOMAXPROCS") == "" {
 		// A goroutine that yields would otherwise wake a second thread, which competes with the ranks.
 		env = append(env, "GOMAXPROCS=1")
 	}
 	if j.Prefix != "" {
 		for name, folder := range map[string]string{"PATH": "bin", "LD_LIBRARY_PATH": "lib"} {
-			env = append(env, strings.TrimSuffix(name+"="+filepath.Join(j.Prefix, folder)+":"+mca.Getenv(env, name), ":"))
+			env = append(env, strings.TrimSuffix(name+"="+filepath.Join(j.Prefix, folder)+":"+param.Getenv(env, name), ":"))
 		}
 	}
 	return env
@@ -90,7 +90,7 @@ func (j *job) environment(app int) []string {
 // testCacheKey returns a GODEBUG that no other rank or job has. That is the one variable that is
 // always in the key of go test's cache, so no rank replays another's result. Go ignores the setting.
 func (j *job) testCacheKey(env []string, rank string) string {
-	settings := fmt.Sprintf("%s,coveyrank=%s/%s", mca.Getenv(env, "GODEBUG"), j.server.Name, rank)
+	settings := fmt.Sprintf("%s,coveyrank=%s/%s", param.Getenv(env, "GODEBUG"), j.server.Name, rank)
 	return "GODEBUG=" + strings.TrimPrefix(settings, ",")
 }
 
@@ -131,7 +131,7 @@ func (j *job) find(a App, p *program) (string, error) {
 	if filepath.IsAbs(name) {
 		folders = []string{"/"}
 	} else if !strings.Contains(name, "/") {
-		folders = slices.Insert(folders, len(a.Path), filepath.SplitList(mca.Getenv(p.env, "PATH"))...)
+		folders = slices.Insert(folders, len(a.Path), filepath.SplitList(param.Getenv(p.env, "PATH"))...)
 	}
 	failure := fs.ErrNotExist
 	for _, folder := range folders {

@@ -3,20 +3,20 @@ package daemon
 import (
 	"encoding/json"
 
-	"github.com/covey-mpi/covey/internal/pmi"
-	"github.com/covey-mpi/covey/internal/survey"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+	"github.com/covey-mpi/covey/internal/tools/deadlock"
 )
 
 type (
 	// Survey puts mpirun's question to one rank, or to all if Rank is negative.
 	Survey struct {
 		Rank     int
-		Question survey.Question
+		Question deadlock.Question
 	}
 	// Answer answers it.
 	Answer struct {
 		Rank  int
-		State survey.State
+		State deadlock.State
 	}
 )
 
@@ -24,14 +24,14 @@ type (
 func (j *job) survey(s Survey) {
 	question, _ := json.Marshal(s.Question) // it is numbers and a flag
 	for rank, p := range j.processes {
-		state := survey.State{Round: s.Question.Round, Phase: survey.Starting}
+		state := deadlock.State{Round: s.Question.Round, Phase: deadlock.Starting}
 		switch stage := j.board.Stage(rank); {
 		case s.Rank >= 0 && rank != s.Rank:
 			continue
 		case p.exited:
-			state.Phase = survey.Exited
+			state.Phase = deadlock.Exited
 		case stage == pmi.Finalized:
-			state.Phase = survey.Finalized
+			state.Phase = deadlock.Finalized
 		case stage != pmi.Outside && j.server.Survey(rank, string(question)):
 			continue
 		}
@@ -46,7 +46,7 @@ func (j *job) heard(rank int, topic, text string) {
 		j.report(Report{rank, topic, text})
 		return
 	}
-	var state survey.State
+	var state deadlock.State
 	if json.Unmarshal([]byte(text), &state) == nil {
 		state.Resolve()
 		j.report(Answer{rank, state})

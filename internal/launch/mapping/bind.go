@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/covey-mpi/covey/internal/hwtopo"
+	"github.com/covey-mpi/covey/internal/rte/hwtopo"
 )
 
 // bindAll gives each rank its processors, and finds the crowded hosts.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/covey-mpi/covey/internal/mca"
+	"github.com/covey-mpi/covey/internal/base/param"
 )
 
 // Entry is one mention of a host: a line of a hostfile, or an item of a list.
@@ -60,7 +60,7 @@ func Count(text, things string, limit int) (int, error) {
 // ParseHostList reads the value of --host.
 func ParseHostList(text string) ([]Entry, error) {
 	var entries []Entry
-	for _, word := range mca.List(text) {
+	for _, word := range param.List(text) {
 		e, err := parseEntry(word)
 		if err != nil {
 			return nil, err

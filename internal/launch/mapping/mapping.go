@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/covey-mpi/covey/internal/hwtopo"
+	"github.com/covey-mpi/covey/internal/rte/hwtopo"
 )
 
 // Host is a host that a job can use. The first of a job's hosts is mpirun's own.

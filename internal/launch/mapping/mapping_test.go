@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/covey-mpi/covey/internal/hwtopo"
+	"github.com/covey-mpi/covey/internal/rte/hwtopo"
 )
 
 // testHosts are a, b and c. Each has two packages of four cores, and a core n has threads 2n and 2n+1.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/covey-mpi/covey/internal/hwtopo"
+	"github.com/covey-mpi/covey/internal/rte/hwtopo"
 )
 
 // Policy is how ranks are mapped, numbered and bound. Its zero value is the default.

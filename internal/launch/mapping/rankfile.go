@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/covey-mpi/covey/internal/hwtopo"
+	"github.com/covey-mpi/covey/internal/rte/hwtopo"
 )
 
 // Pin is a line of a rankfile: where one rank goes.

@@ -3,8 +3,8 @@ package capi
 import (
 	"sync"
 
+	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/errs"
 )
 
 // attachment is a program's buffer for buffered sends, which detaching gives back.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/base/errs"
 )
 
 // labels is the name and the attributes of an object. The zero value has neither.

@@ -13,11 +13,11 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/errs"
-	seam "github.com/covey-mpi/covey/internal/observe"
-	"github.com/covey-mpi/covey/internal/op"
-	"github.com/covey-mpi/covey/internal/shm"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	seam "github.com/covey-mpi/covey/internal/base/observe"
+	"github.com/covey-mpi/covey/internal/base/shm"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/data/op"
 	"github.com/covey-mpi/covey/libmpi/internal/headroom"
 )
 

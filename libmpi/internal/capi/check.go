@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/covey-mpi/covey/internal/check"
-	"github.com/covey-mpi/covey/internal/coll"
+	"github.com/covey-mpi/covey/internal/base/callsite"
+	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/request"
-	"github.com/covey-mpi/covey/internal/site"
+	"github.com/covey-mpi/covey/internal/mca/coll"
+	"github.com/covey-mpi/covey/internal/tools/check"
 )
 
 // checker is nil except under mpirun --check. It is set with instance.
@@ -133,7 +133,7 @@ func conclude() {
 
 func (t *table[T]) noteOrigin(h handle) {
 	if t.origins == nil {
-		t.origins = map[handle]site.Site{}
+		t.origins = map[handle]callsite.Site{}
 	}
 	t.origins[h] = caller()
 }

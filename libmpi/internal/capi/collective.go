@@ -1,9 +1,9 @@
 package capi
 
 import (
-	"github.com/covey-mpi/covey/internal/coll"
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/coll"
 )
 
 // A method collName implements the blocking, nonblocking and persistent forms of a function.

@@ -3,9 +3,9 @@ package capi
 import (
 	"sync"
 
-	"github.com/covey-mpi/covey/internal/coll"
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/coll"
 )
 
 // areas is the index of an address that has arrays of counts and of displacements after it, and

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/errs"
 )
 
 // heritage is what a new communicator starts with.

@@ -3,9 +3,9 @@ package capi
 import (
 	"sync/atomic"
 
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/op"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/data/op"
 )
 
 // dataType is an MPI_Datatype. Requests and other types keep what they need of it through the

@@ -3,8 +3,8 @@ package capi
 import (
 	"slices"
 
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
 func (c *call) mpiTypeCreateSubarray(ndims int, sizesArg, subsizesArg, startsArg numbers, order int, old *dataType, out *handle) error {

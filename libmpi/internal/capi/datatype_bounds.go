@@ -3,7 +3,7 @@ package capi
 import (
 	"slices"
 
-	"github.com/covey-mpi/covey/internal/datatype"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
 func defineMarkers() {

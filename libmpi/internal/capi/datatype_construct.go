@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
 func (c *call) mpiTypeContiguous(count int64, old *dataType, out *handle) error {

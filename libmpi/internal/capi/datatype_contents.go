@@ -1,8 +1,8 @@
 package capi
 
 import (
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
 // recipe is the call that made a type, as MPI_Type_get_contents reports it.

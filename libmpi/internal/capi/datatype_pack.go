@@ -1,8 +1,8 @@
 package capi
 
 import (
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
 func (c *call) mpiPack(buf datatype.Buffer, _ uintptr, _ int64, position sized, _ *comm) error {

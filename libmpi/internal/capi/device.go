@@ -4,9 +4,9 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/covey-mpi/covey/internal/accelerator"
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/accelerator"
 )
 
 // finder tells GPU memory from the host's, once the rank has started.

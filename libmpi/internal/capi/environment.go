@@ -11,11 +11,11 @@ import (
 	"golang.org/x/sys/cpu"
 	"golang.org/x/sys/unix"
 
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/hwtopo"
-	"github.com/covey-mpi/covey/internal/mca"
-	"github.com/covey-mpi/covey/internal/pmi"
+	"github.com/covey-mpi/covey/internal/rte/hwtopo"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
 // environmentInfo returns MPI_INFO_ENV.
@@ -37,7 +37,7 @@ func launchHints(args []string) []hint {
 	folder, _ := unix.Getwd()
 	add("host", hostname)
 	add("wdir", folder)
-	add("maxprocs", mca.Getenv(host.Environ(), "OMPI_COMM_WORLD_SIZE"))
+	add("maxprocs", param.Getenv(host.Environ(), "OMPI_COMM_WORLD_SIZE"))
 	return hints
 }
 
@@ -49,7 +49,7 @@ func describeJob(job pmi.Job, environ []string) {
 		predefinedAttrs[abiUniverseSize] = attributeInt(int32(runtime.NumCPU()))
 	}
 	for key, variable := range map[int]string{abiAppnum: "COVEY_APPNUM", abiUniverseSize: "OMPI_UNIVERSE_SIZE"} {
-		if n, err := strconv.ParseInt(mca.Getenv(environ, variable), 10, 32); err == nil {
+		if n, err := strconv.ParseInt(param.Getenv(environ, variable), 10, 32); err == nil {
 			predefinedAttrs[key] = attributeInt(int32(n))
 		}
 	}

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/mca"
 )
 
 type errhandler struct {
@@ -40,7 +40,7 @@ func initialHandlerName() string {
 	if params := rankParams.Load(); params != nil {
 		return params.Text(core.InitialErrhandler)
 	}
-	name := mca.Getenv(host.Environ(), mca.EnvPrefix+core.InitialErrhandler.Name)
+	name := param.Getenv(host.Environ(), param.EnvPrefix+core.InitialErrhandler.Name)
 	return cmp.Or(strings.ToLower(name), core.InitialErrhandler.Default)
 }
 

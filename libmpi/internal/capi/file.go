@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/mpiio"
 )
 

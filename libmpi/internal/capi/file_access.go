@@ -3,10 +3,10 @@ package capi
 import (
 	"cmp"
 
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mpiio"
-	"github.com/covey-mpi/covey/internal/request"
 )
 
 // manner tells the functions that read and write apart. With no word on where, they use the

@@ -3,7 +3,7 @@ package capi
 import (
 	"slices"
 
-	"github.com/covey-mpi/covey/internal/datatype"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
 // layout returns t as it lies in a file: its constructors run again, on basic types of the file's

@@ -1,6 +1,6 @@
 package capi
 
-import "github.com/covey-mpi/covey/internal/datatype"
+import "github.com/covey-mpi/covey/internal/data/datatype"
 
 func (c *call) mpiFileWrite(f *file, buf datatype.Buffer, s *status) error {
 	return c.fileDo(f, writing, buf, s)

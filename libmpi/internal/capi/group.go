@@ -3,9 +3,9 @@ package capi
 import (
 	"cmp"
 
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/group"
-	"github.com/covey-mpi/covey/internal/pmi"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/data/group"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
 // procGroup is an MPI_Group.

@@ -4,8 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/site"
+	"github.com/covey-mpi/covey/internal/base/callsite"
+	"github.com/covey-mpi/covey/internal/base/errs"
 )
 
 // handle is a C handle. Predefined ones are below 4096. Any other is its table's tag plus an
@@ -43,7 +43,7 @@ type table[T any] struct {
 	mu      sync.Mutex
 	used    int
 	spare   []int
-	origins map[handle]site.Site // of each handle's latest object, if there is a checker
+	origins map[handle]callsite.Site // of each handle's latest object, if there is a checker
 }
 
 func (t *table[T]) get(h handle) *T {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/base/errs"
 )
 
 // info is an MPI_Info. A nil one, which MPI_INFO_NULL gives, reads as empty.

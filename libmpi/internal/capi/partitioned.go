@@ -3,9 +3,9 @@ package capi
 import (
 	"errors"
 
+	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
 func (c *call) mpiPsendInit(_ uintptr, partitions int, count int64, t *dataType, dest, tag int, m *comm, _ *info, out *handle) error {

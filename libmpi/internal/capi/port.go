@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/covey-mpi/covey/internal/errs"
+	"github.com/covey-mpi/covey/internal/base/errs"
 )
 
 // named stores the name of a port, which f returns once MPI is known to be running.

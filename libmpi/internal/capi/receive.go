@@ -1,10 +1,10 @@
 package capi
 
 import (
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
 func (c *call) mpiRecv(buf datatype.Buffer, source, tag int, m *comm, s *status) (err error) {

@@ -1,9 +1,9 @@
 package capi
 
 import (
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/request"
 )
 
 // tracked is what a request handle stands for.

@@ -1,9 +1,9 @@
 package capi
 
 import (
+	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
 func (c *call) mpiSend(buf datatype.Buffer, dest, tag int, m *comm) error {

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/covey-mpi/covey/internal/btl"
+	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/group"
-	"github.com/covey-mpi/covey/internal/pmi"
+	"github.com/covey-mpi/covey/internal/data/group"
+	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
 // session is an MPI_Session. All of them, and the world model, share the one rank.

@@ -6,18 +6,18 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/covey-mpi/covey/internal/shm"
-	"github.com/covey-mpi/covey/internal/site"
+	"github.com/covey-mpi/covey/internal/base/callsite"
+	"github.com/covey-mpi/covey/internal/base/shm"
 )
 
 // caller returns the site of the call that this thread is in, or none on a thread of our own.
 // It follows frame pointers out of the front and of the libraries that stand on it.
-func caller() site.Site {
+func caller() callsite.Site {
 	function, frame := host.CurrentCall()
 	if frame == 0 {
-		return site.Site{}
+		return callsite.Site{}
 	}
-	s := site.Site{Call: signatures[function].name, Foreign: true}
+	s := callsite.Site{Call: signatures[function].name, Foreign: true}
 	for runtime.GOARCH != "s390x" { // whose frames are not chained
 		record := (*[2]uintptr)(shm.Pointer(frame))
 		s.Return = record[1]
@@ -38,7 +38,7 @@ var layers sync.Map
 func inLayer(address uintptr) bool {
 	ours, ok := layers.Load(address)
 	if !ok {
-		path := site.MappingOf(uint64(address)).Path
+		path := callsite.MappingOf(uint64(address)).Path
 		ours = strings.HasPrefix(filepath.Base(path), "libmpi") && strings.HasPrefix(path, filepath.Dir(host.LibraryPath())+"/")
 		layers.Store(address, ours)
 	}

@@ -8,17 +8,17 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/base/shm"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/dpm"
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/mca"
-	"github.com/covey-mpi/covey/internal/shm"
+	"github.com/covey-mpi/covey/internal/rte/ports"
 )
 
 // The programs to spawn matter only to the root, so only it looks at those arguments.
 
 func (c *call) mpiCommSpawn(_ uintptr, _ array[uintptr], ranks int, f *info, root int, m *comm, out *handle, codes array[int32]) error {
-	var apps []dpm.App
+	var apps []ports.App
 	if m.Rank() == root {
 		apps = append(apps, c.appOf(3, c.string(0), c.arguments(1, c.address(1)), ranks, f))
 	}
@@ -38,7 +38,7 @@ func (c *call) mpiCommSpawnMultiple(count int, commands array[uintptr], argvs ui
 	if argvs != 0 {
 		lists = array[uintptr](2).slice(c, count)
 	}
-	var apps []dpm.App
+	var apps []ports.App
 	for i := 0; i < count && c.err == nil; i++ {
 		apps = append(apps, c.appOf(4, c.stringAt(1, names[i]), c.arguments(2, lists[i]), int(counts[i]), c.infoAt(4, hints[i])))
 	}
@@ -66,8 +66,8 @@ func (c *call) arguments(i int, list uintptr) (args []string) {
 }
 
 // appOf describes one program. Argument i gave its info.
-func (c *call) appOf(i int, command string, args []string, ranks int, f *info) dpm.App {
-	app := dpm.App{
+func (c *call) appOf(i int, command string, args []string, ranks int, f *info) ports.App {
+	app := ports.App{
 		Argv: append([]string{command}, args...), Ranks: ranks, Dir: f.word("wdir"), Path: f.word("path"),
 		Hosts: cmp.Or(f.word("host"), f.word("hosts"), f.word("add-host")), Hostfile: cmp.Or(f.word("hostfile"), f.word("add-hostfile")),
 	}
@@ -81,12 +81,12 @@ func (c *call) appOf(i int, command string, args []string, ranks int, f *info) d
 			c.fail(errs.InfoValue, i, "has %q as %s, which is not one of %s", name, core.InitialErrhandler.Name,
 				strings.Join(core.InitialErrhandler.Choices, ", "))
 		}
-		app.Env = append(app.Env, mca.EnvPrefix+core.InitialErrhandler.Name+"="+name)
+		app.Env = append(app.Env, param.EnvPrefix+core.InitialErrhandler.Name+"="+name)
 	}
 	return app
 }
 
-func (c *call) spawn(apps []dpm.App, root int, m *comm, out *handle, codes array[int32]) error {
+func (c *call) spawn(apps []ports.App, root int, m *comm, out *handle, codes array[int32]) error {
 	host.Flush() // so that the parent's output so far comes first
 	fresh, count, err := m.Spawn(context.Background(), root, apps, c.err)
 	if c.address(int(codes)) != 0 {

@@ -5,11 +5,11 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/covey-mpi/covey/internal/btl"
-	"github.com/covey-mpi/covey/internal/check"
+	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/mca"
-	"github.com/covey-mpi/covey/internal/pmi"
+	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+	"github.com/covey-mpi/covey/internal/tools/check"
 )
 
 // pending waits for the end of a start that MPI_Session_init has left running, if there was one.
@@ -25,7 +25,7 @@ func awaitRank() *core.Instance {
 
 // rankEnviron puts the library's own prefix first, so that mpirun's outranks it.
 func rankEnviron() []string {
-	return append([]string{mca.EnvInstallPrefix + "=" + filepath.Dir(filepath.Dir(host.LibraryPath()))}, host.Environ()...)
+	return append([]string{param.EnvInstallPrefix + "=" + filepath.Dir(filepath.Dir(host.LibraryPath()))}, host.Environ()...)
 }
 
 // start makes the process a rank. For a session it returns early where that takes other ranks.

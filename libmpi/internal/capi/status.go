@@ -3,8 +3,8 @@ package capi
 import (
 	"unsafe"
 
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/request"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/request"
 )
 
 // status is MPI_Status. Its alignment is 4, so the length is in two halves.

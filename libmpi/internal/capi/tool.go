@@ -6,10 +6,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/base/shm"
 	"github.com/covey-mpi/covey/internal/components"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/mca"
-	"github.com/covey-mpi/covey/internal/shm"
 )
 
 // tools is the state of MPI_T, which lives apart from MPI_Init and MPI_Finalize. Its functions
@@ -20,8 +20,8 @@ var tools struct {
 	rank     *core.Instance // nil until it has started
 	starting bool           // the rank has taken the settings
 	settings []string       // what tools have written, as entries of an environment
-	params   *mca.Registry
-	cvars    []mca.Entry
+	params   *param.Registry
+	cvars    []param.Entry
 	after    func() // a callback of the program's, for when the lock is free
 	next     handle
 	handles  map[handle]any
@@ -59,8 +59,8 @@ func startRank(config core.Config) (*core.Instance, error) {
 	return rank, err
 }
 
-func loadParams(settings []string) (*mca.Registry, error) {
-	return mca.Load(components.All().Frameworks(), slices.Concat(rankEnviron(), settings))
+func loadParams(settings []string) (*param.Registry, error) {
+	return param.Load(components.All().Frameworks(), slices.Concat(rankEnviron(), settings))
 }
 
 func (*call) mpiTInitThread(required int, provided *int32) int {

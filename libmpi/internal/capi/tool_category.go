@@ -4,7 +4,7 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/covey-mpi/covey/internal/mca"
+	"github.com/covey-mpi/covey/internal/base/param"
 )
 
 // categories returns their names: one for each framework, and one for files. None holds another.
@@ -37,7 +37,7 @@ func withCategory(index int, act func(m members) int) int {
 		return abiTErrInvalidIndex
 	}
 	return act(members{
-		indicesOf(tools.cvars, func(e mca.Entry) bool { return e.Framework == names[index] }),
+		indicesOf(tools.cvars, func(e param.Entry) bool { return e.Framework == names[index] }),
 		indicesOf(pvars, func(v pvar) bool { return v.category == names[index] }),
 		indicesOf(events, func(e eventType) bool { return e.category == names[index] }),
 	})

@@ -7,12 +7,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/covey-mpi/covey/internal/mca"
+	"github.com/covey-mpi/covey/internal/base/param"
 )
 
 // cvarHandle is a parameter, with the room that a tool was told to leave for its value.
 type cvarHandle struct {
-	*mca.Param
+	*param.Param
 	count int
 }
 
@@ -25,9 +25,9 @@ var verbosities = [...]int32{
 	abiTVerbosityMpidevBasic, abiTVerbosityMpidevDetail, abiTVerbosityMpidevAll,
 }
 
-func cvarType(p *mca.Param) handle {
+func cvarType(p *param.Param) handle {
 	switch {
-	case p.Type == mca.String:
+	case p.Type == param.String:
 		return abiChar
 	case choicesOf(p) != nil || p.Max != 0 && p.Min >= math.MinInt32 && p.Max <= math.MaxInt32:
 		return abiInt
@@ -35,8 +35,8 @@ func cvarType(p *mca.Param) handle {
 	return abiCount
 }
 
-func choicesOf(p *mca.Param) []string {
-	if p.Type == mca.Bool {
+func choicesOf(p *param.Param) []string {
+	if p.Type == param.Bool {
 		return []string{"false", "true"}
 	}
 	return p.Choices
@@ -45,7 +45,7 @@ func choicesOf(p *mca.Param) []string {
 func (*call) mpiTCvarGetNum(n *int32) int { return give(n, int32(len(tools.cvars))) }
 
 func (*call) mpiTCvarGetIndex(name *byte, index *int32) int {
-	return giveIndex(index, name, tools.cvars, func(e mca.Entry) string { return e.Name })
+	return giveIndex(index, name, tools.cvars, func(e param.Entry) string { return e.Name })
 }
 
 func (*call) mpiTCvarGetInfo(index int, name *byte, nameRoom, verbosity *int32, datatype, enum *handle, desc *byte, descRoom, bind, scope *int32) int {
@@ -55,11 +55,11 @@ func (*call) mpiTCvarGetInfo(index int, name *byte, nameRoom, verbosity *int32, 
 	p := tools.cvars[index].Param
 	offerString(name, nameRoom, p.Name)
 	offerString(desc, descRoom, p.Help)
-	offer(verbosity, verbosities[max(p.Level, mca.UserBasic)-mca.UserBasic])
+	offer(verbosity, verbosities[max(p.Level, param.UserBasic)-param.UserBasic])
 	offer(datatype, cvarType(p))
 	offer(bind, abiTBindNoObject)
 	// Any other scope would promise that a running rank can change it.
-	if offer(scope, abiTScopeReadonly); p.Scope == mca.Constant {
+	if offer(scope, abiTScopeReadonly); p.Scope == param.Constant {
 		offer(scope, abiTScopeConstant)
 	}
 	// An enumeration's handle is one more than the index of its variable.
@@ -69,7 +69,7 @@ func (*call) mpiTCvarGetInfo(index int, name *byte, nameRoom, verbosity *int32, 
 	return 0
 }
 
-func enumOf(h handle) *mca.Param {
+func enumOf(h handle) *param.Param {
 	if index := int(h) - 1; !outside(tools.cvars, index) && choicesOf(tools.cvars[index].Param) != nil {
 		return tools.cvars[index].Param
 	}
@@ -104,7 +104,7 @@ func (*call) mpiTCvarHandleAlloc(index int, _ uintptr, out *handle, count *int32
 		return abiTErrInvalidIndex
 	}
 	v := &cvarHandle{tools.cvars[index].Param, 1}
-	if v.Type == mca.String {
+	if v.Type == param.String {
 		v.count = max(textRoom, len(tools.params.Text(v.Param))+1)
 	}
 	offer(count, int32(v.count))
@@ -145,7 +145,7 @@ func (*call) mpiTCvarWrite(h handle, buf uintptr) int {
 		return abiTErrInvalidHandle
 	case buf < firstPage:
 		return abiTErrInvalid
-	case tools.starting || v.DefaultOnly || tools.params.Value(v.Param).Source.Origin == mca.FromOverrideFile:
+	case tools.starting || v.DefaultOnly || tools.params.Value(v.Param).Source.Origin == param.FromOverrideFile:
 		return abiTErrCvarSetNever
 	}
 	var value string
@@ -158,8 +158,8 @@ func (*call) mpiTCvarWrite(h handle, buf uintptr) int {
 		value = unix.BytePtrToString(optional[byte](buf))
 	}
 	// The setting ranks with mpirun's own, and comes after them.
-	given := mca.Getenv(slices.Concat(rankEnviron(), tools.settings), mca.EnvCommandLine)
-	settings := slices.Concat(tools.settings, []string{mca.EnvPrefix + v.Name + "=" + value, mca.EnvCommandLine + "=" + given + "," + v.Name})
+	given := param.Getenv(slices.Concat(rankEnviron(), tools.settings), param.EnvCommandLine)
+	settings := slices.Concat(tools.settings, []string{param.EnvPrefix + v.Name + "=" + value, param.EnvCommandLine + "=" + given + "," + v.Name})
 	params, err := loadParams(settings)
 	if err != nil {
 		return abiTErrInvalid

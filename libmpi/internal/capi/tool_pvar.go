@@ -3,7 +3,7 @@ package capi
 import (
 	"sync/atomic"
 
-	"github.com/covey-mpi/covey/internal/pml"
+	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
 // pvar is a performance variable: a level of a communicator's, or a total that only grows.

@@ -3,9 +3,9 @@ package capi
 import (
 	"cmp"
 
+	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/topo"
+	"github.com/covey-mpi/covey/internal/data/topo"
 )
 
 // fill stores as much of list as fits in an array, whose length is argument i.

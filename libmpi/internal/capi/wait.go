@@ -3,8 +3,8 @@ package capi
 import (
 	"unsafe"
 
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/request"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/request"
 )
 
 func (c *call) mpiWait(h *handle, s *status) error {

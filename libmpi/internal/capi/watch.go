@@ -6,7 +6,7 @@ package capi
 import (
 	"sync/atomic"
 
-	"github.com/covey-mpi/covey/internal/request"
+	"github.com/covey-mpi/covey/internal/base/request"
 )
 
 // The events of a request, in the order of enum covey_request_event.

@@ -5,10 +5,10 @@ import (
 	"strconv"
 	"unsafe"
 
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/shm"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/datatype"
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/shm"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
 type window struct {

@@ -1,6 +1,6 @@
 package capi
 
-import "github.com/covey-mpi/covey/internal/errs"
+import "github.com/covey-mpi/covey/internal/base/errs"
 
 // asserts reports whether argument i has only modes that the call takes.
 func (c *call) asserts(i, allowed int) bool {

@@ -7,21 +7,21 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/covey-mpi/covey/internal/btl"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/errs"
-	"github.com/covey-mpi/covey/internal/mca"
-	"github.com/covey-mpi/covey/internal/pmi"
+	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
 	"github.com/covey-mpi/covey/libmpi/internal/headroom"
 )
 
 // The rank starts with MPI_Init or the first session. It then lasts as long as the process, since
 // a session may open at any later time and must find its peers as they were.
 var (
-	instance   *core.Instance               // see awaitRank
-	job        pmi.Client                   // set when start returns, which may be before there is an instance
-	rankParams atomic.Pointer[mca.Registry] // nil until the rank has started
-	users      atomic.Int32                 // the open sessions, and one more between MPI_Init and MPI_Finalize
+	instance   *core.Instance                 // see awaitRank
+	job        pmi.Client                     // set when start returns, which may be before there is an instance
+	rankParams atomic.Pointer[param.Registry] // nil until the rank has started
+	users      atomic.Int32                   // the open sessions, and one more between MPI_Init and MPI_Finalize
 	// These change only in MPI_Init and MPI_Finalize, when no other thread may use them.
 	world, self *comm
 	threadLevel int32 = abiThreadMultiple

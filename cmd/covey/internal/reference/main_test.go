@@ -3,16 +3,16 @@ package main
 import (
 	"testing"
 
-	"github.com/covey-mpi/covey/internal/mca"
+	"github.com/covey-mpi/covey/internal/base/param"
 )
 
 func TestEachParameterIsOneRowWhateverItsText(t *testing.T) {
-	got := page([]*mca.Framework{
-		{Name: "z", Params: []*mca.Param{{Name: "z_fact", Type: mca.Bool, Default: "true", DefaultOnly: true, Level: 1, Help: "A fact."}}},
-		{Name: "a", Components: []*mca.Component{{Name: "b", Params: []*mca.Param{
-			{Name: "a_b_text", Type: mca.String, Default: "x|y", Level: 2, Help: "A <name>|*.", Synonyms: []mca.Synonym{{Name: "old", Deprecated: true}, {Name: "other"}}},
-			{Name: "a_b_size", Type: mca.Size, Default: "4k", Min: 1, Max: 8192, Level: 5, Help: "Bytes."},
-			{Name: "a_b_way", Type: mca.Enum, Default: "up", Choices: []string{"up", "down"}, Level: 9, Help: "The way."},
+	got := page([]*param.Framework{
+		{Name: "z", Params: []*param.Param{{Name: "z_fact", Type: param.Bool, Default: "true", DefaultOnly: true, Level: 1, Help: "A fact."}}},
+		{Name: "a", Components: []*param.Component{{Name: "b", Params: []*param.Param{
+			{Name: "a_b_text", Type: param.String, Default: "x|y", Level: 2, Help: "A <name>|*.", Synonyms: []param.Synonym{{Name: "old", Deprecated: true}, {Name: "other"}}},
+			{Name: "a_b_size", Type: param.Size, Default: "4k", Min: 1, Max: 8192, Level: 5, Help: "Bytes."},
+			{Name: "a_b_way", Type: param.Enum, Default: "up", Choices: []string{"up", "down"}, Level: 9, Help: "The way."},
 		}}}},
 	})
 	const head = "| Parameter | Default | Level | Meaning |\n|---|---|--:|---|\n"

@@ -1,0 +1,153 @@
+package mpicc
+
+// This file finds the buffers that gfortran would pass wrongly to the BIND(C) procedures of mpi_f08.
+// The library cannot tell them from sound ones, so the check reads the code that gfortran generates.
+// A gfortran that generates other code passes.
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+var fortranSource = regexp.MustCompile(`(?i)\.f(or|pp|tn|90|95|03|08)?$`)
+
+// checkBuffers returns an error for each buffer that a gfortran command would miscompile.
+func checkBuffers(command []string) error {
+	if !slices.ContainsFunc(command, mayPassComponents) {
+		return nil
+	}
+	args := slices.Concat(command[1:], []string{"-fsyntax-only", "-fdump-tree-original-lineno=stdout"})
+	dump, _ := exec.Command(command[0], args...).Output() // the compilation proper reports any error
+	var scan bufferScan
+	for line := range strings.Lines(string(dump)) {
+		scan.read(line)
+	}
+	return errors.Join(scan.errors...)
+}
+
+func mayPassComponents(arg string) bool {
+	if !fortranSource.MatchString(arg) {
+		return false
+	}
+	source, _ := os.ReadFile(arg) // the compiler reports a missing file
+	return bytes.Contains(source, []byte("%")) && bytes.Contains(bytes.ToLower(source), []byte("mpi_"))
+}
+
+// The parts of the dump. A program's array is a descriptor, whose field data is its address. For an
+// argument gfortran makes a descriptor parm.N if it needs one, and then C's descriptor cfi.N.
+var (
+	dumpPosition  = regexp.MustCompile(`\[([^\[\]]+):(\d+):\d+[^\[\]]*\] `)
+	dumpSetsData  = regexp.MustCompile(`^(.+(?:\.|->)data) = (.*);$`)
+	dumpSetsCFI   = regexp.MustCompile(`&cfi\.\d+\)->(type|base_addr) = (?:\(void \*\) )?(.*);$`)
+	dumpCall      = regexp.MustCompile(`^(\w+) \(.*&cfi\.\d+`)
+	dumpName      = regexp.MustCompile(`(\w+)(?:(?:\.|->)_data)?(?:\.|->)data$`)
+	dumpComponent = regexp.MustCompile(`&.*(?:(?:\]\.|\)->)[a-z][\w.]*(?: \+ \d+)?$|PART_EXPR)`)
+	dumpSection   = regexp.MustCompile(`^(.+(?:\.|->)data) \+ `)
+)
+
+// characterTypes are the types in C's descriptor for CHARACTER of kinds 1 and 4.
+var characterTypes = []string{"261", "1029"}
+
+// bufferScan follows the statements of a dump.
+type bufferScan struct {
+	file string
+	line int
+
+	components []string // the procedure's pointers to components
+	changed    string   // the array whose address the latest statement has changed
+	character  bool     // the argument is of that type
+	faults     []string // of the arguments since the last call
+
+	errors []error
+}
+
+func (s *bufferScan) read(line string) {
+	if strings.HasPrefix(line, "{") {
+		s.components = nil
+	}
+	if position := dumpPosition.FindStringSubmatch(line); position != nil {
+		number, _ := strconv.Atoi(position[2])
+		if number != s.line {
+			s.changed, s.faults = "", nil
+		}
+		s.file, s.line = position[1], number
+	}
+	statement := strings.TrimSpace(dumpPosition.ReplaceAllString(line, ""))
+	if match := dumpSetsData.FindStringSubmatch(statement); match != nil {
+		s.setData(match[1], match[2])
+	} else if match := dumpSetsCFI.FindStringSubmatch(statement); match != nil && match[1] == "type" {
+		s.character = slices.Contains(characterTypes, match[2])
+	} else if match != nil {
+		s.pass(match[2])
+	} else if match := dumpCall.FindStringSubmatch(statement); match != nil {
+		s.call(match[1])
+	}
+}
+
+func (s *bufferScan) setData(data, value string) {
+	section := dumpSection.FindStringSubmatch(value)
+	switch {
+	case !strings.HasPrefix(data, "parm."):
+		s.components = slices.DeleteFunc(s.components, func(each string) bool { return each == data })
+		if dumpComponent.MatchString(value) {
+			s.components = append(s.components, data)
+			s.changed = data
+		}
+	case section != nil && slices.Contains(s.components, section[1]):
+		// It finds the section's start as if the elements had no gaps between them.
+		s.faults = append(s.faults, fmt.Sprintf("a section of %s, which points to components; "+
+			"pass a section of the array itself, as in p(2:5)%%x", arrayName(section[1])))
+	}
+}
+
+// pass checks the address in C's descriptor. For a component of a whole array, gfortran adds the
+// offset to the address in the program's own descriptor, or for CHARACTER forgets the offset.
+func (s *bufferScan) pass(data string) {
+	name := arrayName(data)
+	if name == "" || strings.HasPrefix(data, "parm.") {
+		return
+	}
+	if data == s.changed || s.character && s.namesComponentOf(name) {
+		s.faults = append(s.faults, fmt.Sprintf("a component of the whole of %s, which is allocatable or a pointer; "+
+			"write %[1]s(:)%%x in place of %[1]s%%x, with a colon for each dimension", name))
+	}
+}
+
+// namesComponentOf looks at the source near the current line, as a statement may be continued.
+func (s *bufferScan) namesComponentOf(name string) bool {
+	const reach = 8
+	source, _ := os.ReadFile(s.file) // gfortran has just read it
+	lines := strings.Split(string(source), "\n")
+	end := min(s.line+reach, len(lines))
+	near := strings.Join(lines[min(max(s.line-reach, 0), end):end], "\n")
+	for _, match := range regexp.MustCompile(`(?i)\b`+name+`\s*%\s*(\w+)`).FindAllStringSubmatch(near, -1) {
+		if !slices.Contains([]string{"len", "kind"}, strings.ToLower(match[1])) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *bufferScan) call(procedure string) {
+	if name, ours := strings.CutSuffix(procedure, "_f08ts"); ours {
+		for _, fault := range s.faults {
+			s.errors = append(s.errors, fmt.Errorf("%s:%d: gfortran would give %s a wrong address for %s", s.file, s.line, name, fault))
+		}
+	}
+	s.changed, s.faults = "", nil
+}
+
+// arrayName returns the program's name for the array whose address is data, or "".
+func arrayName(data string) string {
+	if match := dumpName.FindStringSubmatch(data); match != nil {
+		return match[1]
+	}
+	return ""
+}

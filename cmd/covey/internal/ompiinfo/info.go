@@ -1,0 +1,173 @@
+// Package ompiinfo is ompi_info: a view of the components and of the parameter registry, in Open
+// MPI's formats. It imports only the base.
+package ompiinfo
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/base/version"
+)
+
+const usage = `Usage: ompi_info [flags]
+
+Lists Covey's components, and their parameters with the values that a job would get.
+
+  -a, --all                    every parameter, at every level
+  --param FRAMEWORK COMPONENT  the parameters of one component; either name may be all
+  -l, --level N                with --param or --all, those up to level N, from 1 to 9 (default 1)
+  --mca NAME VALUE             set a parameter, as mpirun would
+  --parsable, --parseable      fields separated by colons
+  -V, --version                print the version
+  -h, --help                   print this
+`
+
+// Config is what ompi_info shows.
+type Config struct {
+	Frameworks []*param.Framework
+	Prefix     string
+	Environ    []string
+}
+
+type options struct {
+	all, parsable, help, version bool
+	level                        int
+	selections                   [][2]string // framework and component
+	params                       [][2]string
+}
+
+// Main runs ompi_info.
+func Main(args []string, config Config, stdout, stderr io.Writer) error {
+	o, err := parse(args)
+	if err != nil {
+		return err
+	}
+	var out strings.Builder
+	switch {
+	case o.help:
+		out.WriteString(usage)
+	case o.version:
+		fmt.Fprintf(&out, "Covey v%s\n", version.Number)
+	default:
+		registry, err := o.load(config)
+		if err != nil {
+			return err
+		}
+		for _, warning := range registry.Warnings {
+			fmt.Fprintf(stderr, "covey: warning: %s\n", warning)
+		}
+		if err := o.show(printer{&out, o.parsable}, registry, config.Prefix); err != nil {
+			return err
+		}
+	}
+	_, err = io.WriteString(stdout, out.String())
+	return err
+}
+
+func parse(args []string) (*options, error) {
+	o := &options{}
+	for ; len(args) > 0; args = args[1:] {
+		switch flag := strings.TrimLeft(args[0], "-"); {
+		case flag == args[0]:
+			return nil, fmt.Errorf("unexpected argument %q; see ompi_info --help", flag)
+		case flag == "a" || flag == "all":
+			o.all = true
+		case flag == "parsable" || flag == "parseable":
+			o.parsable = true
+		case flag == "h" || flag == "help":
+			o.help = true
+		case flag == "V" || flag == "version":
+			o.version = true
+		case (flag == "param" || flag == "params") && len(args) > 2:
+			o.selections, args = append(o.selections, [2]string{strings.ToLower(args[1]), strings.ToLower(args[2])}), args[2:]
+		case flag == "mca" && len(args) > 2:
+			o.params, args = append(o.params, [2]string{args[1], args[2]}), args[2:]
+		case (flag == "l" || flag == "level") && len(args) > 1:
+			args = args[1:]
+			if o.level, _ = strconv.Atoi(args[0]); o.level < 1 || o.level > int(param.DevAll) {
+				return nil, fmt.Errorf("--level: %q is not a number from 1 to 9", args[0])
+			}
+		default:
+			return nil, fmt.Errorf("%s is unknown, or lacks its values; see ompi_info --help", args[0])
+		}
+	}
+	return o, nil
+}
+
+func (o *options) load(config Config) (*param.Registry, error) {
+	environ := append(slices.Clone(config.Environ), param.EnvInstallPrefix+"="+config.Prefix)
+	var names []string
+	for _, pair := range o.params {
+		names, environ = append(names, pair[0]), append(environ, param.EnvPrefix+pair[0]+"="+pair[1])
+	}
+	return param.Load(config.Frameworks, append(environ, param.EnvCommandLine+"="+strings.Join(names, ",")))
+}
+
+func (o *options) show(p printer, r *param.Registry, prefix string) error {
+	level, selections := param.Level(max(o.level, 1)), o.selections
+	if o.all || len(selections) == 0 {
+		p.field("Package", "package", "Covey")
+		p.field("Covey", "covey:version:full", version.Number)
+		p.field("MPI API", "mpi-api:version:full", "5.0.0")
+		p.field("Prefix", "path:prefix", prefix)
+		p.field("Built with", "build:go", runtime.Version()+" for "+runtime.GOOS+"/"+runtime.GOARCH)
+		showBindings(p, prefix)
+		p.field("Thread support", "option:threads", "posix (MPI_THREAD_MULTIPLE: yes)")
+		selections = [][2]string{{"all", "all"}}
+	}
+	if o.all && o.level == 0 {
+		level = param.DevAll
+	}
+	for _, selection := range selections {
+		chosen, err := resolve(r, selection[0], selection[1])
+		if err != nil {
+			return err
+		}
+		for _, f := range r.Frameworks {
+			for _, c := range f.Components {
+				if chosen(f.Name, c.Name) {
+					p.component(f.Name, c.Name)
+					p.availability(r, f.Name, c)
+				}
+			}
+		}
+		for _, entry := range r.Entries() {
+			if (o.all || len(o.selections) > 0) && entry.Level <= level && chosen(entry.Framework, entry.Component) {
+				p.param(entry, r.Value(entry.Param))
+			}
+		}
+	}
+	return nil
+}
+
+// resolve returns the test for the operands of --param.
+func resolve(r *param.Registry, framework, component string) (func(framework, component string) bool, error) {
+	var frameworks, components []string
+	for _, f := range r.Frameworks {
+		if frameworks = append(frameworks, f.Name); framework != "all" && framework != f.Name {
+			continue
+		}
+		components = append(components, "base")
+		for _, c := range f.Components {
+			components = append(components, c.Name)
+		}
+		if c := f.Component(component); c != nil {
+			component = c.Name
+		}
+	}
+	if len(components) == 0 {
+		return nil, errors.New("there is no framework " + framework + "; there are: " + strings.Join(frameworks, ", "))
+	}
+	if component != "all" && !slices.Contains(components, component) {
+		return nil, errors.New("there is no component " + component + "; there are: " + strings.Join(components, ", "))
+	}
+	return func(f, c string) bool {
+		return (framework == "all" || framework == f) && (component == "all" || component == c)
+	}, nil
+}

@@ -1,6 +1,0 @@
-package coll
-
-import "github.com/covey-mpi/covey/internal/pml"
-
-// Use has the runner send through a module that stands in front of the one that it had.
-func (r *Runner) Use(messages pml.Module) { r.pml = messages }

@@ -1,0 +1,181 @@
+package datatype
+
+import (
+	"fmt"
+	"runtime"
+	"sort"
+	"sync"
+	"weak"
+
+	"github.com/covey-mpi/covey/internal/mca/accelerator"
+)
+
+// A buffer in GPU memory is one whose layout names a device. It is never Contiguous, so code that
+// knows nothing of GPUs reaches it only through Pack, Unpack and Copy. If it is one stretch of
+// memory, its layout is that of bytes from address zero and its skip is its address.
+
+// DeviceError is the panic of a Pack, Unpack or Copy that the GPU's driver has refused.
+type DeviceError struct{ Err error }
+
+func (e DeviceError) Error() string { return fmt.Sprintf("copying GPU memory: %v", e.Err) }
+
+// Address returns that of the lowest byte of the first instance, in a buffer of the host's.
+func (b Buffer) Address() uintptr { return uintptr(b.base) }
+
+// On returns a buffer, which is not empty, as one in the memory of a device.
+func (b Buffer) On(device *accelerator.Device) Buffer {
+	if b.layout == nil {
+		return Buffer{size: b.size, layout: plainBytes.on(device), skip: int64(uintptr(b.base))}
+	}
+	b.layout = b.layout.on(device)
+	return b
+}
+
+// Device returns the GPU that holds b, or nil.
+func (b Buffer) Device() *accelerator.Device {
+	if b.layout == nil {
+		return nil
+	}
+	return b.layout.device
+}
+
+// Stretch returns the address of a buffer that is one stretch of GPU memory, or 0.
+func (b Buffer) Stretch() uintptr {
+	if b.base != nil {
+		return 0
+	}
+	return uintptr(b.skip)
+}
+
+var plainBytes = Basic(Byte, 1, 1)
+
+// twins holds the one layout for each type and device, so that equal buffers compare equal.
+var twins sync.Map
+
+type twinKey struct {
+	host   weak.Pointer[Type]
+	device *accelerator.Device
+}
+
+func (t *Type) on(device *accelerator.Device) *Type {
+	key := twinKey{weak.Make(t), device}
+	twin, found := twins.Load(key)
+	if !found {
+		like := *t
+		like.device = device
+		if twin, found = twins.LoadOrStore(key, &like); !found {
+			runtime.AddCleanup(t, func(key twinKey) { twins.Delete(key) }, key)
+		}
+	}
+	return twin.(*Type)
+}
+
+// Stage starts the copy between all of a device's buffer and the stage of c, which can hold it.
+func (b Buffer) Stage(c *accelerator.Copy) {
+	t, w := b.layout, rowWalker{c, b.size}
+	if address := b.Stretch(); address != 0 {
+		c.Add(accelerator.Rows{Address: address, Width: b.size, Count: 1})
+		return
+	}
+	instances := t.instances(b.skip + b.size)
+	w.run(&instances, uintptr(b.base)-uintptr(t.data.low), b.skip)
+}
+
+// rowWalker is a cursor that has a driver do the copying.
+type rowWalker struct {
+	copy *accelerator.Copy
+	left int64
+}
+
+func (w *rowWalker) walk(runs []run, origin uintptr, skip int64) {
+	i := sort.Search(len(runs), func(i int) bool { return runs[i].start > skip }) - 1
+	for skip -= runs[i].start; i < len(runs) && w.left > 0; i, skip = i+1, 0 {
+		w.run(&runs[i], origin, skip)
+	}
+}
+
+func (w *rowWalker) run(r *run, origin uintptr, skip int64) {
+	for i, skip := skip/r.size, skip%r.size; i < r.count && w.left > 0; i, skip = i+1, 0 {
+		address := origin + uintptr(r.offset+r.place(i))
+		if r.body != nil {
+			w.walk(r.body, address, skip)
+			continue
+		}
+		rows := accelerator.Rows{Address: address + uintptr(skip), Width: min(r.size-skip, w.left), Count: 1}
+		if rows.Width == r.size {
+			rows.Count, rows.Pitch = r.evenlySpaced(i, min(r.count-i, w.left/r.size))
+		}
+		w.copy.Add(rows)
+		w.left -= rows.Width * rows.Count
+		i += rows.Count - 1
+	}
+}
+
+// evenlySpaced returns how many repetitions from the first, up to a limit, are a pitch apart.
+func (r *run) evenlySpaced(first, limit int64) (count, pitch int64) {
+	if r.places == nil || limit == 1 {
+		return limit, r.stride
+	}
+	places := r.places[first:]
+	for count, pitch = 2, places[1]-places[0]; count < limit && places[count]-places[count-1] == pitch; {
+		count++
+	}
+	return count, pitch
+}
+
+// walkDevice goes through pinned memory, because a copy to a device from any other may be
+// incomplete when the driver says that it is done.
+func (b Buffer) walkDevice(packed []byte, offset int64, packing bool) {
+	for end := min(offset+int64(len(packed)), b.size); offset < end; {
+		n := min(end-offset, accelerator.StageSize)
+		if piece := b.Slice(offset, n); packing {
+			c := piece.download()
+			copy(packed[:n], c.Stage)
+			c.Free()
+		} else {
+			piece.upload(packed[:n])
+		}
+		packed, offset = packed[n:], offset+n
+	}
+}
+
+// download returns a complete copy whose stage holds b.
+func (b Buffer) download() *accelerator.Copy {
+	c, err := b.Device().Begin(accelerator.ToHost)
+	insist(err)
+	b.Stage(c)
+	insist(c.Wait())
+	return c
+}
+
+func (b Buffer) upload(packed []byte) {
+	c, err := b.Device().Begin(accelerator.ToDevice)
+	insist(err)
+	copy(c.Stage, packed)
+	b.Stage(c)
+	insist(c.Wait())
+	c.Free()
+}
+
+// copyFromDevice is Copy when dst is not Contiguous.
+func copyFromDevice(dst, src Buffer) {
+	if dst.Stretch() != 0 && src.Stretch() != 0 {
+		c, err := dst.Device().BeginAcross(dst.Stretch(), src.Stretch(), src.size)
+		insist(err)
+		insist(c.Wait())
+		c.Free()
+		return
+	}
+	for offset := int64(0); offset < src.size; offset += accelerator.StageSize {
+		n := min(src.size-offset, accelerator.StageSize)
+		c := src.Slice(offset, n).download()
+		dst.Unpack(c.Stage[:n], offset)
+		c.Free()
+	}
+}
+
+func insist(err error) {
+	if err != nil {
+		panic(DeviceError{err})
+	}
+}

@@ -1,0 +1,152 @@
+package btltest
+
+import (
+	"encoding/binary"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/covey-mpi/covey/internal/base/progress"
+	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+)
+
+// Fabric gives the ranks of one process the use of each other's memory, as an RDMA device does.
+// Following its seed it finishes transfers late and out of order, and refuses some.
+type Fabric struct {
+	Seed uint64
+	// Stored and Fetched count the bytes of writable regions.
+	Stored, Fetched atomic.Int64
+
+	keys    atomic.Uint64
+	regions sync.Map // by key
+}
+
+// Open returns how many regions have not been released.
+func (f *Fabric) Open() (n int) {
+	for range f.regions.Range {
+		n++
+	}
+	return n
+}
+
+// Over returns a transport that sends its packets by inner, and whose endpoints are Storers.
+func (f *Fabric) Over(inner *btl.Component) *btl.Component {
+	outer := *inner
+	outer.Open = func(env btl.Env) (btl.Module, error) {
+		module, err := inner.Open(env)
+		if err != nil {
+			return nil, err
+		}
+		d := &device{Module: module, fabric: f, engine: env.Engine, random: rand.New(rand.NewPCG(f.Seed, uint64(env.PMI.Self().Rank)))}
+		d.source = env.Engine.Enable(d)
+		return d, nil
+	}
+	return &outer
+}
+
+type device struct {
+	btl.Module
+	fabric  *Fabric
+	engine  *progress.Engine
+	source  progress.Token
+	random  *rand.Rand
+	pending []func()
+}
+
+func (d *device) Reach(peer pmi.Proc) (btl.Endpoint, error) {
+	inner, err := d.Module.Reach(peer)
+	return &port{inner, d}, err
+}
+
+func (d *device) Close() {
+	d.source.Release()
+	d.Module.Close()
+}
+
+func (d *device) Poll() bool {
+	if len(d.pending) == 0 || d.random.IntN(2000) != 0 {
+		return false
+	}
+	i := d.random.IntN(len(d.pending))
+	finish := d.pending[i]
+	d.pending = slices.Delete(d.pending, i, i+1)
+	finish()
+	return true
+}
+
+func (d *device) Arm() bool { return len(d.pending) == 0 }
+func (d *device) Disarm()   {}
+
+type port struct {
+	btl.Endpoint
+	device *device
+}
+
+func (p *port) Limits() btl.Limits {
+	limits := p.Endpoint.Limits()
+	limits.MinFetched = 64
+	return limits
+}
+
+type region struct {
+	fabric   *Fabric
+	key      uint64
+	memory   []byte
+	writable bool
+}
+
+func (r *region) Key() []byte { return binary.LittleEndian.AppendUint64(nil, r.key) }
+func (r *region) Release()    { r.fabric.regions.Delete(r.key) }
+
+func (p *port) Register(b []byte, writable bool) (btl.Region, error) {
+	f := p.device.fabric
+	r := &region{f, f.keys.Add(1), b, writable}
+	f.regions.Store(r.key, r)
+	return r, nil
+}
+
+func (p *port) Fetch(dst, key []byte, offset int64, done btl.Completion) error {
+	return p.start(key, done, func(r *region) {
+		if move(dst, r.memory[offset:][:len(dst)]); r.writable {
+			r.fabric.Fetched.Add(int64(len(dst)))
+		}
+	})
+}
+
+func (p *port) Store(src, key []byte, offset int64, done btl.Completion) error {
+	return p.start(key, done, func(r *region) {
+		move(r.memory[offset:][:len(src)], src)
+		r.fabric.Stored.Add(int64(len(src)))
+	})
+}
+
+// start looks the region up only at the end, so that one released too soon is an error.
+func (p *port) start(key []byte, done btl.Completion, transfer func(*region)) error {
+	d, number := p.device, binary.LittleEndian.Uint64(key)
+	if d.random.IntN(8) == 0 {
+		return errors.New("the test transport refuses")
+	}
+	d.pending = append(d.pending, func() {
+		r, ok := d.fabric.regions.Load(number)
+		if !ok {
+			done.Done(errors.New("the region has been released"))
+			return
+		}
+		transfer(r.(*region))
+		done.Done(nil)
+	})
+	d.engine.Nudge()
+	return nil
+}
+
+// move is hidden from the race detector, which does not see the packets that order it.
+//
+//go:norace
+func move(dst, src []byte) {
+	for i := range dst { //nolint:modernize // copy would report to it
+		dst[i] = src[i]
+	}
+}

@@ -1,0 +1,195 @@
+package sm
+
+import (
+	"unsafe"
+
+	"github.com/covey-mpi/covey/internal/base/shm"
+	"github.com/covey-mpi/covey/internal/base/simd"
+	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+)
+
+// endpoint writes to one peer's segment.
+type endpoint struct {
+	queue
+	private bool     // the queue is a ring of this writer's own
+	next    position // the ring's tail
+	slot    uint32
+	target  segment
+	blocks  []block // those that it holds, the latest to arrive last
+
+	untilBusy int // packets to go before it asks for a ring
+	ring      int // the ring that it has taken but not yet announced
+	isRefused bool
+	wanted    int // the size of the packet last refused
+
+	module   *module
+	peer     pmi.Proc
+	pid      int
+	doorbell shm.Doorbell
+}
+
+func (e *endpoint) close() {
+	e.target.unmap()
+	e.doorbell.Close()
+}
+
+func (e *endpoint) Limits() btl.Limits {
+	params := e.module.env.Params
+	fragment := min(params.Int(maxSendSize), len(e.pool)/4, maxFragment)
+	limits := btl.Limits{
+		Eager:       params.Int(eagerLimit),
+		MinFragment: min(8<<10, fragment),
+		MaxFragment: fragment,
+		// Copying through the pool is faster only while both ranks have a core to copy with.
+		PreferGet: e.module.crowded,
+	}
+	if !e.module.amd { // where the kernel's copy takes as long as two of ours
+		limits.MinExchanged = 512 << 10
+	}
+	return limits
+}
+
+// lookAhead is how many cells early a ring's writer asks for a line. Otherwise each publish in a
+// stream would wait for its own.
+const lookAhead = 8
+
+func (e *endpoint) Send(h btl.Header, payload []byte) bool {
+	at, n := e.next, len(payload)
+	if e.private && n <= inlineSize && e.fits(at.skip()) {
+		e.next = at.skip()
+		copy(e.cell(at).inline[:], payload)
+		e.publish(at, h, n)
+		simd.Prefetch(unsafe.Pointer(e.cell(at + lookAhead)))
+		return true
+	}
+	space, at, length := e.room(n)
+	if space != nil {
+		copy(space, payload)
+		e.publish(at, h, length)
+	}
+	return space != nil
+}
+
+func (e *endpoint) SendPacked(h btl.Header, n int, p btl.Packer) bool {
+	space, at, length := e.room(n)
+	if space != nil {
+		p.Pack(space)
+		e.publish(at, h, length)
+	}
+	return space != nil
+}
+
+// room takes a cell and space for n bytes, and returns the length to publish. Space is nil if there is none.
+func (e *endpoint) room(n int) (space []byte, at position, length int) {
+	var next position
+	if n > inlineSize && n <= blockSize && len(e.blocks) > 0 {
+		if !e.reserve(0, &at, &next) {
+			return nil, 0, 0
+		}
+		return e.giveBlock(e.cell(at))[:n], at, inBlock + n
+	}
+	if !e.reserve(n, &at, &next) {
+		return nil, 0, 0
+	}
+	return e.payload(e.cell(at), next, n), at, n
+}
+
+// reserve takes room for n bytes, from at to next, or remembers that there was none.
+func (e *endpoint) reserve(n int, at, next *position) bool {
+	if !e.private {
+		e.considerRing()
+	}
+	if e.take(n, at, next) {
+		return true
+	}
+	e.wanted = n
+	if !e.isRefused {
+		e.isRefused = true
+		e.module.refused = append(e.module.refused, e)
+	}
+	return false
+}
+
+func (e *endpoint) take(n int, at, next *position) bool {
+	for e.hasRoom(n, at, next) {
+		if e.private {
+			e.next = *next
+			return true
+		}
+		if e.tail.CompareAndSwap(uint64(*at), uint64(*next)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (e *endpoint) hasRoom(n int, at, next *position) bool {
+	for {
+		*at = e.next
+		if !e.private {
+			*at = position(e.tail.Load())
+		}
+		*next = e.advance(*at, n)
+		if e.fits(*next) {
+			return true
+		}
+		// Beside a newer head, an old tail makes the queue look full.
+		if e.private || e.tail.Load() == uint64(*at) {
+			return false
+		}
+	}
+}
+
+// publish hands a cell to the reader. The atomic store is also the fence between the cell and
+// the look at asleep; the reader's Arm does the mirror image, so one of them sees the other.
+func (e *endpoint) publish(at position, h btl.Header, n int) {
+	c := e.cell(at)
+	c.info = e.slot<<lengthBits | uint32(n)
+	c.header = h
+	c.turn.Store(at.ticket() + 1)
+	e.Wake(0)
+}
+
+func (e *endpoint) wake() {
+	if e.target.asleep.Swap(0) != 0 {
+		e.doorbell.Ring()
+	}
+}
+
+// considerRing moves a busy writer to a ring, where it contends with nobody. The notice goes
+// through the shared queue behind the writer's earlier packets, which keeps their order.
+func (e *endpoint) considerRing() {
+	if e.untilBusy > 0 {
+		if e.untilBusy--; e.untilBusy > 0 {
+			return
+		}
+		if ring := e.target.taken.Add(1); ring <= e.target.rings {
+			e.ring = int(ring)
+		}
+	}
+	var at, next position
+	if e.ring != 0 && e.take(0, &at, &next) {
+		e.publish(at, btl.Header{A: uint64(e.ring)}, ringNotice)
+		e.queue, e.private, e.next = e.target.queue(e.ring), true, origin
+		e.head.Store(uint64(origin))
+		e.takeBlocksOf(e.ring)
+	}
+}
+
+// awaitRoom asks the reader for a wake-up when it frees room, and reports false if it has.
+func (e *endpoint) awaitRoom() bool {
+	e.target.waiting[e.slot/32].Or(1 << (e.slot % 32))
+	e.target.starved.Store(1)
+	var at, next position
+	return !e.hasRoom(e.wanted, &at, &next)
+}
+
+// reading is an endpoint that can also read its peer's memory.
+type reading struct{ *endpoint }
+
+func (reading) Expose(b []byte) uint64 { return shm.Address(b) }
+
+func (r reading) Get(dst []byte, exposed uint64, offset int64) error {
+	return shm.ReadProcess(r.pid, dst, exposed+uint64(offset))
+}

@@ -1,0 +1,68 @@
+package smcuda
+
+import (
+	"slices"
+
+	"github.com/covey-mpi/covey/internal/mca/accelerator"
+)
+
+// mapping is a peer's allocation as one of this rank's devices sees it.
+type mapping struct {
+	id, base, size uint64 // at the peer
+	device         *accelerator.Device
+	address        uintptr
+	err            error // why it could not be mapped, which is not worth asking again
+	users          int
+}
+
+// cache holds one peer's mappings, the least recently used first. Making one takes far longer
+// than most copies.
+type cache struct {
+	mappings []*mapping
+	limit    int
+}
+
+// acquire returns the mapping of an allocation, which stays until it is released.
+func (c *cache) acquire(k *key, device *accelerator.Device) (*mapping, error) {
+	m := &mapping{id: k.ID, base: k.Base, size: k.Size, device: device}
+	if i := slices.IndexFunc(c.mappings, func(m *mapping) bool { return m.id == k.ID && m.device == device }); i >= 0 {
+		m = c.mappings[i]
+		c.mappings = slices.Delete(c.mappings, i, i+1)
+	} else {
+		// Another allocation at these addresses has been freed, and the driver may refuse to map both.
+		c.drop(func(old *mapping) bool {
+			return old.id != m.id && old.base < m.base+m.size && m.base < old.base+old.size
+		})
+		m.address, m.err = device.Map(k.Handle)
+	}
+	c.mappings = append(c.mappings, m)
+	if m.users++; m.err != nil {
+		c.release(m)
+	}
+	return m, m.err
+}
+
+func (c *cache) release(m *mapping) {
+	m.users--
+	c.trim(c.limit)
+}
+
+// trim drops the oldest mappings that are not in use, until no more than limit are left.
+func (c *cache) trim(limit int) {
+	excess := len(c.mappings) - limit
+	c.drop(func(*mapping) bool {
+		excess--
+		return excess >= 0
+	})
+}
+
+// drop asks of each mapping that is not in use whether it should go.
+func (c *cache) drop(unwanted func(*mapping) bool) {
+	c.mappings = slices.DeleteFunc(c.mappings, func(m *mapping) bool {
+		gone := m.users == 0 && unwanted(m)
+		if gone && m.err == nil {
+			m.device.Unmap(m.address)
+		}
+		return gone
+	})
+}

@@ -1,0 +1,168 @@
+// Package smcuda is sm with copies from GPU to GPU. Packets go through sm's own module. A receiver
+// maps its sender's allocation with CUDA IPC, and keeps the mapping for later messages (cache.go).
+package smcuda
+
+import (
+	"errors"
+	"unsafe"
+
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/mca/accelerator"
+	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+)
+
+var (
+	useIPC = &param.Param{
+		Name: "btl_smcuda_use_cuda_ipc", Type: param.Bool, Default: "true", Level: param.TunerBasic,
+		Help: "Whether ranks on one host copy straight from GPU to GPU. If not, messages pass through the host's memory.",
+	}
+	maxMappings = &param.Param{
+		Name: "btl_smcuda_max_mappings", Type: param.Size, Default: "32", Max: 1 << 16, Level: param.TunerDetail,
+		Help: "How many of a peer's GPU allocations a rank keeps mapped between messages. " +
+			"Memory that the peer frees stays in use while it is mapped.",
+	}
+)
+
+// New describes the transport, given the one for shared memory and the driver.
+func New(sm *btl.Component, cuda *accelerator.Component) *btl.Component {
+	return &btl.Component{
+		Component:   param.Component{Name: "smcuda", Params: []*param.Param{useIPC, maxMappings}, Check: cuda.Check},
+		Range:       sm.Range,
+		Exclusivity: sm.Exclusivity + 1,
+		Extends:     sm.Name,
+		Open:        func(env btl.Env) (btl.Module, error) { return open(env, sm, cuda) },
+	}
+}
+
+type module struct {
+	env       btl.Env
+	packets   btl.Module
+	driver    accelerator.Module
+	copies    accelerator.Queue
+	endpoints []*endpoint
+	handles   map[uint64]accelerator.Handle // of this rank's allocations, by ID
+}
+
+// open cannot know whether the program will use a GPU, so it sets up nothing for one.
+func open(env btl.Env, sm *btl.Component, cuda *accelerator.Component) (btl.Module, error) {
+	driver, err := cuda.Open()
+	if err != nil {
+		return nil, err
+	}
+	m := &module{env: env, packets: env.Base, driver: driver, handles: map[uint64]accelerator.Handle{}}
+	if m.copies.Engine = env.Engine; m.packets == nil {
+		m.packets, err = sm.Open(env)
+	}
+	return m, err
+}
+
+func (m *module) Reach(peer pmi.Proc) (btl.Endpoint, error) {
+	if peer == m.env.PMI.Self() {
+		return nil, errors.New("a process cannot map its own GPU memory")
+	}
+	packets, err := m.packets.Reach(peer)
+	if err != nil || !m.env.Params.Bool(useIPC) {
+		return packets, err
+	}
+	e := &endpoint{Endpoint: packets, module: m, cache: cache{limit: m.env.Params.Int(maxMappings)}}
+	m.endpoints = append(m.endpoints, e)
+	return e, nil
+}
+
+func (m *module) Close() {
+	m.copies.Drain()
+	for _, e := range m.endpoints {
+		e.cache.trim(0)
+	}
+	if m.env.Base == nil {
+		m.packets.Close()
+	}
+}
+
+// locate returns the allocation that holds all of b.
+func (m *module) locate(b []byte) (uintptr, accelerator.Allocation, error) {
+	address := uintptr(unsafe.Pointer(unsafe.SliceData(b)))
+	a, err := m.driver.Locate(address)
+	if err == nil && (a.Device == nil || address+uintptr(len(b)) > a.Base+a.Size) {
+		err = errors.New("the buffer is not within one allocation on a GPU")
+	}
+	return address, a, err
+}
+
+// maxHandles bounds the handles that a rank remembers, since it never hears of a free.
+const maxHandles = 1024
+
+func (m *module) export(a accelerator.Allocation) (accelerator.Handle, error) {
+	if handle, ok := m.handles[a.ID]; ok {
+		return handle, nil
+	}
+	handle, err := a.Device.Export(a.Base)
+	if len(m.handles) == maxHandles {
+		clear(m.handles)
+	}
+	if err == nil {
+		m.handles[a.ID] = handle
+	}
+	return handle, err
+}
+
+type endpoint struct {
+	btl.Endpoint
+	module *module
+	cache  cache
+}
+
+func (e *endpoint) Packets() btl.Endpoint { return e.Endpoint }
+
+// key names a buffer. A handle stands for a whole allocation, so the buffer is an offset in it.
+type key struct {
+	Handle                 accelerator.Handle
+	ID, Base, Size, Offset uint64
+}
+
+// Both ends are on one host, so a key travels as it lies in memory.
+func (k *key) Key() []byte { return unsafe.Slice((*byte)(unsafe.Pointer(k)), unsafe.Sizeof(*k)) }
+func (k *key) Release()    {}
+
+func (e *endpoint) Register(b []byte, _ bool) (btl.Region, error) {
+	address, a, err := e.module.locate(b)
+	if err != nil {
+		return nil, err
+	}
+	handle, err := e.module.export(a)
+	return &key{handle, a.ID, uint64(a.Base), uint64(a.Size), uint64(address - a.Base)}, err
+}
+
+func (e *endpoint) Fetch(dst, name []byte, offset int64, done btl.Completion) error {
+	var k key
+	copy(k.Key(), name)
+	address, a, err := e.module.locate(dst)
+	if err != nil {
+		return err
+	}
+	source, err := e.cache.acquire(&k, a.Device)
+	if err != nil {
+		return err
+	}
+	c, err := a.Device.BeginAcross(address, source.address+uintptr(k.Offset)+uintptr(offset), int64(len(dst)))
+	if err != nil {
+		e.cache.release(source)
+		return err
+	}
+	e.module.copies.Submit(c, &fetch{&e.cache, source, done})
+	return nil
+}
+
+// fetch is a copy in flight.
+type fetch struct {
+	cache  *cache
+	source *mapping
+	done   btl.Completion
+}
+
+func (f *fetch) Copied(c *accelerator.Copy, err error) {
+	c.Free()
+	f.cache.release(f.source)
+	f.done.Done(err)
+}

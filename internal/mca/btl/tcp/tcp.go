@@ -1,0 +1,166 @@
+// Package tcp is the transport over TCP sockets.
+//
+// Two ranks share one connection, made when one first sends to the other. Goroutines dial,
+// accept and authenticate it (dial.go, listen.go); from then on the polling caller reads and writes the
+// descriptor directly (stream.go).
+package tcp
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/covey-mpi/covey/internal/base/bytepool"
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/base/progress"
+	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+)
+
+const (
+	maxFragment = 4 << 20
+	addressKey  = "btl.tcp"
+)
+
+var (
+	ifInclude = &param.Param{
+		Name: "btl_tcp_if_include", Type: param.String, Level: param.UserBasic, Check: checkInterfaces,
+		Help: "Interfaces to use, by name or CIDR prefix, separated by commas. " +
+			"By default a job on one host uses loopback, and any other every interface but that.",
+	}
+	ifExclude = &param.Param{
+		Name: "btl_tcp_if_exclude", Type: param.String, Level: param.UserBasic, Check: checkInterfaces,
+		Help: "Interfaces not to use, by name or CIDR prefix, separated by commas.",
+	}
+	eagerLimit = &param.Param{
+		Name: "btl_tcp_eager_limit", Type: param.Size, Default: "64k", Max: 1 << 30, Level: param.TunerBasic,
+		Help: "The longest message that is sent before its receive is posted. btl_tcp_max_send_size caps it.",
+	}
+	maxSendSize = &param.Param{
+		Name: "btl_tcp_max_send_size", Type: param.Size, Default: "1m", Min: 1 << 10, Max: maxFragment, Level: param.TunerBasic,
+		Help: "The longest fragment of a long message.",
+	}
+)
+
+// Component describes the transport.
+var Component = &btl.Component{
+	Component: param.Component{Name: "tcp", Params: []*param.Param{
+		ifInclude, ifExclude, disableFamily, portsV4.first, portsV4.count, portsV6.first, portsV6.count, eagerLimit, maxSendSize,
+	}},
+	Range:       btl.Network,
+	Exclusivity: 100,
+	Open:        open,
+	OpenDoor:    open,
+	Listen:      listenForOthers,
+}
+
+type module struct {
+	btl.Tally
+	env       btl.Env
+	addresses []netip.Prefix // this rank's own
+	listeners []net.Listener
+	stop      context.CancelFunc
+	alive     context.Context // ends the handshakes in flight at Close
+	source    progress.Token
+	need      progress.Need // held while any stream has bytes that the kernel has not taken
+
+	byPeer  map[pmi.Proc]*stream
+	streams []*stream // by the number in their epoll events
+	vacant  []int     // the numbers of guests that have gone
+	epoll   int
+	watched int       // streams in the epoll set
+	hot     *stream   // it is read directly, and is not in the set
+	last    *stream   // the latest to bring data
+	backlog []*stream // those with bytes to write
+	drained bool      // a backlog has emptied since the last sleep
+	broken  []*stream // those whose failure is yet to be reported
+
+	pool    bytepool.Pool
+	events  [64]unix.EpollEvent
+	staging []byte // what a read brings, before it is cut into packets
+	frame   []byte // a packet on its way out
+}
+
+func open(env btl.Env) (btl.Module, error) {
+	addresses, err := ownAddresses(env.Params, env.Guests == btl.Host || env.Guests == btl.Process && env.PMI.Job().OneHost())
+	if err != nil {
+		return nil, err
+	}
+	m := &module{env: env, addresses: addresses, byPeer: map[pmi.Proc]*stream{}, staging: make([]byte, 32<<10), frame: make([]byte, 0, copyLimit)}
+	if m.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+		return nil, os.NewSyscallError("epoll_create", err)
+	}
+	m.alive, m.stop = context.WithCancel(context.Background())
+	if err := errors.Join(env.Engine.Watch(m.epoll), m.listen()); err != nil {
+		m.Close()
+		return nil, err
+	}
+	return m, nil
+}
+
+func (m *module) Reach(peer pmi.Proc) (btl.Endpoint, error) {
+	if peer == m.env.PMI.Self() {
+		return nil, errors.New("it is this process, which needs btl self")
+	}
+	if s := m.byPeer[peer]; s != nil {
+		return s, nil
+	}
+	published, err := m.env.PMI.Get(peer, addressKey)
+	if err != nil {
+		return nil, err
+	}
+	if published == "" {
+		return nil, errors.New("it has not opened tcp")
+	}
+	s := m.newStream(peer)
+	s.dialled = true
+	go m.dial(s, published)
+	return s, nil
+}
+
+func (m *module) newStream(peer pmi.Proc) *stream {
+	s := &stream{module: m, peer: peer, number: len(m.streams), fd: -1}
+	m.byPeer[peer] = s
+	if last := len(m.vacant) - 1; last >= 0 {
+		s.number, m.vacant = m.vacant[last], m.vacant[:last]
+		m.streams[s.number] = s
+	} else {
+		m.streams = append(m.streams, s)
+	}
+	return s
+}
+
+// activate has the module polled. Until its first connection it costs nothing.
+func (m *module) activate() {
+	if !m.source.Held() {
+		m.source = m.env.Engine.Enable(m)
+	}
+	m.env.Engine.Nudge()
+}
+
+// Drained waits for acknowledgements, since the kernel drops the rest if data arrives after the exit.
+func (m *module) Drained() bool {
+	return !slices.ContainsFunc(m.streams, func(s *stream) bool {
+		unacknowledged, err := unix.IoctlGetUint32(s.fd, unix.SIOCOUTQ)
+		return err == nil && (unacknowledged > 0 || s.backlogged()) // a stream that has ended has nothing to wait for
+	})
+}
+
+func (m *module) Close() {
+	m.stop()
+	for _, listener := range m.listeners {
+		listener.Close()
+	}
+	m.source.Release()
+	m.need.Release()
+	for _, s := range m.streams {
+		s.close()
+	}
+	m.env.Engine.Unwatch(m.epoll)
+	unix.Close(m.epoll)
+}

@@ -1,0 +1,257 @@
+package tcp
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/base/progress"
+	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+	"github.com/covey-mpi/covey/internal/test/testenv"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func load(params ...string) *param.Registry {
+	environ := []string{param.EnvPrefix + "mca_base_param_files=none"}
+	for _, setting := range params {
+		environ = append(environ, param.EnvPrefix+"btl_tcp_"+setting)
+	}
+	return must(param.Load([]*param.Framework{param.Base, param.NewFramework(btl.Name, []*btl.Component{Component})}, environ))
+}
+
+// rank is a module on loopback, and a record of what it has been told.
+type rank struct {
+	*module
+	packets []string
+	failure error
+}
+
+func (r *rank) Deliver(_ pmi.Proc, _ btl.Header, payload []byte) {
+	r.packets = append(r.packets, string(payload))
+}
+func (r *rank) Landing(pmi.Proc, btl.Header, int) []byte { return nil }
+func (r *rank) Failed(_ pmi.Proc, err error)             { r.failure = err }
+
+func (r *rank) address() string { return r.listeners[0].Addr().String() }
+
+func start(t testing.TB, job pmi.Job) []*rank {
+	board := pmi.NewBoard(job, nil)
+	var ranks []*rank
+	for i := range job.Size {
+		r, engine := &rank{}, must(progress.New(progress.Config{}))
+		engine.Lock()
+		r.module = must(open(btl.Env{Params: load("if_include=lo"), Engine: engine, PMI: must(board.Join(i)), Receiver: r})).(*module)
+		engine.Unlock()
+		t.Cleanup(func() {
+			r.locked(r.Close)
+			engine.Close()
+		})
+		ranks = append(ranks, r)
+	}
+	return ranks
+}
+
+// until polls the rank, and calls done under its lock.
+func (r *rank) until(t testing.TB, done func() bool) {
+	t.Helper()
+	for start, finished := time.Now(), false; !finished; time.Sleep(100 * time.Microsecond) {
+		r.locked(func() {
+			r.Poll()
+			finished = done()
+		})
+		if time.Since(start) > testenv.Limit {
+			t.Fatalf("gave up waiting, with the failure %v", r.failure)
+		}
+	}
+}
+
+func (r *rank) reach(to *rank) (e btl.Endpoint) {
+	r.locked(func() { e = must(r.Reach(to.env.PMI.Self())) })
+	return e
+}
+
+// talk passes a packet, and checks that it is the only one that has come.
+func talk(t testing.TB, from, to *rank) {
+	t.Helper()
+	e := from.reach(to)
+	from.until(t, func() bool { return from.failure != nil || e.Send(btl.Header{}, []byte("true")) })
+	to.until(t, func() bool { return from.failure != nil || to.packets != nil })
+	if got := fmt.Sprint(to.packets, from.failure, to.failure); got != "[true] <nil> <nil>" {
+		t.Fatalf("got %s", got)
+	}
+}
+
+func TestRanksThatDialEachOtherAtOnceKeepOneConnection(t *testing.T) {
+	ranks := start(t, pmi.NewJob(12, false))
+	for _, a := range ranks {
+		for _, b := range ranks[:a.env.PMI.Self().Rank] {
+			a.packets, b.packets = nil, nil
+			// Neither can answer until both have dialled.
+			a.locked(func() { b.locked(func() { _, _ = must(a.Reach(b.env.PMI.Self())), must(b.Reach(a.env.PMI.Self())) }) })
+			talk(t, a, b)
+			talk(t, b, a)
+		}
+	}
+}
+
+func TestTheAddressWhereTheRightRankAnswersIsUsed(t *testing.T) {
+	job := pmi.NewJob(3, false)
+	ranks := start(t, job)
+	job.Secret = []byte("another job's")
+	impostor := start(t, job)[1]
+	mute := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer mute.Close()
+	publish := func(r *rank, addresses ...string) {
+		if err := r.env.PMI.Put(addressKey, strings.Join(addresses, " ")); err != nil {
+			t.Fatal(err)
+		}
+	}
+	publish(ranks[1], mute.Addr().String(), impostor.address(), ranks[2].address(), ranks[1].address())
+	talk(t, ranks[0], ranks[1])
+
+	publish(ranks[1], impostor.address(), ranks[0].address())
+	ranks[2].reach(ranks[1])
+	ranks[2].until(t, func() bool { return ranks[2].failure != nil })
+	for _, want := range []string{
+		"tried " + impostor.address() + ": what answers there is not a rank of this job",
+		"tried " + ranks[0].address() + ": what listens there hung up",
+	} {
+		if !strings.Contains(ranks[2].failure.Error(), want) {
+			t.Errorf("%q lacks %q", ranks[2].failure, want)
+		}
+	}
+}
+
+func TestAHandshakeIsNotPassedAlongFromAnotherAddress(t *testing.T) {
+	ranks := start(t, pmi.NewJob(2, false))
+	forwarder := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer forwarder.Close()
+	go func() {
+		near, far := must(forwarder.Accept()), must(net.Dial("tcp", ranks[1].address()))
+		defer near.Close()
+		defer far.Close()
+		go func() { _, _ = io.Copy(near, far) }()
+		_, _ = io.Copy(far, near)
+	}()
+	if err := ranks[1].env.PMI.Put(addressKey, forwarder.Addr().String()); err != nil {
+		t.Fatal(err)
+	}
+	s := ranks[0].reach(ranks[1]).(*stream)
+	ranks[0].until(t, func() bool { return ranks[0].failure != nil || s.fd >= 0 })
+	if !strings.Contains(fmt.Sprint(ranks[0].failure), "not a rank of this job") {
+		t.Errorf("the connection ended with %v", ranks[0].failure)
+	}
+}
+
+func TestIdleStrangersMakeWayForTheJob(t *testing.T) {
+	ranks := start(t, pmi.NewJob(2, false))
+	var first net.Conn
+	for i := range maxHandshakes + 50 {
+		conn := must(net.Dial("tcp", ranks[1].address()))
+		defer conn.Close()
+		if i == 0 {
+			first = conn
+		}
+	}
+	talk(t, ranks[0], ranks[1])
+	if _, err := first.Read([]byte{0}); !errors.Is(err, io.EOF) {
+		t.Errorf("the oldest stranger read %v", err)
+	}
+}
+
+// The stranger knows the protocol and the job's number, but not its secret.
+func FuzzStrangersAreDropped(f *testing.F) {
+	job := pmi.NewJob(2, false)
+	job.ID = 1
+	h := hello{Magic: magic, From: pmi.Proc{Job: 1}, To: pmi.Proc{Job: 1, Rank: 1}}
+	f.Add([]byte("GET / HTTP/1.1\r\nHost: localhost\r\nAccept: text/html\r\n\r\n"))
+	f.Add(append(must(binary.Append(nil, binary.LittleEndian, h)), make([]byte, 100)...))
+	h.Magic[7]++ // another version
+	f.Add(must(binary.Append(nil, binary.LittleEndian, h)))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		ranks := start(t, job)
+		conn := must(net.Dial("tcp", ranks[1].address())).(*net.TCPConn)
+		defer conn.Close()
+		_, _ = conn.Write(data) // the rank may hang up first
+		_ = conn.CloseWrite()
+		if answer, _ := io.ReadAll(conn); len(answer) > binary.Size(challenge{}) {
+			t.Errorf("the stranger got %d bytes", len(answer))
+		}
+		talk(t, ranks[0], ranks[1])
+	})
+}
+
+// A stream that a rank of the job garbles fails, and one that is only cut oddly reads the same.
+func FuzzFramesReadTheSameHoweverTheyAreCut(f *testing.F) {
+	f.Add(append(appendPrefix(append(appendPrefix(nil, btl.Header{}, 3), "abc"...), btl.Header{A: 1}, 0), 9), uint8(5))
+	f.Add(appendPrefix(nil, btl.Header{}, maxFragment+1), uint8(0))
+	f.Fuzz(func(t *testing.T, data []byte, step uint8) {
+		read := func(step int) string {
+			ranks := start(t, pmi.NewJob(2, false))
+			talk(t, ranks[0], ranks[1])
+			from, to := ranks[0].reach(ranks[1]).(*stream), ranks[1]
+			for rest := data; len(rest) > 0 && to.failure == nil; rest = rest[min(step, len(rest)):] {
+				must(send(from.fd, rest[:min(step, len(rest))], nil))
+				to.until(t, func() bool { return true })
+			}
+			ranks[0].locked(from.close)
+			to.until(t, func() bool { return to.failure != nil })
+			return fmt.Sprintf("%q %v", to.packets, to.failure)
+		}
+		if data = data[:min(len(data), 400)]; read(len(data)) != read(int(step)+1) {
+			t.Errorf("%x reads differently in pieces of %d", data, int(step)+1)
+		}
+	})
+}
+
+func TestAddressesFollowTheParameters(t *testing.T) {
+	var all []hostAddress
+	for _, entry := range []string{"lo 127.0.0.1/8", "lo ::1/128", "eth0 10.1.0.5/16", "eth0 fd01::5/64", "docker0 172.17.0.1/16"} {
+		name, prefix, _ := strings.Cut(entry, " ")
+		all = append(all, hostAddress{name, netip.MustParsePrefix(prefix)})
+	}
+	for _, c := range []struct{ params, oneHost, several string }{
+		{"", "[127.0.0.1/8]", "[10.1.0.5/16 fd01::5/64 172.17.0.1/16]"},
+		{"if_exclude=docker0", "[127.0.0.1/8]", "[10.1.0.5/16 fd01::5/64]"},
+		{"if_exclude=lo,10.0.0.0/8", "[fd01::5/64]", "[fd01::5/64 172.17.0.1/16]"},
+		{"if_include=eth0 disable_family=6", "[10.1.0.5/16]", "[10.1.0.5/16]"},
+		{"disable_family=4", "[::1/128]", "[fd01::5/64]"},
+		{"if_include=lo", "[127.0.0.1/8]", "[127.0.0.1/8]"},
+	} {
+		params := load(strings.Fields(c.params)...)
+		one, several := fmt.Sprint(must(chooseAddresses(all, params, true))), fmt.Sprint(must(chooseAddresses(all, params, false)))
+		if one != c.oneHost || several != c.several {
+			t.Errorf("%q: got %s on one host and %s on several", c.params, one, several)
+		}
+	}
+}
+
+func TestOnlyAFamilyCanBeDisabled(t *testing.T) {
+	frameworks := []*param.Framework{param.Base, param.NewFramework(btl.Name, []*btl.Component{Component})}
+	_, err := param.Load(frameworks, []string{param.EnvPrefix + "mca_base_param_files=none", param.EnvPrefix + "btl_tcp_disable_family=5"})
+	if err == nil || !strings.Contains(err.Error(), "it must be 4, 6, or 0") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAddressesThatThisHostSharesAreTriedLast(t *testing.T) {
+	own := []netip.Prefix{netip.MustParsePrefix("172.17.0.1/16"), netip.MustParsePrefix("10.1.0.5/16")}
+	got := fmt.Sprint(likeliestFirst("172.17.0.1:1 [fd02::6]:2 nonsense 10.1.0.6:3", own))
+	if want := "[10.1.0.6:3 [fd02::6]:2 172.17.0.1:1]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

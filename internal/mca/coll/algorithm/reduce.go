@@ -1,0 +1,66 @@
+package algorithm
+
+import (
+	"slices"
+
+	"github.com/covey-mpi/covey/internal/mca/coll"
+)
+
+// batchBytes bounds the operands that a rank receives at once.
+const batchBytes = 256 << 10
+
+// Reduce combines up a tree. With a segment size, a rank sends one segment on while it receives the next.
+func Reduce(kind Tree, segment int64) coll.Algorithm {
+	return func(p *coll.Plan) {
+		t, pieces := kind.place(p), segments(p, segment)
+		slices.Reverse(t.children)
+		size := pieces[0].Size
+		landings := make([]coll.Span, min(int64(len(t.children)), max(batchBytes/max(size, 1), 1)))
+		for i := range landings {
+			landings[i] = p.Temporary(size)
+		}
+		var partial coll.Span
+		if t.parent >= 0 && !t.leaf() {
+			partial = p.Temporary(size)
+		}
+		for _, piece := range pieces {
+			mine, result := p.Whole(coll.Send).At(piece), p.Whole(coll.Recv).At(piece)
+			if t.parent < 0 {
+				p.Copy(result, absorbAll(p, result, mine, t.children, landings))
+			} else {
+				p.Send(t.parent, absorbAll(p, partial.Slice(0, piece.Size), mine, t.children, landings))
+			}
+		}
+	}
+}
+
+// absorbAll combines the operands of children with mine, as many at a time as there are landings.
+// It returns dst, or mine if there are none.
+func absorbAll(p *coll.Plan, dst, mine coll.Span, children []branch, landings []coll.Span) coll.Span {
+	for batch := range slices.Chunk(children, max(len(landings), 1)) {
+		for i, child := range batch {
+			p.Recv(child.top, landings[i].Slice(0, dst.Size))
+		}
+		p.Wait()
+		for i, child := range batch {
+			p.Combine(dst, mine, child.top, landings[i].Slice(0, dst.Size))
+			mine = dst
+		}
+	}
+	return mine
+}
+
+// ReduceRabenseifner halves the data that a rank is responsible for in each dimension of a
+// hypercube, and then sends the pieces to the root.
+func ReduceRabenseifner(p *coll.Plan) {
+	h, work := hypercubeOf(p), p.Whole(coll.Recv)
+	if p.Rank != p.Root {
+		work = p.Temporary(p.Bytes)
+	}
+	h.deliver(h.halve(p.Whole(coll.Send), work), func(rank int) coll.Span {
+		if rank == p.Root {
+			return p.Whole(coll.Recv)
+		}
+		return coll.Span{}
+	})
+}

@@ -1,0 +1,347 @@
+package coll
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/fpenv"
+	"github.com/covey-mpi/covey/internal/base/progress"
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/data/op"
+	"github.com/covey-mpi/covey/internal/mca/pml"
+)
+
+// invocation is a schedule in execution. Completions of its messages drive it on. At its first
+// error it withdraws its receives and takes no more steps; stall.go says how other ranks learn of that.
+type invocation struct {
+	request.Request
+	runner    *Runner
+	calls     *series // nil once it has ended
+	id        callID
+	plan      *Plan
+	comm      *pml.Comm
+	steps     []Step     // those yet to run
+	pending   int        // sends and receives in flight
+	transfers []transfer // those, among others that have ended since the last wait
+	owed      int64      // bytes that the schedule expects and that have not arrived
+	waiting   bool       // it is stopped at a wait
+	stall     stall
+	irregular bool // lists is in use
+	mode      pml.Mode
+	tag       int
+	op        op.Func
+	rounding  fpenv.Mode // the caller's
+	buffers   [roles]datatype.Buffer
+	lists     [Scratch][]datatype.Buffer
+	scratch   []byte
+
+	// These are for a reduction that is the program's own.
+	callsBack bool
+	combining *Step            // the step at which it has stopped, for one of the program's threads to take
+	resume    *request.Request // what the caller of a blocking call waits for
+
+	need progress.Need // held, as the communicator is, while nobody attends it
+}
+
+// transfer is a send or a receive of an invocation.
+type transfer struct {
+	ref   request.Ref
+	peer  int
+	send  bool
+	cause error // why it is being withdrawn, if it is
+}
+
+func (t transfer) inFlight() bool { return t.ref.Request.Ref() == t.ref }
+
+// invoke returns an invocation of the latest call of a series, ready to advance.
+func (r *Runner) invoke(calls *series, plan *Plan, call *Call) *invocation {
+	v := r.newInvocation()
+	v.calls, v.id = calls, callID{Series: calls.id, Number: calls.started}
+	v.comm, v.plan, v.steps, v.tag, v.owed = calls.state.comm, plan, plan.Steps, v.id.tag(plan.class), 0
+	v.buffers[Send], v.buffers[Recv], v.callsBack = call.Send, call.Recv, call.CallsBack
+	if call.Op != nil {
+		v.op, v.rounding = call.Op, fpenv.Current()
+	}
+	if plan.ScratchSize > int64(len(v.scratch)) {
+		v.setScratch(r.pool.Get(int(plan.ScratchSize)))
+	}
+	v.irregular = call.Operation.Irregular()
+	if v.irregular {
+		v.lists[Send] = append(v.lists[Send][:0], call.Blocks.Send...)
+		v.lists[Recv] = append(v.lists[Recv][:0], call.Blocks.Recv...)
+	}
+	return v
+}
+
+func (r *Runner) newInvocation() *invocation {
+	if n := len(r.free); n > 0 {
+		v := r.free[n-1]
+		r.free = r.free[:n-1]
+		return v
+	}
+	v := &invocation{runner: r}
+	v.Init(r.engine, v)
+	r.invocations = append(r.invocations, v)
+	return v
+}
+
+func (v *invocation) setScratch(scratch []byte) {
+	v.runner.pool.Put(v.scratch)
+	v.scratch, v.buffers[Scratch] = scratch, datatype.Bytes(scratch)
+}
+
+// ownScratch is the scratch space that an invocation keeps between calls.
+const ownScratch = 2 << 10
+
+// Recycle lets go of the caller's memory.
+func (v *invocation) Recycle() {
+	if len(v.scratch) > ownScratch {
+		v.setScratch(nil)
+	}
+	if v.irregular {
+		clear(v.lists[Send])
+		clear(v.lists[Recv])
+	}
+	v.buffers[Send], v.buffers[Recv] = datatype.Buffer{}, datatype.Buffer{}
+	v.op, v.comm, v.plan, v.steps = nil, nil, nil, nil
+	v.runner.free = append(v.runner.free, v)
+}
+
+func (v *invocation) Cancel() error {
+	return errs.New(errs.Request, "a collective operation cannot be cancelled")
+}
+
+// leave starts v, and lets it go on while its caller does other things.
+func (v *invocation) leave() {
+	v.mode = 0
+	v.advance()
+	if !v.Done() {
+		v.calls.state.owner.Hold()
+		v.need = v.runner.engine.Need(false)
+	}
+}
+
+// attend starts v for a caller that will wait. The program's own reduction may use the calling
+// thread's variables, so with one the caller waits here and takes each step that calls it.
+func (v *invocation) attend() {
+	v.mode = pml.Attended
+	v.advance()
+	for v.callsBack && !v.Done() {
+		if v.combining != nil {
+			v.RunErrand()
+			continue
+		}
+		resume := v.runner.joins.Pending()
+		v.resume = resume
+		resume.Await()
+		_, _ = resume.Finish() // it carries nothing
+	}
+}
+
+// wake ends the wait in attend, if there is one.
+func (v *invocation) wake() {
+	if resume := v.resume; resume != nil {
+		v.resume = nil
+		resume.Complete()
+	}
+}
+
+// Whole returns the request that a caller waits for.
+func (v *invocation) Whole() *request.Request { return cmp.Or(v.resume, &v.Request) }
+
+func (v *invocation) buffer(s *Span) datatype.Buffer {
+	switch {
+	case s.Size >= 0:
+		return v.buffers[s.Role].Slice(s.Offset, s.Size)
+	case s.Size == Entire:
+		return v.buffers[s.Role]
+	}
+	return v.lists[s.Role][s.Offset]
+}
+
+// advance runs steps until one must wait.
+func (v *invocation) advance() {
+	for len(v.steps) > 0 && v.Err == nil {
+		s := &v.steps[0]
+		v.steps = v.steps[1:]
+		switch s.Action {
+		case SendStep:
+			v.send(s, v.buffer(&s.A))
+		case RecvStep:
+			if room := v.buffer(&s.Dst); !s.Optional || room.Size() > 0 {
+				v.owed += s.Dst.Size
+				v.track(v.runner.pml.Irecv(v.comm, room, s.Peer, v.tag), s.Peer, false)
+			}
+		case WaitStep:
+			if v.pending > 0 {
+				v.wait()
+				return
+			}
+			v.checkLengths()
+		case CopyStep:
+			datatype.Copy(v.buffer(&s.Dst), v.buffer(&s.A))
+		case CombineStep:
+			if v.callsBack {
+				v.stopAt(s)
+				return
+			}
+			v.combine(s)
+		case SendCopyStep:
+			data := v.buffer(&s.A)
+			via := v.buffer(&s.Dst).Slice(0, data.Size())
+			datatype.Copy(via, data)
+			v.send(s, via)
+		}
+	}
+	if v.Err != nil {
+		// Sends go on: were one cancelled, the peer would take the next in its place.
+		v.withdraw(v.Err, func(t transfer) bool { return !t.send })
+	}
+	if v.pending > 0 {
+		v.wait()
+		return
+	}
+	v.finish()
+}
+
+func (v *invocation) wait() {
+	v.waiting, v.stall = true, stall{}
+	v.runner.watch()
+}
+
+// stopAt leaves a step that calls the program to one of its threads.
+func (v *invocation) stopAt(s *Step) {
+	v.combining = s
+	if v.mode == pml.Attended {
+		v.wake()
+	} else {
+		v.runner.engine.Delegate(v)
+	}
+}
+
+func (v *invocation) send(s *Step, data datatype.Buffer) {
+	if s.Optional && data.Size() == 0 {
+		return
+	}
+	if messages := v.runner.pml; !messages.TrySend(v.comm, data, s.Peer, v.tag) {
+		v.track(messages.Isend(v.comm, data, s.Peer, v.tag, v.mode), s.Peer, true)
+	}
+}
+
+func (v *invocation) track(r *request.Request, peer int, send bool) {
+	if v.pending == 0 {
+		v.transfers = v.transfers[:0]
+	}
+	v.pending++
+	if !r.Done() {
+		v.transfers = append(v.transfers, transfer{ref: r.Ref(), peer: peer, send: send})
+	}
+	r.Then(v)
+}
+
+func (v *invocation) Completed(r *request.Request) {
+	if r.Status.Cancelled {
+		r.Err = v.transfers[slices.IndexFunc(v.transfers, func(t transfer) bool { return t.ref == r.Ref() })].cause
+	}
+	status, err := r.Finish()
+	v.owed -= status.Bytes
+	v.pending--
+	failsNow := err != nil && v.Err == nil
+	if failsNow {
+		v.Err = err
+	}
+	if !v.waiting {
+		return
+	}
+	if v.pending > 0 && !failsNow {
+		v.runner.watch() // it may now be waiting for another peer
+		return
+	}
+	v.waiting = false
+	v.checkLengths()
+	v.advance()
+}
+
+// withdraw cancels some of the transfers in flight. One that has matched goes on. v must not be
+// waiting, or a cancellation could end it half way through.
+func (v *invocation) withdraw(cause error, chosen func(transfer) bool) {
+	for i, t := range v.transfers {
+		if t.inFlight() && t.cause == nil && chosen(t) {
+			v.transfers[i].cause = cause
+			_ = t.ref.Request.Cancel() // a send or a receive never refuses
+		}
+	}
+}
+
+// checkLengths notices a short message, once nothing is in flight.
+func (v *invocation) checkLengths() {
+	if v.owed > 0 && v.Err == nil {
+		v.Err = errShort
+	}
+}
+
+var errShort = errs.New(errs.Count, "less data arrived than the arguments call for: another rank gave a smaller count")
+
+func (v *invocation) finish() {
+	v.checkLengths()
+	calls := v.calls
+	v.calls = nil
+	if v.Err != nil && !v.id.Setup {
+		v.runner.noteFailure(calls, v.id.Number, v.Err)
+	}
+	v.runner.watchIfAsked()
+	if v.need.Held() {
+		v.need.Release()
+		calls.state.owner.Release()
+	}
+	v.wake()
+	v.Complete()
+}
+
+// Survive is deferred to turn a panic in a program's own reduction into an error of the call.
+// Left alone, it would unwind whichever caller happened to be polling, with the lock held.
+func Survive(err *error) {
+	value := recover()
+	if _, fault := value.(interface{ Addr() uintptr }); fault {
+		panic(value) // a bad buffer, which the C API reports
+	}
+	if value != nil && *err == nil {
+		*err = errs.New(errs.Op, "the reduction panicked: %v", value)
+	}
+}
+
+// combine works on packed copies of the operands that are not contiguous.
+func (v *invocation) combine(s *Step) {
+	defer Survive(&v.Err)
+	dst, a, b := v.buffer(&s.Dst), v.buffer(&s.A), v.buffer(&s.B)
+	if dst.Contiguous() && a.Contiguous() && b.Contiguous() {
+		v.apply(dst.Bytes(), a.Bytes(), b.Bytes())
+		return
+	}
+	pool, size := &v.runner.pool, int(dst.Size())
+	x, y := pool.Get(size), pool.Get(size)
+	a.Pack(x, 0)
+	b.Pack(y, 0)
+	v.apply(y, x, y)
+	dst.Unpack(y, 0)
+	pool.Put(x)
+	pool.Put(y)
+}
+
+func (v *invocation) apply(dst, a, b []byte) {
+	if v.callsBack {
+		v.runner.engine.Unlock()
+		defer v.runner.engine.Lock()
+	}
+	op.ApplyIn(v.rounding, v.op, dst, a, b)
+}
+
+// RunErrand takes the step at which v has stopped, and goes on.
+func (v *invocation) RunErrand() {
+	step := v.combining
+	v.combining = nil
+	v.combine(step)
+	v.advance()
+}

@@ -1,0 +1,246 @@
+package coll
+
+import (
+	"runtime"
+	"slices"
+
+	"github.com/covey-mpi/covey/internal/base/bytepool"
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/base/progress"
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/data/op"
+	"github.com/covey-mpi/covey/internal/mca/pml"
+)
+
+// Runner executes the collectives of one rank, whichever component chose them, from one pool of
+// requests. Its caller holds the engine's lock.
+type Runner struct {
+	engine      *progress.Engine
+	pml         pml.Module
+	modules     Modules
+	maker       LaneMaker // may be nil
+	staged      Call
+	joins       request.Joins
+	free        []*invocation
+	invocations []*invocation // free or not
+	pool        bytepool.Pool
+	states      []*State  // by the index of the context
+	laned       []*series // those that have a lane
+	stalls      stalls
+}
+
+// NewRunner opens the components. They are asked for algorithms in order of priority.
+func NewRunner(params *param.Registry, engine *progress.Engine, messages pml.Module, components []*Component) (*Runner, error) {
+	modules, err := Open(params, components)
+	r := &Runner{engine: engine, pml: messages, modules: modules, joins: request.Joins{Engine: engine}, stalls: stalls{period: longestPeriod}}
+	for _, offer := range modules {
+		if maker, ok := offer.Module.(LaneMaker); ok && r.maker == nil {
+			r.maker = maker
+		}
+	}
+	return r, err
+}
+
+// Owner is the communicator of a call.
+type Owner interface {
+	// Team describes its ranks, when a schedule is to be made.
+	Team() Team
+	// Hold keeps it alive until Release, for a call that nobody attends.
+	Hold()
+	Release()
+}
+
+// cacheSize bounds the schedules that a communicator keeps.
+const cacheSize = 16
+
+// State is a communicator's share of the framework.
+type State struct {
+	comm  *pml.Comm
+	owner Owner
+
+	// The standard asks for one order of both kinds of call, but programs that mix them differently
+	// on different ranks run on other MPIs. So they are numbered apart.
+	blocking, nonblocking series
+	inits                 uint64
+	persistent            map[uint64]*series // by id
+
+	latest *Plan
+	cache  []*Plan
+	victim int
+}
+
+// Attach prepares the State of a communicator that has its context.
+func (r *Runner) Attach(s *State, c *pml.Comm, owner Owner) {
+	s.comm, s.owner = c, owner
+	s.blocking = series{state: s, id: blockingSeries}
+	s.nonblocking = series{state: s, id: nonblockingSeries}
+	for c.Context.Index() >= len(r.states) {
+		r.states = append(r.states, nil)
+	}
+	r.states[c.Context.Index()] = s
+}
+
+// Detach frees what a communicator that no call uses any more has kept.
+func (r *Runner) Detach(s *State) {
+	r.closeLanes(s)
+	for _, f := range r.stalls.failures {
+		if f.state == s {
+			r.discardMessages(f)
+		}
+	}
+	r.states[s.comm.Context.Index()] = nil
+	s.latest, s.cache = nil, nil
+	r.watchIfAsked()
+}
+
+// Call is one collective call. The Runner keeps neither it nor its Blocks.
+type Call struct {
+	Shape
+	Send, Recv datatype.Buffer
+	Op         op.Func
+	// Blocks is for an irregular call and a ReduceScatter.
+	Blocks *Blocks
+	// Apart says that the caller has not asked for a call in place, where an API has it ask.
+	Apart bool
+}
+
+// Blocks describes blocks that may differ in size.
+type Blocks struct {
+	// Send and Recv take the place of a buffer that has a block for each peer, in an irregular call.
+	Send, Recv []datatype.Buffer
+	// Sizes holds the size of each rank's block, in a ReduceScatter or an Allgatherv.
+	Sizes []int64
+}
+
+func (call *Call) sizes() []int64 {
+	if call.Blocks == nil {
+		return nil
+	}
+	return call.Blocks.Sizes
+}
+
+func (p *Plan) serves(call *Call) bool {
+	return p.Shape == call.Shape && (call.Blocks == nil || slices.Equal(p.Sizes, call.Blocks.Sizes))
+}
+
+// plan returns the schedule of a call, from the cache if it is there.
+func (r *Runner) plan(s *State, call *Call) (*Plan, error) {
+	for _, p := range s.cache {
+		if p.serves(call) {
+			return p, nil
+		}
+	}
+	p, err := r.modules.Plan(s.owner.Team(), s.comm.Rank, call.Shape, call.sizes())
+	switch {
+	case err != nil:
+		return nil, err
+	case len(s.cache) < cacheSize:
+		s.cache = append(s.cache, p)
+	default:
+		s.cache[s.victim], s.victim = p, (s.victim+1)%cacheSize
+	}
+	return p, nil
+}
+
+// Start begins a call. Attended says that the caller makes progress until it completes; such a
+// call has no request if it has already succeeded. With a reduction of the program's own, it lets
+// go of the lock at times and returns only when the call has completed.
+func (r *Runner) Start(s *State, call *Call, attended bool) (*request.Request, error) {
+	calls := s.series(attended)
+	calls.started++
+	r.watchIfAsked()
+	if calls.lane != nil && call.suitsLane() {
+		if request, ok := r.startInLane(calls, call, true); ok {
+			return request, nil
+		}
+	}
+	if s.latest == nil || !s.latest.serves(call) {
+		plan, err := r.plan(s, call)
+		if err != nil {
+			r.noteFailure(calls, calls.started, err)
+			return nil, err
+		}
+		s.latest = plan
+	}
+	v := r.invoke(calls, s.latest, call)
+	if !attended {
+		v.leave()
+		return &v.Request, nil
+	}
+	v.attend()
+	if r.due(calls, call) {
+		return r.openLane(&v.Request, calls), nil
+	}
+	return &v.Request, nil
+}
+
+func (s *State) series(blocking bool) *series {
+	if blocking {
+		return &s.blocking
+	}
+	return &s.nonblocking
+}
+
+// Refuse counts a call that this rank will not make because of err, and that others may be making.
+// Those that wait for this rank then fail too.
+func (r *Runner) Refuse(s *State, blocking bool, err error) {
+	calls := s.series(blocking)
+	calls.started++
+	r.noteFailure(calls, calls.started, err)
+}
+
+// Persistent is a call that can be started many times.
+type Persistent struct {
+	call   Call
+	plan   *Plan
+	starts *series
+}
+
+// Init prepares a persistent call. It has a series of its own, since ranks may start theirs in any order.
+func (r *Runner) Init(s *State, call *Call) (*Persistent, error) {
+	id := firstPersistentSeries + s.inits
+	s.inits++
+	plan, err := r.plan(s, call)
+	if err != nil {
+		return nil, err
+	}
+	p := &Persistent{call: *call, plan: plan, starts: &series{state: s, id: id}}
+	if b := call.Blocks; b != nil {
+		p.call.Blocks = &Blocks{Send: slices.Clone(b.Send), Recv: slices.Clone(b.Recv)}
+	}
+	if s.persistent == nil {
+		s.persistent = map[uint64]*series{}
+	}
+	s.persistent[id] = p.starts
+	runtime.AddCleanup(p, func(id uint64) {
+		r.engine.Lock()
+		defer r.engine.Unlock()
+		delete(s.persistent, id)
+	}, id)
+	return p, nil
+}
+
+// Restart begins a persistent call.
+func (r *Runner) Restart(p *Persistent) *request.Request {
+	starts := p.starts
+	starts.started++
+	r.watchIfAsked()
+	if starts.failure != nil { // all starts have one tag, so this one would get the messages that the failed one left
+		r.noteFailure(starts, starts.started, starts.failure)
+		request := r.joins.Pending()
+		request.Fail(starts.failure)
+		return request
+	}
+	if starts.lane != nil {
+		if request, ok := r.startInLane(starts, &p.call, false); ok {
+			return request
+		}
+	}
+	v := r.invoke(starts, p.plan, &p.call)
+	v.leave()
+	if r.due(starts, &p.call) {
+		return r.openLane(&v.Request, starts)
+	}
+	return &v.Request
+}

@@ -1,0 +1,103 @@
+package tuned
+
+import (
+	"github.com/covey-mpi/covey/internal/mca/coll"
+	"github.com/covey-mpi/covey/internal/mca/coll/algorithm"
+)
+
+// rule gives the algorithm for calls of up to so many ranks and bytes. Zero means any number.
+type rule struct {
+	ranks     int
+	bytes     int64
+	algorithm coll.Algorithm
+}
+
+func firstFit(rules []rule, ranks int, bytes int64) coll.Algorithm {
+	for _, r := range rules {
+		if (r.ranks == 0 || ranks <= r.ranks) && (r.bytes == 0 || bytes <= r.bytes) {
+			return r.algorithm
+		}
+	}
+	return nil
+}
+
+// segment is the size of the pieces of a large message: a few of them fit in a core's own cache.
+const segment = 128 << 10
+
+// rules holds the rules of each operation. Those of an operation whose sizes only one rank knows
+// must not name bytes.
+var rules = [coll.Operations][]rule{
+	coll.Barrier: {{0, 0, algorithm.BarrierBruck}},
+	coll.Bcast: {
+		{3, 0, algorithm.Bcast(algorithm.Flat, 0)},
+		{0, 2 * segment, algorithm.Bcast(algorithm.Binomial, 0)},
+		{8, 0, algorithm.Bcast(algorithm.Chains(1), segment)},
+		{0, 0, algorithm.Bcast(algorithm.Binary, segment)},
+	},
+	coll.Reduce: {
+		{2, 0, algorithm.Reduce(algorithm.Flat, segment)},
+		{0, 64 << 10, algorithm.Reduce(algorithm.Binomial, 0)},
+		{0, 4 << 20, algorithm.ReduceRabenseifner},
+		{0, 0, algorithm.Reduce(algorithm.Binary, segment)},
+	},
+	coll.Allreduce: {
+		{0, 8 << 10, algorithm.AllreduceRecursiveDoubling},
+		{2, 0, algorithm.AllreduceSegmented(algorithm.AllreduceRabenseifner, 2*segment)},
+		{0, 512 << 10, algorithm.AllreduceRabenseifner},
+		{32, 0, algorithm.AllreduceSegmented(algorithm.AllreduceRing, segment)},
+		{0, 0, algorithm.AllreduceSegmented(algorithm.AllreduceRabenseifner, segment)},
+	},
+	coll.Scan:               {{0, 0, algorithm.ScanRecursiveDoubling}},
+	coll.Exscan:             {{0, 0, algorithm.ScanRecursiveDoubling}},
+	coll.ReduceScatterBlock: reduceScatterRules,
+	coll.ReduceScatter:      reduceScatterRules,
+	coll.Gather:             {{8, 0, algorithm.GatherLinear}, {0, 1 << 10, algorithm.GatherBinomial}, {0, 0, algorithm.GatherLinear}},
+	coll.Gatherv:            {{0, 0, algorithm.GatherLinear}},
+	coll.Scatter:            {{8, 0, algorithm.ScatterLinear}, {0, 1 << 10, algorithm.ScatterBinomial}, {0, 0, algorithm.ScatterLinear}},
+	coll.Scatterv:           {{0, 0, algorithm.ScatterLinear}},
+	coll.Allgather: {
+		{4, 0, algorithm.AllgatherDirect},
+		{0, 32 << 10, algorithm.AllgatherRecursiveDoubling},
+		{0, 0, algorithm.AllgatherRing},
+	},
+	coll.Allgatherv: {
+		{4, 0, algorithm.AllgatherDirect},
+		{0, 4 << 10, algorithm.AllgathervPacked(nil)},
+		{0, 0, algorithm.AllgatherRing},
+	},
+	coll.Alltoall: {
+		{16, 256 << 10, algorithm.AlltoallLinear},
+		{0, 256, algorithm.AlltoallBruck},
+		{0, 32 << 10, algorithm.AlltoallLinear},
+		{0, 0, algorithm.AlltoallPairwise},
+	},
+	coll.Alltoallv: {{256, 0, algorithm.AlltoallLinear}, {0, 0, algorithm.AlltoallPairwise}},
+}
+
+var reduceScatterRules = []rule{
+	{3, 0, algorithm.ReduceScatterPairwise},
+	{0, 16 << 10, algorithm.ReduceScatterRecursiveHalving},
+	{0, 0, algorithm.ReduceScatterRing},
+}
+
+// crowdedRules come first where ranks take turns on their cores. Each round of messages then costs
+// a pass of the scheduler and little runs in parallel, so few rounds and few messages win.
+var crowdedRules = [coll.Operations][]rule{
+	coll.Barrier: {{2, 0, algorithm.BarrierBruck}, {0, 0, algorithm.AllreduceTree(wide)}},
+	coll.Bcast:   {{0, 0, algorithm.Bcast(wide, 0)}},
+	coll.Reduce:  {{0, 0, algorithm.Reduce(wide, 0)}},
+	coll.Allreduce: {
+		{2, 8 << 10, algorithm.AllreduceRecursiveDoubling},
+		{0, 64 << 10, algorithm.AllreduceTree(wide)},
+		{0, 0, algorithm.AllreduceRabenseifner},
+	},
+	coll.ReduceScatterBlock: {{0, 4 << 10, algorithm.ReduceScatterNonoverlapping}},
+	coll.ReduceScatter:      {{0, 4 << 10, algorithm.ReduceScatterNonoverlapping}},
+	coll.Gather:             {{64, 0, algorithm.GatherLinear}},
+	coll.Scatter:            {{64, 0, algorithm.ScatterLinear}},
+	coll.Allgather:          {{2, 0, algorithm.AllgatherDirect}, {64, 1 << 10, algorithm.AllgatherLinear}, {64, 0, algorithm.AllgatherDirect}},
+	coll.Allgatherv:         {{64, 1 << 10, algorithm.AllgathervPacked(nil)}, {64, 0, algorithm.AllgatherDirect}},
+	coll.Alltoall:           {{32, 0, algorithm.AlltoallLinear}},
+}
+
+var wide = algorithm.Knomial(32)

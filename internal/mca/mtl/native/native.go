@@ -1,0 +1,169 @@
+//go:build (ofi || ucx) && cgo
+
+package native
+
+/*
+#cgo CFLAGS: -Wall -Werror
+#cgo LDFLAGS: -Wl,--as-needed -ldl
+#include <stdlib.h>
+#include "native.h"
+
+// Addresses come as integers, which spares each call cgo's search for Go pointers.
+#define M ((covey_mtl *)m)
+#define DATA (void *)data, size
+
+static void add_slot(covey_mtl *m) {
+    size_t n = m->slot_count++;
+    if ((n & (n + 1)) == 0 && !(m->slots = realloc(m->slots, 2 * (n + 1) * sizeof *m->slots))) abort();
+    if (!(m->slots[n] = calloc(1, sizeof(covey_slot)))) abort();
+    m->slots[n]->event.id = n;
+}
+
+static covey_slot *slot(covey_mtl *m, uint32_t id) {
+    while (id >= m->slot_count) add_slot(m);
+    return m->slots[id];
+}
+
+static int do_connect(uintptr_t m, const void *address, uint64_t *peer) { return M->connect(M, address, peer); }
+static bool do_inject(uintptr_t m, uint64_t peer, uint64_t tag, uintptr_t data, size_t size) {
+    return M->inject(M, peer, tag, DATA);
+}
+static int do_send(uintptr_t m, uint64_t peer, uint64_t tag, uintptr_t data, size_t size, uint32_t id) {
+    return M->send(M, peer, tag, DATA, slot(M, id));
+}
+static int do_receive(uintptr_t m, uint64_t tag, uint64_t ignore, uintptr_t data, size_t size, uint32_t id) {
+    return M->receive(M, tag, ignore, DATA, slot(M, id));
+}
+static void do_cancel(uintptr_t m, uint32_t id) { M->cancel(M, slot(M, id)); }
+static covey_event do_peek(uintptr_t m, uint64_t tag, uint64_t ignore, bool claim, uint32_t id) {
+    covey_slot *s = slot(M, id);
+    s->event.outcome = M->peek(M, tag, ignore, claim, s);
+    return s->event;
+}
+static int do_take(uintptr_t m, uintptr_t data, size_t size, uint32_t id) { return M->take(M, DATA, slot(M, id)); }
+static int do_poll(uintptr_t m, covey_event *events, int room) {
+    int n = M->progress(M);
+    if (n < 0) return n;
+    for (n = 0; n < room && M->first; M->first = M->first->next) events[n++] = M->first->event;
+    return n;
+}
+static bool do_arm(uintptr_t m) { return !M->first && M->arm(M) && !M->first; }
+static const char *do_explain(uintptr_t m, int code) { return M->explain(code); }
+static void do_close(uintptr_t m) {
+    M->close(M);
+    for (size_t i = 0; i < M->slot_count; i++) free(M->slots[i]);
+    free(M->slots);
+    free(M);
+}
+*/
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"unsafe"
+
+	"github.com/covey-mpi/covey/internal/mca/mtl"
+)
+
+type module struct {
+	table      C.uintptr_t
+	properties mtl.Properties
+	peers      []C.uint64_t // by rank: the library's name for it plus one, or zero
+	address    func(rank int) ([]byte, error)
+}
+
+// Open returns the module of a covey_mtl that came from calloc, or the problem that the
+// component met while it filled that in.
+func Open(env mtl.Env, component string, table unsafe.Pointer, problem string) (mtl.Module, error) {
+	t := (*C.covey_mtl)(table)
+	m := &module{table: C.uintptr_t(uintptr(table)), address: env.Address}
+	if problem != "" {
+		m.Close()
+		return nil, errors.New(problem)
+	}
+	if t.name != nil {
+		component += " (" + C.GoString(t.name) + ")"
+	}
+	m.peers = make([]C.uint64_t, env.Job.Size)
+	m.properties = mtl.Properties{
+		Name: component, Address: C.GoBytes(t.address, C.int(t.address_size)), TagBits: int(t.tag_bits),
+		MaxInject: int64(t.max_inject), MaxMessage: int64(t.max_message), Descriptor: int(t.descriptor),
+	}
+	return m, nil
+}
+
+func (m *module) Properties() mtl.Properties { return m.properties }
+
+func (m *module) Explain(code mtl.Outcome) error {
+	return fmt.Errorf("mtl %s: %s", m.properties.Name, C.GoString(C.do_explain(m.table, C.int(code))))
+}
+
+func (m *module) check(result C.int) error {
+	switch result {
+	case C.COVEY_DONE:
+		return nil
+	case C.COVEY_AGAIN:
+		return mtl.ErrAgain
+	}
+	return m.Explain(mtl.Outcome(result))
+}
+
+func (m *module) Connect(rank int) error {
+	if m.peers[rank] != 0 {
+		return nil
+	}
+	address, err := m.address(rank)
+	if err != nil {
+		return err
+	}
+	var peer C.uint64_t
+	if err := m.check(C.do_connect(m.table, unsafe.Pointer(unsafe.SliceData(address)), &peer)); err != nil {
+		return err
+	}
+	m.peers[rank] = peer + 1
+	return nil
+}
+
+// at returns the address of data that is on no goroutine's stack, having come through an interface.
+func at(data []byte) C.uintptr_t { return C.uintptr_t(uintptr(unsafe.Pointer(unsafe.SliceData(data)))) }
+
+func (m *module) Inject(rank int, tag uint64, data []byte) bool {
+	sent := C.do_inject(m.table, m.peers[rank]-1, C.uint64_t(tag), at(data), C.size_t(len(data)))
+	runtime.KeepAlive(data)
+	return bool(sent)
+}
+
+func (m *module) Send(rank int, tag uint64, data []byte, id mtl.ID) error {
+	return m.check(C.do_send(m.table, m.peers[rank]-1, C.uint64_t(tag), at(data), C.size_t(len(data)), C.uint32_t(id)))
+}
+
+func (m *module) Receive(p mtl.Pattern, data []byte, id mtl.ID) error {
+	return m.check(C.do_receive(m.table, C.uint64_t(p.Tag), C.uint64_t(p.Ignore), at(data), C.size_t(len(data)), C.uint32_t(id)))
+}
+
+func (m *module) Cancel(id mtl.ID) { C.do_cancel(m.table, C.uint32_t(id)) }
+
+func (m *module) Peek(p mtl.Pattern, claim bool, id mtl.ID) (mtl.Event, bool, error) {
+	e := C.do_peek(m.table, C.uint64_t(p.Tag), C.uint64_t(p.Ignore), C.bool(claim), C.uint32_t(id))
+	if e.outcome < 0 {
+		return mtl.Event{}, false, m.Explain(mtl.Outcome(e.outcome))
+	}
+	return mtl.Event{Tag: uint64(e.tag), Size: int64(e.size)}, e.outcome == C.COVEY_DONE, nil
+}
+
+func (m *module) Take(data []byte, id mtl.ID) error {
+	return m.check(C.do_take(m.table, at(data), C.size_t(len(data)), C.uint32_t(id)))
+}
+
+func (m *module) Poll(events []mtl.Event) (int, error) {
+	n := C.do_poll(m.table, (*C.covey_event)(unsafe.Pointer(&events[0])), C.int(len(events)))
+	if n < 0 {
+		return 0, m.Explain(mtl.Outcome(n))
+	}
+	return int(n), nil
+}
+
+func (m *module) Arm() bool { return bool(C.do_arm(m.table)) }
+func (m *module) Close()    { C.do_close(m.table) }

@@ -1,0 +1,32 @@
+package osc_test
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/covey-mpi/covey/internal/core"
+	"github.com/covey-mpi/covey/internal/mca/btl/btltest"
+	"github.com/covey-mpi/covey/internal/mca/osc"
+)
+
+// Each rank fills rank 0's memory with its own number. A get that outlived its lock would see another's.
+func TestRDMACarriesPutsAndGetsAndEndsBeforeTheUnlock(t *testing.T) {
+	fabric := &btltest.Fabric{Seed: 2}
+	setup{flavor: core.Created, fabric: fabric}.run(t, func(w *core.Window) (err error) {
+		mine := slices.Repeat([]int32{int32(w.Rank() + 1)}, 1000)
+		for round := 0; round < 100 && err == nil; round++ {
+			got := make([]int32, len(mine))
+			err = cmp.Or(w.Lock(0, true, false), w.Access(access(osc.Put, mine, nil, 0, 7, word, len(mine))), w.Flush(0, false),
+				w.Access(access(osc.Get, nil, got, 0, 7, word, len(got))), w.Unlock(0))
+			if err == nil && !slices.Equal(got, mine) {
+				err = errors.New("a get did not find what its rank put under the same lock")
+			}
+		}
+		return err
+	})
+	if fabric.Stored.Load() == 0 || fabric.Fetched.Load() == 0 || fabric.Open() != 0 {
+		t.Errorf("the device stored %d bytes and fetched %d, and has %d regions left", fabric.Stored.Load(), fabric.Fetched.Load(), fabric.Open())
+	}
+}

@@ -1,0 +1,133 @@
+// Package osc is the framework of one-sided communication. A component moves a window's data and
+// keeps its locks. Its caller has checked every epoch, and every range that an origin can know.
+// The package and its components import pml, the data packages and the base.
+//
+// Calls are made without the engine's lock, from any thread.
+package osc
+
+import (
+	"bytes"
+
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/base/progress"
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/data/op"
+	"github.com/covey-mpi/covey/internal/mca/pml"
+)
+
+// Op is what an access does to its target. One that is not negative is an op.Predefined.
+type Op int8
+
+// All but Put and Get are atomic, element by element.
+const (
+	Put Op = -1 - iota
+	Get
+	Replace
+	NoOp
+	CompareAndSwap // the origin's data is the new element and then the one to compare with
+
+	Sum = Op(op.OpSum)
+)
+
+// MaxElement is the most bytes that are updated as one. No predefined type has more.
+const MaxElement = 64
+
+// Reads reports whether o leaves the target as it is, and so takes no data from the origin.
+func (o Op) Reads() bool { return o == Get || o == NoOp }
+
+// Update applies o to the packed elements of a target. Only a predefined operation needs a kernel.
+func (o Op) Update(kernel op.Func, target, origin []byte) {
+	switch {
+	case o >= 0:
+		op.Apply(kernel, target, target, origin)
+	case o == Put, o == Replace, o == CompareAndSwap && bytes.Equal(target, origin[len(target):]):
+		copy(target, origin)
+	}
+}
+
+// Access is one operation on the memory of a rank.
+type Access struct {
+	Op     Op
+	Origin datatype.Buffer // what goes to the target
+	Result datatype.Buffer // room for what the target held; empty if that is not wanted
+
+	// The target is Count instances of Type.
+	Rank  int
+	Type  *datatype.Type
+	Count int64
+
+	// The checks fill in the rest.
+	Offset  int64          // of the instances, in bytes; an address, in a dynamic window
+	Size    int64          // bytes of the target's data that take part; never zero
+	Element *datatype.Type // what must not be split
+	Kernel  op.Func
+}
+
+// Module serves one window.
+type Module interface {
+	// Start begins an access, and has finished with its Origin when it returns. If done is not nil,
+	// Start or a later poll completes it once the Result is there, unless Start fails.
+	Start(a Access, done *request.Request) error
+	// Flush waits for the results of the accesses to ranks from first up to end, and unless local
+	// is set for their effects too.
+	Flush(first, end int, local bool) error
+	// Lock waits for the lock of a rank. No request starves, and HoldsBack says when a shared one
+	// passes an exclusive one. The wait fails once a rank of the window is lost.
+	Lock(rank int, exclusive bool) error
+	// Unlock flushes the accesses to a rank, and gives up its lock.
+	Unlock(rank int, exclusive bool) error
+	// Sync orders this rank's own loads and stores with its peers' accesses.
+	Sync()
+	// Close follows a barrier, before which every rank has flushed.
+	Close()
+}
+
+// Words is a module that updates an integer of 4 or 8 bytes at once, and returns its old value.
+// The operation is Sum, Replace, NoOp or CompareAndSwap. If it is not done, Start can tell why.
+type Words interface {
+	Word(o Op, rank int, offset int64, size int, operand, compare uint64) (old uint64, done bool)
+}
+
+// The tags of a window's communicator. Those from TagComponent up are the component's.
+const (
+	TagPost = iota
+	TagComplete
+	TagComponent
+)
+
+// Env is what a component is given for a window.
+type Env struct {
+	Params  *param.Registry
+	Engine  *progress.Engine
+	PML     pml.Module
+	Comm    *pml.Comm // the window's own
+	Foreign op.Foreign
+	Regions *Regions // this rank's memory
+	Dynamic bool
+	Segment *Segment // every rank's memory, or nil if they do not share it
+	// Occupy tells the deadlock detector that the rank will act unasked, until done is called.
+	Occupy func() (done func())
+}
+
+// Component is a way to serve windows.
+type Component struct {
+	param.Component
+	// Query returns a priority and what opens the module, or the reason to decline. Every rank of
+	// the window must get the same answer.
+	Query func(*Env) (param.Offer[func() Module], error)
+}
+
+// Name is the framework's name.
+const Name = "osc"
+
+// Select opens the best component for a window.
+func Select(env *Env, components []*Component) (Module, error) {
+	offers, err := param.Rank(env.Params, Name, components, func(c *Component, _ bool) (param.Offer[func() Module], error) {
+		return c.Query(env)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return offers[0].Module(), nil
+}

@@ -1,0 +1,102 @@
+package pt2pt
+
+import (
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/mca/osc"
+)
+
+// Over a btl.Storer, a long contiguous put or get goes straight to the target's memory, which the
+// target registers when an origin first asks for its key. If either side cannot, orders carry it.
+// Accumulates always go as orders: a device's atomics would not exclude the processor's.
+
+// key is the answer to kindKey. Its length comes last, so it is zero until the rest is there.
+type key [btl.MaxKey + 1]byte
+
+func (k *key) bytes() []byte { return k[:k[btl.MaxKey]] }
+
+// storer returns the way into a rank's memory and the fewest bytes that it pays for, or nil.
+func (m *module) storer(rank int) (btl.Storer, int) {
+	if m.storing == nil || m.Dynamic {
+		return nil, 0
+	}
+	return m.storing.Storer(m.Comm.Peers.Proc(rank))
+}
+
+// direct reports whether the transport has taken an access. It waits for a put, which has no copy.
+func (m *module) direct(t *target, a *osc.Access, x *transfer) (bool, error) {
+	local := a.Origin
+	if a.Op == osc.Get {
+		local = a.Result
+	}
+	if t.storer == nil || a.Size < int64(t.least) || a.Op != osc.Put && a.Op != osc.Get || !local.Contiguous() || !a.Type.Dense() {
+		return false, nil
+	}
+	if err := m.prepare(t); err != nil || len(t.key.bytes()) == 0 {
+		return false, err
+	}
+	move := t.storer.Fetch
+	if a.Op == osc.Put {
+		move = t.storer.Store
+	}
+	low, _ := a.Type.TrueExtent()
+	end := &answer{module: m, target: t, transfer: x}
+	if move(local.Bytes()[:a.Size], t.key.bytes(), a.Offset+low, end) != nil {
+		return false, nil //nolint:nilerr // it has done nothing, so orders can
+	}
+	t.moving++
+	m.enlist(end)
+	if a.Op == osc.Get {
+		return true, nil
+	}
+	return true, m.until(func() bool { return end.came })
+}
+
+// prepare waits for a target's key, and for room for one more transfer.
+func (m *module) prepare(t *target) error {
+	if t.key != nil {
+		return m.awaitRoom()
+	}
+	t.key = new(key)
+	m.expect(t, datatype.Bytes(t.key[:]), nil)
+	m.ask(t, kindKey)
+	return m.flush(t.rank, t.rank+1, true)
+}
+
+// Done takes the end of a transfer, which stands in line with the answers.
+func (a *answer) Done(err error) {
+	if err != nil {
+		err = errs.New(errs.ProcAborted, "accessing the memory of rank %d: %w", a.target.rank, err)
+	}
+	a.target.moving--
+	a.arrive(false, err)
+}
+
+// keyFor returns the answer to kindKey, in memory from the pool.
+func (s *server) keyFor(origin int) []byte {
+	answer := s.pool.Get(len(key{}))
+	clear(answer)
+	storer, _ := s.storer(origin)
+	if storer == nil {
+		return answer
+	}
+	transport := s.storing.Transport(s.Comm.Peers.Proc(origin))
+	region, tried := s.registered[transport]
+	if !tried {
+		region, _ = storer.Register(s.Regions.First(), true) // the transport says why if it cannot
+		s.registered[transport] = region
+	}
+	if region != nil {
+		answer[btl.MaxKey] = byte(copy(answer, region.Key()))
+	}
+	return answer
+}
+
+func (s *server) unregister() {
+	for _, region := range s.registered {
+		if region != nil {
+			region.Release()
+		}
+	}
+}

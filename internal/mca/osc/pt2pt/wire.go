@@ -1,0 +1,109 @@
+package pt2pt
+
+import (
+	"encoding/binary"
+	"iter"
+
+	"github.com/covey-mpi/covey/internal/base/fpenv"
+	"github.com/covey-mpi/covey/internal/mca/osc"
+)
+
+// A target answers orders in the order of their arrival, except for those that ask for a lock.
+const (
+	tagOrder = osc.TagComponent + iota
+	tagAnswer
+	tagGrant
+)
+
+// kind is what an order asks for.
+type kind uint8
+
+const (
+	kindUpdate kind = iota // an access that has no answer
+	kindFetch              // an access whose answer is the old data, or empty if it is refused
+	kindCheck              // an access that only finds out whether it would be refused
+	kindFlush              // its answer has one byte if an unanswered access has been refused, else none
+	kindUnlock             // it is also a flush
+	kindKey                // its answer is a key
+	kindLockShared
+	kindLockExclusive
+)
+
+// An order is a header, strips and the origin's data. The first two are little-endian, and keep
+// the data aligned.
+const (
+	headerSize = 32
+	stripSize  = 32
+	maxStrips  = 512
+	maxData    = 32 << 10
+	// An order with its last strip still takes the rest of an element.
+	maxOrder = headerSize + (maxStrips+osc.MaxElement)*stripSize + maxData
+)
+
+var wire = binary.LittleEndian
+
+type header struct {
+	kind     kind
+	op       osc.Op
+	element  uint32 // its code, for a predefined operation
+	strips   int
+	size     int        // bytes of the target's data
+	rounding fpenv.Mode // the origin's, as when it computes in shared memory itself
+}
+
+func (h header) put(b []byte) {
+	clear(b[:headerSize])
+	b[0], b[1] = byte(h.kind), byte(h.op)
+	wire.PutUint32(b[4:], h.element)
+	wire.PutUint32(b[8:], uint32(h.strips))
+	wire.PutUint32(b[12:], uint32(h.size))
+	wire.PutUint64(b[16:], uint64(h.rounding))
+}
+
+func headerIn(b []byte) header {
+	return header{kind(b[0]), osc.Op(b[1]), wire.Uint32(b[4:]), int(wire.Uint32(b[8:])), int(wire.Uint32(b[12:])), fpenv.Mode(wire.Uint64(b[16:]))}
+}
+
+// length returns the bytes of the header and the strips.
+func (h header) length() int { return headerSize + h.strips*stripSize }
+
+// strip is count blocks of size bytes of a window, stride bytes apart.
+type strip struct{ offset, size, count, stride int64 }
+
+func (s strip) put(b []byte) {
+	for i, field := range [...]int64{s.offset, s.size, s.count, s.stride} {
+		wire.PutUint64(b[8*i:], uint64(field))
+	}
+}
+
+// extend adds a block to a list of strips.
+func extend(strips []strip, offset, size int64) []strip {
+	if len(strips) > 0 {
+		switch last := &strips[len(strips)-1]; {
+		case last.count == 1 && last.offset+last.size == offset:
+			last.size += size
+			return strips
+		case last.count == 1 && last.size == size:
+			last.count, last.stride = 2, offset-last.offset
+			return strips
+		case last.size == size && last.offset+last.count*last.stride == offset:
+			last.count++
+			return strips
+		}
+	}
+	return append(strips, strip{offset, size, 1, 0})
+}
+
+// blocks yields the offset and the size of each block of some encoded strips.
+func blocks(strips []byte) iter.Seq2[int64, int64] {
+	return func(yield func(offset, size int64) bool) {
+		for b := strips; len(b) > 0; b = b[stripSize:] {
+			s := strip{int64(wire.Uint64(b)), int64(wire.Uint64(b[8:])), int64(wire.Uint64(b[16:])), int64(wire.Uint64(b[24:]))}
+			for i := range s.count {
+				if !yield(s.offset+i*s.stride, s.size) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,139 @@
+package osc
+
+import (
+	"cmp"
+	"math"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/shm"
+)
+
+// ControlSize is how many bytes a component has for each rank of a Segment: two cache lines.
+const ControlSize = 128
+
+// Segment is the memory of all the ranks of a window, as one of them has mapped it.
+type Segment struct {
+	Control []byte   // zero at first
+	Parts   [][]byte // by rank; an empty one has an address only in a packed layout
+	mapping []byte
+}
+
+// Layout describes a Segment. All of its ranks give the same.
+type Layout struct {
+	Name   string // of the socket over which rank 0 hands out the memory
+	Sizes  []int64
+	Packed bool // each part starts where the one before ends, and not on a page
+}
+
+// starts returns the offset of each part, and then the size of the whole.
+func (l *Layout) starts() ([]int64, error) {
+	page := int64(os.Getpagesize())
+	starts, at := make([]int64, 0, len(l.Sizes)+1), int64(len(l.Sizes))*ControlSize
+	for rank, size := range l.Sizes {
+		if rank == 0 || !l.Packed {
+			at = (at + page - 1) / page * page
+		}
+		if size > math.MaxInt-2*page-at {
+			return nil, errs.New(errs.NoMem, "the %d bytes of rank %d are more than memory can hold", size, rank)
+		}
+		starts, at = append(starts, at), at+size
+	}
+	return append(starts, at+1), nil
+}
+
+// Map is called by every rank of a window on one host. Agree is a barrier that returns an error
+// to all if any gave one.
+func (l *Layout) Map(rank int, agree func(error) error) (*Segment, error) {
+	starts, err := l.starts()
+	if err != nil {
+		return nil, err
+	}
+	s, stop := &Segment{}, func() {}
+	if rank == 0 {
+		stop, err = s.offer(l.Name, int(starts[len(l.Sizes)]))
+	}
+	defer stop()
+	if err = agree(err); err == nil {
+		if rank != 0 {
+			err = s.fetch(l.Name)
+		}
+		err = agree(err)
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	s.Control = s.mapping[:len(l.Sizes)*ControlSize]
+	s.Parts = make([][]byte, len(l.Sizes))
+	for i, size := range l.Sizes {
+		if size > 0 || l.Packed {
+			s.Parts[i] = s.mapping[starts[i]:][:size]
+		}
+	}
+	return s, nil
+}
+
+// offer makes the memory, and hands it to whoever connects until stop is called.
+func (s *Segment) offer(name string, size int) (stop func(), err error) {
+	fd, err := shm.Create("covey-window", size)
+	if err != nil {
+		return func() {}, errs.New(errs.NoMem, "%w", err)
+	}
+	listener, err := shm.Listen(name)
+	if err != nil {
+		return func() { unix.Close(fd) }, err
+	}
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		defer listener.Close() // so that after a failure nobody waits for an answer
+		for conn, err := listener.Next(); err == nil; conn, err = listener.Next() {
+			_ = conn.SendDescriptors([]byte{0}, fd) // the peer reports that it got none
+			conn.Close()
+		}
+	})
+	return func() {
+		listener.Close()
+		serving.Wait()
+		unix.Close(fd)
+	}, s.attach(fd)
+}
+
+func (s *Segment) fetch(name string) error {
+	conn, err := shm.Dial(name)
+	if err != nil {
+		return errs.New(errs.RMAShared, "the ranks cannot share memory: %w", err)
+	}
+	defer conn.Close()
+	fds, err := conn.ReceiveDescriptors(make([]byte, 1), 1)
+	if err != nil {
+		return errs.New(errs.RMAShared, "the ranks cannot share memory: %w", err)
+	}
+	return cmp.Or(s.attach(fds[0]), unix.Close(fds[0]))
+}
+
+func (s *Segment) attach(fd int) (err error) {
+	if s.mapping, err = shm.Map(fd); err != nil {
+		return errs.New(errs.NoMem, "%w", err)
+	}
+	return nil
+}
+
+// Private returns a segment of one part that no other process has.
+func Private(size int64) (*Segment, error) {
+	mapping, err := unix.Mmap(-1, 0, int(max(size, 1)), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	if err != nil {
+		return nil, errs.New(errs.NoMem, "allocating %d bytes: %w", size, err)
+	}
+	return &Segment{Parts: [][]byte{mapping[:size]}, mapping: mapping}, nil
+}
+
+// Close unmaps the memory, if there is any.
+func (s *Segment) Close() {
+	if s != nil && s.mapping != nil {
+		_ = unix.Munmap(s.mapping) // it fails only for what is not mapped
+	}
+}

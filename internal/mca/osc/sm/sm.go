@@ -1,0 +1,158 @@
+// Package sm serves windows whose ranks share their memory, with loads and stores. The target
+// takes no part. It imports the framework and what that does.
+package sm
+
+import (
+	"errors"
+	"math"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/osc"
+)
+
+var priority = &param.Param{
+	Name: "osc_sm_priority", Type: param.Int, Default: "100", Level: param.TunerAll,
+	Help: "Priority of the component that serves allocated and shared windows of one host with loads and stores.",
+}
+
+// Component serves allocated and shared windows of one host.
+var Component = &osc.Component{
+	Component: param.Component{Name: "sm", Params: []*param.Param{priority}},
+	Query: func(env *osc.Env) (offer param.Offer[func() osc.Module], err error) {
+		if env.Segment == nil {
+			return offer, errors.New("it serves only allocated and shared windows of one host")
+		}
+		offer.Priority, offer.Module = env.Params.Int(priority), func() osc.Module { return open(env) }
+		return offer, nil
+	},
+}
+
+type module struct {
+	env      *osc.Env
+	parts    [][]byte
+	controls []control
+	syncs    atomic.Uint32
+	pace     uint32 // one less than the syncs between two polls
+}
+
+func open(env *osc.Env) *module {
+	s := env.Segment
+	m := &module{env: env, parts: s.Parts, pace: 4095}
+	m.controls = unsafe.Slice((*control)(unsafe.Pointer(&s.Control[0])), len(s.Parts))
+	m.syncs.Store(math.MaxUint32 - 8) // so that every test sees it wrap
+	if env.Engine.Crowded() {
+		m.pace = 15
+	}
+	return m
+}
+
+func (m *module) Start(a osc.Access, done *request.Request) error {
+	target := a.Type.At(unsafe.Pointer(unsafe.SliceData(m.parts[a.Rank])), a.Offset, a.Count).Slice(0, a.Size)
+	switch a.Op {
+	case osc.Put:
+		datatype.Copy(target, a.Origin)
+	case osc.Get:
+		datatype.Copy(a.Result, target)
+	default:
+		if err := m.accumulate(&a, target); err != nil {
+			return err
+		}
+	}
+	if done != nil {
+		m.env.Engine.Lock()
+		done.Complete()
+		m.env.Engine.Unlock()
+	}
+	return nil
+}
+
+// piece is the most bytes that are updated in one hold of a rank's latch.
+const piece = 16 << 10
+
+var scratch = sync.Pool{New: func() any { return new([2][piece]byte) }}
+
+func (m *module) accumulate(a *osc.Access, target datatype.Buffer) error {
+	room := scratch.Get().(*[2][piece]byte)
+	defer scratch.Put(room)
+	latch, step := &m.controls[a.Rank].latch, piece/a.Element.Size()*a.Element.Size()
+	for offset := int64(0); offset < a.Size; offset += step {
+		size := min(step, a.Size-offset)
+		var origin []byte
+		if a.Op == osc.CompareAndSwap {
+			origin = a.Origin.Bytes()
+		} else if !a.Op.Reads() {
+			origin = packed(a.Origin.Slice(offset, size), room[0][:])
+		}
+		if !latch.tryLock() {
+			if err := m.awaitLatch(latch); err != nil {
+				return err
+			}
+		}
+		elements := packed(target.Slice(offset, size), room[1][:])
+		if a.Result.Size() > 0 {
+			a.Result.Unpack(elements, offset)
+		}
+		a.Op.Update(a.Kernel, elements, origin)
+		if !target.Contiguous() && !a.Op.Reads() {
+			target.Unpack(elements, offset)
+		}
+		latch.unlock()
+	}
+	return nil
+}
+
+// packed returns the data of b, which is copied to room unless it is contiguous.
+func packed(b datatype.Buffer, room []byte) []byte {
+	if b.Contiguous() {
+		return b.Bytes()
+	}
+	b.Pack(room[:b.Size()], 0)
+	return room[:b.Size()]
+}
+
+// Word takes the latch too: the processor's own atomics would not exclude a longer accumulate.
+func (m *module) Word(o osc.Op, rank int, offset int64, size int, operand, compare uint64) (old uint64, done bool) {
+	latch, at := &m.controls[rank].latch, unsafe.Pointer(&m.parts[rank][offset])
+	if !latch.tryLock() && m.awaitLatch(latch) != nil {
+		return 0, false
+	}
+	if size == 8 {
+		old = update((*uint64)(at), o, operand, compare)
+	} else {
+		old = uint64(update((*uint32)(at), o, uint32(operand), uint32(compare)))
+	}
+	latch.unlock()
+	return old, true
+}
+
+func update[T uint32 | uint64](word *T, o osc.Op, operand, compare T) T {
+	old := *word
+	if o == osc.Sum {
+		*word = old + operand
+	} else if o == osc.Replace || o == osc.CompareAndSwap && old == compare {
+		*word = operand
+	}
+	return old
+}
+
+func (m *module) Flush(int, int, bool) error {
+	m.Sync()
+	return nil
+}
+
+// Sync is a memory barrier. A program may wait for a peer in a loop of nothing else, so now and
+// then it also serves messages and gives way.
+func (m *module) Sync() {
+	if m.syncs.Add(1)&m.pace == 0 {
+		m.env.Engine.Lock()
+		m.env.Engine.Poll()
+		m.env.Engine.UnlockAfterMiss()
+	}
+}
+
+func (m *module) Close() {}

@@ -1,0 +1,172 @@
+// Package cm is the messaging layer over libraries that match tags themselves, the mtl components.
+// It adds what they lack: envelopes (envelope.go), synchronous sends and sends that wait for room
+// (send.go), probes that wait (match.go), cancelled sends (recall.go), flow control
+// (backlog.go), derived types and sleeping.
+package cm
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/covey-mpi/covey/internal/base/bytepool"
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/base/progress"
+	"github.com/covey-mpi/covey/internal/mca/mtl"
+	"github.com/covey-mpi/covey/internal/mca/pml"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+)
+
+const ucx = "ucx"
+
+var (
+	// Component describes the messaging layer. Its priority is that of its best mtl.
+	Component = &pml.Component{Component: param.Component{Name: "cm"}, Open: openBest}
+	// UCX is cm with mtl ucx alone, under the name that it has in Open MPI.
+	UCX = &pml.Component{Component: param.Component{Name: ucx}, Open: openUCX}
+)
+
+func openBest(env pml.Env) (param.Offer[pml.Module], error) {
+	named := env.Params.Names(pml.Name, "cm")
+	return open(env, named, func(name string) bool { return name != ucx || named || env.Params.Allows(pml.Name, ucx) })
+}
+
+func openUCX(env pml.Env) (param.Offer[pml.Module], error) {
+	if env.Params.Allows(pml.Name, "cm") {
+		return param.Offer[pml.Module]{}, errors.New("cm speaks for it")
+	}
+	return open(env, env.Params.Names(pml.Name, ucx), func(name string) bool { return name == ucx })
+}
+
+type module struct {
+	pml.Traffic
+	network mtl.Module
+	limits  mtl.Properties
+	layout
+	peers []*peer // by rank in the job; nil until first used
+
+	operations []*operation // by ID
+	free       []*operation
+	contexts   []context
+	allocator  pml.Contexts
+
+	waiting      []*operation // probes and receives that the library does not hold, oldest first
+	full         bool         // it has refused the first of them
+	claimed      []*operation // receives of claimed messages that it has refused
+	busy         []*peer      // those with deferred sends
+	sends        int          // deferred or in flight
+	given, taken uint64       // messages, receipts included, to and from the library
+	kept         []keptMessage
+	hearing      bool          // a control message is being received
+	checked      time.Duration // when it last looked for one, and for senders to lend to
+	borrowers    []*peer       // those with a loan, or that want one
+	limit        func() int64
+	notices      func(pmi.Proc, []byte)
+	stirred      bool // the library has woken the rank since the last poll
+	events       [16]mtl.Event
+	polls        uint
+	source       progress.Token
+	need         progress.Need // held while there are sends
+	alarm        alarm
+	pool         bytepool.Pool
+	failure      error
+	engine       *progress.Engine
+	launcher     pmi.Client
+	name         string // the network's
+}
+
+func (m *module) Transport(pmi.Proc) string { return m.name }
+
+func open(env pml.Env, asked bool, wanted func(name string) bool) (param.Offer[pml.Module], error) {
+	m := &module{engine: env.Engine, launcher: env.PMI, limit: env.UnexpectedLimit(), notices: env.Notices}
+	job := env.PMI.Job()
+	components := slices.DeleteFunc(slices.Clone(env.Networks), func(c *mtl.Component) bool { return !wanted(c.Name) })
+	best, err := param.Select(env.Params, mtl.Name, components, func(c *mtl.Component, named bool) (param.Offer[mtl.Module], error) {
+		offer, err := c.Open(mtl.Env{Params: env.Params, Job: job, Rank: m.rank(), Asked: asked || named, Address: m.address})
+		if err != nil {
+			return offer, err
+		}
+		if _, err = newLayout(offer.Module.Properties().TagBits, job.Size); err != nil {
+			offer.Module.Close()
+		}
+		return offer, err
+	})
+	if err != nil {
+		return param.Offer[pml.Module]{}, err
+	}
+	m.name = best.Name
+	m.network, m.limits, m.peers = best.Module, best.Module.Properties(), make([]*peer, job.Size)
+	m.layout, _ = newLayout(m.limits.TagBits, job.Size)
+	if err := m.alarm.open(m.engine, m.limits.Descriptor); err != nil {
+		m.network.Close()
+		return param.Offer[pml.Module]{}, err
+	}
+	m.source = m.engine.Enable(m)
+	return param.Offer[pml.Module]{Module: m, Priority: best.Priority}, nil
+}
+
+func (m *module) rank() int { return int(m.launcher.Self().Rank) }
+
+// key is where a rank publishes its mtl's address and name. A rank that chose ob1 publishes nothing.
+const key = "pml.cm"
+
+func (m *module) Publish() error {
+	return m.launcher.Put(key, base64.StdEncoding.EncodeToString(m.limits.Address)+" "+m.limits.Name)
+}
+
+// Verify looks at the next rank only. If any two ranks differ, so do some rank of cm's and its next.
+func (m *module) Verify() error {
+	_, err := m.address((m.rank() + 1) % len(m.peers))
+	if s, ok := m.network.(mtl.Starter); ok && err == nil {
+		return s.Start()
+	}
+	return err
+}
+
+func (m *module) NeedsAll() bool {
+	_, starts := m.network.(mtl.Starter)
+	return starts
+}
+
+func (m *module) address(rank int) ([]byte, error) {
+	card, err := m.launcher.Get(pmi.Proc{Job: m.launcher.Self().Job, Rank: uint32(rank)}, key)
+	if err != nil {
+		return nil, err
+	}
+	address, name, _ := strings.Cut(card, " ")
+	if name == m.limits.Name {
+		return base64.StdEncoding.DecodeString(address)
+	}
+	theirs := "ob1"
+	if card != "" {
+		theirs = "cm with mtl " + name
+	}
+	return nil, fmt.Errorf("rank %d chose pml cm with mtl %s, but rank %d chose pml %s; name one for all ranks with --mca pml and --mca mtl",
+		m.rank(), m.limits.Name, rank, theirs)
+}
+
+// Fail stops polling the library, which keeps its operations and their memory until Close.
+func (m *module) Fail(err error) {
+	if m.failure != nil {
+		return
+	}
+	m.failure = err
+	m.source.Release()
+	m.need.Release()
+	for _, o := range m.operations {
+		if o.stage != idle && o.stage != taken {
+			o.stage = idle
+			o.Fail(err)
+		}
+	}
+}
+
+func (m *module) Close() {
+	m.Fail(errs.New(errs.Other, "MPI has been finalized"))
+	m.alarm.close()
+	m.network.Close()
+}

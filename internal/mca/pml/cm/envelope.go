@@ -1,0 +1,117 @@
+package cm
+
+import (
+	"fmt"
+	"math"
+	"math/bits"
+
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/mca/mtl"
+	"github.com/covey-mpi/covey/internal/mca/pml"
+)
+
+// An envelope is one of the library's tags. From the low end it holds the whole MPI tag, two
+// flags, the source in as many bits as the job needs, and the receiver's context in the rest.
+const (
+	synchronous = 1 << 32 // the sender wants a receipt
+	receipt     = 1 << 33 // the source is then the rank in the job of the one who received
+	sourceShift = 34
+
+	minContextBits = 8
+)
+
+type layout struct {
+	contextShift uint
+	sources      uint64 // the mask of the source
+	maxContext   int    // the highest index; the tags have no room for a generation
+}
+
+func newLayout(tagBits, ranks int) (layout, error) {
+	shift := sourceShift + bits.Len(uint(ranks-1))
+	if tagBits-shift < minContextBits {
+		return layout{}, fmt.Errorf("its tags have %d bits, and a job of %d ranks needs %d", tagBits, ranks, shift+minContextBits)
+	}
+	return layout{uint(shift), 1<<shift - 1<<sourceShift, 1<<min(tagBits-shift, 30) - 1}, nil
+}
+
+func (l *layout) envelope(context pml.Context, source, tag int) uint64 {
+	return uint64(context.Index())<<l.contextShift | uint64(source)<<sourceShift | uint64(uint32(tag))
+}
+
+// receiptFor returns the envelope with which a rank of the job answers a synchronous message.
+// Messages with one envelope match in order, so their receipts need no number.
+func (l *layout) receiptFor(envelope uint64, receiver int) uint64 {
+	return envelope&^(l.sources|synchronous) | receipt | uint64(receiver)<<sourceShift
+}
+
+func (l *layout) pattern(context pml.Context, source, tag int) mtl.Pattern {
+	ignore := uint64(synchronous)
+	if source == request.AnySource {
+		source, ignore = 0, ignore|l.sources
+	}
+	if tag == request.AnyTag {
+		tag, ignore = 0, ignore|math.MaxInt32 // the sign still has to match
+	}
+	return mtl.Pattern{Tag: l.envelope(context, source, tag), Ignore: ignore}
+}
+
+func (l *layout) status(envelope uint64, size int64) request.Status {
+	return request.Status{Source: int32(envelope & l.sources >> sourceShift), Tag: int32(envelope), Bytes: size}
+}
+
+// refusal returns why nothing can be sent or received under a context, or nil.
+func (m *module) refusal(id pml.Context) error {
+	if m.failure == nil && id.Index() > m.maxContext {
+		return errs.New(errs.Comm, "in a job of %d ranks, mtl %s has room for %d communicators at once on a rank; free some, or use --mca pml ob1",
+			len(m.peers), m.limits.Name, m.maxContext+1)
+	}
+	return m.failure
+}
+
+// context is the state of one communicator's matching.
+type context struct {
+	receives int // and probes, that have not ended
+	detached bool
+}
+
+func (m *module) Attach(c *pml.Comm) {
+	for {
+		c.Context = m.allocator.Allocate()
+		if c.Context.Index() == len(m.contexts) {
+			m.contexts = append(m.contexts, context{})
+			break
+		}
+		// A message that the last owner left must not reach a new one.
+		if m.refusal(c.Context) == nil && !m.holdsMessage(c.Context) {
+			break
+		}
+	}
+	m.contexts[c.Context.Index()] = context{}
+}
+
+func (m *module) holdsMessage(id pml.Context) bool {
+	anything := m.pattern(id, request.AnySource, 0)
+	anything.Ignore |= math.MaxUint32
+	m.engine.Nudge()
+	return m.holds(anything)
+}
+
+// holds reports whether a message may be waiting that matches p.
+func (m *module) holds(p mtl.Pattern) bool {
+	o := m.newOperation()
+	defer o.Recycle()
+	_, found, err := m.peek(p, false, o)
+	return found || err != nil
+}
+
+func (m *module) Detach(c *pml.Comm) {
+	m.contexts[c.Context.Index()].detached = true
+	m.retire(c.Context)
+}
+
+func (m *module) retire(id pml.Context) {
+	if ctx := &m.contexts[id.Index()]; ctx.detached && ctx.receives == 0 {
+		m.allocator.Free(id)
+	}
+}

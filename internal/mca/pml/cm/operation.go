@@ -1,0 +1,137 @@
+package cm
+
+import (
+	"slices"
+
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/mtl"
+	"github.com/covey-mpi/covey/internal/mca/pml"
+)
+
+// stage is where an operation stands, which also says what holds it.
+type stage uint8
+
+const (
+	idle     stage = iota
+	deferred       // a send, in its peer's queue
+	sending        // a send, in the library
+	sent           // a send that waits for its receipt, or for the answer to its recall
+	probing        // a probe, in the waiting list
+	held           // a receive, in the waiting list
+	posted         // a receive, in the library's matching
+	taken          // a message that a probe took
+	filling        // the receive of such a message
+)
+
+// operation is a send, a receive, a probe, or a message that a probe took.
+type operation struct {
+	request.Request
+	module  *module
+	id      mtl.ID
+	stage   stage
+	pattern mtl.Pattern // of a send, its envelope
+	buf     datatype.Buffer
+	data    []byte // what the library sees: buf, or its packed form from the pool
+
+	peer      *peer // of a send
+	number    int   // of a send that has started, in its peer's history
+	sample    bool  // of its peer's backlog
+	recalling bool
+	answered  bool         // a receipt has come
+	receipt   *operation   // the receive that a synchronous send still waits for
+	comm      *pml.Comm    // of a receive or a probe; nil for that of a receipt
+	take      *pml.Message // of a probe
+}
+
+func (m *module) newOperation() *operation {
+	if n := len(m.free); n > 0 {
+		o := m.free[n-1]
+		m.free = m.free[:n-1]
+		return o
+	}
+	o := &operation{module: m, id: mtl.ID(len(m.operations))}
+	o.Init(m.engine, o)
+	m.operations = append(m.operations, o)
+	return o
+}
+
+// Recycle puts o on the free list, unless the library may still have it.
+func (o *operation) Recycle() {
+	if m := o.module; m.failure == nil {
+		m.free = append(m.free, o)
+	}
+}
+
+// failed returns a request that has ended with err.
+func (m *module) failed(err error) *request.Request {
+	o := m.newOperation()
+	o.Fail(err)
+	return &o.Request
+}
+
+// lend prepares the memory that the library uses until the operation ends. Holding it here keeps
+// it alive and off every stack, and Go's heap does not move.
+func (o *operation) lend(buf datatype.Buffer) {
+	if o.buf = buf; buf.Contiguous() {
+		o.data = buf.Bytes()
+	} else {
+		o.data = o.module.pool.Get(int(buf.Size()))
+	}
+}
+
+// end lets go of all that o holds, and completes it.
+func (o *operation) end(err error) {
+	m := o.module
+	if !o.buf.Contiguous() {
+		m.pool.Put(o.data)
+	}
+	if o.comm != nil {
+		m.contexts[o.comm.Context.Index()].receives--
+		m.retire(o.comm.Context)
+	}
+	if p := o.peer; p != nil {
+		if p.sends--; p.sends == 0 {
+			p.history.forget()
+		}
+		if m.sends--; m.sends == 0 {
+			m.need.Release()
+		}
+	}
+	o.stage, o.buf, o.data, o.comm, o.peer, o.take = idle, datatype.Buffer{}, nil, nil, nil, nil
+	o.Fail(err)
+}
+
+// Cancel withdraws an operation that has not matched.
+func (o *operation) Cancel() error {
+	m := o.module
+	switch o.stage {
+	case posted:
+		m.network.Cancel(o.id)
+		m.engine.Nudge()
+	case probing, held:
+		if o.stage == held && m.look(o) {
+			break // it would have matched, had the library been given it
+		}
+		remove(&m.waiting, o)
+		o.Status.Cancelled = true
+		o.end(nil)
+	case deferred:
+		remove(&o.peer.queue, o)
+		o.Status.Cancelled = true
+		o.end(nil)
+	case sending, sent:
+		o.recall()
+	default:
+	}
+	return nil
+}
+
+// remove takes constant time for the first of a long list, and lets a short one keep its memory.
+func remove(list *[]*operation, o *operation) {
+	if i := slices.Index(*list, o); i == 0 && len(*list) > 64 {
+		*list = (*list)[1:]
+	} else {
+		*list = slices.Delete(*list, i, i+1)
+	}
+}

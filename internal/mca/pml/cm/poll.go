@@ -1,0 +1,109 @@
+package cm
+
+import (
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/progress"
+	"github.com/covey-mpi/covey/internal/mca/pml"
+)
+
+// lookEvery is how many polls may pass with no look for the waiting operations' messages, while
+// the library has other news. The clock is read as often.
+const lookEvery = 64
+
+func (m *module) Poll() bool {
+	n, err := m.network.Poll(m.events[:])
+	if err != nil {
+		m.Fail(errs.New(errs.ProcAborted, "the network has failed: %v", err))
+		return true
+	}
+	for i := range n {
+		e := &m.events[i]
+		if o := m.operations[e.ID]; o.stage == sending {
+			o.gone(e.Outcome)
+		} else {
+			o.arrived(e)
+		}
+	}
+	worked := len(m.busy) > 0 && m.resume() || n > 0 || m.stirred
+	m.stirred = false
+	if len(m.claimed) > 0 {
+		m.refill()
+	}
+	m.polls++
+	if m.polls%lookEvery == 0 && progress.Now()-m.checked >= pml.BlockedAfter {
+		m.checked = progress.Now()
+		m.hearControl()
+		m.lend(false)
+	}
+	if len(m.waiting) > 0 {
+		worked = m.serve(n == 0 || m.polls%lookEvery == 0) || worked
+	}
+	if worked {
+		m.alarm.nap = 0
+	}
+	return worked
+}
+
+// A sleep is a nap, twice as long each time. No descriptor tells of room to send, or of a message
+// that a peek has let in, so naps then stay short. The long one serves a library's own timers.
+const (
+	firstNap = 50 * time.Microsecond
+	shortNap = 2 * time.Millisecond
+	longNap  = 100 * time.Millisecond
+)
+
+func (m *module) Arm() bool {
+	if m.hearControl() || m.engine.Waiting() && m.lend(true) || !m.network.Arm() {
+		return false
+	}
+	a := &m.alarm
+	a.nap = min(max(2*a.nap, firstNap), shortNap)
+	nap := a.nap
+	if a.network >= 0 && len(m.waiting)+len(m.claimed)+m.sends == 0 {
+		nap = longNap
+	}
+	return a.set(nap)
+}
+
+// Disarm notes a wake-up by the library, the only sign that a long message is moving and not stuck.
+func (m *module) Disarm() {
+	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(m.alarm.network), Events: unix.POLLIN}}, 0) // it passes over a descriptor of -1
+	m.stirred = n > 0
+}
+
+// alarm is what wakes a sleeping rank: a timer, and the library's descriptor if it has one.
+type alarm struct {
+	engine         *progress.Engine
+	timer, network int
+	nap            time.Duration
+}
+
+func (a *alarm) open(engine *progress.Engine, network int) (err error) {
+	a.engine, a.network = engine, network
+	if a.timer, err = unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC); err != nil {
+		return fmt.Errorf("timerfd_create: %w", err)
+	}
+	if err = engine.Watch(a.timer); err == nil && network >= 0 {
+		err = engine.Watch(network)
+	}
+	if err != nil {
+		a.close()
+	}
+	return err
+}
+
+// set also makes the timer unreadable until then.
+func (a *alarm) set(after time.Duration) bool {
+	return unix.TimerfdSettime(a.timer, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(after))}, nil) == nil
+}
+
+func (a *alarm) close() {
+	a.engine.Unwatch(a.network)
+	a.engine.Unwatch(a.timer)
+	unix.Close(a.timer)
+}

@@ -1,0 +1,140 @@
+package cm
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/mtl"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+)
+
+// No library takes back a send, so its receiver is asked to. A recall names the message by its
+// envelope and by how many with that envelope followed it, and no more follow until the answer.
+// The receiver can only claim messages from the oldest on, so it keeps the others.
+
+const (
+	answerTag = controlTag | 1 // with the answering rank as its source
+
+	// maxHistory bounds the memory for a send that stays in flight while others pass.
+	maxHistory = 1 << 16
+	recalled   = math.MaxUint64 // in a history, in place of the envelope
+)
+
+type recall struct{ Envelope, Later uint64 }
+
+// history holds the envelopes that went to a peer since the oldest send that is still in flight.
+type history struct {
+	envelopes []uint64
+	forgotten int
+}
+
+// add returns the message's number.
+func (h *history) add(envelope uint64) int {
+	if len(h.envelopes) == maxHistory {
+		h.forget()
+	}
+	h.envelopes = append(h.envelopes, envelope&^synchronous)
+	return h.forgotten + len(h.envelopes) - 1
+}
+
+func (h *history) forget() { h.envelopes, h.forgotten = h.envelopes[:0], h.forgotten+len(h.envelopes) }
+
+// recall asks for a send that the library has.
+func (o *operation) recall() {
+	m, p := o.module, o.peer
+	i := o.number - p.history.forgotten
+	if i < 0 || p.history.envelopes[i] == recalled {
+		return
+	}
+	r := recall{Envelope: p.history.envelopes[i]}
+	p.history.envelopes[i] = recalled
+	for _, envelope := range p.history.envelopes[i:] {
+		if envelope == r.Envelope {
+			r.Later++
+		}
+	}
+	o.recalling = true
+	p.recalls++
+	answer := make([]byte, 1)
+	m.listen(answerTag|uint64(p.rank)<<sourceShift, answer).Then(ending(func(err error) {
+		p.recalls--
+		o.recalling, o.Status.Cancelled = false, err == nil && answer[0] == 1
+		o.settle()
+	}))
+	question, _ := binary.Append(nil, binary.LittleEndian, r) // its size is fixed
+	m.sendControl(p.proc, recallControl, question)
+}
+
+func (m *module) answerRecall(sender pmi.Proc, question []byte) {
+	var r recall
+	_, _ = binary.Decode(question, binary.LittleEndian, &r) // it has the size
+	answer := []byte{0}
+	if m.withdraw(r) {
+		answer[0] = 1
+	}
+	m.send(sender, answerTag|uint64(m.rank())<<sourceShift, datatype.Bytes(answer)).Then(unheard{})
+}
+
+// withdraw drops a message unless it has matched. Those with one envelope match in order, so it
+// has not if more of them are left than followed it.
+func (m *module) withdraw(r recall) bool {
+	for m.keepNext(r.Envelope) {
+		continue
+	}
+	for i, k := range slices.Backward(m.kept) {
+		if k.Tag&^synchronous != r.Envelope {
+			continue
+		}
+		if r.Later == 0 {
+			m.kept = slices.Delete(m.kept, i, i+1)
+			m.fill(k.holder)
+			k.holder.Then(unheard{})
+			return true
+		}
+		r.Later--
+	}
+	return false
+}
+
+// keepNext claims a communicator's oldest message, if the library holds any with this envelope.
+func (m *module) keepNext(envelope uint64) bool {
+	o := m.newOperation()
+	e, found, err := m.network.Peek(mtl.Pattern{Tag: envelope, Ignore: synchronous}, false, o.id)
+	if found {
+		e, found, err = m.network.Peek(mtl.Pattern{Tag: envelope, Ignore: synchronous | m.sources | math.MaxUint32}, true, o.id)
+	}
+	if !found || err != nil {
+		o.Recycle()
+		return false
+	}
+	m.kept = append(m.kept, keptMessage{e, o})
+	return true
+}
+
+// keptMessage is older than any of its communicator that the library still matches.
+type keptMessage struct {
+	mtl.Event
+	holder *operation
+}
+
+func (m *module) findKept(p mtl.Pattern) int {
+	return slices.IndexFunc(m.kept, func(k keptMessage) bool { return p.Matches(k.Tag) })
+}
+
+// peek is the library's, with the kept messages first.
+func (m *module) peek(p mtl.Pattern, claim bool, o *operation) (mtl.Event, bool, error) {
+	i := m.findKept(p)
+	if i < 0 {
+		return m.network.Peek(p, claim, o.id)
+	}
+	k := m.kept[i]
+	if claim { // to the library, a claimed message belongs to an ID
+		m.kept = slices.Delete(m.kept, i, i+1)
+		o.id, k.holder.id = k.holder.id, o.id
+		m.operations[o.id], m.operations[k.holder.id] = o, k.holder
+		k.holder.Recycle()
+	}
+	return k.Event, true, nil
+}

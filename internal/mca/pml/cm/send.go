@@ -1,0 +1,200 @@
+package cm
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/mtl"
+	"github.com/covey-mpi/covey/internal/mca/pml"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+)
+
+// peer is a rank that the library can reach.
+type peer struct {
+	proc    pmi.Proc
+	rank    int
+	sends   int // deferred or in flight
+	recalls int // unanswered
+	history history
+	backlog backlog
+	loan    loan
+	queue   []*operation // sends that wait for room; later ones must not overtake them
+	busy    bool         // it is in the module's list
+}
+
+func (m *module) Connect(proc pmi.Proc) error {
+	if m.failure != nil || m.peers[proc.Rank] != nil {
+		return m.failure
+	}
+	if err := m.network.Connect(int(proc.Rank)); err != nil {
+		return errs.New(errs.Other, "cannot reach %v: %v", proc, err)
+	}
+	m.peers[proc.Rank] = &peer{proc: proc, rank: int(proc.Rank)}
+	return nil
+}
+
+func (m *module) TrySend(c *pml.Comm, buf datatype.Buffer, dest, tag int) bool {
+	p, context := m.peers[c.Peers.Proc(dest).Rank], c.ContextOf(dest)
+	if p == nil || len(p.queue)+p.recalls > 0 || buf.Size() > m.limits.MaxInject || !buf.Contiguous() || context.Index() > m.maxContext || m.failure != nil {
+		return false
+	}
+	if p.backlog.due(buf.Size()) {
+		return false
+	}
+	m.engine.Nudge()
+	envelope := m.envelope(context, c.Rank, tag)
+	if !m.network.Inject(p.rank, envelope, buf.Bytes()) {
+		return false
+	}
+	m.Sent.Add(buf.Size())
+	p.backlog.add(buf.Size())
+	if m.given++; p.sends > 0 {
+		p.history.add(envelope)
+	}
+	return true
+}
+
+func (m *module) Isend(c *pml.Comm, buf datatype.Buffer, dest, tag int, mode pml.Mode) *request.Request {
+	if mode&pml.Synchronous == 0 && m.TrySend(c, buf, dest, tag) {
+		o := m.newOperation()
+		o.Complete()
+		return &o.Request
+	}
+	if err := m.refusal(c.ContextOf(dest)); err != nil {
+		return m.failed(err)
+	}
+	if buf.Size() > m.limits.MaxMessage {
+		return m.failed(errs.New(errs.Count, "the message has %d bytes, but mtl %s carries at most %d", buf.Size(), m.limits.Name, m.limits.MaxMessage))
+	}
+	envelope := m.envelope(c.ContextOf(dest), c.Rank, tag)
+	if mode&pml.Synchronous != 0 {
+		envelope |= synchronous
+	}
+	m.Sent.Add(buf.Size())
+	return m.send(c.Peers.Proc(dest), envelope, buf)
+}
+
+func (m *module) send(to pmi.Proc, envelope uint64, buf datatype.Buffer) *request.Request {
+	if err := m.Connect(to); err != nil {
+		return m.failed(err)
+	}
+	o, p := m.newOperation(), m.peers[to.Rank]
+	if o.sample = envelope&(synchronous|receipt) == 0 && p.backlog.add(buf.Size()); o.sample {
+		envelope |= synchronous
+	}
+	o.peer, o.pattern.Tag, o.stage = p, envelope, deferred
+	if o.lend(buf); !buf.Contiguous() {
+		buf.Pack(o.data, 0)
+	}
+	p.sends++
+	if m.sends++; m.sends == 1 {
+		m.need = m.engine.Need(false)
+	}
+	m.engine.Nudge()
+	place := len(p.queue)
+	for o.overtakes() && place > 0 && !p.queue[place-1].overtakes() {
+		place--
+	}
+	if place == 0 {
+		if err := o.start(); !errors.Is(err, mtl.ErrAgain) {
+			o.started(err)
+			return &o.Request
+		}
+	}
+	if p.queue = slices.Insert(p.queue, place, o); !p.busy {
+		p.busy, m.busy = true, append(m.busy, p)
+	}
+	return &o.Request
+}
+
+// overtakes reports whether o is a control message or a recall's answer, for which other sends may be waiting.
+func (o *operation) overtakes() bool { return o.pattern.Tag&controlTag == controlTag }
+
+func (o *operation) start() error {
+	if o.peer.recalls > 0 && !o.overtakes() {
+		return mtl.ErrAgain
+	}
+	return o.module.network.Send(o.peer.rank, o.pattern.Tag, o.data, o.id)
+}
+
+// started follows the library's answer to a send, if that was not to try again.
+func (o *operation) started(err error) {
+	m := o.module
+	if err != nil {
+		o.end(o.peer.lost(err))
+		return
+	}
+	m.given++
+	o.stage, o.number, o.answered = sending, o.peer.history.add(o.pattern.Tag), false
+	if o.pattern.Tag&(synchronous|receipt) == synchronous {
+		o.receipt = m.listen(m.receiptFor(o.pattern.Tag, o.peer.rank), nil)
+		o.receipt.Then(o)
+	}
+}
+
+func (p *peer) lost(err error) error {
+	return errs.New(errs.ProcAborted, "cannot send to rank %d: %v", p.rank, err)
+}
+
+// Completed takes the receipt of a synchronous send.
+func (o *operation) Completed(r *request.Request) {
+	status, err := r.Finish()
+	o.answered = !status.Cancelled
+	if o.receipt = nil; o.stage != idle && o.Err == nil {
+		o.Err = err
+	}
+	o.settle()
+}
+
+// gone takes the library's word that it has finished with a send.
+func (o *operation) gone(outcome mtl.Outcome) {
+	if outcome < mtl.Done {
+		o.Err = o.peer.lost(o.module.network.Explain(outcome))
+	}
+	o.stage = sent
+	o.settle()
+}
+
+// settle ends a send once nothing more will be heard of it.
+func (o *operation) settle() {
+	switch {
+	case o.stage == idle:
+	case o.receipt != nil:
+		if o.Err != nil || o.Status.Cancelled {
+			_ = o.receipt.Cancel() // it never fails
+		} else if o.sample && o.stage == sent && !o.recalling {
+			o.leaveReceipt()
+		}
+	case o.stage == sent && !o.recalling:
+		if m := o.module; o.Status.Cancelled && o.answered {
+			// The receipt was for a later message with this envelope, so it goes round again.
+			m.send(m.launcher.Self(), m.receiptFor(o.pattern.Tag, o.peer.rank), datatype.Buffer{}).Then(unheard{})
+		}
+		o.end(o.Err)
+	}
+}
+
+// resume starts the deferred sends for which there is room, and reports whether there were any.
+func (m *module) resume() (worked bool) {
+	for i := 0; i < len(m.busy); {
+		p := m.busy[i]
+		if len(p.queue) == 0 {
+			last := len(m.busy) - 1
+			p.busy, m.busy[i], m.busy = false, m.busy[last], m.busy[:last]
+			continue
+		}
+		o := p.queue[0]
+		err := o.start()
+		if errors.Is(err, mtl.ErrAgain) {
+			i++
+			continue
+		}
+		remove(&p.queue, o)
+		o.started(err)
+		worked = true
+	}
+	return worked
+}

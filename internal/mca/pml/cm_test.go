@@ -1,0 +1,155 @@
+package pml_test
+
+import (
+	"bytes"
+	"errors"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/covey-mpi/covey/internal/core"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/test/testenv"
+	"github.com/covey-mpi/covey/mpi"
+)
+
+func eachNetwork(t *testing.T, ranks int, f func(world *mpi.Comm)) {
+	if len(networks) == 0 {
+		t.Skip("it needs libfabric-dev and libucx-dev, and -tags ofi,ucx")
+	}
+	for _, s := range networks {
+		t.Run(s.name, func(t *testing.T) { s.run(t, ranks, f) })
+	}
+}
+
+// The libraries' queues hold 1024 or 2048.
+func TestMoreOperationsThanTheLibraryHasRoomFor(t *testing.T) {
+	const count = 5000
+	eachNetwork(t, 2, func(world *mpi.Comm) {
+		for _, early := range []int{0, 1} { // the sender, then the receiver
+			requests, in := make([]mpi.Request, count), make([]byte, 4*count)
+			for i := range requests {
+				switch {
+				case world.Rank() != early:
+				case early == 0:
+					requests[i] = must(mpi.Issend(world, content(i, 4), 1, i/(count-1)))
+				default:
+					requests[i] = must(mpi.Irecv(world, in[4*i:][:4], 0, i/(count-1)))
+				}
+			}
+			check(world.Barrier())
+			if world.Rank() == early {
+				must(requests[count-1].Wait())
+				check(world.Barrier())
+				check(mpi.WaitAll(requests[:count-1]...))
+			}
+			for i := 0; i < count && world.Rank() != early; i++ {
+				number := (i + count - 1) % count // the last comes first
+				if early == 0 {
+					must(mpi.Recv(world, in[4*number:][:4], 0, number/(count-1)))
+				} else {
+					check(mpi.Send(world, content(number, 4), 1, number/(count-1)))
+				}
+				if i == 0 {
+					check(world.Barrier())
+				}
+			}
+			require(world.Rank() == 0 || bytes.Equal(in, content(0, 4*count)), "the messages are out of order")
+		}
+	})
+}
+
+func TestReceiveDoesNotOvertakeOneOfUnknownLength(t *testing.T) {
+	eachNetwork(t, 2, func(world *mpi.Comm) {
+		if world.Rank() == 0 {
+			check(world.Barrier())
+			check(mpi.Send(world, content(1, longest), 1, 5))
+			check(mpi.Send(world, content(2, 8), 1, 5))
+			return
+		}
+		var first []byte
+		open := must((*core.Comm)(world).IrecvNew(mpi.AnySource, 5, func(size int64) datatype.Buffer {
+			first = make([]byte, size)
+			return datatype.Bytes(first)
+		}))
+		second := make([]byte, 8)
+		r := must(mpi.Irecv(world, second, 0, mpi.AnyTag))
+		check(world.Barrier())
+		must(r.Wait())
+		must(open.Wait())
+		require(bytes.Equal(first, content(1, longest)) && bytes.Equal(second, content(2, 8)), "the receives swapped messages")
+	})
+}
+
+func TestEveryLengthIsTruncatedByAnEmptyBuffer(t *testing.T) {
+	eachNetwork(t, 2, func(world *mpi.Comm) {
+		for size, peer := 1, 1-world.Rank(); size < 2<<20; size *= 16 {
+			r := must(mpi.Issend(world, content(0, size), peer, mpi.MaxTag))
+			status, err := mpi.Recv(world, []byte{}, mpi.AnySource, mpi.AnyTag)
+			require(errors.Is(err, mpi.ErrTruncate) && status == mpi.Status{Source: peer, Tag: mpi.MaxTag}, "%d bytes gave %+v, %v", size, status, err)
+			must(r.Wait())
+		}
+	})
+}
+
+func TestMessageLeftInAFreedCommunicatorReachesNoOther(t *testing.T) {
+	eachNetwork(t, 1, func(world *mpi.Comm) {
+		old := must(world.Dup())
+		check(mpi.Send(old, []byte{1}, 0, 0))
+		must(old.Probe(0, 0))
+		check(old.Free())
+		_, found, err := must(world.Dup()).Iprobe(mpi.AnySource, mpi.AnyTag)
+		require(!found && err == nil, "a probe gave %v, %v", found, err)
+	})
+}
+
+func TestShortMessagesOverCMAllocateNothing(t *testing.T) {
+	if testenv.Race {
+		t.Skip("the race detector allocates")
+	}
+	eachNetwork(t, 1, func(world *mpi.Comm) {
+		out, in := content(0, 1000), make([]byte, 1000)
+		exchange := func() { exchangeEveryWay(world, out, in, 0) }
+		exchange()
+		n := testing.AllocsPerRun(100, exchange)
+		require(n == 0, "an exchange allocates %v times", n)
+	})
+}
+
+func TestRankThatWaitsOverCMSleeps(t *testing.T) {
+	const delay = 400 * time.Millisecond
+	used := func() time.Duration {
+		var now unix.Timespec
+		check(unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &now))
+		return time.Duration(now.Nano())
+	}
+	eachNetwork(t, 2, func(world *mpi.Comm) {
+		check(world.Barrier())
+		if world.Rank() == 0 {
+			before := used()
+			time.Sleep(delay)
+			require(used()-before < delay/2, "the waiting rank used %v of %v", used()-before, delay)
+		}
+		check(world.Barrier())
+	})
+}
+
+// The receipt of the second may come before the answer that cancels the first is read.
+func TestCancelledSendLeavesItsReceiptToTheNext(t *testing.T) {
+	eachNetwork(t, 2, func(world *mpi.Comm) {
+		for round := range 50 {
+			size, in := 4<<(round%2*14), make([]byte, longest)
+			if world.Rank() == 1 {
+				must(mpi.Recv(world, in, 0, 1)) // it is held back until the recall is answered
+				status := must(mpi.Recv(world, in, 0, 0))
+				require(status.Count == size && bytes.Equal(in[:size], content(2, size)), "the wrong message was dropped")
+				continue
+			}
+			first, second := must(mpi.Issend(world, content(1, size), 1, 0)), must(mpi.Issend(world, content(2, size), 1, 0))
+			check(first.Cancel())
+			check(mpi.Send(world, []byte{}, 1, 1))
+			require(must(first.Wait()).Cancelled && !must(second.Wait()).Cancelled, "the wrong send was cancelled")
+		}
+	})
+}

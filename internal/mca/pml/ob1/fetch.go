@@ -1,0 +1,83 @@
+package ob1
+
+import (
+	"unsafe"
+
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/shm"
+)
+
+// Over a btl.Fetcher, a sender registers its buffer and offers the key, and the receiver's
+// transport fetches the data. If either side cannot, fragments carry it.
+
+// register returns the key of a send's buffer, or nil if the message is not to be fetched.
+func (o *operation) register() []byte {
+	if o.region == nil {
+		memory := o.peer.fetchable(o)
+		if len(memory) < max(o.peer.limits.MinFetched, 1) {
+			return nil
+		}
+		region, err := o.peer.fetcher.Register(memory, false)
+		if err != nil {
+			return nil
+		}
+		o.region = region
+	}
+	return o.region.Key()
+}
+
+// fetchable returns the buffer of o if it is of the kind that the transport fetches, or nil.
+func (p *peer) fetchable(o *operation) []byte {
+	if p.gpus && o.buf.Stretch() != 0 {
+		return unsafe.Slice((*byte)(shm.Pointer(o.buf.Stretch())), o.buf.Size())
+	}
+	if p.limits.MinFetched == 0 || !o.buf.Contiguous() {
+		return nil
+	}
+	return o.buf.Bytes()
+}
+
+// fetch reports whether the transport has begun to fill a receive's buffer.
+func (o *operation) fetch(key []byte) bool {
+	p := o.peer
+	if p.fetcher == nil {
+		return false
+	}
+	if memory := p.fetchable(o); memory == nil || p.fetcher.Fetch(memory, key, 0, (*fetching)(o)) != nil {
+		return false
+	}
+	o.copies++
+	return true
+}
+
+// fetching is a receive that waits for its transport.
+type fetching operation
+
+func (f *fetching) Done(err error) {
+	o := (*operation)(f)
+	o.copied(err)
+	o.receipt = true
+	o.module.received(o)
+}
+
+// copied notes the end of a copy to or from the buffer.
+func (o *operation) copied(err error) {
+	o.copies--
+	o.blame(err)
+}
+
+func (o *operation) blame(err error) {
+	if err != nil && o.Err == nil {
+		o.Err = errs.New(errs.Other, "copying a message to or from %v of the job: %w", o.peer.proc, err)
+	}
+}
+
+// reclaim ends the operations whose buffers were with transports that have now closed.
+func (m *module) reclaim() {
+	for _, o := range m.transfers.slots {
+		if o != nil {
+			o.copies = 0
+			m.end(o)
+		}
+	}
+}

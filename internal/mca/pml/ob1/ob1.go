@@ -1,0 +1,109 @@
+// Package ob1 is the messaging layer over byte transports. It does the matching (match.go), the
+// eager and rendezvous protocols (wire.go) and their flow control.
+package ob1
+
+import (
+	"math"
+	"time"
+
+	"github.com/covey-mpi/covey/internal/base/bytepool"
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/base/progress"
+	"github.com/covey-mpi/covey/internal/mca/accelerator"
+	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/mca/pml"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+)
+
+var (
+	priority = &param.Param{
+		Name: "pml_ob1_priority", Type: param.Int, Default: "20", Min: -1 << 20, Max: 1 << 20, Level: param.DevAll,
+		Help: "The priority of ob1 among the pml components.",
+	}
+	eagerCredit = &param.Param{
+		Name: "pml_ob1_eager_credit", Type: param.Size, Default: "4m", Min: 2 * creditBatch, Max: 1 << 30, Level: param.TunerDetail,
+		Help: "Bytes of unreceived eager messages that a rank may leave with one peer. " +
+			"Past that, its sends wait until they are received or the peer blocks.",
+	}
+	pullDelay = &param.Param{
+		Name: "pml_ob1_get_delay_us", Type: param.Size, Default: "30", Max: 1 << 20, Level: param.TunerAll,
+		Help: "Microseconds that a receiver waits for the sender of a long nonblocking message to push it, " +
+			"before it fetches the rest itself.",
+	}
+)
+
+// Component describes the messaging layer.
+var Component = &pml.Component{
+	Component: param.Component{Name: "ob1", Params: []*param.Param{priority, eagerCredit, pullDelay}},
+	Open:      open,
+	Annex:     openAnnex,
+}
+
+type module struct {
+	job   uint32
+	peers []*peer // by rank in the job; nil until first used
+	free  *operation
+	pml.Traffic
+
+	posted     table // receives and probes that wait for a message
+	unexpected table // messages that wait for a receive
+	wildcards  int   // entries of posted with AnySource or AnyTag
+	posts      uint64
+	contexts   []context                // by index
+	late       map[pml.Context]*context // see contextOf
+	allocator  pml.Contexts
+
+	lender    lender
+	transfers transfers
+	busy      []*peer        // those with deferred work
+	source    progress.Token // held while busy is not empty
+	need      progress.Need  // held while there is deferred work or a transfer
+	packer    packer
+	scratch   [offerSize + btl.MaxKey]byte
+	pool      bytepool.Pool
+	copies    accelerator.Queue
+
+	lost    []*peer // those that have failed
+	failure error   // set by Fail
+	wary    bool    // there is one of those, or a guest
+
+	engine     *progress.Engine
+	transports btl.Set
+	notices    func(pmi.Proc, []byte)
+	credit     int
+	pullDelay  time.Duration
+	lobby      lobby
+}
+
+func newModule(env pml.Env, job uint32) *module {
+	m := &module{
+		job: job, peers: make([]*peer, env.PMI.Job().Size), engine: env.Engine,
+		posted: newTable(), unexpected: newTable(), copies: accelerator.Queue{Engine: env.Engine},
+		late: map[pml.Context]*context{}, notices: env.Notices,
+		credit:    env.Params.Int(eagerCredit),
+		pullDelay: time.Duration(env.Params.Int(pullDelay)) * time.Microsecond,
+	}
+	m.transfers.serial = math.MaxUint32 - 8 // so that any test passes its wrap
+	m.lender = lender{module: m, limit: env.UnexpectedLimit()}
+	below := btl.Env{Params: env.Params, Engine: env.Engine, PMI: env.PMI, Receiver: m, Threads: env.Threads}
+	m.lobby = lobby{module: m, env: below, choices: env.Transports, guests: map[pmi.Proc]*guest{}}
+	return m
+}
+
+func open(env pml.Env) (param.Offer[pml.Module], error) {
+	m := newModule(env, env.PMI.Job().ID)
+	var err error
+	m.transports, err = btl.Open(m.lobby.env, env.Transports)
+	return param.Offer[pml.Module]{Module: m, Priority: env.Params.Int(priority)}, err
+}
+
+func (m *module) Close() {
+	m.Fail(errClosed)
+	m.copies.Drain()
+	m.transports.Close()
+	m.lobby.close()
+	m.reclaim()
+	m.source.Release()
+	m.lender.source.Release()
+	m.need.Release()
+}

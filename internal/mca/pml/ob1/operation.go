@@ -1,0 +1,211 @@
+package ob1
+
+import (
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/accelerator"
+	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/mca/pml"
+)
+
+// stage is where an operation stands, which also says which list holds it.
+type stage uint8
+
+const (
+	queued    stage = iota // a send, in its peer's outbound list
+	spilling               // the same, with part of its long eager message sent
+	announced              // a send whose envelope has gone; it waits for an answer
+	pushing                // a send, in its peer's pushing list
+	pushed                 // a send that waits for "finished"
+	posted                 // a receive, in the posted table
+	probing                // a probe, in the posted table
+	filling                // a receive that is its peer's partial
+	receiving              // a receive that waits for fragments
+	pulling                // the same, in its peer's pulling list
+	draining               // it has ended, but its buffer is still in a copy
+	arrived                // a message, in the unexpected table and its context's list
+	taken                  // a message that a probe took
+)
+
+// operation is a send, a receive, a probe, or a message that arrived before its receive.
+type operation struct {
+	request.Request
+	envelope
+	buf       datatype.Buffer
+	stage     stage
+	mode      pml.Mode // of the send, on both sides
+	kind      kind     // of a message's first packet
+	receipt   bool     // "finished" follows the fragments
+	offered   bool     // it counts in transfers.offers
+	throttled bool     // it is a message that counts in lender.throttled
+	module    *module
+
+	// Links in a table.
+	successor *operation // the next with the same envelope; also links the free list
+	last      *operation // the one before it with the same envelope, or for the oldest the newest
+	chain     *operation // the oldest with the next envelope in the bucket
+	order     uint64     // when it was posted, or arrived
+
+	// Links in a list.
+	previous, next *operation
+
+	peer    *peer
+	own     transferID // by which the peer names this operation, or 0
+	partner transferID // by which this rank names the peer's
+	size    int64      // of the whole message
+	moved   int64      // bytes of buf that have been sent or received
+	exposed uint64     // the sender's buffer, for a get
+	payload []byte     // of an unexpected eager message; from the pool
+	take    *pml.Message
+
+	region btl.Region          // the sender's buffer, for a fetch
+	copies int                 // that others are making to or from buf
+	stages []*accelerator.Copy // of a buffer in GPU memory
+}
+
+func (m *module) newOperation() *operation {
+	if m.free == nil {
+		m.allocate()
+	}
+	o := m.free
+	m.free = o.successor
+	return o
+}
+
+// allocate makes operations in batches, since a program that needs one more often needs many.
+func (m *module) allocate() {
+	batch := make([]operation, 32)
+	for i := range batch {
+		batch[i].module = m
+		batch[i].Init(m.engine, &batch[i])
+		batch[i].Recycle()
+	}
+}
+
+// Recycle lets go of the caller's buffer and puts o on the free list.
+func (o *operation) Recycle() {
+	o.buf = datatype.Buffer{}
+	o.successor, o.module.free = o.module.free, o
+}
+
+// Cancel withdraws what has not been matched.
+func (o *operation) Cancel() error {
+	m := o.module
+	switch o.stage {
+	case queued, posted, probing:
+		o.Status.Cancelled = true
+		m.end(o)
+	case announced:
+		m.control(o.peer, o.header(kindCancel, o.own))
+	default:
+	}
+	return nil
+}
+
+// list is a queue of operations from which any can be removed.
+type list struct{ first, final *operation }
+
+func (l *list) push(o *operation) {
+	o.previous, o.next = l.final, nil
+	if l.final == nil {
+		l.first = o
+	} else {
+		l.final.next = o
+	}
+	l.final = o
+}
+
+func (l *list) remove(o *operation) {
+	if o.previous == nil {
+		l.first = o.next
+	} else {
+		o.previous.next = o.next
+	}
+	if o.next == nil {
+		l.final = o.previous
+	} else {
+		o.next.previous = o.previous
+	}
+}
+
+// transferID names an operation on the wire: a slot in the low half and a serial number above,
+// so that a late packet for a finished transfer finds nothing.
+type transferID uint64
+
+// transfers holds the operations that a peer can name.
+type transfers struct {
+	slots  []*operation
+	spare  []uint32
+	serial uint32
+	offers int // the sends among them that went as offers
+}
+
+func (t *transfers) count() int { return len(t.slots) - len(t.spare) }
+
+func (t *transfers) find(id transferID) *operation {
+	if slot := uint32(id); uint64(slot) < uint64(len(t.slots)) && t.slots[slot] != nil && t.slots[slot].own == id {
+		return t.slots[slot]
+	}
+	return nil
+}
+
+// begin names o. A transfer needs progress until it ends.
+func (m *module) begin(o *operation) {
+	t := &m.transfers
+	slot := uint32(len(t.slots))
+	if n := len(t.spare); n > 0 {
+		slot, t.spare = t.spare[n-1], t.spare[:n-1]
+		t.slots[slot] = o
+	} else {
+		t.slots = append(t.slots, o)
+	}
+	t.serial++
+	o.own = transferID(t.serial|1<<31)<<32 | transferID(slot)
+	m.keepMoving()
+}
+
+// end takes o out of whatever holds it, and completes it once nobody else uses its buffer.
+func (m *module) end(o *operation) {
+	switch o.stage {
+	case posted, probing:
+		m.posted.remove(o)
+		m.unposted(o)
+	case queued, spilling:
+		o.peer.outbound.remove(o)
+	case filling:
+		o.peer.partial = nil
+	case pushing:
+		o.peer.pushing.remove(o)
+	case pulling:
+		o.peer.pulling.remove(o)
+	default:
+	}
+	if o.own != 0 {
+		if o.copies > 0 {
+			o.stage = draining
+			return
+		}
+		m.forget(o)
+	}
+	o.Complete()
+}
+
+func (m *module) forget(o *operation) {
+	if o.region != nil {
+		o.region.Release()
+		o.region = nil
+	}
+	for _, c := range o.stages {
+		c.Free()
+	}
+	o.stages = o.stages[:0]
+	t := &m.transfers
+	if o.offered {
+		o.offered = false
+		t.offers--
+	}
+	t.slots[uint32(o.own)] = nil
+	t.spare = append(t.spare, uint32(o.own))
+	o.own = 0
+	m.rest()
+}

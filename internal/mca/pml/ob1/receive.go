@@ -1,0 +1,246 @@
+package ob1
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/mca/pml"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+)
+
+func (m *module) Irecv(c *pml.Comm, buf datatype.Buffer, source, tag int) *request.Request {
+	e := envelopeOf(c.Context, source, tag)
+	if m.contexts[c.Context.Index()].arrivals.first != nil {
+		if message := m.findMessage(e); message != nil {
+			m.takeMessage(message)
+			return message.Receive(buf)
+		}
+	}
+	o := m.newOperation()
+	o.envelope, o.buf, o.stage = e, buf, posted
+	m.post(o)
+	return &o.Request
+}
+
+func (m *module) Iprobe(c *pml.Comm, source, tag int, take *pml.Message) *request.Request {
+	o := m.newOperation()
+	o.envelope, o.take, o.stage = envelopeOf(c.Context, source, tag), take, probing
+	message := m.findMessage(o.envelope)
+	if message == nil {
+		m.post(o)
+		return &o.Request
+	}
+	if take != nil {
+		m.takeMessage(message)
+	}
+	o.found(message)
+	return &o.Request
+}
+
+// found completes a probe.
+func (o *operation) found(message *operation) {
+	if o.take != nil {
+		*o.take, o.take = message, nil
+	}
+	o.Status = request.Status{Source: int32(message.source()), Tag: int32(message.tag()), Bytes: message.size}
+	o.Complete()
+}
+
+// Deliver takes a packet from a transport.
+func (m *module) Deliver(from pmi.Proc, h btl.Header, payload []byte) {
+	p := m.known(from)
+	if p == nil {
+		p = m.peer(from)
+	}
+	k := kind(h.A)
+	switch {
+	case p.err != nil:
+	case k == kindEager:
+		e := envelopeIn(h)
+		o := m.takePosted(e)
+		if o == nil || o.stage != posted {
+			m.arrive(o, p, h, payload)
+			return
+		}
+		m.fill(o, p, e, payload)
+		o.Complete()
+	case k == kindMore:
+		m.more(p.partial, payload)
+	case k == kindEagerFirst || k == kindEagerSync || k == kindOffer:
+		m.arrive(m.takePosted(envelopeIn(h)), p, h, payload)
+	case k == kindCancel:
+		m.withdraw(p, h)
+	case k == kindCredit:
+		p.credit += int64(h.C)
+	case k == kindMayExit:
+		p.mayExit = true
+	case k == kindNotice:
+		m.notices(from, payload)
+	case k == kindFarewell:
+		m.farewell(from)
+	default:
+		if o := m.transfers.find(transferID(h.C)); o != nil {
+			m.advance(o, h, payload)
+		} else if k == kindFragment {
+			p.heard = true // the rest of that message was pulled, but its sender is back
+		}
+	}
+}
+
+func (m *module) advance(o *operation, h btl.Header, payload []byte) {
+	switch kind(h.A) {
+	case kindAccept:
+		m.accepted(o, h)
+	case kindFragment:
+		m.fragment(o, payload)
+	case kindCancelled:
+		o.Status.Cancelled = true
+		m.end(o)
+	case kindAbandoned:
+		o.Err = errAbandoned
+		m.end(o)
+	case kindFinished:
+		m.end(o)
+	default:
+		m.Failed(o.peer.proc, errors.New("it sent a packet of an unknown kind"))
+	}
+}
+
+// arrive handles the first packet of a message. Match is the first that was posted for it, or nil.
+func (m *module) arrive(match *operation, p *peer, h btl.Header, payload []byte) {
+	// Probes complete only after the message has found its place, where their callers will look.
+	var probes list
+	for match != nil && match.stage == probing {
+		if probes.push(match); match.take != nil {
+			match = nil
+			break
+		}
+		match = m.takePosted(envelopeIn(h))
+	}
+	message := match
+	if match == nil {
+		message = m.newOperation()
+	}
+	message.describe(p, h, payload)
+	switch {
+	case match != nil:
+	case probes.final != nil && probes.final.take != nil:
+		message.payload, message.stage = m.keepPayload(message, payload), taken
+	default:
+		message.payload = m.keepPayload(message, payload)
+		m.keepMessage(message)
+		if h.A&flagThrottled != 0 {
+			message.throttled = true
+			m.lender.add(message)
+		}
+	}
+	for probe := probes.first; probe != nil; probe = probes.first {
+		probes.remove(probe)
+		probe.found(message)
+	}
+	if match != nil {
+		m.start(match, payload)
+	}
+}
+
+// describe records what the first packet says of a message.
+func (o *operation) describe(p *peer, h btl.Header, payload []byte) {
+	o.envelope, o.peer, o.kind, o.partner = envelopeIn(h), p, kind(h.A), transferID(h.C)
+	o.size = int64(len(payload))
+	if o.kind == kindEagerFirst {
+		o.size, o.moved, o.partner, p.partial = int64(h.C), o.size, 0, o
+	}
+	if o.kind == kindOffer {
+		o.size, o.exposed = int64(binary.LittleEndian.Uint64(payload)), binary.LittleEndian.Uint64(payload[8:])
+		o.mode, o.receipt = pml.Attended, false
+		if h.A&flagUnattended != 0 {
+			o.mode = 0
+		}
+	}
+}
+
+func (m *module) keepPayload(message *operation, payload []byte) []byte {
+	size := int(message.size)
+	if message.kind == kindOffer {
+		if size = len(payload); size == offerSize {
+			return nil // it has no key
+		}
+	}
+	kept := m.pool.Get(size)
+	copy(kept, payload)
+	return kept
+}
+
+// Receive turns an unexpected message into its own receive.
+func (o *operation) Receive(buf datatype.Buffer) *request.Request {
+	if o.kind == kindBuffering {
+		return o.receiveLater(buf)
+	}
+	payload := o.payload
+	o.buf, o.payload = buf, nil
+	o.module.start(o, payload)
+	o.module.pool.Put(payload)
+	return &o.Request
+}
+
+// start begins to receive the message that o describes.
+func (m *module) start(o *operation, payload []byte) {
+	if o.kind == kindOffer || o.peer.partial == o {
+		m.Received.Add(min(o.size, o.buf.Size()))
+	}
+	if o.kind == kindOffer {
+		m.rendezvous(o, payload[min(len(payload), offerSize):])
+		return
+	}
+	if o.peer.partial == o {
+		m.startFilling(o, payload[:o.moved])
+		return
+	}
+	m.fill(o, o.peer, o.envelope, payload)
+	if o.kind == kindEagerSync {
+		m.control(o.peer, notice(kindFinished, o.partner))
+	}
+	o.Complete()
+}
+
+// fill stores an eager message, and gives back its credit.
+func (m *module) fill(o *operation, p *peer, e envelope, payload []byte) {
+	o.matched(e, int64(len(payload)))
+	m.Received.Add(o.Status.Bytes)
+	o.buf.Unpack(payload, 0)
+	m.refund(p, len(payload))
+}
+
+func (o *operation) matched(e envelope, size int64) {
+	o.Status.Source, o.Status.Tag, o.Status.Bytes = int32(e.source()), int32(e.tag()), size
+	if size > o.buf.Size() || !o.buf.Contiguous() {
+		o.checkFit()
+	}
+}
+
+func (o *operation) checkFit() {
+	s := &o.Status
+	o.Err = o.buf.Fit(s.Bytes, s.Source)
+	s.Bytes = min(s.Bytes, o.buf.Size())
+}
+
+// withdraw drops a message that its sender has cancelled, unless a receive has matched it.
+func (m *module) withdraw(p *peer, h btl.Header) {
+	for o := *m.unexpected.link(envelopeIn(h)); o != nil; o = o.successor {
+		if o.peer != p || o.partner != transferID(h.C) {
+			continue
+		}
+		m.takeMessage(o)
+		m.control(p, notice(kindCancelled, o.partner))
+		if o.kind == kindEagerSync {
+			m.refund(p, len(o.payload))
+		}
+		m.pool.Put(o.payload)
+		o.payload = nil
+		o.Recycle()
+		return
+	}
+}

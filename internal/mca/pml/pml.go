@@ -1,0 +1,143 @@
+// Package pml is the framework of point-to-point messaging layers, which match sends with
+// receives. It and its components import the transports, the data packages and the base.
+//
+// Every call is made with the engine's lock held, with arguments that the caller has checked.
+// No call blocks: each returns a request, which may already be complete. No call completes any
+// request but its own, unless it polls the engine.
+package pml
+
+import (
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/base/progress"
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/data/group"
+	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/mca/mtl"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+)
+
+// Comm is what a messaging layer knows of a communicator. A program's tags are never negative,
+// and only those match AnyTag; tags below AnyTag belong to collectives.
+type Comm struct {
+	Context Context
+	Rank    int         // of this process, as its messages name their source
+	Peers   group.Group // whom the ranks in sends and receives name
+	// Contexts holds each peer's context. It is nil if all are equal to Context.
+	Contexts []Context
+	Spans    bool // its ranks, of either group, are not all of one job
+}
+
+// ContextOf returns the context of a peer.
+func (c *Comm) ContextOf(rank int) Context {
+	if c.Contexts == nil {
+		return c.Context
+	}
+	return c.Contexts[rank]
+}
+
+// Mode qualifies a send.
+type Mode uint8
+
+// The qualities of a send, which may be combined.
+const (
+	// Synchronous sends complete only once a receive has matched.
+	Synchronous Mode = 1 << iota
+	// Attended says that the caller makes progress until the send completes.
+	Attended
+)
+
+// Message is a message that a probe has taken out of matching.
+type Message interface {
+	// Receive starts to receive it. It is called once.
+	Receive(buf datatype.Buffer) *request.Request
+}
+
+// Module is an open messaging layer.
+type Module interface {
+	// Attach gives c a context, under which messages are accepted from then on. The caller may
+	// fill in the rest of c afterwards.
+	Attach(c *Comm)
+	// Detach frees the context of c once no receive or message is left in it.
+	Detach(c *Comm)
+
+	// Connect sets up the way to a peer now, and not on first use.
+	Connect(peer pmi.Proc) error
+
+	// TrySend reports whether it could finish a standard send at once. If not, it has done nothing.
+	TrySend(c *Comm, buf datatype.Buffer, dest, tag int) bool
+	Isend(c *Comm, buf datatype.Buffer, dest, tag int, mode Mode) *request.Request
+	Irecv(c *Comm, buf datatype.Buffer, source, tag int) *request.Request
+	// Iprobe returns a request that completes with the status of a matching message. If take is
+	// not nil, the message leaves matching and is stored there. Cancelling a probe completes it
+	// at once.
+	Iprobe(c *Comm, source, tag int, take *Message) *request.Request
+
+	// Notify sends up to MaxNotice bytes, which the peer hands to its Env.Notices when it next polls.
+	// They arrive after every message to that peer whose send has completed. A failure is silent.
+	Notify(c *Comm, dest int, notice []byte)
+
+	// Fail ends every operation, present and future, with err.
+	Fail(err error)
+	Close()
+}
+
+// MaxNotice is the length of the longest notice.
+const MaxNotice = 512
+
+// Verifier is a module that sees to it that all ranks have chosen it. Every one but ob1 is, so an
+// ordinary job pays nothing for the check.
+type Verifier interface {
+	// Publish tells the job of the choice, before its first fence.
+	Publish() error
+	// Verify follows that fence. If ranks chose differently, it fails on at least one.
+	Verify() error
+	// NeedsAll reports whether no message may be sent before Verify.
+	NeedsAll() bool
+}
+
+// Drainer is a module that has more to do before its process may exit than complete its sends.
+type Drainer interface {
+	// WarnOfExit tells the job's ranks that the end of this process will be no failure.
+	WarnOfExit()
+	// Drained reports whether the transports have delivered all that they took.
+	Drained() bool
+}
+
+// Env is what a messaging layer is given.
+type Env struct {
+	Params     *param.Registry
+	Engine     *progress.Engine
+	PMI        pmi.Client
+	Transports []*btl.Component
+	Networks   []*mtl.Component
+	Threads    btl.ThreadLevel
+	// Notices is called from within a poll with each notice, which is valid only during the call.
+	Notices func(from pmi.Proc, notice []byte)
+}
+
+// Component is a messaging layer that can be opened.
+type Component struct {
+	param.Component
+	// Open returns a module and its priority, or the reason to decline.
+	Open func(Env) (param.Offer[Module], error)
+	// Annex, if set, returns a Hosting module that stands in front of one that is not.
+	Annex func(Env, Module) (Module, error)
+}
+
+// Name is the framework's name.
+const Name = "pml"
+
+// Select opens the best messaging layer.
+func Select(env Env, components []*Component) (Module, error) {
+	offer, err := param.Select(env.Params, Name, components, func(c *Component, _ bool) (param.Offer[Module], error) {
+		return c.Open(env)
+	})
+	if v, ok := offer.Module.(Verifier); ok {
+		if err := v.Publish(); err != nil {
+			offer.Module.Close()
+			return nil, err
+		}
+	}
+	return offer.Module, err
+}

@@ -1,0 +1,123 @@
+package pmi
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+
+	"github.com/covey-mpi/covey/internal/base/shm"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func succeed(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Error(err)
+	}
+}
+
+func TestFenceWaitsForEveryRankThatHasNotFinalized(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		board := NewBoard(NewJob(3, false), nil)
+		a, b, c := must(board.Join(0)), must(board.Join(1)), must(board.Join(2))
+		var passed atomic.Int32
+		fence := func(rank Client) {
+			succeed(t, rank.Fence())
+			passed.Add(1)
+		}
+		expect := func(want int32) {
+			t.Helper()
+			if synctest.Wait(); passed.Load() != want {
+				t.Fatalf("%d ranks have passed, not %d", passed.Load(), want)
+			}
+		}
+		go fence(a)
+		succeed(t, b.Finalize())
+		expect(0)
+		succeed(t, c.Finalize())
+		expect(1)
+		succeed(t, b.Resume())
+		go fence(a)
+		go fence(c) // which resumes it
+		expect(1)
+		go fence(b)
+		expect(4)
+	})
+}
+
+// ledger is the rest of a job, as a list of what it was asked.
+type ledger struct{ calls []string }
+
+func (d *ledger) Fence()              { d.calls = append(d.calls, "fence") }
+func (d *ledger) Excuse(excused bool) { d.calls = append(d.calls, fmt.Sprint("excuse ", excused)) }
+
+func (d *ledger) Get(peer Proc, key string) string {
+	d.calls = append(d.calls, fmt.Sprint("get ", peer.Rank))
+	return key + " of " + peer.String()
+}
+
+func TestOtherHostsAreAskedOnlyOnDemandAndOnce(t *testing.T) {
+	job, rest := NewJob(4, false), &ledger{}
+	job.Placement = Place([]int{0, 1, 0, 1})
+	board := NewBoard(job, nil)
+	board.Confine(1, 2, rest)
+	if _, err := board.Join(2); err == nil {
+		t.Error("a rank of another host joined")
+	}
+	ranks := []Client{must(board.Join(1)), must(board.Join(3))}
+	var fencing sync.WaitGroup
+	for _, rank := range ranks {
+		succeed(t, rank.Put("key", "local"))
+		fencing.Go(func() { succeed(t, rank.Fence()) })
+	}
+	fencing.Wait()
+	for _, rank := range ranks {
+		if got := must(rank.Get(Proc{job.ID, 3}, "key")) + ", " + must(rank.Get(Proc{job.ID, 2}, "key")); got != "local, key of rank 2" {
+			t.Errorf("got %s", got)
+		}
+		succeed(t, rank.Finalize())
+	}
+	succeed(t, ranks[0].Resume())
+	if got := strings.Join(rest.calls, ", "); got != "fence, get 2, excuse true, excuse false" {
+		t.Errorf("the other hosts were asked: %s", got)
+	}
+}
+
+// FuzzServerOutlivesItsClients has some process write anything, and then a true rank join.
+func FuzzServerOutlivesItsClients(f *testing.F) {
+	hello := `{"Op":"join","Rank":1,"Version":"` + protocol + "\"}\n"
+	for _, seed := range []string{
+		"GET / HTTP/1.1\r\n\r\n", strings.Repeat("[", 2*maxCall), `{"Op":"join","Version":"covey-pmi-0"}` + "\n",
+		strings.Replace(hello, "1", "-1", 1), hello + `{"Op":"get","Rank":-5}` + "\n" + `{"Op":"dance"}` + "\n",
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		board := NewBoard(NewJob(2, false), func(int, int, string) {})
+		defer board.Break(io.EOF)
+		rank := must(board.Join(0))
+		server := must(Serve(board, func(int, string, bool) {}, func(err error) { t.Error(err) }))
+		defer server.Close()
+		conn := must(shm.Dial(server.Name))
+		defer conn.Close()
+		go func() {
+			_, _ = io.WriteString(conn, text) // the server may hang up first
+			_ = conn.CloseWrite()
+		}()
+		_, _ = io.Copy(io.Discard, conn)
+		succeed(t, rank.Put("key", "value"))
+		if _, err := dial(server.Name, "0", false); err == nil || !strings.Contains(err.Error(), "already started MPI as rank 0") {
+			t.Errorf("the server's answer to a second rank 0 is %v", err)
+		}
+	})
+}

@@ -1,0 +1,126 @@
+package ports
+
+import (
+	"cmp"
+	"context"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/hmac"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+)
+
+// secret is that of a port.
+type secret string
+
+func (s secret) sign(format string, args ...any) []byte {
+	return pmi.Job{Secret: []byte(s)}.Sign(format, args...)
+}
+
+func (s secret) socket() string { return fmt.Sprintf("port/%x", s.sign("socket")[:16]) }
+
+// The roles in a handshake.
+const (
+	listening = iota
+	calling
+)
+
+// handshake has each side send a nonce, and then a proof that signs both and its own role. What
+// follows holds the secrets of ranks, and so is enciphered.
+func (s secret) handshake(conn net.Conn, role int) (*Line, error) {
+	_ = conn.SetDeadline(time.Now().Add(handshakeTime)) // it fails only once closed
+	defer func() { _ = conn.SetDeadline(time.Time{}) }()
+	var nonces [2][16]byte
+	rand.Read(nonces[role][:])
+	if err := trade(conn, nonces[role][:], nonces[1-role][:]); err != nil {
+		return nil, err
+	}
+	proof := make([]byte, 32)
+	if err := trade(conn, s.sign("proof %d %x", role, nonces), proof); err != nil {
+		return nil, err
+	}
+	if !hmac.Equal(proof, s.sign("proof %d %x", 1-role, nonces)) {
+		return nil, errors.New("what answers there is not that port")
+	}
+	from := func(role int) cipher.Stream {
+		block, _ := aes.NewCipher(s.sign("key %d %x", role, nonces)) // 32 bytes are always a key
+		return cipher.NewCTR(block, make([]byte, aes.BlockSize))
+	}
+	return &Line{cipher.StreamReader{S: from(1 - role), R: conn}, cipher.StreamWriter{S: from(role), W: conn}, conn}, nil
+}
+
+func trade(conn io.ReadWriter, out, in []byte) error {
+	_, err := conn.Write(out)
+	if err == nil {
+		_, err = io.ReadFull(conn, in)
+	}
+	return err
+}
+
+// Line is a connection through a port.
+type Line struct {
+	io.Reader
+	io.Writer
+	conn net.Conn
+}
+
+// Close hangs up.
+func (l *Line) Close() { l.conn.Close() }
+
+// invite tells a caller that its turn has come. One that has given up does not answer.
+func (l *Line) invite(ctx context.Context) error {
+	defer context.AfterFunc(ctx, l.Close)()
+	return trade(l, []byte{0}, []byte{0})
+}
+
+func (l *Line) awaitInvitation(ctx context.Context) error {
+	stop := context.AfterFunc(ctx, l.Close)
+	_, err := io.ReadFull(l, []byte{0})
+	if !stop() {
+		return context.Cause(ctx)
+	}
+	if err == nil {
+		_, err = l.Write([]byte{0})
+	}
+	if err != nil {
+		return ErrClosed
+	}
+	return nil
+}
+
+// frame comes before each message of a Swap, little-endian.
+type frame struct {
+	Magic [4]byte
+	Size  uint32
+}
+
+var magic = [4]byte{'c', 'v', 'y', 1}
+
+// Swap sends one message and receives one, and reads nothing beyond it.
+func Swap(stream io.ReadWriter, out []byte) ([]byte, error) {
+	written := make(chan error, 1)
+	go func() { // both sides write first, perhaps more than the stream holds
+		head, _ := binary.Append(nil, binary.LittleEndian, frame{magic, uint32(len(out))})
+		_, err := stream.Write(append(head, out...))
+		written <- err
+	}()
+	var head frame
+	if err := binary.Read(stream, binary.LittleEndian, &head); err != nil {
+		return nil, err
+	}
+	if head.Magic != magic {
+		return nil, errors.New("the other end is not this version of Covey")
+	}
+	in, err := io.ReadAll(io.LimitReader(stream, int64(head.Size)))
+	if err != nil || int64(len(in)) < int64(head.Size) {
+		return nil, cmp.Or(err, io.ErrUnexpectedEOF)
+	}
+	return in, <-written
+}

@@ -1,0 +1,122 @@
+// Package localjob runs all the ranks of a job as goroutines of one process, for tests. It
+// stands beside internal/components, and imports core and below.
+package localjob
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"sync"
+
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/core"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+)
+
+type job struct {
+	board *pmi.Board
+
+	mu        sync.Mutex
+	instances []*core.Instance // by rank; nil until it has started
+	failure   error            // the first
+	stopping  sync.WaitGroup
+}
+
+// Run runs f on size ranks, and returns the first failure. A failure, a panic or an abort on one
+// rank makes the calls of all others fail. Params are NAME=VALUE strings; no file is read.
+func Run(size int, components core.Components, params []string, f func(*core.Instance) error) error {
+	return RunJob(pmi.NewJob(size, size > runtime.GOMAXPROCS(0)), components, params, f)
+}
+
+// RunJob is Run for a job that the caller describes, to pretend that it spans hosts, say.
+func RunJob(description pmi.Job, components core.Components, params []string, f func(*core.Instance) error) error {
+	environ := []string{param.EnvPrefix + "mca_base_param_files=none", param.EnvPrefix + "btl_tcp_if_include=lo"}
+	for _, setting := range params {
+		environ = append(environ, param.EnvPrefix+setting)
+	}
+	j := &job{instances: make([]*core.Instance, description.Size)}
+	j.board = pmi.NewBoard(description, func(rank, _ int, reason string) {
+		j.fail(fmt.Errorf("rank %d %s", rank, reason))
+		runtime.Goexit()
+	})
+	var ranks sync.WaitGroup
+	for rank := range description.Size {
+		ranks.Go(func() { j.runRank(rank, core.Config{Components: components, Environ: environ}, f) })
+	}
+	finished := make(chan struct{})
+	var watcher sync.WaitGroup
+	watcher.Go(func() { j.watch(finished) })
+	ranks.Wait()
+	close(finished)
+	watcher.Wait()
+	j.stopping.Wait()
+	if j.failure != nil {
+		for _, instance := range j.started() {
+			instance.Close()
+		}
+	}
+	return j.failure
+}
+
+// started needs the lock while ranks run.
+func (j *job) started() []*core.Instance {
+	return slices.DeleteFunc(slices.Clone(j.instances), func(in *core.Instance) bool { return in == nil })
+}
+
+func (j *job) runRank(rank int, config core.Config, f func(*core.Instance) error) {
+	var instance *core.Instance
+	err := errors.New("it ended its goroutine") // as t.Fatal does
+	defer func() {
+		value := recover()
+		if instance != nil && instance.OnlyInterrupted(cmp.Or[any](value, err)) {
+			return // the watcher reports the deadlock
+		}
+		if value != nil {
+			err = fmt.Errorf("panic: %v\n\n%s", value, debug.Stack())
+		}
+		if err != nil {
+			j.fail(fmt.Errorf("rank %d failed: %w", rank, err))
+		}
+	}()
+	err = func() (err error) {
+		if config.PMI, err = j.board.Join(rank); err != nil {
+			return err
+		}
+		instance, err = core.Start(config)
+		if err != nil {
+			return err
+		}
+		if err := j.enlist(rank, instance); err != nil {
+			return err
+		}
+		if err := f(instance); err != nil || instance.OnlyInterrupted(nil) {
+			return err
+		}
+		return instance.Finalize()
+	}()
+}
+
+func (j *job) enlist(rank int, instance *core.Instance) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.instances[rank] = instance
+	return j.failure
+}
+
+func (j *job) fail(err error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.failure != nil {
+		return
+	}
+	j.failure = err
+	aborted := errs.New(errs.ProcAborted, "the job was ended by another failure")
+	j.board.Break(aborted)
+	for _, instance := range j.started() {
+		j.stopping.Go(func() { instance.Fail(aborted) })
+	}
+}

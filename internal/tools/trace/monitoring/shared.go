@@ -1,0 +1,89 @@
+package monitoring
+
+import (
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/mca/osc"
+	"github.com/covey-mpi/covey/internal/mca/pml"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+	"github.com/covey-mpi/covey/internal/tools/trace"
+)
+
+// direct records the data that moves through shared memory with no messaging layer.
+type direct struct {
+	recorder  *trace.Recorder
+	class     trace.Class
+	transport uint16
+}
+
+func (m *Module) direct(class trace.Class) direct {
+	return direct{m.recorder, class, m.recorder.Name("sm")}
+}
+
+func (d *direct) moved(kind trace.Kind, peer uint32, size int64) {
+	r := trace.Record{Kind: kind, Class: d.class, Name: d.transport}
+	r.SetMessage(&trace.Message{Peer: peer, Bytes: size})
+	d.recorder.Add(&r)
+}
+
+// Poster is that of a pml.Posting.
+func (m *Module) Poster(proc pmi.Proc) btl.Poster {
+	if posting, ok := pml.As[pml.Posting](m.Module); ok {
+		if inner := posting.Poster(proc); inner != nil {
+			return &poster{inner, m.direct(trace.Collective), m.route(proc).peer}
+		}
+	}
+	return nil
+}
+
+type poster struct {
+	btl.Poster
+	direct
+	peer uint32
+}
+
+func (p *poster) Wake(size int) {
+	p.Poster.Wake(size)
+	p.moved(trace.Sent, p.peer, int64(size))
+}
+
+// Window returns what to use in place of the module of a window, whose own communicator is c.
+// It needs the engine's lock.
+func (m *Module) Window(inner osc.Module, c *pml.Comm) osc.Module {
+	m.windows[c.Context] = true
+	words, loadsAndStores := inner.(osc.Words)
+	if !loadsAndStores {
+		return inner // it sends messages
+	}
+	w := &window{Module: inner, words: words, direct: m.direct(trace.OneSided)}
+	for _, proc := range c.Peers.Procs() {
+		w.peers = append(w.peers, m.route(proc).peer)
+	}
+	return w
+}
+
+type window struct {
+	osc.Module
+	direct
+	words osc.Words
+	peers []uint32 // by rank
+}
+
+func (w *window) Start(a osc.Access, done *request.Request) error {
+	w.access(a.Op, a.Rank, a.Size, a.Result.Size() > 0)
+	return w.Module.Start(a, done)
+}
+
+func (w *window) Word(o osc.Op, rank int, offset int64, size int, operand, compare uint64) (uint64, bool) {
+	w.access(o, rank, int64(size), true)
+	return w.words.Word(o, rank, offset, size, operand, compare)
+}
+
+func (w *window) access(o osc.Op, rank int, size int64, fetches bool) {
+	if !o.Reads() {
+		w.moved(trace.Sent, w.peers[rank], size)
+	}
+	if fetches {
+		w.moved(trace.Fetched, w.peers[rank], size)
+	}
+}
