@@ -54,14 +54,14 @@ func AllocateWindow[T any](c *Comm, n int) (*Window[T], error) {
 func newWindow[T any](c *Comm, call string, config core.WindowConfig) (w *Window[T], err error) {
 	defer c.enter(call).Leave()
 	kind := kindOf(reflect.TypeFor[T]())
-	config.Unit, config.Foreign = int64(max(sizeOf[T](), 1)), noForeign{}
+	config.Unit, config.CNumbers = int64(max(sizeOf[T](), 1)), noCNumbers{}
 	if err := checkElement[T](); err != nil {
 		config.Refusal = err
 	} else if sizeOf[T]() == 0 {
 		config.Refusal = errs.New(errs.Type, "elements of type %v have no size", reflect.TypeFor[T]())
 	}
 	w = &Window[T]{comm: c, element: datatype.Basic(kind, config.Unit, 1), integer: kind == datatype.Signed || kind == datatype.Unsigned}
-	w.kernels = op.TableOf(w.element, noForeign{})
+	w.kernels = op.TableOf(w.element, noCNumbers{})
 	if w.inner, err = c.core().NewWindow(config); err != nil {
 		return nil, c.wrap(call, err)
 	}
@@ -82,11 +82,11 @@ func kindOf(t reflect.Type) datatype.Kind {
 	return datatype.Opaque
 }
 
-// noForeign says that there are no numbers but Go's.
-type noForeign struct{}
+// noCNumbers says that there are no numbers but Go's.
+type noCNumbers struct{}
 
-func (noForeign) Kernel(datatype.Kind, int64, op.Predefined) op.Func { return nil }
-func (noForeign) Order(datatype.Kind, int64) op.Order                { return nil }
+func (noCNumbers) Kernel(datatype.Kind, int64, op.Predefined) op.Func { return nil }
+func (noCNumbers) Order(datatype.Kind, int64) op.Order                { return nil }
 
 // Local returns this rank's part. That of an allocated window vanishes with [Window.Free], and
 // using it afterwards crashes the program.

@@ -121,20 +121,20 @@ type collectiveOwner Comm
 func (o *collectiveOwner) Hold()    { o.holds++ }
 func (o *collectiveOwner) Release() { (*Comm)(o).release() }
 
-func (o *collectiveOwner) Team() coll.Team {
+func (o *collectiveOwner) Participants() coll.Participants {
 	job, peers := o.instance.pmi.Job(), &o.p.Peers
-	team := coll.Team{Size: peers.Size(), Crowded: job.AnyCrowded}
+	ranks := coll.Participants{Size: peers.Size(), Oversubscribed: job.AnyOversubscribed}
 	if o.p.Spans {
-		team = (*Comm)(o).spanningTeam()
+		ranks = (*Comm)(o).spanningParticipants()
 	} else if !job.OneHost() {
-		team.Hosts = coll.HostsOf(team.Size, func(rank int) int { return job.HostOf(int(peers.Proc(rank).Rank)) })
+		ranks.Hosts = coll.HostsOf(ranks.Size, func(rank int) int { return job.HostOf(int(peers.Proc(rank).Rank)) })
 	}
 	if o.layout != nil {
-		team.Sources, team.Destinations, team.Cartesian, _ = (*Comm)(o).Neighbors()
+		ranks.Sources, ranks.Destinations, ranks.Cartesian, _ = (*Comm)(o).Neighbors()
 	}
-	return team
+	return ranks
 }
 
 // RunReductions takes the steps of nonblocking calls that wait for one of the program's threads to
 // call its own reduction. Waits do that too, but a program's calls may never have to wait.
-func (in *Instance) RunReductions() { in.engine.RunErrands() }
+func (in *Instance) RunReductions() { in.engine.RunCallbacks() }

@@ -209,11 +209,11 @@ func (c *Comm) shareText(mine []byte) ([]byte, error) {
 	return all, c.run(&coll.Call{Shape: coll.Shape{Operation: coll.Allgather, Bytes: int64(width)}, Send: datatype.Bytes(own), Recv: datatype.Bytes(all)})
 }
 
-// spanningTeam returns the team of a communicator that spans jobs. No two jobs share a host in it,
+// spanningParticipants returns the ranks of a communicator that spans jobs. No two jobs share a host in it,
 // since that is what all of its ranks are sure to agree on.
-func (c *Comm) spanningTeam() coll.Team {
+func (c *Comm) spanningParticipants() coll.Participants {
 	in, numbers := c.instance, map[pmi.Proc]int{}
-	return coll.Team{Size: c.Size(), Hosts: coll.HostsOf(c.Size(), func(rank int) int {
+	return coll.Participants{Size: c.Size(), Hosts: coll.HostsOf(c.Size(), func(rank int) int {
 		proc := c.p.Peers.Proc(rank)
 		card, _ := in.abroad.hosting.Doors().Card(proc)
 		if proc.Job == in.Proc().Job {

@@ -68,7 +68,7 @@ type Config struct {
 	// Callers counts the threads of a C program that are in a call. It is nil in a Go program.
 	Callers func() int
 	// These are those of progress.Config.
-	Foreign     bool
+	CThreads    bool
 	BeforeSleep func()
 	Guard       func(run func())
 }
@@ -122,7 +122,7 @@ func Start(config Config) (*Instance, error) {
 		config.Session(in.pmi)
 	}
 	waiting := waitingConfig(in.params, in.pmi.Job())
-	waiting.Foreign, waiting.BeforeSleep, waiting.Guard = config.Foreign, config.BeforeSleep, config.Guard
+	waiting.CThreads, waiting.BeforeSleep, waiting.Guard = config.CThreads, config.BeforeSleep, config.Guard
 	if in.engine, err = progress.New(waiting); err != nil {
 		return nil, err
 	}

@@ -12,7 +12,7 @@ type tools struct {
 
 // firstCall names the start of a rank to its observers.
 func (c *Config) firstCall() string {
-	if c.Foreign {
+	if c.CThreads {
 		return "MPI_Init"
 	}
 	return "Init"

@@ -54,9 +54,9 @@ var (
 )
 
 func waitingConfig(r *param.Registry, job pmi.Job) progress.Config {
-	config := progress.Config{Spin: time.Duration(r.Int(spinTime)) * time.Microsecond, Crowded: job.Crowded}
+	config := progress.Config{Spin: time.Duration(r.Int(spinTime)) * time.Microsecond, Oversubscribed: job.Oversubscribed}
 	if r.Value(yieldWhenIdle).Source.Origin != param.FromDefault {
-		config.Crowded = r.Bool(yieldWhenIdle)
+		config.Oversubscribed = r.Bool(yieldWhenIdle)
 	}
 	return config
 }

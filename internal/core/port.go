@@ -174,29 +174,29 @@ func (in *Instance) Join(stream io.ReadWriter) (*Comm, error) {
 
 // Publish lets the jobs of this user look up a port by the name of a service.
 func (in *Instance) Publish(service, port string) error {
-	_, err := in.directory(errs.Service, ports.Errand{Op: ports.Publish, Service: service, Port: port})
+	_, err := in.directory(errs.Service, ports.Command{Op: ports.Publish, Service: service, Port: port})
 	return err
 }
 
 // Unpublish undoes Publish.
 func (in *Instance) Unpublish(service, port string) error {
-	_, err := in.directory(errs.Service, ports.Errand{Op: ports.Unpublish, Service: service, Port: port})
+	_, err := in.directory(errs.Service, ports.Command{Op: ports.Unpublish, Service: service, Port: port})
 	return err
 }
 
 // Lookup returns the port that was published for a service.
 func (in *Instance) Lookup(service string) (string, error) {
-	return in.directory(errs.Name, ports.Errand{Op: ports.Lookup, Service: service})
+	return in.directory(errs.Name, ports.Command{Op: ports.Lookup, Service: service})
 }
 
-func (in *Instance) directory(class errs.Class, errand ports.Errand) (port string, err error) {
+func (in *Instance) directory(class errs.Class, command ports.Command) (port string, err error) {
 	if err := in.checkDynamics(); err != nil {
 		return "", err
 	}
 	if mpirun, ok := in.pmi.(pmi.Courier); ok {
-		port, err = mpirun.Errand(ports.Encode(errand))
+		port, err = mpirun.Command(ports.Encode(command))
 	} else {
-		port, err = in.abroad.names.Do(errand)
+		port, err = in.abroad.names.Do(command)
 	}
 	return port, classed(class, err)
 }

@@ -62,16 +62,16 @@ func (in *Instance) launch(ctx context.Context, apps []ports.App) (*ports.Line, 
 		return nil, err
 	}
 	defer port.Close()
-	errand := ports.Errand{Op: ports.Spawn, Port: port.Name, Apps: apps}
-	errand.Dir, _ = os.Getwd() // if it has gone, the launcher's serves
+	command := ports.Command{Op: ports.Spawn, Port: port.Name, Apps: apps}
+	command.Dir, _ = os.Getwd() // if it has gone, the launcher's serves
 	ctx, ended := context.WithCancelCause(ctx)
-	go func() { ended(in.runJob(errand)) }()
+	go func() { ended(in.runJob(command)) }()
 	return port.Accept(ctx)
 }
 
 func (in *Instance) mayLeaveHost(app ports.App) bool {
 	if app.Hosts == "" || app.Hostfile != "" {
-		return in.Job().Roomy || app.Hostfile != ""
+		return in.Job().ManyHosts || app.Hostfile != ""
 	}
 	own, _ := os.Hostname() // without it, every name is another host's
 	return slices.ContainsFunc(param.List(app.Hosts), func(entry string) bool {
@@ -87,9 +87,9 @@ func (in *Instance) besideLauncher() bool {
 }
 
 // runJob returns when a spawned job has ended, with the error of a spawn that still waits for it.
-func (in *Instance) runJob(errand ports.Errand) error {
+func (in *Instance) runJob(command ports.Command) error {
 	if mpirun, ok := in.pmi.(pmi.Courier); ok {
-		_, err := mpirun.Errand(ports.Encode(errand))
+		_, err := mpirun.Command(ports.Encode(command))
 		return err
 	}
 	environ := slices.Concat(os.Environ(), in.abroad.environ)
@@ -97,7 +97,7 @@ func (in *Instance) runJob(errand ports.Errand) error {
 	if err != nil {
 		return err
 	}
-	launcher, err := ports.Start(covey, environ, ports.Order{Errand: errand})
+	launcher, err := ports.Start(covey, environ, ports.Order{Command: command})
 	if err != nil {
 		return err
 	}

@@ -29,13 +29,13 @@ const (
 
 // WindowConfig is a rank's share in a new window.
 type WindowConfig struct {
-	Flavor  Flavor
-	Memory  []byte // of a created window
-	Size    int64  // in bytes
-	Unit    int64  // bytes in one step of a displacement
-	Apart   bool   // the parts of a shared window need not follow one another
-	Foreign op.Foreign
-	Refusal error // what the API found wrong; the rank still takes part, so that none waits for it
+	Flavor   Flavor
+	Memory   []byte // of a created window
+	Size     int64  // in bytes
+	Unit     int64  // bytes in one step of a displacement
+	Apart    bool   // the parts of a shared window need not follow one another
+	CNumbers op.CNumbers
+	Refusal  error // what the API found wrong; the rank still takes part, so that none waits for it
 }
 
 // windowPart is what a rank tells the others of its share.
@@ -50,16 +50,16 @@ type windowPart struct {
 // Window is memory that the ranks of a group expose to one another. It checks epochs and ranges,
 // and leaves the rest to an osc component. An access reads the state of epochs without a lock.
 type Window struct {
-	comm    *Comm
-	flavor  Flavor
-	parts   []windowPart
-	memory  []byte
-	regions osc.Regions
-	segment *osc.Segment // nil unless the ranks share their memory
-	private *osc.Segment
-	foreign op.Foreign
-	module  osc.Module
-	words   osc.Words // nil unless the module is one
+	comm     *Comm
+	flavor   Flavor
+	parts    []windowPart
+	memory   []byte
+	regions  osc.Regions
+	segment  *osc.Segment // nil unless the ranks share their memory
+	private  *osc.Segment
+	cNumbers op.CNumbers
+	module   osc.Module
+	words    osc.Words // nil unless the module is one
 
 	mu       sync.Mutex     // guards changes of what follows, and is never held during a wait
 	epoch    atomic.Int32   // the kind of access epoch
@@ -80,7 +80,7 @@ func (c *Comm) NewWindow(config WindowConfig) (*Window, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Window{comm: own, flavor: config.Flavor, memory: config.Memory, foreign: config.Foreign, targets: make([]atomic.Int32, c.Size())}
+	w := &Window{comm: own, flavor: config.Flavor, memory: config.Memory, cNumbers: config.CNumbers, targets: make([]atomic.Int32, c.Size())}
 	if err = w.open(&config); err != nil {
 		_ = w.release() // the first error is the news
 		return nil, err
@@ -121,7 +121,7 @@ func (w *Window) open(config *WindowConfig) (err error) {
 	in := w.comm.instance
 	w.module, err = osc.Select(&osc.Env{
 		Params: in.params, Engine: in.engine, PML: in.messaging(), Comm: &w.comm.p,
-		Foreign: w.foreign, Regions: &w.regions, Dynamic: w.flavor == Dynamic, Segment: w.segment, Occupy: in.Occupy,
+		CNumbers: w.cNumbers, Regions: &w.regions, Dynamic: w.flavor == Dynamic, Segment: w.segment, Occupy: in.Occupy,
 	}, in.oscs)
 	if err == nil {
 		w.monitor()

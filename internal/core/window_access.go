@@ -154,7 +154,7 @@ func (w *Window) arithmetic(a *WindowAccess) error {
 		return errs.New(errs.Type, "%v needs an origin and a target that are made of one predefined type", op.Predefined(a.Op))
 	}
 	if a.Kernels == nil {
-		a.Kernels = op.TableOf(a.Element, w.foreign)
+		a.Kernels = op.TableOf(a.Element, w.cNumbers)
 	}
 	if a.Kernel = a.Kernels[a.Op]; a.Kernel == nil {
 		return errs.New(errs.Op, "%v is not defined on the target's type", op.Predefined(a.Op))

@@ -123,8 +123,8 @@ func (h *head) receive(m daemon.Message) {
 		}
 	case daemon.Answer:
 		h.surveyor.Load().answered(body)
-	case daemon.Errand:
-		h.runErrand(m.From, body)
+	case daemon.Command:
+		h.runCommand(m.From, body)
 	case daemon.Taken:
 		<-h.taken
 	case daemon.Failure:

@@ -11,14 +11,14 @@ import (
 	"github.com/covey-mpi/covey/internal/rte/ports"
 )
 
-// family is what a head keeps for its ranks' errands. Each job that they spawn has a launcher of
+// family is what a head keeps for its ranks' commands. Each job that they spawn has a launcher of
 // its own, a child of this one (spawned.go).
 type family struct {
-	covey    string // this program
-	parent   string // the port of the job that spawned this one
-	universe universe
-	crowded  bool // other jobs of the family have taken the slots
-	names    ports.Names
+	covey          string // this program
+	parent         string // the port of the job that spawned this one
+	universe       universe
+	oversubscribed bool // other jobs of the family have taken the slots
+	names          ports.Names
 
 	launchers     map[*ports.Launcher]bool
 	spawned       int
@@ -50,7 +50,7 @@ func (h *head) takeStock(layout *mapping.Layout) {
 		if layout.HostSlots[i] > 0 && (!inherited || !slices.ContainsFunc(u.Rooms, known)) {
 			u.Rooms = append(u.Rooms, room{host.Name, host.User, free[i]})
 		}
-		layout.Crowded[i] = layout.Crowded[i] || h.crowded
+		layout.Oversubscribed[i] = layout.Oversubscribed[i] || h.oversubscribed
 	}
 }
 
@@ -103,7 +103,7 @@ func (u *universe) deal(apps []ports.App) (hosts [][]mapping.Entry, giveBack fun
 	}
 }
 
-func (h *head) runErrand(host int, request daemon.Errand) {
+func (h *head) runCommand(host int, request daemon.Command) {
 	answer := func(value string, err error) {
 		outcome := daemon.Outcome{ID: request.ID, Value: value}
 		if err != nil {
@@ -111,28 +111,28 @@ func (h *head) runErrand(host int, request daemon.Errand) {
 		}
 		h.tell(host, outcome)
 	}
-	var errand ports.Errand
-	err := ports.Decode(request.Data, &errand)
+	var command ports.Command
+	err := ports.Decode(request.Data, &command)
 	switch {
 	case err != nil:
-	case errand.Op != ports.Spawn:
-		go func() { answer(h.names.Do(errand)) }()
+	case command.Op != ports.Spawn:
+		go func() { answer(h.names.Do(command)) }()
 	case h.failure != nil:
 		err = errors.New("the job is ending")
 	default:
-		err = h.spawn(errand, func(err error) { answer("", err) })
+		err = h.spawn(command, func(err error) { answer("", err) })
 	}
 	if err != nil {
 		answer("", err)
 	}
 }
 
-func (h *head) spawn(errand ports.Errand, ended func(error)) error {
-	if err := h.universe.checkSize(errand.Apps); err != nil {
+func (h *head) spawn(command ports.Command, ended func(error)) error {
+	if err := h.universe.checkSize(command.Apps); err != nil {
 		return err
 	}
-	hosts, giveBack := h.universe.deal(errand.Apps)
-	order := ports.Order{Errand: errand, Legacy: ports.Encode(h.bequeath(hosts))}
+	hosts, giveBack := h.universe.deal(command.Apps)
+	order := ports.Order{Command: command, Legacy: ports.Encode(h.bequeath(hosts))}
 	launcher, err := ports.Start(h.covey, slices.Concat(os.Environ(), h.env.local, h.root.CollectorEnv()), order)
 	if err != nil {
 		giveBack()

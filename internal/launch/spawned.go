@@ -94,7 +94,7 @@ func prepareSpawned(order ports.Order, config Config) (*head, error) {
 		o.apps = append(o.apps, a)
 	}
 	h := &head{options: o, family: family{parent: order.Port, universe: l.Universe}}
-	h.crowded = slices.ContainsFunc(l.Universe.Rooms, func(r room) bool { return r.Free < 0 })
+	h.oversubscribed = slices.ContainsFunc(l.Universe.Rooms, func(r room) bool { return r.Free < 0 })
 	err := h.prepare(config)
 	if order.Legacy != nil {
 		h.env.remote = l.Remote

@@ -60,8 +60,8 @@ func (h *head) launch() error {
 	for rank, r := range layout.Ranks {
 		ranks[r.Host], hostOf[rank] = append(ranks[r.Host], daemon.Rank{Rank: rank, App: r.App, CPUs: r.CPUs}), r.Host
 	}
-	l := daemon.Launch{Job: pmi.NewJob(len(hostOf), slices.Contains(layout.Crowded, true)), MergeStderr: h.mergeStderr}
-	l.Job.Placement, l.Job.Parent, l.Job.Roomy = pmi.Place(hostOf), h.parent, len(h.universe.Rooms) > 1
+	l := daemon.Launch{Job: pmi.NewJob(len(hostOf), slices.Contains(layout.Oversubscribed, true)), MergeStderr: h.mergeStderr}
+	l.Job.Placement, l.Job.Parent, l.Job.ManyHosts = pmi.Place(hostOf), h.parent, len(h.universe.Rooms) > 1
 	if h.profile != nil {
 		h.profile.Launched(l.Job)
 	}
@@ -71,7 +71,7 @@ func (h *head) launch() error {
 	l.Env = slices.Concat(h.env.local, universe)
 	remote := slices.Concat(h.env.remote, universe)
 	for host := range h.hosts {
-		if l.Ranks, l.Apps, l.Job.Crowded = ranks[host], nil, layout.Crowded[host]; l.Ranks != nil {
+		if l.Ranks, l.Apps, l.Job.Oversubscribed = ranks[host], nil, layout.Oversubscribed[host]; l.Ranks != nil {
 			l.Apps = h.programs
 			h.members++
 		}

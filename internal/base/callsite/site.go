@@ -15,9 +15,9 @@ import (
 // Site is a place where the program calls MPI. It is comparable, and means something only in the
 // process that took it.
 type Site struct {
-	Call    string  // such as MPI_Recv or mpi.Recv; empty if the program is not calling
-	Return  uintptr // the address that the call returns to, or 0
-	Foreign bool    // the address is not in Go code
+	Call   string  // such as MPI_Recv or mpi.Recv; empty if the program is not calling
+	Return uintptr // the address that the call returns to, or 0
+	InC    bool    // the address is not in Go code
 }
 
 const module = "github.com/covey-mpi/covey/"
@@ -103,7 +103,7 @@ func (s Site) Place() Place {
 	switch {
 	case s.Return == 0:
 		return Place{}
-	case !s.Foreign:
+	case !s.InC:
 		at := goFrame(s.Return)
 		return Place{Text: position(at.File, at.Line)}
 	}

@@ -93,16 +93,16 @@ func (r *Registry) winners(settings []setting) map[*Param]setting {
 	return winners
 }
 
-// foreign lists frameworks and components of Open MPI whose names are a letter or two from
+// openMPIOnly lists frameworks and components of Open MPI whose names are a letter or two from
 // ours. Their parameters are not misspellings.
-var foreign = []string{
+var openMPIOnly = []string{
 	"bml", "btl_ofi", "btl_smcuda", "btl_uct", "btl_ugni", "coll_cuda", "coll_han", "coll_hcoll", "coll_ml",
 	"coll_self", "coll_sm", "coll_sync", "coll_ucc", "dl", "fbtl", "fcoll", "mtl", "oob", "plm", "pml_cm",
 	"pml_ucx", "pml_v", "ptl", "rml", "scoll", "spml",
 }
 
 func (r *Registry) nearest(unknown string) string {
-	if slices.ContainsFunc(foreign, func(prefix string) bool { return strings.HasPrefix(unknown+"_", prefix+"_") }) {
+	if slices.ContainsFunc(openMPIOnly, func(prefix string) bool { return strings.HasPrefix(unknown+"_", prefix+"_") }) {
 		return ""
 	}
 	return Nearest(unknown, slices.Sorted(maps.Keys(r.names)))

@@ -13,8 +13,8 @@ func (r *restless) Arm() bool { return r.armed }
 func (*restless) Disarm()     {}
 
 func TestACensusHearsEachWaiterOnceAndOnlyTrustsSleep(t *testing.T) {
-	for _, foreign := range []bool{false, true} {
-		e, err := New(Config{Foreign: foreign, Spin: time.Hour})
+	for _, cThreads := range []bool{false, true} {
+		e, err := New(Config{CThreads: cThreads, Spin: time.Hour})
 		if err != nil {
 			t.Fatal(err)
 		}

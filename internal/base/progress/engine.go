@@ -25,11 +25,11 @@ type Source interface {
 type Config struct {
 	// Spin is how long a waiter polls in vain before it sleeps.
 	Spin time.Duration
-	// Crowded says that ranks outnumber cores, so a waiter yields its core between polls.
-	Crowded bool
-	// Foreign says that the callers are threads of a C program. Each has a goroutine locked to
+	// Oversubscribed says that ranks outnumber cores, so a waiter yields its core between polls.
+	Oversubscribed bool
+	// CThreads says that the callers are threads of a C program. Each has a goroutine locked to
 	// it, for which Go's scheduler is slow, so they yield and sleep through the kernel.
-	Foreign bool
+	CThreads bool
 	// BeforeSleep, if set, runs on a waiter that is about to sleep, without the lock.
 	BeforeSleep func()
 	// Guard, if set, runs the background goroutine, and so can deal with a panic in it.
@@ -54,8 +54,8 @@ type Engine struct {
 
 	config    Config
 	waiters   waiters
-	errands   []Errand
-	delegated atomic.Bool // errands is not empty
+	callbacks []Callback
+	delegated atomic.Bool // callbacks is not empty
 	kernel    kernel
 	helper    helper
 }
@@ -69,17 +69,17 @@ type slot struct {
 // New returns an engine with no sources.
 func New(config Config) (*Engine, error) {
 	e := &Engine{config: config, burst: 256}
-	if config.Crowded {
+	if config.Oversubscribed {
 		e.burst = 1
 	}
-	if err := e.kernel.open(config.Foreign); err != nil {
+	if err := e.kernel.open(config.CThreads); err != nil {
 		return nil, err
 	}
 	return e, nil
 }
 
-// Crowded reports whether ranks outnumber cores. It needs no lock.
-func (e *Engine) Crowded() bool { return e.config.Crowded }
+// Oversubscribed reports whether ranks outnumber cores. It needs no lock.
+func (e *Engine) Oversubscribed() bool { return e.config.Oversubscribed }
 
 // Close stops the helper, lets the last waiters leave, and frees the descriptors. Every waiter
 // must have been signalled, and the caller does not hold the lock.

@@ -25,7 +25,7 @@ type kernel struct {
 	ready func(uintptr) bool
 }
 
-func (k *kernel) open(foreign bool) (err error) {
+func (k *kernel) open(cThreads bool) (err error) {
 	if k.doorbell, err = shm.NewDoorbell(); err != nil {
 		return err
 	}
@@ -35,11 +35,11 @@ func (k *kernel) open(foreign bool) (err error) {
 	}
 	// Edge-triggered, so that the doorbell's count never has to be read.
 	err = k.control(unix.EPOLL_CTL_ADD, int(k.doorbell), unix.EPOLLIN|unix.EPOLLET)
-	if !foreign {
+	if !cThreads {
 		err = errors.Join(err, unix.SetNonblock(k.epoll, true))
 	}
 	k.file = os.NewFile(uintptr(k.epoll), "epoll")
-	if err == nil && !foreign {
+	if err == nil && !cThreads {
 		k.conn, err = k.file.SyscallConn()
 		k.ready = func(uintptr) bool { return k.collect(0) }
 	}

@@ -26,12 +26,12 @@ func (e *Engine) Unlock() { release(&e.held) }
 func (e *Engine) lockContended() {
 	e.contenders.Add(1)
 	defer e.contenders.Add(-1)
-	if !e.config.Foreign {
+	if !e.config.CThreads {
 		e.queue.Lock()
 		defer e.queue.Unlock()
 	}
 	for try := -32; atomic.LoadUint32(&e.held) != 0 || !atomic.CompareAndSwapUint32(&e.held, 0, 1); try++ {
-		if try >= 0 && !e.config.Foreign {
+		if try >= 0 && !e.config.CThreads {
 			runtime.Gosched() // the holder may be waiting for this processor
 		}
 		BackOff(try)

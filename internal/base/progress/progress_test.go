@@ -15,7 +15,7 @@ import (
 // eachEngine runs f on an engine for each way of waiting.
 func eachEngine(t *testing.T, f func(t *testing.T, e *progress.Engine)) {
 	for name, config := range map[string]progress.Config{
-		"sleeping": {}, "spinning": {Spin: 50 * time.Microsecond}, "crowded": {Crowded: true}, "foreign": {Foreign: true},
+		"sleeping": {}, "spinning": {Spin: 50 * time.Microsecond}, "oversubscribed": {Oversubscribed: true}, "C threads": {CThreads: true},
 	} {
 		t.Run(name, func(t *testing.T) { f(t, newEngine(t, config)) })
 	}

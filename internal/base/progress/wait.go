@@ -14,7 +14,7 @@ type Waiter struct {
 	pending int
 	state   waiterState
 	wake    chan struct{} // parks a goroutine
-	futex   atomic.Uint32 // parks a foreign thread
+	futex   atomic.Uint32 // parks a cThreads thread
 }
 
 type waiterState uint8
@@ -87,7 +87,7 @@ func (e *Engine) Sated() bool { return e.goal != nil && *e.goal || e.waiters.rea
 // Patience returns how many looks a caller may take at one word of shared memory, with the lock
 // held, before it should wait in the ordinary way. They come to about a microsecond.
 func (e *Engine) Patience() int {
-	if e.config.Crowded || e.waiters.polling > 0 || e.contenders.Load() != 0 {
+	if e.config.Oversubscribed || e.waiters.polling > 0 || e.contenders.Load() != 0 {
 		return 0
 	}
 	return 1024
@@ -125,7 +125,7 @@ func (e *Engine) wait(w *Waiter) {
 func (e *Engine) spin(w *Waiter) {
 	var idleSince time.Duration
 	for turn := 0; w.pending > 0; turn++ {
-		if turn > 0 || e.config.Crowded || e.waiters.ready > 0 {
+		if turn > 0 || e.config.Oversubscribed || e.waiters.ready > 0 {
 			e.yield(turn)
 			if w.pending <= 0 {
 				return
@@ -141,7 +141,7 @@ func (e *Engine) spin(w *Waiter) {
 		if e.census != nil {
 			e.answerCensus(w)
 		}
-		if len(e.errands) > 0 {
+		if len(e.callbacks) > 0 {
 			e.attend(w)
 		}
 		// Work for other waiters is no reason to stay up if they can poll for themselves.
@@ -175,7 +175,7 @@ func (e *Engine) yield(turn int) {
 	// Goroutines and threads that are not in MPI cannot be seen from here, so they get a turn
 	// now and then.
 	others = others || turn%yieldEvery == yieldEvery-1
-	if others || e.config.Crowded {
+	if others || e.config.Oversubscribed {
 		e.unlockAndYield(others)
 		e.Lock()
 	}
@@ -228,7 +228,7 @@ func (e *Engine) park(w *Waiter) {
 	e.waiters.polling--
 	e.waiters.parked = append(e.waiters.parked, w)
 	e.unlockToSleep()
-	if e.config.Foreign {
+	if e.config.CThreads {
 		for !w.futex.CompareAndSwap(1, 0) {
 			shm.FutexWait(&w.futex, 0)
 		}
@@ -244,7 +244,7 @@ func (e *Engine) unpark(index int) {
 	e.waiters.parked = slices.Delete(e.waiters.parked, index, index+1)
 	e.waiters.polling++
 	w.state = polling
-	if e.config.Foreign {
+	if e.config.CThreads {
 		w.futex.Store(1)
 		shm.FutexWake(&w.futex)
 	} else {
@@ -260,7 +260,7 @@ func Now() time.Duration { return time.Since(epoch) + 1 }
 // UnlockAfterMiss is Unlock for a caller whose test or probe found nothing. Such a caller tends
 // to ask again at once, so where others are short of a core it gives way as a waiter would.
 func (e *Engine) UnlockAfterMiss() {
-	e.runErrands()
+	e.runCallbacks()
 	e.misses++
 	others := e.waiters.ready > 0 || e.contenders.Load() != 0 || e.misses%(yieldEvery*uint(e.burst)) == 0
 	e.unlockAndYield(others)
@@ -268,10 +268,10 @@ func (e *Engine) UnlockAfterMiss() {
 
 func (e *Engine) unlockAndYield(toOthers bool) {
 	e.Unlock()
-	if toOthers && !e.config.Foreign {
+	if toOthers && !e.config.CThreads {
 		runtime.Gosched()
 	}
-	if toOthers && e.config.Foreign || e.config.Crowded {
+	if toOthers && e.config.CThreads || e.config.Oversubscribed {
 		yieldCore()
 	}
 }

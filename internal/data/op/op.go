@@ -69,8 +69,8 @@ func (p Predefined) String() string {
 // Table holds the kernel of each predefined operation on one type, or nil where it has none.
 type Table [predefinedCount]Func
 
-// Foreign computes with the numbers that Go lacks, such as long double and 128-bit integers.
-type Foreign interface {
+// CNumbers computes with the numbers that Go lacks, such as long double and 128-bit integers.
+type CNumbers interface {
 	// Kernel returns nil if the numbers of this kind and size have no such operation.
 	Kernel(kind datatype.Kind, size int64, p Predefined) Func
 	// Order returns nil if they have no order.
@@ -79,17 +79,17 @@ type Foreign interface {
 
 // TableOf returns the kernels for a basic or pair type. As in other MPIs, the integers of Fortran
 // and C's char take every operation that C's integers do.
-func TableOf(t *datatype.Type, foreign Foreign) *Table {
+func TableOf(t *datatype.Type, cNumbers CNumbers) *Table {
 	var table Table
 	switch t.Kind() {
 	case datatype.Pair:
-		return pairTable(t, foreign)
+		return pairTable(t, cNumbers)
 	case datatype.Logical:
-		copy(table[OpLand:OpLxor+1], numberTable(datatype.Signed, t.Size(), foreign)[OpLand:])
+		copy(table[OpLand:OpLxor+1], numberTable(datatype.Signed, t.Size(), cNumbers)[OpLand:])
 	case datatype.Byte:
 		copy(table[OpBand:OpBxor+1], integerTable[uint8]()[OpBand:])
 	default:
-		return numberTable(t.Kind(), t.Size(), foreign)
+		return numberTable(t.Kind(), t.Size(), cNumbers)
 	}
 	return &table
 }
@@ -99,13 +99,13 @@ type number struct {
 	size int64
 }
 
-func numberTable(kind datatype.Kind, size int64, foreign Foreign) *Table {
+func numberTable(kind datatype.Kind, size int64, cNumbers CNumbers) *Table {
 	if build := numbers[number{kind, size}]; build != nil {
 		return build()
 	}
 	var table Table
 	for p := range predefinedCount {
-		table[p] = foreign.Kernel(kind, size, p)
+		table[p] = cNumbers.Kernel(kind, size, p)
 	}
 	return &table
 }

@@ -36,12 +36,12 @@ func (l *locator) apply(dst, a, b []byte) {
 	}
 }
 
-func pairTable(t *datatype.Type, foreign Foreign) *Table {
+func pairTable(t *datatype.Type, cNumbers CNumbers) *Table {
 	order := func(t *datatype.Type) Order {
 		if native := orders[number{t.Kind(), t.Size()}]; native != nil {
 			return native
 		}
-		return foreign.Order(t.Kind(), t.Size())
+		return cNumbers.Order(t.Kind(), t.Size())
 	}
 	parts := t.Parts()
 	value, index := parts[0].Type, parts[len(parts)-1].Type

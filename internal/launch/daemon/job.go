@@ -31,14 +31,14 @@ type job struct {
 
 	released chan struct{}
 	asked    map[int]chan string
-	errands  map[int]chan Outcome
+	commands map[int]chan Outcome
 	lastID   int
 }
 
 func (d *Daemon) launch(l Launch) {
 	j := &job{
 		Daemon: d, Launch: l, joins: map[Joined]bool{}, processes: map[int]*process{},
-		released: make(chan struct{}, 1), asked: map[int]chan string{}, errands: map[int]chan Outcome{},
+		released: make(chan struct{}, 1), asked: map[int]chan string{}, commands: map[int]chan Outcome{},
 		output: output{send: d.report, window: make(chan struct{}, Window)},
 	}
 	j.output.wanted, j.output.discard = context.WithCancel(context.Background())
@@ -82,8 +82,8 @@ func (j *job) handle(m Message) {
 	case Survey:
 		j.survey(body)
 	case Outcome:
-		j.errands[body.ID] <- body
-		delete(j.errands, body.ID)
+		j.commands[body.ID] <- body
+		delete(j.commands, body.ID)
 	case Signal:
 		j.signal(body.Signal)
 	case Stop:

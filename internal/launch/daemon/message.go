@@ -145,7 +145,7 @@ var registerBodies = sync.OnceFunc(func() {
 	for _, body := range append([]any{
 		Setup{}, Launch{}, Input{}, Release{}, Signal{}, Stop{}, Written{},
 		Ready{}, Joined{}, Arrived{}, Excused{}, Output{}, Taken{}, Failure{}, Report{}, Survey{}, Answer{},
-		Errand{}, Outcome{}, question{}, answer{}, beat{}, bye{},
+		Command{}, Outcome{}, question{}, answer{}, beat{}, bye{},
 	}, trace.Bodies()...) {
 		gob.Register(body)
 	}

@@ -75,7 +75,7 @@ func (j *job) environment(app int) []string {
 		"OMPI_COMM_WORLD_SIZE=" + strconv.Itoa(j.Job.Size),
 		"OMPI_COMM_WORLD_LOCAL_SIZE=" + strconv.Itoa(len(j.Ranks)),
 	})
-	if j.Job.Crowded && param.Getenv(env, "GOMAXPROCS") == "" {
+	if j.Job.Oversubscribed && param.Getenv(env, "GOMAXPROCS") == "" {
 		// A goroutine that yields would otherwise wake a second thread, which competes with the ranks.
 		env = append(env, "GOMAXPROCS=1")
 	}

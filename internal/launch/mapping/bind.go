@@ -7,14 +7,14 @@ import (
 	"github.com/covey-mpi/covey/internal/rte/hwtopo"
 )
 
-// bindAll gives each rank its processors, and finds the crowded hosts.
+// bindAll gives each rank its processors, and finds the oversubscribed hosts.
 func (m *mapper) bindAll() error {
 	byHost := make([][]*Rank, len(m.hosts))
 	for i := range m.Ranks {
 		r := &m.Ranks[i]
 		byHost[r.Host] = append(byHost[r.Host], r)
 	}
-	m.Crowded = make([]bool, len(m.hosts))
+	m.Oversubscribed = make([]bool, len(m.hosts))
 	for i, h := range m.hosts {
 		var cores [][]hwtopo.Set
 		for _, object := range h.objects {
@@ -36,7 +36,7 @@ func (m *mapper) bindAll() error {
 				r.CPUs = nil
 			}
 		}
-		m.Crowded[i] = h.total > min(len(inUse), h.Quota)
+		m.Oversubscribed[i] = h.total > min(len(inUse), h.Quota)
 	}
 	return nil
 }

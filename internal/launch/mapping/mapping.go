@@ -46,10 +46,10 @@ type Rank struct {
 
 // Layout is a mapped job.
 type Layout struct {
-	Ranks     []Rank
-	Crowded   []bool // by host: it has more ranks than it can run at once
-	Slots     int    // in all pools
-	HostSlots []int  // the same, by host
+	Ranks          []Rank
+	Oversubscribed []bool // by host: it has more ranks than it can run at once
+	Slots          int    // in all pools
+	HostSlots      []int  // the same, by host
 }
 
 type mapper struct {

@@ -65,9 +65,9 @@ func run(t *testing.T, flags string) string {
 	for _, r := range layout.Ranks {
 		ranks = append(ranks, string(rune('a'+r.Host))+hwtopo.FormatList(r.CPUs))
 	}
-	for host, crowded := range layout.Crowded {
-		if crowded {
-			ranks = append(ranks, "crowded:"+string(rune('a'+host)))
+	for host, oversubscribed := range layout.Oversubscribed {
+		if oversubscribed {
+			ranks = append(ranks, "oversubscribed:"+string(rune('a'+host)))
 		}
 	}
 	return strings.Join(ranks, " ")
@@ -126,9 +126,9 @@ func TestRanksGoToObjects(t *testing.T) {
 		"n=9 bind=hwthread":                           "a0 a2 a4 a6 a8 a10 a12 a14 a1",
 		"n=5 bind=package:overload-allowed":           "a0-7 a0-7 a0-7 a0-7 a8-15",
 		"n=2 map=pe-list=1,6-7 bind=core":             "a2-3 a12-13",
-		"n=3 map=pe-list=1":                           "a2-3 a2-3 a2-3 crowded:a",
+		"n=3 map=pe-list=1":                           "a2-3 a2-3 a2-3 oversubscribed:a",
 		"pin=b=1:0-2/a=0,7/a=0:*/b=0:1;1:1":           "b8-13 a0-1,14-15 a0-7 b2-3,10-11",
-		"pin=a=3/a=3/a=3":                             "a6-7 a6-7 a6-7 crowded:a",
+		"pin=a=3/a=3/a=3":                             "a6-7 a6-7 a6-7 oversubscribed:a",
 		"n=3 map=slot:pe=3:oversubscribe":             "a0-5 a6-11 a0-1,12-15",
 		"loose=a:1/b:1 n=1 : n=1 : loose=a:1 n=1":     "a0-7 b a8-15",
 		"hosts=a:2 map=package n=1 : n=1 bind=core  ": "a0-1 a8-9",
@@ -141,7 +141,7 @@ func TestDefaultBindingLeavesNoCoreIdle(t *testing.T) {
 		"n=2":          "a0-7 a8-15",
 		"n=3 map=core": "a0-3 a4-9 a10-15",
 		"n=9":          "a a a a a a a a a",
-		"n=17":         "a a a a a a a a a a a a a a a a a crowded:a",
+		"n=17":         "a a a a a a a a a a a a a a a a an oversubscribed:a",
 	})
 }
 

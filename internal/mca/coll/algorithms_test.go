@@ -47,7 +47,7 @@ func TestEveryForcedAlgorithmMatchesTheReference(t *testing.T) {
 			t.Run(strings.TrimPrefix(settings[0], "coll_tuned_"), func(t *testing.T) {
 				n := newNetwork(t, settings...)
 				for size := 1; size <= maxRanks; size++ {
-					n.checkSome(o, coll.Team{Size: size}, 0)
+					n.checkSome(o, coll.Participants{Size: size}, 0)
 				}
 			})
 		}
@@ -59,7 +59,7 @@ func TestEachComponentAloneMatchesTheReference(t *testing.T) {
 		n := newNetwork(t, "coll="+component)
 		for o := range operations {
 			for size := 1; size <= maxRanks; size++ {
-				n.checkSome(o, coll.Team{Size: size, Crowded: n.random.IntN(2) == 0}, 0)
+				n.checkSome(o, coll.Participants{Size: size, Oversubscribed: n.random.IntN(2) == 0}, 0)
 			}
 		}
 	}
@@ -68,12 +68,12 @@ func TestEachComponentAloneMatchesTheReference(t *testing.T) {
 func TestTheRulesForLargeDataMatchTheReference(t *testing.T) {
 	n := newNetwork(t)
 	for o := range operations {
-		for _, team := range []coll.Team{{Size: 2}, {Size: 5}, {Size: 3, Crowded: true}} {
+		for _, ranks := range []coll.Participants{{Size: 2}, {Size: 5}, {Size: 3, Oversubscribed: true}} {
 			count := 50_001
 			if o > coll.Exscan {
 				count = 3001
 			}
-			n.check(scenario{Operation: o, Team: team, count: count, commutes: team.Size == 5})
+			n.check(scenario{Operation: o, Participants: ranks, count: count, commutes: ranks.Size == 5})
 		}
 	}
 }
@@ -83,7 +83,7 @@ func TestIntercommunicatorsMatchTheReference(t *testing.T) {
 	for o := range operations {
 		for size := 2; size <= 9 && o != coll.Scan && o != coll.Exscan; size++ {
 			for split := 1; split < size; split++ {
-				n.checkSome(o, coll.Team{Size: size, Hosts: coll.HostsOf(size, func(rank int) int { return rank % (1 + split%3) })}, split)
+				n.checkSome(o, coll.Participants{Size: size, Hosts: coll.HostsOf(size, func(rank int) int { return rank % (1 + split%3) })}, split)
 			}
 		}
 	}
@@ -100,14 +100,14 @@ func TestHanMatchesTheReferenceOnAnyPlacement(t *testing.T) {
 	for o := range operations {
 		for size := 2; size <= maxRanks; size++ {
 			for _, i := range []int{size % 2, 2 + size/2%2} {
-				n.checkSome(o, coll.Team{Size: size, Hosts: coll.HostsOf(size, placements[i])}, 0)
+				n.checkSome(o, coll.Participants{Size: size, Hosts: coll.HostsOf(size, placements[i])}, 0)
 			}
 		}
 	}
 }
 
 func TestHanSendsFewerBytesBetweenInterleavedHosts(t *testing.T) {
-	team := coll.Team{Size: 12, Hosts: coll.HostsOf(12, func(rank int) int { return rank % 3 })}
+	ranks := coll.Participants{Size: 12, Hosts: coll.HostsOf(12, func(rank int) int { return rank % 3 })}
 	for _, s := range []scenario{
 		{Operation: coll.Bcast, count: 600, root: 4},
 		{Operation: coll.Reduce, count: 600, root: 4, commutes: true},
@@ -115,7 +115,7 @@ func TestHanSendsFewerBytesBetweenInterleavedHosts(t *testing.T) {
 		{Operation: coll.Allgather, count: 60},
 		{Operation: coll.Allgatherv, count: 60},
 	} {
-		s.Team = team
+		s.Participants = ranks
 		n := newNetwork(t)
 		n.check(s)
 		for _, settings := range append(forcible(s.Operation), nil) {
@@ -129,9 +129,9 @@ func TestHanSendsFewerBytesBetweenInterleavedHosts(t *testing.T) {
 
 func TestHanAloneNamesTheMissingComponent(t *testing.T) {
 	n := newNetwork(t, "coll=han")
-	team, call := owner{Size: 3, Hosts: []int{0, 0, 1}}, coll.Call{}
+	ranks, call := owner{Size: 3, Hosts: []int{0, 0, 1}}, coll.Call{}
 	var state coll.State
-	n.runner.Attach(&state, &pml.Comm{}, &team)
+	n.runner.Attach(&state, &pml.Comm{}, &ranks)
 	_, err := n.runner.Start(&state, &call, true)
 	if !errors.Is(err, errs.UnsupportedOperation) || !strings.Contains(err.Error(), "add basic") {
 		t.Errorf("got %v", err)
@@ -141,11 +141,11 @@ func TestHanAloneNamesTheMissingComponent(t *testing.T) {
 func TestASumOfFloatsIsTheSameOnEveryRankAndInEveryRun(t *testing.T) {
 	for _, settings := range append(forcible(coll.Allreduce), nil) {
 		n := newNetwork(t, settings...)
-		for _, team := range []coll.Team{{Size: 7}, {Size: 16}, {Size: 5, Hosts: []int{0, 1, 0, 1, 2}}} {
+		for _, ranks := range []coll.Participants{{Size: 7}, {Size: 16}, {Size: 5, Hosts: []int{0, 1, 0, 1, 2}}} {
 			var results [][]float32
 			for range 3 {
 				var calls []coll.Call
-				for rank := range team.Size {
+				for rank := range ranks.Size {
 					mine, sum := make([]float32, 40), make([]float32, 40)
 					for i := range mine {
 						mine[i] = float32(math.Exp(9 * math.Sin(float64(rank*40+i))))
@@ -156,10 +156,10 @@ func TestASumOfFloatsIsTheSameOnEveryRankAndInEveryRun(t *testing.T) {
 						Send:  datatype.Of(mine), Recv: datatype.Of(sum), Op: elementwise(func(x, y float32) float32 { return x + y }),
 					})
 				}
-				n.run(slices.Repeat([]coll.Team{team}, team.Size), calls)
+				n.run(slices.Repeat([]coll.Participants{ranks}, ranks.Size), calls)
 			}
 			if distinct := slices.CompactFunc(results, slices.Equal); len(distinct) != 1 || distinct[0][0] == 0 {
-				t.Errorf("%v on %+v gives %v", settings, team, distinct)
+				t.Errorf("%v on %+v gives %v", settings, ranks, distinct)
 			}
 		}
 	}
@@ -186,12 +186,12 @@ func TestAlgorithmsHaveOpenMPIsNumbers(t *testing.T) {
 
 func TestComponentsShareOnePoolOfRequests(t *testing.T) {
 	for _, other := range []string{"basic", "tuned"} {
-		n, team := newNetwork(t, "coll=han,"+other), coll.Team{Size: 4, Hosts: []int{0, 0, 1, 1}}
+		n, ranks := newNetwork(t, "coll=han,"+other), coll.Participants{Size: 4, Hosts: []int{0, 0, 1, 1}}
 		for _, o := range []coll.Operation{coll.Bcast, coll.Alltoall, coll.Allreduce, coll.Scan} { // han's, and not, in turn
-			n.check(scenario{Operation: o, Team: team, count: 1})
+			n.check(scenario{Operation: o, Participants: ranks, count: 1})
 		}
-		if len(n.requests) != team.Size {
-			t.Errorf("han and %s used %d requests for %d calls at a time", other, len(n.requests), team.Size)
+		if len(n.requests) != ranks.Size {
+			t.Errorf("han and %s used %d requests for %d calls at a time", other, len(n.requests), ranks.Size)
 		}
 	}
 }

@@ -1,5 +1,5 @@
 // Package coll is the framework of collective operations. An Algorithm is a pure function from a
-// rank's place in a Team and a call's Shape to a schedule of steps (plan.go), which may include
+// rank's place in a Participants and a call's Shape to a schedule of steps (schedule.go), which may include
 // other collectives among some of the ranks (stage.go). A component picks an algorithm for each
 // shape, and one Runner executes every schedule, for blocking, nonblocking and persistent calls
 // alike (run.go). It imports pml, the data packages and the base.
@@ -73,9 +73,9 @@ type Shape struct {
 	InPlace bool
 	// Commutes says that a reduction may take its operands in any order.
 	Commutes bool
-	// CallsBack says that the reduction is a C program's own, which runs as a progress.Errand.
+	// CallsBack says that the reduction is a C program's own, which runs as a progress.Callback.
 	CallsBack bool
-	// Split is 0, or the size of the first group of an intercommunicator. The team is then both
+	// Split is 0, or the size of the first group of an intercommunicator. The participants are then both
 	// groups, one after the other.
 	Split int32
 	// Root is negative on the ranks of an intercommunicator that take no part.
@@ -90,12 +90,12 @@ type Shape struct {
 	Unit int64
 }
 
-// Team is the ranks of a call. They all agree on it, but for their neighbours.
-type Team struct {
+// Participants are the ranks of a call. They all agree on it, but for their neighbours.
+type Participants struct {
 	Size int
-	// Crowded says that ranks take turns on their cores, so that each round of messages waits for
+	// Oversubscribed says that ranks take turns on their cores, so that each round of messages waits for
 	// the scheduler.
-	Crowded bool
+	Oversubscribed bool
 	// Hosts holds each rank's host. It is nil if they share one.
 	Hosts []int
 	// Sources and Destinations are this rank's neighbours. A negative one is missing.
@@ -104,14 +104,14 @@ type Team struct {
 	Cartesian bool
 }
 
-// Algorithm adds the steps of one rank to a plan. A reduction combines operands in rank order
+// Algorithm adds the steps of one rank to a schedule. A reduction combines operands in rank order
 // unless they commute, and gives every rank the same bits.
-type Algorithm func(p *Plan)
+type Algorithm func(p *Schedule)
 
 // Module picks algorithms. Its choice depends only on what all ranks share.
 type Module interface {
 	// Choose returns the algorithm for a call, or nil to leave it to the next module.
-	Choose(team *Team, shape Shape) Algorithm
+	Choose(ranks *Participants, shape Shape) Algorithm
 }
 
 // Modules is the open modules, best first.
@@ -124,9 +124,9 @@ func Open(params *param.Registry, components []*Component) (Modules, error) {
 	})
 }
 
-func (m Modules) choose(team *Team, shape Shape) (Algorithm, error) {
+func (m Modules) choose(ranks *Participants, shape Shape) (Algorithm, error) {
 	for _, offer := range m {
-		if algorithm := offer.Module.Choose(team, shape); algorithm != nil {
+		if algorithm := offer.Module.Choose(ranks, shape); algorithm != nil {
 			return algorithm, nil
 		}
 	}

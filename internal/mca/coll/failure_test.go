@@ -31,14 +31,14 @@ func TestALostRankGivesEachOtherTheRightResultOrItsCause(t *testing.T) {
 		for _, settings := range append(forcible(o), nil) {
 			n := newNetwork(t, settings...)
 			for _, size := range []int{3, min(maxRanks, 8)} {
-				n.checkEveryOutage(scenario{Operation: o, Team: coll.Team{Size: size}, count: 4, root: rootOf(o, 1), commutes: size == 3})
+				n.checkEveryOutage(scenario{Operation: o, Participants: coll.Participants{Size: size}, count: 4, root: rootOf(o, 1), commutes: size == 3})
 			}
 		}
 		n := newNetwork(t)
-		n.checkEveryOutage(scenario{Operation: o, Team: coll.Team{Size: 5, Hosts: []int{0, 1, 0, 1, 2}}, count: 2, commutes: true})
-		n.checkEveryOutage(scenario{Operation: o, Team: coll.Team{Size: 5, Crowded: true}, count: 2})
+		n.checkEveryOutage(scenario{Operation: o, Participants: coll.Participants{Size: 5, Hosts: []int{0, 1, 0, 1, 2}}, count: 2, commutes: true})
+		n.checkEveryOutage(scenario{Operation: o, Participants: coll.Participants{Size: 5, Oversubscribed: true}, count: 2})
 		if o != coll.Scan && o != coll.Exscan {
-			n.checkEveryOutage(scenario{Operation: o, Team: coll.Team{Size: 5}, count: 2, split: 2})
+			n.checkEveryOutage(scenario{Operation: o, Participants: coll.Participants{Size: 5}, count: 2, split: 2})
 		}
 	}
 }
@@ -55,7 +55,7 @@ func rootOf(o coll.Operation, root int) int {
 // data, or is the odd one and is sent any, must not succeed unnoticed by all.
 func (n *network) checkOddCount(s scenario, odd, count int) {
 	n.t.Helper()
-	n.name = fmt.Sprintf("%v of %d on %+v, with %d on rank %d (eager: %t)", s.Operation, s.count, s.Team, count, odd, n.eager)
+	n.name = fmt.Sprintf("%v of %d on %+v, with %d on rank %d (eager: %t)", s.Operation, s.count, s.Participants, count, odd, n.eager)
 	var calls []coll.Call
 	var right []func() bool
 	for rank := range s.Size {
@@ -71,7 +71,7 @@ func (n *network) checkOddCount(s scenario, odd, count int) {
 		}
 		right = append(right, func() bool { return slices.Equal(recv, slices.Concat(r.want...)) })
 	}
-	failures := n.run(slices.Repeat([]coll.Team{s.Team}, s.Size), calls)
+	failures := n.run(slices.Repeat([]coll.Participants{s.Participants}, s.Size), calls)
 	for rank, err := range failures {
 		if err != nil && !errors.Is(err, errs.Count) && !errors.Is(err, errs.Truncate) {
 			n.failf("rank %d: %v", rank, err)
@@ -87,17 +87,17 @@ func (n *network) checkOddCount(s scenario, odd, count int) {
 
 func TestCountsThatDifferAreAnErrorHoweverFarApart(t *testing.T) {
 	n := newNetwork(t)
-	teams := []coll.Team{{Size: 2}, {Size: 5}, {Size: 4, Crowded: true}, {Size: 5, Hosts: []int{0, 1, 0, 1, 2}}, {Size: min(maxRanks, 18)}}
+	groups := []coll.Participants{{Size: 2}, {Size: 5}, {Size: 4, Oversubscribed: true}, {Size: 5, Hosts: []int{0, 1, 0, 1, 2}}, {Size: min(maxRanks, 18)}}
 	for o := range operations {
-		for _, team := range teams {
+		for _, ranks := range groups {
 			counts := []int{0, 1, 21, 682, 1364, 3000}
-			if o <= coll.Allreduce && team.Size < 6 {
+			if o <= coll.Allreduce && ranks.Size < 6 {
 				counts = append(counts, 60_000)
 			}
 			for _, count := range counts {
 				for _, other := range counts {
 					if n.eager = n.random.IntN(2) == 0; o != coll.Barrier && count != other {
-						n.checkOddCount(scenario{Operation: o, Team: team, count: count, commutes: true}, n.random.IntN(team.Size), other)
+						n.checkOddCount(scenario{Operation: o, Participants: ranks, count: count, commutes: true}, n.random.IntN(ranks.Size), other)
 					}
 				}
 			}
@@ -113,7 +113,7 @@ func TestAWrongCountFailsEveryRankThatDependsOnIt(t *testing.T) {
 		for _, size := range []int{1000, 1000, wrong, 1000, 1000} {
 			calls = append(calls, coll.Call{Shape: coll.Shape{Operation: coll.Bcast, Bytes: int64(size)}, Recv: datatype.Bytes(make([]byte, size))})
 		}
-		failures := n.run(slices.Repeat([]coll.Team{{Size: 5}}, 5), calls)
+		failures := n.run(slices.Repeat([]coll.Participants{{Size: 5}}, 5), calls)
 		if failures[0] != nil || failures[1] != nil || !errors.Is(failures[2], class) || failures[3] == nil || failures[4] == nil {
 			t.Errorf("with %d bytes on rank 2, the ranks got %v", wrong, failures)
 		}

@@ -20,7 +20,7 @@ type invocation struct {
 	runner    *Runner
 	calls     *series // nil once it has ended
 	id        callID
-	plan      *Plan
+	schedule  *Schedule
 	comm      *pml.Comm
 	steps     []Step     // those yet to run
 	pending   int        // sends and receives in flight
@@ -56,16 +56,16 @@ type transfer struct {
 func (t transfer) inFlight() bool { return t.ref.Request.Ref() == t.ref }
 
 // invoke returns an invocation of the latest call of a series, ready to advance.
-func (r *Runner) invoke(calls *series, plan *Plan, call *Call) *invocation {
+func (r *Runner) invoke(calls *series, schedule *Schedule, call *Call) *invocation {
 	v := r.newInvocation()
 	v.calls, v.id = calls, callID{Series: calls.id, Number: calls.started}
-	v.comm, v.plan, v.steps, v.tag, v.owed = calls.state.comm, plan, plan.Steps, v.id.tag(plan.class), 0
+	v.comm, v.schedule, v.steps, v.tag, v.owed = calls.state.comm, schedule, schedule.Steps, v.id.tag(schedule.class), 0
 	v.buffers[Send], v.buffers[Recv], v.callsBack = call.Send, call.Recv, call.CallsBack
 	if call.Op != nil {
 		v.op, v.rounding = call.Op, fpenv.Current()
 	}
-	if plan.ScratchSize > int64(len(v.scratch)) {
-		v.setScratch(r.pool.Get(int(plan.ScratchSize)))
+	if schedule.ScratchSize > int64(len(v.scratch)) {
+		v.setScratch(r.pool.Get(int(schedule.ScratchSize)))
 	}
 	v.irregular = call.Operation.Irregular()
 	if v.irregular {
@@ -105,7 +105,7 @@ func (v *invocation) Recycle() {
 		clear(v.lists[Recv])
 	}
 	v.buffers[Send], v.buffers[Recv] = datatype.Buffer{}, datatype.Buffer{}
-	v.op, v.comm, v.plan, v.steps = nil, nil, nil, nil
+	v.op, v.comm, v.schedule, v.steps = nil, nil, nil, nil
 	v.runner.free = append(v.runner.free, v)
 }
 
@@ -130,7 +130,7 @@ func (v *invocation) attend() {
 	v.advance()
 	for v.callsBack && !v.Done() {
 		if v.combining != nil {
-			v.RunErrand()
+			v.RunCallback()
 			continue
 		}
 		resume := v.runner.joins.Pending()
@@ -338,8 +338,8 @@ func (v *invocation) apply(dst, a, b []byte) {
 	op.ApplyIn(v.rounding, v.op, dst, a, b)
 }
 
-// RunErrand takes the step at which v has stopped, and goes on.
-func (v *invocation) RunErrand() {
+// RunCallback takes the step at which v has stopped, and goes on.
+func (v *invocation) RunCallback() {
 	step := v.combining
 	v.combining = nil
 	v.combine(step)

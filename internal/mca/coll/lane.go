@@ -33,12 +33,12 @@ type LaneMaker interface {
 
 // Site is what a lane is made for.
 type Site struct {
-	Team     Team
-	Comm     *pml.Comm
-	Owner    Owner
-	Modules  Modules
-	Messages pml.Module
-	Joins    *request.Joins
+	Participants Participants
+	Comm         *pml.Comm
+	Owner        Owner
+	Modules      Modules
+	Messages     pml.Module
+	Joins        *request.Joins
 	// IdleTag is one that no message has.
 	IdleTag int
 	// Moved is called when a call that has had to wait advances or ends, with its error if it has failed.
@@ -92,14 +92,14 @@ func (r *Runner) due(s *series, call *Call) bool {
 // fails, the series goes on without a lane.
 func (r *Runner) openLane(call *request.Request, calls *series) *request.Request {
 	c, owner := calls.state.comm, calls.state.owner
-	team := owner.Team()
-	if team.Hosts != nil || team.Size == 1 {
+	ranks := owner.Participants()
+	if ranks.Hosts != nil || ranks.Size == 1 {
 		return call
 	}
-	tickets := make([]int32, team.Size)
+	tickets := make([]int32, ranks.Size)
 	own := tickets[c.Rank:][:1]
 	swap := Call{Shape: Shape{Operation: Allgather, Bytes: 4}, Send: datatype.Of(own), Recv: datatype.Of(tickets)}
-	plan, err := r.modules.Plan(team, c.Rank, swap.Shape, nil)
+	schedule, err := r.modules.Schedule(ranks, c.Rank, swap.Shape, nil)
 	if err != nil {
 		return call
 	}
@@ -109,13 +109,13 @@ func (r *Runner) openLane(call *request.Request, calls *series) *request.Request
 			r.noteFailure(calls, calls.waiter.number, err)
 		}
 	}
-	lane, ticket := r.maker.NewLane(Site{team, c, owner, r.modules, r.pml, &r.joins, idleTag, moved})
+	lane, ticket := r.maker.NewLane(Site{ranks, c, owner, r.modules, r.pml, &r.joins, idleTag, moved})
 	own[0] = ticket
 	if lane == nil {
 		own[0] = noTicket
 	}
 	owner.Hold()
-	v := r.invoke(calls, plan, &swap)
+	v := r.invoke(calls, schedule, &swap)
 	v.id.Setup = true
 	v.tag = v.id.tag(0)
 	v.leave()

@@ -31,7 +31,7 @@ func elementwise[T any](f func(x, y T) T) op.Func {
 // scenario is one call of all ranks. Count is the elements of a block, or about that.
 type scenario struct {
 	coll.Operation
-	coll.Team
+	coll.Participants
 	root, count, split int
 	commutes           bool
 }
@@ -241,7 +241,7 @@ func (s scenario) call(rank int, r role, send, recv []element, inPlace bool) col
 // Only an outage excuses a rank, which must then fail because of it.
 func (n *network) check(s scenario) {
 	n.t.Helper()
-	n.name = fmt.Sprintf("%v of %d on %+v, root %d, split %d, commutes %t", s.Operation, s.count, s.Team, s.root, s.split, s.commutes)
+	n.name = fmt.Sprintf("%v of %d on %+v, root %d, split %d, commutes %t", s.Operation, s.count, s.Participants, s.root, s.split, s.commutes)
 	var calls []coll.Call
 	var checks []func()
 	for rank := range s.Size {
@@ -258,7 +258,7 @@ func (n *network) check(s scenario) {
 			}
 		})
 	}
-	for rank, err := range n.run(slices.Repeat([]coll.Team{s.Team}, s.Size), calls) {
+	for rank, err := range n.run(slices.Repeat([]coll.Participants{s.Participants}, s.Size), calls) {
 		if err == nil {
 			checks[rank]()
 		} else if !n.outage.begun || !errors.Is(err, errs.ProcAborted) || !strings.Contains(err.Error(), "lost a rank") {
@@ -270,18 +270,18 @@ func (n *network) check(s scenario) {
 	}
 }
 
-// checkSome checks an operation on a team with several roots and awkward counts.
-func (n *network) checkSome(o coll.Operation, team coll.Team, split int) {
+// checkSome checks an operation on some ranks with several roots and awkward counts.
+func (n *network) checkSome(o coll.Operation, ranks coll.Participants, split int) {
 	n.t.Helper()
 	counts := []int{0, 1, 2 + n.random.IntN(5)}
 	if o <= coll.Exscan {
-		counts = append(counts, team.Size-1, 2*team.Size+3)
+		counts = append(counts, ranks.Size-1, 2*ranks.Size+3)
 	}
-	roots := []int{0, team.Size - 1, n.random.IntN(team.Size)}
+	roots := []int{0, ranks.Size - 1, n.random.IntN(ranks.Size)}
 	for i, count := range counts {
-		s := scenario{Operation: o, Team: team, count: count, split: split}
+		s := scenario{Operation: o, Participants: ranks, count: count, split: split}
 		if o.Rooted() {
-			s.root = roots[(i+team.Size)%len(roots)]
+			s.root = roots[(i+ranks.Size)%len(roots)]
 		}
 		if n.check(s); o.Reduces() && count > 1 {
 			s.commutes = true

@@ -239,23 +239,23 @@ func (n *network) untouched(x *transfer, r route) {
 }
 
 // owner is a communicator that is never freed.
-type owner coll.Team
+type owner coll.Participants
 
-func (o *owner) Team() coll.Team { return coll.Team(*o) }
-func (*owner) Hold()             {}
-func (*owner) Release()          {}
+func (o *owner) Participants() coll.Participants { return coll.Participants(*o) }
+func (*owner) Hold()                             {}
+func (*owner) Release()                          {}
 
 // run makes each rank's call, and returns their errors.
-func (n *network) run(teams []coll.Team, calls []coll.Call) []error {
+func (n *network) run(groups []coll.Participants, calls []coll.Call) []error {
 	n.t.Helper()
-	n.hosts, n.crossing, n.received = teams[0].Hosts, 0, map[int]int64{}
+	n.hosts, n.crossing, n.received = groups[0].Hosts, 0, map[int]int64{}
 	clear(n.waiting)
 	n.hasty = len(calls) <= 8
 	requests, states := make([]*request.Request, len(calls)), make([]coll.State, len(calls))
 	contexts := make([]pml.Context, len(calls))
 	for rank := range calls {
 		contexts[rank] = pml.Context(rank)
-		n.runner.Attach(&states[rank], &pml.Comm{Rank: rank, Context: contexts[rank], Contexts: contexts}, (*owner)(&teams[rank]))
+		n.runner.Attach(&states[rank], &pml.Comm{Rank: rank, Context: contexts[rank], Contexts: contexts}, (*owner)(&groups[rank]))
 		defer n.runner.Detach(&states[rank])
 	}
 	start := func(rank int) {

@@ -44,8 +44,8 @@ func NewRunner(params *param.Registry, engine *progress.Engine, messages pml.Mod
 
 // Owner is the communicator of a call.
 type Owner interface {
-	// Team describes its ranks, when a schedule is to be made.
-	Team() Team
+	// Participants describes its ranks, when a schedule is to be made.
+	Participants() Participants
 	// Hold keeps it alive until Release, for a call that nobody attends.
 	Hold()
 	Release()
@@ -65,8 +65,8 @@ type State struct {
 	inits                 uint64
 	persistent            map[uint64]*series // by id
 
-	latest *Plan
-	cache  []*Plan
+	latest *Schedule
+	cache  []*Schedule
 	victim int
 }
 
@@ -120,18 +120,18 @@ func (call *Call) sizes() []int64 {
 	return call.Blocks.Sizes
 }
 
-func (p *Plan) serves(call *Call) bool {
+func (p *Schedule) serves(call *Call) bool {
 	return p.Shape == call.Shape && (call.Blocks == nil || slices.Equal(p.Sizes, call.Blocks.Sizes))
 }
 
-// plan returns the schedule of a call, from the cache if it is there.
-func (r *Runner) plan(s *State, call *Call) (*Plan, error) {
+// schedule returns the schedule of a call, from the cache if it is there.
+func (r *Runner) schedule(s *State, call *Call) (*Schedule, error) {
 	for _, p := range s.cache {
 		if p.serves(call) {
 			return p, nil
 		}
 	}
-	p, err := r.modules.Plan(s.owner.Team(), s.comm.Rank, call.Shape, call.sizes())
+	p, err := r.modules.Schedule(s.owner.Participants(), s.comm.Rank, call.Shape, call.sizes())
 	switch {
 	case err != nil:
 		return nil, err
@@ -156,12 +156,12 @@ func (r *Runner) Start(s *State, call *Call, attended bool) (*request.Request, e
 		}
 	}
 	if s.latest == nil || !s.latest.serves(call) {
-		plan, err := r.plan(s, call)
+		schedule, err := r.schedule(s, call)
 		if err != nil {
 			r.noteFailure(calls, calls.started, err)
 			return nil, err
 		}
-		s.latest = plan
+		s.latest = schedule
 	}
 	v := r.invoke(calls, s.latest, call)
 	if !attended {
@@ -192,20 +192,20 @@ func (r *Runner) Refuse(s *State, blocking bool, err error) {
 
 // Persistent is a call that can be started many times.
 type Persistent struct {
-	call   Call
-	plan   *Plan
-	starts *series
+	call     Call
+	schedule *Schedule
+	starts   *series
 }
 
 // Init prepares a persistent call. It has a series of its own, since ranks may start theirs in any order.
 func (r *Runner) Init(s *State, call *Call) (*Persistent, error) {
 	id := firstPersistentSeries + s.inits
 	s.inits++
-	plan, err := r.plan(s, call)
+	schedule, err := r.schedule(s, call)
 	if err != nil {
 		return nil, err
 	}
-	p := &Persistent{call: *call, plan: plan, starts: &series{state: s, id: id}}
+	p := &Persistent{call: *call, schedule: schedule, starts: &series{state: s, id: id}}
 	if b := call.Blocks; b != nil {
 		p.call.Blocks = &Blocks{Send: slices.Clone(b.Send), Recv: slices.Clone(b.Recv)}
 	}
@@ -237,7 +237,7 @@ func (r *Runner) Restart(p *Persistent) *request.Request {
 			return request
 		}
 	}
-	v := r.invoke(starts, p.plan, &p.call)
+	v := r.invoke(starts, p.schedule, &p.call)
 	v.leave()
 	if r.due(starts, &p.call) {
 		return r.openLane(&v.Request, starts)

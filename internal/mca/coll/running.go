@@ -38,7 +38,7 @@ func (r *Runner) running() map[callKey]running {
 	return calls
 }
 
-func (v *invocation) shape() *Shape   { return &v.plan.Shape }
+func (v *invocation) shape() *Shape   { return &v.schedule.Shape }
 func (v *invocation) stalled() *stall { return &v.stall }
 func (v *invocation) failure() error  { return v.Err }
 func (*invocation) inLane() bool      { return false }
@@ -52,14 +52,14 @@ func (v *invocation) awaited() (peer int, sending, ok bool) {
 }
 
 func (v *invocation) omits(peer int, sending bool) bool {
-	if v.plan.Operation != Alltoallv {
+	if v.schedule.Operation != Alltoallv {
 		return false
 	}
 	blocks := v.lists[Recv]
 	if sending {
 		blocks = v.lists[Send]
 	}
-	first, _ := v.plan.Peers()
+	first, _ := v.schedule.Peers()
 	return blocks[peer-first].Size() == 0
 }
 

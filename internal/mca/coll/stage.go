@@ -20,7 +20,7 @@ type Stage struct {
 }
 
 // Include adds the steps of a stage and a wait, if this rank takes part.
-func (p *Plan) Include(s Stage) {
+func (p *Schedule) Include(s Stage) {
 	if s.Members == nil {
 		s.Members = Ranks(0, p.Size)
 	}
@@ -44,11 +44,11 @@ func (p *Plan) Include(s Stage) {
 	p.Wait()
 }
 
-// inner returns the empty plan of a stage.
-func (p *Plan) inner(s *Stage) *Plan {
-	inner := &Plan{
+// inner returns the empty schedule of a stage.
+func (p *Schedule) inner(s *Stage) *Schedule {
+	inner := &Schedule{
 		Rank: slices.Index(s.Members, p.Rank), Sizes: s.Sizes, modules: p.modules,
-		Team: Team{Size: len(s.Members), Crowded: p.Crowded},
+		Participants: Participants{Size: len(s.Members), Oversubscribed: p.Oversubscribed},
 		Shape: Shape{
 			Operation: s.Operation, InPlace: p.mayShare(s.Send, s.Recv), Commutes: p.Commutes, Bytes: s.Bytes, Unit: p.Unit,
 		},
@@ -65,7 +65,7 @@ func (p *Plan) inner(s *Stage) *Plan {
 	return inner
 }
 
-// HostsOf returns the Hosts of a Team.
+// HostsOf returns the Hosts of a Participants.
 func HostsOf(size int, hostOf func(rank int) int) []int {
 	hosts := make([]int, size)
 	for rank := range hosts {

@@ -98,14 +98,14 @@ const (
 
 // Env is what a component is given for a window.
 type Env struct {
-	Params  *param.Registry
-	Engine  *progress.Engine
-	PML     pml.Module
-	Comm    *pml.Comm // the window's own
-	Foreign op.Foreign
-	Regions *Regions // this rank's memory
-	Dynamic bool
-	Segment *Segment // every rank's memory, or nil if they do not share it
+	Params   *param.Registry
+	Engine   *progress.Engine
+	PML      pml.Module
+	Comm     *pml.Comm // the window's own
+	CNumbers op.CNumbers
+	Regions  *Regions // this rank's memory
+	Dynamic  bool
+	Segment  *Segment // every rank's memory, or nil if they do not share it
 	// Occupy tells the deadlock detector that the rank will act unasked, until done is called.
 	Occupy func() (done func())
 }

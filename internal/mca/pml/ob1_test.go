@@ -84,12 +84,12 @@ func needsSingleCopy(t *testing.T) {
 
 func TestReceiverFinishesWhileTheSenderCannotRun(t *testing.T) {
 	needsSingleCopy(t)
-	for _, crowded := range []string{"0", "1"} {
+	for _, oversubscribed := range []string{"0", "1"} {
 		var s spy
 		var stopped, received sync.WaitGroup
 		stopped.Add(1)
 		received.Add(1)
-		s.on(overSM.with("yield", "mpi_yield_when_idle="+crowded)).run(t, 2, func(world *mpi.Comm) {
+		s.on(overSM.with("yield", "mpi_yield_when_idle="+oversubscribed)).run(t, 2, func(world *mpi.Comm) {
 			if world.Rank() == 0 {
 				r := must(mpi.Isend(world, content(0, 1<<20), 1, 0))
 				s.engine(world).Lock()
@@ -110,7 +110,7 @@ func TestReceiverFinishesWhileTheSenderCannotRun(t *testing.T) {
 
 func TestRefusedSingleCopyFallsBackAndIsNotTriedAgain(t *testing.T) {
 	s := spy{refuseGet: true}
-	s.on(overSM.with("crowded", "mpi_yield_when_idle=1")).run(t, 2, func(world *mpi.Comm) {
+	s.on(overSM.with("oversubscribed", "mpi_yield_when_idle=1")).run(t, 2, func(world *mpi.Comm) {
 		buf := make([]byte, 1<<20)
 		for i := range 3 {
 			if world.Rank() == 0 {

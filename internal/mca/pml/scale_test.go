@@ -94,7 +94,7 @@ func TestSendingAndReceivingAllocateNothing(t *testing.T) {
 		t.Skip("the race detector allocates")
 	}
 	const runs = 30
-	for _, s := range []setup{overSM, overSM.with("crowded", "mpi_yield_when_idle=1"), overTCP} {
+	for _, s := range []setup{overSM, overSM.with("oversubscribed", "mpi_yield_when_idle=1"), overTCP} {
 		s.run(t, 2, func(world *mpi.Comm) {
 			for _, peer := range []int{1 - world.Rank(), world.Rank()} {
 				for _, size := range []int{0, 4 << 10, 48 << 10, 300 << 10} {

@@ -42,8 +42,8 @@ type (
 		Session          bool `json:",omitempty"` // the rank has taken its job's ID from the launcher's name for it
 	}
 	charter struct {
-		Job     Job
-		Crowded []bool // by host
+		Job            Job
+		Oversubscribed []bool // by host
 	}
 )
 
@@ -91,7 +91,7 @@ func (c *foreign) agree() error {
 		return err
 	}
 	c.job = ch.Job
-	c.job.Crowded = c.job.AnyCrowded && ch.Crowded[c.job.HostOf(int(c.self.Rank))]
+	c.job.Oversubscribed = c.job.AnyOversubscribed && ch.Oversubscribed[c.job.HostOf(int(c.self.Rank))]
 	return nil
 }
 
@@ -164,8 +164,8 @@ func (c *foreign) draft(mine card) (charter, error) {
 	}
 	ch.Job.Placement = Place(hostOf)
 	for _, h := range hosts {
-		crowded := h.ranks > min(len(h.cpus), h.quota)
-		ch.Crowded, ch.Job.AnyCrowded = append(ch.Crowded, crowded), ch.Job.AnyCrowded || crowded
+		oversubscribed := h.ranks > min(len(h.cpus), h.quota)
+		ch.Oversubscribed, ch.Job.AnyOversubscribed = append(ch.Oversubscribed, oversubscribed), ch.Job.AnyOversubscribed || oversubscribed
 	}
 	return ch, nil
 }

@@ -26,24 +26,24 @@ type Job struct {
 	Size int
 	Placement
 	Secret []byte // known to the job's ranks alone
-	// AnyCrowded says that some host of the job is crowded. All ranks agree on it, as on the above.
-	AnyCrowded bool
+	// AnyOversubscribed says that some host of the job is oversubscribed. All ranks agree on it, as on the above.
+	AnyOversubscribed bool
 	// Parent is the name of the port of the job that spawned this one, or "".
 	Parent string `json:",omitempty"`
-	// Roomy says that the launcher has more than one host to put spawned jobs on.
-	Roomy bool `json:",omitempty"`
+	// ManyHosts says that the launcher has more than one host to put spawned jobs on.
+	ManyHosts bool `json:",omitempty"`
 
-	// Crowded says that this host has more ranks than it can run at once.
-	Crowded bool
+	// Oversubscribed says that this host has more ranks than it can run at once.
+	Oversubscribed bool
 	// Launcher is the process that every rank on this host descends from, or 0.
 	Launcher int
 }
 
 // NewJob returns a job on one host, with a fresh identity and secret.
-func NewJob(size int, crowded bool) Job {
+func NewJob(size int, oversubscribed bool) Job {
 	random := make([]byte, 4+32)
 	rand.Read(random)
-	return Job{ID: binary.LittleEndian.Uint32(random)%math.MaxInt32 + 1, Size: size, Crowded: crowded, AnyCrowded: crowded, Secret: random[4:]}
+	return Job{ID: binary.LittleEndian.Uint32(random)%math.MaxInt32 + 1, Size: size, Oversubscribed: oversubscribed, AnyOversubscribed: oversubscribed, Secret: random[4:]}
 }
 
 // Sign returns 32 bytes that only a holder of the job's secret can work out from the message.

@@ -150,8 +150,8 @@ func (s *Server) perform(rank Client, c call) (string, error) {
 		return "", nil
 	case "report":
 		return "", rank.(Reporter).Report(c.Key, c.Value)
-	case "errand":
-		return rank.(*member).errand(c.Value)
+	case "command":
+		return rank.(*member).command(c.Value)
 	case "abort":
 		rank.Abort(c.Status, c.Value)
 		return "", nil

@@ -93,8 +93,8 @@ func lookUp(service string) (string, error) {
 	return string(port), err
 }
 
-// Do runs an errand that is not a spawn.
-func (n *Names) Do(e Errand) (port string, err error) {
+// Do runs a command that is not a spawn.
+func (n *Names) Do(e Command) (port string, err error) {
 	switch e.Op {
 	case Publish:
 		return "", n.publish(e.Service, e.Port)

@@ -13,10 +13,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Op is a kind of errand.
+// Op is a kind of command.
 type Op int
 
-// The errands.
+// The commands.
 const (
 	Lookup Op = iota
 	Publish
@@ -24,8 +24,8 @@ const (
 	Spawn // it lasts as long as the new job
 )
 
-// Errand is what mpirun does for a rank. A rank that has no mpirun runs its own.
-type Errand struct {
+// Command is what mpirun does for a rank. A rank that has no mpirun runs its own.
+type Command struct {
 	Op      Op
 	Service string
 	Port    string // of a spawn, the one that the new job connects to
@@ -42,7 +42,7 @@ type App struct {
 
 // Order is all that the launcher of a spawned job is told.
 type Order struct {
-	Errand
+	Command
 	Legacy []byte // what mpirun passes on of its own settings; nil without an mpirun
 }
 

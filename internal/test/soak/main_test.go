@@ -67,7 +67,7 @@ func (over transport) job(t *testing.T, size int, program string, length time.Du
 	cmd := exec.CommandContext(t.Context(), self, args...) // a soak outlasts that limit, and watches for stalls itself
 	cmd.Dir, cmd.SysProcAttr = t.TempDir(), limited.SysProcAttr
 	cmd.Env = slices.Concat(limited.Env, []string{"TMPDIR=" + cmd.Dir, "HOME=" + cmd.Dir, "XDG_RUNTIME_DIR=" + cmd.Dir, "GORACE=atexit_sleep_ms=0"})
-	cmd.Env = append(cmd.Env, fmt.Sprint("GOMAXPROCS=", runtime.NumCPU())) // threads stay parallel on a crowded host
+	cmd.Env = append(cmd.Env, fmt.Sprint("GOMAXPROCS=", runtime.NumCPU())) // threads stay parallel on an oversubscribed host
 	return cmd
 }
 

@@ -23,7 +23,7 @@ import (
 
 // Host is the C side of the process.
 type Host interface {
-	op.Foreign
+	op.CNumbers
 	// Environ returns C's environment. Go's is a copy from the time of loading.
 	Environ() []string
 	// LibraryPath returns the file that the core was loaded from.

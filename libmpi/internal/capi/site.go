@@ -17,7 +17,7 @@ func caller() callsite.Site {
 	if frame == 0 {
 		return callsite.Site{}
 	}
-	s := callsite.Site{Call: signatures[function].name, Foreign: true}
+	s := callsite.Site{Call: signatures[function].name, InC: true}
 	for runtime.GOARCH != "s390x" { // whose frames are not chained
 		record := (*[2]uintptr)(shm.Pointer(frame))
 		s.Return = record[1]

@@ -32,7 +32,7 @@ func rankEnviron() []string {
 func start(threads btl.ThreadLevel, session bool) (err error) {
 	environ := rankEnviron()
 	host.Flush()
-	config := core.Config{Environ: environ, Threads: threads, Caller: caller, Callers: host.Calls, Foreign: true, BeforeSleep: beforeSleep, Guard: guardHelper}
+	config := core.Config{Environ: environ, Threads: threads, Caller: caller, Callers: host.Calls, CThreads: true, BeforeSleep: beforeSleep, Guard: guardHelper}
 	var rank *core.Instance
 	if !session {
 		rank, err = startRank(config)

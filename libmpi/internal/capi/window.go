@@ -52,7 +52,7 @@ const apartKey = "alloc_shared_noncontig"
 
 // newWindow stores the address of the window's memory in base, unless that is nil.
 func newWindow(m *comm, f *info, config core.WindowConfig, base *uintptr, out *handle) (err error) {
-	config.Foreign, config.Apart = host, f.word(apartKey) == "true"
+	config.CNumbers, config.Apart = host, f.word(apartKey) == "true"
 	w := &window{session: m.session, size: int(config.Size), unit: int32(config.Unit), model: abiWinUnified}
 	w.flavor, *out = abiWinFlavorCreate+int32(config.Flavor), abiWinNull
 	if w.Window, err = m.NewWindow(config); err != nil {

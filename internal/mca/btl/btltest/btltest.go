@@ -41,7 +41,7 @@ func Run(t *testing.T, component *btl.Component, params ...string) {
 	t.Run("CloseFreesDescriptors", s.closeFreesDescriptors)
 	// With no time to spin, a lost wake-up is a hang.
 	for name, waiting := range map[string]progress.Config{
-		"sleeping": {}, "spinning": {Spin: 100 * time.Microsecond}, "crowded": {Crowded: true}, "foreign": {Foreign: true},
+		"sleeping": {}, "spinning": {Spin: 100 * time.Microsecond}, "oversubscribed": {Oversubscribed: true}, "C threads": {CThreads: true},
 	} {
 		s.waiting = waiting
 		t.Run("PacketsArriveWholeAndInOrder/"+name, s.packetsArriveWholeAndInOrder)

@@ -32,7 +32,7 @@ func (m *module) Poll() bool {
 		worked = true
 		m.deliver(r)
 		// A look at the next cell is a cache miss, which would delay the answer to a lone packet.
-		if r.flowing || m.crowded {
+		if r.flowing || m.oversubscribed {
 			m.drain(r)
 		}
 		r.flowing = true
@@ -44,7 +44,7 @@ func (m *module) Poll() bool {
 func (m *module) drain(r *reader) {
 	for i := 1; i < cellCount && r.ready(); i++ {
 		// The receive of what follows an awaited message is often about to be posted, which saves a copy.
-		if r.cell(r.next).info&lengthMask > inlineSize && !m.crowded && m.env.Engine.Sated() {
+		if r.cell(r.next).info&lengthMask > inlineSize && !m.oversubscribed && m.env.Engine.Sated() {
 			return
 		}
 		m.deliver(r)

@@ -42,7 +42,7 @@ func (e *endpoint) Limits() btl.Limits {
 		MinFragment: min(8<<10, fragment),
 		MaxFragment: fragment,
 		// Copying through the pool is faster only while both ranks have a core to copy with.
-		PreferGet: e.module.crowded,
+		PreferGet: e.module.oversubscribed,
 	}
 	if !e.module.amd { // where the kernel's copy takes as long as two of ours
 		limits.MinExchanged = 512 << 10

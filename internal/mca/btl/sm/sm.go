@@ -71,16 +71,16 @@ var Component = &btl.Component{
 }
 
 type module struct {
-	readers  []reader    // the shared queue, then each ring in use
-	senders  []*endpoint // by slot: a copy of links that the engine's lock guards
-	refused  []*endpoint // those that have said "full" since the last sleep
-	receiver btl.Receiver
-	crowded  bool
-	amd      bool // see claim and Limits
-	own      segment
-	memory   int // the descriptor of own
-	source   progress.Token
-	env      btl.Env
+	readers        []reader    // the shared queue, then each ring in use
+	senders        []*endpoint // by slot: a copy of links that the engine's lock guards
+	refused        []*endpoint // those that have said "full" since the last sleep
+	receiver       btl.Receiver
+	oversubscribed bool
+	amd            bool // see claim and Limits
+	own            segment
+	memory         int // the descriptor of own
+	source         progress.Token
+	env            btl.Env
 
 	listener shm.Listener
 	serving  sync.WaitGroup
@@ -93,7 +93,7 @@ type module struct {
 }
 
 func newModule(env btl.Env, rings int) (*module, error) {
-	m := &module{env: env, receiver: env.Receiver, crowded: env.Engine.Crowded(), slots: map[pmi.Proc]uint32{}}
+	m := &module{env: env, receiver: env.Receiver, oversubscribed: env.Engine.Oversubscribed(), slots: map[pmi.Proc]uint32{}}
 	m.amd = env.Params.Text(tuneFor) == "amd" || env.Params.Text(tuneFor) == "auto" && simd.IsAMD()
 	if err := m.createSegment(rings); err != nil {
 		return nil, fmt.Errorf("cannot create shared memory: %w", err)
@@ -124,7 +124,7 @@ func (m *module) createSegment(rings int) (err error) {
 		pool *= 2
 	}
 	rings = min(m.env.Params.Int(ringCount), rings)
-	if m.crowded {
+	if m.oversubscribed {
 		rings = 0 // writers seldom run at once, and a poll would read each ring from a cold cache
 	}
 	if m.memory, err = shm.Create("covey-sm", queueOffset(rings+1, pool)); err != nil {

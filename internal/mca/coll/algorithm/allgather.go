@@ -3,7 +3,7 @@ package algorithm
 import "github.com/covey-mpi/covey/internal/mca/coll"
 
 // AllgatherLinear gathers the blocks at rank 0, which sends them all to each rank.
-func AllgatherLinear(p *coll.Plan) {
+func AllgatherLinear(p *coll.Schedule) {
 	all := p.Blocks(coll.Recv, 0, p.Size)
 	GatherLinear(p)
 	p.Wait()
@@ -12,7 +12,7 @@ func AllgatherLinear(p *coll.Plan) {
 
 // AllgatherDirect has each rank send its block to every other at once. It also serves allgatherv,
 // and intercommunicators.
-func AllgatherDirect(p *coll.Plan) {
+func AllgatherDirect(p *coll.Schedule) {
 	eachOther(p, 1, func(peer, _ int) { p.Send(peer, p.Whole(coll.Send)) })
 	eachOther(p, -1, func(peer, index int) { p.Recv(peer, p.Block(coll.Recv, index)) })
 	if p.Split == 0 {
@@ -21,7 +21,7 @@ func AllgatherDirect(p *coll.Plan) {
 }
 
 // AllgatherBruck doubles the run of blocks that a rank holds in each round.
-func AllgatherBruck(p *coll.Plan) {
+func AllgatherBruck(p *coll.Schedule) {
 	// A run that wraps round the end goes as two messages, which saves rotating the result.
 	each := func(do func(int, coll.Span), peer, first, count int) {
 		do(peer, p.Blocks(coll.Recv, first, min(first+count, p.Size)))
@@ -40,7 +40,7 @@ func AllgatherBruck(p *coll.Plan) {
 
 // AllgatherRecursiveDoubling swaps all that two ranks hold, in each dimension of a hypercube. It
 // is AllgatherBruck unless the ranks are a power of two.
-func AllgatherRecursiveDoubling(p *coll.Plan) {
+func AllgatherRecursiveDoubling(p *coll.Schedule) {
 	if p.Size&(p.Size-1) != 0 {
 		AllgatherBruck(p)
 		return
@@ -54,7 +54,7 @@ func AllgatherRecursiveDoubling(p *coll.Plan) {
 }
 
 // AllgatherRing passes each block round a ring. It also serves allgatherv.
-func AllgatherRing(p *coll.Plan) {
+func AllgatherRing(p *coll.Schedule) {
 	p.Copy(p.Block(coll.Recv, p.Rank), p.Whole(coll.Send))
 	for i := range p.Size - 1 {
 		p.Exchange(p.Ahead(1), p.Block(coll.Recv, p.Ahead(-i)), p.Ahead(-1), p.Block(coll.Recv, p.Ahead(-i-1)))
@@ -64,7 +64,7 @@ func AllgatherRing(p *coll.Plan) {
 // AllgathervPacked runs an allgather, by this algorithm or else the chosen one, on a copy in
 // which the blocks follow one another.
 func AllgathervPacked(allgather coll.Algorithm) coll.Algorithm {
-	return func(p *coll.Plan) {
+	return func(p *coll.Schedule) {
 		all := p.Temporary(coll.Total(p.Sizes))
 		packed := func(rank int) coll.Span { return all.At(p.Blocks(coll.Recv, rank, rank+1)) }
 		p.Copy(packed(p.Rank), p.Whole(coll.Send))

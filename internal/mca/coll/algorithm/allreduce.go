@@ -4,7 +4,7 @@ import "github.com/covey-mpi/covey/internal/mca/coll"
 
 // AllreduceTree combines up a tree, and passes the result back down.
 func AllreduceTree(kind Tree) coll.Algorithm {
-	return func(p *coll.Plan) {
+	return func(p *coll.Schedule) {
 		Reduce(kind, 0)(p)
 		p.Wait()
 		Bcast(kind, 0)(p)
@@ -12,7 +12,7 @@ func AllreduceTree(kind Tree) coll.Algorithm {
 }
 
 // AllreduceRecursiveDoubling exchanges and combines all the data in each dimension of a hypercube.
-func AllreduceRecursiveDoubling(p *coll.Plan) {
+func AllreduceRecursiveDoubling(p *coll.Schedule) {
 	h, result := hypercubeOf(p), p.Whole(coll.Recv)
 	if mine := h.fold(p.Whole(coll.Send), result); !h.outside() {
 		for _, bit := range h.dimensions {
@@ -27,7 +27,7 @@ func AllreduceRecursiveDoubling(p *coll.Plan) {
 
 // AllreduceRabenseifner halves the data that a rank is responsible for in each dimension of a
 // hypercube, and then gathers the results back the way they came.
-func AllreduceRabenseifner(p *coll.Plan) {
+func AllreduceRabenseifner(p *coll.Schedule) {
 	h, result := hypercubeOf(p), p.Whole(coll.Recv)
 	if p.Copy(result, h.halve(p.Whole(coll.Send), result)); !h.outside() {
 		h.double(result)
@@ -36,7 +36,7 @@ func AllreduceRabenseifner(p *coll.Plan) {
 }
 
 // AllreduceRing is ReduceScatterRing and then AllgatherRing.
-func AllreduceRing(p *coll.Plan) {
+func AllreduceRing(p *coll.Schedule) {
 	result, sizes := p.Whole(coll.Recv), shares(p, p.Size)
 	mine := result.Slice(coll.Total(sizes[:p.Rank]), sizes[p.Rank])
 	p.Include(coll.Stage{Operation: coll.ReduceScatter, Sizes: sizes, Send: p.Whole(coll.Send), Recv: mine, Algorithm: ReduceScatterRing})
@@ -47,7 +47,7 @@ func AllreduceRing(p *coll.Plan) {
 // segment of it for each rank. What a rank has received or combined is then still in its cache
 // when it is next needed.
 func AllreduceSegmented(allreduce coll.Algorithm, segment int64) coll.Algorithm {
-	return func(p *coll.Plan) {
+	return func(p *coll.Schedule) {
 		for _, piece := range segments(p, segment*int64(p.Size)) {
 			p.Include(coll.Stage{
 				Operation: coll.Allreduce, Bytes: piece.Size, Algorithm: allreduce,

@@ -4,7 +4,7 @@ import "github.com/covey-mpi/covey/internal/mca/coll"
 
 // AlltoallLinear starts every send and receive at once. It also serves alltoallv, and
 // intercommunicators.
-func AlltoallLinear(p *coll.Plan) {
+func AlltoallLinear(p *coll.Schedule) {
 	if p.InPlace && p.Operation.Irregular() {
 		AlltoallPairwise(p) // the same messages, with room for the largest block only once
 		return
@@ -24,7 +24,7 @@ func AlltoallLinear(p *coll.Plan) {
 
 // AlltoallPairwise swaps blocks with one partner at a time. In place, it needs room for one
 // block. It also serves alltoallv.
-func AlltoallPairwise(p *coll.Plan) {
+func AlltoallPairwise(p *coll.Schedule) {
 	var spare coll.Span
 	if p.InPlace {
 		spare = p.Temporary(p.Bytes)
@@ -47,7 +47,7 @@ func AlltoallPairwise(p *coll.Plan) {
 
 // AlltoallBruck moves each block in hops that are the bits of its distance, so a rank sends only
 // a logarithmic number of messages.
-func AlltoallBruck(p *coll.Plan) {
+func AlltoallBruck(p *coll.Schedule) {
 	size := int64(p.Size) * p.Bytes
 	held, out, in := p.Temporary(size), p.Temporary(size/2), p.Temporary(size/2)
 	blocks := func(s coll.Span, first, count int) coll.Span {

@@ -3,7 +3,7 @@ package algorithm
 import "github.com/covey-mpi/covey/internal/mca/coll"
 
 // GatherLinear has each rank send to the root. It also serves gatherv, and intercommunicators.
-func GatherLinear(p *coll.Plan) {
+func GatherLinear(p *coll.Schedule) {
 	if p.Rank != p.Root {
 		p.Send(p.Root, p.Whole(coll.Send))
 		return
@@ -15,7 +15,7 @@ func GatherLinear(p *coll.Plan) {
 }
 
 // ScatterLinear has the root send to each rank. It also serves scatterv, and intercommunicators.
-func ScatterLinear(p *coll.Plan) {
+func ScatterLinear(p *coll.Schedule) {
 	if p.Rank != p.Root {
 		p.Recv(p.Root, p.Whole(coll.Recv))
 		return
@@ -28,7 +28,7 @@ func ScatterLinear(p *coll.Plan) {
 
 // eachOther visits the peers but this rank, with the number of each one's block. Ranks start at
 // different peers, and go up or down as direction says, so that no peer is everyone's first.
-func eachOther(p *coll.Plan, direction int, do func(peer, index int)) {
+func eachOther(p *coll.Schedule, direction int, do func(peer, index int)) {
 	first, count := p.Peers()
 	for i := range count {
 		if index := (p.Rank + count + direction*i) % count; first+index != p.Rank {
@@ -39,7 +39,7 @@ func eachOther(p *coll.Plan, direction int, do func(peer, index int)) {
 
 // subtree returns room for the blocks of t, which at the root is the caller's buffer, and a
 // function that finds a branch in it.
-func subtree(p *coll.Plan, t tree, role coll.Role) (coll.Span, func(branch) coll.Span) {
+func subtree(p *coll.Schedule, t tree, role coll.Role) (coll.Span, func(branch) coll.Span) {
 	all := p.Blocks(role, t.first, t.end)
 	start := all.Offset
 	if t.parent >= 0 {
@@ -52,7 +52,7 @@ func subtree(p *coll.Plan, t tree, role coll.Role) (coll.Span, func(branch) coll
 }
 
 // GatherBinomial collects blocks up a binomial tree.
-func GatherBinomial(p *coll.Plan) {
+func GatherBinomial(p *coll.Schedule) {
 	t := Binomial.place(p)
 	if t.leaf() {
 		p.Send(t.parent, p.Whole(coll.Send))
@@ -70,7 +70,7 @@ func GatherBinomial(p *coll.Plan) {
 }
 
 // ScatterBinomial hands blocks down a binomial tree.
-func ScatterBinomial(p *coll.Plan) {
+func ScatterBinomial(p *coll.Schedule) {
 	t := Binomial.place(p)
 	if t.leaf() {
 		p.Recv(t.parent, p.Whole(coll.Recv))

@@ -10,13 +10,13 @@ import (
 // hypercube arranges a power of two ranks as its corners, in order. Of each of the first pairs of
 // ranks, the even one stands for both.
 type hypercube struct {
-	*coll.Plan
+	*coll.Schedule
 	corners, pairs int
 	dimensions     []int // their bits, in the order of use; lowest first keeps operands in rank order
 }
 
-func hypercubeOf(p *coll.Plan) hypercube {
-	h := hypercube{Plan: p, corners: 1 << (bits.Len(uint(p.Size)) - 1)}
+func hypercubeOf(p *coll.Schedule) hypercube {
+	h := hypercube{Schedule: p, corners: 1 << (bits.Len(uint(p.Size)) - 1)}
 	h.pairs = p.Size - h.corners
 	for bit := 1; bit < h.corners; bit *= 2 {
 		h.dimensions = append(h.dimensions, bit)
@@ -38,7 +38,7 @@ func (h hypercube) fold(mine, work coll.Span) coll.Span {
 		h.Send(h.Rank-1, mine)
 		h.Wait()
 	case h.paired():
-		absorb(h.Plan, work, mine, h.Rank+1)
+		absorb(h.Schedule, work, mine, h.Rank+1)
 		return work
 	}
 	return mine
@@ -54,7 +54,7 @@ func (h hypercube) unfold(result coll.Span) {
 }
 
 // absorb receives a peer's operand, waits for everything, and sets dst to its combination with mine.
-func absorb(p *coll.Plan, dst, mine coll.Span, peer int) {
+func absorb(p *coll.Schedule, dst, mine coll.Span, peer int) {
 	theirs := p.Landing(dst, mine)
 	p.Recv(peer, theirs)
 	p.Wait()
@@ -88,7 +88,7 @@ func (h hypercube) halve(mine, work coll.Span) coll.Span {
 	for i, cut := range cuts {
 		partner := h.partner(h.dimensions[i])
 		h.Send(partner, mine.At(cut.given))
-		absorb(h.Plan, work.At(cut.kept), mine.At(cut.kept), partner)
+		absorb(h.Schedule, work.At(cut.kept), mine.At(cut.kept), partner)
 		mine = work
 	}
 	return mine

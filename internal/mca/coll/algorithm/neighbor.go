@@ -4,7 +4,7 @@ import "github.com/covey-mpi/covey/internal/mca/coll"
 
 // neighbors sends to every destination and receives from every source at once. It serves all the
 // neighbour collectives. Several edges between two ranks match in their order.
-func neighbors(p *coll.Plan) {
+func neighbors(p *coll.Schedule) {
 	for i, peer := range p.Destinations {
 		switch {
 		case peer < 0:

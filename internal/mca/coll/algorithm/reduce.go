@@ -11,7 +11,7 @@ const batchBytes = 256 << 10
 
 // Reduce combines up a tree. With a segment size, a rank sends one segment on while it receives the next.
 func Reduce(kind Tree, segment int64) coll.Algorithm {
-	return func(p *coll.Plan) {
+	return func(p *coll.Schedule) {
 		t, pieces := kind.place(p), segments(p, segment)
 		slices.Reverse(t.children)
 		size := pieces[0].Size
@@ -36,7 +36,7 @@ func Reduce(kind Tree, segment int64) coll.Algorithm {
 
 // absorbAll combines the operands of children with mine, as many at a time as there are landings.
 // It returns dst, or mine if there are none.
-func absorbAll(p *coll.Plan, dst, mine coll.Span, children []branch, landings []coll.Span) coll.Span {
+func absorbAll(p *coll.Schedule, dst, mine coll.Span, children []branch, landings []coll.Span) coll.Span {
 	for batch := range slices.Chunk(children, max(len(landings), 1)) {
 		for i, child := range batch {
 			p.Recv(child.top, landings[i].Slice(0, dst.Size))
@@ -52,7 +52,7 @@ func absorbAll(p *coll.Plan, dst, mine coll.Span, children []branch, landings []
 
 // ReduceRabenseifner halves the data that a rank is responsible for in each dimension of a
 // hypercube, and then sends the pieces to the root.
-func ReduceRabenseifner(p *coll.Plan) {
+func ReduceRabenseifner(p *coll.Schedule) {
 	h, work := hypercubeOf(p), p.Whole(coll.Recv)
 	if p.Rank != p.Root {
 		work = p.Temporary(p.Bytes)

@@ -10,7 +10,7 @@ import (
 // so they write it only once they have read all of Send.
 
 // ReduceScatterNonoverlapping is a reduce and then a scatter.
-func ReduceScatterNonoverlapping(p *coll.Plan) {
+func ReduceScatterNonoverlapping(p *coll.Schedule) {
 	mine := p.Blocks(coll.Send, 0, p.Size)
 	var all coll.Span
 	if p.Rank == 0 {
@@ -22,11 +22,11 @@ func ReduceScatterNonoverlapping(p *coll.Plan) {
 
 // ReduceScatterButterfly halves the data that a rank is responsible for in each dimension of a
 // hypercube, nearest partner first, and then sends each piece where it belongs.
-func ReduceScatterButterfly(p *coll.Plan) { scatterHalves(hypercubeOf(p)) }
+func ReduceScatterButterfly(p *coll.Schedule) { scatterHalves(hypercubeOf(p)) }
 
 // ReduceScatterRecursiveHalving starts with the farthest partner instead, so that the pieces end
 // up about where they belong. It is ReduceScatterButterfly unless the operands commute.
-func ReduceScatterRecursiveHalving(p *coll.Plan) {
+func ReduceScatterRecursiveHalving(p *coll.Schedule) {
 	h := hypercubeOf(p)
 	if p.Commutes {
 		slices.Reverse(h.dimensions)
@@ -40,7 +40,7 @@ func scatterHalves(h hypercube) {
 }
 
 // resultRoom returns where to build this rank's block.
-func resultRoom(p *coll.Plan) coll.Span {
+func resultRoom(p *coll.Schedule) coll.Span {
 	if p.InPlace {
 		return p.Temporary(p.Whole(coll.Recv).Size)
 	}
@@ -49,7 +49,7 @@ func resultRoom(p *coll.Plan) coll.Span {
 
 // ReduceScatterRing passes each block round a ring that ends at its owner, and every rank adds
 // its operand. It is ReduceScatterPairwise unless the operands commute.
-func ReduceScatterRing(p *coll.Plan) {
+func ReduceScatterRing(p *coll.Schedule) {
 	if !p.Commutes {
 		ReduceScatterPairwise(p)
 		return
@@ -78,7 +78,7 @@ func ReduceScatterRing(p *coll.Plan) {
 
 // ReduceScatterPairwise sends each block straight to its owner, one partner at a time. The
 // operands of the lower ranks arrive in descending order, and then those of the higher.
-func ReduceScatterPairwise(p *coll.Plan) {
+func ReduceScatterPairwise(p *coll.Schedule) {
 	lower, result := p.Block(coll.Send, p.Rank), resultRoom(p)
 	var higher coll.Span
 	for i := 1; i < p.Size; i++ {

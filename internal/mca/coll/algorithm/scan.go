@@ -3,7 +3,7 @@ package algorithm
 import "github.com/covey-mpi/covey/internal/mca/coll"
 
 // ScanLinear passes the running result from each rank to the next. It also serves exscan.
-func ScanLinear(p *coll.Plan) {
+func ScanLinear(p *coll.Schedule) {
 	s := newScan(p)
 	if p.Rank > 0 {
 		s.extend(p.Rank - 1)
@@ -16,7 +16,7 @@ func ScanLinear(p *coll.Plan) {
 
 // ScanRecursiveDoubling doubles the run of ranks that a rank's result covers in each round. It
 // also serves exscan.
-func ScanRecursiveDoubling(p *coll.Plan) {
+func ScanRecursiveDoubling(p *coll.Schedule) {
 	s := newScan(p)
 	for distance := 1; distance < p.Size; distance *= 2 {
 		if p.Rank+distance < p.Size {
@@ -31,12 +31,12 @@ func ScanRecursiveDoubling(p *coll.Plan) {
 
 // scan is the reduction of a run of ranks that ends with this one.
 type scan struct {
-	*coll.Plan
+	*coll.Schedule
 	running coll.Span // at first, this rank's operand
 	room    coll.Span // where running moves to
 }
 
-func newScan(p *coll.Plan) *scan {
+func newScan(p *coll.Schedule) *scan {
 	s := &scan{p, p.Whole(coll.Send), p.Whole(coll.Recv)}
 	if p.Operation == coll.Exscan && p.Rank > 0 {
 		s.room = p.Temporary(p.Bytes)
@@ -47,7 +47,7 @@ func newScan(p *coll.Plan) *scan {
 // extend adds the run that comes just before, which a peer sends.
 func (s *scan) extend(peer int) {
 	if s.Operation == coll.Scan {
-		absorb(s.Plan, s.room, s.running, peer)
+		absorb(s.Schedule, s.room, s.running, peer)
 		s.running = s.room
 		return
 	}

@@ -85,7 +85,7 @@ func holder(branches []branch, rank int) int {
 }
 
 // place walks from the root down to this rank.
-func (kind Tree) place(p *coll.Plan) tree {
+func (kind Tree) place(p *coll.Schedule) tree {
 	t := tree{branch: branch{p.Root, 0, p.Size}, parent: -1}
 	for {
 		if t.children = kind(t.branch, t.parent < 0); t.top == p.Rank {
@@ -102,7 +102,7 @@ const maxSegments = 1024
 
 // segments cuts the Bytes of a call into at least one piece, of about the given size and of whole
 // elements. A size of 0 leaves them whole.
-func segments(p *coll.Plan, size int64) []coll.Span {
+func segments(p *coll.Schedule, size int64) []coll.Span {
 	if size == 0 || size >= p.Bytes {
 		return []coll.Span{{Size: p.Bytes}}
 	}
@@ -116,7 +116,7 @@ func segments(p *coll.Plan, size int64) []coll.Span {
 }
 
 // shares cuts the Bytes of a call into count parts of whole elements, as even as can be.
-func shares(p *coll.Plan, count int) []int64 {
+func shares(p *coll.Schedule, count int) []int64 {
 	unit, sizes := max(p.Unit, 1), make([]int64, count)
 	for i := range sizes {
 		sizes[i] = (p.Bytes/unit + int64(count-1-i)) / int64(count) * unit

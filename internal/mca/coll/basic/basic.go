@@ -38,7 +38,7 @@ var algorithms = [coll.Operations]coll.Algorithm{
 
 type module struct{}
 
-func (module) Choose(_ *coll.Team, shape coll.Shape) coll.Algorithm {
+func (module) Choose(_ *coll.Participants, shape coll.Shape) coll.Algorithm {
 	if sole := algorithm.Sole(shape); sole != nil {
 		return sole
 	}

@@ -38,12 +38,12 @@ const relayLimit = 8 << 10
 
 type module struct{}
 
-func (module) Choose(team *coll.Team, shape coll.Shape) coll.Algorithm {
-	if team.Hosts == nil || shape.Split > 0 {
+func (module) Choose(ranks *coll.Participants, shape coll.Shape) coll.Algorithm {
+	if ranks.Hosts == nil || shape.Split > 0 {
 		return nil
 	}
-	switch groups, o := byHost(team.Hosts), shape.Operation; {
-	case len(groups) == team.Size: // there is only one level
+	switch groups, o := byHost(ranks.Hosts), shape.Operation; {
+	case len(groups) == ranks.Size: // there is only one level
 	case o.Reduces() && !shape.Commutes && !consecutive(groups):
 		if o == coll.Allreduce && shape.Bytes <= relayLimit {
 			return orderedAllreduce

@@ -8,15 +8,15 @@ import (
 
 // levels is a rank's place in the two levels of a call.
 type levels struct {
-	*coll.Plan
+	*coll.Schedule
 	groups  [][]int // the ranks of each host
 	leaders []int   // of each host: the root on its own, elsewhere the first rank
 	local   []int   // the ranks of this host
 	leader  int     // of this host
 }
 
-func levelsOf(p *coll.Plan) levels {
-	l := levels{Plan: p, groups: byHost(p.Hosts)}
+func levelsOf(p *coll.Schedule) levels {
+	l := levels{Schedule: p, groups: byHost(p.Hosts)}
 	for _, group := range l.groups {
 		leader := group[0]
 		if p.Hosts[leader] == p.Hosts[p.Root] {
@@ -50,20 +50,20 @@ func (l levels) atLeader(size int64) coll.Span {
 	return l.Temporary(size)
 }
 
-func barrier(p *coll.Plan) {
+func barrier(p *coll.Schedule) {
 	l := levelsOf(p)
 	l.within(coll.Stage{Operation: coll.Gather})
 	l.between(coll.Stage{Operation: coll.Barrier})
 	l.within(coll.Stage{Operation: coll.Bcast})
 }
 
-func bcast(p *coll.Plan) {
+func bcast(p *coll.Schedule) {
 	l, stage := levelsOf(p), coll.Stage{Operation: coll.Bcast, Bytes: p.Bytes, Recv: p.Whole(coll.Recv)}
 	l.between(stage)
 	l.within(stage)
 }
 
-func reduce(p *coll.Plan) {
+func reduce(p *coll.Schedule) {
 	l, partial := levelsOf(p), p.Whole(coll.Recv)
 	if p.Rank != p.Root {
 		partial = l.atLeader(p.Bytes)
@@ -72,7 +72,7 @@ func reduce(p *coll.Plan) {
 	l.between(coll.Stage{Operation: coll.Reduce, Bytes: p.Bytes, Send: partial, Recv: p.Whole(coll.Recv)})
 }
 
-func allreduce(p *coll.Plan) {
+func allreduce(p *coll.Schedule) {
 	l, result := levelsOf(p), p.Whole(coll.Recv)
 	l.within(coll.Stage{Operation: coll.Reduce, Bytes: p.Bytes, Send: p.Whole(coll.Send), Recv: result})
 	l.between(coll.Stage{Operation: coll.Allreduce, Bytes: p.Bytes, Send: result, Recv: result})
@@ -81,7 +81,7 @@ func allreduce(p *coll.Plan) {
 
 // orderedAllreduce is for operands that cannot be combined within a host, since another host's
 // come between them. Each leader gets them all, and combines them in rank order.
-func orderedAllreduce(p *coll.Plan) {
+func orderedAllreduce(p *coll.Schedule) {
 	l, result := levelsOf(p), p.Whole(coll.Recv)
 	all := l.atLeader(p.Bytes * int64(p.Size))
 	if l.pool(all); p.Rank == l.leader {
@@ -143,7 +143,7 @@ func (l levels) pool(all coll.Span) {
 	l.between(coll.Stage{Operation: coll.Allgather, Sizes: hosts, Send: ours, Recv: all})
 }
 
-func allgather(p *coll.Plan) {
+func allgather(p *coll.Schedule) {
 	l, result := levelsOf(p), p.Blocks(coll.Recv, 0, p.Size)
 	if p.Rank == l.leader {
 		all := l.inHostOrder(coll.Recv)
@@ -155,7 +155,7 @@ func allgather(p *coll.Plan) {
 	l.within(coll.Stage{Operation: coll.Bcast, Bytes: result.Size, Recv: result})
 }
 
-func gather(p *coll.Plan) {
+func gather(p *coll.Schedule) {
 	l := levelsOf(p)
 	local, hosts := l.sizes()
 	ours, all := l.atLeader(coll.Total(local)), coll.Span{}
@@ -169,7 +169,7 @@ func gather(p *coll.Plan) {
 	}
 }
 
-func scatter(p *coll.Plan) {
+func scatter(p *coll.Schedule) {
 	l := levelsOf(p)
 	local, hosts := l.sizes()
 	ours, all := l.atLeader(coll.Total(local)), coll.Span{}

@@ -37,13 +37,13 @@ func (l *lane) program(call *coll.Call) *program {
 	p := &program{shape: shape}
 	l.programs = append(l.programs, p)
 	// Each rank looks at every schedule, so that all agree on whether they fit.
-	for rank := range l.Team.Size {
-		plan, err := l.Modules.Plan(l.Team, rank, shape, nil)
-		if err != nil || !fits(plan) {
+	for rank := range l.Participants.Size {
+		schedule, err := l.Modules.Schedule(l.Participants, rank, shape, nil)
+		if err != nil || !fits(schedule) {
 			return p
 		}
 		if rank == l.Comm.Rank {
-			p.bind(plan, l.peers)
+			p.bind(schedule, l.peers)
 		}
 	}
 	p.fits = true
@@ -51,9 +51,9 @@ func (l *lane) program(call *coll.Call) *program {
 }
 
 // fits reports whether a schedule sends each peer at most one message, and one that a mailbox holds.
-func fits(plan *coll.Plan) bool {
-	served := []int{plan.Rank}
-	for _, s := range plan.Steps {
+func fits(schedule *coll.Schedule) bool {
+	served := []int{schedule.Rank}
+	for _, s := range schedule.Steps {
 		if s.Action == coll.SendCopyStep || s.Action == coll.SendStep && (s.A.Size > maxBytes || slices.Contains(served, s.Peer)) {
 			return false
 		}
@@ -65,13 +65,13 @@ func fits(plan *coll.Plan) bool {
 }
 
 // bind moves each receive to the next wait. Sends never block, so steps can then run strictly in order.
-func (p *program) bind(plan *coll.Plan, peers []peer) {
+func (p *program) bind(schedule *coll.Schedule, peers []peer) {
 	// Whole cache lines, which also aligns any element.
-	p.operand, p.result = make([]byte, plan.Bytes, 256), make([]byte, plan.Bytes, 256)
-	memory := [...][]byte{coll.Send: p.operand, coll.Recv: p.result, coll.Scratch: make([]byte, plan.ScratchSize)}
+	p.operand, p.result = make([]byte, schedule.Bytes, 256), make([]byte, schedule.Bytes, 256)
+	memory := [...][]byte{coll.Send: p.operand, coll.Recv: p.result, coll.Scratch: make([]byte, schedule.ScratchSize)}
 	at := func(s coll.Span) []byte { return memory[s.Role][s.Offset:][:s.Size] }
 	var receives []step
-	for _, s := range plan.Steps {
+	for _, s := range schedule.Steps {
 		switch bound := (step{s.Action, &peers[s.Peer], at(s.Dst), at(s.A), at(s.B)}); s.Action {
 		case coll.RecvStep:
 			receives = append(receives, bound)

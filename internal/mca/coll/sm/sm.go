@@ -53,14 +53,14 @@ const slotSize = 512
 
 func slotAt(board []byte, index int) *slot { return shm.At[slot](board, index*slotSize) }
 
-func (*module) Choose(*coll.Team, coll.Shape) coll.Algorithm { return nil }
+func (*module) Choose(*coll.Participants, coll.Shape) coll.Algorithm { return nil }
 
 func (m *module) NewLane(site coll.Site) (coll.Lane, int32) {
 	posting, ok := pml.As[pml.Posting](site.Messages)
-	if !ok || site.Team.Size > maxRanks {
+	if !ok || site.Participants.Size > maxRanks {
 		return nil, 0
 	}
-	l := &lane{Site: site, module: m, engine: site.Joins.Engine, peers: make([]peer, site.Team.Size)}
+	l := &lane{Site: site, module: m, engine: site.Joins.Engine, peers: make([]peer, site.Participants.Size)}
 	var own []byte
 	for rank := range l.peers {
 		if rank == site.Comm.Rank {

@@ -80,9 +80,9 @@ var reduceScatterRules = []rule{
 	{0, 0, algorithm.ReduceScatterRing},
 }
 
-// crowdedRules come first where ranks take turns on their cores. Each round of messages then costs
+// oversubscribedRules come first where ranks take turns on their cores. Each round of messages then costs
 // a pass of the scheduler and little runs in parallel, so few rounds and few messages win.
-var crowdedRules = [coll.Operations][]rule{
+var oversubscribedRules = [coll.Operations][]rule{
 	coll.Barrier: {{2, 0, algorithm.BarrierBruck}, {0, 0, algorithm.AllreduceTree(wide)}},
 	coll.Bcast:   {{0, 0, algorithm.Bcast(wide, 0)}},
 	coll.Reduce:  {{0, 0, algorithm.Reduce(wide, 0)}},

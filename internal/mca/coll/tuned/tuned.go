@@ -32,17 +32,17 @@ type module struct {
 	forced [coll.Operations]coll.Algorithm
 }
 
-func (m *module) Choose(team *coll.Team, shape coll.Shape) coll.Algorithm {
+func (m *module) Choose(ranks *coll.Participants, shape coll.Shape) coll.Algorithm {
 	if sole := algorithm.Sole(shape); sole != nil {
 		return sole
 	}
 	if forced := m.forced[shape.Operation]; forced != nil {
 		return forced
 	}
-	if team.Crowded {
-		if fit := firstFit(crowdedRules[shape.Operation], team.Size, shape.Bytes); fit != nil {
+	if ranks.Oversubscribed {
+		if fit := firstFit(oversubscribedRules[shape.Operation], ranks.Size, shape.Bytes); fit != nil {
 			return fit
 		}
 	}
-	return firstFit(rules[shape.Operation], team.Size, shape.Bytes)
+	return firstFit(rules[shape.Operation], ranks.Size, shape.Bytes)
 }

@@ -120,7 +120,7 @@ func (s *server) update(h header, strips, data []byte) {
 
 func (s *server) kernel(h header) op.Func {
 	if s.kernels[h.element] == nil {
-		s.kernels[h.element] = op.TableOf(datatype.FromCode(h.element), s.Foreign)
+		s.kernels[h.element] = op.TableOf(datatype.FromCode(h.element), s.CNumbers)
 	}
 	return s.kernels[h.element][h.op]
 }

@@ -45,7 +45,7 @@ func open(env *osc.Env) *module {
 	m := &module{env: env, parts: s.Parts, pace: 4095}
 	m.controls = unsafe.Slice((*control)(unsafe.Pointer(&s.Control[0])), len(s.Parts))
 	m.syncs.Store(math.MaxUint32 - 8) // so that every test sees it wrap
-	if env.Engine.Crowded() {
+	if env.Engine.Oversubscribed() {
 		m.pace = 15
 	}
 	return m

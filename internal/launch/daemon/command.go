@@ -2,24 +2,24 @@ package daemon
 
 import "errors"
 
-// Errand is a rank's request to mpirun, which answers with an Outcome.
-type Errand struct {
+// Command is a rank's request to mpirun, which answers with an Outcome.
+type Command struct {
 	ID   int
 	Data []byte
 }
 
-// Outcome is the result of an errand, or why it failed.
+// Outcome is the result of a command, or why it failed.
 type Outcome struct {
 	ID            int
 	Value, Reason string
 }
 
-func (r relay) Errand(data []byte) (string, error) {
+func (r relay) Command(data []byte) (string, error) {
 	outcome := make(chan Outcome, 1)
 	r.Do(func() {
 		r.lastID++
-		r.errands[r.lastID] = outcome
-		r.route(Message{From: r.self, To: Head, Body: Errand{r.lastID, data}})
+		r.commands[r.lastID] = outcome
+		r.route(Message{From: r.self, To: Head, Body: Command{r.lastID, data}})
 	})
 	o := <-outcome
 	if o.Reason != "" {

@@ -54,10 +54,10 @@ type Step struct {
 	Dst, A, B Span
 }
 
-// Plan is the schedule of one rank for one shape. It ends with an implied wait.
-type Plan struct {
+// Schedule is the schedule of one rank for one shape. It ends with an implied wait.
+type Schedule struct {
 	Rank int
-	Team
+	Participants
 	Shape
 	// Sizes holds the size of each rank's block, where they differ and every rank knows them all.
 	Sizes       []int64
@@ -72,16 +72,16 @@ type Plan struct {
 	err     error
 }
 
-// Plan returns the schedule of a rank.
-func (m Modules) Plan(team Team, rank int, shape Shape, sizes []int64) (*Plan, error) {
-	p := &Plan{Rank: rank, Team: team, Shape: shape, Sizes: slices.Clone(sizes), modules: m, class: shape.sizeClass()}
+// Schedule returns the schedule of a rank.
+func (m Modules) Schedule(ranks Participants, rank int, shape Shape, sizes []int64) (*Schedule, error) {
+	p := &Schedule{Rank: rank, Participants: ranks, Shape: shape, Sizes: slices.Clone(sizes), modules: m, class: shape.sizeClass()}
 	p.build(nil)
-	p.Hosts, p.offsets = nil, nil // they grow with the team, and a cached plan has no use for them
+	p.Hosts, p.offsets = nil, nil // they grow with the ranks, and a cached schedule has no use for them
 	return p, p.err
 }
 
 // build runs an algorithm, or the one that the modules choose.
-func (p *Plan) build(algorithm Algorithm) {
+func (p *Schedule) build(algorithm Algorithm) {
 	if len(p.Sizes) > 0 {
 		p.offsets = make([]int64, len(p.Sizes)+1)
 		for i, size := range p.Sizes {
@@ -89,7 +89,7 @@ func (p *Plan) build(algorithm Algorithm) {
 		}
 	}
 	if algorithm == nil {
-		algorithm, p.err = p.modules.choose(&p.Team, p.Shape)
+		algorithm, p.err = p.modules.choose(&p.Participants, p.Shape)
 	}
 	if p.err == nil {
 		algorithm(p)
@@ -97,7 +97,7 @@ func (p *Plan) build(algorithm Algorithm) {
 }
 
 // Peers returns the ranks that the blocks of a buffer stand for: on an intercommunicator, the other group.
-func (p *Plan) Peers() (first, count int) {
+func (p *Schedule) Peers() (first, count int) {
 	if split := int(p.Split); p.Rank < split {
 		return split, p.Size - split
 	} else if split > 0 {
@@ -107,7 +107,7 @@ func (p *Plan) Peers() (first, count int) {
 }
 
 // Whole returns a buffer that holds just this rank's data.
-func (p *Plan) Whole(role Role) Span {
+func (p *Schedule) Whole(role Role) Span {
 	switch {
 	case p.Operation.Irregular():
 		return Span{role, 0, Entire}
@@ -120,7 +120,7 @@ func (p *Plan) Whole(role Role) Span {
 }
 
 // Blocks returns the blocks from first up to end, of a buffer in which they follow one another.
-func (p *Plan) Blocks(role Role, first, end int) Span {
+func (p *Schedule) Blocks(role Role, first, end int) Span {
 	if p.offsets != nil {
 		return Span{role, p.offsets[first], p.offsets[end] - p.offsets[first]}
 	}
@@ -132,7 +132,7 @@ func (p *Plan) Blocks(role Role, first, end int) Span {
 }
 
 // Block returns one block of a buffer that has one for each peer.
-func (p *Plan) Block(role Role, index int) Span {
+func (p *Schedule) Block(role Role, index int) Span {
 	if p.Operation.Irregular() {
 		return Span{role, int64(index), Listed}
 	}
@@ -140,7 +140,7 @@ func (p *Plan) Block(role Role, index int) Span {
 }
 
 // Temporary sets aside scratch space.
-func (p *Plan) Temporary(size int64) Span {
+func (p *Schedule) Temporary(size int64) Span {
 	s := Span{Scratch, p.used, size}
 	p.used += (size + 63) &^ 63
 	p.ScratchSize = max(p.ScratchSize, p.used)
@@ -148,7 +148,7 @@ func (p *Plan) Temporary(size int64) Span {
 }
 
 // mayShare reports whether two spans can have memory in common.
-func (p *Plan) mayShare(a, b Span) bool {
+func (p *Schedule) mayShare(a, b Span) bool {
 	if a.Role == b.Role {
 		return a.Offset < b.Offset+b.Size && b.Offset < a.Offset+a.Size
 	}
@@ -157,7 +157,7 @@ func (p *Plan) mayShare(a, b Span) bool {
 
 // Landing returns where to receive an operand that is to be combined with mine into dst: dst itself
 // if that is free, and otherwise space that the next Landing may return again.
-func (p *Plan) Landing(dst, mine Span) Span {
+func (p *Schedule) Landing(dst, mine Span) Span {
 	if !p.mayShare(dst, mine) {
 		return dst
 	}
@@ -168,55 +168,57 @@ func (p *Plan) Landing(dst, mine Span) Span {
 }
 
 // Ahead returns the rank that is distance places after this one, round the ring of ranks.
-func (p *Plan) Ahead(distance int) int { return ((p.Rank+distance)%p.Size + p.Size) % p.Size }
+func (p *Schedule) Ahead(distance int) int { return ((p.Rank+distance)%p.Size + p.Size) % p.Size }
 
 // message adds a send or a receive. Most blocks of a large alltoallv tend to be empty.
-func (p *Plan) message(s Step) {
+func (p *Schedule) message(s Step) {
 	s.Optional = p.Operation == Alltoallv
 	p.Steps = append(p.Steps, s)
 }
 
 // Send starts to send data. Messages between two ranks match in the order of their steps.
-func (p *Plan) Send(peer int, data Span) { p.message(Step{Action: SendStep, Peer: peer, A: data}) }
+func (p *Schedule) Send(peer int, data Span) { p.message(Step{Action: SendStep, Peer: peer, A: data}) }
 
 // SendCopy is Send by way of other space, which leaves data free at once.
-func (p *Plan) SendCopy(peer int, data, via Span) {
+func (p *Schedule) SendCopy(peer int, data, via Span) {
 	p.message(Step{Action: SendCopyStep, Peer: peer, A: data, Dst: via})
 }
 
 // Recv starts to receive data.
-func (p *Plan) Recv(peer int, data Span) { p.message(Step{Action: RecvStep, Peer: peer, Dst: data}) }
+func (p *Schedule) Recv(peer int, data Span) {
+	p.message(Step{Action: RecvStep, Peer: peer, Dst: data})
+}
 
 // Wait waits for every send and receive so far.
-func (p *Plan) Wait() {
+func (p *Schedule) Wait() {
 	if n := len(p.Steps); n > 0 && p.Steps[n-1].Action != WaitStep {
 		p.Steps = append(p.Steps, Step{Action: WaitStep})
 	}
 }
 
 // Exchange sends to one rank and receives from another, and waits.
-func (p *Plan) Exchange(to int, out Span, from int, in Span) {
+func (p *Schedule) Exchange(to int, out Span, from int, in Span) {
 	p.Send(to, out)
 	p.Recv(from, in)
 	p.Wait()
 }
 
 // Copy sets dst to src.
-func (p *Plan) Copy(dst, src Span) {
+func (p *Schedule) Copy(dst, src Span) {
 	if dst != src && src.Size != 0 {
 		p.Steps = append(p.Steps, Step{Action: CopyStep, Dst: dst, A: src})
 	}
 }
 
 // Apply sets dst to a op b. Dst may be either of them.
-func (p *Plan) Apply(dst, a, b Span) {
+func (p *Schedule) Apply(dst, a, b Span) {
 	if dst.Size > 0 {
 		p.Steps = append(p.Steps, Step{Action: CombineStep, Dst: dst, A: a, B: b})
 	}
 }
 
 // Combine sets dst to the reduction of this rank's operand and a peer's, the lower rank's first.
-func (p *Plan) Combine(dst, mine Span, peer int, theirs Span) {
+func (p *Schedule) Combine(dst, mine Span, peer int, theirs Span) {
 	if peer < p.Rank {
 		mine, theirs = theirs, mine
 	}
