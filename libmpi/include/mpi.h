@@ -4,7 +4,7 @@
 #ifndef COVEY_MPI_H
 #define COVEY_MPI_H
 
-#define COVEY_VERSION "0.1.0"
+#define COVEY_VERSION "0.2.0"
 
 #include <stdint.h>
 
