@@ -5,10 +5,10 @@ import (
 	"unsafe"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
-	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/data/op"
 	"github.com/covey-mpi/covey/internal/mca/osc"
+	"github.com/covey-mpi/covey/internal/rma"
 )
 
 // The MPI classes of a window's errors.
@@ -26,7 +26,7 @@ var (
 // then owns its slices. Two accesses to one element must not overlap in time, unless both only read
 // or both are atomic. Any goroutine may make accesses; epochs belong to the whole rank.
 type Window[T any] struct {
-	inner   *core.Window
+	inner   *rma.Window
 	comm    *Comm
 	element *datatype.Type
 	kernels *op.Table
@@ -36,13 +36,13 @@ type Window[T any] struct {
 // NewWindow makes a window of each rank's local slice. It is collective.
 func NewWindow[T any](c *Comm, local []T) (*Window[T], error) {
 	memory := datatype.Of(local)
-	return newWindow[T](c, "NewWindow", core.WindowConfig{Flavor: core.Created, Memory: memory.Bytes(), Size: memory.Size()})
+	return newWindow[T](c, "NewWindow", rma.Config{Flavor: rma.Created, Memory: memory.Bytes(), Size: memory.Size()})
 }
 
 // AllocateWindow makes a window in which this rank has n zero elements. It is collective. On one
 // host it is much the faster kind, because its ranks share the memory.
 func AllocateWindow[T any](c *Comm, n int) (*Window[T], error) {
-	config := core.WindowConfig{Flavor: core.Allocated}
+	config := rma.Config{Flavor: rma.Allocated}
 	size, fits := datatype.Multiply(int64(n), int64(sizeOf[T]()))
 	if n < 0 || !fits {
 		size, config.Refusal = 0, errs.New(errs.Count, "a window cannot have %d elements", n)
@@ -51,7 +51,7 @@ func AllocateWindow[T any](c *Comm, n int) (*Window[T], error) {
 	return newWindow[T](c, "AllocateWindow", config)
 }
 
-func newWindow[T any](c *Comm, call string, config core.WindowConfig) (w *Window[T], err error) {
+func newWindow[T any](c *Comm, call string, config rma.Config) (w *Window[T], err error) {
 	defer c.enter(call).Leave()
 	kind := kindOf(reflect.TypeFor[T]())
 	config.Unit, config.CNumbers = int64(max(sizeOf[T](), 1)), noCNumbers{}
@@ -62,7 +62,7 @@ func newWindow[T any](c *Comm, call string, config core.WindowConfig) (w *Window
 	}
 	w = &Window[T]{comm: c, element: datatype.Basic(kind, config.Unit, 1), integer: kind == datatype.Signed || kind == datatype.Unsigned}
 	w.kernels = op.TableOf(w.element, noCNumbers{})
-	if w.inner, err = c.core().NewWindow(config); err != nil {
+	if w.inner, err = rma.NewWindow(c.core(), config); err != nil {
 		return nil, c.wrap(call, err)
 	}
 	return w, nil
@@ -163,10 +163,10 @@ func (w *Window[T]) Sync() error {
 	return w.comm.wrap("Window.Sync", w.inner.Sync())
 }
 
-func (w *Window[T]) describe(o osc.Op, origin, result []T, target, at int) core.WindowAccess {
+func (w *Window[T]) describe(o osc.Op, origin, result []T, target, at int) rma.Access {
 	a := osc.Access{Op: o, Origin: datatype.Of(origin), Result: datatype.Of(result), Rank: target, Type: w.element, Count: int64(len(origin))}
 	if result != nil {
 		a.Count = int64(len(result))
 	}
-	return core.WindowAccess{Access: a, Displacement: int64(at), Fetch: result != nil, Kernels: w.kernels}
+	return rma.Access{Access: a, Displacement: int64(at), Fetch: result != nil, Kernels: w.kernels}
 }

@@ -4,9 +4,9 @@ import (
 	"unsafe"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
-	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/op"
 	"github.com/covey-mpi/covey/internal/mca/osc"
+	"github.com/covey-mpi/covey/internal/rma"
 )
 
 // Update is an atomic change to an element of a [Window]. Its target may compute it, so unlike an
@@ -69,7 +69,7 @@ func (w *Window[T]) GetSubarray(box []T, target, at int, shape, start, size []in
 	return w.accessBox("Window.GetSubarray", w.describe(osc.Get, nil, box, target, at), box, shape, start, size)
 }
 
-func (w *Window[T]) accessBox(call string, a core.WindowAccess, box []T, shape, start, size []int) (err error) {
+func (w *Window[T]) accessBox(call string, a rma.Access, box []T, shape, start, size []int) (err error) {
 	defer w.comm.enter(call).Leave()
 	if a.Type, err = boxLayout(box, shape, start, size); err == nil {
 		a.Count = 1

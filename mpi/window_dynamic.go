@@ -4,8 +4,8 @@ import (
 	"math"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
-	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/rma"
 )
 
 // The MPI classes of a dynamic window's errors.
@@ -21,7 +21,7 @@ type DynamicWindow[T any] struct{ *Window[T] }
 
 // NewDynamicWindow makes a window with nothing in it. It is collective.
 func NewDynamicWindow[T any](c *Comm) (*DynamicWindow[T], error) {
-	w, err := newWindow[T](c, "NewDynamicWindow", core.WindowConfig{Flavor: core.Dynamic})
+	w, err := newWindow[T](c, "NewDynamicWindow", rma.Config{Flavor: rma.Dynamic})
 	if err != nil {
 		return nil, err
 	}

@@ -36,7 +36,7 @@ func named(purpose, tag string) subjects {
 // CreateGroup is Create, but only the members of g take part. Calls that may run at the same
 // time on c have different tags.
 func (c *Comm) CreateGroup(g *group.Group, tag int) (*Comm, error) {
-	if err := cmp.Or(c.checkIntra(), checkTag(tag), c.checkSubgroup(g)); err != nil {
+	if err := cmp.Or(c.CheckIntra(), checkTag(tag), c.checkSubgroup(g)); err != nil {
 		return nil, err
 	}
 	return c.assemble(g, c.subjects("group", tag))
@@ -140,7 +140,7 @@ type swapper func(body []byte) ([]byte, error)
 // bridge makes an intercommunicator. The leaders swap their groups, and pass them on.
 func (c *Comm) bridge(leader int, swap swapper) (*Comm, error) {
 	if _, err := leaderOf(c.Group(), "local", leader); err != nil || c.Inter() {
-		return nil, cmp.Or(c.checkIntra(), err)
+		return nil, cmp.Or(c.CheckIntra(), err)
 	}
 	return c.derive(true, func(fresh *Comm, mine seat) (bool, error) {
 		local, err := share(c, member{c.instance.Proc(), mine})

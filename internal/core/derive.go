@@ -238,7 +238,8 @@ func (c *Comm) CheckInter() error {
 	return nil
 }
 
-func (c *Comm) checkIntra() error {
+// CheckIntra reports an error if c is an intercommunicator.
+func (c *Comm) CheckIntra() error {
 	if c.Inter() {
 		return errs.New(errs.Comm, "the communicator is an intercommunicator, which this call does not take")
 	}

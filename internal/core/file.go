@@ -57,7 +57,7 @@ func (s *service) open(c *Comm, tag int, serve func(rank int, q query)) {
 }
 
 func (s *service) listen() {
-	s.listening = s.comm.irecv(datatype.Of(s.inbox[:]), request.AnySource, s.tag)
+	s.listening = s.comm.IrecvLocked(datatype.Of(s.inbox[:]), request.AnySource, s.tag)
 	s.listening.Then(s)
 }
 

@@ -73,9 +73,9 @@ func (in *Instance) awaitOutside(f func() error) error {
 }
 
 // Leave is a rank's last word to other jobs. It serves those that are connected until they have
-// all that it has sent, and lets those that it has spawned outlive it. First it ends its windows' epochs.
+// all that it has sent, and lets those that it has spawned outlive it. First it runs the finalizers.
 func (in *Instance) Leave() error {
-	in.endEpochs()
+	in.runFinalizers()
 	in.engine.Lock()
 	defer in.engine.Unlock()
 	in.abroad.left = true

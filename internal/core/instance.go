@@ -79,7 +79,6 @@ type Instance struct {
 	pml    pml.Module     // needs the engine's lock, since the first contact with another job may replace it
 	calls  *observe.Calls // nil unless a tool watches them
 	colls  *coll.Runner
-	oscs   []*osc.Component
 	joins  request.Joins
 	pool   bytepool.Pool
 
@@ -97,13 +96,14 @@ type Instance struct {
 	early       *earlyStart // nil unless Start did not wait for the other ranks
 	deferral    deferral
 	closing     sync.Once
-	windows     sync.Map // its keys are the windows that have not been freed
+	finalizers  sync.Map // its keys are the *func() of OnFinalize
+	components  Components
 	tools
 }
 
 // Start makes a rank. Unless it is for a session, it returns once every rank of the job has called it.
 func Start(config Config) (*Instance, error) {
-	in := &Instance{pmi: config.PMI, oscs: config.Components.OSC, caller: config.Caller}
+	in := &Instance{pmi: config.PMI, components: config.Components, caller: config.Caller}
 	if in.caller == nil {
 		in.caller = callsite.Caller
 	}

@@ -114,7 +114,7 @@ func (c *Comm) checkMeeting(root int) error {
 	if root < 0 || root >= c.Size() {
 		return errs.New(errs.Root, "the root is %d, which is not from 0 to %d", root, c.Size()-1)
 	}
-	return cmp.Or(c.checkIntra(), c.instance.checkDynamics())
+	return cmp.Or(c.CheckIntra(), c.instance.checkDynamics())
 }
 
 // meet is a bridge over the line that the root gets from open.

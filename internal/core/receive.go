@@ -57,15 +57,7 @@ func (c *Comm) checkedIrecv(buf datatype.Buffer, source, tag int) (*request.Requ
 	if err := c.CheckRecv(source, tag); err != nil {
 		return nil, err
 	}
-	return c.irecv(buf, source, tag), nil
-}
-
-// irecv needs the lock.
-func (c *Comm) irecv(buf datatype.Buffer, source, tag int) *request.Request {
-	if source == request.ProcNull {
-		return c.instance.joins.Completed(fromNobody)
-	}
-	return c.instance.pml.Irecv(&c.p, buf, source, tag)
+	return c.IrecvLocked(buf, source, tag), nil
 }
 
 // Message is a message that a probe has taken out of matching.

@@ -155,7 +155,7 @@ func (c *Comm) exchange(x *Exchange, mode pml.Mode) (*request.Request, error) {
 		out = x.Recv
 	}
 	if x.Dest == request.ProcNull || in.pml.TrySend(&c.p, out, x.Dest, x.SendTag) {
-		return c.irecv(x.Recv, x.Source, x.RecvTag), nil
+		return c.IrecvLocked(x.Recv, x.Source, x.RecvTag), nil
 	}
 	var send *request.Request
 	if x.Replace {
@@ -163,5 +163,5 @@ func (c *Comm) exchange(x *Exchange, mode pml.Mode) (*request.Request, error) {
 	} else {
 		send = in.pml.Isend(&c.p, out, x.Dest, x.SendTag, mode)
 	}
-	return in.joins.Both(c.irecv(x.Recv, x.Source, x.RecvTag), send), nil
+	return in.joins.Both(c.IrecvLocked(x.Recv, x.Source, x.RecvTag), send), nil
 }

@@ -36,7 +36,7 @@ func TopologyOf[T topo.Topology](c *Comm) (T, error) {
 // arrange returns a communicator of the ranks with the same color, and a topology. Ranks keep
 // their order: the launcher has already put neighbours in it close together.
 func (c *Comm) arrange(t topo.Topology, color int) (*Comm, error) {
-	if err := c.checkIntra(); err != nil {
+	if err := c.CheckIntra(); err != nil {
 		return nil, err
 	}
 	fresh, err := c.Split(color, 0)

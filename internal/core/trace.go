@@ -2,6 +2,7 @@ package core
 
 import (
 	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/mca/osc"
 	"github.com/covey-mpi/covey/internal/tools/trace"
 	"github.com/covey-mpi/covey/internal/tools/trace/monitoring"
 )
@@ -22,11 +23,10 @@ func (in *Instance) startTrace(environ []string) error {
 	return nil
 }
 
-// monitor has the window's accesses recorded with the rank's messages.
-func (w *Window) monitor() {
-	if in := w.comm.instance; in.monitor != nil {
-		in.engine.Lock()
-		defer in.engine.Unlock()
-		w.module = in.monitor.Window(w.module, &w.comm.p)
+// ObserveWindowLocked returns the module to use for a window on c, so that tools see its accesses.
+func (c *Comm) ObserveWindowLocked(module osc.Module) osc.Module {
+	if monitor := c.instance.monitor; monitor != nil {
+		return monitor.Window(module, &c.p)
 	}
+	return module
 }

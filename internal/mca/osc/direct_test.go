@@ -6,15 +6,15 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/mca/btl/btltest"
 	"github.com/covey-mpi/covey/internal/mca/osc"
+	"github.com/covey-mpi/covey/internal/rma"
 )
 
 // Each rank fills rank 0's memory with its own number. A get that outlived its lock would see another's.
 func TestRDMACarriesPutsAndGetsAndEndsBeforeTheUnlock(t *testing.T) {
 	fabric := &btltest.Fabric{Seed: 2}
-	setup{flavor: core.Created, fabric: fabric}.run(t, func(w *core.Window) (err error) {
+	setup{flavor: rma.Created, fabric: fabric}.run(t, func(w *rma.Window) (err error) {
 		mine := slices.Repeat([]int32{int32(w.Rank() + 1)}, 1000)
 		for round := 0; round < 100 && err == nil; round++ {
 			got := make([]int32, len(mine))

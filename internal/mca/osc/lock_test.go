@@ -13,17 +13,18 @@ import (
 	"github.com/covey-mpi/covey/internal/components"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/mca/osc"
+	"github.com/covey-mpi/covey/internal/rma"
 	"github.com/covey-mpi/covey/internal/test/localjob"
 )
 
 // onComponents runs a job under each component. Its ranks share the function that prepare returns,
 // and end without freeing their window.
-func onComponents(t *testing.T, size int, prepare func() func(w *core.Window) error) {
+func onComponents(t *testing.T, size int, prepare func() func(w *rma.Window) error) {
 	for _, component := range []string{"sm", "pt2pt"} {
 		t.Run(component, func(t *testing.T) {
 			run := prepare()
 			err := localjob.Run(size, components.All(), []string{"osc=" + component}, func(in *core.Instance) error {
-				w, err := in.World().NewWindow(core.WindowConfig{Flavor: core.Allocated, Size: 4, Unit: 1})
+				w, err := rma.NewWindow(in.World(), rma.Config{Flavor: rma.Allocated, Size: 4, Unit: 1})
 				if err != nil {
 					return err
 				}
@@ -42,9 +43,9 @@ const queued = 50 * time.Millisecond
 
 // Each reader leaves only once the other has come in, or has been kept out for a while.
 func TestOverlappingSharedLocksLetExclusiveOnesIn(t *testing.T) {
-	onComponents(t, 4, func() func(w *core.Window) error {
+	onComponents(t, 4, func() func(w *rma.Window) error {
 		var entries, written atomic.Int32
-		return func(w *core.Window) (err error) {
+		return func(w *rma.Window) (err error) {
 			if w.Rank() >= 2 {
 				for entries.Load() < 2 {
 					time.Sleep(time.Millisecond)
@@ -66,11 +67,11 @@ func TestOverlappingSharedLocksLetExclusiveOnesIn(t *testing.T) {
 }
 
 func TestARankThatRelocksAtOnceLetsOthersIn(t *testing.T) {
-	onComponents(t, 3, func() func(w *core.Window) error {
+	onComponents(t, 3, func() func(w *rma.Window) error {
 		var served atomic.Int32
 		held := make(chan struct{})
 		announce := sync.OnceFunc(func() { close(held) })
-		return func(w *core.Window) (err error) {
+		return func(w *rma.Window) (err error) {
 			if w.Rank() > 0 {
 				<-held
 				defer served.Add(1)
@@ -91,9 +92,9 @@ func TestARankThatRelocksAtOnceLetsOthersIn(t *testing.T) {
 }
 
 func TestAHolderMayWaitForASharedLockBehindAnExclusiveOne(t *testing.T) {
-	onComponents(t, 4, func() func(w *core.Window) error {
+	onComponents(t, 4, func() func(w *rma.Window) error {
 		held, passed := make(chan struct{}), make(chan struct{})
-		return func(w *core.Window) (err error) {
+		return func(w *rma.Window) (err error) {
 			switch w.Rank() {
 			case 0:
 				err = w.LockAll(false)
@@ -116,8 +117,8 @@ func TestAHolderMayWaitForASharedLockBehindAnExclusiveOne(t *testing.T) {
 }
 
 func TestAnOpenEpochOnOneRankKeepsTheWindowOnAll(t *testing.T) {
-	onComponents(t, 3, func() func(w *core.Window) error {
-		return func(w *core.Window) (err error) {
+	onComponents(t, 3, func() func(w *rma.Window) error {
+		return func(w *rma.Window) (err error) {
 			if w.Rank() == 1 {
 				err = w.Lock(0, true, false)
 			}
@@ -135,10 +136,10 @@ func TestAnOpenEpochOnOneRankKeepsTheWindowOnAll(t *testing.T) {
 }
 
 func TestARankThatEndsInAnEpochKeepsNobodyWaiting(t *testing.T) {
-	onComponents(t, 4, func() func(w *core.Window) error {
+	onComponents(t, 4, func() func(w *rma.Window) error {
 		var locked sync.WaitGroup
 		locked.Add(2)
-		return func(w *core.Window) error {
+		return func(w *rma.Window) error {
 			switch w.Rank() {
 			case 0:
 				defer locked.Done()

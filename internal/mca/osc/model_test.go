@@ -19,6 +19,7 @@ import (
 	"github.com/covey-mpi/covey/internal/mca/btl/self"
 	"github.com/covey-mpi/covey/internal/mca/btl/sm"
 	"github.com/covey-mpi/covey/internal/mca/osc"
+	"github.com/covey-mpi/covey/internal/rma"
 	"github.com/covey-mpi/covey/internal/test/localjob"
 )
 
@@ -27,35 +28,35 @@ const ranks, share = 3, 20_000 // a target has a share of elements for each orig
 var word = datatype.Basic(datatype.Signed, 4, 4)
 
 // onWindows runs f on a window of each kind, whose displacements count bytes from zero.
-func onWindows(t *testing.T, f func(w *core.Window) error) {
+func onWindows(t *testing.T, f func(w *rma.Window) error) {
 	for name, s := range setups {
 		t.Run(name, func(t *testing.T) { s.run(t, f) })
 	}
 }
 
 type setup struct {
-	flavor core.Flavor
+	flavor rma.Flavor
 	params []string
 	fabric *btltest.Fabric
 }
 
 var setups = map[string]setup{
-	"sm allocated":     {core.Allocated, []string{"osc=sm"}, nil},
-	"pt2pt shared":     {core.Shared, []string{"osc=ucx"}, nil},
-	"pt2pt dynamic":    {core.Dynamic, []string{"osc=^ucx"}, nil},
-	"created and tcp":  {core.Created, []string{"btl=self,tcp"}, nil},
-	"created and rdma": {core.Created, nil, &btltest.Fabric{Seed: 1}},
+	"sm allocated":     {rma.Allocated, []string{"osc=sm"}, nil},
+	"pt2pt shared":     {rma.Shared, []string{"osc=ucx"}, nil},
+	"pt2pt dynamic":    {rma.Dynamic, []string{"osc=^ucx"}, nil},
+	"created and tcp":  {rma.Created, []string{"btl=self,tcp"}, nil},
+	"created and rdma": {rma.Created, nil, &btltest.Fabric{Seed: 1}},
 }
 
-func (s setup) run(t *testing.T, f func(w *core.Window) error) {
+func (s setup) run(t *testing.T, f func(w *rma.Window) error) {
 	linked := components.All()
 	if s.fabric != nil {
 		linked.BTL = []*btl.Component{self.Component, s.fabric.Over(btltest.Unreliable(sm.Component, s.fabric.Seed))}
 	}
 	err := localjob.Run(ranks, linked, s.params, func(in *core.Instance) error {
 		memory := datatype.Of(make([]int32, ranks*share)).Bytes()
-		w, err := in.World().NewWindow(core.WindowConfig{Flavor: s.flavor, Memory: memory, Size: int64(len(memory)), Unit: 1})
-		if err == nil && s.flavor == core.Dynamic {
+		w, err := rma.NewWindow(in.World(), rma.Config{Flavor: s.flavor, Memory: memory, Size: int64(len(memory)), Unit: 1})
+		if err == nil && s.flavor == rma.Dynamic {
 			err = errors.Join(w.Attach(0, memory[:1000]), w.Attach(1000, memory[1000:]))
 		}
 		if err == nil {
@@ -71,9 +72,9 @@ func (s setup) run(t *testing.T, f func(w *core.Window) error) {
 	}
 }
 
-func access(o osc.Op, origin, result []int32, rank, at int, t *datatype.Type, count int) *core.WindowAccess {
+func access(o osc.Op, origin, result []int32, rank, at int, t *datatype.Type, count int) *rma.Access {
 	a := osc.Access{Op: o, Origin: datatype.Of(origin), Result: datatype.Of(result), Rank: rank, Type: t, Count: int64(count)}
-	return &core.WindowAccess{Access: a, Displacement: 4 * int64(at), Fetch: result != nil}
+	return &rma.Access{Access: a, Displacement: 4 * int64(at), Fetch: result != nil}
 }
 
 // layout returns a type that takes n distinct elements of the first 3n, and their places.
@@ -92,7 +93,7 @@ func layout(r *rand.Rand, n int) (t *datatype.Type, places []int) {
 }
 
 // step makes a random access to this rank's share of a target, and to the model of that.
-func step(w *core.Window, r *rand.Rand, rank int, model []int32) (check func() error, err error) {
+func step(w *rma.Window, r *rand.Rand, rank int, model []int32) (check func() error, err error) {
 	n := 1 + r.IntN([]int{4, 300, share / 3}[r.IntN(3)])
 	t, places := layout(r, n)
 	o, at := []osc.Op{osc.Put, osc.Get, osc.Sum, osc.Replace, osc.NoOp}[r.IntN(5)], r.IntN(share-3*n+1)
@@ -120,7 +121,7 @@ func step(w *core.Window, r *rand.Rand, rank int, model []int32) (check func() e
 }
 
 func TestAccessesMatchAModelInEveryKindOfEpoch(t *testing.T) {
-	onWindows(t, func(w *core.Window) error {
+	onWindows(t, func(w *rma.Window) error {
 		r, models := rand.New(rand.NewPCG(1, uint64(w.Rank()))), new([ranks][share]int32)
 		for round := range 60 {
 			rank := r.IntN(ranks)
@@ -159,7 +160,7 @@ func TestAccessesMatchAModelInEveryKindOfEpoch(t *testing.T) {
 
 func TestAccumulatesOfAllThreadsAreAtomic(t *testing.T) {
 	const threads, rounds = 3, 200
-	onWindows(t, func(w *core.Window) error {
+	onWindows(t, func(w *rma.Window) error {
 		failures, ones := make([]error, threads), slices.Repeat([]int32{1}, 100)
 		err := w.LockAll(false)
 		var group sync.WaitGroup
@@ -185,7 +186,7 @@ func TestAccumulatesOfAllThreadsAreAtomic(t *testing.T) {
 
 func TestAnExclusiveLockExcludes(t *testing.T) {
 	const rounds = 50
-	onWindows(t, func(w *core.Window) (err error) {
+	onWindows(t, func(w *rma.Window) (err error) {
 		n := []int32{0}
 		for range rounds {
 			err = cmp.Or(err, w.Lock(1, true, false), w.Access(access(osc.Get, nil, n, 1, 0, word, 1)), w.Flush(1, true))
@@ -201,7 +202,7 @@ func TestAnExclusiveLockExcludes(t *testing.T) {
 }
 
 func TestARefusedAccessTouchesNothing(t *testing.T) {
-	onWindows(t, func(w *core.Window) error {
+	onWindows(t, func(w *rma.Window) error {
 		ones, got := slices.Repeat([]int32{1}, share), make([]int32, ranks*share)
 		if err := w.Access(access(osc.Put, ones, nil, 0, 0, word, share)); !errors.Is(err, errs.RMASync) {
 			return errors.Join(errors.New("a put outside an epoch was not refused as such"), err)

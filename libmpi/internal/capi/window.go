@@ -7,12 +7,12 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/shm"
-	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/rma"
 )
 
 type window struct {
-	*core.Window
+	*rma.Window
 	reporter
 	labels
 	session *session
@@ -51,11 +51,11 @@ var windowHints = []hint{
 const apartKey = "alloc_shared_noncontig"
 
 // newWindow stores the address of the window's memory in base, unless that is nil.
-func newWindow(m *comm, f *info, config core.WindowConfig, base *uintptr, out *handle) (err error) {
+func newWindow(m *comm, f *info, config rma.Config, base *uintptr, out *handle) (err error) {
 	config.CNumbers, config.Apart = host, f.word(apartKey) == "true"
 	w := &window{session: m.session, size: int(config.Size), unit: int32(config.Unit), model: abiWinUnified}
 	w.flavor, *out = abiWinFlavorCreate+int32(config.Flavor), abiWinNull
-	if w.Window, err = m.NewWindow(config); err != nil {
+	if w.Window, err = rma.NewWindow(m.Comm, config); err != nil {
 		return err
 	}
 	if w.handle, err = windows.add(w); err != nil {
@@ -91,7 +91,7 @@ func (c *call) exposed(i int, size int64) []byte {
 }
 
 func (c *call) mpiWinCreate(base uintptr, size, unit int64, f *info, m *comm, out *handle) error {
-	config := core.WindowConfig{Flavor: core.Created, Memory: c.exposed(0, size), Size: size, Unit: unit}
+	config := rma.Config{Flavor: rma.Created, Memory: c.exposed(0, size), Size: size, Unit: unit}
 	config.Refusal = c.err
 	err := newWindow(m, f, config, nil, out)
 	if err == nil {
@@ -100,21 +100,21 @@ func (c *call) mpiWinCreate(base uintptr, size, unit int64, f *info, m *comm, ou
 	return err
 }
 
-func (c *call) allocateWindow(flavor core.Flavor, size, unit int64, f *info, m *comm, out *handle) error {
+func (c *call) allocateWindow(flavor rma.Flavor, size, unit int64, f *info, m *comm, out *handle) error {
 	base := (*uintptr)(c.output(4))
-	return newWindow(m, f, core.WindowConfig{Flavor: flavor, Size: size, Unit: unit, Refusal: c.err}, base, out)
+	return newWindow(m, f, rma.Config{Flavor: flavor, Size: size, Unit: unit, Refusal: c.err}, base, out)
 }
 
 func (c *call) mpiWinAllocate(size, unit int64, f *info, m *comm, _ uintptr, out *handle) error {
-	return c.allocateWindow(core.Allocated, size, unit, f, m, out)
+	return c.allocateWindow(rma.Allocated, size, unit, f, m, out)
 }
 
 func (c *call) mpiWinAllocateShared(size, unit int64, f *info, m *comm, _ uintptr, out *handle) error {
-	return c.allocateWindow(core.Shared, size, unit, f, m, out)
+	return c.allocateWindow(rma.Shared, size, unit, f, m, out)
 }
 
 func (*call) mpiWinCreateDynamic(f *info, m *comm, out *handle) error {
-	return newWindow(m, f, core.WindowConfig{Flavor: core.Dynamic, Unit: 1}, nil, out)
+	return newWindow(m, f, rma.Config{Flavor: rma.Dynamic, Unit: 1}, nil, out)
 }
 
 func (c *call) mpiWinSharedQuery(w *window, rank int, size *int, unit sized, _ uintptr) error {

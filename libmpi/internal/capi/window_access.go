@@ -6,9 +6,9 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/request"
-	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mca/osc"
+	"github.com/covey-mpi/covey/internal/rma"
 )
 
 // target is the index of a target's rank, which has its displacement, count and datatype after it.
@@ -33,7 +33,7 @@ func (c *call) windowOp(i int) osc.Op {
 // access checks the target of a call, and starts it. Out is nil unless the call returns a request.
 func (c *call) access(w *window, o osc.Op, origin datatype.Buffer, result *datatype.Buffer, at target, out *handle) error {
 	i := int(at)
-	a := core.WindowAccess{Access: osc.Access{Op: o, Origin: origin, Rank: c.int(i), Count: c.count(i + 2)}, Displacement: c.number(i + 1)}
+	a := rma.Access{Access: osc.Access{Op: o, Origin: origin, Rank: c.int(i), Count: c.count(i + 2)}, Displacement: c.number(i + 1)}
 	t := c.bufferType(i + 1)
 	if t == nil {
 		t = namedType(abiByte)
@@ -155,7 +155,7 @@ func (c *call) element(w *window, o osc.Op, origin, compare, result datatype.Buf
 		compare.Pack(both[t.Size():], 0)
 		origin = datatype.Bytes(both)
 	}
-	return w.Access(&core.WindowAccess{
+	return w.Access(&rma.Access{
 		Access:       osc.Access{Op: o, Origin: origin, Result: result, Rank: rank, Type: t.Type, Count: 1},
 		Displacement: displacement, Fetch: true, Kernels: t.kernels,
 	})

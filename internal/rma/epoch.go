@@ -1,4 +1,4 @@
-package core
+package rma
 
 import (
 	"cmp"
@@ -21,33 +21,33 @@ const (
 	epochFreed
 )
 
-// The grips that an origin can have on a target. From gripStarted on they allow accesses.
+// The states of an origin's epoch at one target. From targetStarted on they allow accesses.
 const (
-	gripNone     int32 = iota
-	gripChanging       // a thread is locking or unlocking it
-	gripStarted
-	gripAssumed // the program has promised that no lock conflicts, so none was taken
-	gripShared
-	gripExclusive
+	targetNone     int32 = iota
+	targetChanging       // a thread is locking or unlocking it
+	targetStarted
+	targetAssumed // the program has promised that no lock conflicts, so none was taken
+	targetShared
+	targetExclusive
 )
 
 var (
-	errWindowFreed   = errs.New(errs.Win, "the window has been freed")
-	errWindowExposed = errs.New(errs.RMASync, "the window has been posted and not waited for")
-	epochNames       = [...]string{"no epoch", "a fence's epoch", "a fence's epoch", "an epoch that a start began", "a lock's epoch", "the epoch of a lock on all ranks"}
+	errFreed   = errs.New(errs.Win, "the window has been freed")
+	errExposed = errs.New(errs.RMASync, "the window has been posted and not waited for")
+	epochNames = [...]string{"no epoch", "a fence's epoch", "a fence's epoch", "an epoch that a start began", "a lock's epoch", "the epoch of a lock on all ranks"}
 )
 
 // misplaced returns the error of a call that the present epoch does not allow.
 func (w *Window) misplaced(problem string, args ...any) error {
 	epoch := w.epoch.Load()
 	if epoch == epochFreed {
-		return errWindowFreed
+		return errFreed
 	}
 	return errs.New(errs.RMASync, problem+"; the window is in %s", append(args, epochNames[epoch])...)
 }
 
-// enter needs mu.
-func (w *Window) enter(epoch int32) error {
+// enterLocked begins an epoch. The caller holds w.mu.
+func (w *Window) enterLocked(epoch int32) error {
 	if now := w.epoch.Load(); now > epochFenceUsed && (now != epochLocks || epoch != epochLocks) {
 		return w.misplaced("another epoch must end first")
 	}
@@ -59,9 +59,9 @@ func (w *Window) enterCollectively(epoch int32) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.exposed {
-		return errWindowExposed
+		return errExposed
 	}
-	return w.enter(epoch)
+	return w.enterLocked(epoch)
 }
 
 // Fence is collective. It completes all accesses, and begins an epoch unless it is the last.
@@ -78,7 +78,7 @@ func (w *Window) Fence(last bool) error {
 
 // ranksOf returns the ranks in the window of a group's members.
 func (w *Window) ranksOf(g *group.Group) ([]int, error) {
-	ranks, index := make([]int, g.Size()), w.comm.p.Peers.Index()
+	ranks, index := make([]int, g.Size()), w.comm.Group().Index()
 	for i := range ranks {
 		if ranks[i] = index(g.Proc(i)); ranks[i] < 0 {
 			return nil, errs.New(errs.Group, "the group has %v of the job, which is not in the window", g.Proc(i))
@@ -89,25 +89,24 @@ func (w *Window) ranksOf(g *group.Group) ([]int, error) {
 
 // notify sends each rank an empty message.
 func (w *Window) notify(ranks []int, tag int) {
-	in := w.comm.instance
-	in.engine.Lock()
-	defer in.engine.Unlock()
+	w.engine.Lock()
+	defer w.engine.Unlock()
 	for _, rank := range ranks {
-		in.pml.Isend(&w.comm.p, datatype.Buffer{}, rank, tag, 0).Detach()
+		w.comm.PostLocked(datatype.Buffer{}, rank, tag)
 	}
 }
 
 // listen starts to receive an empty message from each rank.
 func (w *Window) listen(ranks []int, tag int) (refs []request.Ref) {
-	w.comm.instance.engine.Lock()
-	defer w.comm.unlock()
+	w.engine.Lock()
+	defer w.engine.Unlock()
 	for _, rank := range ranks {
-		refs = append(refs, w.comm.irecv(datatype.Buffer{}, rank, tag).Ref())
+		refs = append(refs, w.comm.IrecvLocked(datatype.Buffer{}, rank, tag).Ref())
 	}
 	return refs
 }
 
-func awaitNotices(refs []request.Ref) (failure error) {
+func awaitAll(refs []request.Ref) (failure error) {
 	for _, ref := range refs {
 		_, err := ref.Wait()
 		failure = cmp.Or(failure, err)
@@ -145,7 +144,7 @@ func (w *Window) Wait(block bool) (bool, error) {
 			return false, nil
 		}
 	}
-	err := awaitNotices(arrivals)
+	err := awaitAll(arrivals)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.exposed, w.arrivals = false, nil
@@ -157,7 +156,7 @@ func (w *Window) Start(targets *group.Group) error {
 	ranks, err := w.ranksOf(targets)
 	w.mu.Lock()
 	if err == nil {
-		err = w.enter(epochStart)
+		err = w.enterLocked(epochStart)
 	}
 	if err == nil {
 		w.started = ranks
@@ -166,9 +165,9 @@ func (w *Window) Start(targets *group.Group) error {
 	if err != nil {
 		return err
 	}
-	err = awaitNotices(w.listen(ranks, osc.TagPost))
+	err = awaitAll(w.listen(ranks, osc.TagPost))
 	for _, rank := range ranks {
-		w.targets[rank].Store(gripStarted)
+		w.targets[rank].Store(targetStarted)
 	}
 	return err
 }
@@ -182,7 +181,7 @@ func (w *Window) Complete() error {
 		return w.misplaced("there is no start to complete")
 	}
 	for _, rank := range ranks {
-		w.targets[rank].Store(gripNone)
+		w.targets[rank].Store(targetNone)
 	}
 	err := w.module.Flush(0, len(w.parts), false)
 	w.notify(ranks, osc.TagComplete)

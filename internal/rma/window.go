@@ -1,7 +1,8 @@
-package core
+// Package rma holds the windows of one-sided communication (remote memory access) and their rules:
+// epochs, ranges and types. An osc component moves the data. It imports core and below.
+package rma
 
 import (
-	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -9,7 +10,9 @@ import (
 	"sync/atomic"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/group"
 	"github.com/covey-mpi/covey/internal/data/op"
 	"github.com/covey-mpi/covey/internal/mca/coll"
@@ -27,8 +30,8 @@ const (
 	Shared                  // the window allocates it, and every rank can load and store all of it
 )
 
-// WindowConfig is a rank's share in a new window.
-type WindowConfig struct {
+// Config is a rank's share in a new window.
+type Config struct {
 	Flavor   Flavor
 	Memory   []byte // of a created window
 	Size     int64  // in bytes
@@ -38,8 +41,8 @@ type WindowConfig struct {
 	Refusal  error // what the API found wrong; the rank still takes part, so that none waits for it
 }
 
-// windowPart is what a rank tells the others of its share.
-type windowPart struct {
+// part is what a rank tells the others of its share.
+type part struct {
 	size, unit int64
 	nonce      uint64
 	flavor     Flavor
@@ -50,46 +53,48 @@ type windowPart struct {
 // Window is memory that the ranks of a group expose to one another. It checks epochs and ranges,
 // and leaves the rest to an osc component. An access reads the state of epochs without a lock.
 type Window struct {
-	comm     *Comm
-	flavor   Flavor
-	parts    []windowPart
-	memory   []byte
-	regions  osc.Regions
-	segment  *osc.Segment // nil unless the ranks share their memory
-	private  *osc.Segment
-	cNumbers op.CNumbers
-	module   osc.Module
-	words    osc.Words // nil unless the module is one
+	comm       *core.Comm // the window's own
+	engine     *progress.Engine
+	unregister func() // cancels the call of endEpochs
+	flavor     Flavor
+	parts      []part
+	memory     []byte
+	regions    osc.Regions
+	segment    *osc.Segment // nil unless the ranks share their memory
+	private    *osc.Segment
+	cNumbers   op.CNumbers
+	module     osc.Module
+	words      osc.Words // nil unless the module is one
 
 	mu       sync.Mutex     // guards changes of what follows, and is never held during a wait
 	epoch    atomic.Int32   // the kind of access epoch
-	targets  []atomic.Int32 // by rank, the grip on it
+	targets  []atomic.Int32 // by rank, the state of this rank's epoch at that target
 	locks    int            // the targets in an epoch of single locks
 	started  []int
 	exposed  bool
 	arrivals []request.Ref // of the ends of the access epochs that an exposure waits for
-	refusals []request.Ref // of the votes in which this rank refused to free the window
+	refusals []request.Ref // of the agreements in which this rank refused to free the window
 }
 
 // NewWindow is collective. If it fails on one rank it fails on all.
-func (c *Comm) NewWindow(config WindowConfig) (*Window, error) {
-	if err := c.checkIntra(); err != nil {
+func NewWindow(c *core.Comm, config Config) (*Window, error) {
+	if err := c.CheckIntra(); err != nil {
 		return nil, err
 	}
 	own, err := c.PrivateDup()
 	if err != nil {
 		return nil, err
 	}
-	w := &Window{comm: own, flavor: config.Flavor, memory: config.Memory, cNumbers: config.CNumbers, targets: make([]atomic.Int32, c.Size())}
+	w := &Window{comm: own, engine: c.Instance().Engine(), flavor: config.Flavor, memory: config.Memory, cNumbers: config.CNumbers, targets: make([]atomic.Int32, c.Size())}
 	if err = w.open(&config); err != nil {
 		_ = w.release() // the first error is the news
 		return nil, err
 	}
-	c.instance.windows.Store(w, nil)
+	w.unregister = c.Instance().OnFinalize(w.endEpochs)
 	return w, nil
 }
 
-func (config *WindowConfig) check() error {
+func (config *Config) check() error {
 	switch {
 	case config.Size < 0:
 		return errs.New(errs.Size, "the window's size is %d, which is negative", config.Size)
@@ -99,14 +104,13 @@ func (config *WindowConfig) check() error {
 	return config.Refusal
 }
 
-func (w *Window) open(config *WindowConfig) (err error) {
-	if err := w.agree(config.check()); err != nil {
+func (w *Window) open(config *Config) (err error) {
+	mine := part{size: config.Size, unit: config.Unit, nonce: rand.Uint64(), flavor: w.flavor, apart: config.Apart}
+	w.parts, err = core.Agree(w.comm, mine, config.check(), making)
+	if err != nil {
 		return err
 	}
-	if w.parts, err = windowShare(w, windowPart{size: config.Size, unit: config.Unit, nonce: rand.Uint64(), flavor: w.flavor, apart: config.Apart}); err != nil {
-		return err
-	}
-	if slices.ContainsFunc(w.parts, func(p windowPart) bool { return p.flavor != w.flavor }) {
+	if slices.ContainsFunc(w.parts, func(p part) bool { return p.flavor != w.flavor }) {
 		return errs.New(errs.RMAFlavor, "the ranks did not all ask for the same flavor of window")
 	}
 	if w.flavor == Allocated || w.flavor == Shared {
@@ -118,41 +122,44 @@ func (w *Window) open(config *WindowConfig) (err error) {
 	if err != nil {
 		return err
 	}
-	in := w.comm.instance
-	w.module, err = osc.Select(&osc.Env{
-		Params: in.params, Engine: in.engine, PML: in.messaging(), Comm: &w.comm.p,
-		CNumbers: w.cNumbers, Regions: &w.regions, Dynamic: w.flavor == Dynamic, Segment: w.segment, Occupy: in.Occupy,
-	}, in.oscs)
-	if err == nil {
-		w.monitor()
-	}
-	w.words, _ = w.module.(osc.Words)
-	return err
+	return w.selectModule()
 }
 
-func windowShare[T any](w *Window, mine T) ([]T, error) {
-	w.comm.instance.engine.Lock()
-	defer w.comm.unlock()
-	return share(w.comm, mine)
+func (w *Window) selectModule() error {
+	in := w.comm.Instance()
+	w.engine.Lock()
+	messages := in.PMLLocked()
+	w.engine.Unlock()
+	module, err := osc.Select(&osc.Env{
+		Params: in.Params(), Engine: w.engine, PML: messages, Comm: w.comm.PML(),
+		CNumbers: w.cNumbers, Regions: &w.regions, Dynamic: w.flavor == Dynamic, Segment: w.segment, Occupy: in.Occupy,
+	}, in.Components().OSC)
+	if err != nil {
+		return err
+	}
+	w.engine.Lock()
+	defer w.engine.Unlock()
+	w.module = w.comm.ObserveWindowLocked(module)
+	w.words, _ = w.module.(osc.Words)
+	return nil
 }
+
+const making = "make its part of the window"
 
 // agree is a barrier that returns an error to every rank if any gave one.
 func (w *Window) agree(own error) error {
-	classes, err := windowShare(w, int32(errs.ClassOf(own)))
-	if rank := slices.IndexFunc(classes, func(class int32) bool { return class != 0 }); rank >= 0 && err == nil {
-		err = errs.New(errs.Class(classes[rank]), "rank %d could not make its part of the window", rank)
-	}
-	return cmp.Or(own, err)
+	_, err := core.Agree(w.comm, struct{}{}, own, making)
+	return err
 }
 
 // allocate gives the ranks shared memory if they can have it, and else each its own.
 func (w *Window) allocate() (err error) {
 	layout := osc.Layout{Name: fmt.Sprintf("window-%x", w.parts[0].nonce), Packed: w.flavor == Shared}
-	job, peers := w.comm.instance.Job(), &w.comm.p.Peers
+	job, peers := w.comm.Instance().Job(), w.comm.Group()
 	for rank, part := range w.parts {
 		layout.Sizes, layout.Packed = append(layout.Sizes, part.size), layout.Packed && !part.apart
 		// Ranks of several jobs find out when they try.
-		if !w.comm.p.Spans && job.HostOf(int(peers.Proc(rank).Rank)) != job.HostOf(int(peers.Proc(0).Rank)) {
+		if !w.comm.PML().Spans && job.HostOf(int(peers.Proc(rank).Rank)) != job.HostOf(int(peers.Proc(0).Rank)) {
 			err = errs.New(errs.RMAShared, "ranks 0 and %d are on different hosts, and so cannot share memory", rank)
 		}
 	}
@@ -184,13 +191,13 @@ func (w *Window) Memory() []byte { return w.memory }
 // load and store it. ProcNull stands for the first rank that has any memory.
 func (w *Window) Query(rank int) (memory []byte, unit int64, err error) {
 	if rank == request.ProcNull {
-		rank = max(slices.IndexFunc(w.parts, func(p windowPart) bool { return p.size > 0 }), 0)
+		rank = max(slices.IndexFunc(w.parts, func(p part) bool { return p.size > 0 }), 0)
 	}
 	switch err := w.checkRank(rank); {
 	case err != nil:
 		return nil, 0, err
 	case w.epoch.Load() == epochFreed:
-		return nil, 0, errWindowFreed
+		return nil, 0, errFreed
 	case w.flavor == Dynamic:
 		return nil, 0, errs.New(errs.RMAFlavor, "a dynamic window has no memory to share")
 	case w.segment != nil:
@@ -222,8 +229,8 @@ func (w *Window) changeRegions(change func() error) error {
 	if w.flavor != Dynamic {
 		return errs.New(errs.RMAFlavor, "the window is not dynamic")
 	}
-	w.comm.instance.engine.Lock()
-	defer w.comm.unlock()
+	w.engine.Lock()
+	defer w.engine.Unlock()
 	return change()
 }
 

@@ -1,4 +1,4 @@
-package core
+package rma
 
 import (
 	"math"
@@ -12,8 +12,8 @@ import (
 
 var anyByte = datatype.Basic(datatype.Byte, 1, 1)
 
-// WindowAccess is an access as a program describes it.
-type WindowAccess struct {
+// Access is an access as a program describes it.
+type Access struct {
 	osc.Access
 	Displacement int64
 	Fetch        bool      // the caller wants the Result
@@ -21,8 +21,8 @@ type WindowAccess struct {
 }
 
 // Access starts an access, which the end of its epoch or a flush completes.
-func (w *Window) Access(a *WindowAccess) error {
-	if err := w.admit(a); err != nil || a.Size == 0 {
+func (w *Window) Access(a *Access) error {
+	if err := w.prepare(a); err != nil || a.Size == 0 {
 		return err
 	}
 	w.noteAccess()
@@ -30,19 +30,18 @@ func (w *Window) Access(a *WindowAccess) error {
 }
 
 // Request is Access, with a request that completes once the caller may use its buffers.
-func (w *Window) Request(a *WindowAccess) (request.Ref, error) {
-	err := w.admit(a)
+func (w *Window) Request(a *Access) (request.Ref, error) {
+	err := w.prepare(a)
 	if err != nil {
 		return request.Ref{}, err
 	}
-	in := w.comm.instance
-	in.engine.Lock()
-	done := in.joins.Pending()
+	w.engine.Lock()
+	done := w.comm.Instance().PendingLocked()
 	ref := done.Ref()
 	if a.Size == 0 {
 		done.Complete()
 	}
-	in.engine.Unlock()
+	w.engine.Unlock()
 	if a.Size > 0 {
 		w.noteAccess()
 		err = w.module.Start(a.Access, done)
@@ -75,15 +74,15 @@ func (w *Window) noteAccess() {
 }
 
 func (w *Window) accessible(rank int) bool {
-	if w.targets[rank].Load() >= gripStarted {
+	if w.targets[rank].Load() >= targetStarted {
 		return true
 	}
 	epoch := w.epoch.Load()
 	return epoch == epochFence || epoch == epochFenceUsed
 }
 
-// admit checks an access and fills it in. Its Size stays zero if there is nothing to do.
-func (w *Window) admit(a *WindowAccess) error {
+// prepare checks an access and fills it in. Its Size stays zero if there is nothing to do.
+func (w *Window) prepare(a *Access) error {
 	if a.Rank == request.ProcNull {
 		return nil
 	}
@@ -103,7 +102,7 @@ func (w *Window) admit(a *WindowAccess) error {
 }
 
 // measure sets the Size. As in a message, the receiving end may have room to spare.
-func (a *WindowAccess) measure() error {
+func (a *Access) measure() error {
 	target, fits := datatype.Multiply(a.Count, a.Type.Size())
 	origin := a.Origin.Size()
 	switch {
@@ -123,7 +122,7 @@ func (a *WindowAccess) measure() error {
 }
 
 // locate sets the Offset. What a dynamic window exposes is known only to its owner.
-func (w *Window) locate(a *WindowAccess) error {
+func (w *Window) locate(a *Access) error {
 	part := &w.parts[a.Rank]
 	low, high, reachable := a.Type.Reach(a.Count)
 	if w.flavor == Dynamic {
@@ -140,7 +139,7 @@ func (w *Window) locate(a *WindowAccess) error {
 }
 
 // arithmetic sets the Element and the Kernel.
-func (w *Window) arithmetic(a *WindowAccess) error {
+func (w *Window) arithmetic(a *Access) error {
 	if a.Op != osc.Put && a.Op != osc.Get {
 		a.Element = a.Type.Element()
 	}

@@ -1,11 +1,12 @@
-package core
+package rma
 
 import (
 	"cmp"
-	"slices"
+	"errors"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/core"
 )
 
 // CheckEnded reports an epoch that MPI wants ended before the window is freed. It is stricter than
@@ -22,18 +23,16 @@ func (w *Window) checkIdle() error {
 	defer w.mu.Unlock()
 	switch {
 	case w.exposed:
-		return errWindowExposed
+		return errExposed
 	case w.epoch.Load() > epochFenceUsed:
 		return w.misplaced("an epoch must end first")
 	}
 	return nil
 }
 
-// voteOnFree starts to gather from every rank the class of its refusal, or zero.
-func (w *Window) voteOnFree(refusal error) ([]int32, request.Ref, error) {
-	classes, call := sharing(w.comm, int32(errs.ClassOf(refusal)))
-	ref, err := w.comm.Icollective(&call)
-	return classes, ref, err
+// agreeOnFree starts to find out whether any rank refuses to free the window.
+func (w *Window) agreeOnFree(refusal error) (request.Ref, error) {
+	return core.Iagree(w.comm, refusal, "free the window")
 }
 
 // RefuseFree stands in for Free, fails it on the other ranks, and returns the refusal. It does not
@@ -42,7 +41,7 @@ func (w *Window) RefuseFree(refusal error) error {
 	if w.epoch.Load() == epochFreed {
 		return refusal
 	}
-	if _, ref, err := w.voteOnFree(refusal); err == nil {
+	if ref, err := w.agreeOnFree(refusal); err == nil {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.refusals = append(w.refusals, ref)
@@ -57,21 +56,20 @@ func (w *Window) Free() (bool, error) {
 		return false, w.RefuseFree(err)
 	}
 	flushed := w.module.Flush(0, len(w.parts), false)
-	classes, ref, err := w.voteOnFree(nil)
+	ref, err := w.agreeOnFree(nil)
 	w.mu.Lock()
-	votes := w.refusals
+	earlier := w.refusals
 	w.refusals = nil
 	w.mu.Unlock()
 	if err == nil {
-		err = awaitNotices(append(votes, ref))
+		_ = awaitAll(earlier) // each fails with a refusal that this rank has already returned
+		_, err = ref.Wait()
 	}
-	rank := slices.IndexFunc(classes, func(class int32) bool { return class != 0 })
-	if err == nil && rank >= 0 {
-		class := errs.Class(classes[rank])
-		return false, cmp.Or(flushed, errs.New(class, "rank %d could not free the window: %w", rank, class))
+	if _, refused := errors.AsType[core.PeerError](err); refused {
+		return false, cmp.Or(flushed, err)
 	}
 	w.epoch.Store(epochFreed)
-	w.comm.instance.windows.Delete(w)
+	w.unregister()
 	return true, cmp.Or(flushed, err, w.release())
 }
 
@@ -87,18 +85,16 @@ func (w *Window) release() error {
 
 // endEpochs gives up the locks and completes the starts that the program has left open at its end,
 // since other ranks may be waiting for that. Nobody is left to hear of an error.
-func (in *Instance) endEpochs() {
-	for key := range in.windows.Range {
-		switch w := key.(*Window); w.epoch.Load() {
-		case epochStart:
-			_ = w.Complete()
-		case epochLockAll:
-			_ = w.UnlockAll()
-		case epochLocks:
-			for rank := range w.targets {
-				if w.targets[rank].Load() >= gripAssumed {
-					_ = w.Unlock(rank)
-				}
+func (w *Window) endEpochs() {
+	switch w.epoch.Load() {
+	case epochStart:
+		_ = w.Complete()
+	case epochLockAll:
+		_ = w.UnlockAll()
+	case epochLocks:
+		for rank := range w.targets {
+			if w.targets[rank].Load() >= targetAssumed {
+				_ = w.Unlock(rank)
 			}
 		}
 	}

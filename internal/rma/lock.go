@@ -1,4 +1,4 @@
-package core
+package rma
 
 import (
 	"cmp"
@@ -28,10 +28,10 @@ func (w *Window) claim(rank int) error {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if err := w.enter(epochLocks); err != nil {
+	if err := w.enterLocked(epochLocks); err != nil {
 		return err
 	}
-	if !w.targets[rank].CompareAndSwap(gripNone, gripChanging) {
+	if !w.targets[rank].CompareAndSwap(targetNone, targetChanging) {
 		return w.misplaced("this rank has already locked rank %d", rank)
 	}
 	w.locks++
@@ -41,32 +41,32 @@ func (w *Window) claim(rank int) error {
 func (w *Window) disclaim(rank int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.targets[rank].Store(gripNone)
+	w.targets[rank].Store(targetNone)
 	if w.locks--; w.locks == 0 {
 		w.epoch.Store(epochNone)
 	}
 }
 
 func (w *Window) acquire(rank int, exclusive, assumed bool) error {
-	grip := gripShared
+	state := targetShared
 	if exclusive {
-		grip = gripExclusive
+		state = targetExclusive
 	}
 	if assumed {
-		grip = gripAssumed
+		state = targetAssumed
 		w.module.Sync()
 	} else if err := w.module.Lock(rank, exclusive); err != nil {
 		return err
 	}
-	w.targets[rank].Store(grip)
+	w.targets[rank].Store(state)
 	return nil
 }
 
-func (w *Window) relinquish(rank int, grip int32) error {
-	if grip < gripShared {
+func (w *Window) relinquish(rank int, state int32) error {
+	if state < targetShared {
 		return w.module.Flush(rank, rank+1, false)
 	}
-	return w.module.Unlock(rank, grip == gripExclusive)
+	return w.module.Unlock(rank, state == targetExclusive)
 }
 
 // Unlock completes the accesses to a rank, and ends their epoch.
@@ -77,18 +77,18 @@ func (w *Window) Unlock(rank int) error {
 	if err := w.checkRank(rank); err != nil {
 		return err
 	}
-	grip := w.targets[rank].Load()
-	if w.epoch.Load() != epochLocks || grip < gripAssumed || !w.targets[rank].CompareAndSwap(grip, gripChanging) {
+	state := w.targets[rank].Load()
+	if w.epoch.Load() != epochLocks || state < targetAssumed || !w.targets[rank].CompareAndSwap(state, targetChanging) {
 		return w.misplaced("this rank has no lock of its own on rank %d", rank)
 	}
 	defer w.disclaim(rank)
-	return w.relinquish(rank, grip)
+	return w.relinquish(rank, state)
 }
 
 // LockAll takes a shared lock on every rank. It takes them in order, so two calls cannot deadlock.
 func (w *Window) LockAll(assumed bool) error {
 	w.mu.Lock()
-	err := w.enter(epochLockAll)
+	err := w.enterLocked(epochLockAll)
 	w.mu.Unlock()
 	if err != nil {
 		return err
@@ -108,8 +108,8 @@ func (w *Window) UnlockAll() error {
 	}
 	err := w.module.Flush(0, len(w.parts), false)
 	for rank := range w.targets {
-		if grip := w.targets[rank].Swap(gripNone); grip == gripShared {
-			err = cmp.Or(err, w.relinquish(rank, grip))
+		if state := w.targets[rank].Swap(targetNone); state == targetShared {
+			err = cmp.Or(err, w.relinquish(rank, state))
 		}
 	}
 	w.epoch.Store(epochNone)
@@ -118,7 +118,7 @@ func (w *Window) UnlockAll() error {
 
 // Flush completes the accesses to a locked rank: at both ends, or only here if local is set.
 func (w *Window) Flush(rank int, local bool) error {
-	if uint(rank) < uint(len(w.targets)) && w.targets[rank].Load() >= gripAssumed {
+	if uint(rank) < uint(len(w.targets)) && w.targets[rank].Load() >= targetAssumed {
 		return w.module.Flush(rank, rank+1, local)
 	}
 	if rank == request.ProcNull {
@@ -129,7 +129,7 @@ func (w *Window) Flush(rank int, local bool) error {
 
 // FlushAtOnce is Flush if the rank is locked and that needs no waiting. It reports whether it was.
 func (w *Window) FlushAtOnce(rank int) bool {
-	return w.words != nil && uint(rank) < uint(len(w.targets)) && w.targets[rank].Load() >= gripAssumed && w.Flush(rank, false) == nil
+	return w.words != nil && uint(rank) < uint(len(w.targets)) && w.targets[rank].Load() >= targetAssumed && w.Flush(rank, false) == nil
 }
 
 // FlushAll is Flush for every locked rank.
@@ -143,7 +143,7 @@ func (w *Window) FlushAll(local bool) error {
 // Sync orders this rank's own loads and stores with its peers' accesses.
 func (w *Window) Sync() error {
 	if w.epoch.Load() == epochFreed {
-		return errWindowFreed
+		return errFreed
 	}
 	w.module.Sync()
 	return nil

@@ -1,0 +1,53 @@
+package core
+
+import (
+	"github.com/covey-mpi/covey/internal/base/progress"
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/pml"
+)
+
+// This file has what the packages built on core need, and the APIs do not. A method whose name ends
+// in Locked needs the rank's lock, which is that of the Engine.
+
+// Engine returns the rank's progress engine.
+func (in *Instance) Engine() *progress.Engine { return in.engine }
+
+// Components returns those that the rank was started with.
+func (in *Instance) Components() Components { return in.components }
+
+// PMLLocked returns the rank's messaging layer.
+func (in *Instance) PMLLocked() pml.Module { return in.pml }
+
+// PendingLocked returns a request that the caller will complete.
+func (in *Instance) PendingLocked() *request.Request { return in.joins.Pending() }
+
+// OnFinalize has f called when the rank finalizes, while it can still communicate, unless cancel is
+// called first. It needs no lock, and f runs without it.
+func (in *Instance) OnFinalize(f func()) (cancel func()) {
+	in.finalizers.Store(&f, nil)
+	return func() { in.finalizers.Delete(&f) }
+}
+
+func (in *Instance) runFinalizers() {
+	for f := range in.finalizers.Range {
+		(*f.(*func()))()
+	}
+}
+
+// PML returns c as the messaging layer knows it.
+func (c *Comm) PML() *pml.Comm { return &c.p }
+
+// PostLocked starts a send that nobody waits for. It checks nothing, so the tag may be one that
+// programs cannot use.
+func (c *Comm) PostLocked(buf datatype.Buffer, dest, tag int) {
+	c.instance.pml.Isend(&c.p, buf, dest, tag, 0).Detach()
+}
+
+// IrecvLocked starts a receive. It checks nothing either.
+func (c *Comm) IrecvLocked(buf datatype.Buffer, source, tag int) *request.Request {
+	if source == request.ProcNull {
+		return c.instance.joins.Completed(fromNobody)
+	}
+	return c.instance.pml.Irecv(&c.p, buf, source, tag)
+}
