@@ -11,8 +11,9 @@ import (
 // elsewhere is the rest of a simulated job. It counts the addresses that a rank asks for.
 type elsewhere struct{ asked int }
 
-func (*elsewhere) Fence()      {}
-func (*elsewhere) Excuse(bool) {}
+func (*elsewhere) Fence()                         {}
+func (*elsewhere) Excuse(bool)                    {}
+func (*elsewhere) Command([]byte) ([]byte, error) { return nil, nil }
 
 func (e *elsewhere) Get(pmi.Proc, string) string {
 	e.asked++
@@ -29,9 +30,9 @@ func heapOf(t *testing.T, size int) int64 {
 	}
 	before, job, rest := heap(), pmi.NewJob(size, false), &elsewhere{}
 	job.Placement = pmi.Placement{{Each: 100, End: size}}
-	board := pmi.NewBoard(job, nil)
-	board.Confine(job.HostOf(size-1), 1, rest)
-	client, err := board.Join(size - 1)
+	store := pmi.NewStore(job, nil)
+	store.Confine(job.HostOf(size-1), 1, rest)
+	client, err := store.Join(size - 1)
 	if err != nil {
 		t.Fatal(err)
 	}

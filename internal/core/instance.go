@@ -118,7 +118,7 @@ func Start(config Config) (*Instance, error) {
 	if in.gpus, err = accelerator.Select(in.params, config.Components.Accelerator); err != nil {
 		return nil, err
 	}
-	if _, independent := in.pmi.(pmi.Independent); config.Session != nil && !independent && in.pmi.Size() > 1 {
+	if _, underMpirun := in.pmi.(pmi.Mpirun); config.Session != nil && !underMpirun && in.pmi.Size() > 1 {
 		config.Session(in.pmi)
 	}
 	waiting := waitingConfig(in.params, in.pmi.Job())
@@ -176,7 +176,7 @@ func (in *Instance) open(config *Config) error {
 // meetJob passes the job's first fence, or in a session leaves that to the background.
 func (in *Instance) meetJob(config *Config) error {
 	connectsAll := in.Job().Size < in.params.Int(addProcsCutoff)
-	if launcher, ok := in.pmi.(pmi.Independent); ok && config.Session != nil {
+	if launcher, ok := in.pmi.(pmi.Mpirun); ok && config.Session != nil {
 		v, verifies := pml.As[pml.Verifier](in.pml)
 		if !connectsAll && in.Job().Parent == "" && (!verifies || !v.NeedsAll()) {
 			in.startEarly(launcher)

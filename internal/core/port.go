@@ -193,7 +193,7 @@ func (in *Instance) directory(class errs.Class, command ports.Command) (port str
 	if err := in.checkDynamics(); err != nil {
 		return "", err
 	}
-	if mpirun, ok := in.pmi.(pmi.Courier); ok {
+	if mpirun, ok := in.pmi.(pmi.Mpirun); ok {
 		port, err = mpirun.Command(ports.Encode(command))
 	} else {
 		port, err = in.abroad.names.Do(command)

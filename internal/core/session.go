@@ -11,14 +11,14 @@ import (
 // earlyStart is the state of a rank that started for a session, without waiting for the others.
 // Only a constructor's letters can go to a rank that has not started, so only they check.
 type earlyStart struct {
-	launcher pmi.Independent
+	launcher pmi.Mpirun
 	done     chan struct{}     // closed when the job's first fence has ended
 	err      error             // of that fence
 	started  map[pmi.Proc]bool // peers that are known to have; it needs the engine's lock
 }
 
 // startEarly enters the first fence in the background, since ranks in MPI_Init wait for it.
-func (in *Instance) startEarly(launcher pmi.Independent) {
+func (in *Instance) startEarly(launcher pmi.Mpirun) {
 	e := &earlyStart{launcher: launcher, done: make(chan struct{}), started: map[pmi.Proc]bool{}}
 	in.early = e
 	go func() {
@@ -92,7 +92,7 @@ func (in *Instance) Idle() error {
 	if err := in.drain(); err != nil {
 		return err
 	}
-	if launcher, ok := in.pmi.(pmi.Independent); ok {
+	if launcher, ok := in.pmi.(pmi.Mpirun); ok {
 		return launcher.Idle()
 	}
 	return nil

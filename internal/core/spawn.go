@@ -82,13 +82,13 @@ func (in *Instance) mayLeaveHost(app ports.App) bool {
 
 // besideLauncher reports whether localhost means this rank's host to the launcher of a spawned job.
 func (in *Instance) besideLauncher() bool {
-	_, underMpirun := in.pmi.(pmi.Courier)
+	_, underMpirun := in.pmi.(pmi.Mpirun)
 	return !underMpirun || in.Job().HostOf(int(in.Proc().Rank)) == 0
 }
 
 // runJob returns when a spawned job has ended, with the error of a spawn that still waits for it.
 func (in *Instance) runJob(command ports.Command) error {
-	if mpirun, ok := in.pmi.(pmi.Courier); ok {
+	if mpirun, ok := in.pmi.(pmi.Mpirun); ok {
 		_, err := mpirun.Command(ports.Encode(command))
 		return err
 	}

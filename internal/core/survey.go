@@ -39,7 +39,7 @@ func (in *Instance) Occupy() (done func()) {
 }
 
 func (in *Instance) acceptSurveys(callers func() int) {
-	launcher, ok := in.pmi.(pmi.Surveyed)
+	launcher, ok := in.pmi.(pmi.Mpirun)
 	if !ok {
 		return
 	}

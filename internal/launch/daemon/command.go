@@ -14,7 +14,7 @@ type Outcome struct {
 	Value, Reason string
 }
 
-func (r relay) Command(data []byte) (string, error) {
+func (r relay) Command(data []byte) ([]byte, error) {
 	outcome := make(chan Outcome, 1)
 	r.Do(func() {
 		r.lastID++
@@ -23,9 +23,9 @@ func (r relay) Command(data []byte) (string, error) {
 	})
 	o := <-outcome
 	if o.Reason != "" {
-		return "", errors.New(o.Reason)
+		return nil, errors.New(o.Reason)
 	}
-	return o.Value, nil
+	return []byte(o.Value), nil
 }
 
 // Aside runs work on a goroutine of its own, and then on the daemon's the function that it

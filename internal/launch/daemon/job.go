@@ -15,7 +15,7 @@ import (
 type job struct {
 	*Daemon
 	Launch
-	board  *pmi.Board
+	store  *pmi.Store
 	server *pmi.Server
 	output output
 	input  chan []byte
@@ -43,14 +43,14 @@ func (d *Daemon) launch(l Launch) {
 	}
 	j.output.wanted, j.output.discard = context.WithCancel(context.Background())
 	j.Job.Launcher = os.Getpid()
-	j.board = pmi.NewBoard(j.Job, func(rank, status int, reason string) {
+	j.store = pmi.NewStore(j.Job, func(rank, status int, reason string) {
 		d.Do(func() { j.rankFailed(rank, Failure{Status: status, Reason: reason}) })
 	})
-	j.board.OnReport = j.heard
-	j.board.Confine(d.self, len(l.Ranks), relay{j})
+	j.store.OnReport = j.heard
+	j.store.Confine(d.self, len(l.Ranks), relay{j})
 	cannotServe := func(err error) { d.fail(1, "cannot serve the ranks on %s: %v", d.name(), err) }
 	var err error
-	j.server, err = pmi.Serve(j.board,
+	j.server, err = pmi.Serve(j.store,
 		func(rank int, format string, session bool) { d.Do(func() { j.joined(rank, format, session) }) },
 		func(err error) { d.Do(func() { cannotServe(err) }) })
 	if err != nil {
@@ -75,7 +75,7 @@ func (j *job) handle(m Message) {
 	case Release:
 		j.released <- struct{}{}
 	case question:
-		j.route(Message{From: j.self, To: m.From, Body: answer{body.ID, j.board.Value(body.Peer, body.Key)}})
+		j.route(Message{From: j.self, To: m.From, Body: answer{body.ID, j.store.Value(body.Peer, body.Key)}})
 	case answer:
 		j.asked[body.ID] <- body.Value
 		delete(j.asked, body.ID)
@@ -105,7 +105,7 @@ func (j *job) joined(rank int, format string, session bool) {
 }
 
 func (j *job) exited(rank int, status syscall.WaitStatus) {
-	stage, code := j.board.Stage(rank), status.ExitStatus()
+	stage, code := j.store.Stage(rank), status.ExitStatus()
 	late := stage == pmi.Finalized || stage == pmi.Idle
 	switch {
 	case status.Signaled():
@@ -125,9 +125,9 @@ func (j *job) exited(rank int, status syscall.WaitStatus) {
 	j.processes[rank].sweep()
 	j.running--
 	if stage == pmi.Outside || stage == pmi.Idle {
-		go j.board.NoteExit(rank) // it may wait for a fence of all hosts
+		go j.store.NoteExit(rank) // it may wait for a fence of all hosts
 	}
-	if j.running == 0 && stage != pmi.Joined { // the daemon may leave before the board says so
+	if j.running == 0 && stage != pmi.Joined { // the daemon may leave before the store says so
 		j.route(Message{From: j.self, To: Head, Body: Excused{true}})
 	}
 }
@@ -155,7 +155,7 @@ func (j *job) drainIfDone() {
 	}
 }
 
-// relay joins the host's board to the rest of the job. Its methods run on the server's goroutines.
+// relay joins the host's store to the rest of the job. Its methods run on the server's goroutines.
 type relay struct{ *job }
 
 func (r relay) Fence() {

@@ -109,7 +109,7 @@ type (
 		Rank, Stream int // 1 or 2, as descriptors go
 		Data         []byte
 	}
-	// Report is what a rank gave to pmi.Reporter.
+	// Report is what a rank gave to pmi.Mpirun.Report.
 	Report struct {
 		Rank        int
 		Topic, Text string

@@ -25,7 +25,7 @@ func (j *job) survey(s Survey) {
 	question, _ := json.Marshal(s.Question) // it is numbers and a flag
 	for rank, p := range j.processes {
 		state := deadlock.State{Round: s.Question.Round, Phase: deadlock.Starting}
-		switch stage := j.board.Stage(rank); {
+		switch stage := j.store.Stage(rank); {
 		case s.Rank >= 0 && rank != s.Rank:
 			continue
 		case p.exited:

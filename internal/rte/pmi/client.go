@@ -112,11 +112,6 @@ func (c *remote) Get(peer Proc, key string) (string, error) {
 
 func (c *remote) Finalize() error { return c.tell(call{Op: "finalize"}) }
 func (c *remote) Resume() error   { return c.tell(call{Op: "resume"}) }
-func (c *remote) Idle() error     { return c.tell(call{Op: "idle"}) }
-
-func (c *remote) RequireAll() error {
-	return c.tell(call{Op: "require", Format: format(), Rank: int(c.rank)})
-}
 
 func (c *remote) Abort(status int, reason string) {
 	if c.tell(call{Op: "abort", Status: status, Value: reason[:min(len(reason), maxCall/8)]}) != nil {

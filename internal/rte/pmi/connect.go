@@ -35,7 +35,7 @@ func Connect(environ []string, session bool) (Client, error) {
 		}
 		return c, nil
 	}
-	var launcher store
+	var launcher service
 	err := errors.New("it offers neither PMI_FD nor PMIx")
 	if getenv("PMI_FD") != "" {
 		launcher, err = openPMI1(getenv)
@@ -49,7 +49,7 @@ func Connect(environ []string, session bool) (Client, error) {
 		return nil, fmt.Errorf("another launcher started this process (%s=%s), and Covey cannot join its job: %w; "+
 			"use Covey's mpirun, or srun --mpi=pmi2", sign, getenv(sign), err)
 	}
-	return NewBoard(NewJob(1, false), die).Join(0)
+	return NewStore(NewJob(1, false), die).Join(0)
 }
 
 // signOfJob returns a variable which shows that the process may be one of several, or "".

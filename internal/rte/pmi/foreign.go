@@ -17,12 +17,12 @@ import (
 	"github.com/covey-mpi/covey/internal/rte/pmi/pmix"
 )
 
-// store is the little that Covey needs of another launcher, whichever protocol it speaks.
-type store = pmix.Client
+// service is the little that Covey needs of another launcher, whichever protocol it speaks.
+type service = pmix.Client
 
 // foreign is the client of a rank that another launcher started.
 type foreign struct {
-	store
+	service
 	self    Proc
 	size    int
 	session bool
@@ -48,9 +48,9 @@ type (
 )
 
 // joinForeign leaves the ranks' agreement for later in a session, whose groups need the job's ID at once.
-func joinForeign(s store, session bool) Client {
+func joinForeign(s service, session bool) Client {
 	rank, size := s.Place()
-	c := &foreign{store: s, self: Proc{Rank: uint32(rank)}, size: size, session: session}
+	c := &foreign{service: s, self: Proc{Rank: uint32(rank)}, size: size, session: session}
 	if session {
 		c.self.Job = c.namedID()
 	} else {
@@ -122,7 +122,7 @@ func (c *foreign) publish(key string, value any) error {
 }
 
 func (c *foreign) read(rank int, key string, value any) error {
-	text, err := c.store.Get(rank, key)
+	text, err := c.service.Get(rank, key)
 	if err == nil && json.Unmarshal([]byte(text), value) != nil {
 		return fmt.Errorf("rank %d does not run on Covey", rank)
 	}
@@ -173,13 +173,15 @@ func (c *foreign) draft(mine card) (charter, error) {
 func (c *foreign) Self() Proc { return c.self }
 func (c *foreign) Size() int  { return c.size }
 
-func (c *foreign) Get(peer Proc, key string) (string, error) { return c.store.Get(int(peer.Rank), key) }
+func (c *foreign) Get(peer Proc, key string) (string, error) {
+	return c.service.Get(int(peer.Rank), key)
+}
 
 func (c *foreign) Finalize() error {
 	if c.left.Swap(true) {
 		return nil
 	}
-	return c.store.Finalize()
+	return c.service.Finalize()
 }
 
 func (c *foreign) Resume() error {
@@ -193,7 +195,7 @@ func (c *foreign) Abort(status int, reason string) {
 	lastWords(int(c.self.Rank), reason)
 	if !c.left.Load() {
 		awaitReader(os.Stderr)
-		c.store.Abort(status)
+		c.service.Abort(status)
 		time.Sleep(patience) // the launcher should hear this before peers report that they have lost this rank
 	}
 	os.Exit(status)

@@ -1,6 +1,11 @@
 // Package pmi is the process management interface: how a rank learns its place in a job,
-// exchanges addresses with the others, and ends the job. It holds both sides, the Client of a
-// rank and the Board that serves a job. It is part of the base and imports only the base.
+// exchanges addresses with the others, and ends the job. It holds both sides: the [Client] of a
+// rank, and the [Store] and [Server] with which mpirun serves a host's ranks.
+//
+// Every launcher provides a Client. There is one optional interface, [Mpirun], which the Client
+// also has if the launcher is Covey's own.
+//
+// The package is part of the base and imports only the base.
 package pmi
 
 import (
@@ -74,17 +79,7 @@ type Client interface {
 	Abort(status int, reason string)
 }
 
-// Independent is a Client whose rank can work while others have not started MPI, or never do. What
-// a peer has Put is visible, and fences pass over a peer that has exited. See [StartKey].
-type Independent interface {
-	// RequireAll makes it an error that any rank exits without starting MPI. A rank that did not
-	// connect for a session has said so already.
-	RequireAll() error
-	// Idle tells the job that this rank may exit, until it calls Resume. Fences wait until it does exit.
-	Idle() error
-}
-
-// StartKey is where the board publishes how far a rank is: "" until its first fence, then Started,
+// StartKey is where the store publishes how far a rank is: "" until its first fence, then Started,
 // and Exited once its process has ended.
 const (
 	StartKey = "pmi.start"

@@ -33,7 +33,7 @@ const pieceSize = 600
 // each marked with whether it is the last.
 const morePieces, lastPiece = "m", "l"
 
-func openPMI1(getenv func(string) string) (store, error) {
+func openPMI1(getenv func(string) string) (service, error) {
 	fd, err1 := strconv.Atoi(getenv("PMI_FD"))
 	rank, err2 := strconv.Atoi(getenv("PMI_RANK"))
 	size, err3 := strconv.Atoi(getenv("PMI_SIZE"))

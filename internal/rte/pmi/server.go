@@ -26,38 +26,40 @@ type (
 		Session bool   `json:",omitempty"` // in a join: the rank needs no other to start MPI
 		Key     string `json:",omitempty"`
 		Value   string `json:",omitempty"`
+		Data    []byte `json:",omitempty"` // a command, which need not be UTF-8 as Value must
 	}
 	reply struct {
 		ID    int
 		Error string `json:",omitempty"`
 		Value string `json:",omitempty"`
+		Data  []byte `json:",omitempty"` // the result of a command
 		Job   *Job   `json:",omitempty"`
 	}
 )
 
 // protocol names the formats that a launcher and its ranks share. Programs carry their own copy
 // of Covey, so it changes only when those formats do, not with each release.
-const protocol = "covey-pmi-3"
+const protocol = "covey-pmi-4"
 
 // maxCall bounds a request, of which an abort with its backtrace is the longest.
 const maxCall = 1 << 20
 
-// Server serves a board to the processes of a job.
+// Server serves a store to the processes of a job.
 type Server struct {
 	// Name is the value of EnvServer that leads a rank here.
 	Name string
 
-	board    *Board
+	store    *Store
 	listener shm.Listener
 	onJoin   func(rank int, format string, session bool)
 
 	surveyors sync.Map // by rank, the function that sends it a question
 }
 
-// Serve starts serving board. It calls onJoin when a rank starts MPI, with the way that it lays
+// Serve starts serving store. It calls onJoin when a rank starts MPI, with the way that it lays
 // out data, and again if one that started for a session comes to require all. It calls onError if it can accept no more ranks.
-func Serve(board *Board, onJoin func(rank int, format string, session bool), onError func(error)) (*Server, error) {
-	s := &Server{Name: "pmi/" + rand.Text(), board: board, onJoin: onJoin}
+func Serve(store *Store, onJoin func(rank int, format string, session bool), onError func(error)) (*Server, error) {
+	s := &Server{Name: "pmi/" + rand.Text(), store: store, onJoin: onJoin}
 	var err error
 	if s.listener, err = shm.Listen(s.Name); err != nil {
 		return nil, err
@@ -105,7 +107,7 @@ func (s *Server) serve(conn shm.Conn) {
 		answer(hello, reply{}, err)
 		return
 	}
-	answer(hello, reply{Job: &s.board.job}, nil)
+	answer(hello, reply{Job: &s.store.job}, nil)
 	s.surveyors.Store(hello.Rank, func(question string) { answer(call{}, reply{Value: question}, nil) })
 	for {
 		var c call
@@ -113,48 +115,54 @@ func (s *Server) serve(conn shm.Conn) {
 			return
 		}
 		go func() { // a fence or a get may wait for other hosts
-			if value, err := s.perform(rank, c); c.ID != 0 {
-				answer(c, reply{Value: value}, err)
+			r, err := s.perform(rank, c)
+			if c.ID != 0 {
+				answer(c, r, err)
 			}
 		}()
 	}
 }
 
-func (s *Server) join(hello call) (Client, error) {
+func (s *Server) join(hello call) (*member, error) {
 	if hello.Version != protocol {
 		return nil, fmt.Errorf("the program speaks %q and mpirun, of Covey %s, speaks %q", hello.Version, version.Number, protocol)
 	}
-	rank, err := s.board.Join(hello.Rank)
+	rank, err := s.store.join(hello.Rank)
 	if err == nil {
 		s.onJoin(hello.Rank, hello.Format, hello.Session)
 	}
 	return rank, err
 }
 
-func (s *Server) perform(rank Client, c call) (string, error) {
+func (s *Server) perform(rank *member, c call) (r reply, err error) {
 	switch c.Op {
 	case "put":
-		return "", rank.Put(c.Key, c.Value)
+		err = rank.Put(c.Key, c.Value)
 	case "get":
-		return rank.Get(Proc{rank.Job().ID, uint32(c.Rank)}, c.Key)
+		r.Value, err = rank.Get(Proc{rank.job.ID, uint32(c.Rank)}, c.Key)
 	case "fence":
-		return "", rank.Fence()
+		err = rank.Fence()
 	case "finalize":
-		return "", rank.Finalize()
+		err = rank.Finalize()
 	case "resume":
-		return "", rank.Resume()
+		err = rank.Resume()
 	case "idle":
-		return "", rank.(*member).enter(Idle)
+		err = rank.enter(Idle)
 	case "require":
 		s.onJoin(c.Rank, c.Format, false)
-		return "", nil
 	case "report":
-		return "", rank.(Reporter).Report(c.Key, c.Value)
+		if rank.OnReport != nil {
+			rank.OnReport(int(rank.rank), c.Key, c.Value)
+		}
 	case "command":
-		return rank.(*member).command(c.Value)
+		if rank.relay == nil {
+			return r, errors.New("the launcher runs no commands")
+		}
+		r.Data, err = rank.relay.Command(c.Data)
 	case "abort":
 		rank.Abort(c.Status, c.Value)
-		return "", nil
+	default:
+		err = fmt.Errorf("unknown request %q", c.Op)
 	}
-	return "", fmt.Errorf("unknown request %q", c.Op)
+	return r, err
 }

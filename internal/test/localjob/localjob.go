@@ -18,7 +18,7 @@ import (
 )
 
 type job struct {
-	board *pmi.Board
+	store *pmi.Store
 
 	mu        sync.Mutex
 	instances []*core.Instance // by rank; nil until it has started
@@ -39,7 +39,7 @@ func RunJob(description pmi.Job, components core.Components, params []string, f 
 		environ = append(environ, param.EnvPrefix+setting)
 	}
 	j := &job{instances: make([]*core.Instance, description.Size)}
-	j.board = pmi.NewBoard(description, func(rank, _ int, reason string) {
+	j.store = pmi.NewStore(description, func(rank, _ int, reason string) {
 		j.fail(fmt.Errorf("rank %d %s", rank, reason))
 		runtime.Goexit()
 	})
@@ -83,7 +83,7 @@ func (j *job) runRank(rank int, config core.Config, f func(*core.Instance) error
 		}
 	}()
 	err = func() (err error) {
-		if config.PMI, err = j.board.Join(rank); err != nil {
+		if config.PMI, err = j.store.Join(rank); err != nil {
 			return err
 		}
 		instance, err = core.Start(config)
@@ -115,7 +115,7 @@ func (j *job) fail(err error) {
 	}
 	j.failure = err
 	aborted := errs.New(errs.ProcAborted, "the job was ended by another failure")
-	j.board.Break(aborted)
+	j.store.Break(aborted)
 	for _, instance := range j.started() {
 		j.stopping.Go(func() { instance.Fail(aborted) })
 	}

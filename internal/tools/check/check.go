@@ -44,7 +44,7 @@ type Rank struct {
 	core.AuditEnv
 	joins    request.Joins
 	ledger   finding.Ledger
-	reporter pmi.Reporter // nil unless mpirun started the rank
+	reporter pmi.Mpirun // nil unless mpirun started the rank
 
 	aborting bool
 	pool     bytepool.Pool // of the copies of messages
@@ -78,9 +78,7 @@ func Open(env core.AuditEnv) core.Auditor {
 		claimed: map[*core.Message]claim{}, operations: map[*operation]bool{},
 		noted: notes{sites: map[request.Ref]callsite.Site{}},
 	}
-	if env.PMI.Job().Launcher != 0 {
-		r.reporter, _ = env.PMI.(pmi.Reporter)
-	}
+	r.reporter, _ = env.PMI.(pmi.Mpirun)
 	return r
 }
 

@@ -51,7 +51,7 @@ func (s suite) start(t *testing.T, n int) []*rank {
 	t.Helper()
 	params, err := param.Load([]*param.Framework{param.Base, param.NewFramework(btl.Name, []*btl.Component{s.component})}, s.environ)
 	must(t, err)
-	board := pmi.NewBoard(pmi.NewJob(n, s.waiting.Oversubscribed), nil)
+	board := pmi.NewStore(pmi.NewJob(n, s.waiting.Oversubscribed), nil)
 	ranks := make([]*rank, n)
 	for i := range ranks {
 		client, err := board.Join(i)

@@ -81,7 +81,7 @@ func start(t *testing.T, env btl.Env, components []cpc, params ...string) (*rank
 }
 
 func job(t *testing.T, size int, params ...string) []*rank {
-	board, ranks := pmi.NewBoard(pmi.NewJob(size, false), nil), make([]*rank, size)
+	board, ranks := pmi.NewStore(pmi.NewJob(size, false), nil), make([]*rank, size)
 	for i := range ranks {
 		ranks[i] = must(start(t, btl.Env{PMI: must(board.Join(i))}, cpcs, params...))
 	}
@@ -166,7 +166,7 @@ func (o outsider) Job() pmi.Job {
 
 func TestOnlyRanksOfTheJobGetIn(t *testing.T) {
 	eachManager(t, func(t *testing.T, include string) {
-		board := pmi.NewBoard(pmi.NewJob(3, false), nil)
+		board := pmi.NewStore(pmi.NewJob(3, false), nil)
 		host := must(start(t, btl.Env{PMI: must(board.Join(0))}, cpcs, include))
 		member := must(start(t, btl.Env{PMI: must(board.Join(1))}, cpcs, include))
 		other := must(start(t, btl.Env{PMI: outsider{must(board.Join(2))}}, cpcs, include, "btl_openib_connect_timeout=1"))
@@ -191,7 +191,7 @@ func TestManagerThatDeclinesTheThreadLevelGivesWayToTheNext(t *testing.T) {
 		return openUDCM(m)
 	}}
 	const reason = "timid declined: it is not safe at MPI_THREAD_MULTIPLE"
-	board := pmi.NewBoard(pmi.NewJob(3, false), nil)
+	board := pmi.NewStore(pmi.NewJob(3, false), nil)
 	open := func(rank int, level btl.ThreadLevel, components ...cpc) (*rank, error) {
 		return start(t, btl.Env{PMI: must(board.Join(rank)), Threads: level}, components, "btl_base_verbose=1")
 	}
@@ -211,7 +211,7 @@ func TestManagerThatDeclinesTheThreadLevelGivesWayToTheNext(t *testing.T) {
 
 func TestRanksWithoutACommonManagerSaySo(t *testing.T) {
 	needsDevice(t)
-	board := pmi.NewBoard(pmi.NewJob(2, false), nil)
+	board := pmi.NewStore(pmi.NewJob(2, false), nil)
 	a := must(start(t, btl.Env{PMI: must(board.Join(0))}, cpcs, "btl_openib_cpc_exclude=udcm"))
 	b := must(start(t, btl.Env{PMI: must(board.Join(1))}, cpcs, "btl_openib_cpc_include=UDCM"))
 	a.locked(func() {

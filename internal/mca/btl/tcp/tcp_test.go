@@ -49,7 +49,7 @@ func (r *rank) Failed(_ pmi.Proc, err error)             { r.failure = err }
 func (r *rank) address() string { return r.listeners[0].Addr().String() }
 
 func start(t testing.TB, job pmi.Job) []*rank {
-	board := pmi.NewBoard(job, nil)
+	board := pmi.NewStore(job, nil)
 	var ranks []*rank
 	for i := range job.Size {
 		r, engine := &rank{}, must(progress.New(progress.Config{}))

@@ -2,18 +2,26 @@ package pmi
 
 import "fmt"
 
-// Reporter is a Client that can tell mpirun more than other launchers would understand.
-type Reporter interface {
+// Mpirun is the Client of a rank that Covey's mpirun started. Such a rank can work while others
+// have not started MPI, or never do: what a peer has Put is visible at once, and fences pass over
+// a peer that has exited. See [StartKey].
+type Mpirun interface {
+	Client
+	// RequireAll makes it an error that any rank exits without starting MPI. A rank that did not
+	// connect for a session has said so already.
+	RequireAll() error
+	// Idle tells the job that this rank may exit, until it calls Resume. Fences wait until it does exit.
+	Idle() error
+	// Command has mpirun run a command that package ports has encoded, and returns its result.
+	Command(command []byte) (string, error)
 	// Report returns once mpirun is sure to get the text before it learns of the rank's exit.
 	Report(topic, text string) error
-}
-
-// Surveyed is a Client that mpirun can question.
-type Surveyed interface {
 	// OnSurvey has answer called, on a goroutine of its own, for each question from then on.
 	// Mpirun gets the result as a report on SurveyTopic.
 	OnSurvey(answer func(question string) string)
 }
+
+var _ Mpirun = (*remote)(nil)
 
 // SurveyTopic is that of the answers to surveys.
 const SurveyTopic = "survey"
@@ -21,11 +29,18 @@ const SurveyTopic = "survey"
 // MaxReport bounds a report's text, which escapes may make six times as long.
 const MaxReport = maxCall / 8
 
-func (m *member) Report(topic, text string) error {
-	if m.OnReport != nil {
-		m.OnReport(int(m.rank), topic, text)
+func (c *remote) RequireAll() error {
+	return c.tell(call{Op: "require", Format: format(), Rank: int(c.rank)})
+}
+
+func (c *remote) Idle() error { return c.tell(call{Op: "idle"}) }
+
+func (c *remote) Command(command []byte) (string, error) {
+	if limit := maxCall / 2; len(command) > limit {
+		return "", fmt.Errorf("the request has %d bytes, and mpirun takes %d", len(command), limit)
 	}
-	return nil
+	r, err := c.ask(call{Op: "command", Data: command})
+	return string(r.Data), err
 }
 
 func (c *remote) Report(topic, text string) error {

@@ -28,8 +28,8 @@ func succeed(t *testing.T, err error) {
 
 func TestFenceWaitsForEveryRankThatHasNotFinalized(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		board := NewBoard(NewJob(3, false), nil)
-		a, b, c := must(board.Join(0)), must(board.Join(1)), must(board.Join(2))
+		store := NewStore(NewJob(3, false), nil)
+		a, b, c := must(store.Join(0)), must(store.Join(1)), must(store.Join(2))
 		var passed atomic.Int32
 		fence := func(rank Client) {
 			succeed(t, rank.Fence())
@@ -61,6 +61,8 @@ type ledger struct{ calls []string }
 func (d *ledger) Fence()              { d.calls = append(d.calls, "fence") }
 func (d *ledger) Excuse(excused bool) { d.calls = append(d.calls, fmt.Sprint("excuse ", excused)) }
 
+func (*ledger) Command([]byte) ([]byte, error) { return nil, nil }
+
 func (d *ledger) Get(peer Proc, key string) string {
 	d.calls = append(d.calls, fmt.Sprint("get ", peer.Rank))
 	return key + " of " + peer.String()
@@ -69,12 +71,12 @@ func (d *ledger) Get(peer Proc, key string) string {
 func TestOtherHostsAreAskedOnlyOnDemandAndOnce(t *testing.T) {
 	job, rest := NewJob(4, false), &ledger{}
 	job.Placement = Place([]int{0, 1, 0, 1})
-	board := NewBoard(job, nil)
-	board.Confine(1, 2, rest)
-	if _, err := board.Join(2); err == nil {
+	store := NewStore(job, nil)
+	store.Confine(1, 2, rest)
+	if _, err := store.Join(2); err == nil {
 		t.Error("a rank of another host joined")
 	}
-	ranks := []Client{must(board.Join(1)), must(board.Join(3))}
+	ranks := []Client{must(store.Join(1)), must(store.Join(3))}
 	var fencing sync.WaitGroup
 	for _, rank := range ranks {
 		succeed(t, rank.Put("key", "local"))
@@ -103,10 +105,10 @@ func FuzzServerOutlivesItsClients(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		board := NewBoard(NewJob(2, false), func(int, int, string) {})
-		defer board.Break(io.EOF)
-		rank := must(board.Join(0))
-		server := must(Serve(board, func(int, string, bool) {}, func(err error) { t.Error(err) }))
+		store := NewStore(NewJob(2, false), func(int, int, string) {})
+		defer store.Break(io.EOF)
+		rank := must(store.Join(0))
+		server := must(Serve(store, func(int, string, bool) {}, func(err error) { t.Error(err) }))
 		defer server.Close()
 		conn := must(shm.Dial(server.Name))
 		defer conn.Close()

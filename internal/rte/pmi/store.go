@@ -16,7 +16,7 @@ const (
 	Finalized
 )
 
-// Relay joins the board of one host to those of the others. Where an answer never comes, the
+// Relay joins the store of one host to those of the others. Where an answer never comes, the
 // launcher is ending the job.
 type Relay interface {
 	// Fence is called once all of the host's ranks have arrived, and returns when every host's have.
@@ -25,17 +25,19 @@ type Relay interface {
 	Excuse(excused bool)
 	// Get returns what a rank on another host published.
 	Get(peer Proc, key string) string
+	// Command has mpirun run a rank's command, and returns its result.
+	Command(command []byte) ([]byte, error)
 }
 
-// Board is the state that a job's ranks share: published values, the fence, and each rank's
+// Store is the state that a job's ranks share: published values, the fence, and each rank's
 // stage. A launcher serves it to processes; ranks in one process use it directly.
-type Board struct {
+type Store struct {
 	// OnReport, if it is set before any rank joins, hears what ranks Report.
 	OnReport func(rank int, topic, text string)
 
 	job     Job
 	onAbort func(rank, status int, reason string)
-	relay   Relay // nil if the board serves every rank
+	relay   Relay // nil if the store serves every rank
 	host    int
 	members int
 
@@ -55,75 +57,83 @@ type entry struct {
 	key  string
 }
 
-// NewBoard returns the board of a job. It calls onAbort for each rank that aborts.
-func NewBoard(job Job, onAbort func(rank, status int, reason string)) *Board {
-	b := &Board{
+// NewStore returns the store of a job. It calls onAbort for each rank that aborts.
+func NewStore(job Job, onAbort func(rank, status int, reason string)) *Store {
+	s := &Store{
 		job: job, onAbort: onAbort, members: job.Size,
 		values: map[entry]string{}, fetched: map[entry]string{}, stages: map[int]Stage{}, arrived: map[int]bool{},
 	}
-	b.changed.L = &b.mu
-	return b
+	s.changed.L = &s.mu
+	return s
 }
 
-// Confine makes a new board serve only the ranks of one host, of which there are members.
-func (b *Board) Confine(host, members int, relay Relay) {
-	b.host, b.members, b.relay = host, members, relay
+// Confine makes a new store serve only the ranks of one host, of which there are members.
+func (s *Store) Confine(host, members int, relay Relay) {
+	s.host, s.members, s.relay = host, members, relay
 }
 
-func (b *Board) serves(rank int) bool { return b.relay == nil || b.job.HostOf(rank) == b.host }
+func (s *Store) serves(rank int) bool { return s.relay == nil || s.job.HostOf(rank) == s.host }
 
 // Join returns the client of a rank. Each rank joins once.
-func (b *Board) Join(rank int) (Client, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if rank < 0 || rank >= b.job.Size {
-		return nil, fmt.Errorf("there is no rank %d in a job of %d", rank, b.job.Size)
+func (s *Store) Join(rank int) (Client, error) {
+	m, err := s.join(rank)
+	if err != nil {
+		return nil, err
 	}
-	if !b.serves(rank) {
+	return m, nil
+}
+
+func (s *Store) join(rank int) (*member, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if rank < 0 || rank >= s.job.Size {
+		return nil, fmt.Errorf("there is no rank %d in a job of %d", rank, s.job.Size)
+	}
+	if !s.serves(rank) {
 		return nil, fmt.Errorf("rank %d belongs on another host", rank)
 	}
-	if b.stages[rank] != Outside {
+	if s.stages[rank] != Outside {
 		return nil, fmt.Errorf("another process has already started MPI as rank %d of this job", rank)
 	}
-	b.stages[rank] = Joined
-	return &member{b, uint32(rank)}, nil
+	s.stages[rank] = Joined
+	return &member{s, uint32(rank)}, nil
 }
 
 // Stage returns the stage of a rank.
-func (b *Board) Stage(rank int) Stage {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.stages[rank]
+func (s *Store) Stage(rank int) Stage {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.stages[rank]
 }
 
-// Value returns what one of the board's own ranks published.
-func (b *Board) Value(peer Proc, key string) string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.values[entry{peer.Rank, key}]
+// Value returns what one of the store's own ranks published.
+func (s *Store) Value(peer Proc, key string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.values[entry{peer.Rank, key}]
 }
 
 // NoteExit records the end of a rank that was allowed to exit, so that no fence waits for it.
-func (b *Board) NoteExit(rank int) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.values[entry{uint32(rank), StartKey}] = Exited
-	delete(b.arrived, rank)
-	b.setStage(rank, Finalized)
-	b.releaseIfComplete()
+func (s *Store) NoteExit(rank int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.values[entry{uint32(rank), StartKey}] = Exited
+	delete(s.arrived, rank)
+	s.setStage(rank, Finalized)
+	s.releaseIfComplete()
 }
 
 // Break makes every fence, present and future, fail with err.
-func (b *Board) Break(err error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.broken = err
-	b.changed.Broadcast()
+func (s *Store) Break(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.broken = err
+	s.changed.Broadcast()
 }
 
-// member is a rank's direct view of the board.
+// member is a rank's direct view of the store.
 type member struct {
-	*Board
+	*Store
 	rank uint32
 }
 
@@ -187,33 +197,33 @@ func (m *member) Fence() error {
 }
 
 // releaseIfComplete ends a fence that lacks no member, once the other hosts have come to it too.
-func (b *Board) releaseIfComplete() {
-	if len(b.arrived) == 0 || len(b.arrived)+b.finalized < b.members {
+func (s *Store) releaseIfComplete() {
+	if len(s.arrived) == 0 || len(s.arrived)+s.finalized < s.members {
 		return
 	}
-	clear(b.arrived)
-	b.begun++
-	if b.relay != nil {
-		b.mu.Unlock()
-		b.relay.Fence()
-		b.mu.Lock()
-		b.fetched = map[entry]string{}
+	clear(s.arrived)
+	s.begun++
+	if s.relay != nil {
+		s.mu.Unlock()
+		s.relay.Fence()
+		s.mu.Lock()
+		s.fetched = map[entry]string{}
 	}
-	b.ended++
-	b.changed.Broadcast()
+	s.ended++
+	s.changed.Broadcast()
 }
 
-func (b *Board) setStage(rank int, stage Stage) {
-	before := b.finalized == b.members
-	if b.stages[rank] == Finalized {
-		b.finalized--
+func (s *Store) setStage(rank int, stage Stage) {
+	before := s.finalized == s.members
+	if s.stages[rank] == Finalized {
+		s.finalized--
 	}
-	b.stages[rank] = stage
+	s.stages[rank] = stage
 	if stage == Finalized {
-		b.finalized++
+		s.finalized++
 	}
-	if now := b.finalized == b.members; now != before && b.relay != nil {
-		b.relay.Excuse(now)
+	if now := s.finalized == s.members; now != before && s.relay != nil {
+		s.relay.Excuse(now)
 	}
 }
 
