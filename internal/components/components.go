@@ -28,6 +28,7 @@ import (
 	"github.com/covey-mpi/covey/internal/mca/pml/ob1"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 	"github.com/covey-mpi/covey/internal/tools/check"
+	"github.com/covey-mpi/covey/internal/tools/trace/monitoring"
 )
 
 // All returns the components. Their order means nothing.
@@ -39,6 +40,7 @@ func All() core.Components {
 		Accelerator: []*accelerator.Component{cuda.Component},
 		OSC:         []*osc.Component{pt2pt.Component, oscsm.Component},
 		Coll:        []*coll.Component{basic.Component, han.Component, collsm.Component, tuned.Component},
+		Tools:       []*core.ToolComponent{monitoring.Component},
 		Audit:       check.Open,
 	}
 }

@@ -45,8 +45,6 @@ type Auditor interface {
 	// the Auditor detaches one that is freed.
 	Made(c *Comm)
 	Freed(c *Comm)
-	// Hide says that c serves a window or a file, and so carries none of the program's messages.
-	Hide(c *Comm)
 	// Agree starts to see to it that every rank of c is in a constructor of the same form. It may return nil.
 	Agree(c *Comm, form string) *request.Request
 	// Conclude says that the program has made its last call. It lets go of the lock at times.
@@ -112,17 +110,6 @@ func (in *Instance) verdict() error {
 	in.engine.Lock()
 	defer in.engine.Unlock()
 	return in.auditor.Verdict()
-}
-
-// PrivateDup is Dup for a window or a file.
-func (c *Comm) PrivateDup() (*Comm, error) {
-	fresh, err := c.Dup()
-	if auditor := c.instance.auditor; auditor != nil && err == nil {
-		c.instance.engine.Lock()
-		defer c.unlock()
-		auditor.Hide(fresh)
-	}
-	return fresh, err
 }
 
 // agree needs the lock. The type of what a constructor shares tells it from the others.

@@ -25,6 +25,7 @@ type Comm struct {
 	parted   bool // its ranks have disconnected
 	coll     coll.State
 	origin   callsite.Site // the call that made it
+	owner    Owner
 
 	// An intercommunicator's p names the remote group. It owns union, an intracommunicator of one
 	// whole group and then the other, over which its collectives run.
@@ -51,6 +52,7 @@ func (in *Instance) newComm() *Comm {
 	in.pml.Attach(&c.p)
 	in.colls.Attach(&c.coll, &c.p, (*collectiveOwner)(c))
 	c.register()
+	in.tools.commCreatedLocked(c)
 	return c
 }
 

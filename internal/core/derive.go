@@ -26,6 +26,7 @@ type seat struct{ context, union pml.Context }
 func (c *Comm) offspring(inter bool) (*Comm, seat) {
 	fresh := c.instance.newComm()
 	fresh.sessionBuffer, fresh.origin = c.sessionBuffer, c.instance.Caller()
+	fresh.owner = OwnedByProgram
 	if inter {
 		fresh.union = c.instance.newComm()
 		fresh.union.origin = fresh.origin

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"github.com/covey-mpi/covey/internal/base/callsite"
 	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
@@ -33,6 +34,37 @@ func (in *Instance) runFinalizers() {
 	for f := range in.finalizers.Range {
 		(*f.(*func()))()
 	}
+}
+
+// Owner says whose messages a communicator carries.
+type Owner uint8
+
+// The owners.
+const (
+	// OwnedByLibrary is for core's own use, as in an intercommunicator's collectives or a partitioned transfer.
+	OwnedByLibrary Owner = iota
+	// OwnedByProgram is a communicator that the program has a handle for.
+	OwnedByProgram
+	// OwnedByObject is private to a window or a file. It comes from PrivateDup.
+	OwnedByObject
+)
+
+// OwnerLocked returns the owner of c. Only a program's communicator has tags that the program chose.
+func (c *Comm) OwnerLocked() Owner { return c.owner }
+
+// Origin returns the program's call that made c. It is zero if there is none, as for the world.
+func (c *Comm) Origin() callsite.Site { return c.origin }
+
+// PrivateDup is Dup for a window or a file.
+func (c *Comm) PrivateDup() (*Comm, error) {
+	fresh, err := c.Dup()
+	if err != nil {
+		return nil, err
+	}
+	c.instance.engine.Lock()
+	defer c.unlock()
+	fresh.owner = OwnedByObject
+	return fresh, nil
 }
 
 // PML returns c as the messaging layer knows it.

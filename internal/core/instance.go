@@ -8,6 +8,7 @@ package core
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -36,15 +37,21 @@ type Components struct {
 	Coll        []*coll.Component
 	OSC         []*osc.Component
 	Accelerator []*accelerator.Component
+	Tools       []*ToolComponent
 	// Audit opens the Auditor of a job that is checked.
 	Audit func(AuditEnv) Auditor
 }
 
 // Frameworks describes the components and all of their parameters.
 func (c Components) Frameworks() []*param.Framework {
+	mpi := &param.Framework{Name: "mpi", Params: slices.Clone(params)}
+	for _, tool := range c.Tools {
+		mpi.Params = append(mpi.Params, tool.Params...)
+	}
+	slices.SortFunc(mpi.Params, func(a, b *param.Param) int { return cmp.Compare(a.Name, b.Name) })
 	return []*param.Framework{
 		param.Base,
-		params,
+		mpi,
 		accelerator.Framework(c.Accelerator),
 		param.NewFramework(btl.Name, c.BTL),
 		param.NewFramework(coll.Name, c.Coll),
@@ -98,7 +105,7 @@ type Instance struct {
 	closing     sync.Once
 	finalizers  sync.Map // its keys are the *func() of OnFinalize
 	components  Components
-	tools
+	tools       tools
 }
 
 // Start makes a rank. Unless it is for a session, it returns once every rank of the job has called it.
@@ -139,10 +146,14 @@ func Start(config Config) (*Instance, error) {
 		return nil, err
 	}
 	in.surveyor.started.Store(true)
+	in.tools.started()
 	return in, nil
 }
 
 func (in *Instance) open(config *Config) error {
+	if err := in.openTools(config); err != nil {
+		return err
+	}
 	components, threads := config.Components, config.Threads
 	in.engine.Lock()
 	defer in.engine.Unlock()
@@ -152,11 +163,8 @@ func (in *Instance) open(config *Config) error {
 	if err != nil {
 		return err
 	}
-	in.pml = messages
+	in.pml = in.tools.wrapPMLLocked(messages)
 	in.abroad.init(config, env)
-	if err := in.startTools(config); err != nil {
-		return err
-	}
 	in.colls, err = coll.NewRunner(in.params, in.engine, in.pml, components.Coll)
 	if err != nil {
 		return err
@@ -168,6 +176,7 @@ func (in *Instance) open(config *Config) error {
 	in.self = in.newComm()
 	in.self.p.Peers = group.Range(self, 1)
 	in.world.localSize, in.self.localSize = in.pmi.Job().Size, 1
+	in.world.owner, in.self.owner = OwnedByProgram, OwnedByProgram
 	in.post = postOffice{in.newComm(), map[pmi.Proc]*mailbox{}}
 	in.post.comm.resemble(in.world)
 	return in.startAudit(components.Audit)
@@ -302,6 +311,7 @@ func (in *Instance) Close() {
 	in.closing.Do(func() {
 		in.abroad.close(errs.New(errs.Other, "MPI has been finalized"))
 		in.stopSurveys()
+		in.tools.close()
 		if in.pml != nil {
 			in.engine.Lock()
 			in.pml.Close()

@@ -48,9 +48,9 @@ var (
 		Help: "Whether this build accepts buffers in GPU memory.",
 	}
 
-	params = &param.Framework{Name: "mpi", Params: []*param.Param{
+	params = []*param.Param{
 		addProcsCutoff, auditing, builtWithCUDA, connectTimeout, dynamicsEnabled, ignoredChecks, InitialErrhandler, showParams, spinTime, deadlock.Action, yieldWhenIdle,
-	}}
+	}
 )
 
 func waitingConfig(r *param.Registry, job pmi.Job) progress.Config {

@@ -131,11 +131,7 @@ func (in *Instance) meetParent() (err error) {
 	if in.Job().Parent == "" {
 		return nil
 	}
-	if in.abroad.parent, err = in.world.Connect(context.Background(), in.Job().Parent, 0); err == nil && in.auditor != nil {
-		in.engine.Lock()
-		defer in.engine.Unlock()
-		in.auditor.Hide(in.abroad.parent) // the program did not make it, and need not free it
-	}
+	in.abroad.parent, err = in.world.Connect(context.Background(), in.Job().Parent, 0)
 	return err
 }
 

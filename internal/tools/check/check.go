@@ -66,7 +66,6 @@ type Rank struct {
 // comm is what the check knows of a communicator.
 type comm struct {
 	made   callsite.Site // zero for a predefined one
-	hidden bool
 	netted bool
 }
 
@@ -119,14 +118,11 @@ func (r *Rank) Verdict() error {
 // Made implements core.Auditor.
 func (r *Rank) Made(c *core.Comm) { r.comms[c] = &comm{made: r.Instance.Caller()} }
 
-// Hide implements core.Auditor.
-func (r *Rank) Hide(c *core.Comm) { r.comms[c].hidden = true }
-
 // covers reports whether calls on c are checked. All its ranks give the same answer: another job
 // may run without the check.
 func (r *Rank) covers(c *core.Comm) bool {
 	m := r.comms[c]
-	return m != nil && !m.hidden && c.RemoteSize() > 0 && !c.Backstage().Spans()
+	return m != nil && c.OwnerLocked() == core.OwnedByProgram && c.RemoteSize() > 0 && !c.Backstage().Spans()
 }
 
 // Call is a call of the program's on a communicator. Its methods are those of core.Comm, checked.

@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"github.com/covey-mpi/covey/internal/base/observe"
+	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mca/pml"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
@@ -34,12 +36,25 @@ type route struct {
 	transport uint16
 }
 
-// Wrap returns a module that records what passes through inner.
-func Wrap(inner pml.Module, job pmi.Job, recorder *trace.Recorder, calls *observe.Calls) *Module {
-	return &Module{
-		Module: inner, recorder: recorder, calls: calls,
-		job: job.ID, own: make([]route, job.Size), others: map[pmi.Proc]*route{}, windows: map[pml.Context]bool{},
+// Component records a rank's calls and messages, if its mpirun asks for them.
+var Component = &core.ToolComponent{Open: open}
+
+func open(in *core.Instance, config *core.Config) (*core.Tool, error) {
+	collector := param.Getenv(config.Environ, trace.EnvCollector)
+	if collector == "" {
+		return nil, nil
 	}
+	recorder, err := trace.Connect(collector, in.Launcher().Self())
+	if err != nil {
+		return nil, err
+	}
+	job := in.Job()
+	m := &Module{recorder: recorder, job: job.ID, own: make([]route, job.Size), others: map[pmi.Proc]*route{}, windows: map[pml.Context]bool{}}
+	wrap := func(inner pml.Module) pml.Module {
+		m.Module, m.calls = inner, in.Calls()
+		return m
+	}
+	return &core.Tool{Calls: recorder, WrapPMLLocked: wrap, WrapWindowLocked: m.Window}, nil
 }
 
 // Unwrap returns the module behind m.

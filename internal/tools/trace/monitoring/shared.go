@@ -2,6 +2,7 @@ package monitoring
 
 import (
 	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/mca/osc"
 	"github.com/covey-mpi/covey/internal/mca/pml"
@@ -49,7 +50,8 @@ func (p *poster) Wake(size int) {
 
 // Window returns what to use in place of the module of a window, whose own communicator is c.
 // It needs the engine's lock.
-func (m *Module) Window(inner osc.Module, c *pml.Comm) osc.Module {
+func (m *Module) Window(inner osc.Module, comm *core.Comm) osc.Module {
+	c := comm.PML()
 	m.windows[c.Context] = true
 	words, loadsAndStores := inner.(osc.Words)
 	if !loadsAndStores {
