@@ -7,12 +7,11 @@ import (
 	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
-	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
 // A sender pays credit for each eager message, and the receiver gives it back once a receive has
-// matched. Offers and control packets are free, so any number of sends can start.
+// matched. RTS packets and control packets are free, so any number of sends can start.
 //
 // A sender with no credit is throttled: it flags the message and waits for the receive. A blocked
 // receiver buffers such messages, which completes their sends, and lends more credit. The loan is a
@@ -36,7 +35,7 @@ func (m *module) repay(p *peer) {
 }
 
 func (m *module) giveCredit(p *peer, bytes int64) {
-	m.control(p, btl.Header{A: uint64(kindCredit), C: uint64(bytes)})
+	m.control(p, creditHeader{bytes: bytes}.pack())
 }
 
 // lender watches for the rank to block while senders are throttled. It is polled only while some are.
@@ -148,23 +147,23 @@ func (l *lender) messages() (found []*operation) {
 
 // buffer turns a throttled message into an eager one, on borrowed credit, which completes its send.
 func (m *module) buffer(message *operation) {
-	p, send, cost := message.peer, message.partner, message.size+eagerOverhead
+	p, send, cost := message.peer, message.remoteID, message.size+eagerOverhead
 	p.owed -= cost
-	message.partner = 0 // it can no longer be cancelled
+	message.remoteID = 0 // it can no longer be cancelled
 	if message.kind == kindEagerSync {
 		message.kind = kindEager
 		m.giveCredit(p, cost) // the sender has paid for it too
-		m.control(p, notice(kindFinished, send))
+		m.control(p, transferHeader{kindFIN, send}.pack())
 		return
 	}
-	offer := message.payload
+	rts := message.payload
 	message.kind, message.payload = kindBuffering, m.pool.Get(int(message.size))
 	o := m.newOperation()
-	o.envelope, o.peer, o.partner, o.size = message.envelope, p, send, message.size
-	o.exposed, o.mode, o.receipt, o.buf = message.exposed, message.mode, false, datatype.Bytes(message.payload)
+	o.envelope, o.peer, o.remoteID, o.size = message.envelope, p, send, message.size
+	o.exposed, o.mode, o.needsFIN, o.buf = message.exposed, message.mode, false, datatype.Bytes(message.payload)
 	o.Then((*buffering)(message))
-	m.rendezvous(o, offer[min(len(offer), offerSize):])
-	m.pool.Put(offer)
+	m.rendezvous(o, rts[min(len(rts), rtsSize):])
+	m.pool.Put(rts)
 }
 
 // buffering is a message whose data is on its way to its payload.
@@ -176,14 +175,14 @@ func (b *buffering) Completed(transfer *request.Request) {
 	if message.Err == nil {
 		message.kind = kindEager
 	}
-	if message.stage == receiving {
+	if message.state == receiving {
 		message.Receive(message.buf)
 	}
 }
 
 // receiveLater is Receive for a message that is being buffered, or could not be.
 func (o *operation) receiveLater(buf datatype.Buffer) *request.Request {
-	o.buf, o.stage = buf, receiving
+	o.buf, o.state = buf, receiving
 	if o.Err != nil {
 		o.payload = nil
 		o.Complete()

@@ -10,6 +10,6 @@ func (m *module) Storer(proc pmi.Proc) (btl.Storer, int) {
 	if m.connect(p) != nil || p.limits.MinFetched == 0 {
 		return nil, 0
 	}
-	storer, _ := p.fetcher.(btl.Storer)
+	storer, _ := p.rdma.(btl.Storer)
 	return storer, p.limits.MinFetched
 }

@@ -4,7 +4,7 @@ func (m *module) WarnOfExit() {
 	for _, p := range m.peers {
 		if p != nil && !p.warned {
 			p.warned = true
-			m.control(p, notice(kindMayExit, 0))
+			m.control(p, kindMayExit.header())
 		}
 	}
 }

@@ -171,7 +171,7 @@ func (m *module) Leave() *request.Request {
 	for proc, g := range l.guests {
 		g.connected = g.connected || members[proc]
 		if !g.connected && g.err == nil && g.endpoint != nil && !g.said {
-			g.said = g.endpoint.Send(notice(kindFarewell, 0), nil) // it may yet hold a communicator that this rank has freed
+			g.said = g.endpoint.Send(kindFarewell.header(), nil) // it may yet hold a communicator that this rank has freed
 		}
 	}
 	l.leaving = o
@@ -215,7 +215,7 @@ func (l *lobby) Poll() (worked bool) {
 func (l *lobby) serve(g *guest) bool {
 	m, p := l.module, &g.peer
 	if !g.said && m.connect(p) == nil && (g.heard || m.quiet(p)) {
-		g.said = p.endpoint.Send(notice(kindFarewell, 0), nil)
+		g.said = p.endpoint.Send(kindFarewell.header(), nil)
 	}
 	if g.said && g.heard {
 		m.lose(p, m.loss(p.proc, nil))

@@ -166,7 +166,7 @@ func (m *module) oldestWithTag(e envelope) (oldest *operation) {
 
 func (m *module) keepMessage(o *operation) {
 	m.posts++
-	o.stage, o.order = arrived, m.posts
+	o.state, o.order = arrived, m.posts
 	m.unexpected.add(o)
 	ctx := m.contextOf(o.context)
 	ctx.arrivals.push(o)
@@ -174,7 +174,7 @@ func (m *module) keepMessage(o *operation) {
 }
 
 func (m *module) takeMessage(o *operation) {
-	o.stage = taken
+	o.state = taken
 	if o.throttled {
 		m.lender.remove(o)
 	}

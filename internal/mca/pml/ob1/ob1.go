@@ -25,7 +25,7 @@ var (
 		Help: "Bytes of unreceived eager messages that a rank may leave with one peer. " +
 			"Past that, its sends wait until they are received or the peer blocks.",
 	}
-	pullDelay = &param.Param{
+	copyDelay = &param.Param{
 		Name: "pml_ob1_get_delay_us", Type: param.Size, Default: "30", Max: 1 << 20, Level: param.TunerAll,
 		Help: "Microseconds that a receiver waits for the sender of a long nonblocking message to push it, " +
 			"before it fetches the rest itself.",
@@ -34,7 +34,7 @@ var (
 
 // Component describes the messaging layer.
 var Component = &pml.Component{
-	Component: param.Component{Name: "ob1", Params: []*param.Param{priority, eagerCredit, pullDelay}},
+	Component: param.Component{Name: "ob1", Params: []*param.Param{priority, eagerCredit, copyDelay}},
 	Open:      open,
 	Annex:     openAnnex,
 }
@@ -59,7 +59,7 @@ type module struct {
 	source    progress.Token // held while busy is not empty
 	need      progress.Need  // held while there is deferred work or a transfer
 	packer    packer
-	scratch   [offerSize + btl.MaxKey]byte
+	scratch   [rtsSize + btl.MaxKey]byte
 	pool      bytepool.Pool
 	copies    accelerator.Queue
 
@@ -71,7 +71,7 @@ type module struct {
 	transports btl.Set
 	notices    func(pmi.Proc, []byte)
 	credit     int
-	pullDelay  time.Duration
+	copyDelay  time.Duration
 	lobby      lobby
 }
 
@@ -81,7 +81,7 @@ func newModule(env pml.Env, job uint32) *module {
 		posted: newTable(), unexpected: newTable(), copies: accelerator.Queue{Engine: env.Engine},
 		late: map[pml.Context]*context{}, notices: env.Notices,
 		credit:    env.Params.Int(eagerCredit),
-		pullDelay: time.Duration(env.Params.Int(pullDelay)) * time.Microsecond,
+		copyDelay: time.Duration(env.Params.Int(copyDelay)) * time.Microsecond,
 	}
 	m.transfers.serial = math.MaxUint32 - 8 // so that any test passes its wrap
 	m.lender = lender{module: m, limit: env.UnexpectedLimit()}

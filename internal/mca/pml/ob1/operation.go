@@ -8,23 +8,23 @@ import (
 	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
-// stage is where an operation stands, which also says which list holds it.
-type stage uint8
+// state is where an operation stands, which also says which list holds it.
+type state uint8
 
 const (
-	queued    stage = iota // a send, in its peer's outbound list
-	spilling               // the same, with part of its long eager message sent
-	announced              // a send whose envelope has gone; it waits for an answer
-	pushing                // a send, in its peer's pushing list
-	pushed                 // a send that waits for "finished"
-	posted                 // a receive, in the posted table
-	probing                // a probe, in the posted table
-	filling                // a receive that is its peer's partial
-	receiving              // a receive that waits for fragments
-	pulling                // the same, in its peer's pulling list
-	draining               // it has ended, but its buffer is still in a copy
-	arrived                // a message, in the unexpected table and its context's list
-	taken                  // a message that a probe took
+	queued        state = iota // a send, in its peer's outbound list
+	sendingEager               // the same, with part of its multi-fragment eager message sent
+	awaitingReply              // a send whose envelope has gone; it waits for an answer
+	pushing                    // a send, in its peer's pushing list
+	awaitingFIN                // a send that waits for the FIN
+	posted                     // a receive, in the posted table
+	probing                    // a probe, in the posted table
+	filling                    // a receive that is its peer's partial
+	receiving                  // a receive that waits for fragments
+	copyable                   // the same, in its peer's copyable list
+	draining                   // it has ended, but its buffer is still in a copy
+	arrived                    // a message, in the unexpected table and its context's list
+	taken                      // a message that a probe took
 )
 
 // operation is a send, a receive, a probe, or a message that arrived before its receive.
@@ -32,11 +32,11 @@ type operation struct {
 	request.Request
 	envelope
 	buf       datatype.Buffer
-	stage     stage
+	state     state
 	mode      pml.Mode // of the send, on both sides
 	kind      kind     // of a message's first packet
-	receipt   bool     // "finished" follows the fragments
-	offered   bool     // it counts in transfers.offers
+	needsFIN  bool     // the FIN follows the fragments
+	sentRTS   bool     // it counts in transfers.RTS packets
 	throttled bool     // it is a message that counts in lender.throttled
 	module    *module
 
@@ -49,14 +49,14 @@ type operation struct {
 	// Links in a list.
 	previous, next *operation
 
-	peer    *peer
-	own     transferID // by which the peer names this operation, or 0
-	partner transferID // by which this rank names the peer's
-	size    int64      // of the whole message
-	moved   int64      // bytes of buf that have been sent or received
-	exposed uint64     // the sender's buffer, for a get
-	payload []byte     // of an unexpected eager message; from the pool
-	take    *pml.Message
+	peer     *peer
+	localID  transferID // by which the peer names this operation, or 0
+	remoteID transferID // by which this rank names the peer's
+	size     int64      // of the whole message
+	moved    int64      // bytes of buf that have been sent or received
+	exposed  uint64     // the sender's buffer, for a get
+	payload  []byte     // of an unexpected eager message; from the pool
+	take     *pml.Message
 
 	region btl.Region          // the sender's buffer, for a fetch
 	copies int                 // that others are making to or from buf
@@ -91,12 +91,12 @@ func (o *operation) Recycle() {
 // Cancel withdraws what has not been matched.
 func (o *operation) Cancel() error {
 	m := o.module
-	switch o.stage {
+	switch o.state {
 	case queued, posted, probing:
 		o.Status.Cancelled = true
 		m.end(o)
-	case announced:
-		m.control(o.peer, o.header(kindCancel, o.own))
+	case awaitingReply:
+		m.control(o.peer, sendHeader{kind: kindCancel, envelope: o.envelope, send: o.localID}.pack())
 	default:
 	}
 	return nil
@@ -134,23 +134,23 @@ type transferID uint64
 
 // transfers holds the operations that a peer can name.
 type transfers struct {
-	slots  []*operation
-	spare  []uint32
-	serial uint32
-	offers int // the sends among them that went as offers
+	slots     []*operation
+	spare     []uint32
+	serial    uint32
+	longSends int // the sends among them that went as RTS packets
 }
 
 func (t *transfers) count() int { return len(t.slots) - len(t.spare) }
 
 func (t *transfers) find(id transferID) *operation {
-	if slot := uint32(id); uint64(slot) < uint64(len(t.slots)) && t.slots[slot] != nil && t.slots[slot].own == id {
+	if slot := uint32(id); uint64(slot) < uint64(len(t.slots)) && t.slots[slot] != nil && t.slots[slot].localID == id {
 		return t.slots[slot]
 	}
 	return nil
 }
 
-// begin names o. A transfer needs progress until it ends.
-func (m *module) begin(o *operation) {
+// beginTransfer names o. A transfer needs progress until it ends.
+func (m *module) beginTransfer(o *operation) {
 	t := &m.transfers
 	slot := uint32(len(t.slots))
 	if n := len(t.spare); n > 0 {
@@ -160,37 +160,37 @@ func (m *module) begin(o *operation) {
 		t.slots = append(t.slots, o)
 	}
 	t.serial++
-	o.own = transferID(t.serial|1<<31)<<32 | transferID(slot)
+	o.localID = transferID(t.serial|1<<31)<<32 | transferID(slot)
 	m.keepMoving()
 }
 
 // end takes o out of whatever holds it, and completes it once nobody else uses its buffer.
 func (m *module) end(o *operation) {
-	switch o.stage {
+	switch o.state {
 	case posted, probing:
 		m.posted.remove(o)
 		m.unposted(o)
-	case queued, spilling:
+	case queued, sendingEager:
 		o.peer.outbound.remove(o)
 	case filling:
 		o.peer.partial = nil
 	case pushing:
 		o.peer.pushing.remove(o)
-	case pulling:
-		o.peer.pulling.remove(o)
+	case copyable:
+		o.peer.copyable.remove(o)
 	default:
 	}
-	if o.own != 0 {
+	if o.localID != 0 {
 		if o.copies > 0 {
-			o.stage = draining
+			o.state = draining
 			return
 		}
-		m.forget(o)
+		m.endTransfer(o)
 	}
 	o.Complete()
 }
 
-func (m *module) forget(o *operation) {
+func (m *module) endTransfer(o *operation) {
 	if o.region != nil {
 		o.region.Release()
 		o.region = nil
@@ -200,12 +200,12 @@ func (m *module) forget(o *operation) {
 	}
 	o.stages = o.stages[:0]
 	t := &m.transfers
-	if o.offered {
-		o.offered = false
-		t.offers--
+	if o.sentRTS {
+		o.sentRTS = false
+		t.longSends--
 	}
-	t.slots[uint32(o.own)] = nil
-	t.spare = append(t.spare, uint32(o.own))
-	o.own = 0
+	t.slots[uint32(o.localID)] = nil
+	t.spare = append(t.spare, uint32(o.localID))
+	o.localID = 0
 	m.rest()
 }

@@ -27,25 +27,25 @@ type peer struct {
 	owedAtCheck int64
 	borrows     bool // it is in the lender's list
 
-	partial *operation // the long eager message, or its receive, that the next "more" continues
+	partial *operation // the multi-fragment eager message, or its receive, that the next eagerMore continues
 
 	// Deferred work. Envelopes leave in order; controls and fragments may overtake them.
 	outbound list
 	controls []packet
 	pushing  list
-	pulling  list
+	copyable list
 	isBusy   bool
 
 	// heard is set by each fragment; quietSince is when a poll first found it unset, or 0.
 	heard      bool
 	quietSince time.Duration
 
-	proc    pmi.Proc
-	limits  btl.Limits
-	getter  btl.Getter  // nil if the transport has none, or the kernel refused it
-	fetcher btl.Fetcher // nil if the transport has none
-	gpus    bool        // the fetcher is one of GPU memory
-	err     error
+	proc   pmi.Proc
+	limits btl.Limits
+	copier btl.Getter  // nil if the transport has none, or the kernel refused it
+	rdma   btl.Fetcher // nil if the transport has none
+	gpus   bool        // the fetcher is one of GPU memory
+	err    error
 
 	warned  bool // it has been told that this process may exit
 	mayExit bool // it has said that of its own
@@ -89,14 +89,14 @@ func (m *module) connect(p *peer) error {
 		m.postpone(p) // the next poll gives it up, and ends the receives that wait for it
 		return errs.New(errs.ProcAborted, "cannot reach %s: %w", m.name(p.proc), err)
 	}
-	p.fetcher, _ = endpoint.(btl.Fetcher)
+	p.rdma, _ = endpoint.(btl.Fetcher)
 	if extended, ok := endpoint.(btl.DeviceFetcher); ok {
 		endpoint, p.gpus = extended.Packets(), true
 	}
 	p.endpoint, p.limits, p.transport = endpoint, endpoint.Limits(), transport
 	p.eager = int64(min(p.limits.Eager, m.credit/4))
 	p.single = min(p.eager, int64(p.limits.MinFragment))
-	p.getter, _ = endpoint.(btl.Getter)
+	p.copier, _ = endpoint.(btl.Getter)
 	return nil
 }
 
@@ -110,7 +110,7 @@ type packet struct {
 func (m *module) control(p *peer, h btl.Header) { m.sendControl(p, h, nil) }
 
 func (m *module) Notify(c *pml.Comm, dest int, notice []byte) {
-	m.sendControl(m.peer(c.Peers.Proc(dest)), btl.Header{A: uint64(kindNotice)}, notice)
+	m.sendControl(m.peer(c.Peers.Proc(dest)), kindNotice.header(), notice)
 }
 
 func (m *module) sendControl(p *peer, h btl.Header, payload []byte) {
@@ -155,7 +155,7 @@ func (m *module) Poll() bool {
 		}
 	}
 	m.busy = slices.DeleteFunc(m.busy, func(p *peer) bool {
-		p.isBusy = len(p.controls) > 0 || p.outbound.first != nil || p.pushing.first != nil || p.pulling.first != nil
+		p.isBusy = len(p.controls) > 0 || p.outbound.first != nil || p.pushing.first != nil || p.copyable.first != nil
 		return !p.isBusy
 	})
 	if len(m.busy) == 0 {
@@ -182,19 +182,19 @@ func (m *module) serve(p *peer) (worked bool) {
 	} else {
 		p.controls = p.controls[sent:]
 	}
-	for p.outbound.first != nil && m.announce(p.outbound.first) {
+	for p.outbound.first != nil && m.startSend(p.outbound.first) {
 		sent++
 	}
 	for p.pushing.first != nil && m.push(p.pushing.first) {
 		sent++
 	}
-	return p.pulling.first != nil && m.pullIfStalled(p) || sent > 0
+	return p.copyable.first != nil && m.copyIfStalled(p) || sent > 0
 }
 
 // Arm lets the engine sleep when only a transport can bring more work. The transports wake it
 // when they have room, but a stalled sender would not.
 func (m *module) Arm() bool {
-	return !slices.ContainsFunc(m.busy, func(p *peer) bool { return p.pulling.first != nil })
+	return !slices.ContainsFunc(m.busy, func(p *peer) bool { return p.copyable.first != nil })
 }
 
 func (m *module) Disarm() {}
@@ -248,7 +248,7 @@ func (m *module) sweep() {
 		}
 	}
 	for _, p := range m.everyPeer() {
-		if p != nil && p.partial != nil && p.partial.stage == filling {
+		if p != nil && p.partial != nil && p.partial.state == filling {
 			add(p.partial, p.err)
 		}
 	}

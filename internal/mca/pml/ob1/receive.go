@@ -1,7 +1,6 @@
 package ob1
 
 import (
-	"encoding/binary"
 	"errors"
 
 	"github.com/covey-mpi/covey/internal/base/request"
@@ -20,14 +19,14 @@ func (m *module) Irecv(c *pml.Comm, buf datatype.Buffer, source, tag int) *reque
 		}
 	}
 	o := m.newOperation()
-	o.envelope, o.buf, o.stage = e, buf, posted
+	o.envelope, o.buf, o.state = e, buf, posted
 	m.post(o)
 	return &o.Request
 }
 
 func (m *module) Iprobe(c *pml.Comm, source, tag int, take *pml.Message) *request.Request {
 	o := m.newOperation()
-	o.envelope, o.take, o.stage = envelopeOf(c.Context, source, tag), take, probing
+	o.envelope, o.take, o.state = envelopeOf(c.Context, source, tag), take, probing
 	message := m.findMessage(o.envelope)
 	if message == nil {
 		m.post(o)
@@ -55,26 +54,26 @@ func (m *module) Deliver(from pmi.Proc, h btl.Header, payload []byte) {
 	if p == nil {
 		p = m.peer(from)
 	}
-	k := kind(h.A)
+	k := kindOf(h)
 	switch {
 	case p.err != nil:
 	case k == kindEager:
 		e := envelopeIn(h)
 		o := m.takePosted(e)
-		if o == nil || o.stage != posted {
+		if o == nil || o.state != posted {
 			m.arrive(o, p, h, payload)
 			return
 		}
 		m.fill(o, p, e, payload)
 		o.Complete()
-	case k == kindMore:
-		m.more(p.partial, payload)
-	case k == kindEagerFirst || k == kindEagerSync || k == kindOffer:
+	case k == kindEagerMore:
+		m.onEagerMore(p.partial, payload)
+	case k == kindEagerFirst || k == kindEagerSync || k == kindRTS:
 		m.arrive(m.takePosted(envelopeIn(h)), p, h, payload)
 	case k == kindCancel:
-		m.withdraw(p, h)
+		m.onCancel(p, unpackSend(h))
 	case k == kindCredit:
-		p.credit += int64(h.C)
+		p.credit += unpackCredit(h).bytes
 	case k == kindMayExit:
 		p.mayExit = true
 	case k == kindNotice:
@@ -82,7 +81,7 @@ func (m *module) Deliver(from pmi.Proc, h btl.Header, payload []byte) {
 	case k == kindFarewell:
 		m.farewell(from)
 	default:
-		if o := m.transfers.find(transferID(h.C)); o != nil {
+		if o := m.transfers.find(transferIn(h)); o != nil {
 			m.advance(o, h, payload)
 		} else if k == kindFragment {
 			p.heard = true // the rest of that message was pulled, but its sender is back
@@ -91,18 +90,18 @@ func (m *module) Deliver(from pmi.Proc, h btl.Header, payload []byte) {
 }
 
 func (m *module) advance(o *operation, h btl.Header, payload []byte) {
-	switch kind(h.A) {
-	case kindAccept:
-		m.accepted(o, h)
+	switch kindOf(h) {
+	case kindCTS:
+		m.onCTS(o, unpackCTS(h))
 	case kindFragment:
-		m.fragment(o, payload)
+		m.onFragment(o, payload)
 	case kindCancelled:
 		o.Status.Cancelled = true
 		m.end(o)
 	case kindAbandoned:
 		o.Err = errAbandoned
 		m.end(o)
-	case kindFinished:
+	case kindFIN:
 		m.end(o)
 	default:
 		m.Failed(o.peer.proc, errors.New("it sent a packet of an unknown kind"))
@@ -113,7 +112,7 @@ func (m *module) advance(o *operation, h btl.Header, payload []byte) {
 func (m *module) arrive(match *operation, p *peer, h btl.Header, payload []byte) {
 	// Probes complete only after the message has found its place, where their callers will look.
 	var probes list
-	for match != nil && match.stage == probing {
+	for match != nil && match.state == probing {
 		if probes.push(match); match.take != nil {
 			match = nil
 			break
@@ -128,11 +127,11 @@ func (m *module) arrive(match *operation, p *peer, h btl.Header, payload []byte)
 	switch {
 	case match != nil:
 	case probes.final != nil && probes.final.take != nil:
-		message.payload, message.stage = m.keepPayload(message, payload), taken
+		message.payload, message.state = m.keepPayload(message, payload), taken
 	default:
 		message.payload = m.keepPayload(message, payload)
 		m.keepMessage(message)
-		if h.A&flagThrottled != 0 {
+		if flagsOf(h)&flagThrottled != 0 {
 			message.throttled = true
 			m.lender.add(message)
 		}
@@ -148,24 +147,29 @@ func (m *module) arrive(match *operation, p *peer, h btl.Header, payload []byte)
 
 // describe records what the first packet says of a message.
 func (o *operation) describe(p *peer, h btl.Header, payload []byte) {
-	o.envelope, o.peer, o.kind, o.partner = envelopeIn(h), p, kind(h.A), transferID(h.C)
-	o.size = int64(len(payload))
-	if o.kind == kindEagerFirst {
-		o.size, o.moved, o.partner, p.partial = int64(h.C), o.size, 0, o
-	}
-	if o.kind == kindOffer {
-		o.size, o.exposed = int64(binary.LittleEndian.Uint64(payload)), binary.LittleEndian.Uint64(payload[8:])
-		o.mode, o.receipt = pml.Attended, false
-		if h.A&flagUnattended != 0 {
+	o.envelope, o.peer, o.kind = envelopeIn(h), p, kindOf(h)
+	o.size, o.remoteID = int64(len(payload)), 0
+	switch o.kind {
+	case kindEagerFirst:
+		o.size, o.moved = unpackEagerFirst(h).size, int64(len(payload))
+		p.partial = o
+	case kindEagerSync:
+		o.remoteID = unpackSend(h).send
+	case kindRTS:
+		rts := unpackRTS(payload)
+		o.remoteID, o.size, o.exposed = unpackSend(h).send, rts.size, rts.exposed
+		o.mode, o.needsFIN = pml.Attended, false
+		if flagsOf(h)&flagUnattended != 0 {
 			o.mode = 0
 		}
+	default:
 	}
 }
 
 func (m *module) keepPayload(message *operation, payload []byte) []byte {
 	size := int(message.size)
-	if message.kind == kindOffer {
-		if size = len(payload); size == offerSize {
+	if message.kind == kindRTS {
+		if size = len(payload); size == rtsSize {
 			return nil // it has no key
 		}
 	}
@@ -188,11 +192,11 @@ func (o *operation) Receive(buf datatype.Buffer) *request.Request {
 
 // start begins to receive the message that o describes.
 func (m *module) start(o *operation, payload []byte) {
-	if o.kind == kindOffer || o.peer.partial == o {
+	if o.kind == kindRTS || o.peer.partial == o {
 		m.Received.Add(min(o.size, o.buf.Size()))
 	}
-	if o.kind == kindOffer {
-		m.rendezvous(o, payload[min(len(payload), offerSize):])
+	if o.kind == kindRTS {
+		m.rendezvous(o, payload[min(len(payload), rtsSize):])
 		return
 	}
 	if o.peer.partial == o {
@@ -201,7 +205,7 @@ func (m *module) start(o *operation, payload []byte) {
 	}
 	m.fill(o, o.peer, o.envelope, payload)
 	if o.kind == kindEagerSync {
-		m.control(o.peer, notice(kindFinished, o.partner))
+		m.control(o.peer, transferHeader{kindFIN, o.remoteID}.pack())
 	}
 	o.Complete()
 }
@@ -227,14 +231,14 @@ func (o *operation) checkFit() {
 	s.Bytes = min(s.Bytes, o.buf.Size())
 }
 
-// withdraw drops a message that its sender has cancelled, unless a receive has matched it.
-func (m *module) withdraw(p *peer, h btl.Header) {
-	for o := *m.unexpected.link(envelopeIn(h)); o != nil; o = o.successor {
-		if o.peer != p || o.partner != transferID(h.C) {
+// onCancel drops a message that its sender has cancelled, unless a receive has matched it.
+func (m *module) onCancel(p *peer, h sendHeader) {
+	for o := *m.unexpected.link(h.envelope); o != nil; o = o.successor {
+		if o.peer != p || o.remoteID != h.send {
 			continue
 		}
 		m.takeMessage(o)
-		m.control(p, notice(kindCancelled, o.partner))
+		m.control(p, transferHeader{kindCancelled, o.remoteID}.pack())
 		if o.kind == kindEagerSync {
 			m.refund(p, len(o.payload))
 		}

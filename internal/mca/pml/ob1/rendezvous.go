@@ -7,11 +7,11 @@ import (
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
-// rendezvous answers an offer, whose key may be empty.
+// rendezvous answers an RTS, whose key may be empty.
 func (m *module) rendezvous(o *operation, key []byte) {
 	p := o.peer
 	o.matched(o.envelope, o.size)
-	o.buf, o.moved, o.stage = o.buf.Slice(0, o.Status.Bytes), 0, receiving
+	o.buf, o.moved, o.state = o.buf.Slice(0, o.Status.Bytes), 0, receiving
 	if err := m.connect(p); err != nil {
 		o.Fail(err)
 		return
@@ -19,75 +19,75 @@ func (m *module) rendezvous(o *operation, key []byte) {
 	if !o.buf.Contiguous() {
 		o.exposed = 0
 	}
-	if o.buf.Size() == 0 || m.prefersGet(o) && m.get(o) {
-		m.control(p, notice(kindFinished, o.partner))
+	if o.buf.Size() == 0 || m.prefersSingleCopy(o) && m.singleCopy(o) {
+		m.control(p, transferHeader{kindFIN, o.remoteID}.pack())
 		o.Complete()
 		return
 	}
-	m.begin(o)
-	if len(key) > 0 && o.fetch(key) {
+	m.beginTransfer(o)
+	if len(key) > 0 && o.rdmaGet(key) {
 		return
 	}
-	accept := btl.Header{A: uint64(kindAccept) | uint64(o.buf.Size())<<16, B: uint64(o.own), C: uint64(o.partner)}
-	if o.mode&pml.Attended == 0 && o.exposed != 0 && p.getter != nil {
-		if p.pulling.first == nil {
+	cts := ctsHeader{size: o.buf.Size(), receive: o.localID, send: o.remoteID}
+	if o.mode&pml.Attended == 0 && o.exposed != 0 && p.copier != nil {
+		if p.copyable.first == nil {
 			p.quietSince = 0
 		}
-		o.stage, o.receipt = pulling, true
-		p.pulling.push(o)
+		o.state, o.needsFIN = copyable, true
+		p.copyable.push(o)
 		m.postpone(p)
 	}
-	if o.receipt {
-		accept.A |= flagReceipt
+	if o.needsFIN {
+		cts.flags = flagFIN
 	}
-	m.control(p, accept)
+	m.control(p, cts.pack())
 }
 
-func (m *module) prefersGet(o *operation) bool {
+func (m *module) prefersSingleCopy(o *operation) bool {
 	limits := &o.peer.limits
-	return limits.PreferGet || m.transfers.offers > 0 && limits.MinExchanged > 0 && o.buf.Size() >= int64(limits.MinExchanged)
+	return limits.PreferGet || m.transfers.longSends > 0 && limits.MinExchanged > 0 && o.buf.Size() >= int64(limits.MinExchanged)
 }
 
-// get reads the rest of a message from its sender, if it can. After one refusal it stops asking.
-func (m *module) get(o *operation) bool {
+// singleCopy reads the rest of a message from its sender, if it can. After one refusal it stops asking.
+func (m *module) singleCopy(o *operation) bool {
 	p := o.peer
-	if o.exposed == 0 || p.getter == nil {
+	if o.exposed == 0 || p.copier == nil {
 		return false
 	}
-	if p.getter.Get(o.buf.Bytes()[o.moved:], o.exposed, o.moved) != nil {
-		p.getter = nil
+	if p.copier.Get(o.buf.Bytes()[o.moved:], o.exposed, o.moved) != nil {
+		p.copier = nil
 	}
-	return p.getter != nil
+	return p.copier != nil
 }
 
-// pullIfStalled gets the oldest message of a sender whose fragments have stopped.
-func (m *module) pullIfStalled(p *peer) bool {
+// copyIfStalled gets the oldest message of a sender whose fragments have stopped.
+func (m *module) copyIfStalled(p *peer) bool {
 	now := progress.Now()
 	if p.heard || p.quietSince == 0 {
 		p.heard, p.quietSince = false, now
 	}
-	if now-p.quietSince < m.pullDelay {
+	if now-p.quietSince < m.copyDelay {
 		return false
 	}
-	if o := p.pulling.first; m.get(o) {
+	if o := p.copyable.first; m.singleCopy(o) {
 		m.received(o)
 	} else {
-		p.pulling.remove(o)
-		o.stage = receiving
+		p.copyable.remove(o)
+		o.state = receiving
 	}
 	return true
 }
 
 // Landing lets a transport read a piece of a message straight into a contiguous buffer. A receive
-// that is pulling may end at any poll, but a transport that can get fills a landing at once.
+// that is copyable may end at any poll, but a transport that can get fills a landing at once.
 func (m *module) Landing(from pmi.Proc, h btl.Header, n int) []byte {
 	var o *operation
-	if kind(h.A) == kindFragment {
-		o = m.transfers.find(transferID(h.C))
-	} else if kind(h.A) == kindMore {
+	if kindOf(h) == kindFragment {
+		o = m.transfers.find(transferIn(h))
+	} else if kindOf(h) == kindEagerMore {
 		o = m.peer(from).partial
 	}
-	if o == nil || o.stage != receiving && o.stage != pulling && o.stage != filling || !o.buf.Contiguous() || o.moved+int64(n) > o.buf.Size() {
+	if o == nil || o.state != receiving && o.state != copyable && o.state != filling || !o.buf.Contiguous() || o.moved+int64(n) > o.buf.Size() {
 		return nil
 	}
 	return o.buf.Bytes()[o.moved:][:n]
@@ -100,7 +100,7 @@ func (o *operation) store(piece []byte) {
 	}
 }
 
-func (m *module) fragment(o *operation, payload []byte) {
+func (m *module) onFragment(o *operation, payload []byte) {
 	if o.buf.Device() != nil {
 		m.upload(o, payload)
 	} else {
@@ -113,8 +113,8 @@ func (m *module) fragment(o *operation, payload []byte) {
 }
 
 func (m *module) received(o *operation) {
-	if o.receipt {
-		m.control(o.peer, notice(kindFinished, o.partner))
+	if o.needsFIN {
+		m.control(o.peer, transferHeader{kindFIN, o.remoteID}.pack())
 	}
 	m.end(o)
 }

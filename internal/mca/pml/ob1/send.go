@@ -1,8 +1,6 @@
 package ob1
 
 import (
-	"encoding/binary"
-
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mca/btl"
@@ -18,7 +16,7 @@ func (m *module) TrySend(c *pml.Comm, buf datatype.Buffer, dest, tag int) bool {
 	if buf.Size() > p.single || cost > p.credit || p.outbound.first != nil || !buf.Contiguous() {
 		return false
 	}
-	if !p.endpoint.Send(envelopeOf(c.ContextOf(dest), c.Rank, tag).header(kindEager, 0), buf.Bytes()) {
+	if !p.endpoint.Send(eagerHeader{envelopeOf(c.ContextOf(dest), c.Rank, tag)}.pack(), buf.Bytes()) {
 		return false
 	}
 	p.credit -= cost
@@ -42,80 +40,76 @@ func (m *module) Isend(c *pml.Comm, buf datatype.Buffer, dest, tag int, mode pml
 		return &o.Request
 	}
 	o.envelope, o.buf, o.mode = envelopeOf(c.ContextOf(dest), c.Rank, tag), buf, mode
-	o.peer, o.stage = p, queued
+	o.peer, o.state = p, queued
 	m.Sent.Add(buf.Size())
 	p.outbound.push(o)
-	if p.outbound.first != o || !m.announce(o) {
+	if p.outbound.first != o || !m.startSend(o) {
 		m.postpone(p)
 	}
 	return &o.Request
 }
 
-// announce sends the first packet of a queued send, if the transport has room.
-func (m *module) announce(o *operation) bool {
+// startSend sends the first packet of a queued send, if the transport has room.
+func (m *module) startSend(o *operation) bool {
 	p, size := o.peer, o.buf.Size()
 	cost := size + eagerOverhead
-	if o.stage == spilling || size > p.single && size <= p.eager && cost <= p.credit && o.spills() {
-		return m.spill(o)
+	if o.state == sendingEager || size > p.single && size <= p.eager && cost <= p.credit && o.mayBeEager() {
+		return m.sendEagerFragments(o)
 	}
-	// Without credit, a message no longer than an offer goes in its place, as a synchronous one.
-	eager := size <= p.single && (cost <= p.credit || size <= offerSize)
+	// Without credit, a message no longer than an RTS goes in its place, as a synchronous one.
+	eager := size <= p.single && (cost <= p.credit || size <= rtsSize)
 	if eager && cost <= p.credit && o.mode&pml.Synchronous == 0 {
-		if !m.transmit(p, o.header(kindEager, 0), o.buf) {
+		if !m.transmit(p, eagerHeader{o.envelope}.pack(), o.buf) {
 			return false
 		}
 		p.credit -= cost
 		m.end(o)
 		return true
 	}
-	if o.own == 0 {
-		m.begin(o)
+	if o.localID == 0 {
+		m.beginTransfer(o)
 	}
-	var flags uint64
+	h := sendHeader{kind: kindEagerSync, envelope: o.envelope, send: o.localID}
 	if size <= p.eager && cost > p.credit && o.mode&pml.Synchronous == 0 {
-		flags = flagThrottled
+		h.flags = flagThrottled
 	}
 	if eager {
-		h := o.header(kindEagerSync, o.own)
-		h.A |= flags
-		if !m.transmit(p, h, o.buf) {
+		if !m.transmit(p, h.pack(), o.buf) {
 			return false
 		}
 		p.credit -= cost
-	} else if !m.offer(o, flags) {
+	} else if !m.sendRTS(o, h.flags) {
 		return false
 	}
 	p.outbound.remove(o)
-	o.stage = announced
+	o.state = awaitingReply
 	return true
 }
 
-// spills reports whether a send that is short enough may be a long eager one. From GPU to GPU, one
-// fetch beats two copies of each piece.
-func (o *operation) spills() bool {
-	return o.mode&pml.Synchronous == 0 && (o.buf.Contiguous() || o.peer.fetchable(o) == nil)
+// mayBeEager reports whether a send that is short enough may be a multi-fragment eager one. From GPU to GPU, one
+// rdmaGet beats two copies of each piece.
+func (o *operation) mayBeEager() bool {
+	return o.mode&pml.Synchronous == 0 && (o.buf.Contiguous() || o.peer.rdmaMemory(o) == nil)
 }
 
-func (m *module) offer(o *operation, flags uint64) bool {
-	p, h := o.peer, o.header(kindOffer, o.own)
-	h.A |= flags
+func (m *module) sendRTS(o *operation, f flags) bool {
 	if o.mode&pml.Attended == 0 {
-		h.A |= flagUnattended
+		f |= flagUnattended
 	}
-	var exposed uint64
-	if p.getter != nil && o.buf.Contiguous() && o.buf.Size() > p.single {
-		exposed = p.getter.Expose(o.buf.Bytes())
+	p, rts := o.peer, rtsPayload{size: o.buf.Size()}
+	if p.copier != nil && o.buf.Contiguous() && o.buf.Size() > p.single {
+		rts.exposed = p.copier.Expose(o.buf.Bytes())
 	}
-	binary.LittleEndian.PutUint64(m.scratch[:], uint64(o.buf.Size()))
-	binary.LittleEndian.PutUint64(m.scratch[8:], exposed)
-	n := offerSize
-	if p.fetcher != nil {
-		n += copy(m.scratch[offerSize:], o.register())
+	if p.rdma != nil {
+		rts.key = o.register()
 	}
-	if o.offered = p.endpoint.Send(h, m.scratch[:n]); o.offered {
-		m.transfers.offers++
+	h := sendHeader{kind: kindRTS, flags: f, envelope: o.envelope, send: o.localID}
+	if !p.endpoint.Send(h.pack(), rts.pack(m.scratch[:])) {
+		return false
 	}
-	return o.offered
+	o.sentRTS = true
+	m.transfers.longSends++
+	return true
 }
 
 // packer lets a transport pack a buffer straight into its own memory.
@@ -133,11 +127,11 @@ func (m *module) transmit(p *peer, h btl.Header, buf datatype.Buffer) bool {
 	return sent
 }
 
-// accepted starts to push the bytes that the receiver wants.
-func (m *module) accepted(o *operation, h btl.Header) {
-	o.buf = o.buf.Slice(0, int64(h.A>>16))
-	o.partner, o.moved, o.stage = transferID(h.B), 0, pushing
-	o.receipt = h.A&flagReceipt != 0
+// onCTS starts to push the bytes that the receiver wants.
+func (m *module) onCTS(o *operation, cts ctsHeader) {
+	o.buf = o.buf.Slice(0, cts.size)
+	o.remoteID, o.moved, o.state = cts.receive, 0, pushing
+	o.needsFIN = cts.flags&flagFIN != 0
 	p := o.peer
 	p.pushing.push(o)
 	if p.pushing.first == o {
@@ -169,7 +163,7 @@ func (m *module) push(o *operation) bool {
 	step := p.fragmentFor(o.buf)
 	for o.moved < size {
 		n := min(step, size-o.moved)
-		if !m.transmit(p, notice(kindFragment, o.partner), o.buf.Slice(o.moved, n)) {
+		if !m.transmit(p, transferHeader{kindFragment, o.remoteID}.pack(), o.buf.Slice(o.moved, n)) {
 			return o.moved > before
 		}
 		o.moved += n
@@ -180,10 +174,10 @@ func (m *module) push(o *operation) bool {
 
 // sent follows the last fragment.
 func (m *module) sent(o *operation) {
-	if !o.receipt {
+	if !o.needsFIN {
 		m.end(o)
 		return
 	}
 	o.peer.pushing.remove(o)
-	o.stage = pushed
+	o.state = awaitingFIN
 }

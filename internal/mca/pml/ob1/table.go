@@ -15,8 +15,8 @@ func newTable() table { return table{buckets: make([]*operation, 64), shift: 64 
 func (t *table) link(e envelope) **operation {
 	// Fibonacci hashing spreads sources, contexts and runs of 16 tags evenly. Within a run, tags
 	// share cache lines.
-	hash := (e.route>>36 + e.route<<32 + uint64(e.context)<<48) * 0x9e3779b97f4a7c15
-	link := &t.buckets[hash>>(t.shift&63)^e.route>>32&15]
+	hash := (e.sourceTag>>36 + e.sourceTag<<32 + uint64(e.context)<<48) * 0x9e3779b97f4a7c15
+	link := &t.buckets[hash>>(t.shift&63)^e.sourceTag>>32&15]
 	for *link != nil && (*link).envelope != e {
 		link = &(*link).chain
 	}

@@ -12,7 +12,7 @@ func (m *module) Inventory() pml.Inventory {
 		if o == nil {
 			continue
 		}
-		if list.Busy = list.Busy || o.stage != announced; o.stage < posted {
+		if list.Busy = list.Busy || o.state != awaitingReply; o.state < posted {
 			send := o.pending()
 			send.To = o.peer.proc
 			list.Sends = append(list.Sends, send)
@@ -29,3 +29,15 @@ func (m *module) Inventory() pml.Inventory {
 func (o *operation) pending() pml.Pending {
 	return pml.Pending{Request: &o.Request, Context: o.context, Source: o.source(), Tag: o.tag()}
 }
+
+// Queues returns how many receives and probes wait on a communicator, and how many messages.
+func (m *module) Queues(c *pml.Comm) (posted, unexpected int) {
+	ctx := &m.contexts[c.Context.Index()]
+	for o := ctx.arrivals.first; o != nil; o = o.next {
+		unexpected++
+	}
+	return ctx.posted, unexpected
+}
+
+// Posts returns how many receives and probes have had to wait for their message.
+func (m *module) Posts() uint64 { return m.posts }

@@ -26,7 +26,7 @@ func (m *module) pushStaged(o *operation) bool {
 	for m.download(o); o.Err == nil && len(o.stages) > o.copies; {
 		within := o.moved % stageSize
 		n := min(step, stageSize-within, size-o.moved)
-		if !p.endpoint.Send(notice(kindFragment, o.partner), o.stages[0].Stage[within:][:n]) {
+		if !p.endpoint.Send(transferHeader{kindFragment, o.remoteID}.pack(), o.stages[0].Stage[within:][:n]) {
 			break
 		}
 		if o.moved += n; o.moved == size {
@@ -40,7 +40,7 @@ func (m *module) pushStaged(o *operation) bool {
 		}
 	}
 	if o.Err != nil {
-		m.control(p, notice(kindAbandoned, o.partner))
+		m.control(p, transferHeader{kindAbandoned, o.remoteID}.pack())
 		m.end(o)
 		return true
 	}
@@ -62,7 +62,7 @@ func (m *module) download(o *operation) {
 
 func (o *operation) newStage(direction accelerator.Direction) *accelerator.Copy {
 	c, err := o.buf.Device().Begin(direction)
-	if o.blame(err); err != nil {
+	if o.noteCopyError(err); err != nil {
 		return nil
 	}
 	o.stages = append(o.stages, c)
@@ -75,7 +75,7 @@ type downloading operation
 func (d *downloading) Copied(_ *accelerator.Copy, err error) {
 	o := (*operation)(d)
 	m, p := o.module, o.peer
-	if o.copied(err); o.stage == draining {
+	if o.copied(err); o.state == draining {
 		m.end(o)
 		return
 	}
@@ -100,7 +100,7 @@ func (m *module) upload(o *operation, fragment []byte) {
 			o.copies++
 			m.copies.Submit(c, (*uploading)(o))
 		} else {
-			o.blame(c.Wait()) // a packet cannot be refused
+			o.noteCopyError(c.Wait()) // a packet cannot be refused
 			c.Free()
 		}
 	}
@@ -111,7 +111,7 @@ type uploading operation
 func (u *uploading) Copied(c *accelerator.Copy, err error) {
 	o := (*operation)(u)
 	c.Free()
-	if o.copied(err); o.stage == draining {
+	if o.copied(err); o.state == draining {
 		o.module.end(o)
 	}
 }

@@ -13,11 +13,11 @@ import (
 // register returns the key of a send's buffer, or nil if the message is not to be fetched.
 func (o *operation) register() []byte {
 	if o.region == nil {
-		memory := o.peer.fetchable(o)
+		memory := o.peer.rdmaMemory(o)
 		if len(memory) < max(o.peer.limits.MinFetched, 1) {
 			return nil
 		}
-		region, err := o.peer.fetcher.Register(memory, false)
+		region, err := o.peer.rdma.Register(memory, false)
 		if err != nil {
 			return nil
 		}
@@ -26,8 +26,8 @@ func (o *operation) register() []byte {
 	return o.region.Key()
 }
 
-// fetchable returns the buffer of o if it is of the kind that the transport fetches, or nil.
-func (p *peer) fetchable(o *operation) []byte {
+// rdmaMemory returns the buffer of o if it is of the kind that the transport fetches, or nil.
+func (p *peer) rdmaMemory(o *operation) []byte {
 	if p.gpus && o.buf.Stretch() != 0 {
 		return unsafe.Slice((*byte)(shm.Pointer(o.buf.Stretch())), o.buf.Size())
 	}
@@ -37,36 +37,36 @@ func (p *peer) fetchable(o *operation) []byte {
 	return o.buf.Bytes()
 }
 
-// fetch reports whether the transport has begun to fill a receive's buffer.
-func (o *operation) fetch(key []byte) bool {
+// rdmaGet reports whether the transport has begun to fill a receive's buffer.
+func (o *operation) rdmaGet(key []byte) bool {
 	p := o.peer
-	if p.fetcher == nil {
+	if p.rdma == nil {
 		return false
 	}
-	if memory := p.fetchable(o); memory == nil || p.fetcher.Fetch(memory, key, 0, (*fetching)(o)) != nil {
+	if memory := p.rdmaMemory(o); memory == nil || p.rdma.Fetch(memory, key, 0, (*rdmaGetting)(o)) != nil {
 		return false
 	}
 	o.copies++
 	return true
 }
 
-// fetching is a receive that waits for its transport.
-type fetching operation
+// rdmaGetting is a receive that waits for its transport.
+type rdmaGetting operation
 
-func (f *fetching) Done(err error) {
+func (f *rdmaGetting) Done(err error) {
 	o := (*operation)(f)
 	o.copied(err)
-	o.receipt = true
+	o.needsFIN = true
 	o.module.received(o)
 }
 
 // copied notes the end of a copy to or from the buffer.
 func (o *operation) copied(err error) {
 	o.copies--
-	o.blame(err)
+	o.noteCopyError(err)
 }
 
-func (o *operation) blame(err error) {
+func (o *operation) noteCopyError(err error) {
 	if err != nil && o.Err == nil {
 		o.Err = errs.New(errs.Other, "copying a message to or from %v of the job: %w", o.peer.proc, err)
 	}
