@@ -61,7 +61,7 @@ func generateABIs(root string) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	byHand, err := implemented(root+"/abi/*.c", `(?m)^FOREIGN\(\w+, (\w+),`)
+	byHand, err := definedInC(root+"/abi/*.c", `(?m)^FOREIGN\(\w+, (\w+),`)
 	if err != nil {
 		return nil, err
 	}
@@ -149,9 +149,9 @@ func (a *abi) header() string {
 	return out.String()
 }
 
-// asCalled returns a function as both ABIs declare it: they give a partition a large count.
+// asCalled returns a function as both ABIs declare it.
 func (a *abi) asCalled(f function) function {
-	if f.name == "Psend_init" || f.name == "Precv_init" {
+	if f.is("foreign_large") && !f.large {
 		twin := a.functions[slices.IndexFunc(a.functions, func(g function) bool { return g.name == f.name+"_c" })]
 		f.params, f.large = twin.params, true
 	}

@@ -14,7 +14,8 @@ func (a *abi) calls(byHand map[string]bool) string {
 	out.line("/* %s */", notice)
 	for _, f := range a.functions {
 		target := f.name
-		if f = a.asCalled(f); f.large {
+		f = a.asCalled(f)
+		if f.large {
 			target = f.base + "_c"
 		}
 		result, params := foreignTypes(f)
@@ -54,7 +55,7 @@ func (a *abi) translate(f function, target string) string {
 	if kind, ok := strings.CutPrefix(f.result, "MPI_"); f.converts && ok && kind != "Fint" {
 		return fmt.Sprintf("    return out_%s(from_integer_%[1]s(%s));\n", kind, f.params[0].name)
 	} else if f.converts {
-		return fmt.Sprintf("    return to_integer(in_%s(%s));\n", domainOf(f, f.params[0]), f.params[0].name)
+		return fmt.Sprintf("    return to_integer(in_%s(%s));\n", domainOf(f.params[0]), f.params[0].name)
 	}
 	t := &translation{function: f}
 	for _, p := range f.params {
@@ -71,20 +72,20 @@ func (a *abi) translate(f function, target string) string {
 
 // argument returns what the standard function gets for p.
 func (t *translation) argument(a *abi, p param) string {
-	d := domainOf(t.function, p)
+	d := domainOf(p)
 	switch callback := strings.TrimSuffix(strings.TrimSuffix(p.c, " *"), "_c"); {
 	case strings.HasSuffix(callback, "_function"):
 		return fmt.Sprintf("(%s)covey_adapt((uintptr_t)%s, adapt_%s)", p.c, p.name, strings.TrimPrefix(callback, "MPI_"))
 	case strings.HasSuffix(p.c, "MPI_Status *"):
 		return t.status(p)
-	case p.check == "text" && p.shape == "":
+	case p.check == "text" && p.length != "":
 		return t.string(a, p)
 	case d == "":
 		return p.name
-	case p.name == "buffer_addr":
+	case p.returnsBuffer:
 		t.after.line("    if (!code) *(intptr_t *)%s = out_buffer(*(intptr_t *)%[1]s);", p.name)
 		return p.name
-	case p.shape == "" || d == "weights":
+	case p.shape == "" || d == "weight":
 		return fmt.Sprintf("(%s)in_%s((intptr_t)%s)", strings.TrimSuffix(p.declaration(), p.name), d, p.name)
 	case strings.HasSuffix(p.shape, "[]"):
 		return t.array(p, d)
@@ -101,12 +102,12 @@ func (t *translation) argument(a *abi, p param) string {
 func (t *translation) status(p param) string {
 	switch {
 	case p.check == "statuses":
-		t.before.line("    ARRAY(MPI_Status, %s, count);\n    EACH(%[1]s) %[1]s_[i] = unset_status;", p.name)
+		t.before.line("    ARRAY(MPI_Status, %s, %s);\n    EACH(%[1]s) %[1]s_[i] = unset_status;", p.name, t.length(p))
 		t.after.line("    EACH(%s) out_status(&%[1]s[i], &%[1]s_[i]);", p.name)
 		return fmt.Sprintf("ignored(%s) ? NULL : %[1]s_", p.name)
 	case strings.HasPrefix(p.c, "const"):
 		t.before.line("    MPI_Status %s_ = valid(%[1]s) ? in_status(%[1]s) : unset_status;", p.name)
-		if t.name == "Status_get_error" { // elsewhere the field is the program's, and may hold anything
+		if p.readsError {
 			t.before.line("    if (valid(%s)) %[1]s_.MPI_ERROR = in_error(%[1]s->MPI_ERROR);", p.name)
 		}
 	default:
@@ -116,41 +117,28 @@ func (t *translation) status(p param) string {
 	return fmt.Sprintf("ignored(%s) ? NULL : INSTEAD(%[1]s)", p.name)
 }
 
-// limits names the size of each string that a call returns, by a pattern for "Function.parameter".
-var limits = [][2]string{
-	{`Get_processor_name\.name`, "MPI_MAX_PROCESSOR_NAME"}, {`\w+_get_name\.name`, "MPI_MAX_OBJECT_NAME"},
-	{`Error_string\.string`, "MPI_MAX_ERROR_STRING"}, {`.*\.port`, "MPI_MAX_PORT_NAME"}, {`.*\.key`, "MPI_MAX_INFO_KEY"},
-}
-
-// string cuts a string to the room that this ABI's programs give it.
+// string cuts a string to the size that this ABI's programs give it. A parameter after the string
+// receives its length.
 func (t *translation) string(a *abi, p param) string {
-	i := slices.IndexFunc(limits, func(l [2]string) bool { return matches(l[0], t.name+"."+p.name) })
-	if i < 0 {
-		return p.name
-	}
 	length := ""
-	if t.params[len(t.params)-1].name == "resultlen" {
-		length = "*resultlen = "
+	if last := t.params[len(t.params)-1]; last != p {
+		length = "*" + last.name + " = "
 	}
-	t.before.line("    char %s_[%s];", p.name, limits[i][1])
-	t.after.line("    if (!code) %sout_string(%s, %[2]s_, %d);", length, p.name, a.values[limits[i][1]])
+	t.before.line("    char %s_[%s];", p.name, p.length)
+	t.after.line("    if (!code) %sout_string(%s, %[2]s_, %d);", length, p.name, a.values[p.length])
 	return fmt.Sprintf("valid(%s) ? %[1]s_ : %[1]s", p.name)
 }
 
-// lengths gives the length of each array whose length is not count, by a pattern as above.
-var lengths = [][2]string{
-	{`.*[Nn]eighbor.*\.sendtypes`, "neighbors(comm, true)"}, {`.*[Nn]eighbor.*\.recvtypes`, "neighbors(comm, false)"},
-	{`.*\.sendtypes`, "(intptr_t)sendbuf == FOREIGN_IN_PLACE ? 0 : peers(comm)"}, {`.*\.recvtypes`, "peers(comm)"},
-	{`.*\.infos`, "is_root(root, comm) ? count : 0"}, {`.*\.ranks[12]`, "n"}, {`.*\.(distribs|dargs)`, "ndims"},
-	{`Type_get_contents\.datatypes`, "max_datatypes"}, {`T_event_get_info\.datatypes`, "valid(num_elements) ? *num_elements : 0"},
+// length returns the C expression for the number of elements in an array.
+func (t *translation) length(array param) string {
+	if slices.ContainsFunc(t.params, func(p param) bool { return p.name == array.length && p.shape == "&" }) {
+		return fmt.Sprintf("valid(%s) ? *%[1]s : 0", array.length)
+	}
+	return cmp.Or(computedLengths[array.length].abi, array.length)
 }
 
 func (t *translation) array(p param, d string) string {
-	length := ""
-	if i := slices.IndexFunc(lengths, func(l [2]string) bool { return matches(l[0], t.base+"."+p.name) }); i >= 0 {
-		length = lengths[i][1]
-	}
-	t.before.line("    ARRAY(%s, %s, %s);", p.c, p.name, cmp.Or(length, "count"))
+	t.before.line("    ARRAY(%s, %s, %s);", p.c, p.name, t.length(p))
 	value, changed := fmt.Sprintf("in_%s(%s[i])", d, p.name), "== MPI_REQUEST_NULL"
 	if p.shape == "*[]" && d != "Request" { // a request is an input too, and can only become null
 		value, changed = "UNSET", "!= ("+p.c+")UNSET"

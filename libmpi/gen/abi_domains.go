@@ -1,74 +1,53 @@
 package main
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
-	"strings"
 )
 
-// domain is a set of constants whose values differ between ABIs.
+// domain is a set of constants whose values differ between ABIs. Each is also a kind of
+// parameter, an int unless kinds.go says otherwise.
 type domain struct {
 	name      string
 	constants string // a pattern for their names, without MPI_
-	params    string // a pattern for "Function.parameter", with the shape before the parameter's name
 }
 
 var domains = []domain{
-	{"rank", `ANY_SOURCE|PROC_NULL|ROOT`, `.*\.(\*?(source|dest)|root|rank|\w+_leader|target_rank|.*\]ranks[12])`},
-	{"tag", `ANY_TAG`, `.*\.\*?(send|recv)?tag`},
-	{"buffer", `IN_PLACE|BUFFER_AUTOMATIC`, `[^T].*\.(buffer(_addr)?|\w*buf|origin)`},
-	{"weights", `UNWEIGHTED|WEIGHTS_EMPTY`, `.*weights`},
-	{"class", `SUCCESS|(T_)?ERR_.*`, ``},
-	{"error", ``, `(Error_|Add_|Remove_|Status_|\w+_call_errhandler).*\.\*?error(code|class)?`},
-	{"thread", `THREAD_.*`, `.*\.(required|\*provided)`},
-	{"order", `ORDER_.*`, `.*\.order`},
-	{"distribution", `DISTRIBUTE_(NONE|BLOCK|CYCLIC)`, `.*\]distribs`},
-	{"darg", ``, `.*\]dargs`},
-	{"combiner", `COMBINER_.*`, `.*\.\*combiner`},
-	{"typeclass", `TYPECLASS_.*`, `.*\.typeclass`},
-	{"comparison", `IDENT|CONGRUENT|SIMILAR|UNEQUAL`, `\w+_compare\.\*result`},
-	{"topology", `CART|GRAPH|DIST_GRAPH`, `.*\.\*topology`},
-	{"split_type", `COMM_TYPE_.*`, `.*\.split_type`},
-	{"keyval", `KEYVAL_INVALID|TAG_UB|IO|HOST|WTIME_IS_GLOBAL|APPNUM|LASTUSEDCODE|UNIVERSE_SIZE|WIN_(BASE|DISP_UNIT|SIZE|CREATE_FLAVOR|MODEL)`, `.*\.[*&]?keyval`},
-	{"lock", `LOCK_.*`, `.*\.lock_type`},
-	{"flavor", `WIN_FLAVOR_.*`, ``},
-	{"model", `WIN_UNIFIED|WIN_SEPARATE`, ``},
-	{"assertion", `MODE_NO.*`, `.*\.assertion`},
-	{"amode", `MODE_[^N].*`, `.*\.\*?amode`},
-	{"whence", `SEEK_.*`, `.*\.whence`},
-	{"displacement", `DISPLACEMENT_CURRENT`, `File_set_view\.disp`},
-	{"verbosity", `T_VERBOSITY_.*`, `.*\.\*verbosity`},
-	{"bind", `T_BIND_.*`, `.*\.\*bind`},
-	{"scope", `T_SCOPE_.*`, `.*\.\*scope`},
-	{"var_class", `T_PVAR_CLASS_.*`, `.*\.\*?var_class`},
-	{"pvar", `T_PVAR_ALL_HANDLES`, `T_pvar_\w+\.handle`},
-	{"safety", `T_CB_.*`, `.*\.cb_safety`},
-	{"ordering", `T_SOURCE_.*`, `.*\.\*ordering`},
-}
-
-var patterns = map[string]*regexp.Regexp{}
-
-func matches(pattern, text string) bool {
-	if patterns[pattern] == nil {
-		patterns[pattern] = regexp.MustCompile("^(" + pattern + ")$")
-	}
-	return patterns[pattern].MatchString(text)
+	{"rank", `ANY_SOURCE|PROC_NULL|ROOT`},
+	{"tag", `ANY_TAG`},
+	{"buffer", `IN_PLACE|BUFFER_AUTOMATIC`},
+	{"weight", `UNWEIGHTED|WEIGHTS_EMPTY`},
+	{"class", `SUCCESS|(T_)?ERR_.*`},
+	{"error", ``},
+	{"thread", `THREAD_.*`},
+	{"order", `ORDER_.*`},
+	{"distribution", `DISTRIBUTE_(NONE|BLOCK|CYCLIC)`},
+	{"darg", ``},
+	{"combiner", `COMBINER_.*`},
+	{"typeclass", `TYPECLASS_.*`},
+	{"comparison", `IDENT|CONGRUENT|SIMILAR|UNEQUAL`},
+	{"topology", `CART|GRAPH|DIST_GRAPH`},
+	{"split_type", `COMM_TYPE_.*`},
+	{"keyval", `KEYVAL_INVALID|TAG_UB|IO|HOST|WTIME_IS_GLOBAL|APPNUM|LASTUSEDCODE|UNIVERSE_SIZE|WIN_(BASE|DISP_UNIT|SIZE|CREATE_FLAVOR|MODEL)`},
+	{"lock", `LOCK_.*`},
+	{"flavor", `WIN_FLAVOR_.*`},
+	{"model", `WIN_UNIFIED|WIN_SEPARATE`},
+	{"assertion", `MODE_NO.*`},
+	{"amode", `MODE_[^N].*`},
+	{"whence", `SEEK_.*`},
+	{"displacement", `DISPLACEMENT_CURRENT`},
+	{"verbosity", `T_VERBOSITY_.*`},
+	{"bind", `T_BIND_.*`},
+	{"scope", `T_SCOPE_.*`},
+	{"var_class", `T_PVAR_CLASS_.*`},
+	{"pvar", `T_PVAR_ALL_HANDLES`},
+	{"safety", `T_CB_.*`},
+	{"ordering", `T_SOURCE_.*`},
 }
 
 // domainOf returns the name of the functions that convert a parameter, after in_ and out_, or "".
-func domainOf(f function, p param) string {
-	for _, h := range handles {
-		if p.c == "MPI_"+h.c {
-			return h.c
-		}
-	}
-	for _, d := range domains {
-		if matches(d.params, f.base+"."+p.shape+p.name) {
-			return d.name
-		}
-	}
-	return ""
-}
+func domainOf(p param) string { return cmp.Or(handleWord(p.c), p.domain) }
 
 type pair struct{ from, to int64 }
 
@@ -103,9 +82,10 @@ func (d domain) write(out *text, a *abi) {
 		return
 	}
 	var pairs []pair
+	member := regexp.MustCompile("^MPI_(" + d.constants + ")$")
 	for _, s := range a.sections {
 		for _, c := range s.constants {
-			if value, ok := a.values[c.name]; ok && c.name != "MPI_ERR_LASTCODE" && matches(d.constants, strings.TrimPrefix(c.name, "MPI_")) {
+			if value, ok := a.values[c.name]; ok && c.name != "MPI_ERR_LASTCODE" && member.MatchString(c.name) {
 				pairs = append(pairs, pair{value, c.value})
 			}
 		}

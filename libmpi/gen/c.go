@@ -122,7 +122,7 @@ func (s section) write(out *text) {
 func (t *tables) core() []function {
 	var functions []function
 	for _, f := range t.functions {
-		if t.inCore[goName(f.base)] {
+		if t.inCore[f.base] {
 			functions = append(functions, f)
 		}
 	}
@@ -172,7 +172,7 @@ func (t *tables) body(f function) string {
 		return fmt.Sprintf("return (%s)(intptr_t)%s;", f.result, names[0])
 	case t.inFront[f.name]:
 		return fmt.Sprintf("return covey_%s(%s);", f.name, strings.Join(names, ", "))
-	case t.inCore[goName(f.base)]:
+	case t.inCore[f.base]:
 		return fmt.Sprintf("covey_word frame[%d] = {%s};\n    return covey_call(COVEY_%s, frame);",
 			max(len(words), 2), cmp.Or(strings.Join(words, ", "), "0"), f.name)
 	}

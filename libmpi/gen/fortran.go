@@ -60,20 +60,17 @@ func (p procedure) has(role string) bool {
 
 func (p procedure) takesBuffer() bool { return slices.ContainsFunc(p.dummies, dummy.isBuffer) }
 
-// outlasts reports whether p uses its buffers after it returns, even if it has no request.
-func (p procedure) outlasts() bool {
-	oneSided := slices.ContainsFunc(p.dummies, func(d dummy) bool { return d.name == "target_rank" })
-	return oneSided || strings.HasSuffix(p.base, "_begin")
-}
-
 // needsAddress reports whether p has a buffer for which a compiler's temporary copy would not do.
 // The other procedures stay without BIND(C), with which gfortran mishandles polymorphic buffers.
 func (p procedure) needsAddress() bool {
 	nonblocking := slices.ContainsFunc(p.dummies, func(d dummy) bool { return d.c == "MPI_Request" })
-	return p.takesBuffer() && (nonblocking || p.outlasts() || p.has("first") || p.has("kept") || p.has("attached"))
+	return p.takesBuffer() && (nonblocking || p.is("outlasts") || p.has("first") || p.has("kept") || p.has("attached"))
 }
 
-func (p procedure) reportsErrors() bool { return p.result == "int" && p.name != "Pcontrol" }
+// reportsErrors reports whether p has an ierror. A function with a variable number of arguments has none.
+func (p procedure) reportsErrors() bool {
+	return p.result == "int" && !slices.ContainsFunc(p.params, func(p param) bool { return p.c == "..." })
+}
 
 // amendment is one word of table/fortran.txt.
 type amendment struct {
@@ -172,9 +169,6 @@ func (f *fortran) adopt(c function) procedure {
 	return p
 }
 
-// onlyInC matches the functions and the types of callback that have no interface in Fortran.
-var onlyInC = regexp.MustCompile(`^(T_.*|.*_errhandler_fn|(Copy|Delete|Handler)_function)$`)
-
 func loadFortran(root string) (*fortran, error) {
 	t, err := load(root)
 	if err != nil {
@@ -184,16 +178,16 @@ func loadFortran(root string) (*fortran, error) {
 	if err := eachLine(filepath.Join(root, "table", "fortran.txt"), f.readAmendments); err != nil {
 		return nil, err
 	}
-	helpers, err := implemented(root+"/fortran/fortran.h", `(?m)^int fortran_(\w+)\(`)
+	helpers, err := definedInC(root+"/fortran/fortran.h", `(?m)^int fortran_(\w+)\(`)
 	for _, c := range t.functions {
-		if t.body(c) != "" && !c.converts && c.standing != "extension" && !onlyInC.MatchString(c.name) {
+		if t.body(c) != "" && !c.converts && c.standing != "extension" && !c.is("tool") {
 			p := f.adopt(c)
 			p.helped = helpers[c.name]
 			f.procedures = append(f.procedures, p)
 		}
 	}
 	for _, c := range t.callbacks {
-		if !onlyInC.MatchString(c.name) {
+		if !c.is("c_only") {
 			f.callbacks = append(f.callbacks, f.adopt(c))
 		}
 	}

@@ -20,9 +20,9 @@ func (p procedure) crossing(d dummy, f08 bool) crossing {
 		return crossing{argument: "0"}
 	case "handle":
 		word := handleWord(d.c)
-		return p.converted(d, "F2C("+word+", %s)", "C2F("+word+", %s)", "MPI_"+strings.ToUpper(word)+"_NULL")
+		return d.converted("F2C("+word+", %s)", "C2F("+word+", %s)", "MPI_"+strings.ToUpper(word)+"_NULL")
 	case "narrow":
-		return p.converted(d, "%s", "(MPI_Fint)%s", "0")
+		return d.converted("%s", "(MPI_Fint)%s", "0")
 	case "index":
 		if d.shape == "*" {
 			return crossing{"MPI_Fint", "*$ = MPI_UNDEFINED;", "$", "count_from_one(1, $);"}
@@ -62,9 +62,9 @@ func (p procedure) crossing(d dummy, f08 bool) crossing {
 }
 
 // converted is the crossing of INTEGERs that C holds in another type. The conversions are formats.
-func (p procedure) converted(d dummy, toC, toFortran, null string) crossing {
+func (d dummy) converted(toC, toFortran, null string) crossing {
 	x := crossing{c: "MPI_Fint", argument: "&$_c", after: "*$ = " + fmt.Sprintf(toFortran, "$_c") + ";"}
-	room := fmt.Sprintf("int $_count = %s;\n    ROOM(%s, $_c, $_count);\n    ", p.length(d), d.c)
+	room := fmt.Sprintf("int $_count = %s;\n    ROOM(%s, $_c, $_count);\n    ", cmp.Or(computedLengths[d.length].fortran, "(int)*"+d.length), d.c)
 	const each = "for (int i = 0; i < $_count; i++) "
 	fill, drain := room+each+"$_c[i] = ", "$[i] = "+fmt.Sprintf(toFortran, "$_c[i]")+";"
 	switch {
@@ -82,22 +82,6 @@ func (p procedure) converted(d dummy, toC, toFortran, null string) crossing {
 		return crossing{x.c, fill + null + ";", "$_c", each + "if ($_c[i] != " + null + ") " + drain}
 	}
 	return x
-}
-
-// length returns the C expression for the number of elements in an array.
-func (p procedure) length(d dummy) string {
-	neighbors := strings.Contains(strings.ToLower(p.name), "neighbor")
-	switch {
-	case d.name == "datatypes":
-		return "(int)*max_datatypes"
-	case d.name != "sendtypes" && d.name != "recvtypes":
-		return "(int)*count"
-	case neighbors:
-		return fmt.Sprintf("count_neighbors(F2C(Comm, *comm), %t)", d.name == "sendtypes")
-	case d.name == "sendtypes":
-		return "F_IS(IN_PLACE, sendbuf) ? 0 : count_peers(F2C(Comm, *comm))"
-	}
-	return "count_peers(F2C(Comm, *comm))"
 }
 
 // cParameters returns the declarations and the names of what gfortran passes. The lengths of
@@ -226,7 +210,7 @@ func (p procedure) writeSections(out *text) {
 	for i := len(p.dummies) + 1; i < len(words); i++ {
 		words[i] = "(void *)" + words[i]
 	}
-	fields = append(fields, fmt.Sprintf(".ierror = %d, .large = %t, .outlasts = %t", len(p.dummies), p.large, p.outlasts()))
+	fields = append(fields, fmt.Sprintf(".ierror = %d, .large = %t, .outlasts = %t", len(p.dummies), p.large, p.is("outlasts")))
 
 	out.line("\n%s;\n%s {", p.cPrototype("_f08", "void"), p.cPrototype("_f08ts", "struct array"))
 	call := fmt.Sprintf("p%s(%s);", p.symbol("_f08"), strings.Join(direct, ", "))

@@ -229,9 +229,6 @@ func (f *fortran) interfaces() string {
 	return out.String()
 }
 
-// deprecated matches the functions that were so before mpi_f08 came, and which it therefore lacks.
-var deprecated = regexp.MustCompile(`^(Keyval|Attr)_`)
-
 // signature is what tells p from another procedure of the same generic name.
 func (p procedure) signature() (types []string) {
 	for _, d := range p.dummies {
@@ -252,7 +249,7 @@ func (f *fortran) f08Interfaces() string {
 	for i, p := range f.procedures {
 		generic, specific := "MPI_"+p.base, "MPI_"+p.name+"_f08"
 		switch {
-		case p.standing != "" || deprecated.MatchString(p.name):
+		case p.standing != "" || p.is("deprecated"):
 			continue
 		case p.large && p.has("procedure"):
 			generic = "MPI_" + p.name

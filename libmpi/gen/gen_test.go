@@ -22,6 +22,7 @@ func TestGeneratedFilesAreFresh(t *testing.T) {
 func TestABadTableLineIsRefusedByName(t *testing.T) {
 	for line, want := range map[string]string{
 		"Send(comm":          `cannot read "Send(comm"`,
+		"Send(comm) quickly": `"quickly" is not a known attribute`,
 		"Send(comm, colour)": `"colour" is not a parameter of a known kind`,
 	} {
 		tables := &tables{kinds: builtInKinds()}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -39,11 +40,7 @@ func (t *tables) goBindings() string {
 	var out text
 	out.line("// %s\n\npackage capi\n\nvar signatures = [...]signature{", notice)
 	for _, f := range t.core() {
-		var names []string
-		for _, p := range f.frame {
-			names = append(names, p.name)
-		}
-		out.line("{%q, %t, %t, %q},", "MPI_"+f.name, f.large, f.communicates(), strings.Join(names, " "))
+		out.line("%s,", f.signature())
 	}
 	out.line("}\n\nfunc (c *call) dispatch() error {\nswitch c.function {")
 	for number, f := range t.core() {
@@ -51,13 +48,50 @@ func (t *tables) goBindings() string {
 	}
 	out.line("}\nreturn errMismatch\n}")
 	for _, f := range t.core() {
-		if strings.HasPrefix(f.name, "T_") {
+		if f.is("tool") {
 			f.writeToolCheck(&out)
 		} else if !f.large {
 			f.writeCheck(&out)
 		}
 	}
 	return out.String()
+}
+
+// signature returns the literal of f's capi.signature.
+func (f function) signature() string {
+	var names []string
+	for _, p := range f.frame {
+		names = append(names, p.name)
+	}
+	fields := []string{fmt.Sprintf("name: %q, params: %q", "MPI_"+f.name, strings.Join(names, " "))}
+	add := func(wanted bool, field string) {
+		if wanted {
+			fields = append(fields, field)
+		}
+	}
+	add(f.large, "large: true")
+	add(f.communicates(), "communicates: true")
+	add(f.is("agreed"), "agreed: true")
+	add(f.is("file_errors"), "fileErrors: true")
+	add(f.is("anytime"), "anytime: true")
+	send, recv := f.bufferParams("send"), f.bufferParams("recv")
+	add(send+recv != "", fmt.Sprintf("send: %s, recv: %s", cmp.Or(send, recv), cmp.Or(recv, send)))
+	op := slices.IndexFunc(f.frame, func(p param) bool { return p.check == "op" })
+	add(op > 0, fmt.Sprintf("op: %d", op))
+	return "{" + strings.Join(fields, ", ") + "}"
+}
+
+// bufferParams returns the literal of the capi.bufferParams for f's buffer of a role, or "".
+func (f function) bufferParams(role string) string {
+	address := slices.IndexFunc(f.frame, func(p param) bool { return p.role == role })
+	if address < 0 {
+		return ""
+	}
+	datatype := address + slices.IndexFunc(f.frame[address:], func(p param) bool { return p.c == "MPI_Datatype" })
+	if f.frame[datatype].shape == "[]" {
+		return fmt.Sprintf("bufferParams{address: %d, datatypes: %d}", address, datatype)
+	}
+	return fmt.Sprintf("bufferParams{address: %d, datatype: %d}", address, datatype)
 }
 
 // communicates reports whether f may involve another rank, so that a program can wait by calling it in a loop.
@@ -91,11 +125,18 @@ func (f function) writeCheck(out *text) {
 	if len(statements) > 0 {
 		out.line("%s\nif c.err != nil {\nreturn c.err\n}", strings.Join(statements, "\n"))
 	}
-	method := "mpi" + goName(f.base)
 	if f.blocking != "" {
-		method, args = "coll"+goName(f.blocking), f.withForm(args)
+		args = f.withForm(args)
 	}
-	out.line("return c.%s(%s)\n}", method, strings.Join(args, ", "))
+	out.line("return c.%s(%s)\n}", f.method(), strings.Join(args, ", "))
+}
+
+// method returns the name of the method of capi.call that implements f.
+func (f function) method() string {
+	if f.blocking != "" {
+		return "coll" + goName(f.blocking)
+	}
+	return "mpi" + goName(f.base)
 }
 
 // withForm gathers the arguments that only one form of a collective has.

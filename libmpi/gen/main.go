@@ -10,7 +10,11 @@ package main
 
 import (
 	"fmt"
+	"go/ast"
 	"go/format"
+	"go/parser"
+	"go/token"
+	"go/types"
 	"log"
 	"os"
 	"path/filepath"
@@ -54,21 +58,15 @@ func load(root string) (*tables, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.inCore, err = implemented(root+"/internal/capi/*.go", `(?m)^func \(\w* ?\*call\) mpi(\w+)\(`); err != nil {
-		return nil, err
-	}
-	collectives, err := implemented(root+"/internal/capi/*.go", `(?m)^func \(\w* ?\*call\) coll([A-Z]\w*)\(`)
+	methods, err := callMethods(filepath.Join(root, "internal", "capi"))
 	if err != nil {
 		return nil, err
 	}
-	for i, f := range t.functions {
-		if f.blocking != "" && collectives[goName(f.blocking)] {
-			t.inCore[goName(f.base)] = true
-		} else {
-			t.functions[i].blocking = ""
-		}
+	t.inCore = map[string]bool{}
+	for _, f := range t.functions {
+		t.inCore[f.base] = methods[f.method()]
 	}
-	t.inFront, err = implemented(root+"/front/*.c", `(?m)^\w+ covey_([A-Z]\w+)\(`)
+	t.inFront, err = definedInC(root+"/front/*.c", `(?m)^\w+ covey_([A-Z]\w+)\(`)
 	return t, err
 }
 
@@ -89,8 +87,32 @@ func generate(root string) (map[string]string, error) {
 	return files, nil
 }
 
-// implemented returns the names that a pattern finds in the files written by hand.
-func implemented(glob, pattern string) (map[string]bool, error) {
+// callMethods returns the names of the methods of *call that are written by hand in a folder.
+func callMethods(folder string) (map[string]bool, error) {
+	paths, err := filepath.Glob(filepath.Join(folder, "*.go"))
+	if err != nil {
+		return nil, err
+	}
+	names := map[string]bool{}
+	for _, path := range paths {
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ParseComments|parser.SkipObjectResolution)
+		if err != nil {
+			return nil, err
+		}
+		if ast.IsGenerated(file) {
+			continue
+		}
+		for _, declaration := range file.Decls {
+			if f, ok := declaration.(*ast.FuncDecl); ok && f.Recv != nil && types.ExprString(f.Recv.List[0].Type) == "*call" {
+				names[f.Name.Name] = true
+			}
+		}
+	}
+	return names, nil
+}
+
+// definedInC returns the names that a pattern finds in the C files written by hand.
+func definedInC(glob, pattern string) (map[string]bool, error) {
 	paths, err := filepath.Glob(glob)
 	if err != nil {
 		return nil, err

@@ -15,20 +15,28 @@ import (
 type param struct {
 	kind
 	name, shape string
+	length      string // of an array or a string, if the table gives it
 	twinOnly    bool
 }
 
 type function struct {
-	name     string // without MPI_
-	base     string // the name without _c
-	params   []param
-	frame    []param // what the core gets: the parameters of the twin, so that one method serves both
-	result   string
-	large    bool
-	standing string // "", "removed" or "extension"
-	blocking string // of a collective whose three forms have one method: the name of its blocking form
-	converts bool   // it only turns a handle into an integer, or back
+	name       string // without MPI_
+	base       string // the name without _c
+	params     []param
+	frame      []param // what the core gets: the parameters of the twin, so that one method serves both
+	result     string
+	large      bool
+	standing   string // "", "removed" or "extension"
+	attributes []string
+	blocking   string // of a collective whose three forms have one method: the name of its blocking form
+	converts   bool   // it only turns a handle into an integer, or back
 }
+
+// knownAttributes lists the attributes that the tables' headings explain.
+var knownAttributes = strings.Fields(`collective removed extension deprecated c_only outlasts foreign_large
+	agreed file_errors tool anytime predefined`)
+
+func (f function) is(attribute string) bool { return slices.Contains(f.attributes, attribute) }
 
 type constant struct {
 	name  string // with its prefix
@@ -56,8 +64,8 @@ func readTables(folder string) (*tables, error) {
 	}
 	for _, f := range t.callbacks {
 		k := kind{c: "MPI_" + f.base + " *", check: "callback"}
-		if attributeFunction.MatchString(f.base) {
-			k.check = "address" // the predefined ones are small numbers
+		if f.is("predefined") {
+			k.check = "address"
 		}
 		if f.large {
 			k.large = "MPI_" + f.name + " *"
@@ -93,10 +101,9 @@ func eachLine(path string, read func(line string) error) error {
 }
 
 var (
-	functionSyntax    = regexp.MustCompile(`^(\w+)\((.*)\)(?: -> (\w+))?( collective)?(?: (removed|extension))?$`)
-	paramSyntax       = regexp.MustCompile(`^(\+?)(\*\[\]|\[\]|\*|&|)(\w+)(?: (\w+))?$`)
-	attributeFunction = regexp.MustCompile(`(?i)copy|delete|conversion`)
-	groupName         = regexp.MustCompile(`@\w+`)
+	functionSyntax = regexp.MustCompile(`^(\w+)\((.*)\)(?: -> (\w+))?((?: \w+)*)$`)
+	paramSyntax    = regexp.MustCompile(`^(\+?)(\*\[\]|\[\]|\*|&|)(\w+)(?: (\w+))?(?:\{(\w+)\})?$`)
+	groupName      = regexp.MustCompile(`@\w+`)
 )
 
 func (t *tables) functionReader(into *[]function) func(string) error {
@@ -113,21 +120,29 @@ func (t *tables) functionReader(into *[]function) func(string) error {
 		if m == nil {
 			return fmt.Errorf("cannot read %q", line)
 		}
+		f := function{result: "int", attributes: strings.Fields(m[4])}
+		for _, attribute := range f.attributes {
+			if !slices.Contains(knownAttributes, attribute) {
+				return fmt.Errorf("%q is not a known attribute", attribute)
+			}
+			if attribute == "removed" || attribute == "extension" {
+				f.standing = attribute
+			}
+		}
+		if m[3] != "" {
+			f.result = t.kinds[m[3]].c
+		}
 		name, list := m[1], expand(m[2])
 		forms := [][2]string{{name, list}}
-		if m[4] != "" {
+		if f.is("collective") {
+			f.blocking = name
 			forms = append(forms, [2]string{"I" + strings.ToLower(name), list + ", *request"}, [2]string{name + "_init", list + ", info, *request"})
 		}
 		for _, form := range forms {
-			f := function{name: form[0], base: form[0], result: "int", standing: m[5]}
-			if m[4] != "" {
-				f.blocking = name
-			}
-			if m[3] != "" {
-				f.result = t.kinds[m[3]].c
-			}
+			f.name, f.base = form[0], form[0]
 			var err error
-			if f.params, err = t.parseParams(form[1]); err != nil {
+			f.params, err = t.parseParams(form[1])
+			if err != nil {
 				return err
 			}
 			*into = append(*into, withTwin(f)...)
@@ -149,7 +164,7 @@ func (t *tables) parseParams(list string) ([]param, error) {
 		if m[4] == "" {
 			m[4] = m[3]
 		}
-		params = append(params, param{t.kinds[m[3]], m[4], m[2], m[1] != ""})
+		params = append(params, param{t.kinds[m[3]], m[4], m[2], m[5], m[1] != ""})
 	}
 	return params, nil
 }

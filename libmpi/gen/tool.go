@@ -18,12 +18,6 @@ func (f function) writeToolCheck(out *text) {
 func (p param) toolConversion(index int) string {
 	element := p.element
 	switch {
-	case p.c == "MPI_T_cb_safety" || p.c == "MPI_T_source_order":
-		element = "int32"
-	case p.check == "":
-		element = "handle"
-	}
-	switch {
 	case p.shape != "":
 		return fmt.Sprintf("optional[%s](c.address(%d))", element, index)
 	case p.check == "text" || p.check == "string":

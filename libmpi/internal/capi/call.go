@@ -103,13 +103,22 @@ func Attach(threads int) {
 	}
 }
 
-// signature describes a function, for messages.
+// signature is what libmpi/table says of a function.
 type signature struct {
 	name         string
+	params       string // their names, separated by spaces, for messages only
 	large        bool
-	communicates bool   // it may involve another rank
-	params       string // their names, separated by spaces
+	communicates bool // it may involve another rank
+
+	agreed, fileErrors, anytime bool // the table's attributes
+
+	send, recv bufferParams // both describe the one buffer of a function that has only one
+	op         int8         // the index of the reduction operation, or 0 if there is none
 }
+
+// bufferParams has the indexes of the parameters that describe a buffer. It has one datatype or an
+// array of them, and the other index is 0. Both are 0 if the function has no buffer.
+type bufferParams struct{ address, datatype, datatypes int8 }
 
 // call is one call from C.
 type call struct {

@@ -2,8 +2,6 @@ package capi
 
 import (
 	"maps"
-	"slices"
-	"strings"
 
 	"github.com/covey-mpi/covey/internal/base/callsite"
 	"github.com/covey-mpi/covey/internal/base/request"
@@ -15,17 +13,6 @@ import (
 // checker is nil except under mpirun --check. It is set with instance.
 var checker *check.Rank
 
-// param returns the index of the first of these parameters that the function has, or -1.
-func (c *call) param(names ...string) int {
-	params := strings.Fields(c.signature().params)
-	for _, name := range names {
-		if i := slices.Index(params, name); i >= 0 {
-			return i
-		}
-	}
-	return -1
-}
-
 // checkedType takes any handle, since a call may ignore its datatype.
 func checkedType(h handle) check.Type {
 	if t := typeOf(h); t != nil {
@@ -34,16 +21,16 @@ func checkedType(h handle) check.Type {
 	return check.Type{}
 }
 
-func (c *call) typeParam(names ...string) check.Type {
-	if i := c.param(names...); i >= 0 {
-		return checkedType(c.handle(i))
+func (c *call) typeParam(b bufferParams) check.Type {
+	if b.datatype == 0 {
+		return check.Type{}
 	}
-	return check.Type{}
+	return checkedType(c.handle(int(b.datatype)))
 }
 
 // checked returns what takes the place of a communicator in this call. There is a checker.
 func (c *call) checked(m *core.Comm) *check.Call {
-	return checker.Call(m, check.Types{Out: c.typeParam("sendtype", "datatype"), In: c.typeParam("recvtype", "datatype")})
+	return checker.Call(m, check.Types{Out: c.typeParam(c.signature().send), In: c.typeParam(c.signature().recv)})
 }
 
 // messenger is checked or else the communicator, for calls that can spare a nanosecond.
@@ -54,15 +41,10 @@ func (c *call) messenger(m *comm) check.Messenger {
 	return m.Comm
 }
 
-func (c *call) gives(name string, value int64) bool {
-	i := c.param(name)
-	return i >= 0 && c.frame[i] == value
-}
-
 // typesParam reads an array of datatypes, if the function has it. The call has checked it.
-func (c *call) typesParam(name string, length int) (types []check.Type) {
-	if i := c.param(name); i >= 0 {
-		for _, h := range array[handle](i).slice(c, length) {
+func (c *call) typesParam(b bufferParams, length int) (types []check.Type) {
+	if b.datatypes != 0 {
+		for _, h := range array[handle](b.datatypes).slice(c, length) {
 			types = append(types, checkedType(h))
 		}
 	}
@@ -71,20 +53,20 @@ func (c *call) typesParam(name string, length int) (types []check.Type) {
 
 // runChecked is run, through the checker.
 func (c *call) runChecked(m *comm, call coll.Call, f form) error {
-	k := c.checked(m.Comm)
+	k, s := c.checked(m.Comm), c.signature()
 	if call.Blocks != nil {
-		k.Ins = c.typesParam("recvtypes", len(call.Blocks.Recv))
+		k.Ins = c.typesParam(s.recv, len(call.Blocks.Recv))
 	}
 	switch {
-	case c.gives("sendbuf", abiInPlace):
+	case c.inPlace(area(s.send.address)):
 		k.Out, k.Outs = k.In, k.Ins
-	case c.gives("recvbuf", abiInPlace):
+	case c.inPlace(area(s.recv.address)):
 		k.In = k.Out
 	case call.Blocks != nil:
-		k.Outs = c.typesParam("sendtypes", len(call.Blocks.Send))
+		k.Outs = c.typesParam(s.send, len(call.Blocks.Send))
 	}
-	if i := c.param("op"); i >= 0 {
-		k.Op = c.op(i).describe()
+	if s.op != 0 {
+		k.Op = c.op(int(s.op)).describe()
 	}
 	switch {
 	case f.request == nil:

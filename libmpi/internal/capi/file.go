@@ -3,7 +3,6 @@ package capi
 import (
 	"math/bits"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -36,12 +35,15 @@ var (
 	}()
 )
 
-func (c *call) file(i int) *file {
-	if c.handle(i) == abiFileNull && strings.HasSuffix(c.signature().name, "_errhandler") {
-		c.on = &nullFile.reporter
-		return nullFile
+func (c *call) file(i int) *file { return c.fileAt(i, c.handle(i)) }
+
+// anyFile is file, but it also takes MPI_FILE_NULL.
+func (c *call) anyFile(i int) *file {
+	if c.handle(i) != abiFileNull {
+		return c.file(i)
 	}
-	return c.fileAt(i, c.handle(i))
+	c.on = &nullFile.reporter
+	return nullFile
 }
 
 func (c *call) fileAt(i int, h handle) *file {
@@ -54,22 +56,21 @@ func (c *call) fileAt(i int, h handle) *file {
 	return f
 }
 
-var collectiveOnFile = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^MPI_File_(set_view|set_info|.*_(all|ordered)(_begin)?(_c)?)$`)
-})
-
 // fileFailed sees each error before its handler does. A collective call whose arguments were
 // refused has not reached its method, and the other ranks still wait to hear from this one.
 func (c *call) fileFailed(err error) {
-	switch name := c.signature().name; {
-	case name == "MPI_File_open" || name == "MPI_File_delete" || strings.HasPrefix(name, "MPI_Register_datarep"):
-		if c.on = &nullFile.reporter; name == "MPI_File_open" && c.err != nil && commOf(c.handle(0)) != nil {
-			_, _ = mpiio.Open(commOf(c.handle(0)).Comm, mpiio.Config{Refusal: err}) // it returns the refusal
-		}
-	case c.err != nil && strings.HasPrefix(name, "MPI_File_") && collectiveOnFile().MatchString(name):
-		if f := files.get(c.handle(0)); f != nil && notRunning() == nil {
-			f.Excuse(err)
-		}
+	s := c.signature()
+	if s.fileErrors {
+		c.on = &nullFile.reporter
+	}
+	if !s.agreed || c.err == nil {
+		return
+	}
+	// The first argument is a file, or the communicator on which one is to be opened.
+	if m := commOf(c.handle(0)); m != nil && s.fileErrors {
+		_, _ = mpiio.Open(m.Comm, mpiio.Config{Refusal: err}) // it returns the refusal
+	} else if f := files.get(c.handle(0)); f != nil && !s.fileErrors && notRunning() == nil {
+		f.Excuse(err)
 	}
 }
 

@@ -38,7 +38,7 @@ func (c *call) tool(run func() int) error {
 func (c *call) toolLocked(run func() int) (after func()) {
 	tools.Lock()
 	defer tools.Unlock()
-	if c.result = abiTErrNotInitialized; tools.users > 0 || c.signature().name == "MPI_T_init_thread" {
+	if c.result = abiTErrNotInitialized; tools.users > 0 || c.signature().anytime {
 		c.result = int64(run())
 	}
 	after, tools.after = tools.after, nil
