@@ -1,10 +1,12 @@
 // Package errs holds MPI's error classes and an error type that keeps its class through
-// errors.Is. It imports only the standard library.
+// errors.Is. It is part of the base.
 package errs
 
 import (
 	"errors"
 	"fmt"
+
+	"github.com/covey-mpi/covey/internal/base/descriptor"
 )
 
 // Error is a failure with an MPI class.
@@ -14,8 +16,9 @@ type Error struct {
 }
 
 // New returns an error of the given class. The format may wrap another error with %w.
+// If that one is a lack of descriptors, the message gains the limit.
 func New(class Class, format string, args ...any) error {
-	return &Error{class: class, cause: fmt.Errorf(format, args...)}
+	return &Error{class: class, cause: descriptor.Explain(fmt.Errorf(format, args...))}
 }
 
 func (e *Error) Error() string { return e.cause.Error() + " (" + e.class.Name() + ")" }

@@ -1,6 +1,6 @@
 // Package shm holds what processes on one host share: nameless memory, doorbells, futexes,
-// sockets that carry descriptors, and reads of each other's memory. It is part of the base and
-// imports no other part of Covey.
+// sockets that carry descriptors, and reads of each other's memory. It is part of the base, and
+// imports only package descriptor.
 package shm
 
 import (
@@ -9,6 +9,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/covey-mpi/covey/internal/base/descriptor"
 )
 
 // Create returns a descriptor for size zero bytes of shareable memory. The memory has no name
@@ -16,7 +18,7 @@ import (
 func Create(label string, size int) (fd int, err error) {
 	fd, err = unix.MemfdCreate(label, unix.MFD_CLOEXEC)
 	if err != nil {
-		return -1, os.NewSyscallError("memfd_create", err)
+		return -1, descriptor.Explain(os.NewSyscallError("memfd_create", err))
 	}
 	if err := unix.Ftruncate(fd, int64(size)); err != nil {
 		unix.Close(fd)

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/covey-mpi/covey/internal/base/descriptor"
 )
 
 // Conn is a connection to another process of the same user on this host.
@@ -18,25 +20,32 @@ type Conn struct {
 }
 
 // Listener accepts local connections on a name in the abstract namespace, which leaves no file.
-type Listener struct{ *net.UnixListener }
+type Listener struct{ net.Listener }
 
 func address(name string) *net.UnixAddr { return &net.UnixAddr{Net: "unix", Name: "@covey/" + name} }
 
 // Listen starts listening on name.
 func Listen(name string) (Listener, error) {
-	l, err := net.ListenUnix("unix", address(name))
-	return Listener{l}, err
+	inner, err := net.ListenUnix("unix", address(name))
+	if err != nil {
+		return Listener{}, descriptor.Explain(err)
+	}
+	l, err := descriptor.NewListener(inner)
+	if err != nil {
+		return Listener{}, err
+	}
+	return Listener{l}, nil
 }
 
 // Next returns the next connection from this user, and drops any other. It fails with
 // net.ErrClosed once the listener is closed.
 func (l Listener) Next() (Conn, error) {
 	for {
-		c, err := l.AcceptUnix()
+		c, err := l.Accept()
 		if err != nil {
 			return Conn{}, err
 		}
-		if conn, err := vet(c); err == nil {
+		if conn, err := vet(c.(*net.UnixConn)); err == nil {
 			return conn, nil
 		}
 	}
@@ -51,7 +60,7 @@ func Dial(name string) (Conn, error) {
 			continue
 		}
 		if err != nil {
-			return Conn{}, err
+			return Conn{}, descriptor.Explain(err)
 		}
 		return vet(c)
 	}
@@ -81,10 +90,11 @@ func (c Conn) SendDescriptors(message []byte, fds ...int) error {
 	return err
 }
 
-// ReceiveDescriptors fills message and returns the count descriptors that came with it.
+// ReceiveDescriptors fills message and returns the count descriptors that came with it. If this
+// process has no room for them, message is still filled, and the error is descriptor.Exhausted.
 func (c Conn) ReceiveDescriptors(message []byte, count int) ([]int, error) {
 	control := make([]byte, unix.CmsgSpace(4*count))
-	n, controlSize, _, _, err := c.ReadMsgUnix(message, control)
+	n, controlSize, flags, _, err := c.ReadMsgUnix(message, control)
 	if err != nil {
 		return nil, err
 	}
@@ -92,12 +102,14 @@ func (c Conn) ReceiveDescriptors(message []byte, count int) ([]int, error) {
 	if parsed, err := unix.ParseSocketControlMessage(control[:controlSize]); err == nil && len(parsed) == 1 {
 		fds, _ = unix.ParseUnixRights(&parsed[0]) // none, if it is something else
 	}
-	if n != len(message) || len(fds) != count {
-		for _, fd := range fds {
-			unix.Close(fd)
-		}
-		return nil, fmt.Errorf("got %d bytes and %d descriptors, not %d and %d; is ulimit -n too low?",
-			n, len(fds), len(message), count)
+	if n == len(message) && len(fds) == count {
+		return fds, nil
 	}
-	return fds, nil
+	for _, fd := range fds {
+		unix.Close(fd)
+	}
+	if flags&unix.MSG_CTRUNC != 0 {
+		return nil, descriptor.Explain(fmt.Errorf("receiving descriptors: %w", unix.EMFILE))
+	}
+	return nil, fmt.Errorf("got %d bytes and %d descriptors, not %d and %d", n, len(fds), len(message), count)
 }

@@ -6,6 +6,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/covey-mpi/covey/internal/base/descriptor"
 )
 
 // Doorbell is an eventfd that wakes its owner from epoll.
@@ -14,7 +16,7 @@ type Doorbell int
 // NewDoorbell returns a doorbell that has not been rung.
 func NewDoorbell() (Doorbell, error) {
 	fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
-	return Doorbell(fd), os.NewSyscallError("eventfd", err)
+	return Doorbell(fd), descriptor.Explain(os.NewSyscallError("eventfd", err))
 }
 
 // Ring wakes the owner, and never blocks. The count is read only when it is full, which takes

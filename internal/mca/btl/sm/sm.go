@@ -154,7 +154,7 @@ func (m *module) Close() {
 	m.mu.Lock()
 	m.closed = true
 	m.mu.Unlock()
-	if m.listener.UnixListener != nil { // a door listens for its rooms
+	if m.listener.Listener != nil { // a door listens for its rooms
 		m.listener.Close()
 		m.serving.Wait()
 	}

@@ -1,6 +1,7 @@
 package tcp
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -18,10 +19,15 @@ import (
 )
 
 const (
-	// headStart is how long one address is tried alone before the next is tried beside it.
-	headStart = 250 * time.Millisecond
-	// tries allows for a listener that is so busy that it hangs up on a slow dialler.
-	tries = 3
+	// One address is tried alone for headStart before the next is tried beside it, or for
+	// connectedHeadStart once it has connected. So a peer that is merely slow costs one descriptor.
+	headStart          = 250 * time.Millisecond
+	connectedHeadStart = 3 * time.Second
+	// redialPause is the wait after a listener has answered with dialAgain.
+	redialPause = 250 * time.Millisecond
+	// hostTimeout is how long a host may leave a connection request or a handshake unacknowledged.
+	// Its kernel acknowledges them even while the peer's process is stopped.
+	hostTimeout = 30 * time.Second
 )
 
 // route is an address at which the peer has proved itself, or the reason that it has not.
@@ -32,38 +38,44 @@ type route struct {
 	err     error
 }
 
-func (m *module) dial(s *stream, published string) {
-	var err error
-	for range tries {
-		if err = m.connect(s, published); !errors.Is(err, io.EOF) && !errors.Is(err, unix.ECONNRESET) {
-			break
-		}
-	}
-	m.locked(func() {
-		if err != nil && s.fd < 0 { // or else the peer's own connection got here first
-			m.fail(s, "%w", err)
-		}
+// startDial connects the stream in the background, unless stopDial is called first.
+func (s *stream) startDial(addresses []netip.AddrPort) {
+	m := s.module
+	ctx, cancel := context.WithCancel(m.alive)
+	s.stopDial = cancel
+	s.dialler.Go(func() {
+		defer cancel() // which closes every connection
+		conn, err := m.dial(ctx, s.peer, addresses)
+		m.withLock(func() {
+			switch {
+			case ctx.Err() != nil: // the peer's own connection has taken the place of this one
+			case err != nil:
+				s.fail("%w", err)
+			default:
+				s.stopDial = nil
+				s.adopt(conn, false)
+			}
+		})
 	})
 }
 
-// connect completes the handshake on one route only, so the peer never has to choose among several.
-func (m *module) connect(s *stream, published string) error {
-	ctx, cancel := context.WithTimeout(m.alive, handshakeTime)
-	defer cancel() // which closes every connection
-	r, err := m.findRoute(ctx, s.peer, likeliestFirst(published, m.addresses))
+// dial returns a connection whose handshake is complete.
+func (m *module) dial(ctx context.Context, peer pmi.Proc, addresses []netip.AddrPort) (net.Conn, error) {
+	defer time.AfterFunc(2*m.hostTimeout, func() {
+		m.warnSlow.Do(func() { m.warn("still waiting for %v to answer at %v; it may be stopped", peer, addresses) })
+	}).Stop()
+	r, err := m.findRoute(ctx, peer, addresses)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var verdict byte
 	if err := ask(r.conn, r.proof, &verdict); err != nil {
-		return fmt.Errorf("connecting to %v: %w", r.address, err)
+		return nil, fmt.Errorf("connecting to %v: %w", r.address, err)
 	}
-	m.locked(func() {
-		if verdict == keep && s.fd < 0 && s.err == nil {
-			m.adopt(s, r.conn)
-		}
-	})
-	return nil
+	if verdict == noDescriptor {
+		return nil, errors.New("it has too many open files to accept a connection; raise its ulimit -n")
+	}
+	return r.conn, nil
 }
 
 // likeliestFirst puts addresses on one of this host's networks first. Those that this host has
@@ -75,7 +87,7 @@ func likeliestFirst(published string, own []netip.Prefix) []netip.AddrPort {
 			addresses = append(addresses, address)
 		}
 	}
-	doubt := func(a netip.AddrPort) int {
+	cost := func(a netip.AddrPort) int {
 		switch {
 		case slices.ContainsFunc(own, func(p netip.Prefix) bool { return p.Addr() == a.Addr() }):
 			return 2
@@ -84,19 +96,20 @@ func likeliestFirst(published string, own []netip.Prefix) []netip.AddrPort {
 		}
 		return 1
 	}
-	slices.SortStableFunc(addresses, func(a, b netip.AddrPort) int { return doubt(a) - doubt(b) })
+	slices.SortStableFunc(addresses, func(a, b netip.AddrPort) int { return cost(a) - cost(b) })
 	return addresses
 }
 
-// findRoute returns the first address at which the right rank answers.
+// findRoute returns the first address at which the right rank answers. The peer answers at one at most.
 func (m *module) findRoute(ctx context.Context, peer pmi.Proc, addresses []netip.AddrPort) (route, error) {
 	results := make(chan route, len(addresses))
 	failure := errors.New("no address of it answers")
 	for started, failed := 0, 0; failed < len(addresses); {
 		var next <-chan time.Time
 		if started < len(addresses) {
-			go func(address netip.AddrPort) { results <- m.try(ctx, peer, address) }(addresses[started])
-			started, next = started+1, time.After(headStart)
+			address, timer := addresses[started], time.NewTimer(headStart)
+			go func() { results <- m.try(ctx, peer, address, func() { timer.Reset(connectedHeadStart) }) }()
+			started, next = started+1, timer.C
 		}
 		select {
 		case <-next:
@@ -104,35 +117,53 @@ func (m *module) findRoute(ctx context.Context, peer pmi.Proc, addresses []netip
 			if r.err == nil {
 				return r, nil
 			}
-			failure = fmt.Errorf("%w; tried %v: %w", failure, r.address, r.err)
+			failure = fmt.Errorf("%w; tried %v: %w", failure, r.address, m.reason(r.err))
 			failed++
 		}
 	}
 	return route{}, failure
 }
 
-func (m *module) try(ctx context.Context, peer pmi.Proc, address netip.AddrPort) route {
-	r := route{address: address}
-	h := hello{Magic: magic, From: m.env.PMI.Self(), To: peer}
-	rand.Read(h.Nonce[:])
-	var c challenge
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address.String())
-	if r.conn, r.err = conn, err; err == nil {
+// try dials an address for as long as the listener there answers with dialAgain. It calls connected
+// when the host has accepted. The connection that it returns is closed when ctx ends.
+func (m *module) try(ctx context.Context, peer pmi.Proc, address netip.AddrPort, connected func()) route {
+	dialer := net.Dialer{Control: withOption(unix.TCP_USER_TIMEOUT, int(m.hostTimeout.Milliseconds()))}
+	for {
+		conn, err := dialer.DialContext(ctx, "tcp", address.String())
+		if err != nil {
+			return route{address: address, err: err}
+		}
+		connected()
 		context.AfterFunc(ctx, func() { conn.Close() })
-		r.err = ask(conn, h, &c)
+		h := hello{Magic: magic, From: m.env.PMI.Self(), To: peer}
+		rand.Read(h.Nonce[:])
+		h.Proof = m.proof("hello", h, [16]byte{}, conn.RemoteAddr())
+		var c challenge
+		err = ask(conn, h, &c)
+		if err == nil && m.proves(c.Proof, "listener", h, c.Nonce, conn.RemoteAddr()) {
+			return route{address: address, conn: conn, proof: m.proof("dialler", h, c.Nonce, conn.RemoteAddr())}
+		}
+		conn.Close()
+		if err != nil || c.Magic != dialAgain {
+			return route{address: address, err: cmp.Or(err, errors.New("what answers there is not a rank of this job"))}
+		}
+		select {
+		case <-time.After(redialPause):
+		case <-ctx.Done():
+		}
 	}
-	operation, isOperation := errors.AsType[*net.OpError](r.err)
-	switch {
-	case r.err == nil && m.proves(c.Proof, "listener", h, c.Nonce, conn.RemoteAddr()):
-		r.proof = m.proof("dialler", h, c.Nonce, conn.RemoteAddr())
-	case r.err == nil:
-		r.err = errors.New("what answers there is not a rank of this job")
-	case ctx.Err() != nil:
-		r.err = fmt.Errorf("no answer in %v", handshakeTime)
-	case isOperation:
-		r.err = operation.Err // without the address again
-	default:
-		r.err = fmt.Errorf("what listens there hung up (%w)", r.err)
+}
+
+// reason words the error of one address for the user.
+func (m *module) reason(err error) error {
+	if errors.Is(err, unix.ETIMEDOUT) {
+		return fmt.Errorf("no answer in %v", m.hostTimeout)
 	}
-	return r
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("what listens there hung up (%w)", err)
+	}
+	if operation, ok := errors.AsType[*net.OpError](err); ok {
+		return operation.Err // without the address again
+	}
+	return err
 }

@@ -9,31 +9,34 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/covey-mpi/covey/internal/base/descriptor"
 	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
-// Strangers can make a rank hold only so many connections. When those are taken, one that has had
-// its fair time makes way for the next, so they cannot keep the job's own ranks out either.
+// The kernel holds a new connection, without a descriptor, until data arrives on it or for
+// deferSeconds. As a rule the hello is therefore there already, and serve waits only helloWait for it.
 const (
-	maxHandshakes = 512
-	fairTime      = time.Second
+	deferSeconds = 1
+	helloWait    = time.Millisecond
 )
 
 // listen opens a port on each of the rank's addresses, and publishes them.
 func (m *module) listen() (err error) {
-	if m.listeners, err = listenOnAll(m.env.Params, m.addresses); err != nil {
+	m.listeners, err = listenOnAll(m.env.Params, m.addresses, withOption(unix.TCP_DEFER_ACCEPT, deferSeconds))
+	if err != nil {
 		return err
 	}
 	var published []string
-	room, makeWay := make(chan struct{}, maxHandshakes), make(chan struct{})
 	for _, listener := range m.listeners {
 		published = append(published, listener.Addr().String())
-		go m.serve(listener, room, makeWay)
+		go m.serve(listener)
 	}
 	return m.env.PMI.Put(addressKey, strings.Join(published, " "))
 }
@@ -43,12 +46,12 @@ func listenForOthers(params *param.Registry) ([]net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	return listenOnAll(params, addresses)
+	return listenOnAll(params, addresses, nil)
 }
 
-func listenOnAll(params *param.Registry, addresses []netip.Prefix) (listeners []net.Listener, failure error) {
+func listenOnAll(params *param.Registry, addresses []netip.Prefix, control socketControl) (listeners []net.Listener, failure error) {
 	for _, own := range addresses {
-		if listener, err := listenOn(params, own.Addr()); err == nil {
+		if listener, err := listenOn(params, own.Addr(), control); err == nil {
 			listeners = append(listeners, listener)
 		} else {
 			failure = cmp.Or(failure, err) // an IPv6 address is of no use for its first seconds, say
@@ -60,19 +63,22 @@ func listenOnAll(params *param.Registry, addresses []netip.Prefix) (listeners []
 	return listeners, nil
 }
 
-func listenOn(params *param.Registry, address netip.Addr) (net.Listener, error) {
+func listenOn(params *param.Registry, address netip.Addr, control socketControl) (net.Listener, error) {
 	ports := portsV4
 	if address.Is6() {
 		ports = portsV6
 	}
 	first := params.Int(ports.first)
 	last := min(first+params.Int(ports.count), 1<<16) - 1
-	var config net.ListenConfig
+	config := net.ListenConfig{Control: control}
 	config.SetMultipathTCP(false)
 	for port := first; ; port++ {
 		listener, err := config.Listen(context.Background(), "tcp", netip.AddrPortFrom(address, uint16(port)).String())
+		if err == nil {
+			return descriptor.NewListener(listener)
+		}
 		if !errors.Is(err, unix.EADDRINUSE) || first == 0 {
-			return listener, err
+			return nil, err
 		}
 		if port == last {
 			return nil, fmt.Errorf("ports %d to %d of %v are all in use; raise %s", first, last, address, ports.count.Name)
@@ -80,80 +86,83 @@ func listenOn(params *param.Registry, address netip.Addr) (net.Listener, error) 
 	}
 }
 
-func (m *module) serve(listener net.Listener, room, makeWay chan struct{}) {
+// serve looks at one connection at a time, and keeps only those that become a stream's.
+func (m *module) serve(listener net.Listener) {
+	defer listener.Close() // after an error too, so that diallers fail rather than hang
 	for {
 		conn, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
 		if err != nil {
-			// Out of descriptors. Closing makes the waiting peers fail rather than hang.
-			fmt.Fprintf(m.env.Params.Log, "covey: %v can accept no more tcp peers: %v\n", m.env.PMI.Self(), err)
-			listener.Close()
+			if !errors.Is(err, net.ErrClosed) {
+				m.warn("can accept no more peers: %v", err)
+			}
 			return
 		}
-		select {
-		case room <- struct{}{}:
-		default:
-			select {
-			case room <- struct{}{}:
-			case makeWay <- struct{}{}:
-				room <- struct{}{}
-			}
+		if h, s := m.screen(conn); s != nil {
+			s.dialler.Wait() // if claim has stopped a dial, its descriptor is freed before more are taken
+			go m.answer(conn, h, s)
+		} else {
+			conn.Close()
 		}
-		go func() {
-			m.host(conn, makeWay)
-			<-room
-		}()
 	}
 }
 
-// host limits a handshake. It cuts short only reads, so a peer that has proved itself gets its verdict.
-func (m *module) host(conn net.Conn, makeWay <-chan struct{}) {
+// screen reads the hello, and returns the stream that has been waiting for this connection, or nil.
+func (m *module) screen(conn net.Conn) (h hello, s *stream) {
+	_ = conn.SetReadDeadline(time.Now().Add(helloWait)) // these fail only once closed
+	err := binary.Read(conn, binary.LittleEndian, &h)
+	_ = conn.SetReadDeadline(time.Time{})
+	refuse := func(with [8]byte) { _ = binary.Write(conn, binary.LittleEndian, challenge{Magic: with}) } // it may have gone
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		refuse(dialAgain)
+	case err != nil || h.Magic != magic || h.To != m.env.PMI.Self():
+	case !m.proves(h.Proof, "hello", h, [16]byte{}, conn.LocalAddr()):
+		refuse(magic) // the blank proof shows that the secrets differ
+	default:
+		var busy bool
+		m.withLock(func() { s, busy = m.claim(h.From) })
+		if busy {
+			refuse(dialAgain)
+		}
+	}
+	return h, s
+}
+
+// claim returns the stream for a peer that has dialled, unless it has failed or is busy with another
+// connection. When two ranks dial each other at once, the higher one gives up its own connection.
+func (m *module) claim(peer pmi.Proc) (s *stream, busy bool) {
+	self, s := m.env.PMI.Self(), m.byPeer[peer]
+	higher := cmp.Or(cmp.Compare(self.Job, peer.Job), cmp.Compare(self.Rank, peer.Rank)) > 0
+	switch {
+	case s == nil:
+		return m.newStream(peer), false
+	case s.err != nil:
+		return nil, false
+	case s.stopDial != nil && higher:
+		s.stopDial()
+		s.stopDial = nil
+		return s, false
+	}
+	return nil, true
+}
+
+// answer completes the handshake. If the peer's host dies meanwhile, TCP's own timeouts end the wait.
+func (m *module) answer(conn net.Conn, h hello, s *stream) {
 	defer conn.Close()
-	visit, end := context.WithTimeout(m.alive, handshakeTime)
-	defer end()
-	defer context.AfterFunc(visit, func() { _ = conn.SetReadDeadline(time.Now()) })() // it fails only once closed
-	defer time.AfterFunc(fairTime, func() {
-		select {
-		case <-makeWay:
-			end()
-		case <-visit.Done():
-		}
-	}).Stop()
-	m.answer(conn)
-}
-
-// answer hangs up, without a word, on anything but a rank of this job.
-func (m *module) answer(conn net.Conn) {
-	var h hello
-	if binary.Read(conn, binary.LittleEndian, &h) != nil {
-		return
-	}
-	self := m.env.PMI.Self()
-	if h.Magic != magic || h.To != self {
-		return
-	}
-	var c challenge
+	defer context.AfterFunc(m.alive, func() { conn.Close() })()
+	c := challenge{Magic: magic}
 	rand.Read(c.Nonce[:])
 	c.Proof = m.proof("listener", h, c.Nonce, conn.LocalAddr())
 	var proof [32]byte
-	if ask(conn, c, &proof) != nil || !m.proves(proof, "dialler", h, c.Nonce, conn.LocalAddr()) {
-		return
+	err := ask(conn, c, &proof)
+	if err == nil && !m.proves(proof, "dialler", h, c.Nonce, conn.LocalAddr()) {
+		err = errors.New("its proof is wrong")
 	}
-	m.locked(func() {
-		s := m.byPeer[h.From]
-		if s == nil {
-			s = m.newStream(h.From)
-		}
-		// When two ranks dial each other at once, the lower one's connection stays.
-		lower := self.Job < h.From.Job || self.Job == h.From.Job && self.Rank < h.From.Rank
-		if s.fd >= 0 || s.err != nil || s.dialled && lower {
-			_, _ = conn.Write([]byte{crossed}) // the other connection reports a dead peer
-		} else if _, err := conn.Write([]byte{keep}); err != nil {
-			m.fail(s, "accepting its connection: %w", err)
+	m.withLock(func() {
+		if err != nil {
+			s.fail("accepting its connection: %w", err)
 		} else {
-			m.adopt(s, conn)
+			s.adopt(conn, true)
 		}
 	})
 }

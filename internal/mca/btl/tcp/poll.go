@@ -1,7 +1,6 @@
 package tcp
 
 import (
-	"fmt"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -10,12 +9,12 @@ import (
 )
 
 func (m *module) Poll() bool {
-	worked := m.hot != nil && readable(m.hot.fd) && m.hot.read()
+	worked := m.direct != nil && readable(m.direct.fd) && m.direct.read()
 	if m.watched > 0 {
 		for _, event := range m.events[:readyNow(m.epoll, m.events[:])] {
 			if s := m.streams[event.Fd]; event.Events != unix.EPOLLOUT && s.read() {
 				worked = true
-				m.heat(s)
+				m.promote(s)
 			}
 		}
 	}
@@ -35,20 +34,21 @@ func (m *module) Poll() bool {
 	return worked
 }
 
-// heat takes a stream that brought data twice running out of the epoll set. Watching it directly
+// promote takes a stream that brought data twice running out of the epoll set. Watching it directly
 // saves the sender's kernel a callback for each message.
-func (m *module) heat(s *stream) {
+func (m *module) promote(s *stream) {
 	if m.last == s && s.fd >= 0 {
-		m.cool()
-		m.hot = s
+		m.demote()
+		m.direct = s
 		s.watch(0)
 	}
 	m.last = s
 }
 
-func (m *module) cool() {
-	if s := m.hot; s != nil {
-		m.hot = nil
+// demote puts the direct stream back in the epoll set.
+func (m *module) demote() {
+	if s := m.direct; s != nil {
+		m.direct = nil
 		s.watch(unix.EPOLLIN)
 	}
 }
@@ -74,7 +74,7 @@ func (m *module) flush() (worked bool) {
 }
 
 func (m *module) Arm() bool {
-	m.cool()
+	m.demote()
 	for _, s := range m.backlog {
 		s.watch(unix.EPOLLIN | unix.EPOLLOUT)
 	}
@@ -90,15 +90,4 @@ func (m *module) Disarm() {
 			s.watch(unix.EPOLLIN)
 		}
 	}
-}
-
-// fail closes a stream, and has the next poll report why.
-func (m *module) fail(s *stream, format string, args ...any) {
-	if s.err != nil {
-		return
-	}
-	s.err = fmt.Errorf(format, args...)
-	s.close()
-	m.broken = append(m.broken, s)
-	m.activate()
 }

@@ -1,11 +1,15 @@
 package tcp
 
 import (
+	"context"
 	"encoding/binary"
+	"fmt"
 	"net"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/covey-mpi/covey/internal/base/descriptor"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
@@ -17,15 +21,24 @@ const (
 	copyLimit = 2 << 10
 )
 
-// stream is the connection to one peer.
+// stream is the connection to one peer. It goes through these states, and holds one socket in each:
+//
+//	dialling    stopDial != nil
+//	accepting   none of the others; a goroutine is in answer
+//	connected   fd >= 0
+//	failed      err != nil, with no socket
+//
+// It starts as dialling or accepting, and goes from the first to the second if both ranks dial (see
+// claim). Send refuses packets until it is connected, so all of them travel in order on one connection.
 type stream struct {
-	module  *module
-	peer    pmi.Proc
-	number  int
-	fd      int    // -1 before the handshake ends and after a failure
-	events  uint32 // what epoll watches it for
-	dialled bool
-	err     error
+	module   *module
+	peer     pmi.Proc
+	number   int
+	fd       int
+	events   uint32 // what epoll watches it for
+	stopDial context.CancelFunc
+	dialler  sync.WaitGroup // the goroutine that dials; waiting for it needs no lock
+	err      error
 
 	unsent []byte // the part of a frame that the kernel did not take; from the pool
 	sent   int    // how much of unsent has gone since
@@ -44,15 +57,33 @@ func (s *stream) close() {
 		s.watch(0)
 		unix.Close(s.fd)
 	}
-	if s.module.hot == s {
-		s.module.hot = nil
+	if s.module.direct == s {
+		s.module.direct = nil
 	}
 	s.fd, s.unsent, s.payload = -1, nil, nil
 }
 
-// tune spares loopback, which has no congestion, the pacing of the system's algorithm. Any user
-// may choose reno, and a refusal only costs speed.
+// fail closes the stream, and has the next poll report why.
+func (s *stream) fail(format string, args ...any) {
+	if s.err != nil {
+		return
+	}
+	m := s.module
+	s.err = descriptor.Explain(fmt.Errorf(format, args...))
+	if descriptor.Exhausted(s.err) { // the peer may end the job before this rank's next poll
+		m.warnExhausted.Do(func() { m.warn("cannot connect with %v: %v", s.peer, s.err) })
+	}
+	s.close()
+	m.broken = append(m.broken, s)
+	m.activate()
+}
+
+// tune sets the options of a connected socket.
 func (s *stream) tune(conn net.Conn) {
+	// The dialler's timeout would also end a connection whose receiver is stopped with a full buffer.
+	_ = unix.SetsockoptInt(s.fd, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, 0)
+	// Loopback has no congestion, so the pacing of the system's algorithm only slows it. Any user may
+	// choose reno, and a refusal only costs speed.
 	if conn.RemoteAddr().(*net.TCPAddr).IP.IsLoopback() {
 		_ = unix.SetsockoptString(s.fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno")
 	}
@@ -76,7 +107,7 @@ func (s *stream) watch(events uint32) {
 	}
 	s.events = events
 	if err := unix.EpollCtl(m.epoll, op, s.fd, &unix.EpollEvent{Events: events, Fd: int32(s.number)}); err != nil {
-		m.fail(s, "epoll_ctl: %w", err)
+		s.fail("epoll_ctl: %w", err)
 	}
 }
 
@@ -119,7 +150,7 @@ func (s *stream) write(first, second []byte) bool {
 	m := s.module
 	n, err := send(s.fd, first, second)
 	if err != nil {
-		m.fail(s, "writing to its connection: %w", err)
+		s.fail("writing to its connection: %w", err)
 		return false
 	}
 	m.Taken++
@@ -148,10 +179,11 @@ func (s *stream) flush() bool {
 	}
 	n, err := send(s.fd, s.unsent[s.sent:], nil)
 	if err != nil {
-		s.module.fail(s, "writing to its connection: %w", err)
+		s.fail("writing to its connection: %w", err)
 		return true
 	}
-	if s.sent += n; s.sent == len(s.unsent) {
+	s.sent += n
+	if s.sent == len(s.unsent) {
 		s.module.pool.Put(s.unsent)
 		s.unsent = nil
 	}
@@ -170,7 +202,7 @@ func (s *stream) read() bool {
 	}
 	n, err := receive(s.fd, rest, staging)
 	if err != nil {
-		m.fail(s, "reading from its connection: %w", err)
+		s.fail("reading from its connection: %w", err)
 		return true
 	}
 	direct := min(n, len(rest))
@@ -184,7 +216,8 @@ func (s *stream) parse(data []byte) {
 	m := s.module
 	for len(data) > 0 && s.fd >= 0 {
 		n := copy(s.prefix[s.have:], data)
-		if data, s.have = data[n:], s.have+n; s.have < prefixSize {
+		data, s.have = data[n:], s.have+n
+		if s.have < prefixSize {
 			return
 		}
 		s.have = 0
@@ -192,14 +225,15 @@ func (s *stream) parse(data []byte) {
 		s.header = btl.Header{A: word(s.prefix[4:]), B: word(s.prefix[12:]), C: word(s.prefix[20:])}
 		switch size := binary.LittleEndian.Uint32(s.prefix[:]); {
 		case size > maxFragment:
-			m.fail(s, "it sent a frame of %d bytes, over the limit of %d", size, maxFragment)
+			s.fail("it sent a frame of %d bytes, over the limit of %d", size, maxFragment)
 		case int(size) <= len(data):
 			m.Delivered++
 			m.env.Receiver.Deliver(s.peer, s.header, data[:size])
 			data = data[size:]
 		default:
 			s.payload = m.env.Receiver.Landing(s.peer, s.header, int(size))
-			if s.landing = s.payload != nil; !s.landing {
+			s.landing = s.payload != nil
+			if !s.landing {
 				s.payload = m.pool.Get(int(size))
 			}
 			s.fill(copy(s.payload, data))
@@ -210,7 +244,8 @@ func (s *stream) parse(data []byte) {
 
 // fill counts n more bytes of the partial frame, and delivers it when it is whole.
 func (s *stream) fill(n int) {
-	if s.filled += n; s.payload == nil || s.filled < len(s.payload) {
+	s.filled += n
+	if s.payload == nil || s.filled < len(s.payload) {
 		return
 	}
 	payload := s.payload

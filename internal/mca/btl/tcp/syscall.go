@@ -2,12 +2,23 @@ package tcp
 
 import (
 	"io"
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// These calls never block, so they skip the scheduler's bookkeeping. Each moves 0 bytes where
+// socketControl is the Control of a net.Dialer or net.ListenConfig.
+type socketControl = func(network, address string, socket syscall.RawConn) error
+
+// withOption sets a TCP option on a new socket. The handshake still works where a kernel lacks it.
+func withOption(option, value int) socketControl {
+	return func(_, _ string, socket syscall.RawConn) error {
+		return socket.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, option, value) })
+	}
+}
+
+// The calls below never block, so they skip the scheduler's bookkeeping. Each moves 0 bytes where
 // the kernel says to try again.
 
 func pointer(b []byte) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(b)) }

@@ -1,17 +1,23 @@
 // Package tcp is the transport over TCP sockets.
 //
-// Two ranks share one connection, made when one first sends to the other. Goroutines dial,
-// accept and authenticate it (dial.go, listen.go); from then on the polling caller reads and writes the
-// descriptor directly (stream.go).
+// Two ranks share one connection, made when one first sends to the other. Goroutines dial, accept and
+// authenticate it (dial.go, listen.go, handshake.go). From then on the polling caller reads and writes
+// the descriptor directly (stream.go, poll.go).
+//
+// The engine's lock guards the streams, and the fields of a module from source on. The goroutines call
+// the methods that use those, claim and every method of stream, through withLock.
 package tcp
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"os"
 	"slices"
+	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -61,24 +67,27 @@ var Component = &btl.Component{
 
 type module struct {
 	btl.Tally
-	env       btl.Env
-	addresses []netip.Prefix // this rank's own
-	listeners []net.Listener
-	stop      context.CancelFunc
-	alive     context.Context // ends the handshakes in flight at Close
-	source    progress.Token
-	need      progress.Need // held while any stream has bytes that the kernel has not taken
+	env         btl.Env
+	addresses   []netip.Prefix // this rank's own
+	listeners   []net.Listener
+	hostTimeout time.Duration
+	alive       context.Context // it ends at Close, and with it the handshakes in flight
+	stop        context.CancelFunc
+	// Each warning is printed once, however many peers it concerns.
+	warnSlow, warnExhausted sync.Once
 
+	source  progress.Token
+	need    progress.Need // held while any stream has bytes that the kernel has not taken
 	byPeer  map[pmi.Proc]*stream
 	streams []*stream // by the number in their epoll events
-	vacant  []int     // the numbers of guests that have gone
+	vacant  []int     // numbers to reuse: those of failed streams to processes of other jobs
 	epoll   int
-	watched int       // streams in the epoll set
-	hot     *stream   // it is read directly, and is not in the set
-	last    *stream   // the latest to bring data
-	backlog []*stream // those with bytes to write
+	watched int       // how many streams are in the epoll set
+	direct  *stream   // the stream that Poll reads without asking epoll; see promote
+	last    *stream   // the stream that epoll last found data on
+	backlog []*stream // the streams with bytes to write
 	drained bool      // a backlog has emptied since the last sleep
-	broken  []*stream // those whose failure is yet to be reported
+	broken  []*stream // the streams whose failure is yet to be reported
 
 	pool    bytepool.Pool
 	events  [64]unix.EpollEvent
@@ -91,8 +100,12 @@ func open(env btl.Env) (btl.Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &module{env: env, addresses: addresses, byPeer: map[pmi.Proc]*stream{}, staging: make([]byte, 32<<10), frame: make([]byte, 0, copyLimit)}
-	if m.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+	m := &module{
+		env: env, addresses: addresses, hostTimeout: hostTimeout,
+		byPeer: map[pmi.Proc]*stream{}, staging: make([]byte, 32<<10), frame: make([]byte, 0, copyLimit),
+	}
+	m.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
 		return nil, os.NewSyscallError("epoll_create", err)
 	}
 	m.alive, m.stop = context.WithCancel(context.Background())
@@ -118,8 +131,7 @@ func (m *module) Reach(peer pmi.Proc) (btl.Endpoint, error) {
 		return nil, errors.New("it has not opened tcp")
 	}
 	s := m.newStream(peer)
-	s.dialled = true
-	go m.dial(s, published)
+	s.startDial(likeliestFirst(published, m.addresses))
 	return s, nil
 }
 
@@ -143,7 +155,12 @@ func (m *module) activate() {
 	m.env.Engine.Nudge()
 }
 
-// Drained waits for acknowledgements, since the kernel drops the rest if data arrives after the exit.
+func (m *module) warn(format string, args ...any) {
+	fmt.Fprintf(m.env.Params.Log, "covey: %v: btl tcp: %s\n", m.env.PMI.Self(), fmt.Sprintf(format, args...))
+}
+
+// Drained reports whether the peers' hosts have acknowledged every byte. If data arrives after this
+// process has exited, its kernel resets the connection and drops what is unacknowledged.
 func (m *module) Drained() bool {
 	return !slices.ContainsFunc(m.streams, func(s *stream) bool {
 		unacknowledged, err := unix.IoctlGetUint32(s.fd, unix.SIOCOUTQ)

@@ -2,14 +2,17 @@ package tcp
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/netip"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/base/progress"
@@ -57,7 +60,7 @@ func start(t testing.TB, job pmi.Job) []*rank {
 		r.module = must(open(btl.Env{Params: load("if_include=lo"), Engine: engine, PMI: must(board.Join(i)), Receiver: r})).(*module)
 		engine.Unlock()
 		t.Cleanup(func() {
-			r.locked(r.Close)
+			r.withLock(r.Close)
 			engine.Close()
 		})
 		ranks = append(ranks, r)
@@ -69,7 +72,7 @@ func start(t testing.TB, job pmi.Job) []*rank {
 func (r *rank) until(t testing.TB, done func() bool) {
 	t.Helper()
 	for start, finished := time.Now(), false; !finished; time.Sleep(100 * time.Microsecond) {
-		r.locked(func() {
+		r.withLock(func() {
 			r.Poll()
 			finished = done()
 		})
@@ -80,7 +83,7 @@ func (r *rank) until(t testing.TB, done func() bool) {
 }
 
 func (r *rank) reach(to *rank) (e btl.Endpoint) {
-	r.locked(func() { e = must(r.Reach(to.env.PMI.Self())) })
+	r.withLock(func() { e = must(r.Reach(to.env.PMI.Self())) })
 	return e
 }
 
@@ -101,7 +104,7 @@ func TestRanksThatDialEachOtherAtOnceKeepOneConnection(t *testing.T) {
 		for _, b := range ranks[:a.env.PMI.Self().Rank] {
 			a.packets, b.packets = nil, nil
 			// Neither can answer until both have dialled.
-			a.locked(func() { b.locked(func() { _, _ = must(a.Reach(b.env.PMI.Self())), must(b.Reach(a.env.PMI.Self())) }) })
+			a.withLock(func() { b.withLock(func() { _, _ = must(a.Reach(b.env.PMI.Self())), must(b.Reach(a.env.PMI.Self())) }) })
 			talk(t, a, b)
 			talk(t, b, a)
 		}
@@ -157,19 +160,123 @@ func TestAHandshakeIsNotPassedAlongFromAnotherAddress(t *testing.T) {
 	}
 }
 
-func TestIdleStrangersMakeWayForTheJob(t *testing.T) {
+func descriptors() int { return len(must(os.ReadDir("/proc/self/fd"))) }
+
+func TestIdleStrangersHoldNothing(t *testing.T) {
 	ranks := start(t, pmi.NewJob(2, false))
-	var first net.Conn
-	for i := range maxHandshakes + 50 {
-		conn := must(net.Dial("tcp", ranks[1].address()))
-		defer conn.Close()
-		if i == 0 {
-			first = conn
+	before := descriptors()
+	strangers := make([]net.Conn, 600)
+	for i := range strangers {
+		strangers[i] = must(net.Dial("tcp", ranks[1].address()))
+		defer strangers[i].Close()
+		if i%10 == 0 {
+			must(strangers[i].Write(magic[:]))
 		}
 	}
 	talk(t, ranks[0], ranks[1])
-	if _, err := first.Read([]byte{0}); !errors.Is(err, io.EOF) {
-		t.Errorf("the oldest stranger read %v", err)
+	if held := descriptors() - before - len(strangers); held > 6 {
+		t.Errorf("the ranks hold %d descriptors", held)
+	}
+	for _, conn := range strangers {
+		if _, err := io.ReadAll(conn); err != nil {
+			t.Fatalf("a stranger read %v", err)
+		}
+	}
+}
+
+func TestAPeerCostsOneDescriptorWhenAllDialAtOnce(t *testing.T) {
+	const n = 24
+	ranks := start(t, pmi.NewJob(n, false))
+	testenv.LeaveDescriptors(t, n*(n-1)+4*n)
+	var dial func(rest []*rank)
+	dial = func(rest []*rank) { // it holds every lock, so nobody answers until all have dialled
+		if len(rest) > 0 {
+			rest[0].withLock(func() {
+				for _, other := range ranks {
+					_, _ = rest[0].Reach(other.env.PMI.Self()) // it refuses the rank itself
+				}
+				dial(rest[1:])
+			})
+		}
+	}
+	dial(ranks)
+	for _, r := range ranks {
+		r.until(t, func() bool {
+			return r.failure != nil || !slices.ContainsFunc(r.streams, func(s *stream) bool { return s.fd < 0 })
+		})
+		if r.failure != nil {
+			t.Fatal(r.failure)
+		}
+	}
+}
+
+// The two ranks share this process's descriptors, so each count fails at another step.
+func TestRunningOutOfDescriptorsNamesTheLimit(t *testing.T) {
+	for left := range 5 {
+		t.Run(fmt.Sprint(left), func(t *testing.T) {
+			ranks := start(t, pmi.NewJob(3, false))
+			from, to := ranks[0], ranks[1]
+			t.Run("exhausted", func(t *testing.T) {
+				limit := testenv.LeaveDescriptors(t, left)
+				s := from.reach(to).(*stream)
+				from.until(t, func() bool { return from.failure != nil || s.fd >= 0 })
+				to.until(t, func() bool { return true })
+				if from.failure == nil {
+					return
+				}
+				both := fmt.Sprint(from.failure, to.failure)
+				if !strings.Contains(from.failure.Error(), "ulimit -n") || !strings.Contains(both, fmt.Sprintf(" %d descriptors", limit)) {
+					t.Errorf("got %s", both)
+				}
+			})
+			to.failure = nil
+			talk(t, ranks[2], to) // it still listens
+		})
+	}
+}
+
+// A rank whose lock is held answers no dial, like one that is stopped.
+func TestAPeerMayTakeLongerToAnswerThanAHost(t *testing.T) {
+	ranks := start(t, pmi.NewJob(2, false))
+	ranks[0].hostTimeout = 200 * time.Millisecond
+	ranks[1].withLock(func() {
+		ranks[0].reach(ranks[1])
+		time.Sleep(3 * ranks[0].hostTimeout)
+	})
+	talk(t, ranks[0], ranks[1])
+	fd := ranks[0].reach(ranks[1]).(*stream).fd
+	if timeout := must(unix.GetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT)); timeout != 0 {
+		t.Errorf("the connection would end after %d ms with a full buffer", timeout)
+	}
+}
+
+// A listener whose queue is full drops connection requests, like a host that is down.
+func TestASilentHostIsLost(t *testing.T) {
+	ranks := start(t, pmi.NewJob(2, false))
+	ranks[0].hostTimeout = 200 * time.Millisecond
+	silent := must(net.Listen("tcp", "127.0.0.1:0")).(*net.TCPListener)
+	defer silent.Close()
+	_ = must(silent.SyscallConn()).Control(func(fd uintptr) { _ = unix.Listen(int(fd), 0) })
+	defer must(net.Dial("tcp", silent.Addr().String())).Close()
+	must(0, ranks[1].env.PMI.Put(addressKey, silent.Addr().String()))
+	ranks[0].reach(ranks[1])
+	ranks[0].until(t, func() bool { return ranks[0].failure != nil })
+	if !strings.Contains(ranks[0].failure.Error(), "no answer in 200ms") {
+		t.Error(ranks[0].failure)
+	}
+}
+
+func TestADiallerThatWasStoppedBeforeItsHelloDialsAgain(t *testing.T) {
+	ranks := start(t, pmi.NewJob(2, false))
+	dials := 0
+	r := ranks[0].try(t.Context(), ranks[1].env.PMI.Self(), netip.MustParseAddrPort(ranks[1].address()), func() {
+		dials++
+		if dials == 1 {
+			time.Sleep(2 * deferSeconds * time.Second)
+		}
+	})
+	if r.err != nil {
+		t.Errorf("dial %d ended with %v", dials, r.err)
 	}
 }
 
@@ -208,7 +315,7 @@ func FuzzFramesReadTheSameHoweverTheyAreCut(f *testing.F) {
 				must(send(from.fd, rest[:min(step, len(rest))], nil))
 				to.until(t, func() bool { return true })
 			}
-			ranks[0].locked(from.close)
+			ranks[0].withLock(from.close)
 			to.until(t, func() bool { return to.failure != nil })
 			return fmt.Sprintf("%q %v", to.packets, to.failure)
 		}

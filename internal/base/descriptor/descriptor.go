@@ -1,0 +1,31 @@
+// Package descriptor deals with a process that has run out of file descriptors: it explains the
+// error, and keeps a listener answering. It imports no other part of Covey.
+package descriptor
+
+import (
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+)
+
+// Exhausted reports whether err says that the process or its host has run out of descriptors.
+func Exhausted(err error) bool { return errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) }
+
+type explained struct{ error }
+
+func (e explained) Unwrap() error { return e.error }
+
+// Explain adds the limit, and how to raise it, to an error that is Exhausted. It returns any other
+// error as it is, and one that it has explained before.
+func Explain(err error) error {
+	if _, done := errors.AsType[explained](err); done || !Exhausted(err) {
+		return err
+	}
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // it fails only for a bad argument
+	if errors.Is(err, unix.ENFILE) {
+		return explained{fmt.Errorf("%w; raise the host's fs.file-max, and not ulimit -n, which is %d", err, limit.Cur)}
+	}
+	return explained{fmt.Errorf("%w; the process may have %d descriptors, so raise ulimit -n", err, limit.Cur)}
+}
