@@ -6,9 +6,10 @@ import (
 	"unsafe"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/goruntime"
 )
 
-// plain remembers the element types that hold no pointers, by the address of a descriptor, so
+// plain remembers the element types that hold no pointers, by their TypeID, so
 // that a call checks its type with one load. Two types that collide only take turns.
 var plain [1024]atomic.Uintptr
 
@@ -23,15 +24,12 @@ func checkElement[T any]() error {
 // knownPlain takes a nil pointer to an element. Unlike checkElement it is inlined, which the
 // shortest calls feel.
 func knownPlain(pointer any) bool {
-	id := descriptor(pointer)
+	id := goruntime.TypeID(pointer)
 	return plain[id>>5%uintptr(len(plain))].Load() == id
 }
 
-// descriptor returns the first word of an interface, which identifies its type.
-func descriptor(value any) uintptr { return *(*uintptr)(unsafe.Pointer(&value)) }
-
 func inspect(pointer any) error {
-	t, id := reflect.TypeOf(pointer).Elem(), descriptor(pointer)
+	t, id := reflect.TypeOf(pointer).Elem(), goruntime.TypeID(pointer)
 	if part := pointerIn(t); part != nil {
 		return errs.New(errs.Type, "elements of type %v cannot be sent: a %v refers to memory of its own process", t, part)
 	}

@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/covey-mpi/covey/internal/base/callsite"
 	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/goruntime"
 )
 
 // deferral is what a Go rank keeps so that a deferred collective call cannot hide its failure.
@@ -34,7 +34,7 @@ const panicPatience = time.Second
 // it may return first and leave the call running, so that the panic shows even where nothing looks
 // for deadlocks.
 func (in *Instance) CloseCollectively(call func() error) error {
-	if !callsite.Panicking() {
+	if !goruntime.Panicking() {
 		in.deferral.closing.Add(1)
 		defer in.deferral.closing.Add(-1)
 		return call()

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/covey-mpi/covey/internal/base/callsite"
+	"github.com/covey-mpi/covey/internal/base/goruntime"
 	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/mca/pml"
@@ -114,7 +115,7 @@ func (in *Instance) look(question deadlock.Question) (state deadlock.State, wait
 	sleepers := map[*progress.Waiter]sleeper{}
 	asleep := e.Census(question.Patience/2, func(w *progress.Waiter) {
 		sleepers[w] = sleeper{in.Caller(), unix.Gettid()}
-		state.Deferred = state.Deferred || in.surveyor.callers == nil && (in.deferral.closing.Load() > 0 || callsite.Deferred())
+		state.Deferred = state.Deferred || in.surveyor.callers == nil && (in.deferral.closing.Load() > 0 || goruntime.Deferred(callsite.Library))
 	})
 	in.deferral.waiting.Store(state.Deferred)
 	inventory := pml.Inventory{Busy: true}

@@ -59,7 +59,7 @@ var described = struct {
 	texts map[Place]string
 }{texts: map[Place]string{}}
 
-// String is Site.Where.
+// String returns the text of the place, as [Site.Where] describes it.
 func (p Place) String() string {
 	if p.Object == "" {
 		return p.Text

@@ -5,11 +5,14 @@ package callsite
 import (
 	"fmt"
 	"path/filepath"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/covey-mpi/covey/internal/base/goruntime"
 )
 
 // Site is a place where the program calls MPI. It is comparable, and means something only in the
@@ -20,15 +23,24 @@ type Site struct {
 	InC    bool    // the address is not in Go code
 }
 
-const module = "github.com/covey-mpi/covey/"
+// module begins the name of each of Covey's functions.
+var module, _, _ = strings.Cut(reflect.TypeFor[Site]().PkgPath(), "internal/")
+
+// Internal reports whether the function of this name is one of Covey's, below its APIs.
+func Internal(function string) bool { return strings.HasPrefix(function, module+"internal/") }
+
+// Library reports whether the function of this name is Internal, or of the Go API.
+func Library(function string) bool {
+	return Internal(function) || strings.HasPrefix(function, module+"mpi.")
+}
 
 // chain is the return addresses of the innermost frames, where they are quick to get, or zeros.
 type chain [16]uintptr
 
-// recent holds the sites that some chains led to.
-var recent [61]atomic.Pointer[visit]
+// recent caches the sites that some chains led to, by a hash of the chain.
+var recent [61]atomic.Pointer[cached]
 
-type visit struct {
+type cached struct {
 	chain chain
 	site  Site
 }
@@ -37,7 +49,7 @@ type visit struct {
 // that takes microseconds.
 func Caller() Site {
 	var c chain
-	follow(c[:])
+	goruntime.ReturnAddresses(c[:])
 	var sum uintptr
 	for _, address := range c {
 		sum += address
@@ -48,11 +60,12 @@ func Caller() Site {
 	}
 	s := unwind()
 	if s.Return != 0 && slices.Contains(c[:], s.Return) {
-		slot.Store(&visit{c, s})
+		slot.Store(&cached{c, s})
 	}
 	return s
 }
 
+// unwind finds the outermost call of the Go API that is followed by a frame of the program's.
 func unwind() Site {
 	var returns [32]uintptr
 	var s Site
@@ -75,6 +88,7 @@ type frame struct {
 	call          string // the function's name, if it is of the Go API
 }
 
+// frames caches the results of classify, by address.
 var frames sync.Map
 
 func classify(address uintptr) frame {
@@ -83,11 +97,9 @@ func classify(address uintptr) frame {
 	}
 	at := goFrame(address)
 	f := frame{runtime: strings.HasPrefix(at.Function, "runtime.")}
-	if name, ok := strings.CutPrefix(at.Function, module); ok && !strings.HasSuffix(at.File, "_test.go") {
-		if strings.HasPrefix(name, "mpi.") {
-			f.call = strings.NewReplacer("[...]", "", "(*", "", ")", "").Replace(name)
-		}
-		f.ours = f.call != "" || strings.HasPrefix(name, "internal/")
+	f.ours = Library(at.Function) && !strings.HasSuffix(at.File, "_test.go")
+	if f.ours && !Internal(at.Function) {
+		f.call = strings.NewReplacer(module, "", "[...]", "", "(*", "", ")", "").Replace(at.Function)
 	}
 	frames.Store(address, f)
 	return f
@@ -115,6 +127,7 @@ func (s Site) Place() Place {
 	return place.(Place)
 }
 
+// places caches the results of locate, by address.
 var places sync.Map
 
 // Where returns "ring.c:12". Without debug information it gives "main+0x4a", without symbols

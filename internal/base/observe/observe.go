@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/covey-mpi/covey/internal/base/goruntime"
 )
 
 // Observer is told of each call on the thread that makes it, without the rank's lock. A call made
@@ -84,7 +86,7 @@ func (c *Calls) Current() *Thread {
 }
 
 func (c *Calls) thread(create bool) *Thread {
-	id := threadID()
+	id := goruntime.GoroutineID()
 	slot := &c.recent[uint32(id)*0x9e3779b1>>26]
 	if t := slot.Load(); t != nil && t.id == id {
 		return t

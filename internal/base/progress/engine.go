@@ -1,5 +1,5 @@
 // Package progress is the wait loop of a rank: its lock, the sources that it polls, and how
-// its callers spin, yield and sleep. It is part of the base and imports only internal/base/shm.
+// its callers spin, yield and sleep. It is part of the base and imports only the base.
 //
 // One lock, the Engine's, guards all of a rank's message state. Unless a method says otherwise
 // its caller holds that lock, and sources are called with it held.

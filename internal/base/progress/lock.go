@@ -4,6 +4,8 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+
+	"github.com/covey-mpi/covey/internal/base/goruntime"
 )
 
 // lock is the rank's. Nobody sleeps on it waiting to be woken, so releasing it is one store.
@@ -21,7 +23,7 @@ func (e *Engine) Lock() {
 }
 
 // Unlock releases the rank's lock. It is no fence.
-func (e *Engine) Unlock() { release(&e.held) }
+func (e *Engine) Unlock() { goruntime.StoreRelease(&e.held, 0) }
 
 func (e *Engine) lockContended() {
 	e.contenders.Add(1)

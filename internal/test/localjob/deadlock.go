@@ -2,6 +2,7 @@ package localjob
 
 import (
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/covey-mpi/covey/internal/core"
@@ -38,7 +39,7 @@ func (j *job) watch(finished <-chan struct{}) {
 		}
 		before = after
 		still++
-		if still >= stillSurveys && deadlock.AnyDeferred(after) && !threads.AnyGoroutineActive() && deadlock.Mover(after, ask(ranks, false)) < 0 {
+		if still >= stillSurveys && deadlock.AnyDeferred(after) && !threads.AnyGoroutineActive(reflect.TypeFor[job]().PkgPath()) && deadlock.Mover(after, ask(ranks, false)) < 0 {
 			j.interrupt(ranks, after, finished)
 			return
 		}

@@ -1,10 +1,17 @@
-package callsite
+package goruntime
 
 import (
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
 )
+
+// FuncName returns the name of a function as stacks show it, without type arguments. Code that looks
+// for a function in a stack gets its name here, so that it follows a move or a renaming.
+func FuncName(f any) string {
+	return strings.TrimSuffix(runtime.FuncForPC(reflect.ValueOf(f).Pointer()).Name(), "[...]")
+}
 
 // maxDepth is how many frames are searched for a deferred call.
 const maxDepth = 64
@@ -29,11 +36,12 @@ func Panicking() bool {
 // Deferred reports whether the calling goroutine seems to be in a deferred call of the program's.
 //
 // A function that returns makes most such calls itself, with no frame of the runtime's between. So a
-// function literal that was called by the function around it counts too.
-func Deferred() bool {
+// function literal that was called by the function around it counts too, unless ignore says
+// that it is not the program's.
+func Deferred(ignore func(function string) bool) bool {
 	names := functions()
 	for i, name := range names[:len(names)-1] {
-		literal := strings.HasPrefix(name, names[i+1]+".") && !strings.HasPrefix(name, module+"internal/") && !strings.HasPrefix(name, module+"mpi.")
+		literal := strings.HasPrefix(name, names[i+1]+".") && !ignore(name)
 		if literal || name == "runtime.deferreturn" {
 			return true
 		}
@@ -45,7 +53,7 @@ func Deferred() bool {
 // pointers show it, since runtime.Callers leaves it out.
 func inDeferWrapper() bool {
 	var returns [maxDepth]uintptr
-	follow(returns[:])
+	ReturnAddresses(returns[:])
 	return slices.ContainsFunc(returns[:], func(address uintptr) bool {
 		inlined := runtime.FuncForPC(address - 1)
 		return inlined != nil && strings.Contains(runtime.FuncForPC(inlined.Entry()).Name(), ".deferwrap")

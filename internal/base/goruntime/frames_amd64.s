@@ -1,7 +1,7 @@
 #include "textflag.h"
 
 // A goroutine's record starts with the bounds of its stack, outside which the walk stops.
-TEXT ·follow(SB), NOSPLIT|NOFRAME, $0-24
+TEXT ·ReturnAddresses(SB), NOSPLIT|NOFRAME, $0-24
 	MOVQ into_base+0(FP), DI
 	MOVQ into_len+8(FP), BX
 	MOVQ (TLS), SI

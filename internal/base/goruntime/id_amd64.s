@@ -1,6 +1,6 @@
 #include "textflag.h"
 
-TEXT ·threadID(SB), NOSPLIT, $0-8
+TEXT ·GoroutineID(SB), NOSPLIT, $0-8
 	MOVQ (TLS), AX
 	MOVQ AX, ret+0(FP)
 	RET

@@ -1,0 +1,6 @@
+//go:build !amd64
+
+package goruntime
+
+// ReturnAddresses finds none on this architecture.
+func ReturnAddresses([]uintptr) {}
