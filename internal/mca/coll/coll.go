@@ -1,8 +1,10 @@
 // Package coll is the framework of collective operations. An Algorithm is a pure function from a
-// rank's place in a Participants and a call's Shape to a schedule of steps (schedule.go), which may include
-// other collectives among some of the ranks (stage.go). A component picks an algorithm for each
-// shape, and one Runner executes every schedule, for blocking, nonblocking and persistent calls
-// alike (run.go). It imports pml, the data packages and the base.
+// rank's place among the Participants and a call's Shape to a Schedule of steps (schedule.go), which
+// may include other collectives among some of the ranks (stage.go). A component picks an algorithm
+// for each shape. One Runner executes every schedule, for blocking, nonblocking and persistent calls
+// alike (run.go, invocation.go), over matched messages or over mailboxes (mailbox.go).
+//
+// The one optional interface is MailboxModule. The package imports pml, the data packages and the base.
 package coll
 
 import (
@@ -90,7 +92,7 @@ type Shape struct {
 	Unit int64
 }
 
-// Participants are the ranks of a call. They all agree on it, but for their neighbours.
+// Participants are the ranks of a call. Every rank has the same value, except for its neighbours.
 type Participants struct {
 	Size int
 	// Oversubscribed says that ranks take turns on their cores, so that each round of messages waits for

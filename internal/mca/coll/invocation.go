@@ -15,6 +15,7 @@ import (
 
 // invocation is a schedule in execution. Completions of its messages drive it on. At its first
 // error it withdraws its receives and takes no more steps; stall.go says how other ranks learn of that.
+// Over mailboxes it instead goes on and sends marks of failure, so that all ranks leave the call together.
 type invocation struct {
 	request.Request
 	runner    *Runner
@@ -32,17 +33,24 @@ type invocation struct {
 	mode      pml.Mode
 	tag       int
 	op        op.Func
-	rounding  fpenv.Mode // the caller's
+	suspended bool       // it has stopped at least once, so other threads may take its steps
+	rounding  fpenv.Mode // the caller's, once it is suspended
 	buffers   [roles]datatype.Buffer
 	lists     [Scratch][]datatype.Buffer
 	scratch   []byte
+
+	// These are for a call over mailboxes.
+	boxes  Mailboxes      // nil if the call uses matched messages
+	source progress.Token // held once it is suspended
+	polls  int
+	watch  *request.Request // a probe that nothing matches, and so fails when a peer does
 
 	// These are for a reduction that is the program's own.
 	callsBack bool
 	combining *Step            // the step at which it has stopped, for one of the program's threads to take
 	resume    *request.Request // what the caller of a blocking call waits for
 
-	need progress.Need // held, as the communicator is, while nobody attends it
+	need progress.Need // held, as the communicator is, while no caller is waiting in it
 }
 
 // transfer is a send or a receive of an invocation.
@@ -61,8 +69,9 @@ func (r *Runner) invoke(calls *series, schedule *Schedule, call *Call) *invocati
 	v.calls, v.id = calls, callID{Series: calls.id, Number: calls.started}
 	v.comm, v.schedule, v.steps, v.tag, v.owed = calls.state.comm, schedule, schedule.Steps, v.id.tag(schedule.class), 0
 	v.buffers[Send], v.buffers[Recv], v.callsBack = call.Send, call.Recv, call.CallsBack
-	if call.Op != nil {
-		v.op, v.rounding = call.Op, fpenv.Current()
+	v.op, v.suspended, v.boxes = call.Op, false, nil
+	if calls.boxes != nil {
+		v.useMailboxes()
 	}
 	if schedule.ScratchSize > int64(len(v.scratch)) {
 		v.setScratch(r.pool.Get(int(schedule.ScratchSize)))
@@ -113,8 +122,8 @@ func (v *invocation) Cancel() error {
 	return errs.New(errs.Request, "a collective operation cannot be cancelled")
 }
 
-// leave starts v, and lets it go on while its caller does other things.
-func (v *invocation) leave() {
+// startDetached starts v, and lets it go on while its caller does other things.
+func (v *invocation) startDetached() {
 	v.mode = 0
 	v.advance()
 	if !v.Done() {
@@ -123,9 +132,9 @@ func (v *invocation) leave() {
 	}
 }
 
-// attend starts v for a caller that will wait. The program's own reduction may use the calling
+// startAttended starts v for a caller that will wait. The program's own reduction may use the calling
 // thread's variables, so with one the caller waits here and takes each step that calls it.
-func (v *invocation) attend() {
+func (v *invocation) startAttended() {
 	v.mode = pml.Attended
 	v.advance()
 	for v.callsBack && !v.Done() {
@@ -140,7 +149,7 @@ func (v *invocation) attend() {
 	}
 }
 
-// wake ends the wait in attend, if there is one.
+// wake ends the wait in startAttended, if there is one.
 func (v *invocation) wake() {
 	if resume := v.resume; resume != nil {
 		v.resume = nil
@@ -163,16 +172,19 @@ func (v *invocation) buffer(s *Span) datatype.Buffer {
 
 // advance runs steps until one must wait.
 func (v *invocation) advance() {
-	for len(v.steps) > 0 && v.Err == nil {
+	for len(v.steps) > 0 && (v.Err == nil || v.boxes != nil) {
 		s := &v.steps[0]
+		if s.Action == RecvStep && v.boxes != nil && !v.receiveFromMailbox(s) {
+			v.waitForMailbox()
+			return
+		}
 		v.steps = v.steps[1:]
 		switch s.Action {
 		case SendStep:
 			v.send(s, v.buffer(&s.A))
 		case RecvStep:
-			if room := v.buffer(&s.Dst); !s.Optional || room.Size() > 0 {
-				v.owed += s.Dst.Size
-				v.track(v.runner.pml.Irecv(v.comm, room, s.Peer, v.tag), s.Peer, false)
+			if v.boxes == nil {
+				v.receive(s)
 			}
 		case WaitStep:
 			if v.pending > 0 {
@@ -207,12 +219,22 @@ func (v *invocation) advance() {
 }
 
 func (v *invocation) wait() {
+	v.suspend()
 	v.waiting, v.stall = true, stall{}
 	v.runner.watch()
 }
 
+// suspend keeps the rounding mode of the calling thread, which is the caller's the first time.
+func (v *invocation) suspend() {
+	if !v.suspended && v.op != nil {
+		v.rounding = fpenv.Current()
+	}
+	v.suspended = true
+}
+
 // stopAt leaves a step that calls the program to one of its threads.
 func (v *invocation) stopAt(s *Step) {
+	v.suspend()
 	v.combining = s
 	if v.mode == pml.Attended {
 		v.wake()
@@ -222,11 +244,22 @@ func (v *invocation) stopAt(s *Step) {
 }
 
 func (v *invocation) send(s *Step, data datatype.Buffer) {
+	if v.boxes != nil {
+		v.boxes.Send(s.Peer, data, v.Err != nil)
+		return
+	}
 	if s.Optional && data.Size() == 0 {
 		return
 	}
 	if messages := v.runner.pml; !messages.TrySend(v.comm, data, s.Peer, v.tag) {
 		v.track(messages.Isend(v.comm, data, s.Peer, v.tag, v.mode), s.Peer, true)
+	}
+}
+
+func (v *invocation) receive(s *Step) {
+	if into := v.buffer(&s.Dst); !s.Optional || into.Size() > 0 {
+		v.owed += s.Dst.Size
+		v.track(v.runner.pml.Irecv(v.comm, into, s.Peer, v.tag), s.Peer, false)
 	}
 }
 
@@ -286,6 +319,9 @@ var errShort = errs.New(errs.Count, "less data arrived than the arguments call f
 
 func (v *invocation) finish() {
 	v.checkLengths()
+	if v.boxes != nil && v.suspended {
+		v.stopMailboxWait()
+	}
 	calls := v.calls
 	v.calls = nil
 	if v.Err != nil && !v.id.Setup {
@@ -298,50 +334,4 @@ func (v *invocation) finish() {
 	}
 	v.wake()
 	v.Complete()
-}
-
-// Survive is deferred to turn a panic in a program's own reduction into an error of the call.
-// Left alone, it would unwind whichever caller happened to be polling, with the lock held.
-func Survive(err *error) {
-	value := recover()
-	if _, fault := value.(interface{ Addr() uintptr }); fault {
-		panic(value) // a bad buffer, which the C API reports
-	}
-	if value != nil && *err == nil {
-		*err = errs.New(errs.Op, "the reduction panicked: %v", value)
-	}
-}
-
-// combine works on packed copies of the operands that are not contiguous.
-func (v *invocation) combine(s *Step) {
-	defer Survive(&v.Err)
-	dst, a, b := v.buffer(&s.Dst), v.buffer(&s.A), v.buffer(&s.B)
-	if dst.Contiguous() && a.Contiguous() && b.Contiguous() {
-		v.apply(dst.Bytes(), a.Bytes(), b.Bytes())
-		return
-	}
-	pool, size := &v.runner.pool, int(dst.Size())
-	x, y := pool.Get(size), pool.Get(size)
-	a.Pack(x, 0)
-	b.Pack(y, 0)
-	v.apply(y, x, y)
-	dst.Unpack(y, 0)
-	pool.Put(x)
-	pool.Put(y)
-}
-
-func (v *invocation) apply(dst, a, b []byte) {
-	if v.callsBack {
-		v.runner.engine.Unlock()
-		defer v.runner.engine.Lock()
-	}
-	op.ApplyIn(v.rounding, v.op, dst, a, b)
-}
-
-// RunCallback takes the step at which v has stopped, and goes on.
-func (v *invocation) RunCallback() {
-	step := v.combining
-	v.combining = nil
-	v.combine(step)
-	v.advance()
 }

@@ -14,19 +14,18 @@ import (
 )
 
 // Runner executes the collectives of one rank, whichever component chose them, from one pool of
-// requests. Its caller holds the engine's lock.
+// requests. Its methods need the engine's lock, which also guards every State, series and invocation.
 type Runner struct {
 	engine      *progress.Engine
 	pml         pml.Module
 	modules     Modules
-	maker       LaneMaker // may be nil
-	staged      Call
+	shared      MailboxModule // may be nil
+	mailboxSize int64
 	joins       request.Joins
 	free        []*invocation
 	invocations []*invocation // free or not
 	pool        bytepool.Pool
-	states      []*State  // by the index of the context
-	laned       []*series // those that have a lane
+	states      []*State // by the index of the context
 	stalls      stalls
 }
 
@@ -35,8 +34,8 @@ func NewRunner(params *param.Registry, engine *progress.Engine, messages pml.Mod
 	modules, err := Open(params, components)
 	r := &Runner{engine: engine, pml: messages, modules: modules, joins: request.Joins{Engine: engine}, stalls: stalls{period: longestPeriod}}
 	for _, offer := range modules {
-		if maker, ok := offer.Module.(LaneMaker); ok && r.maker == nil {
-			r.maker = maker
+		if shared, ok := offer.Module.(MailboxModule); ok && r.shared == nil {
+			r.shared, r.mailboxSize = shared, shared.MailboxSize()
 		}
 	}
 	return r, err
@@ -46,7 +45,7 @@ func NewRunner(params *param.Registry, engine *progress.Engine, messages pml.Mod
 type Owner interface {
 	// Participants describes its ranks, when a schedule is to be made.
 	Participants() Participants
-	// Hold keeps it alive until Release, for a call that nobody attends.
+	// Hold keeps it alive until Release, for a call that no caller is waiting in.
 	Hold()
 	Release()
 }
@@ -65,9 +64,12 @@ type State struct {
 	inits                 uint64
 	persistent            map[uint64]*series // by id
 
-	latest *Schedule
+	latest *Schedule // that of the last call
 	cache  []*Schedule
-	victim int
+	victim int // the entry of a full cache that the next schedule replaces
+
+	mailboxes []Mailboxes    // of all its series
+	fitting   map[Shape]bool // the answers of fitsEverywhere
 }
 
 // Attach prepares the State of a communicator that has its context.
@@ -83,7 +85,9 @@ func (r *Runner) Attach(s *State, c *pml.Comm, owner Owner) {
 
 // Detach frees what a communicator that no call uses any more has kept.
 func (r *Runner) Detach(s *State) {
-	r.closeLanes(s)
+	for _, boxes := range s.mailboxes {
+		boxes.Close()
+	}
 	for _, f := range r.stalls.failures {
 		if f.state == s {
 			r.discardMessages(f)
@@ -143,18 +147,13 @@ func (r *Runner) schedule(s *State, call *Call) (*Schedule, error) {
 	return p, nil
 }
 
-// Start begins a call. Attended says that the caller makes progress until it completes; such a
-// call has no request if it has already succeeded. With a reduction of the program's own, it lets
-// go of the lock at times and returns only when the call has completed.
+// Start begins a call. Attended says that the caller makes progress until it completes. With a
+// reduction of the program's own, such a call lets go of the lock at times and returns only when it
+// has completed.
 func (r *Runner) Start(s *State, call *Call, attended bool) (*request.Request, error) {
 	calls := s.series(attended)
 	calls.started++
 	r.watchIfAsked()
-	if calls.lane != nil && call.suitsLane() {
-		if request, ok := r.startInLane(calls, call, true); ok {
-			return request, nil
-		}
-	}
 	if s.latest == nil || !s.latest.serves(call) {
 		schedule, err := r.schedule(s, call)
 		if err != nil {
@@ -165,12 +164,12 @@ func (r *Runner) Start(s *State, call *Call, attended bool) (*request.Request, e
 	}
 	v := r.invoke(calls, s.latest, call)
 	if !attended {
-		v.leave()
+		v.startDetached()
 		return &v.Request, nil
 	}
-	v.attend()
-	if r.due(calls, call) {
-		return r.openLane(&v.Request, calls), nil
+	v.startAttended()
+	if r.mailboxesDue(calls, call) {
+		return r.openMailboxes(&v.Request, calls), nil
 	}
 	return &v.Request, nil
 }
@@ -232,15 +231,10 @@ func (r *Runner) Restart(p *Persistent) *request.Request {
 		request.Fail(starts.failure)
 		return request
 	}
-	if starts.lane != nil {
-		if request, ok := r.startInLane(starts, &p.call, false); ok {
-			return request
-		}
-	}
 	v := r.invoke(starts, p.schedule, &p.call)
-	v.leave()
-	if r.due(starts, &p.call) {
-		return r.openLane(&v.Request, starts)
+	v.startDetached()
+	if r.mailboxesDue(starts, &p.call) {
+		return r.openMailboxes(&v.Request, starts)
 	}
 	return &v.Request
 }

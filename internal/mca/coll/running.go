@@ -2,48 +2,28 @@ package coll
 
 import "slices"
 
-// running is a call that has not ended.
-type running interface {
-	shape() *Shape
-	stalled() *stall
-	inLane() bool
-	// failure returns the error of a call that has failed, and only waits for its sends.
-	failure() error
-	// awaited returns a peer that the call waits for, and whether in a send.
-	awaited() (peer int, sending, ok bool)
-	// omits reports whether the call has no message to send to a peer, or none to receive from it,
-	// because the block is empty.
-	omits(peer int, sending bool) bool
-	// giveUp fails the call if it still waits for a message from or to a peer that will not match.
-	giveUp(peer int, cause error)
-}
+// This file has what stall.go asks of the calls that have not ended.
 
 type callKey struct {
 	state *State
 	id    callID
 }
 
-func (r *Runner) running() map[callKey]running {
-	calls := map[callKey]running{}
+func (r *Runner) running() map[callKey]*invocation {
+	calls := map[callKey]*invocation{}
 	for _, v := range r.invocations {
 		if v.calls != nil {
 			calls[callKey{v.calls.state, v.id}] = v
 		}
 	}
-	for _, s := range r.laned {
-		if _, waits := s.lane.Awaited(); waits {
-			calls[callKey{s.state, callID{Series: s.id, Number: s.waiter.number}}] = laneRun{s}
-		}
-	}
 	return calls
 }
 
-func (v *invocation) shape() *Shape   { return &v.schedule.Shape }
-func (v *invocation) stalled() *stall { return &v.stall }
-func (v *invocation) failure() error  { return v.Err }
-func (*invocation) inLane() bool      { return false }
-
+// awaited returns a peer that the call waits for, and whether in a send.
 func (v *invocation) awaited() (peer int, sending, ok bool) {
+	if v.waiting && v.boxes != nil {
+		return v.steps[0].Peer, false, true
+	}
 	i := slices.IndexFunc(v.transfers, func(t transfer) bool { return t.inFlight() && t.cause == nil })
 	if v.waiting && i >= 0 {
 		return v.transfers[i].peer, v.transfers[i].send, true
@@ -51,6 +31,8 @@ func (v *invocation) awaited() (peer int, sending, ok bool) {
 	return 0, false, false
 }
 
+// omits reports whether the call has no message to send to a peer, or none to receive from it,
+// because the block is empty.
 func (v *invocation) omits(peer int, sending bool) bool {
 	if v.schedule.Operation != Alltoallv {
 		return false
@@ -63,8 +45,15 @@ func (v *invocation) omits(peer int, sending bool) bool {
 	return blocks[peer-first].Size() == 0
 }
 
+// giveUp fails the call if it still waits for a message from or to a peer that will not match.
 func (v *invocation) giveUp(peer int, cause error) {
 	if !v.waiting {
+		return
+	}
+	if v.boxes != nil {
+		if v.steps[0].Peer == peer && !v.boxes.Arrived(peer, 1) {
+			v.abandonMailboxes(cause)
+		}
 		return
 	}
 	v.waiting = false
@@ -76,19 +65,3 @@ func (v *invocation) giveUp(peer int, cause error) {
 	v.checkLengths()
 	v.advance()
 }
-
-// laneRun is the call that waits in the lane of a series.
-type laneRun struct{ *series }
-
-func (l laneRun) shape() *Shape      { return &l.waiter.shape }
-func (l laneRun) stalled() *stall    { return &l.waiter.stall }
-func (laneRun) failure() error       { return nil }
-func (laneRun) inLane() bool         { return true }
-func (laneRun) omits(int, bool) bool { return false }
-
-func (l laneRun) awaited() (peer int, sending, ok bool) {
-	peer, ok = l.lane.Awaited()
-	return peer, false, ok
-}
-
-func (l laneRun) giveUp(peer int, cause error) { l.lane.GiveUp(peer, cause) }

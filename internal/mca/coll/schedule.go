@@ -54,7 +54,7 @@ type Step struct {
 	Dst, A, B Span
 }
 
-// Schedule is the schedule of one rank for one shape. It ends with an implied wait.
+// Schedule is the steps of one rank for one shape. It ends with an implied wait.
 type Schedule struct {
 	Rank int
 	Participants
@@ -67,9 +67,14 @@ type Schedule struct {
 	class   int     // the size class, for the tag
 	offsets []int64 // of the blocks that Sizes describes, and of their end
 	used    int64   // scratch space that has been set aside
-	spare   Span    // for Landing
+	spare   Span    // the scratch space that Inbox returns
 	modules Modules
 	err     error
+
+	// mailboxSteps is Steps in the order that mailboxes need, or nil if they cannot carry the call. It is
+	// valid once mailboxesTried is set.
+	mailboxSteps   []Step
+	mailboxesTried bool
 }
 
 // Schedule returns the schedule of a rank.
@@ -155,9 +160,9 @@ func (p *Schedule) mayShare(a, b Span) bool {
 	return p.InPlace && a.Role != Scratch && b.Role != Scratch
 }
 
-// Landing returns where to receive an operand that is to be combined with mine into dst: dst itself
-// if that is free, and otherwise space that the next Landing may return again.
-func (p *Schedule) Landing(dst, mine Span) Span {
+// Inbox returns where to receive an operand that is to be combined with mine into dst: dst itself
+// if that is free, and otherwise space that the next Inbox may return again.
+func (p *Schedule) Inbox(dst, mine Span) Span {
 	if !p.mayShare(dst, mine) {
 		return dst
 	}

@@ -17,9 +17,8 @@ type series struct {
 	failed  uint64
 	failure error
 
-	repeats int // calls that would have suited a lane
-	lane    Lane
-	waiter  laneCall
+	repeats int       // calls that have suited mailboxes, up to warmUp
+	boxes   Mailboxes // nil while the series uses matched messages
 }
 
 // The ids of series. Persistent calls are numbered in the order of their creation.
@@ -32,7 +31,7 @@ const (
 // callID names a call of a communicator, alike on all of its ranks.
 type callID struct {
 	Series, Number uint64
-	Setup          bool // the exchange beside that call which opens a lane
+	Setup          bool // the exchange beside that call which opens mailboxes
 }
 
 // The messages of a call have one tag, which is made from its id and its size class. Ranks whose

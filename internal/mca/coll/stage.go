@@ -28,7 +28,8 @@ func (p *Schedule) Include(s Stage) {
 		return
 	}
 	inner := p.inner(&s)
-	if inner.build(s.Algorithm); inner.err != nil {
+	inner.build(s.Algorithm)
+	if inner.err != nil {
 		p.err = inner.err
 	}
 	// The stage's scratch space is free again after its wait.
@@ -65,7 +66,7 @@ func (p *Schedule) inner(s *Stage) *Schedule {
 	return inner
 }
 
-// HostsOf returns the Hosts of a Participants.
+// HostsOf returns the value for Participants.Hosts.
 func HostsOf(size int, hostOf func(rank int) int) []int {
 	hosts := make([]int, size)
 	for rank := range hosts {

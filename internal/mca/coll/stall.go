@@ -79,7 +79,7 @@ type inquiry struct {
 	Operation    Operation
 	Root         int32
 	Bytes        int64
-	InLane       bool
+	Mailboxes    bool // the asker waits for a mailbox
 	Sending      bool // the asker waits for a send, and not for a receive
 
 	Answer bool
@@ -213,8 +213,8 @@ func (r *Runner) review() {
 	}
 }
 
-func (r *Runner) inquire(key callKey, call running) {
-	stall, c, shape := call.stalled(), key.state.comm, call.shape()
+func (r *Runner) inquire(key callKey, call *invocation) {
+	stall, c, shape := &call.stall, key.state.comm, &call.schedule.Shape
 	peer, sending, waits := call.awaited()
 	switch {
 	case !waits || stall.asked && stall.peer == peer:
@@ -225,23 +225,23 @@ func (r *Runner) inquire(key callKey, call running) {
 		stall.asked, stall.peer = true, peer
 		r.notify(c, peer, &notice{inquiry: inquiry{
 			Call: key.id, Asker: member{int32(c.Rank), c.Context}, Asked: member{int32(peer), c.ContextOf(peer)}, Spans: c.Spans,
-			Operation: shape.Operation, Root: int32(shape.Root), Bytes: shape.Bytes, InLane: call.inLane(), Sending: sending,
+			Operation: shape.Operation, Root: int32(shape.Root), Bytes: shape.Bytes, Mailboxes: call.boxes != nil, Sending: sending,
 		}})
 	}
 }
 
 // answer answers an inquiry if it can, and reports whether it has.
-func (r *Runner) answer(calls map[callKey]running, n notice) bool {
+func (r *Runner) answer(calls map[callKey]*invocation, n notice) bool {
 	state := r.stateOf(n.Asked.Context)
 	var failure error
 	switch call := calls[callKey{state, n.Call}]; {
-	case call != nil && call.failure() != nil:
-		failure = call.failure()
+	case call != nil && call.Err != nil && call.boxes == nil:
+		failure = call.Err
 	case call != nil:
 		if !differ(call, &n) {
 			return false
 		}
-		n.Differ, n.Bytes = true, call.shape().Bytes
+		n.Differ, n.Bytes = true, call.schedule.Bytes
 	case state != nil:
 		ended, err := state.outcome(n.Call)
 		if !ended {
@@ -264,10 +264,10 @@ func (r *Runner) answer(calls map[callKey]running, n notice) bool {
 }
 
 // differ reports whether an inquiry shows that its sender's counts do not fit those of a call.
-// Two ranks in a lane find that out by themselves, and must finish the call together.
-func differ(call running, n *notice) bool {
-	shape := call.shape()
-	if shape.Operation != n.Operation || shape.Root != int(n.Root) || n.InLane && call.inLane() {
+// Two ranks that use mailboxes find that out by themselves, and must finish the call together.
+func differ(call *invocation, n *notice) bool {
+	shape := &call.schedule.Shape
+	if shape.Operation != n.Operation || shape.Root != int(n.Root) || n.Mailboxes && call.boxes != nil {
 		return false
 	}
 	return shape.bytesAgree() && shape.Bytes != n.Bytes || call.omits(int(n.Asker.Rank), !n.Sending)
@@ -308,8 +308,8 @@ func causeOf(err error, rank int32) string {
 	return fmt.Sprintf("the call failed on rank %d of the communicator: %s", rank, text)
 }
 
-func (r *Runner) takeAnswer(state *State, call running, n *notice) {
-	peer, shape := int(n.Asked.Rank), call.shape()
+func (r *Runner) takeAnswer(state *State, call *invocation, n *notice) {
+	peer, shape := int(n.Asked.Rank), &call.schedule.Shape
 	var err error
 	switch {
 	case n.Class != 0:
@@ -326,7 +326,7 @@ func (r *Runner) takeAnswer(state *State, call running, n *notice) {
 		err = errs.New(countClass(longer), "rank %d has left the call without the message that this one waits for: "+
 			"their counts, their roots or their calls differ", peer)
 	}
-	if stall := call.stalled(); stall.peer == peer && stall.asked {
+	if stall := &call.stall; stall.peer == peer && stall.asked {
 		stall.asked = false
 		r.watch()
 	}

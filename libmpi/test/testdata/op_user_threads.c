@@ -57,7 +57,7 @@ int main(void) {
     sem_init(&entered, 0, 0);
     sem_init(&served, 0, 0);
     MPI_Op_create(add, 1, &op);
-    for (int i = 0; i < 40; i++) reduce(op, BLOCKING, 0); /* past the call that would open a lane */
+    for (int i = 0; i < 40; i++) reduce(op, BLOCKING, 0); /* past the call that would open mailboxes */
     for (enum how how = BLOCKING; how < HOWS; how++) {
         pthread_t thread;
         stalls = 1;

@@ -29,7 +29,8 @@ func AllreduceRecursiveDoubling(p *coll.Schedule) {
 // hypercube, and then gathers the results back the way they came.
 func AllreduceRabenseifner(p *coll.Schedule) {
 	h, result := hypercubeOf(p), p.Whole(coll.Recv)
-	if p.Copy(result, h.halve(p.Whole(coll.Send), result)); !h.outside() {
+	p.Copy(result, h.halve(p.Whole(coll.Send), result))
+	if !h.outside() {
 		h.double(result)
 	}
 	h.unfold(result)

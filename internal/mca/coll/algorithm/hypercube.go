@@ -55,7 +55,7 @@ func (h hypercube) unfold(result coll.Span) {
 
 // absorb receives a peer's operand, waits for everything, and sets dst to its combination with mine.
 func absorb(p *coll.Schedule, dst, mine coll.Span, peer int) {
-	theirs := p.Landing(dst, mine)
+	theirs := p.Inbox(dst, mine)
 	p.Recv(peer, theirs)
 	p.Wait()
 	p.Combine(dst, mine, peer, theirs)
@@ -81,7 +81,8 @@ func (h hypercube) cuts(corner int, bytes int64) (all []halves, piece coll.Span)
 // halve reduces the operands so that each corner has its piece of the result, at its place in the
 // span that it returns.
 func (h hypercube) halve(mine, work coll.Span) coll.Span {
-	if mine = h.fold(mine, work); h.outside() {
+	mine = h.fold(mine, work)
+	if h.outside() {
 		return work
 	}
 	cuts, _ := h.cuts(h.corner(), mine.Size)

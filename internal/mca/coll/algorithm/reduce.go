@@ -15,9 +15,9 @@ func Reduce(kind Tree, segment int64) coll.Algorithm {
 		t, pieces := kind.place(p), segments(p, segment)
 		slices.Reverse(t.children)
 		size := pieces[0].Size
-		landings := make([]coll.Span, min(int64(len(t.children)), max(batchBytes/max(size, 1), 1)))
-		for i := range landings {
-			landings[i] = p.Temporary(size)
+		inboxes := make([]coll.Span, min(int64(len(t.children)), max(batchBytes/max(size, 1), 1)))
+		for i := range inboxes {
+			inboxes[i] = p.Temporary(size)
 		}
 		var partial coll.Span
 		if t.parent >= 0 && !t.leaf() {
@@ -26,24 +26,24 @@ func Reduce(kind Tree, segment int64) coll.Algorithm {
 		for _, piece := range pieces {
 			mine, result := p.Whole(coll.Send).At(piece), p.Whole(coll.Recv).At(piece)
 			if t.parent < 0 {
-				p.Copy(result, absorbAll(p, result, mine, t.children, landings))
+				p.Copy(result, absorbAll(p, result, mine, t.children, inboxes))
 			} else {
-				p.Send(t.parent, absorbAll(p, partial.Slice(0, piece.Size), mine, t.children, landings))
+				p.Send(t.parent, absorbAll(p, partial.Slice(0, piece.Size), mine, t.children, inboxes))
 			}
 		}
 	}
 }
 
-// absorbAll combines the operands of children with mine, as many at a time as there are landings.
+// absorbAll combines the operands of children with mine, as many at a time as there are inboxes.
 // It returns dst, or mine if there are none.
-func absorbAll(p *coll.Schedule, dst, mine coll.Span, children []branch, landings []coll.Span) coll.Span {
-	for batch := range slices.Chunk(children, max(len(landings), 1)) {
+func absorbAll(p *coll.Schedule, dst, mine coll.Span, children []branch, inboxes []coll.Span) coll.Span {
+	for batch := range slices.Chunk(children, max(len(inboxes), 1)) {
 		for i, child := range batch {
-			p.Recv(child.top, landings[i].Slice(0, dst.Size))
+			p.Recv(child.top, inboxes[i].Slice(0, dst.Size))
 		}
 		p.Wait()
 		for i, child := range batch {
-			p.Combine(dst, mine, child.top, landings[i].Slice(0, dst.Size))
+			p.Combine(dst, mine, child.top, inboxes[i].Slice(0, dst.Size))
 			mine = dst
 		}
 	}

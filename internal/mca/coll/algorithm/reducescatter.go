@@ -92,7 +92,7 @@ func ReduceScatterPairwise(p *coll.Schedule) {
 			p.Recv(source, higher)
 			p.Wait()
 		default:
-			theirs := p.Landing(higher, higher)
+			theirs := p.Inbox(higher, higher)
 			p.Recv(source, theirs)
 			p.Wait()
 			p.Apply(higher, theirs, higher)

@@ -51,7 +51,7 @@ func (s *scan) extend(peer int) {
 		s.running = s.room
 		return
 	}
-	result, theirs := s.Whole(coll.Recv), s.Landing(s.room, s.room)
+	result, theirs := s.Whole(coll.Recv), s.Inbox(s.room, s.room)
 	s.Recv(peer, theirs)
 	s.Wait()
 	s.Apply(s.room, theirs, s.running)

@@ -88,7 +88,8 @@ func holder(branches []branch, rank int) int {
 func (kind Tree) place(p *coll.Schedule) tree {
 	t := tree{branch: branch{p.Root, 0, p.Size}, parent: -1}
 	for {
-		if t.children = kind(t.branch, t.parent < 0); t.top == p.Rank {
+		t.children = kind(t.branch, t.parent < 0)
+		if t.top == p.Rank {
 			return t
 		}
 		t.parent, t.branch = t.top, t.children[holder(t.children, p.Rank)]

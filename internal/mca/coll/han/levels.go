@@ -84,7 +84,8 @@ func allreduce(p *coll.Schedule) {
 func orderedAllreduce(p *coll.Schedule) {
 	l, result := levelsOf(p), p.Whole(coll.Recv)
 	all := l.atLeader(p.Bytes * int64(p.Size))
-	if l.pool(all); p.Rank == l.leader {
+	l.gatherAtLeaders(all)
+	if p.Rank == l.leader {
 		operands := make([]coll.Span, p.Size)
 		l.eachBlock(all, func(rank int, block coll.Span) { operands[rank] = block })
 		sum := operands[0]
@@ -103,7 +104,8 @@ func (l levels) sizes() (local, hosts []int64) {
 		for _, rank := range group {
 			sizes = append(sizes, l.Block(coll.Send, rank).Size)
 		}
-		if hosts = append(hosts, coll.Total(sizes)); group[0] == l.local[0] {
+		hosts = append(hosts, coll.Total(sizes))
+		if group[0] == l.local[0] {
 			local = sizes
 		}
 	}
@@ -135,8 +137,8 @@ func (l levels) unshuffle(all coll.Span) {
 	l.eachBlock(all, func(rank int, block coll.Span) { l.Copy(l.Block(coll.Recv, rank), block) })
 }
 
-// pool gives each leader every rank's block, in the order of the hosts.
-func (l levels) pool(all coll.Span) {
+// gatherAtLeaders gives each leader every rank's block, in the order of the hosts.
+func (l levels) gatherAtLeaders(all coll.Span) {
 	local, hosts := l.sizes()
 	ours := all.Slice(coll.Total(hosts[:slices.Index(l.leaders, l.leader)]), coll.Total(local))
 	l.within(coll.Stage{Operation: coll.Gather, Sizes: local, Send: l.Whole(coll.Send), Recv: ours})
@@ -147,10 +149,10 @@ func allgather(p *coll.Schedule) {
 	l, result := levelsOf(p), p.Blocks(coll.Recv, 0, p.Size)
 	if p.Rank == l.leader {
 		all := l.inHostOrder(coll.Recv)
-		l.pool(all)
+		l.gatherAtLeaders(all)
 		l.unshuffle(all)
 	} else {
-		l.pool(coll.Span{})
+		l.gatherAtLeaders(coll.Span{})
 	}
 	l.within(coll.Stage{Operation: coll.Bcast, Bytes: result.Size, Recv: result})
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/covey-mpi/covey/mpi/mpitest"
 )
 
-// warm makes enough calls for a communicator to get its lane.
+// warm makes enough calls for a communicator to get its mailboxes.
 func warm(c *mpi.Comm) (err error) {
 	for i := 0; i < 20 && err == nil; i++ {
 		err = c.Barrier()
@@ -50,7 +50,7 @@ func history(t *testing.T, size int, params ...string) (results []float32) {
 	return results
 }
 
-func TestLanesGiveTheSameBitsAsMessages(t *testing.T) {
+func TestMailboxesGiveTheSameBitsAsMessages(t *testing.T) {
 	for _, size := range []int{2, 3, 7} {
 		for _, forced := range []string{"ignore", "ring", "rabenseifner", "basic_linear"} {
 			params := []string{"coll_tuned_allreduce_algorithm=" + forced, "mpi_spin_time_us=20"}
@@ -62,7 +62,7 @@ func TestLanesGiveTheSameBitsAsMessages(t *testing.T) {
 }
 
 // Messages would report the longer count as a truncation.
-func TestALaneReportsCountsThatDifferAndGoesOn(t *testing.T) {
+func TestMailboxesReportCountsThatDifferAndGoOn(t *testing.T) {
 	mpitest.Run(t, 2, func(c *mpi.Comm) error {
 		data := []int{1, 1}
 		if err := warm(c); err != nil {
@@ -81,7 +81,7 @@ func TestALaneReportsCountsThatDifferAndGoesOn(t *testing.T) {
 	})
 }
 
-func TestAWaitInALaneEndsWhenTheJobFails(t *testing.T) {
+func TestAWaitForAMailboxEndsWhenTheJobFails(t *testing.T) {
 	gone := errors.New("gone")
 	var outcome error
 	err := mpitest.Job(2, func(c *mpi.Comm) error {
@@ -97,7 +97,7 @@ func TestAWaitInALaneEndsWhenTheJobFails(t *testing.T) {
 	}
 }
 
-func TestCommunicatorsWorkWhenTheBoardIsFullOrReused(t *testing.T) {
+func TestCommunicatorsWorkWhenSlotsAreUsedUpOrReused(t *testing.T) {
 	mpitest.Run(t, 2, func(world *mpi.Comm) error {
 		for i := range 800 {
 			c, err := world.Dup()

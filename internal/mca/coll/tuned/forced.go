@@ -142,7 +142,8 @@ func forceSegmented(operation coll.Operation, choices func(size int64) []choice)
 
 func forcingParams() (params []*param.Param) {
 	for _, f := range forcings {
-		if params = append(params, f.algorithm); f.segment != nil {
+		params = append(params, f.algorithm)
+		if f.segment != nil {
 			params = append(params, f.segment)
 		}
 	}

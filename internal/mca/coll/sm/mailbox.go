@@ -1,0 +1,110 @@
+package sm
+
+import (
+	"sync/atomic"
+
+	"github.com/covey-mpi/covey/internal/base/shm"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/btl"
+)
+
+// mailbox carries one message.
+type mailbox struct {
+	// state is the call's number, which has 56 bits and never wraps, above the message's size or
+	// failedSize. Storing it publishes the data.
+	state atomic.Uint64
+	data  [maxBytes]byte
+}
+
+const (
+	maxBytes   = 248
+	sizeBits   = 8
+	failedSize = 1<<sizeBits - 1
+)
+
+// slot is where one peer writes for one series. Calls use its two mailboxes in turn: a peer can be
+// in the next call while this rank still reads, but never in the one after.
+type slot [2]mailbox
+
+const slotSize = 512
+
+func slotAt(memory []byte, index int) *slot { return shm.At[slot](memory, index*slotSize) }
+
+// mailboxes is this rank's side of a series.
+type mailboxes struct {
+	number uint64 // of the running call
+	side   uint8  // the mailbox of each slot that it uses
+	peers  []peer // by rank
+
+	module    *module
+	any       btl.Poster // that of any peer
+	rank      int
+	first     int  // the slot that rank 0 writes to; the other ranks' follow it
+	abandoned bool // a call has ended before all its messages came
+}
+
+type peer struct {
+	btl.Poster
+	in, out *slot
+}
+
+func (b *mailboxes) Connect(slots []int32) {
+	for rank, p := range b.peers {
+		if rank != b.rank {
+			_, theirs := p.Boards()
+			b.peers[rank].out = slotAt(theirs, int(slots[rank])+b.rank)
+		}
+	}
+}
+
+func (b *mailboxes) Begin(number uint64) { b.number, b.side = number, b.side^1 }
+
+func (b *mailboxes) Send(rank int, data datatype.Buffer, failed bool) {
+	p := &b.peers[rank]
+	box, size := &p.out[b.side&1], uint64(data.Size())
+	if failed {
+		size = failedSize
+	} else if size > 0 {
+		data.Pack(box.data[:size], 0)
+	}
+	box.state.Store(b.number<<sizeBits | size)
+	p.Wake(int(data.Size()))
+}
+
+func (b *mailboxes) Arrived(rank, tries int) bool {
+	box := &b.peers[rank].in[b.side&1]
+	for range tries {
+		if box.state.Load()>>sizeBits == b.number {
+			return true
+		}
+	}
+	return false
+}
+
+func (b *mailboxes) Receive(rank int, into datatype.Buffer) bool {
+	box, size := &b.peers[rank].in[b.side&1], into.Size()
+	if box.state.Load()&failedSize != uint64(size) {
+		return false
+	}
+	if size > 0 {
+		into.Unpack(box.data[:size], 0)
+	}
+	return true
+}
+
+func (b *mailboxes) Expect() { b.any.Expect() }
+
+// Abandon leaves the next call this one's mailboxes, since a peer may still be reading the others.
+func (b *mailboxes) Abandon() { b.abandoned, b.side = true, b.side^1 }
+
+// Close gives back the slots, unless a peer may still write to them.
+func (b *mailboxes) Close() {
+	if b.abandoned {
+		return
+	}
+	for _, p := range b.peers {
+		p.in[0].state.Store(0)
+		p.in[1].state.Store(0)
+	}
+	clear(b.module.taken[b.first:][:len(b.peers)])
+}
