@@ -129,7 +129,8 @@ func (w *Window) locate(a *Access) error {
 		a.Displacement = int64(uintptr(a.Displacement)) // a 32-bit address is not negative
 	}
 	offset, fits := datatype.Multiply(a.Displacement, part.unit)
-	switch a.Offset = offset; {
+	a.Offset = offset
+	switch {
 	case w.flavor == Dynamic && reachable && fits:
 	case !reachable || !fits || offset < 0 || offset < -low || offset > part.size-high:
 		return errs.New(errs.RMARange, "an access to %d bytes at displacement %d, in units of %d bytes, lies outside the %d bytes that rank %d has in the window",
@@ -155,7 +156,8 @@ func (w *Window) arithmetic(a *Access) error {
 	if a.Kernels == nil {
 		a.Kernels = op.TableOf(a.Element, w.cNumbers)
 	}
-	if a.Kernel = a.Kernels[a.Op]; a.Kernel == nil {
+	a.Kernel = a.Kernels[a.Op]
+	if a.Kernel == nil {
 		return errs.New(errs.Op, "%v is not defined on the target's type", op.Predefined(a.Op))
 	}
 	return nil

@@ -80,7 +80,8 @@ func (w *Window) Fence(last bool) error {
 func (w *Window) ranksOf(g *group.Group) ([]int, error) {
 	ranks, index := make([]int, g.Size()), w.comm.Group().Index()
 	for i := range ranks {
-		if ranks[i] = index(g.Proc(i)); ranks[i] < 0 {
+		ranks[i] = index(g.Proc(i))
+		if ranks[i] < 0 {
 			return nil, errs.New(errs.Group, "the group has %v of the job, which is not in the window", g.Proc(i))
 		}
 	}

@@ -12,17 +12,18 @@ func (w *Window) Lock(rank int, exclusive, assumed bool) error {
 	if rank == request.ProcNull {
 		return nil
 	}
-	if err := w.claim(rank); err != nil {
+	if err := w.beginLock(rank); err != nil {
 		return err
 	}
-	err := w.acquire(rank, exclusive, assumed)
+	err := w.acquireLock(rank, exclusive, assumed)
 	if err != nil {
-		w.disclaim(rank)
+		w.endLock(rank)
 	}
 	return err
 }
 
-func (w *Window) claim(rank int) error {
+// beginLock marks a rank as being locked, and counts it in the epoch.
+func (w *Window) beginLock(rank int) error {
 	if err := w.checkRank(rank); err != nil {
 		return err
 	}
@@ -38,16 +39,17 @@ func (w *Window) claim(rank int) error {
 	return nil
 }
 
-func (w *Window) disclaim(rank int) {
+func (w *Window) endLock(rank int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.targets[rank].Store(targetNone)
-	if w.locks--; w.locks == 0 {
+	w.locks--
+	if w.locks == 0 {
 		w.epoch.Store(epochNone)
 	}
 }
 
-func (w *Window) acquire(rank int, exclusive, assumed bool) error {
+func (w *Window) acquireLock(rank int, exclusive, assumed bool) error {
 	state := targetShared
 	if exclusive {
 		state = targetExclusive
@@ -62,7 +64,7 @@ func (w *Window) acquire(rank int, exclusive, assumed bool) error {
 	return nil
 }
 
-func (w *Window) relinquish(rank int, state int32) error {
+func (w *Window) releaseLock(rank int, state int32) error {
 	if state < targetShared {
 		return w.module.Flush(rank, rank+1, false)
 	}
@@ -81,8 +83,8 @@ func (w *Window) Unlock(rank int) error {
 	if w.epoch.Load() != epochLocks || state < targetAssumed || !w.targets[rank].CompareAndSwap(state, targetChanging) {
 		return w.misplaced("this rank has no lock of its own on rank %d", rank)
 	}
-	defer w.disclaim(rank)
-	return w.relinquish(rank, state)
+	defer w.endLock(rank)
+	return w.releaseLock(rank, state)
 }
 
 // LockAll takes a shared lock on every rank. It takes them in order, so two calls cannot deadlock.
@@ -94,7 +96,7 @@ func (w *Window) LockAll(assumed bool) error {
 		return err
 	}
 	for rank := range w.parts {
-		if err := w.acquire(rank, false, assumed); err != nil {
+		if err := w.acquireLock(rank, false, assumed); err != nil {
 			return cmp.Or(err, w.UnlockAll())
 		}
 	}
@@ -109,7 +111,7 @@ func (w *Window) UnlockAll() error {
 	err := w.module.Flush(0, len(w.parts), false)
 	for rank := range w.targets {
 		if state := w.targets[rank].Swap(targetNone); state == targetShared {
-			err = cmp.Or(err, w.relinquish(rank, state))
+			err = cmp.Or(err, w.releaseLock(rank, state))
 		}
 	}
 	w.epoch.Store(epochNone)

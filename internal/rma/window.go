@@ -172,7 +172,8 @@ func (w *Window) allocate() (err error) {
 	if err == nil || w.flavor == Shared {
 		return err
 	}
-	if w.private, err = osc.Private(w.parts[w.Rank()].size); err == nil {
+	w.private, err = osc.Private(w.parts[w.Rank()].size)
+	if err == nil {
 		w.memory = w.private.Parts[0]
 	}
 	return w.agree(err)

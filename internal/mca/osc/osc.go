@@ -2,7 +2,7 @@
 // keeps its locks. Its caller has checked every epoch, and every range that an origin can know.
 // The package and its components import pml, the data packages and the base.
 //
-// Calls are made without the engine's lock, from any thread.
+// Words is the one optional interface. Calls are made without the engine's lock, from any thread.
 package osc
 
 import (
@@ -106,7 +106,7 @@ type Env struct {
 	Regions  *Regions // this rank's memory
 	Dynamic  bool
 	Segment  *Segment // every rank's memory, or nil if they do not share it
-	// Occupy tells the deadlock detector that the rank will act unasked, until done is called.
+	// Occupy tells the deadlock detector that the rank will act without any message, until done is called.
 	Occupy func() (done func())
 }
 

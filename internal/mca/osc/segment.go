@@ -17,7 +17,7 @@ const ControlSize = 128
 
 // Segment is the memory of all the ranks of a window, as one of them has mapped it.
 type Segment struct {
-	Control []byte   // zero at first
+	Control []byte   // the component's own state, ControlSize for each rank; zero at first
 	Parts   [][]byte // by rank; an empty one has an address only in a packed layout
 	mapping []byte
 }
@@ -54,12 +54,12 @@ func (l *Layout) Map(rank int, agree func(error) error) (*Segment, error) {
 	}
 	s, stop := &Segment{}, func() {}
 	if rank == 0 {
-		stop, err = s.offer(l.Name, int(starts[len(l.Sizes)]))
+		stop, err = s.serve(l.Name, int(starts[len(l.Sizes)]))
 	}
 	defer stop()
 	if err = agree(err); err == nil {
 		if rank != 0 {
-			err = s.fetch(l.Name)
+			err = s.receive(l.Name)
 		}
 		err = agree(err)
 	}
@@ -77,8 +77,8 @@ func (l *Layout) Map(rank int, agree func(error) error) (*Segment, error) {
 	return s, nil
 }
 
-// offer makes the memory, and hands it to whoever connects until stop is called.
-func (s *Segment) offer(name string, size int) (stop func(), err error) {
+// serve makes the memory, and hands it to whoever connects until stop is called.
+func (s *Segment) serve(name string, size int) (stop func(), err error) {
 	fd, err := shm.Create("covey-window", size)
 	if err != nil {
 		return func() {}, errs.New(errs.NoMem, "%w", err)
@@ -102,7 +102,7 @@ func (s *Segment) offer(name string, size int) (stop func(), err error) {
 	}, s.attach(fd)
 }
 
-func (s *Segment) fetch(name string) error {
+func (s *Segment) receive(name string) error {
 	conn, err := shm.Dial(name)
 	if err != nil {
 		return errs.New(errs.RMAShared, "the ranks cannot share memory: %w", err)
@@ -116,7 +116,8 @@ func (s *Segment) fetch(name string) error {
 }
 
 func (s *Segment) attach(fd int) (err error) {
-	if s.mapping, err = shm.Map(fd); err != nil {
+	s.mapping, err = shm.Map(fd)
+	if err != nil {
 		return errs.New(errs.NoMem, "%w", err)
 	}
 	return nil

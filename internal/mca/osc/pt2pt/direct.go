@@ -8,8 +8,8 @@ import (
 )
 
 // Over a btl.Storer, a long contiguous put or get goes straight to the target's memory, which the
-// target registers when an origin first asks for its key. If either side cannot, orders carry it.
-// Accumulates always go as orders: a device's atomics would not exclude the processor's.
+// target registers when an origin first asks for its key. If either side cannot, operations carry it.
+// Accumulates always go as operations: a device's atomics would not exclude the processor's.
 
 // key is the answer to kindKey. Its length comes last, so it is zero until the rest is there.
 type key [btl.MaxKey + 1]byte
@@ -30,7 +30,7 @@ func (m *module) direct(t *target, a *osc.Access, x *transfer) (bool, error) {
 	if a.Op == osc.Get {
 		local = a.Result
 	}
-	if t.storer == nil || a.Size < int64(t.least) || a.Op != osc.Put && a.Op != osc.Get || !local.Contiguous() || !a.Type.Dense() {
+	if t.storer == nil || a.Size < int64(t.minRDMA) || a.Op != osc.Put && a.Op != osc.Get || !local.Contiguous() || !a.Type.Dense() {
 		return false, nil
 	}
 	if err := m.prepare(t); err != nil || len(t.key.bytes()) == 0 {
@@ -43,14 +43,14 @@ func (m *module) direct(t *target, a *osc.Access, x *transfer) (bool, error) {
 	low, _ := a.Type.TrueExtent()
 	end := &answer{module: m, target: t, transfer: x}
 	if move(local.Bytes()[:a.Size], t.key.bytes(), a.Offset+low, end) != nil {
-		return false, nil //nolint:nilerr // it has done nothing, so orders can
+		return false, nil //nolint:nilerr // it has done nothing, so operations can
 	}
-	t.moving++
-	m.enlist(end)
+	t.transfers++
+	m.track(end)
 	if a.Op == osc.Get {
 		return true, nil
 	}
-	return true, m.until(func() bool { return end.came })
+	return true, m.await(func() bool { return end.came })
 }
 
 // prepare waits for a target's key, and for room for one more transfer.
@@ -69,7 +69,7 @@ func (a *answer) Done(err error) {
 	if err != nil {
 		err = errs.New(errs.ProcAborted, "accessing the memory of rank %d: %w", a.target.rank, err)
 	}
-	a.target.moving--
+	a.target.transfers--
 	a.arrive(false, err)
 }
 

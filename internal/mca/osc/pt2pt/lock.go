@@ -7,38 +7,38 @@ import (
 	"github.com/covey-mpi/covey/internal/mca/osc"
 )
 
-// windowLock is the lock that a program takes on this rank. Claims are granted in order, so none
+// windowLock is the lock that a program takes on this rank. Requests are granted in order, so none
 // starves, except that shared ones pass an exclusive one when osc.HoldsBack allows.
 type windowLock struct {
 	holders int // how many share it, or -1
-	queue   []claim
+	queue   []lockRequest
 
-	since time.Time   // when the first claim began to hold back shared ones, or zero
+	since time.Time   // when the first request began to hold back shared ones, or zero
 	timer *time.Timer // runs while it does
 	idle  func()      // ends the Occupy that goes with the timer
 }
 
-// claim is a request for the lock.
-type claim struct {
+// lockRequest is a request for the lock.
+type lockRequest struct {
 	rank      int
 	exclusive bool
 }
 
-func (c claim) shared() bool { return !c.exclusive }
+func (c lockRequest) shared() bool { return !c.exclusive }
 
 func (s *server) grant() {
 	l := &s.lock
 	for len(l.queue) > 0 && (l.holders == 0 || l.holders > 0 && l.queue[0].shared()) {
 		l.since = time.Time{}
 		l.stopTimer()
-		s.grantClaim(0)
+		s.grantRequest(0)
 	}
-	if l.holders > 0 && l.timer == nil && slices.ContainsFunc(l.queue, claim.shared) {
+	if l.holders > 0 && l.timer == nil && slices.ContainsFunc(l.queue, lockRequest.shared) {
 		s.passExclusive()
 	}
 }
 
-func (s *server) grantClaim(i int) {
+func (s *server) grantRequest(i int) {
 	l := &s.lock
 	c := l.queue[i]
 	l.queue = slices.Delete(l.queue, i, i+1)
@@ -49,7 +49,7 @@ func (s *server) grantClaim(i int) {
 	s.send(nil, c.rank, tagGrant)
 }
 
-// passExclusive grants the shared claims behind an exclusive one, now or when it stops holding them back.
+// passExclusive grants the shared requests behind an exclusive one, now or when it stops holding them back.
 func (s *server) passExclusive() {
 	l := &s.lock
 	if l.since.IsZero() {
@@ -74,8 +74,8 @@ func (s *server) passExclusive() {
 }
 
 func (s *server) grantShared() {
-	for slices.ContainsFunc(s.lock.queue, claim.shared) {
-		s.grantClaim(slices.IndexFunc(s.lock.queue, claim.shared))
+	for slices.ContainsFunc(s.lock.queue, lockRequest.shared) {
+		s.grantRequest(slices.IndexFunc(s.lock.queue, lockRequest.shared))
 	}
 }
 

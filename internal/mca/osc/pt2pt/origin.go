@@ -13,28 +13,28 @@ import (
 
 // These bound the memory of a window's messages, at both ends.
 const (
-	maxLoad       = 32 // sends and answers in flight, past which an access waits
-	maxUnanswered = 64 // orders in a row to one target, after which one asks for an answer
+	maxInFlight   = 32 // sends and answers in flight, past which an access waits
+	maxUnanswered = 64 // operations in a row to one target, after which one asks for an answer
 )
 
 // target is what an origin knows of a rank.
 type target struct {
 	rank       int
-	unanswered int       // orders since the last whose answer vouches for them
-	expected   []*answer // oldest first, from the oldest that has not come
-	answered   int64     // how many came before those
+	unanswered int       // operations sent since the last one whose answer confirms all before it
+	expected   []*answer // oldest first; the first has not come, though later ones may have
+	answered   int64     // how many answers have left expected
 	refused    bool      // an access was outside its memory, and no call has said so yet
 
-	storer btl.Storer // nil if its memory is reached only by orders
-	least  int        // bytes that the storer pays for
-	key    *key       // nil until asked for
-	moving int        // transfers of the storer's in flight
+	storer    btl.Storer // nil if its memory is reached only by operations
+	minRDMA   int        // bytes that the storer pays for
+	key       *key       // nil until asked for
+	transfers int        // transfers of the storer's in flight
 }
 
 func (m *module) target(rank int) *target {
 	if m.targets[rank] == nil {
-		storer, least := m.storer(rank)
-		m.targets[rank] = &target{rank: rank, storer: storer, least: least}
+		storer, minRDMA := m.storer(rank)
+		m.targets[rank] = &target{rank: rank, storer: storer, minRDMA: minRDMA}
 	}
 	return m.targets[rank]
 }
@@ -52,7 +52,8 @@ type transfer struct {
 
 func (x *transfer) release(err error) {
 	x.err = cmp.Or(x.err, err)
-	if x.pending--; x.pending == 0 && x.done != nil {
+	x.pending--
+	if x.pending == 0 && x.done != nil {
 		x.done.Fail(x.err)
 	}
 }
@@ -64,17 +65,17 @@ func (m *module) Start(a osc.Access, done *request.Request) error {
 	if a.Result.Size() > 0 {
 		k = kindFetch
 	}
-	// Only its owner knows a dynamic window. An access of several orders must pass or fail as one.
-	if m.Dynamic && (a.Size > maxData || !a.Type.Dense() && a.Size > maxStrips) {
-		if err := cmp.Or(m.cut(t, kindCheck, &a, nil), m.flush(a.Rank, a.Rank+1, false)); err != nil {
+	// Only its owner knows a dynamic window. An access of several operations must pass or fail as one.
+	if m.Dynamic && (a.Size > maxData || !a.Type.Dense() && a.Size > maxVectors) {
+		if err := cmp.Or(m.sendPieces(t, kindCheck, &a, nil), m.flush(a.Rank, a.Rank+1, false)); err != nil {
 			return err
 		}
 	}
 	if done == nil {
-		return m.carry(t, k, &a, nil)
+		return m.issue(t, k, &a, nil)
 	}
 	x := &transfer{pending: 1}
-	err := m.carry(t, k, &a, x)
+	err := m.issue(t, k, &a, x)
 	if err == nil {
 		x.done = done
 	}
@@ -82,51 +83,51 @@ func (m *module) Start(a osc.Access, done *request.Request) error {
 	return err
 }
 
-func (m *module) carry(t *target, k kind, a *osc.Access, x *transfer) error {
+func (m *module) issue(t *target, k kind, a *osc.Access, x *transfer) error {
 	if taken, err := m.direct(t, a, x); taken || err != nil {
 		return err
 	}
-	return m.cut(t, k, a, x)
+	return m.sendPieces(t, k, a, x)
 }
 
-// cut sends an access as orders that each end with an element.
-func (m *module) cut(t *target, k kind, a *osc.Access, x *transfer) error {
-	var room [8]strip
-	strips, unit := room[:0], a.Element.Size()
+// sendPieces sends an access as operations that each end with an element.
+func (m *module) sendPieces(t *target, k kind, a *osc.Access, x *transfer) error {
+	var initial [8]vector
+	vectors, unit := initial[:0], a.Element.Size()
 	start, at, end := int64(0), int64(0), min(maxData/unit*unit, a.Size) // in the packed stream
 	for offset, size := range a.Type.Stretches(a.Count) {
 		for size > 0 {
 			n := min(size, end-at)
-			strips = extend(strips, a.Offset+offset, n)
+			vectors = extend(vectors, a.Offset+offset, n)
 			offset, size, at = offset+n, size-n, at+n
-			if len(strips) >= maxStrips {
+			if len(vectors) >= maxVectors {
 				end = (at + unit - 1) / unit * unit
 			}
 			if at < end {
 				continue
 			}
-			if err := m.order(t, k, a, strips, start, end-start, x); err != nil || end == a.Size {
+			if err := m.sendOperation(t, k, a, vectors, start, end-start, x); err != nil || end == a.Size {
 				return err
 			}
-			strips, start, end = strips[:0], end, min(end+maxData/unit*unit, a.Size)
+			vectors, start, end = vectors[:0], end, min(end+maxData/unit*unit, a.Size)
 		}
 	}
 	return nil
 }
 
 func (m *module) awaitRoom() error {
-	if m.load < maxLoad {
+	if m.inFlight < maxInFlight {
 		return m.failure
 	}
-	return m.until(func() bool { return m.load <= maxLoad/2 })
+	return m.await(func() bool { return m.inFlight <= maxInFlight/2 })
 }
 
-// order sends the part of an access that has size bytes from start.
-func (m *module) order(t *target, k kind, a *osc.Access, strips []strip, start, size int64, x *transfer) error {
+// sendOperation sends the part of an access that has size bytes from start.
+func (m *module) sendOperation(t *target, k kind, a *osc.Access, vectors []vector, start, size int64, x *transfer) error {
 	if err := m.awaitRoom(); err != nil {
 		return err
 	}
-	h, data := header{kind: k, op: a.Op, strips: len(strips), size: int(size), rounding: fpenv.Current()}, a.Origin
+	h, data := header{kind: k, op: a.Op, vectors: len(vectors), size: int(size), rounding: fpenv.Current()}, a.Origin
 	if a.Op >= 0 {
 		h.element = a.Element.Code()
 	}
@@ -137,31 +138,32 @@ func (m *module) order(t *target, k kind, a *osc.Access, strips []strip, start, 
 	}
 	message := m.pool.Get(h.length() + int(data.Size()))
 	h.put(message)
-	for i, s := range strips {
-		s.put(message[headerSize+i*stripSize:])
+	for i, s := range vectors {
+		s.put(message[headerSize+i*vectorSize:])
 	}
 	data.Pack(message[h.length():], 0)
-	if t.unanswered++; k == kindFetch {
+	t.unanswered++
+	if k == kindFetch {
 		m.expect(t, a.Result.Slice(start, size), x)
 	}
-	m.send(message, t.rank, tagOrder)
+	m.send(message, t.rank, tagOperation)
 	if t.unanswered >= maxUnanswered {
 		m.ask(t, kindFlush)
 	}
 	return nil
 }
 
-// ask sends an order that is no access.
+// ask sends an operation that touches no memory: a flush, a lock, an unlock or a request for a key.
 func (m *module) ask(t *target, k kind) {
 	if k == kindFlush || k == kindUnlock {
 		m.expect(t, datatype.Buffer{}, nil)
 	}
 	message := m.pool.Get(headerSize)
 	header{kind: k}.put(message)
-	m.send(message, t.rank, tagOrder)
+	m.send(message, t.rank, tagOperation)
 }
 
-// answer is the receive of one, or a transfer of the storer's.
+// answer is what an origin waits for: a message from the target, or a transfer of the storer's.
 type answer struct {
 	module   *module
 	target   *target
@@ -180,15 +182,15 @@ func (m *module) expect(t *target, result datatype.Buffer, x *transfer) {
 		a.staging = m.pool.Get(max(int(result.Size()), 1))
 		result = datatype.Bytes(a.staging)
 	}
-	m.enlist(a)
+	m.track(a)
 	m.PML.Irecv(m.Comm, result, t.rank, tagAnswer).Then(a)
 }
 
-func (m *module) enlist(a *answer) {
+func (m *module) track(a *answer) {
 	if a.transfer != nil {
 		a.transfer.pending++
 	}
-	m.load++
+	m.inFlight++
 	a.target.expected = append(a.target.expected, a)
 }
 
@@ -214,10 +216,12 @@ func (a *answer) arrive(refused bool, err error) {
 	default:
 		a.transfer.release(err)
 	}
-	for a.came = true; len(t.expected) > 0 && t.expected[0].came; t.answered++ {
+	a.came = true
+	for len(t.expected) > 0 && t.expected[0].came {
 		t.expected[0], t.expected = nil, t.expected[1:]
+		t.answered++
 	}
-	m.load--
+	m.inFlight--
 	m.settle(err)
 }
 
@@ -238,7 +242,7 @@ func (m *module) flush(first, end int, local bool) (err error) {
 			continue
 		}
 		goal := t.answered + int64(len(t.expected)) // not those that other threads ask for meanwhile
-		err = cmp.Or(err, m.until(func() bool { return t.answered >= goal }))
+		err = cmp.Or(err, m.await(func() bool { return t.answered >= goal }))
 		if t.refused && err == nil {
 			t.refused, err = false, t.refusal()
 		}
@@ -257,10 +261,10 @@ func (m *module) Lock(rank int, exclusive bool) error {
 	g := &grant{module: m}
 	m.PML.Irecv(m.Comm, datatype.Buffer{}, rank, tagGrant).Then(g)
 	m.ask(m.target(rank), k)
-	return m.until(func() bool { return g.came })
+	return m.await(func() bool { return g.came })
 }
 
-// grant is the receive of one.
+// grant is the receive of the message by which a target grants its lock.
 type grant struct {
 	module *module
 	came   bool
@@ -276,8 +280,8 @@ func (m *module) Unlock(rank int, _ bool) error {
 	m.Engine.Lock()
 	defer m.Engine.Unlock()
 	t := m.target(rank)
-	// An order follows the earlier ones, but would overtake a transfer.
-	if err := m.until(func() bool { return t.moving == 0 }); err != nil {
+	// An operation follows the earlier ones, but would overtake a transfer.
+	if err := m.await(func() bool { return t.transfers == 0 }); err != nil {
 		return err
 	}
 	m.ask(t, kindUnlock)

@@ -1,8 +1,8 @@
 // Package pt2pt serves any window with messages, and with a transport's RDMA where that is
 // quicker (direct.go). It imports the framework and what that does.
 //
-// An origin cuts an access into orders of bounded size, each of which lists the blocks that it
-// touches, so a target never learns a datatype. A target carries out one order at a time with the
+// An origin sends an access as operations: messages of bounded size, each of which lists the blocks that it
+// touches, so a target never learns a datatype. A target carries out one operation at a time with the
 // engine's lock held, which makes each atomic and keeps those of one origin in order.
 package pt2pt
 
@@ -31,18 +31,19 @@ var Component = &osc.Component{
 	},
 }
 
-// module needs the engine's lock.
+// module serves one window. The engine's lock guards all of it: exported methods take that lock, and
+// the others need it.
 type module struct {
 	*osc.Env
-	storing pml.Storing // may be nil
-	joins   request.Joins
-	pool    bytepool.Pool
-	need    progress.Need
-	server  server
-	targets []*target // by rank; nil until used
-	load    int       // sends and answers in flight
-	waiters []waiter
-	failure error // of the messaging layer; nothing works after one
+	storing  pml.Storing // may be nil
+	joins    request.Joins
+	pool     bytepool.Pool
+	need     progress.Need
+	server   server
+	targets  []*target // by rank; nil until used
+	inFlight int       // sends and answers in flight
+	waiters  []waiter
+	failure  error // of the messaging layer; nothing works after one
 }
 
 type waiter struct {
@@ -69,7 +70,7 @@ func (m *module) Close() {
 	m.server.lock.queue = nil
 	m.server.lock.stopTimer()
 	if r := m.server.receive; r != nil {
-		_ = r.Cancel() // no order is left that could have matched it
+		_ = r.Cancel() // no operation is left that could have matched it
 	}
 }
 
@@ -79,8 +80,8 @@ func (m *module) Sync() {
 	m.Engine.UnlockAfterMiss()
 }
 
-// until makes progress until ready reports true, or messages fail. It lets go of the lock at times.
-func (m *module) until(ready func() bool) error {
+// await makes progress until ready reports true, or messages fail. It lets go of the lock at times.
+func (m *module) await(ready func() bool) error {
 	if m.failure == nil && !ready() {
 		wake := m.joins.Pending()
 		m.waiters = append(m.waiters, waiter{ready, wake})
@@ -110,7 +111,7 @@ func (m *module) send(message []byte, rank, tag int) {
 		m.pool.Put(message)
 		return
 	}
-	m.load++
+	m.inFlight++
 	m.PML.Isend(m.Comm, datatype.Bytes(message), rank, tag, 0).Then(&sending{m, message})
 }
 
@@ -122,6 +123,6 @@ type sending struct {
 func (s *sending) Completed(r *request.Request) {
 	_, err := r.Finish()
 	s.module.pool.Put(s.message)
-	s.module.load--
+	s.module.inFlight--
 	s.module.settle(err)
 }

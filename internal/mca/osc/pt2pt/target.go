@@ -7,11 +7,11 @@ import (
 	"github.com/covey-mpi/covey/internal/mca/btl"
 )
 
-// server carries out the orders for this rank's memory.
+// server carries out the operations for this rank's memory.
 type server struct {
 	*module
 	inbox   []byte
-	receive *request.Request // nil while it serves an order, and once it has stopped
+	receive *request.Request // nil while it serves an operation, and once it has stopped
 	kernels map[uint32]*op.Table
 	refused map[int]bool // the origins that are yet to hear of a refusal
 
@@ -22,15 +22,15 @@ type server struct {
 
 func newServer(m *module) server {
 	return server{
-		module: m, inbox: make([]byte, maxOrder), kernels: map[uint32]*op.Table{}, refused: map[int]bool{},
+		module: m, inbox: make([]byte, maxOperation), kernels: map[uint32]*op.Table{}, refused: map[int]bool{},
 		registered: map[string]btl.Region{},
 	}
 }
 
-// listen serves the orders that have come, in a loop so that the stack stays flat, and waits for the next.
+// listen serves the operations that have come, in a loop so that the stack stays flat, and waits for the next.
 func (s *server) listen() {
 	for {
-		r := s.PML.Irecv(s.Comm, datatype.Bytes(s.inbox), request.AnySource, tagOrder)
+		r := s.PML.Irecv(s.Comm, datatype.Bytes(s.inbox), request.AnySource, tagOperation)
 		if !r.Done() {
 			s.receive = r
 			r.Then(s)
@@ -43,7 +43,8 @@ func (s *server) listen() {
 }
 
 func (s *server) Completed(r *request.Request) {
-	if s.receive = nil; s.take(r) {
+	s.receive = nil
+	if s.take(r) {
 		s.listen()
 	}
 }
@@ -59,10 +60,10 @@ func (s *server) take(r *request.Request) bool {
 	return true
 }
 
-func (s *server) serve(origin int, order []byte) {
-	switch h := headerIn(order); h.kind {
+func (s *server) serve(origin int, operation []byte) {
+	switch h := headerIn(operation); h.kind {
 	case kindLockShared, kindLockExclusive:
-		s.lock.queue = append(s.lock.queue, claim{origin, h.kind == kindLockExclusive})
+		s.lock.queue = append(s.lock.queue, lockRequest{origin, h.kind == kindLockExclusive})
 		s.grant()
 	case kindKey:
 		s.send(s.keyFor(origin), origin, tagAnswer)
@@ -71,50 +72,50 @@ func (s *server) serve(origin int, order []byte) {
 		s.grant()
 		fallthrough
 	case kindFlush:
-		var verdict []byte
+		var outcome []byte
 		if s.refused[origin] {
 			delete(s.refused, origin)
-			verdict = s.pool.Get(1)
-			verdict[0] = 1
+			outcome = s.pool.Get(1)
+			outcome[0] = 1
 		}
-		s.send(verdict, origin, tagAnswer)
+		s.send(outcome, origin, tagAnswer)
 	default:
-		s.access(origin, h, order[headerSize:h.length()], order[h.length():])
+		s.access(origin, h, operation[headerSize:h.length()], operation[h.length():])
 	}
 }
 
-func (s *server) access(origin int, h header, strips, data []byte) {
+func (s *server) access(origin int, h header, vectors, data []byte) {
 	var old []byte
 	switch {
-	case s.Dynamic && !s.exposes(strips):
+	case s.Dynamic && !s.exposes(vectors):
 		if h.kind != kindFetch {
 			s.refused[origin] = true
 		}
 	case h.kind == kindCheck:
 	case h.kind == kindUpdate && h.op < 0:
-		s.scatter(strips, data)
+		s.scatter(vectors, data)
 	default:
 		if h.kind == kindFetch {
-			old = s.gather(strips, h.size)
+			old = s.gather(vectors, h.size)
 		}
-		s.update(h, strips, data)
+		s.update(h, vectors, data)
 	}
 	if h.kind == kindFetch {
 		s.send(old, origin, tagAnswer)
 	}
 }
 
-func (s *server) update(h header, strips, data []byte) {
+func (s *server) update(h header, vectors, data []byte) {
 	if h.op.Reads() {
 		return
 	}
-	elements := s.gather(strips, h.size)
+	elements := s.gather(vectors, h.size)
 	if h.op >= 0 {
 		op.ApplyIn(h.rounding, s.kernel(h), elements, elements, data)
 	} else {
 		h.op.Update(nil, elements, data)
 	}
-	s.scatter(strips, elements)
+	s.scatter(vectors, elements)
 	s.pool.Put(elements)
 }
 
@@ -125,8 +126,8 @@ func (s *server) kernel(h header) op.Func {
 	return s.kernels[h.element][h.op]
 }
 
-func (s *server) exposes(strips []byte) bool {
-	for offset, size := range blocks(strips) {
+func (s *server) exposes(vectors []byte) bool {
+	for offset, size := range blocks(vectors) {
 		missing := size
 		for piece := range s.Regions.Pieces(offset, size) {
 			missing -= int64(len(piece))
@@ -138,10 +139,10 @@ func (s *server) exposes(strips []byte) bool {
 	return true
 }
 
-// gather returns the data of some strips, in memory from the pool.
-func (s *server) gather(strips []byte, size int) []byte {
+// gather returns the data of some vectors, in memory from the pool.
+func (s *server) gather(vectors []byte, size int) []byte {
 	data := s.pool.Get(size)[:0]
-	for offset, size := range blocks(strips) {
+	for offset, size := range blocks(vectors) {
 		for piece := range s.Regions.Pieces(offset, size) {
 			data = append(data, piece...)
 		}
@@ -149,8 +150,8 @@ func (s *server) gather(strips []byte, size int) []byte {
 	return data
 }
 
-func (s *server) scatter(strips, data []byte) {
-	for offset, size := range blocks(strips) {
+func (s *server) scatter(vectors, data []byte) {
+	for offset, size := range blocks(vectors) {
 		for piece := range s.Regions.Pieces(offset, size) {
 			data = data[copy(piece, data):]
 		}

@@ -8,14 +8,14 @@ import (
 	"github.com/covey-mpi/covey/internal/mca/osc"
 )
 
-// A target answers orders in the order of their arrival, except for those that ask for a lock.
+// A target answers operations in the order of their arrival, except for those that ask for a lock.
 const (
-	tagOrder = osc.TagComponent + iota
+	tagOperation = osc.TagComponent + iota
 	tagAnswer
 	tagGrant
 )
 
-// kind is what an order asks for.
+// kind is what an operation asks for.
 type kind uint8
 
 const (
@@ -29,15 +29,15 @@ const (
 	kindLockExclusive
 )
 
-// An order is a header, strips and the origin's data. The first two are little-endian, and keep
+// An operation is a header, vectors and the origin's data. The first two are little-endian, and keep
 // the data aligned.
 const (
 	headerSize = 32
-	stripSize  = 32
-	maxStrips  = 512
+	vectorSize = 32
+	maxVectors = 512
 	maxData    = 32 << 10
-	// An order with its last strip still takes the rest of an element.
-	maxOrder = headerSize + (maxStrips+osc.MaxElement)*stripSize + maxData
+	// An operation never splits an element, so it can exceed maxVectors by one for each byte of one.
+	maxOperation = headerSize + (maxVectors+osc.MaxElement)*vectorSize + maxData
 )
 
 var wire = binary.LittleEndian
@@ -46,7 +46,7 @@ type header struct {
 	kind     kind
 	op       osc.Op
 	element  uint32 // its code, for a predefined operation
-	strips   int
+	vectors  int
 	size     int        // bytes of the target's data
 	rounding fpenv.Mode // the origin's, as when it computes in shared memory itself
 }
@@ -55,7 +55,7 @@ func (h header) put(b []byte) {
 	clear(b[:headerSize])
 	b[0], b[1] = byte(h.kind), byte(h.op)
 	wire.PutUint32(b[4:], h.element)
-	wire.PutUint32(b[8:], uint32(h.strips))
+	wire.PutUint32(b[8:], uint32(h.vectors))
 	wire.PutUint32(b[12:], uint32(h.size))
 	wire.PutUint64(b[16:], uint64(h.rounding))
 }
@@ -64,41 +64,41 @@ func headerIn(b []byte) header {
 	return header{kind(b[0]), osc.Op(b[1]), wire.Uint32(b[4:]), int(wire.Uint32(b[8:])), int(wire.Uint32(b[12:])), fpenv.Mode(wire.Uint64(b[16:]))}
 }
 
-// length returns the bytes of the header and the strips.
-func (h header) length() int { return headerSize + h.strips*stripSize }
+// length returns the bytes of the header and the vectors.
+func (h header) length() int { return headerSize + h.vectors*vectorSize }
 
-// strip is count blocks of size bytes of a window, stride bytes apart.
-type strip struct{ offset, size, count, stride int64 }
+// vector is count blocks of size bytes of a window, stride bytes apart.
+type vector struct{ offset, size, count, stride int64 }
 
-func (s strip) put(b []byte) {
+func (s vector) put(b []byte) {
 	for i, field := range [...]int64{s.offset, s.size, s.count, s.stride} {
 		wire.PutUint64(b[8*i:], uint64(field))
 	}
 }
 
-// extend adds a block to a list of strips.
-func extend(strips []strip, offset, size int64) []strip {
-	if len(strips) > 0 {
-		switch last := &strips[len(strips)-1]; {
+// extend adds a block to a list of vectors.
+func extend(vectors []vector, offset, size int64) []vector {
+	if len(vectors) > 0 {
+		switch last := &vectors[len(vectors)-1]; {
 		case last.count == 1 && last.offset+last.size == offset:
 			last.size += size
-			return strips
+			return vectors
 		case last.count == 1 && last.size == size:
 			last.count, last.stride = 2, offset-last.offset
-			return strips
+			return vectors
 		case last.size == size && last.offset+last.count*last.stride == offset:
 			last.count++
-			return strips
+			return vectors
 		}
 	}
-	return append(strips, strip{offset, size, 1, 0})
+	return append(vectors, vector{offset, size, 1, 0})
 }
 
-// blocks yields the offset and the size of each block of some encoded strips.
-func blocks(strips []byte) iter.Seq2[int64, int64] {
+// blocks yields the offset and the size of each block of some encoded vectors.
+func blocks(vectors []byte) iter.Seq2[int64, int64] {
 	return func(yield func(offset, size int64) bool) {
-		for b := strips; len(b) > 0; b = b[stripSize:] {
-			s := strip{int64(wire.Uint64(b)), int64(wire.Uint64(b[8:])), int64(wire.Uint64(b[16:])), int64(wire.Uint64(b[24:]))}
+		for b := vectors; len(b) > 0; b = b[vectorSize:] {
+			s := vector{int64(wire.Uint64(b)), int64(wire.Uint64(b[8:])), int64(wire.Uint64(b[16:])), int64(wire.Uint64(b[24:]))}
 			for i := range s.count {
 				if !yield(s.offset+i*s.stride, s.size) {
 					return

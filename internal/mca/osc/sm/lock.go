@@ -12,8 +12,8 @@ import (
 const (
 	// spins is how many tries for a lock come before the first that gives up the core.
 	spins = 256
-	// patience is about a second's worth of tries after those.
-	patience = 1000
+	// triesBeforeSleep is about a second's worth of tries after those.
+	triesBeforeSleep = 1000
 	// starvation is how long a rank competes for a lock before it gets in line. Until then the lock
 	// goes to whoever is running, which is much quicker than handing it to a rank that is not.
 	starvation = 100 * time.Millisecond
@@ -23,8 +23,8 @@ const (
 
 // control is a rank's locks, in shared memory.
 type control struct {
-	latch latch
-	_     [osc.ControlSize/2 - 4]byte
+	spinlock spinlock
+	_        [osc.ControlSize/2 - 4]byte
 
 	// The rest is the lock that a program takes.
 	holders atomic.Int32  // how many share it, or -1
@@ -76,7 +76,7 @@ func (w *waiter) try() bool {
 		return true
 	}
 	if !behind && w.ticket != 0 {
-		w.stake(next)
+		w.claimNext(next)
 	}
 	return false
 }
@@ -85,8 +85,8 @@ func (w *waiter) starves(waited time.Duration) bool {
 	return waited > starvation || waited > starvationByReaders && w.holders.Load() > 0
 }
 
-// stake makes w the next in line, in place of a younger claim or an earlier form of its own.
-func (w *waiter) stake(old uint64) {
+// claimNext makes w the next in line, in place of a younger claim or an earlier form of its own.
+func (w *waiter) claimNext(old uint64) {
 	if w.first.IsZero() {
 		w.first = time.Now()
 	}
@@ -99,7 +99,7 @@ func (w *waiter) stake(old uint64) {
 	}
 }
 
-// leave withdraws the waiter's claim. The other waiters then stake theirs, and the oldest stays.
+// leave withdraws the waiter's claim. The other waiters then make theirs, and the oldest stays.
 func (w *waiter) leave() {
 	if w.claim != 0 {
 		w.next.CompareAndSwap(w.claim, 0)
@@ -124,7 +124,7 @@ func (m *module) awaitLock(w waiter) error {
 			w.ticket = w.tickets.Add(1)
 			try = 0 // others will now wait for this rank, so it must not nap
 		}
-		if try >= patience && !w.available(w.exclusive) {
+		if try >= triesBeforeSleep && !w.available(w.exclusive) {
 			if locked, err := m.sleep(&w); locked || err != nil {
 				return err
 			}

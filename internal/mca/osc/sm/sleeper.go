@@ -11,7 +11,7 @@ import (
 // retry is how often a sleeper tries for its lock, since an unlock wakes nobody.
 const retry = 10 * time.Millisecond
 
-// sleeper waits for a lock's holders in the engine, where a survey for a deadlock can see it. A
+// sleeper waits for a lock's holders in the engine, where the deadlock detector can see it. A
 // waiter that is only held back by another does not sleep, because time alone will let it go on.
 type sleeper struct {
 	waiter

@@ -71,29 +71,29 @@ func (m *module) Start(a osc.Access, done *request.Request) error {
 	return nil
 }
 
-// piece is the most bytes that are updated in one hold of a rank's latch.
+// piece is the most bytes that are updated in one hold of a rank's spinlock.
 const piece = 16 << 10
 
 var scratch = sync.Pool{New: func() any { return new([2][piece]byte) }}
 
 func (m *module) accumulate(a *osc.Access, target datatype.Buffer) error {
-	room := scratch.Get().(*[2][piece]byte)
-	defer scratch.Put(room)
-	latch, step := &m.controls[a.Rank].latch, piece/a.Element.Size()*a.Element.Size()
+	space := scratch.Get().(*[2][piece]byte)
+	defer scratch.Put(space)
+	spinlock, step := &m.controls[a.Rank].spinlock, piece/a.Element.Size()*a.Element.Size()
 	for offset := int64(0); offset < a.Size; offset += step {
 		size := min(step, a.Size-offset)
 		var origin []byte
 		if a.Op == osc.CompareAndSwap {
 			origin = a.Origin.Bytes()
 		} else if !a.Op.Reads() {
-			origin = packed(a.Origin.Slice(offset, size), room[0][:])
+			origin = packed(a.Origin.Slice(offset, size), space[0][:])
 		}
-		if !latch.tryLock() {
-			if err := m.awaitLatch(latch); err != nil {
+		if !spinlock.tryLock() {
+			if err := m.awaitSpinlock(spinlock); err != nil {
 				return err
 			}
 		}
-		elements := packed(target.Slice(offset, size), room[1][:])
+		elements := packed(target.Slice(offset, size), space[1][:])
 		if a.Result.Size() > 0 {
 			a.Result.Unpack(elements, offset)
 		}
@@ -101,24 +101,24 @@ func (m *module) accumulate(a *osc.Access, target datatype.Buffer) error {
 		if !target.Contiguous() && !a.Op.Reads() {
 			target.Unpack(elements, offset)
 		}
-		latch.unlock()
+		spinlock.unlock()
 	}
 	return nil
 }
 
-// packed returns the data of b, which is copied to room unless it is contiguous.
-func packed(b datatype.Buffer, room []byte) []byte {
+// packed returns the data of b, which is copied to space unless it is contiguous.
+func packed(b datatype.Buffer, space []byte) []byte {
 	if b.Contiguous() {
 		return b.Bytes()
 	}
-	b.Pack(room[:b.Size()], 0)
-	return room[:b.Size()]
+	b.Pack(space[:b.Size()], 0)
+	return space[:b.Size()]
 }
 
-// Word takes the latch too: the processor's own atomics would not exclude a longer accumulate.
+// Word takes the spinlock too: the processor's own atomics would not exclude a longer accumulate.
 func (m *module) Word(o osc.Op, rank int, offset int64, size int, operand, compare uint64) (old uint64, done bool) {
-	latch, at := &m.controls[rank].latch, unsafe.Pointer(&m.parts[rank][offset])
-	if !latch.tryLock() && m.awaitLatch(latch) != nil {
+	spinlock, at := &m.controls[rank].spinlock, unsafe.Pointer(&m.parts[rank][offset])
+	if !spinlock.tryLock() && m.awaitSpinlock(spinlock) != nil {
 		return 0, false
 	}
 	if size == 8 {
@@ -126,7 +126,7 @@ func (m *module) Word(o osc.Op, rank int, offset int64, size int, operand, compa
 	} else {
 		old = uint64(update((*uint32)(at), o, uint32(operand), uint32(compare)))
 	}
-	latch.unlock()
+	spinlock.unlock()
 	return old, true
 }
 
