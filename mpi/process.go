@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/dpm"
 	"github.com/covey-mpi/covey/internal/rte/ports"
 )
 
@@ -48,13 +49,13 @@ func (c *Comm) Spawn(ctx context.Context, root int, commands ...Command) (*Comm,
 			Dir: command.Dir, Env: command.Env, Hosts: strings.Join(command.Hosts, ","),
 		}
 	}
-	fresh, _, err := c.core().Spawn(ctx, root, apps, nil)
+	fresh, _, err := dpm.Spawn(ctx, c.core(), root, apps, nil)
 	return c.made("Spawn")(fresh, err)
 }
 
 // Parent returns the intercommunicator with the ranks that spawned this job. It is nil if none
 // did, and once it has been freed.
-func (c *Comm) Parent() *Comm { return (*Comm)(c.core().Instance().Parent()) }
+func (c *Comm) Parent() *Comm { return (*Comm)(dpm.Of(c.core().Instance()).Parent()) }
 
 // Disconnect waits for all ranks of c, and frees it. Jobs that share no other communicator are
 // then independent. Otherwise [Main] returns only once the other job has all that was sent to it.
@@ -77,7 +78,7 @@ type Port struct {
 
 // OpenPort opens a port of this rank, on its host and on the network.
 func (c *Comm) OpenPort() (*Port, error) {
-	name, err := c.core().Instance().OpenPort()
+	name, err := dpm.Of(c.core().Instance()).OpenPort()
 	if err != nil {
 		return nil, c.wrap("OpenPort", err)
 	}
@@ -91,7 +92,7 @@ func (p *Port) Name() string { return p.name }
 func (p *Port) Publish(service string) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	err := p.comm.core().Instance().Publish(service, p.name)
+	err := dpm.Of(p.comm.core().Instance()).Publish(service, p.name)
 	if err == nil {
 		p.services = append(p.services, service)
 	}
@@ -102,7 +103,7 @@ func (p *Port) Publish(service string) error {
 func (p *Port) Close() (err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	rank := p.comm.core().Instance()
+	rank := dpm.Of(p.comm.core().Instance())
 	for _, service := range p.services {
 		err = cmp.Or(err, rank.Unpublish(service, p.name))
 	}
@@ -112,7 +113,7 @@ func (p *Port) Close() (err error) {
 
 // Lookup returns the name of the port that was published as a service.
 func (c *Comm) Lookup(service string) (string, error) {
-	name, err := c.core().Instance().Lookup(service)
+	name, err := dpm.Of(c.core().Instance()).Lookup(service)
 	return name, c.wrap("Lookup", err)
 }
 
@@ -120,19 +121,19 @@ func (c *Comm) Lookup(service string) (string, error) {
 // it. It is collective.
 func (c *Comm) Accept(ctx context.Context, root int, port *Port) (*Comm, error) {
 	defer c.enter("Accept").Leave()
-	return c.made("Accept")(c.core().Accept(ctx, cmp.Or(port, &Port{}).name, root))
+	return c.made("Accept")(dpm.Accept(ctx, c.core(), cmp.Or(port, &Port{}).name, root))
 }
 
 // Connect returns an intercommunicator with the group that accepts at a port. It is collective. A
 // context with no deadline gets that of the parameter mpi_connect_timeout.
 func (c *Comm) Connect(ctx context.Context, root int, port string) (*Comm, error) {
 	defer c.enter("Connect").Leave()
-	return c.made("Connect")(c.core().Connect(ctx, port, root))
+	return c.made("Connect")(dpm.Connect(ctx, c.core(), port, root))
 }
 
 // Join returns an intercommunicator between this rank alone and the one that calls Join at the
 // other end of a connection. The connection is then free for other use.
 func (c *Comm) Join(conn io.ReadWriter) (*Comm, error) {
 	defer c.enter("Join").Leave()
-	return c.made("Join")(c.core().Instance().Join(conn))
+	return c.made("Join")(dpm.Of(c.core().Instance()).Join(conn))
 }

@@ -4,6 +4,7 @@ package components
 
 import (
 	"github.com/covey-mpi/covey/internal/core"
+	"github.com/covey-mpi/covey/internal/dpm"
 	"github.com/covey-mpi/covey/internal/mca/accelerator"
 	"github.com/covey-mpi/covey/internal/mca/accelerator/cuda"
 	"github.com/covey-mpi/covey/internal/mca/btl"
@@ -40,6 +41,7 @@ func All() core.Components {
 		Accelerator: []*accelerator.Component{cuda.Component},
 		OSC:         []*osc.Component{pt2pt.Component, oscsm.Component},
 		Coll:        []*coll.Component{basic.Component, han.Component, collsm.Component, tuned.Component},
+		DPM:         dpm.Component,
 		Tools:       []*core.ToolComponent{monitoring.Component},
 		Audit:       check.Open,
 	}

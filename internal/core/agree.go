@@ -1,23 +1,30 @@
 package core
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 	"syscall"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/coll"
 )
 
-// contribution is what one rank gives to an agreement. Its class is zero unless it has failed.
+// contribution is what one rank gives to an agreement. The rest is zero unless it has failed.
 type contribution[T any] struct {
 	value        T
-	class, errno int32
+	class, errno int16
+	messageSize  int32
 }
 
 func contribute[T any](value T, own error) contribution[T] {
 	errno, _ := errors.AsType[syscall.Errno](own)
-	return contribution[T]{value, int32(errs.ClassOf(own)), int32(errno)}
+	return contribution[T]{value, int16(errs.ClassOf(own)), int16(errno), int32(len(errs.Message(own)))}
 }
+
+func (c contribution[T]) failed() bool { return c.class != 0 }
 
 // Agree is how a collective call fails on all ranks if it fails on one. It gives every rank of c the
 // value of each, which must hold no pointer. It returns own if that is not nil, and else the error of
@@ -31,56 +38,93 @@ func Agree[T any](c *Comm, mine T, own error, action string) ([]T, error) {
 }
 
 func agreeLocked[T any](c *Comm, mine T, own error, action string) ([]T, error) {
-	all, err := share(c, contribute(mine, own))
-	if own != nil {
-		return nil, own
-	}
+	all, err := shareLocked(c, contribute(mine, own))
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(own, err)
 	}
 	values := make([]T, len(all))
 	for rank := range all {
 		values[rank] = all[rank].value
 	}
-	return values, firstFailure(all, action)
+	rank := slices.IndexFunc(all, contribution[T].failed)
+	if rank < 0 {
+		return values, nil
+	}
+	// The outcome is settled, so a failure to learn the message changes nothing.
+	message, _ := c.whole().bcastBytesLocked(rank, []byte(errs.Message(own)), int64(all[rank].messageSize))
+	if own != nil {
+		return nil, own
+	}
+	return values, all[rank].err(rank, action, string(message))
+}
+
+// AgreeBytesLocked is Agree for values of any length, on an intracommunicator.
+func (c *Comm) AgreeBytesLocked(mine []byte, own error, action string) ([][]byte, error) {
+	sizes, err := agreeLocked(c, int64(len(mine)), own, action)
+	if err != nil {
+		return nil, err
+	}
+	width := slices.Max(sizes)
+	padded, values := make([]byte, width*int64(len(sizes))), make([][]byte, len(sizes))
+	for rank, size := range sizes {
+		values[rank] = padded[width*int64(rank):][:size]
+	}
+	send := values[c.Rank()][:width]
+	copy(send, mine)
+	call := coll.Call{Shape: coll.Shape{Operation: coll.Allgather, Bytes: width}, Send: datatype.Bytes(send), Recv: datatype.Bytes(padded)}
+	if err := c.run(&call); err != nil {
+		return nil, err
+	}
+	return values, nil
+}
+
+// bcastBytesLocked gives every rank of an intracommunicator the root's bytes, whose number all know.
+func (c *Comm) bcastBytesLocked(root int, data []byte, size int64) ([]byte, error) {
+	if c.Rank() != root {
+		data = make([]byte, size)
+	}
+	if err := c.run(&coll.Call{Shape: coll.Shape{Operation: coll.Bcast, Root: root, Bytes: size}, Recv: datatype.Bytes(data)}); err != nil {
+		return nil, err
+	}
+	return data, nil
 }
 
 // Iagree starts an Agree that has no values, and that matches only another Iagree. The request
-// fails with the error of the lowest rank that gave one, even if that is this rank.
+// fails with the error of the lowest rank that gave one, even if that is this rank, and
+// without its message.
 func Iagree(c *Comm, own error, action string) (request.Ref, error) {
 	if err := c.lock(); err != nil {
 		return request.Ref{}, err
 	}
 	defer c.unlock()
-	all, call := sharing(c.whole(), contribute(struct{}{}, own))
+	all, call := allgatherCall(c.whole(), contribute(struct{}{}, own))
 	r, err := c.whole().start(&call)
 	if err != nil {
 		return request.Ref{}, err
 	}
 	return c.instance.joins.After(r, func(err error) error {
-		if err != nil {
-			return err
+		if rank := slices.IndexFunc(all, contribution[struct{}].failed); err == nil && rank >= 0 {
+			return all[rank].err(rank, action, "")
 		}
-		return firstFailure(all, action)
+		return err
 	}).Ref(), nil
 }
 
-// PeerError is the cause of an agreed error: the system's error on the rank that failed, if it had
-// one, and else its class. It tells that outcome from a failure of the agreement itself.
-type PeerError struct{ error }
+// PeerError is the cause of an agreed error. It tells that outcome from a failure of the agreement
+// itself. It wraps the system's error on the rank that failed, if that had one, and else its class.
+type PeerError struct {
+	cause   error
+	message string // that rank's own, or ""
+}
 
-func (e PeerError) Unwrap() error { return e.error }
+func (e PeerError) Error() string { return cmp.Or(e.message, e.cause.Error()) }
+func (e PeerError) Unwrap() error { return e.cause }
 
-func firstFailure[T any](all []contribution[T], action string) error {
-	for rank, c := range all {
-		if c.class == 0 {
-			continue
-		}
-		var cause error = errs.Class(c.class)
-		if c.errno != 0 {
-			cause = syscall.Errno(c.errno)
-		}
-		return errs.New(errs.Class(c.class), "rank %d could not %s: %w", rank, action, PeerError{cause})
+// err returns the error that other ranks get for the contribution of one that failed.
+func (c contribution[T]) err(rank int, action, message string) error {
+	var cause error = errs.Class(c.class)
+	if c.errno != 0 {
+		cause = syscall.Errno(c.errno)
 	}
-	return nil
+	return errs.New(errs.Class(c.class), "rank %d could not %s: %w", rank, action, PeerError{cause, message})
 }

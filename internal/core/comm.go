@@ -22,7 +22,6 @@ type Comm struct {
 	holds    int  // by the program, by operations that may yet start messages, and by pins
 	pins     int  // by persistent requests
 	blocked  bool // a blocking collective is running on it
-	parted   bool // its ranks have disconnected
 	coll     coll.State
 	origin   callsite.Site // the call that made it
 	owner    Owner
@@ -32,6 +31,8 @@ type Comm struct {
 	union      *Comm
 	localStart int // the rank in union of the local group's rank 0
 	localSize  int // of any communicator
+
+	disconnected bool // it spans jobs, and its ranks have passed Disconnect
 
 	// Each of these may be nil.
 	pairings              map[pairingKey]*pairing
@@ -149,7 +150,7 @@ func (c *Comm) Pin() error {
 func (c *Comm) Unpin() {
 	c.instance.engine.Lock()
 	defer c.unlock()
-	if c.pins > 0 && c.instance.abroad.alive.Err() == nil {
+	if c.pins > 0 && !c.instance.stopped {
 		c.pins--
 		c.release()
 	}
@@ -169,7 +170,7 @@ func (c *Comm) Free() error {
 	case c.blocked || c.whole().blocked:
 		return errs.New(errs.Comm, "the communicator is in a collective call on another thread")
 	}
-	if c.whole().parted { // no request may start again, and the other job must not be kept waiting
+	if c.whole().disconnected { // no request may start again, and the other job must not be kept waiting
 		c.holds -= c.pins
 		c.pins = 0
 	}
@@ -184,7 +185,7 @@ func (c *Comm) Disconnect() error {
 		return err
 	}
 	if c.p.Spans {
-		return c.whole().part()
+		return c.whole().disconnectJobs()
 	}
 	return c.whole().Collective(&coll.Call{Shape: coll.Shape{Operation: coll.Barrier}})
 }
@@ -202,8 +203,8 @@ func (c *Comm) release() {
 		if c.union != nil {
 			c.union.release()
 		}
-		if c.parted {
-			c.instance.abroad.hosting.Part(&c.p.Peers)
+		if c.disconnected {
+			c.dropPeersLocked()
 		}
 	}
 }

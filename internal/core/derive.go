@@ -18,12 +18,14 @@ import (
 // Undefined is the color of a rank that joins no communicator in a split.
 const Undefined = -32766
 
-// seat is what a rank tells the others of its share in a new communicator.
-type seat struct{ context, union pml.Context }
+// contextPair is the contexts under which a rank receives the messages of a new communicator: its
+// own, and that of the union if it is an intercommunicator. Each rank picks its pair and tells the
+// others, so threads never compete for a number.
+type contextPair struct{ context, union pml.Context }
 
-// offspring starts a communicator. Its contexts come first, so that messages can be accepted as
-// soon as any peer knows them. It needs the lock.
-func (c *Comm) offspring(inter bool) (*Comm, seat) {
+// newChildLocked starts a communicator that derives from c. It has its contexts before it has ranks, so
+// that messages can be accepted as soon as any peer knows those.
+func (c *Comm) newChildLocked(inter bool) (*Comm, contextPair) {
 	fresh := c.instance.newComm()
 	fresh.sessionBuffer, fresh.origin = c.sessionBuffer, c.instance.Caller()
 	fresh.owner = OwnedByProgram
@@ -34,16 +36,17 @@ func (c *Comm) offspring(inter bool) (*Comm, seat) {
 	if auditor := c.instance.auditor; auditor != nil {
 		auditor.Made(fresh)
 	}
-	return fresh, seat{fresh.p.Context, fresh.whole().p.Context}
+	return fresh, contextPair{fresh.p.Context, fresh.whole().p.Context}
 }
 
-// derive makes a communicator from c. Build runs with the lock, and fills it in or reports false.
-func (c *Comm) derive(inter bool, build func(fresh *Comm, mine seat) (bool, error)) (*Comm, error) {
+// derive makes a communicator from c. Build runs with the lock. It sets the ranks and the contexts
+// of fresh, or reports false if this rank is not a member.
+func (c *Comm) derive(inter bool, build func(fresh *Comm, mine contextPair) (bool, error)) (*Comm, error) {
 	if err := c.lock(); err != nil {
 		return nil, err
 	}
 	defer c.unlock()
-	fresh, mine := c.offspring(inter)
+	fresh, mine := c.newChildLocked(inter)
 	if member, err := build(fresh, mine); !member || err != nil {
 		fresh.release()
 		return nil, err
@@ -51,9 +54,9 @@ func (c *Comm) derive(inter bool, build func(fresh *Comm, mine seat) (bool, erro
 	return fresh, nil
 }
 
-// populate sets the ranks of a new communicator, and this one's place among all of them. An
+// setRanksLocked sets the ranks of a new communicator, and this one's place among all of them. An
 // intercommunicator's second group starts at boundary.
-func (c *Comm) populate(all group.Group, place, boundary int) {
+func (c *Comm) setRanksLocked(all group.Group, place, boundary int) {
 	w := c.whole()
 	w.p.Peers, w.p.Rank, w.localSize = all, place, all.Size()
 	w.p.Spans = !all.Within(c.instance.pmi.Self().Job)
@@ -71,58 +74,58 @@ func (c *Comm) populate(all group.Group, place, boundary int) {
 // boundary returns the rank in whole at which a second group starts.
 func (c *Comm) boundary() int { return cmp.Or(c.localStart, c.localSize) }
 
-// connect sets the peers' contexts in a populated communicator, from the seats of all its ranks.
-func (c *Comm) connect(seats []seat) {
+// setContextsLocked follows setRanksLocked. It is given the pair of each rank of the whole communicator.
+func (c *Comm) setContextsLocked(pairs []contextPair) {
 	if c.union != nil {
-		c.union.p.Contexts = contextsOf(seats, c.union.p.Context, func(s seat) pml.Context { return s.union })
+		c.union.p.Contexts = contextsOf(pairs, c.union.p.Context, func(pair contextPair) pml.Context { return pair.union })
 		if c.localStart == 0 {
-			seats = seats[c.localSize:]
+			pairs = pairs[c.localSize:]
 		}
 	}
-	c.p.Contexts = contextsOf(seats[:c.RemoteSize()], c.p.Context, func(s seat) pml.Context { return s.context })
+	c.p.Contexts = contextsOf(pairs[:c.RemoteSize()], c.p.Context, func(pair contextPair) pml.Context { return pair.context })
 }
 
 // contextsOf returns nil if every peer's context is the same as this rank's own.
-func contextsOf(seats []seat, own pml.Context, pick func(seat) pml.Context) []pml.Context {
-	if !slices.ContainsFunc(seats, func(s seat) bool { return pick(s) != own }) {
+func contextsOf(pairs []contextPair, own pml.Context, pick func(contextPair) pml.Context) []pml.Context {
+	if !slices.ContainsFunc(pairs, func(pair contextPair) bool { return pick(pair) != own }) {
 		return nil
 	}
-	contexts := make([]pml.Context, len(seats))
-	for i, s := range seats {
-		contexts[i] = pick(s)
+	contexts := make([]pml.Context, len(pairs))
+	for i, pair := range pairs {
+		contexts[i] = pick(pair)
 	}
 	return contexts
 }
 
-// sharing returns the call that gives each rank of an intracommunicator every rank's value in all.
-func sharing[T any](c *Comm, mine T) (all []T, call coll.Call) {
+// allgatherCall returns the call that gives each rank of an intracommunicator every rank's value in all.
+func allgatherCall[T any](c *Comm, mine T) (all []T, call coll.Call) {
 	all = make([]T, c.Size())
 	all[c.Rank()] = mine
 	own := datatype.Of(all[c.Rank():][:1])
 	return all, coll.Call{Shape: coll.Shape{Operation: coll.Allgather, Bytes: own.Size()}, Send: own, Recv: datatype.Of(all)}
 }
 
-// share runs that call over all ranks of c. It needs the lock.
-func share[T any](c *Comm, mine T) ([]T, error) {
-	all, call := sharing(c.whole(), mine)
+// shareLocked runs that call over all ranks of c.
+func shareLocked[T any](c *Comm, mine T) ([]T, error) {
+	all, call := allgatherCall(c.whole(), mine)
 	if err := c.agree((*T)(nil)); err != nil { // a value would be allocated
 		return all, err
 	}
 	return all, c.whole().run(&call)
 }
 
-// resemble gives a new communicator the ranks and the topology of its parent.
-func (c *Comm) resemble(parent *Comm) {
-	c.populate(parent.whole().p.Peers, parent.whole().p.Rank, parent.boundary())
+// copyRanksLocked gives a new communicator the ranks and the topology of its parent.
+func (c *Comm) copyRanksLocked(parent *Comm) {
+	c.setRanksLocked(parent.whole().p.Peers, parent.whole().p.Rank, parent.boundary())
 	c.layout = parent.layout
 }
 
 // Dup returns a communicator of the same ranks and topology, whose messages never match those of c.
 func (c *Comm) Dup() (*Comm, error) {
-	return c.derive(c.Inter(), func(fresh *Comm, mine seat) (bool, error) {
-		fresh.resemble(c)
-		seats, err := share(c, mine)
-		fresh.connect(seats)
+	return c.derive(c.Inter(), func(fresh *Comm, mine contextPair) (bool, error) {
+		fresh.copyRanksLocked(c)
+		pairs, err := shareLocked(c, mine)
+		fresh.setContextsLocked(pairs)
 		return true, err
 	})
 }
@@ -133,16 +136,16 @@ func (c *Comm) Idup() (*Comm, request.Ref, error) {
 		return nil, request.Ref{}, err
 	}
 	defer c.unlock()
-	fresh, mine := c.offspring(c.Inter())
-	fresh.resemble(c)
-	seats, call := sharing(c.whole(), mine)
+	fresh, mine := c.newChildLocked(c.Inter())
+	fresh.copyRanksLocked(c)
+	pairs, call := allgatherCall(c.whole(), mine)
 	r, err := c.whole().start(&call)
 	if err != nil {
 		fresh.release()
 		return nil, request.Ref{}, err
 	}
 	return fresh, c.instance.joins.After(c.agreeing(r, "idup"), func(err error) error {
-		fresh.connect(seats)
+		fresh.setContextsLocked(pairs)
 		return err
 	}).Ref(), nil
 }
@@ -182,24 +185,26 @@ func (c *Comm) Split(color, key int) (*Comm, error) {
 	return c.split(int64(color), key, c.Inter())
 }
 
+// splitEntry is what each rank tells the others in a split.
+type splitEntry struct {
+	color, key int64
+	contexts   contextPair
+}
+
 // split makes an intracommunicator, even from an intercommunicator, unless inter is set.
 func (c *Comm) split(color int64, key int, inter bool) (*Comm, error) {
-	type wish struct {
-		color, key int64
-		seat       seat
-	}
-	return c.derive(inter, func(fresh *Comm, mine seat) (bool, error) {
-		wishes, err := share(c, wish{color, int64(key), mine})
+	return c.derive(inter, func(fresh *Comm, mine contextPair) (bool, error) {
+		entries, err := shareLocked(c, splitEntry{color, int64(key), mine})
 		if err != nil || color == Undefined {
 			return false, err
 		}
 		var sides [2][]int
-		for rank, w := range wishes {
+		for rank, entry := range entries {
 			side := &sides[0]
 			if inter && rank >= c.boundary() {
 				side = &sides[1]
 			}
-			if w.color == color {
+			if entry.color == color {
 				*side = append(*side, rank)
 			}
 		}
@@ -207,15 +212,15 @@ func (c *Comm) split(color int64, key int, inter bool) (*Comm, error) {
 			return false, nil
 		}
 		for _, side := range sides {
-			slices.SortStableFunc(side, func(a, b int) int { return cmp.Compare(wishes[a].key, wishes[b].key) })
+			slices.SortStableFunc(side, func(a, b int) int { return cmp.Compare(entries[a].key, entries[b].key) })
 		}
 		members := slices.Concat(sides[:]...)
-		procs, seats := make([]pmi.Proc, len(members)), make([]seat, len(members))
+		procs, pairs := make([]pmi.Proc, len(members)), make([]contextPair, len(members))
 		for i, rank := range members {
-			procs[i], seats[i] = c.whole().p.Peers.Proc(rank), wishes[rank].seat
+			procs[i], pairs[i] = c.whole().p.Peers.Proc(rank), entries[rank].contexts
 		}
-		fresh.populate(group.Of(procs), slices.Index(members, c.whole().Rank()), len(sides[0]))
-		fresh.connect(seats)
+		fresh.setRanksLocked(group.Of(procs), slices.Index(members, c.whole().Rank()), len(sides[0]))
+		fresh.setContextsLocked(pairs)
 		return true, nil
 	})
 }

@@ -23,6 +23,23 @@ func (in *Instance) PMLLocked() pml.Module { return in.pml }
 // PendingLocked returns a request that the caller will complete.
 func (in *Instance) PendingLocked() *request.Request { return in.joins.Pending() }
 
+// AwaitExternalLocked runs f on another goroutine, and serves the rank's peers until it returns. It
+// is for a wait that something outside the job ends. It lets go of the lock at times.
+func (in *Instance) AwaitExternalLocked(f func() error) error {
+	r := in.joins.Pending()
+	in.externalWaits++
+	go func() {
+		err := f()
+		in.engine.Lock()
+		defer in.engine.Unlock()
+		in.externalWaits--
+		r.Fail(err)
+	}()
+	r.Await()
+	_, err := r.Finish()
+	return err
+}
+
 // OnFinalize has f called when the rank finalizes, while it can still communicate, unless cancel is
 // called first. It needs no lock, and f runs without it.
 func (in *Instance) OnFinalize(f func()) (cancel func()) {

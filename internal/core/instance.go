@@ -38,13 +38,14 @@ type Components struct {
 	OSC         []*osc.Component
 	Accelerator []*accelerator.Component
 	Tools       []*ToolComponent
+	DPM         DPMComponent
 	// Audit opens the Auditor of a job that is checked.
 	Audit func(AuditEnv) Auditor
 }
 
 // Frameworks describes the components and all of their parameters.
 func (c Components) Frameworks() []*param.Framework {
-	mpi := &param.Framework{Name: "mpi", Params: slices.Clone(params)}
+	mpi := &param.Framework{Name: "mpi", Params: slices.Concat(params, c.DPM.Params)}
 	for _, tool := range c.Tools {
 		mpi.Params = append(mpi.Params, tool.Params...)
 	}
@@ -91,14 +92,19 @@ type Instance struct {
 
 	buffer, automatic SendBuffer
 
+	// The lock guards these two.
+	externalWaits int  // calls in AwaitExternalLocked
+	stopped       bool // the rank has failed or closed
+
 	auditor     Auditor // nil unless the job is checked
 	caller      func() callsite.Site
 	pmi         pmi.Client
 	params      *param.Registry
 	gpus        accelerator.Module
 	world, self *Comm
-	post        postOffice
-	abroad      abroad
+	bootstrap   bootstrap
+	otherJobs   otherJobs
+	dpm         DPM
 	surveyor    surveyor
 	early       *earlyStart // nil unless Start did not wait for the other ranks
 	deferral    deferral
@@ -135,6 +141,7 @@ func Start(config Config) (*Instance, error) {
 	}
 	in.joins.Engine, in.buffer.instance = in.engine, in
 	in.automatic = SendBuffer{instance: in, attached: true, limit: Unlimited}
+	in.dpm = config.Components.DPM.Open(in, config.Environ)
 	if err = in.open(&config); err == nil {
 		if in.calls != nil {
 			defer in.calls.Enter(config.firstCall()).Leave()
@@ -164,7 +171,7 @@ func (in *Instance) open(config *Config) error {
 		return err
 	}
 	in.pml = in.tools.wrapPMLLocked(messages)
-	in.abroad.init(config, env)
+	in.otherJobs.env = env
 	in.colls, err = coll.NewRunner(in.params, in.engine, in.pml, components.Coll)
 	if err != nil {
 		return err
@@ -177,8 +184,8 @@ func (in *Instance) open(config *Config) error {
 	in.self.p.Peers = group.Range(self, 1)
 	in.world.localSize, in.self.localSize = in.pmi.Job().Size, 1
 	in.world.owner, in.self.owner = OwnedByProgram, OwnedByProgram
-	in.post = postOffice{in.newComm(), map[pmi.Proc]*mailbox{}}
-	in.post.comm.resemble(in.world)
+	in.bootstrap = bootstrap{in.newComm(), map[pmi.Proc]*inbox{}}
+	in.bootstrap.comm.copyRanksLocked(in.world)
 	return in.startAudit(components.Audit)
 }
 
@@ -204,7 +211,7 @@ func (in *Instance) meetJob(config *Config) error {
 		err = in.connectAll()
 	}
 	if err == nil {
-		err = in.meetParent()
+		err = in.dpm.Start()
 	}
 	return err
 }
@@ -302,24 +309,26 @@ func (in *Instance) Fail(err error) {
 	in.engine.Lock()
 	defer in.engine.Unlock()
 	in.pml.Fail(err)
-	in.abroad.close(err)
+	in.stopped = true
+	in.dpm.Close(err)
 }
 
 // Close frees the rank's resources without a word to its peers. Operations in flight fail.
 // Closing it again does nothing.
 func (in *Instance) Close() {
 	in.closing.Do(func() {
-		in.abroad.close(errs.New(errs.Other, "MPI has been finalized"))
+		in.dpm.Close(errs.New(errs.Other, "MPI has been finalized"))
 		in.stopSurveys()
 		in.tools.close()
+		in.engine.Lock()
+		in.stopped = true
 		if in.pml != nil {
-			in.engine.Lock()
 			in.pml.Close()
-			if in.colls != nil {
-				in.colls.Close()
-			}
-			in.engine.Unlock()
 		}
+		if in.colls != nil {
+			in.colls.Close()
+		}
+		in.engine.Unlock()
 		in.engine.Close()
 	})
 }

@@ -17,7 +17,7 @@ type pairing struct {
 	pairingKey
 	comm *Comm
 	// unpaired counts this rank's ends that are neither matched nor freed. Each holds comm, so that
-	// no later communicator has the same subject for its letters.
+	// no later communicator has the same key for its bootstrap messages.
 	unpaired int
 
 	news []sendEnd // on the sending rank: the changes that are not yet reported
@@ -59,11 +59,11 @@ func (c *Comm) pairingOf(key pairingKey) *pairing {
 	return c.pairings[key]
 }
 
-func (g *pairing) reportSubject(receiver pmi.Proc) string {
-	return g.comm.subjects("partitioned send", g.tag)(receiver)
+func (g *pairing) reportKey(receiver pmi.Proc) string {
+	return g.comm.keys("partitioned send", g.tag)(receiver)
 }
 
-func answerSubject(send terms) string {
+func answerKey(send terms) string {
 	return "partitioned receive " + strconv.FormatInt(send.context, 10)
 }
 
@@ -84,10 +84,10 @@ func (g *pairing) start(p *Partitioned) {
 		g.pair()
 		return
 	}
-	post := &g.comm.instance.post
-	post.send(g.peer, g.reportSubject(g.peer), encode(append(g.news, sendEnd{p.terms(), endStarted})...))
+	messages := &g.comm.instance.bootstrap
+	messages.send(g.peer, g.reportKey(g.peer), encode(append(g.news, sendEnd{p.terms(), endStarted})...))
 	g.news = nil
-	post.expect(g.peer, answerSubject(p.terms()), func(body []byte, err error) {
+	messages.irecv(g.peer, answerKey(p.terms()), func(body []byte, err error) {
 		var receive terms
 		if err == nil {
 			receive = decode[terms](body)[0]
@@ -130,7 +130,7 @@ func (g *pairing) pair() {
 		switch {
 		case send.state == endStarted && started:
 			take(&g.sends, i)
-			in.post.send(g.peer, answerSubject(send.terms), encode(receive.terms()))
+			in.bootstrap.send(g.peer, answerKey(send.terms), encode(receive.terms()))
 			g.matchReceive(i, send.terms, nil)
 		case send.state == endFreed && receive == nil:
 			take(&g.sends, i)
@@ -146,7 +146,7 @@ func (g *pairing) pair() {
 	if g.waiting > 0 && !g.listening {
 		g.listening = true
 		g.comm.holds++
-		in.post.expect(g.peer, g.reportSubject(in.Proc()), g.readReport)
+		in.bootstrap.irecv(g.peer, g.reportKey(in.Proc()), g.readReport)
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 // host returns a number that the ranks of c on this host share. It leaves the low 16 bits clear.
 func (c *Comm) host() int64 {
 	if c.p.Spans {
-		return int64(c.instance.abroad.hosting.Doors().Place() >> 17 << 16)
+		return int64(c.instance.hostID() >> 17 << 16)
 	}
 	return int64(c.instance.Job().HostOf(int(c.instance.Proc().Rank))) << 16
 }
@@ -56,7 +56,7 @@ func (c *Comm) SplitByHardware(key int) (fresh *Comm, kind string, err error) {
 		mine[level] = int32(r.Index)
 	}
 	c.instance.engine.Lock()
-	all, shareErr := share(host, mine)
+	all, shareErr := shareLocked(host, mine)
 	c.unlock()
 	if err = cmp.Or(err, shareErr); err != nil {
 		return nil, "", err

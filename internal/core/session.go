@@ -9,7 +9,7 @@ import (
 )
 
 // earlyStart is the state of a rank that started for a session, without waiting for the others.
-// Only a constructor's letters can go to a rank that has not started, so only they check.
+// Only a constructor's bootstrap messages can go to a rank that has not started, so only they check.
 type earlyStart struct {
 	launcher pmi.Mpirun
 	done     chan struct{}     // closed when the job's first fence has ended
@@ -45,7 +45,7 @@ func (in *Instance) AwaitWorld() error {
 		return err
 	}
 	in.engine.Lock()
-	err := in.awaitOutside(in.early.fenced)
+	err := in.AwaitExternalLocked(in.early.fenced)
 	in.engine.Unlock()
 	if err != nil {
 		return err
@@ -58,7 +58,7 @@ func (in *Instance) awaitStart(peer pmi.Proc) error {
 	if in.early == nil || peer.Job != in.Proc().Job || in.early.started[peer] {
 		return nil
 	}
-	err := in.awaitOutside(func() (err error) {
+	err := in.AwaitExternalLocked(func() (err error) {
 		var stage string
 		pollUntil(func() bool {
 			stage, err = in.pmi.Get(peer, pmi.StartKey)
@@ -107,7 +107,7 @@ func (in *Instance) drain() error {
 	if in.drained() {
 		return nil
 	}
-	return in.awaitOutside(func() error {
+	return in.AwaitExternalLocked(func() error {
 		pollUntil(func() bool {
 			in.engine.Lock()
 			defer in.engine.Unlock()

@@ -132,7 +132,7 @@ func (h *head) spawn(command ports.Command, ended func(error)) error {
 		return err
 	}
 	hosts, giveBack := h.universe.deal(command.Apps)
-	order := ports.Order{Command: command, Legacy: ports.Encode(h.bequeath(hosts))}
+	order := ports.SpawnRequest{Command: command, Legacy: ports.Encode(h.bequeath(hosts))}
 	launcher, err := ports.Start(h.covey, slices.Concat(os.Environ(), h.env.local, h.root.CollectorEnv()), order)
 	if err != nil {
 		giveBack()

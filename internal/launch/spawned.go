@@ -48,12 +48,12 @@ func Spawned(config Config) error {
 	runtime.LockOSThread()
 	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{}, nil) // it fails only for bad arguments
 	control := bufio.NewReader(os.Stdin)
-	var order ports.Order
+	var order ports.SpawnRequest
 	if err := gob.NewDecoder(control).Decode(&order); err != nil {
 		return fmt.Errorf("%s is for Covey's own use: %w", ports.LauncherFlag, err)
 	}
 	h, err := prepareSpawned(order, config)
-	verdict := ports.Verdict{Status: 1}
+	verdict := ports.Result{Status: 1}
 	if err != nil {
 		verdict.Reason = err.Error()
 	} else {
@@ -63,7 +63,7 @@ func Spawned(config Config) error {
 	return nil
 }
 
-func prepareSpawned(order ports.Order, config Config) (*head, error) {
+func prepareSpawned(order ports.SpawnRequest, config Config) (*head, error) {
 	var l legacy
 	if order.Legacy == nil {
 		name, _ := os.Hostname() // prepare reports an error
@@ -115,7 +115,7 @@ func appOf(given ports.App, hosts []mapping.Entry) (a *app, err error) {
 }
 
 // runSpawned reports a failure itself only if it comes too late for the spawn to.
-func (h *head) runSpawned(control *bufio.Reader) ports.Verdict {
+func (h *head) runSpawned(control *bufio.Reader) ports.Result {
 	signal.Notify(h.signals, killSignal)
 	h.orphaned = make(chan struct{})
 	var orphaned atomic.Bool
@@ -126,7 +126,7 @@ func (h *head) runSpawned(control *bufio.Reader) ports.Verdict {
 		}
 	}()
 	status, err := h.withFindings(h.run())
-	v := ports.Verdict{Status: status, Started: h.joined != nil, Reason: "the new job failed"}
+	v := ports.Result{Status: status, Started: h.joined != nil, Reason: "the new job failed"}
 	if err != nil {
 		v.Reason = err.Error()
 	}

@@ -5,6 +5,7 @@ package errs
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/covey-mpi/covey/internal/base/descriptor"
 )
@@ -35,4 +36,13 @@ func ClassOf(err error) Class {
 		return class
 	}
 	return Other
+}
+
+// Message returns the text of err without the name of its class, for another error to quote. It is
+// "" for nil.
+func Message(err error) string {
+	if err == nil {
+		return ""
+	}
+	return strings.TrimSuffix(err.Error(), " ("+ClassOf(err).Name()+")")
 }

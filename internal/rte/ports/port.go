@@ -38,12 +38,12 @@ type Port struct {
 
 	secret  secret
 	open    context.Context
-	callers chan *Line
+	callers chan *Conn
 }
 
 // Open opens a port on this host, and on the given listeners, which it takes over.
 func Open(ctx context.Context, network []net.Listener) (*Port, error) {
-	p := &Port{secret: secret(rand.Text()), callers: make(chan *Line)}
+	p := &Port{secret: secret(rand.Text()), callers: make(chan *Conn)}
 	p.Name = scheme + string(p.secret)
 	p.open, p.Close = context.WithCancel(ctx)
 	for _, listener := range network {
@@ -83,7 +83,7 @@ func (p *Port) serve(listener io.Closer, next func() (net.Conn, error)) {
 }
 
 // Accept returns the line to the next caller that is still there.
-func (p *Port) Accept(ctx context.Context) (*Line, error) {
+func (p *Port) Accept(ctx context.Context) (*Conn, error) {
 	for p.open.Err() == nil {
 		select {
 		case line := <-p.callers:
@@ -100,7 +100,7 @@ func (p *Port) Accept(ctx context.Context) (*Line, error) {
 }
 
 // Dial returns a line to a port, once its owner has accepted.
-func Dial(ctx context.Context, name string) (*Line, error) {
+func Dial(ctx context.Context, name string) (*Conn, error) {
 	rest, ours := strings.CutPrefix(strings.TrimSpace(name), scheme)
 	if !ours {
 		return nil, fmt.Errorf("%.80q is not the name of a port", name)
@@ -118,7 +118,7 @@ func Dial(ctx context.Context, name string) (*Line, error) {
 }
 
 // find looks for the port on this host, and then at each of its addresses.
-func (s secret) find(ctx context.Context, addresses []string) (*Line, error) {
+func (s secret) find(ctx context.Context, addresses []string) (*Conn, error) {
 	if conn, err := shm.Dial(s.socket()); err == nil {
 		return s.call(ctx, conn)
 	}
@@ -129,7 +129,7 @@ func (s secret) find(ctx context.Context, addresses []string) (*Line, error) {
 		if err == nil {
 			conn, err = (&net.Dialer{Timeout: handshakeTime}).DialContext(ctx, "tcp", address)
 		}
-		var line *Line
+		var line *Conn
 		if err == nil {
 			line, err = s.call(ctx, conn)
 		}
@@ -141,7 +141,7 @@ func (s secret) find(ctx context.Context, addresses []string) (*Line, error) {
 	return nil, failure
 }
 
-func (s secret) call(ctx context.Context, conn net.Conn) (*Line, error) {
+func (s secret) call(ctx context.Context, conn net.Conn) (*Conn, error) {
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	line, err := s.handshake(conn, calling)
 	if err != nil {

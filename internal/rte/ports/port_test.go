@@ -63,13 +63,13 @@ func TestOnlyAHolderOfTheSecretGetsThroughAndNothingTravelsInTheClear(t *testing
 	caller.Go(func() {
 		line := must(port.secret.call(t.Context(), must(net.Dial("tcp", address))))
 		defer line.Close()
-		if err := line.awaitInvitation(t.Context()); err != nil || !bytes.Equal(must(Swap(line, long)), long[8:]) {
+		if err := line.awaitInvitation(t.Context()); err != nil || !bytes.Equal(must(Exchange(line, long)), long[8:]) {
 			t.Errorf("the caller got the wrong message: %v", err)
 		}
 	})
 	line := must(port.Accept(t.Context()))
 	defer line.Close()
-	if !bytes.Equal(must(Swap(line, long[8:])), long) {
+	if !bytes.Equal(must(Exchange(line, long[8:])), long) {
 		t.Error("the owner got the wrong message")
 	}
 	caller.Wait()
@@ -97,7 +97,7 @@ func TestSwapRefusesWhatIsNotAFrame(t *testing.T) {
 			io.Reader
 			io.Writer
 		}{strings.NewReader(input), io.Discard}
-		if got, err := Swap(stream, nil); err == nil {
+		if got, err := Exchange(stream, nil); err == nil {
 			t.Errorf("%q reads as %q", input, got)
 		}
 	}

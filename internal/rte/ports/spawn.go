@@ -40,8 +40,8 @@ type App struct {
 	Hosts, Hostfile, Dir, Path string
 }
 
-// Order is all that the launcher of a spawned job is told.
-type Order struct {
+// SpawnRequest is all that the launcher of a spawned job is told.
+type SpawnRequest struct {
 	Command
 	Legacy []byte // what mpirun passes on of its own settings; nil without an mpirun
 }
@@ -59,19 +59,19 @@ func Encode(value any) []byte {
 func Decode(data []byte, value any) error { return gob.NewDecoder(bytes.NewReader(data)).Decode(value) }
 
 // LauncherFlag is the one argument of covey when it is to launch a spawned job. Its standard input
-// is a socket, which brings an Order and takes back a Verdict. The job ends when that socket
+// is a socket, which brings a SpawnRequest and takes back a Result. The job ends when that socket
 // closes, unless a byte comes first.
 const LauncherFlag = "--spawned"
 
-// Verdict is how a spawned job ended.
-type Verdict struct {
+// Result is how a spawned job ended.
+type Result struct {
 	Status  int
 	Reason  string
 	Started bool // its ranks had started MPI, so its failure is not just that of the spawn
 }
 
 // Err returns what to tell a parent that the job has not connected to.
-func (v Verdict) Err() error {
+func (v Result) Err() error {
 	if v.Status == 0 {
 		return errors.New("the processes exited without calling MPI_Init")
 	}
@@ -85,7 +85,7 @@ type Launcher struct {
 }
 
 // Start starts a launcher, which shares this process's standard output and error.
-func Start(covey string, environ []string, order Order) (*Launcher, error) {
+func Start(covey string, environ []string, request SpawnRequest) (*Launcher, error) {
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, os.NewSyscallError("socketpair", err)
@@ -104,18 +104,18 @@ func Start(covey string, environ []string, order Order) (*Launcher, error) {
 		return nil, fmt.Errorf("cannot start a launcher: %w", err)
 	}
 	theirs.Close()
-	_, _ = control.Write(Encode(order)) // Wait reports a launcher that has gone
+	_, _ = control.Write(Encode(request)) // Wait reports a launcher that has gone
 	return l, nil
 }
 
 // Wait returns when the job and its launcher have ended.
-func (l *Launcher) Wait() Verdict {
+func (l *Launcher) Wait() Result {
 	defer l.control.Close()
-	var v Verdict
+	var v Result
 	if data, _ := io.ReadAll(l.control); Decode(data, &v) != nil {
-		v = Verdict{Status: 1, Reason: "the launcher of a spawned job died", Started: true}
+		v = Result{Status: 1, Reason: "the launcher of a spawned job died", Started: true}
 	}
-	if l.command.Wait(); l.command.ProcessState == nil { //nolint:errcheck // the verdict tells more
+	if l.command.Wait(); l.command.ProcessState == nil { //nolint:errcheck // the result tells more
 		_ = l.command.Process.Release() // something else in the process has reaped it
 	}
 	return v
@@ -124,8 +124,8 @@ func (l *Launcher) Wait() Verdict {
 // Stop ends the job, as the end of this process would.
 func (l *Launcher) Stop() { _ = l.control.CloseWrite() }
 
-// Spare lets the job outlive this process.
-func (l *Launcher) Spare() { _, _ = l.control.Write([]byte{0}) }
+// Detach lets the job outlive this process.
+func (l *Launcher) Detach() { _, _ = l.control.Write([]byte{0}) }
 
 // Signal passes on a signal, unless the launcher has ended.
 func (l *Launcher) Signal(s os.Signal) { _ = l.command.Process.Signal(s) }

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/dpm"
 )
 
 // named stores the name of a port, which f returns once MPI is known to be running.
@@ -22,14 +23,14 @@ func named(out text, f func() (string, error)) error {
 }
 
 func (*call) mpiOpenPort(_ *info, out text) error {
-	return named(out, func() (string, error) { return awaitRank().OpenPort() })
+	return named(out, func() (string, error) { return dpm.Of(awaitRank()).OpenPort() })
 }
 
 func (*call) mpiClosePort(port string) error {
 	if err := notRunning(); err != nil {
 		return err
 	}
-	return awaitRank().ClosePort(port)
+	return dpm.Of(awaitRank()).ClosePort(port)
 }
 
 // meeting returns the root's port and time limit. Bad ones fail the call on every rank, by way of the context.
@@ -55,13 +56,13 @@ func (c *call) meeting(f *info, root int, m *comm) (ctx context.Context, port st
 func (c *call) mpiCommAccept(_ uintptr, f *info, root int, m *comm, out *handle) error {
 	ctx, port, stop := c.meeting(f, root, m)
 	defer stop()
-	return m.heir(nil, out).adopt(m.Accept(ctx, port, root))
+	return m.heir(nil, out).adopt(dpm.Accept(ctx, m.Comm, port, root))
 }
 
 func (c *call) mpiCommConnect(_ uintptr, f *info, root int, m *comm, out *handle) error {
 	ctx, port, stop := c.meeting(f, root, m)
 	defer stop()
-	return m.heir(nil, out).adopt(m.Connect(ctx, port, root))
+	return m.heir(nil, out).adopt(dpm.Connect(ctx, m.Comm, port, root))
 }
 
 func (*call) mpiCommJoin(fd int, out *handle) error {
@@ -82,7 +83,7 @@ func (*call) mpiCommJoin(fd int, out *handle) error {
 	if r := fallback(); r != nil {
 		handler = r.handler.Load()
 	}
-	return heritage{handler: handler, out: out}.adopt(awaitRank().Join(socket))
+	return heritage{handler: handler, out: out}.adopt(dpm.Of(awaitRank()).Join(socket))
 }
 
 func checkPublication(port string) error {
@@ -96,16 +97,16 @@ func (*call) mpiPublishName(service string, _ *info, port string) error {
 	if err := checkPublication(port); err != nil {
 		return err
 	}
-	return awaitRank().Publish(service, port)
+	return dpm.Of(awaitRank()).Publish(service, port)
 }
 
 func (*call) mpiUnpublishName(service string, _ *info, port string) error {
 	if err := checkPublication(port); err != nil {
 		return err
 	}
-	return awaitRank().Unpublish(service, port)
+	return dpm.Of(awaitRank()).Unpublish(service, port)
 }
 
 func (*call) mpiLookupName(service string, _ *info, out text) error {
-	return named(out, func() (string, error) { return awaitRank().Lookup(service) })
+	return named(out, func() (string, error) { return dpm.Of(awaitRank()).Lookup(service) })
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/base/shm"
 	"github.com/covey-mpi/covey/internal/core"
+	"github.com/covey-mpi/covey/internal/dpm"
 	"github.com/covey-mpi/covey/internal/rte/ports"
 )
 
@@ -88,7 +89,7 @@ func (c *call) appOf(i int, command string, args []string, ranks int, f *info) p
 
 func (c *call) spawn(apps []ports.App, root int, m *comm, out *handle, codes array[int32]) error {
 	host.Flush() // so that the parent's output so far comes first
-	fresh, count, err := m.Spawn(context.Background(), root, apps, c.err)
+	fresh, count, err := dpm.Spawn(context.Background(), m.Comm, root, apps, c.err)
 	if c.address(int(codes)) != 0 {
 		list := codes.slice(c, count)
 		for i := range list {
@@ -117,7 +118,7 @@ func (*call) mpiCommGetParent(out *handle) error {
 		}
 		return nil
 	}
-	if err := (heritage{handler: initialHandler(), out: out}).adopt(awaitRank().Parent(), nil); err != nil || *out == abiCommNull {
+	if err := (heritage{handler: initialHandler(), out: out}).adopt(dpm.Of(awaitRank()).Parent(), nil); err != nil || *out == abiCommNull {
 		return err
 	}
 	parent.comm = comms.get(*out)

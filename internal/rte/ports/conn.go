@@ -34,7 +34,7 @@ const (
 
 // handshake has each side send a nonce, and then a proof that signs both and its own role. What
 // follows holds the secrets of ranks, and so is enciphered.
-func (s secret) handshake(conn net.Conn, role int) (*Line, error) {
+func (s secret) handshake(conn net.Conn, role int) (*Conn, error) {
 	_ = conn.SetDeadline(time.Now().Add(handshakeTime)) // it fails only once closed
 	defer func() { _ = conn.SetDeadline(time.Time{}) }()
 	var nonces [2][16]byte
@@ -53,7 +53,7 @@ func (s secret) handshake(conn net.Conn, role int) (*Line, error) {
 		block, _ := aes.NewCipher(s.sign("key %d %x", role, nonces)) // 32 bytes are always a key
 		return cipher.NewCTR(block, make([]byte, aes.BlockSize))
 	}
-	return &Line{cipher.StreamReader{S: from(1 - role), R: conn}, cipher.StreamWriter{S: from(role), W: conn}, conn}, nil
+	return &Conn{cipher.StreamReader{S: from(1 - role), R: conn}, cipher.StreamWriter{S: from(role), W: conn}, conn}, nil
 }
 
 func trade(conn io.ReadWriter, out, in []byte) error {
@@ -64,23 +64,23 @@ func trade(conn io.ReadWriter, out, in []byte) error {
 	return err
 }
 
-// Line is a connection through a port.
-type Line struct {
+// Conn is a connection through a port.
+type Conn struct {
 	io.Reader
 	io.Writer
 	conn net.Conn
 }
 
 // Close hangs up.
-func (l *Line) Close() { l.conn.Close() }
+func (l *Conn) Close() { l.conn.Close() }
 
 // invite tells a caller that its turn has come. One that has given up does not answer.
-func (l *Line) invite(ctx context.Context) error {
+func (l *Conn) invite(ctx context.Context) error {
 	defer context.AfterFunc(ctx, l.Close)()
 	return trade(l, []byte{0}, []byte{0})
 }
 
-func (l *Line) awaitInvitation(ctx context.Context) error {
+func (l *Conn) awaitInvitation(ctx context.Context) error {
 	stop := context.AfterFunc(ctx, l.Close)
 	_, err := io.ReadFull(l, []byte{0})
 	if !stop() {
@@ -95,7 +95,7 @@ func (l *Line) awaitInvitation(ctx context.Context) error {
 	return nil
 }
 
-// frame comes before each message of a Swap, little-endian.
+// frame comes before each message of an Exchange, little-endian.
 type frame struct {
 	Magic [4]byte
 	Size  uint32
@@ -103,8 +103,8 @@ type frame struct {
 
 var magic = [4]byte{'c', 'v', 'y', 1}
 
-// Swap sends one message and receives one, and reads nothing beyond it.
-func Swap(stream io.ReadWriter, out []byte) ([]byte, error) {
+// Exchange sends one message and receives one, and reads nothing beyond it.
+func Exchange(stream io.ReadWriter, out []byte) ([]byte, error) {
 	written := make(chan error, 1)
 	go func() { // both sides write first, perhaps more than the stream holds
 		head, _ := binary.Append(nil, binary.LittleEndian, frame{magic, uint32(len(out))})

@@ -1,0 +1,165 @@
+package core
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/data/group"
+	"github.com/covey-mpi/covey/internal/mca/pml"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+)
+
+// bootstrap carries messages between processes that have no context for the purpose yet: those that
+// build a communicator from a group, and the two ends of a partitioned transfer.
+//
+// A bootstrap message is a quoted key, a newline and a body. It matches by its sender and its whole
+// key, never by a hash, so calls that differ in a tag or a string tag cannot cross. Messages with one
+// sender and key keep their order.
+//
+// All methods of bootstrap and inbox need the rank's lock.
+type bootstrap struct {
+	comm    *Comm // it has the same context in every process of every job
+	inboxes map[pmi.Proc]*inbox
+}
+
+// inbox matches the bootstrap messages of one sender. No key is among both its unexpected messages
+// and its posted receives. It has one receive of the pml in flight exactly while posted is not empty.
+type inbox struct {
+	bootstrap  *bootstrap
+	from       pmi.Proc
+	unexpected []bootstrapMessage
+	posted     []bootstrapReceive
+	receiving  bool
+	buffer     []byte // of the receive in flight
+}
+
+type bootstrapMessage struct {
+	key  string // quoted
+	body []byte
+}
+
+type bootstrapReceive struct {
+	key      string // quoted
+	callback func(body []byte, err error)
+}
+
+// keyFunc gives the key of a call's bootstrap messages to each receiver.
+type keyFunc func(receiver pmi.Proc) string
+
+// keys returns the keys of a call on c. The receiver's context tells them from those of calls on
+// other communicators.
+func (c *Comm) keys(purpose string, tag int) keyFunc {
+	return func(receiver pmi.Proc) string {
+		context := c.p.Context
+		if receiver != c.instance.Proc() {
+			context = c.p.ContextOf(c.p.Peers.Rank(receiver))
+		}
+		return fmt.Sprintf("%s %d %d", purpose, context, tag)
+	}
+}
+
+// stringTagKeys returns the keys of a call that has a string tag and no communicator.
+func stringTagKeys(purpose, tag string) keyFunc {
+	return func(pmi.Proc) string { return purpose + " " + tag }
+}
+
+// send never waits. Its failure shows when the peer's answer is awaited.
+func (b *bootstrap) send(to pmi.Proc, key string, body []byte) {
+	data := append(append(strconv.AppendQuote(nil, key), '\n'), body...)
+	if self := b.comm.instance.Proc(); to.Job != self.Job {
+		b.commWith(to).PostLocked(datatype.Bytes(data), 0, int(self.Job))
+	} else {
+		b.comm.PostLocked(datatype.Bytes(data), int(to.Rank), 0)
+	}
+}
+
+// commWith returns b.comm with a process of another job as its only peer. A message names its
+// source by the rank in its own job, so between jobs the tag is the sender's job.
+func (b *bootstrap) commWith(peer pmi.Proc) *Comm {
+	return &Comm{instance: b.comm.instance, p: pml.Comm{Context: b.comm.p.Context, Rank: b.comm.p.Rank, Peers: group.Range(peer, 1), Spans: true}}
+}
+
+// irecv calls back with the next message that has a key, now or from within a poll.
+func (b *bootstrap) irecv(from pmi.Proc, key string, callback func([]byte, error)) {
+	x := b.inboxes[from]
+	if x == nil {
+		x = &inbox{bootstrap: b, from: from}
+		b.inboxes[from] = x
+	}
+	key = strconv.Quote(key)
+	if i := slices.IndexFunc(x.unexpected, func(m bootstrapMessage) bool { return m.key == key }); i >= 0 {
+		callback(take(&x.unexpected, i).body, nil)
+	} else {
+		x.posted = append(x.posted, bootstrapReceive{key, callback})
+	}
+	x.receiveNext()
+}
+
+// recv returns the next message that has a key. It lets go of the lock at times.
+func (b *bootstrap) recv(from pmi.Proc, key string) (body []byte, err error) {
+	r := b.comm.instance.joins.Pending()
+	b.irecv(from, key, func(arrived []byte, err error) {
+		body = arrived
+		r.Fail(err)
+	})
+	r.Await()
+	_, err = r.Finish()
+	return body, err
+}
+
+// receiveNext starts a receive of the pml if one is needed, and drops an inbox that is empty.
+func (x *inbox) receiveNext() {
+	allocate := func(size int64) datatype.Buffer {
+		x.buffer = make([]byte, size)
+		return datatype.Bytes(x.buffer)
+	}
+	b := x.bootstrap
+	switch in, source := b.comm.instance, int(x.from.Rank); {
+	case x.receiving:
+	case len(x.posted) > 0 && x.from.Job == in.Proc().Job:
+		x.receiving = true
+		b.comm.irecvNew(source, 0, allocate).Then(x)
+	case len(x.posted) > 0:
+		x.receiving = true
+		in.whileAliveLocked(x.from, b.commWith(x.from).irecvNew(source, int(x.from.Job), allocate)).Then(x)
+	case len(x.unexpected) == 0:
+		delete(b.inboxes, x.from)
+	}
+}
+
+// Completed matches a message that has arrived. A failure goes to the oldest posted receive; the
+// others get theirs as receiveNext tries again.
+func (x *inbox) Completed(r *request.Request) {
+	_, err := r.Finish()
+	key, body, _ := bytes.Cut(x.buffer, []byte("\n"))
+	switch i := slices.IndexFunc(x.posted, func(p bootstrapReceive) bool { return p.key == string(key) }); {
+	case err != nil:
+		take(&x.posted, 0).callback(nil, err)
+	case i >= 0:
+		take(&x.posted, i).callback(body, nil)
+	default:
+		x.unexpected = append(x.unexpected, bootstrapMessage{string(key), body})
+	}
+	x.receiving, x.buffer = false, nil
+	x.receiveNext()
+}
+
+// take removes element i from a list, and returns it.
+func take[T any](list *[]T, i int) T {
+	taken := (*list)[i]
+	*list = slices.Delete(*list, i, i+1)
+	return taken
+}
+
+// encode returns the bytes of values that hold no pointers, and decode is its inverse.
+func encode[T any](values ...T) []byte { return datatype.Of(values).Bytes() }
+
+func decode[T any](body []byte) []T {
+	values := make([]T, len(body)/len(encode(*new(T))))
+	copy(encode(values...), body)
+	return values
+}

@@ -1,0 +1,147 @@
+package core
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/data/group"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+)
+
+// Intercomm joins the ranks of c with those of another communicator. The last three arguments
+// matter only to the leader, which finds the other one through peer.
+func (c *Comm) Intercomm(leader int, peer *Comm, remoteLeader, tag int) (*Comm, error) {
+	return c.IntercommOver(leader, c.bootstrapExchange(func() (pmi.Proc, keyFunc, error) {
+		if peer == nil || peer.freed {
+			return pmi.Proc{}, nil, errs.New(errs.Comm, "the leader's peer communicator is null or has been freed")
+		}
+		other, err := leaderOf(&peer.p.Peers, "remote", remoteLeader)
+		return other, peer.keys("intercomm", tag), cmp.Or(err, checkTag(tag))
+	}))
+}
+
+// IntercommFromGroups is Intercomm with no parents. Remote is nil if it is not valid.
+func (in *Instance) IntercommFromGroups(local *group.Group, leader int, remote *group.Group, remoteLeader int,
+	tag string, buffer *SendBuffer,
+) (*Comm, error) {
+	if local.Size() == 0 || remote != nil && remote.Size() == 0 {
+		return nil, nil
+	}
+	side, err := in.fromGroup(local, stringTagKeys("side", tag), buffer)
+	if err != nil {
+		return nil, err
+	}
+	fresh, err := side.IntercommOver(leader, side.bootstrapExchange(func() (pmi.Proc, keyFunc, error) {
+		if remote == nil {
+			return pmi.Proc{}, nil, errs.New(errs.Group, "the leader's remote group is null or has been freed")
+		}
+		other, err := leaderOf(remote, "remote", remoteLeader)
+		return other, stringTagKeys("intercomm from groups", tag), err
+	}))
+	return fresh, cmp.Or(err, side.Free())
+}
+
+func leaderOf(g *group.Group, side string, rank int) (pmi.Proc, error) {
+	if rank < 0 || rank >= g.Size() {
+		return pmi.Proc{}, errs.New(errs.Rank, "the %s leader is %d, which is not from 0 to %d", side, rank, g.Size()-1)
+	}
+	return g.Proc(rank), nil
+}
+
+// LeaderExchange sends some bytes to the other side's leader, and returns that leader's. It is
+// called with the rank's lock, and lets go of it at times.
+type LeaderExchange func(out []byte) ([]byte, error)
+
+// bootstrapExchange returns an exchange by bootstrap messages. Only the leader calls route, which
+// checks its arguments and returns the other leader and the keys.
+func (c *Comm) bootstrapExchange(route func() (pmi.Proc, keyFunc, error)) LeaderExchange {
+	in := c.instance
+	return func(out []byte) ([]byte, error) {
+		other, key, err := route()
+		if err != nil {
+			return nil, err
+		}
+		if c.p.Peers.Rank(other) >= 0 {
+			return nil, errs.New(errs.Rank, "the remote leader, %v of the job, is in the local group", other)
+		}
+		if err := in.awaitStart(other); err != nil {
+			return nil, err
+		}
+		in.bootstrap.send(other, key(other), out)
+		return in.bootstrap.recv(other, key(in.Proc()))
+	}
+}
+
+// Side is the local group of an intercommunicator that is being made.
+type Side struct {
+	Comm     *Comm
+	leader   int
+	exchange LeaderExchange
+}
+
+// ExchangeLocked sends the leader's bytes to the other side, and gives every rank that side's, or
+// the leader's failure. It is collective, and lets go of the lock at times.
+func (s Side) ExchangeLocked(out []byte) (answer []byte, err error) {
+	if s.Comm.Rank() == s.leader {
+		answer, err = s.exchange(out)
+	}
+	sizes, err := agreeLocked(s.Comm, int64(len(answer)), err, "reach the other side")
+	if err != nil {
+		return nil, err
+	}
+	return s.Comm.bcastBytesLocked(s.leader, answer, sizes[s.leader])
+}
+
+// member is what the other side learns of a rank.
+type member struct {
+	proc     pmi.Proc
+	contexts contextPair
+}
+
+// IntercommOver is Intercomm where the caller gives the way between the leaders. They exchange
+// their groups, and pass them on to their own ranks.
+func (c *Comm) IntercommOver(leader int, exchange LeaderExchange) (*Comm, error) {
+	if _, err := leaderOf(c.Group(), "local", leader); err != nil || c.Inter() {
+		return nil, cmp.Or(c.CheckIntra(), err)
+	}
+	side := Side{c, leader, exchange}
+	return c.derive(true, func(fresh *Comm, mine contextPair) (bool, error) {
+		local, err := shareLocked(c, member{c.instance.Proc(), mine})
+		if err != nil {
+			return false, err
+		}
+		remote, err := side.ExchangeLocked(encode(local...))
+		if err != nil {
+			return false, err
+		}
+		if err := fresh.setSidesLocked(local, decode[member](remote), c.Rank()); err != nil || !fresh.p.Spans {
+			return true, err
+		}
+		return true, c.instance.dpm.ConnectLocked(side, fresh)
+	})
+}
+
+// setSidesLocked fills in an intercommunicator, in whose local group this process has the given rank.
+// Both sides put first the group whose first process is lower.
+func (c *Comm) setSidesLocked(local, remote []member, rank int) error {
+	if len(remote) == 0 {
+		return errs.New(errs.Comm, "the other side has no ranks")
+	}
+	first, second := local, remote
+	if a, b := local[0].proc, remote[0].proc; cmp.Or(cmp.Compare(a.Job, b.Job), cmp.Compare(a.Rank, b.Rank)) > 0 {
+		first, second, rank = remote, local, len(remote)+rank
+	}
+	var procs []pmi.Proc
+	var pairs []contextPair
+	seen := map[pmi.Proc]bool{}
+	for _, m := range slices.Concat(first, second) {
+		if seen[m.proc] {
+			return errs.New(errs.Comm, "%v of the job is in both groups", m.proc)
+		}
+		procs, pairs, seen[m.proc] = append(procs, m.proc), append(pairs, m.contexts), true
+	}
+	c.setRanksLocked(group.Of(procs), rank, len(first))
+	c.setContextsLocked(pairs)
+	return nil
+}
