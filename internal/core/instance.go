@@ -267,20 +267,22 @@ func (in *Instance) Job() pmi.Job { return in.pmi.Job() }
 
 // Finalize ends the rank. It serves its peers until every one of them has called Finalize too.
 func (in *Instance) Finalize() error {
-	in.Conclude()
-	err := cmp.Or(in.Leave(), in.Fence())
+	err := in.depart()
 	in.Close()
 	if err != nil {
 		return err
 	}
-	return in.Suspend()
+	return in.suspend()
 }
 
-// Suspend tells the job that the process may now exit. A rank that is not closed can Resume.
-func (in *Instance) Suspend() error { return cmp.Or(in.pmi.Finalize(), in.verdict()) }
+// depart runs the rank's last fence, for either API, after which no peer needs the rank.
+func (in *Instance) depart() error {
+	in.Conclude()
+	return cmp.Or(in.Leave(), in.Fence())
+}
 
-// Resume undoes Suspend.
-func (in *Instance) Resume() error { return in.pmi.Resume() }
+// suspend tells the job that the process may now exit.
+func (in *Instance) suspend() error { return cmp.Or(in.pmi.Finalize(), in.verdict()) }
 
 // Fence serves the rank's peers until each of them is in a Fence too, or is suspended.
 func (in *Instance) Fence() error {

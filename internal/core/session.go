@@ -36,8 +36,8 @@ func (e *earlyStart) fenced() error {
 	return e.err
 }
 
-// AwaitWorld returns once every rank has started, which the world communicator needs.
-func (in *Instance) AwaitWorld() error {
+// awaitWorld returns once every rank has started, which the world communicator needs.
+func (in *Instance) awaitWorld() error {
 	if in.early == nil {
 		return nil
 	}
@@ -83,9 +83,9 @@ func pollUntil(done func() bool) {
 	}
 }
 
-// Idle follows the end of the rank's last session. It returns once all that the rank has sent has
-// left, so that the process may end without a last Fence, as by _exit. The rank can Resume.
-func (in *Instance) Idle() error {
+// idle follows the end of the rank's last session. It returns once all that the rank has sent has
+// left, so that the process may end without a last Fence, as by _exit.
+func (in *Instance) idle() error {
 	if in.auditor != nil { // the check is complete only after that Fence
 		return nil
 	}

@@ -33,10 +33,10 @@ const (
 // Config is a rank's share in a new window.
 type Config struct {
 	Flavor   Flavor
-	Memory   []byte // of a created window
-	Size     int64  // in bytes
-	Unit     int64  // bytes in one step of a displacement
-	Apart    bool   // the parts of a shared window need not follow one another
+	Memory   []byte                  // of a created window
+	Size     int64                   // in bytes
+	Unit     int64                   // bytes in one step of a displacement
+	Hints    func(key string) string // returns "" for a hint that the program has not given; it may be nil
 	CNumbers op.CNumbers
 	Refusal  error // what the API found wrong; the rank still takes part, so that none waits for it
 }
@@ -57,6 +57,7 @@ type Window struct {
 	engine     *progress.Engine
 	unregister func() // cancels the call of endEpochs
 	flavor     Flavor
+	hints      *hints
 	parts      []part
 	memory     []byte
 	regions    osc.Regions
@@ -85,7 +86,7 @@ func NewWindow(c *core.Comm, config Config) (*Window, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Window{comm: own, engine: c.Instance().Engine(), flavor: config.Flavor, memory: config.Memory, cNumbers: config.CNumbers, targets: make([]atomic.Int32, c.Size())}
+	w := &Window{hints: newHints(config.Hints), comm: own, engine: c.Instance().Engine(), flavor: config.Flavor, memory: config.Memory, cNumbers: config.CNumbers, targets: make([]atomic.Int32, c.Size())}
 	if err = w.open(&config); err != nil {
 		_ = w.release() // the first error is the news
 		return nil, err
@@ -105,7 +106,7 @@ func (config *Config) check() error {
 }
 
 func (w *Window) open(config *Config) (err error) {
-	mine := part{size: config.Size, unit: config.Unit, nonce: rand.Uint64(), flavor: w.flavor, apart: config.Apart}
+	mine := part{size: config.Size, unit: config.Unit, nonce: rand.Uint64(), flavor: w.flavor, apart: w.hints.apart}
 	w.parts, err = core.Agree(w.comm, mine, config.check(), making)
 	if err != nil {
 		return err
@@ -132,7 +133,7 @@ func (w *Window) selectModule() error {
 	w.engine.Unlock()
 	module, err := osc.Select(&osc.Env{
 		Params: in.Params(), Engine: w.engine, PML: messages, Comm: w.comm.PML(),
-		CNumbers: w.cNumbers, Regions: &w.regions, Dynamic: w.flavor == Dynamic, Segment: w.segment, Occupy: in.Occupy,
+		CNumbers: w.cNumbers, Regions: &w.regions, Hint: w.hints.get, Dynamic: w.flavor == Dynamic, Segment: w.segment, Occupy: in.Occupy,
 	}, in.Components().OSC)
 	if err != nil {
 		return err

@@ -106,6 +106,8 @@ type Env struct {
 	Regions  *Regions // this rank's memory
 	Dynamic  bool
 	Segment  *Segment // every rank's memory, or nil if they do not share it
+	// Hint returns the present value of one of MPI's hints for the window, such as accumulate_ops.
+	Hint func(key string) string
 	// Occupy tells the deadlock detector that the rank will act without any message, until done is called.
 	Occupy func() (done func())
 }

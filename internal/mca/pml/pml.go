@@ -26,7 +26,21 @@ type Comm struct {
 	// Contexts holds each peer's context. It is nil if all are equal to Context.
 	Contexts []Context
 	Spans    bool // its ranks, of either group, are not all of one job
+	// Assertions may change at any time, under the engine's lock.
+	Assertions Assertions
 }
+
+// Assertions are what the program has promised, by MPI's hints, about its use of a communicator.
+type Assertions uint8
+
+// The assertions, which may be combined. A component need not use any.
+const (
+	NoAnyTag Assertions = 1 << iota
+	NoAnySource
+	ExactLength
+	AllowOvertaking
+	StrictPersistentOrdering // of collectives
+)
 
 // ContextOf returns the context of a peer.
 func (c *Comm) ContextOf(rank int) Context {

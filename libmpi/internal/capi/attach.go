@@ -99,15 +99,15 @@ func (c *call) mpiCommIflushBuffer(m *comm, out *handle) error {
 }
 
 func (c *call) mpiSessionAttachBuffer(s *session, _ uintptr, _ int64) error {
-	return c.attach(&s.attached, s.buffer(), 1)
+	return c.attach(&s.attached, s.SendBuffer(), 1)
 }
 
 func (c *call) mpiSessionDetachBuffer(s *session, _ uintptr, size sized) error {
-	return c.detach(&s.attached, s.buffer(), 1, size)
+	return c.detach(&s.attached, s.SendBuffer(), 1, size)
 }
 
-func (*call) mpiSessionFlushBuffer(s *session) error { return flush(s.buffer()) }
+func (*call) mpiSessionFlushBuffer(s *session) error { return flush(s.SendBuffer()) }
 
 func (c *call) mpiSessionIflushBuffer(s *session, out *handle) error {
-	return c.publish(s.buffer().Flush(), nil, out)
+	return c.publish(s.SendBuffer().Flush(), nil, out)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/errs"
 	seam "github.com/covey-mpi/covey/internal/base/observe"
 	"github.com/covey-mpi/covey/internal/base/shm"
+	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/data/op"
 	"github.com/covey-mpi/covey/libmpi/internal/headroom"
@@ -76,6 +77,7 @@ var host Host
 // SetHost comes before any other call.
 func SetHost(h Host) {
 	host = h
+	lifecycle = core.Lifecycle{Start: start, Started: useRank, Departing: departing, Guard: guardHelper}
 	definePredefinedTypes()
 	defineMarkers()
 }

@@ -110,7 +110,6 @@ func conclude() {
 	reportLeft(&groups, func(*procGroup) bool { return true })
 	reportLeft(&operations, func(*operation) bool { return true })
 	reportLeft(&persistents, func(*tracked) bool { return true })
-	instance.Conclude()
 }
 
 func (t *table[T]) noteOrigin(h handle) {

@@ -1,7 +1,6 @@
 package capi
 
 import (
-	"strconv"
 	"sync/atomic"
 	"unsafe"
 
@@ -14,7 +13,6 @@ type comm struct {
 	reporter
 	labels
 	session  *session // nil in the world model
-	promises atomic.Uint32
 	attached attachment
 }
 
@@ -60,7 +58,7 @@ func commOf(h handle) *comm {
 		return world
 	case h == abiCommSelf:
 		return self
-	case users.Load() == 0:
+	case !lifecycle.Running():
 		return nil
 	}
 	return comms.get(h)
@@ -106,33 +104,15 @@ func (c *call) mpiCommGetName(h handle, out text, length *int32) error {
 	return c.err
 }
 
-// promises are the standard's hints on how a communicator will be used, one bit each. Matching is
-// no faster for them, so they are only kept and reported.
-var promises = []string{
-	"mpi_assert_no_any_tag", "mpi_assert_no_any_source", "mpi_assert_exact_length", "mpi_assert_allow_overtaking",
-	"mpi_assert_strict_persistent_collective_ordering",
-}
-
-func (m *comm) setHints(f *info) {
-	for bit, key := range promises {
-		switch f.word(key) {
-		case "true":
-			m.promises.Or(1 << bit)
-		case "false":
-			m.promises.And(^uint32(1 << bit))
-		}
-	}
-}
-
 func (*call) mpiCommSetInfo(m *comm, f *info) error {
-	m.setHints(f)
+	m.SetHints(f.word)
 	return nil
 }
 
 func (*call) mpiCommGetInfo(m *comm, out *handle) error {
 	hints := []hint{memoryKinds()}
-	for bit, key := range promises {
-		hints = append(hints, hint{key, strconv.FormatBool(m.promises.Load()>>bit&1 != 0)})
+	for i, key := range core.CommHints {
+		hints = append(hints, hint{key, m.Hint(i)})
 	}
 	return publishInfo(out, hints...)
 }

@@ -39,7 +39,7 @@ func (h heritage) adopt(fresh *core.Comm, err error) error {
 	}
 	m.handler.Store(h.handler.hold())
 	if h.hints != nil {
-		m.setHints(h.hints)
+		m.SetHints(h.hints.word)
 	}
 	if h.parent != nil {
 		if err := h.parent.owner().copyAttrs(m.owner()); err != nil {
@@ -122,7 +122,7 @@ func (*call) mpiCommSplitType(m *comm, splitType, key int, f *info, out *handle)
 	case splitType == abiCommTypeShared, guided && resource == "mpi_shared_memory":
 		return heir.adopt(m.SplitByHost(key))
 	case splitType == abiCommTypeResourceGuided && resource == "":
-		if g, err := pset(f.word("mpi_pset_name")); err == nil {
+		if g, err := lifecycle.ProcessSet(f.word("mpi_pset_name")); err == nil {
 			return heir.adopt(m.SplitByGroup(g, key))
 		}
 		return heir.adopt(m.Split(core.Undefined, key))

@@ -75,7 +75,7 @@ func (*call) mpiGroupSize(g *procGroup, size *int32) error { return store(size, 
 func (*call) mpiGroupRank(g *procGroup, rank *int32) error {
 	var me pmi.Proc
 	if g != emptyGroup { // which alone exists before the rank has started
-		me = job.Self()
+		me = lifecycle.Launcher().Self()
 	}
 	return store(rank, rankOrUndefined(g.Rank(me)))
 }

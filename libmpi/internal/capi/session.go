@@ -5,25 +5,25 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/data/group"
 	"github.com/covey-mpi/covey/internal/mca/btl"
-	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
-// session is an MPI_Session. All of them, and the world model, share the one rank.
+// session is an MPI_Session.
 type session struct {
+	*core.Session
 	reporter
 	threadLevel string
-	buffer      func() *core.SendBuffer // it waits for the rank's start
 	attached    attachment
 }
 
-var sessions = table[session]{tag: tagSession}
+var (
+	sessions  = table[session]{tag: tagSession}
+	watchExit sync.Once
+)
 
 func (c *call) session(i int) *session { return c.sessionAt(i, c.handle(i)) }
 
@@ -41,7 +41,7 @@ func (s *session) sendBuffer() *core.SendBuffer {
 	if s == nil {
 		return nil
 	}
-	return s.buffer()
+	return s.SendBuffer()
 }
 
 func (*call) mpiSessionInit(f *info, e *errhandler, out *handle) (err error) {
@@ -54,14 +54,12 @@ func (*call) mpiSessionInit(f *info, e *errhandler, out *handle) (err error) {
 	if err := e.suits(tagSession); err != nil {
 		return err
 	}
-	lifecycle.Lock()
-	defer lifecycle.Unlock()
-	// A later session may ask for any level.
-	if err := enter(btl.ThreadMultiple, true); err != nil {
+	prepareStart()
+	s.Session, err = lifecycle.OpenSession()
+	if err != nil {
 		return err
 	}
-	lifecycle.watchExit.Do(host.WatchExit)
-	s.buffer = sync.OnceValue(func() *core.SendBuffer { return awaitRank().NewSendBuffer() })
+	watchExit.Do(host.WatchExit)
 	s.handler.Store(e.hold())
 	if s.handle, err = sessions.add(s); err != nil {
 		return err
@@ -74,54 +72,29 @@ func (c *call) mpiSessionFinalize(h *handle) error {
 	if s == nil {
 		return c.err
 	}
-	var err error
-	started := rankParams.Load() != nil // until then nothing has been sent
-	if started {
-		err = s.buffer().Detach()
-	}
 	sessions.remove(*h)
 	s.handler.Load().release()
 	*h = abiSessionNull
-	lifecycle.Lock()
-	defer lifecycle.Unlock()
-	last := users.Add(-1) == 0
-	if last && started && !lifecycle.exiting {
-		lifecycle.suspended = true
-		return cmp.Or(err, instance.Idle())
-	}
-	return cmp.Or(err, depart())
+	return s.Finalize()
 }
 
 func (*call) mpiSessionGetInfo(s *session, out *handle) error {
 	return publishInfo(out, hint{"thread_level", s.threadLevel}, memoryKinds())
 }
 
-var psets = []string{"mpi://WORLD", "mpi://SELF"}
-
-// pset returns the members of a process set.
-func pset(name string) (*group.Group, error) {
-	switch {
-	case strings.EqualFold(name, psets[0]):
-		return new(group.Range(pmi.Proc{Job: job.Self().Job}, job.Size())), nil
-	case strings.EqualFold(name, psets[1]):
-		return new(group.Range(job.Self(), 1)), nil
-	}
-	return nil, errs.New(errs.Arg, "pset is %q, but the process sets are %s", name, strings.Join(psets, " and "))
-}
-
 func (*call) mpiSessionGetNumPsets(_ *session, _ *info, n *int32) error {
-	return store(n, int32(len(psets)))
+	return store(n, int32(len(core.ProcessSets)))
 }
 
 func (c *call) mpiSessionGetNthPset(_ *session, _ *info, n int, length *int32, _ uintptr) error {
-	if n < 0 || n >= len(psets) {
-		return errs.New(errs.Arg, "n is %d, but there are %d process sets", n, len(psets))
+	if n < 0 || n >= len(core.ProcessSets) {
+		return errs.New(errs.Arg, "n is %d, but there are %d process sets", n, len(core.ProcessSets))
 	}
-	return c.putString(psets[n], 3, length)
+	return c.putString(core.ProcessSets[n], 3, length)
 }
 
 func (*call) mpiSessionGetPsetInfo(_ *session, name string, out *handle) error {
-	g, err := pset(name)
+	g, err := lifecycle.ProcessSet(name)
 	if err != nil {
 		return err
 	}
@@ -129,7 +102,7 @@ func (*call) mpiSessionGetPsetInfo(_ *session, name string, out *handle) error {
 }
 
 func (*call) mpiGroupFromSessionPset(s *session, name string, out *handle) error {
-	g, err := pset(name)
+	g, err := lifecycle.ProcessSet(name)
 	if *out = abiGroupNull; err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package capi
 
 import (
 	"errors"
-	"strconv"
 	"unsafe"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
@@ -16,7 +15,6 @@ type window struct {
 	reporter
 	labels
 	session *session
-	hints   info
 	// The predefined attributes point to the last four.
 	base                uintptr
 	size                int
@@ -30,7 +28,7 @@ func (c *call) win(i int) *window { return c.winAt(i, c.handle(i)) }
 // winAt returns the window h, which argument i gave, and has it hear of the call's errors.
 func (c *call) winAt(i int, h handle) *window {
 	switch w := windows.get(h); {
-	case users.Load() == 0:
+	case !lifecycle.Running():
 		c.err = notRunning()
 	case w == nil:
 		c.badHandle(errs.Win, i, h, abiWinNull, "window")
@@ -41,18 +39,9 @@ func (c *call) winAt(i int, h handle) *window {
 	return nil
 }
 
-// windowHints are the standard's, with their defaults. None makes a window faster, so they are
-// only kept and reported.
-var windowHints = []hint{
-	{"no_locks", "false"}, {"accumulate_ordering", "rar,raw,war,waw"}, {"accumulate_ops", "same_op_no_op"},
-	{"mpi_accumulate_granularity", "0"}, {"same_size", "false"}, {"same_disp_unit", "false"},
-}
-
-const apartKey = "alloc_shared_noncontig"
-
 // newWindow stores the address of the window's memory in base, unless that is nil.
 func newWindow(m *comm, f *info, config rma.Config, base *uintptr, out *handle) (err error) {
-	config.CNumbers, config.Apart = host, f.word(apartKey) == "true"
+	config.CNumbers, config.Hints = host, f.word
 	w := &window{session: m.session, size: int(config.Size), unit: int32(config.Unit), model: abiWinUnified}
 	w.flavor, *out = abiWinFlavorCreate+int32(config.Flavor), abiWinNull
 	if w.Window, err = rma.NewWindow(m.Comm, config); err != nil {
@@ -63,10 +52,6 @@ func newWindow(m *comm, f *info, config rma.Config, base *uintptr, out *handle) 
 		return errors.Join(err, freeErr)
 	}
 	w.handler.Store(errorsAreFatal)
-	for _, h := range append([]hint{memoryKinds(), {apartKey, strconv.FormatBool(config.Apart)}}, windowHints...) {
-		w.hints.set(h.key, h.value)
-	}
-	w.setHints(f)
 	if base != nil {
 		*base = addressOf(w.Memory())
 		w.base = *base
@@ -164,20 +149,19 @@ func (*call) mpiWinGetGroup(w *window, out *handle) error {
 	return publishGroup(*w.Group(), w.session, out)
 }
 
-func (w *window) setHints(f *info) {
-	for _, h := range windowHints {
-		if value := f.word(h.key); value != "" {
-			w.hints.set(h.key, value)
-		}
-	}
-}
-
 func (*call) mpiWinSetInfo(w *window, f *info) error {
-	w.setHints(f)
+	w.SetHints(f.word)
 	return nil
 }
 
-func (*call) mpiWinGetInfo(w *window, out *handle) error { return publishInfo(out, w.hints.all()...) }
+func (*call) mpiWinGetInfo(w *window, out *handle) error {
+	hints := []hint{memoryKinds()}
+	for _, h := range w.Hints() {
+		hints = append(hints, hint{h.Key, h.Value})
+	}
+	return publishInfo(out, hints...)
+}
+
 func (*call) mpiWinSetName(w *window, name string) error { return w.setName(name) }
 
 func (c *call) mpiWinGetName(h handle, out text, length *int32) error {

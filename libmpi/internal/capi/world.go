@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 
@@ -12,104 +13,75 @@ import (
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
+	"github.com/covey-mpi/covey/internal/tools/check"
 	"github.com/covey-mpi/covey/libmpi/internal/headroom"
 )
 
-// The rank starts with MPI_Init or the first session. It then lasts as long as the process, since
-// a session may open at any later time and must find its peers as they were.
 var (
-	instance   *core.Instance                 // see awaitRank
-	job        pmi.Client                     // set when start returns, which may be before there is an instance
+	lifecycle  core.Lifecycle
+	instance   *core.Instance                 // a call that has no communicator uses awaitRank
 	rankParams atomic.Pointer[param.Registry] // nil until the rank has started
-	users      atomic.Int32                   // the open sessions, and one more between MPI_Init and MPI_Finalize
 	// These change only in MPI_Init and MPI_Finalize, when no other thread may use them.
 	world, self *comm
 	threadLevel int32 = abiThreadMultiple
-	finalized   atomic.Bool
 )
-
-var lifecycle struct {
-	sync.Mutex
-	suspended bool // the job knows that this process may exit
-	exiting   bool
-	watchExit sync.Once
-}
 
 var threadLevels = map[int]btl.ThreadLevel{
 	abiThreadSingle: btl.ThreadSingle, abiThreadFunneled: btl.ThreadFunneled,
 	abiThreadSerialized: btl.ThreadSerialized, abiThreadMultiple: btl.ThreadMultiple,
 }
 
-// notRunning returns the error for a call that neither MPI_Init nor a session covers, or nil.
-func notRunning() error {
-	switch {
-	case users.Load() > 0:
-		return nil
-	case finalized.Load():
-		return errs.New(errs.Other, "MPI_Finalize has already been called")
-	}
-	return errs.New(errs.Other, "MPI_Init has not been called, and no session is open")
+func notRunning() error         { return lifecycle.CheckRunning() }
+func awaitRank() *core.Instance { return lifecycle.Rank() }
+
+// rankEnviron puts the library's own prefix first, so that mpirun's outranks it.
+func rankEnviron() []string {
+	return append([]string{param.EnvInstallPrefix + "=" + filepath.Dir(filepath.Dir(host.LibraryPath()))}, host.Environ()...)
 }
 
-// enter adds a user of the rank. It needs the lifecycle's lock.
-func enter(threads btl.ThreadLevel, session bool) (err error) {
-	switch {
-	case instance == nil && pending.Load() == nil:
-		err = start(threads, session)
-	case lifecycle.suspended:
-		lifecycle.suspended, err = false, instance.Resume()
+// startEnviron is C's environment as the rank started. It is read on the program's thread.
+var startEnviron = sync.OnceValue(rankEnviron)
+
+// prepareStart comes before each call that may start the rank.
+func prepareStart() {
+	if lifecycle.Launcher() == nil {
+		startEnviron()
+		host.Flush()
 	}
-	if err == nil {
-		users.Add(1)
-	}
-	return err
+}
+
+func start(threads btl.ThreadLevel, session func(pmi.Client)) (*core.Instance, error) {
+	return startRank(core.Config{
+		Environ: startEnviron(), Threads: threads, Session: session,
+		Caller: caller, Callers: host.Calls, CThreads: true, BeforeSleep: beforeSleep, Guard: guardHelper,
+	})
+}
+
+func useRank(rank *core.Instance) {
+	instance = rank
+	observed.Store(rank.Calls())
+	rankParams.Store(rank.Params())
+	checker = check.Of(rank)
+	gpus.use(rank.Accelerator())
+	describeJob(rank.Job(), startEnviron())
 }
 
 // Exit runs as a process that has opened a session exits with status 0.
 func Exit() {
 	headroom.Reserve()
-	// Another thread that holds the lock may be waiting for ever, and exit must not.
-	if !lifecycle.TryLock() {
-		return
-	}
-	defer lifecycle.Unlock()
-	lifecycle.exiting = true
-	if err := depart(); err != nil {
+	if err := lifecycle.Exit(); err != nil {
 		fatal(int(errs.ClassOf(err)), err)
 	}
 }
 
-// depart keeps an exiting process until its peers need it no more. Ending a session cannot do
-// that, since the peers' own sessions may stay open. It needs the lifecycle's lock.
-func depart() error {
-	if !lifecycle.exiting || users.Load() > 0 {
-		return nil
-	}
-	awaitRank()
-	if lifecycle.suspended && instance.Resume() != nil {
-		return nil //nolint:nilerr // another launcher has already let the process go
-	}
-	host.Flush()
-	conclude()
-	lifecycle.suspended = true
-	return cmp.Or(instance.Leave(), instance.Fence(), instance.Suspend())
-}
-
 // Every thread level is supported at no cost, so a program gets the one that it asks for.
 func (*call) mpiInitThread(_ *int32, _ uintptr, required int, provided *int32) error {
-	lifecycle.Lock()
-	defer lifecycle.Unlock()
-	if world != nil || finalized.Load() {
-		return errs.New(errs.Other, "MPI can be initialized only once")
-	}
 	threads, known := threadLevels[required]
 	if !known {
 		return errs.New(errs.Arg, "required is %d, which is no thread level", required)
 	}
-	if err := enter(threads, false); err != nil {
-		return err
-	}
-	if err := awaitRank().AwaitWorld(); err != nil {
+	prepareStart()
+	if err := lifecycle.Init(threads); err != nil {
 		return err
 	}
 	threadLevel, *provided = int32(required), int32(required)
@@ -133,23 +105,16 @@ func (*call) mpiFinalize() error {
 		}
 	}
 	host.Flush()
-	if users.Load() == 1 {
-		conclude()
-		if err := instance.Leave(); err != nil {
-			return err
-		}
+	err := lifecycle.Finalize()
+	if lifecycle.Finalized() {
+		world, self = nil, nil
 	}
-	if err := instance.Fence(); err != nil {
-		return err
-	}
-	lifecycle.Lock()
-	defer lifecycle.Unlock()
-	world, self = nil, nil
-	finalized.Store(true)
-	if lifecycle.suspended = users.Add(-1) == 0; lifecycle.suspended {
-		return instance.Suspend()
-	}
-	return nil
+	return err
+}
+
+func departing() {
+	host.Flush()
+	conclude()
 }
 
 func (*call) mpiQueryThread(provided *int32) error {
@@ -159,7 +124,7 @@ func (*call) mpiQueryThread(provided *int32) error {
 
 func (*call) mpiAbort(_ handle, code int) error {
 	host.Flush()
-	if job != nil {
+	if job := lifecycle.Launcher(); job != nil {
 		job.Abort(pmi.ExitStatus(code), fmt.Sprintf("called MPI_Abort with code %d", code))
 	}
 	fmt.Fprintf(os.Stderr, "covey: MPI_Abort was called with code %d\n", code)
@@ -173,7 +138,7 @@ func fatal(code int, err error) {
 	host.Flush()
 	if instance != nil {
 		instance.AbortOn(code, err)
-	} else if job != nil {
+	} else if job := lifecycle.Launcher(); job != nil {
 		job.Abort(pmi.ExitStatus(code), fmt.Sprintf("failed: %v", err))
 	}
 	fmt.Fprintln(os.Stderr, "covey:", err)
