@@ -3,6 +3,7 @@
 package components
 
 import (
+	"github.com/covey-mpi/covey/internal/base/descriptor"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/dpm"
 	"github.com/covey-mpi/covey/internal/mca/accelerator"
@@ -50,6 +51,10 @@ func All() core.Components {
 // Start makes this process a rank of the job that config.Environ describes, with all the
 // components. If it has joined a job and then cannot start, it ends that job.
 func Start(config core.Config) (*core.Instance, error) {
+	// With fewer, Go's poller would crash the process, or a transport would decline and leave peers out of reach.
+	if err := descriptor.Require(12); err != nil {
+		return nil, err
+	}
 	var err error
 	if config.PMI, err = pmi.Connect(config.Environ, config.Session != nil); err != nil {
 		return nil, err

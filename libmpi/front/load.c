@@ -2,6 +2,7 @@
  * hazard behind each step. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <errno.h>
 #include <limits.h>
 #include <pthread.h>
 #include <signal.h>
@@ -9,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -49,6 +51,12 @@ static void check_address_space(void) {
         cannot_load("it reserves 1.6 GB of address space, which it does not touch; raise ulimit -v to 2 GB or more");
 }
 
+static void check_descriptors(void) {
+    int fd = eventfd(0, EFD_CLOEXEC);
+    if (fd >= 0) close(fd);
+    else if (errno == EMFILE) cannot_load("too many open files; raise ulimit -n");
+}
+
 /* Only the forking thread lives on in the child, without the threads that Go needs. */
 static void after_fork(void) {
     forked = true;
@@ -66,6 +74,7 @@ static void detach_thread(void *stack) {
 static void load(void) {
     covey_refuse_second_mpi();
     check_address_space();
+    check_descriptors();
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     covey_save_signals();

@@ -29,3 +29,15 @@ func Explain(err error) error {
 	}
 	return explained{fmt.Errorf("%w; the process may have %d descriptors, so raise ulimit -n", err, limit.Cur)}
 }
+
+// Require returns an explained error unless the process can open n more descriptors.
+func Require(n int) error {
+	for range n {
+		fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+		if err != nil {
+			return Explain(fmt.Errorf("%d free descriptors are needed: %w", n, err))
+		}
+		defer unix.Close(fd)
+	}
+	return nil
+}

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/covey-mpi/covey/internal/base/descriptor"
 	"github.com/covey-mpi/covey/internal/base/shm"
 )
 
@@ -121,6 +122,8 @@ func Dial(ctx context.Context, name string) (*Conn, error) {
 func (s secret) find(ctx context.Context, addresses []string) (*Conn, error) {
 	if conn, err := shm.Dial(s.socket()); err == nil {
 		return s.call(ctx, conn)
+	} else if descriptor.Exhausted(err) {
+		return nil, err
 	}
 	failure := errors.New("the port is not open on this host")
 	for _, address := range addresses {
