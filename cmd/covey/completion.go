@@ -38,7 +38,7 @@ func printCompletions(line string, frameworks []*param.Framework) {
 }
 
 func complete(line string, frameworks []*param.Framework) launch.Completion {
-	// The mark makes a word of the nothing after a space, and is lost in a quote that is still open.
+	// With the mark, a line that ends in a space has an empty last word. If a quote is still open, Split drops the mark.
 	const mark = "\x00"
 	words, _ := shlex.Split(line + mark)
 	if len(words) < 2 || !strings.HasSuffix(words[len(words)-1], mark) {

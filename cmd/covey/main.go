@@ -46,13 +46,13 @@ func commandNamed(name string) (command string, ok bool) {
 	return command, ok
 }
 
-// roles are the arguments with which Covey starts this program itself, under any name.
-var roles = []string{launch.DaemonFlag, daemon.HeartbeatFlag, ports.LauncherFlag}
+// internalFlags are the arguments with which Covey starts this program itself, under any name.
+var internalFlags = []string{launch.DaemonFlag, daemon.HeartbeatFlag, ports.LauncherFlag}
 
 func main() {
 	name, args := filepath.Base(os.Args[0]), os.Args[1:]
 	command, ok := commandNamed(name)
-	if !ok && len(args) > 0 || len(args) == 1 && slices.Contains(roles, args[0]) {
+	if !ok && len(args) > 0 || len(args) == 1 && slices.Contains(internalFlags, args[0]) {
 		command, args = args[0], args[1:]
 	}
 	if err := run(command, args); err != nil {

@@ -14,8 +14,8 @@ var cases = map[string]struct {
 }{
 	"latency":    {run: (*bench).latency, batch: 2},
 	"strided":    {run: (*bench).strided, batch: 2, setUp: (*bench).makeColumn},
-	"persistent": {run: (*bench).persistent, batch: 2, setUp: (*bench).makePlan},
-	"threads":    {run: (*bench).threads, batch: 8 * threads, setUp: (*bench).makeLanes},
+	"persistent": {run: (*bench).persistent, batch: 2, setUp: (*bench).makePersistent},
+	"threads":    {run: (*bench).threads, batch: 8 * threads, setUp: (*bench).makeComms},
 	"stream":     {run: (*bench).stream, batch: window},
 	"match":      {run: (*bench).match, batch: depth},
 	"barrier":    {run: (*bench).barrier, batch: 2},
@@ -85,18 +85,18 @@ func (b *bench) strided(n int) {
 	}
 }
 
-func (b *bench) makeLanes() {
-	for t := range b.lanes {
-		b.lanes[t] = must(b.world.Dup())
+func (b *bench) makeComms() {
+	for t := range b.comms {
+		b.comms[t] = must(b.world.Dup())
 	}
 }
 
 func (b *bench) threads(n int) {
-	var lanes sync.WaitGroup
-	for _, lane := range b.lanes {
-		lanes.Go(func() { b.bounce(n/threads, make([]byte, 8, 128), lane) }) // a cache line of its own, as a stack gives
+	var running sync.WaitGroup
+	for _, comm := range b.comms {
+		running.Go(func() { b.bounce(n/threads, make([]byte, 8, 128), comm) }) // a cache line of its own, as a stack gives
 	}
-	lanes.Wait()
+	running.Wait()
 }
 
 // stream sends one-way windows of nonblocking messages: message rate when small, bandwidth when large.
@@ -159,8 +159,8 @@ func doubles(p []byte) []float64 {
 	return unsafe.Slice((*float64)(unsafe.Pointer(&p[0])), len(p)/8)
 }
 
-func (b *bench) makePlan() {
-	b.plan = must(mpi.AllreduceInit(b.world, doubles(b.out[:b.bytes]), doubles(b.in[:b.bytes]), mpi.Sum))
+func (b *bench) makePersistent() {
+	b.allreduceInit = must(mpi.AllreduceInit(b.world, doubles(b.out[:b.bytes]), doubles(b.in[:b.bytes]), mpi.Sum))
 }
 
 func (b *bench) allreduce(n int)  { b.sum(n, false) }
@@ -175,7 +175,7 @@ func (b *bench) sum(n int, persistent bool) {
 			x[at] = float64(i + b.rank + at)
 		}
 		if persistent {
-			must(must(b.plan.Start()).Wait())
+			must(must(b.allreduceInit.Start()).Wait())
 		} else {
 			check(mpi.Allreduce(b.world, x, y, mpi.Sum))
 		}

@@ -35,10 +35,10 @@ type bench struct {
 	world             *mpi.Comm
 	rank, size, bytes int
 	out, in           []byte
-	lanes             [threads]*mpi.Comm
+	comms             [threads]*mpi.Comm
 	column            mpi.Buffer[float64]
 	withHoles         bool
-	plan              *mpi.Persistent
+	allreduceInit     *mpi.Persistent
 	counter           *mpi.Window[int64]
 	counted           int64
 	requests          [depth]mpi.Request
@@ -57,7 +57,8 @@ func run(world *mpi.Comm) (err error) {
 	}
 	b := &bench{world: world, rank: world.Rank(), size: world.Size(), bytes: 8}
 	if args[1] != "" {
-		if b.bytes, err = strconv.Atoi(args[1]); err != nil || b.bytes < 1 {
+		b.bytes, err = strconv.Atoi(args[1])
+		if err != nil || b.bytes < 1 {
 			return fmt.Errorf("BYTES is %q, not a positive number", args[1])
 		}
 	}

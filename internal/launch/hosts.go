@@ -168,7 +168,7 @@ func (r *roster) pool(entries []mapping.Entry, strict bool, policy mapping.Polic
 	pool := &mapping.Pool{Strict: strict}
 	if !policy.Rankfile {
 		for _, e := range entries {
-			pool.Offers = append(pool.Offers, mapping.Offer{Host: r.number(e), Slots: e.Slots, MaxSlots: e.MaxSlots})
+			pool.Allotments = append(pool.Allotments, mapping.Allotment{Host: r.number(e), Slots: e.Slots, MaxSlots: e.MaxSlots})
 		}
 		return pool, nil
 	}
@@ -188,7 +188,7 @@ func (r *roster) pool(entries []mapping.Entry, strict bool, policy mapping.Polic
 			}
 			pin.Entry = entries[pin.Relative]
 		}
-		pool.Offers = append(pool.Offers, mapping.Offer{Host: r.number(pin.Entry), Slots: 1, Cores: pin.Slot})
+		pool.Allotments = append(pool.Allotments, mapping.Allotment{Host: r.number(pin.Entry), Slots: 1, Cores: pin.Slot})
 	}
 	return pool, err
 }

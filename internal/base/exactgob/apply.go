@@ -9,7 +9,7 @@ import (
 )
 
 // apply patches v, which can be set. Its type may differ from the sender's as far as gob allows,
-// so what it has no place for is passed over.
+// so the patch of a field that v lacks is ignored.
 func (p *patch) apply(v reflect.Value) error {
 	for level := 0; v.Kind() == reflect.Pointer; level++ {
 		if v.IsNil() && level >= p.Pointers {

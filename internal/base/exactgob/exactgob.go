@@ -13,8 +13,8 @@ import (
 	"reflect"
 )
 
-// parcel lets gob carry what it takes only as a field, such as a nil pointer or an interface.
-type parcel[T any] struct{ Value T }
+// wrapper lets gob carry a value that it accepts only as a field, such as a nil pointer or an interface.
+type wrapper[T any] struct{ Value T }
 
 // patch restores one value and those inside it.
 type patch struct {
@@ -32,7 +32,7 @@ type patch struct {
 
 // Encode returns the bytes of a value. One that refers to itself is an error.
 func Encode[T any](value T) ([]byte, error) {
-	sent := parcel[T]{value}
+	sent := wrapper[T]{value}
 	var f finder
 	p := f.find(reflect.ValueOf(&sent.Value).Elem(), true)
 	if f.err != nil {
@@ -49,7 +49,7 @@ func Encode[T any](value T) ([]byte, error) {
 
 // Decode is the inverse of Encode.
 func Decode[T any](data []byte) (T, error) {
-	var got parcel[T]
+	var got wrapper[T]
 	in := bytes.NewReader(data)
 	decoder := gob.NewDecoder(in)
 	if err := decoder.Decode(&got); err != nil || in.Len() == 0 {

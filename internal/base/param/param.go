@@ -86,7 +86,7 @@ type Param struct {
 	Synonyms    []Synonym
 	DefaultOnly bool // it reports a fact, and no source can change it
 
-	// Check, if set, vets the canonical spelling of a value.
+	// Check, if set, validates the canonical spelling of a value.
 	Check func(text string) error
 }
 
@@ -190,7 +190,7 @@ func parseInteger(word string) (int64, error) {
 func List(text string) []string {
 	var items []string
 	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		if item := strings.TrimSpace(item); item != "" {
 			items = append(items, item)
 		}
 	}

@@ -25,7 +25,7 @@ type Component struct {
 // Describe returns c, for the types that embed it.
 func (c *Component) Describe() *Component { return c }
 
-// Described is a framework's own component type.
+// Described is any framework's component type, which embeds Component.
 type Described interface{ Describe() *Component }
 
 // Framework describes a family of interchangeable components, or just a group of parameters.
@@ -90,7 +90,7 @@ func (r *Registry) Names(framework, component string) bool {
 	return !list.exclude && slices.Contains(list.names, component)
 }
 
-// Verbose reports whether the user has asked how the framework chooses.
+// Verbose reports whether the user has asked to see how the framework chooses its components.
 func (r *Registry) Verbose(framework string) bool {
 	f, _ := r.filter(framework)
 	return r.Int(f.verbose) > 0

@@ -139,7 +139,7 @@ func filesFor(environ []string, direct []setting) []paramFile {
 			files = append(files, paramFile{Source{Origin: origin, Path: path}, true})
 		}
 	}
-	usual := func(origin Origin, root, path string) {
+	addDefault := func(origin Origin, root, path string) {
 		if root != "" {
 			files = append(files, paramFile{Source: Source{Origin: origin, Path: filepath.Join(root, path)}})
 		}
@@ -150,15 +150,15 @@ func filesFor(environ []string, direct []setting) []paramFile {
 	case "none":
 		return files
 	case "":
-		usual(FromSystemFile, prefix, "etc/openmpi-mca-params.conf")
+		addDefault(FromSystemFile, prefix, "etc/openmpi-mca-params.conf")
 		// In a container or after su, HOME may be closed to this user, or be no folder.
 		if home := Getenv(environ, "HOME"); visible(filepath.Join(home, ".openmpi")) {
-			usual(FromUserFile, home, ".openmpi/mca-params.conf")
+			addDefault(FromUserFile, home, ".openmpi/mca-params.conf")
 		}
 	default:
 		add(FromUserFile, strings.ReplaceAll(list, ":", ","))
 	}
-	usual(FromOverrideFile, prefix, "etc/openmpi-mca-params-override.conf")
+	addDefault(FromOverrideFile, prefix, "etc/openmpi-mca-params-override.conf")
 	return files
 }
 

@@ -45,7 +45,7 @@ func (l Listener) Next() (Conn, error) {
 		if err != nil {
 			return Conn{}, err
 		}
-		if conn, err := vet(c.(*net.UnixConn)); err == nil {
+		if conn, err := checkUser(c.(*net.UnixConn)); err == nil {
 			return conn, nil
 		}
 	}
@@ -62,12 +62,12 @@ func Dial(name string) (Conn, error) {
 		if err != nil {
 			return Conn{}, descriptor.Explain(err)
 		}
-		return vet(c)
+		return checkUser(c)
 	}
 }
 
-// vet closes c unless its peer runs as this user.
-func vet(c *net.UnixConn) (Conn, error) {
+// checkUser closes c unless its peer runs as this user.
+func checkUser(c *net.UnixConn) (Conn, error) {
 	var peer *unix.Ucred
 	raw, err := c.SyscallConn()
 	if err == nil {

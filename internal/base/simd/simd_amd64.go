@@ -34,7 +34,7 @@ func Gather(dst, src unsafe.Pointer, count, size, stride int) int {
 }
 
 // Move copies the start of src to dst, which is no shorter, and returns how many bytes it has done.
-// It clears the first of every 64 bytes of src behind it, which takes their cache line for this core.
+// It zeroes one byte in each cache line of src that it has read, so that this core owns the line alone.
 func Move(dst, src []byte) int {
 	if !hasAVX2 || len(src) < 64 {
 		return 0
@@ -42,7 +42,8 @@ func Move(dst, src []byte) int {
 	return moveAVX2(&dst[:len(src)][0], &src[0], len(src)&^63)
 }
 
-// These return their last argument, which is a positive multiple of their step, or 0 if they lack the kernel.
+// The last argument of these is a positive multiple of their vector step. They return it, or 0 if they
+// have no kernel for the operation or the size.
 
 //go:noescape
 func combineAVX2(k Kernel, dst, a, b unsafe.Pointer, size int) int

@@ -12,7 +12,7 @@ func Range(size, start, length int64) Axis {
 	return Axis{Size: size, Start: start, Length: length, Period: max(length, 1), End: start + length}
 }
 
-// Cyclic returns the axis that one of several processes gets when they are dealt blocks of a length in turn.
+// Cyclic returns the axis that one of several processes gets in a block-cyclic distribution with blocks of a length.
 func Cyclic(size, length, process, processes int64) Axis {
 	// Anything past the end of the dimension is as good as its end.
 	within := func(n int64) int64 {

@@ -2,7 +2,7 @@ package datatype
 
 import "unsafe"
 
-// Buffer is the data of a call: a stretch of the packed stream of a type's instances at an
+// Buffer is the data of a call: a range of the packed stream of a type's instances at an
 // address. The zero Buffer is empty. It has four words so that it travels in registers.
 type Buffer struct {
 	// base is the lowest byte of the first instance. The origin of a type's displacements may lie
@@ -41,7 +41,7 @@ func (t *Type) At(base unsafe.Pointer, displacement, count int64) Buffer {
 // Size returns the bytes of data.
 func (b Buffer) Size() int64 { return b.size }
 
-// Contiguous reports whether the data is one stretch of the host's memory, which Bytes returns.
+// Contiguous reports whether the data is one block of the host's memory, which Bytes returns.
 func (b Buffer) Contiguous() bool { return b.layout == nil }
 
 // Bytes returns the memory of a contiguous buffer.
@@ -94,7 +94,7 @@ func (b Buffer) walk(packed []byte, offset int64, packing bool) {
 	}
 }
 
-// instances returns the run of as many as hold some packed bytes.
+// instances returns a run of enough instances of t to hold this many packed bytes.
 func (t *Type) instances(bytes int64) run {
 	r := run{count: (bytes-1)/t.size + 1, stride: t.extent(), size: t.size, body: t.runs}
 	if t.solid() {

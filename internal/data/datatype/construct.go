@@ -78,7 +78,7 @@ func (b *builder) finish(t *Type) (*Type, error) {
 	return t, nil
 }
 
-// solid reports whether one instance is one stretch of memory, in order.
+// solid reports whether one instance is one contiguous block, in order.
 func (t *Type) solid() bool { return len(t.runs) == 1 && t.runs[0].solid() }
 
 // empty reports whether t adds nothing to a type that contains it, not even bounds.
@@ -97,12 +97,12 @@ func (b *builder) layOut(t *Type, count, stride int64) Type {
 	if count == 0 || t.empty() {
 		return r
 	}
-	reach := b.multiply(count-1, stride)
-	stretch := func(s span) span { return span{b.add(s.low, min(reach, 0)), b.add(s.high, max(reach, 0))} }
-	r.size, r.bounds, r.resized = b.multiply(count, t.size), stretch(t.bounds), t.resized
+	last := b.multiply(count-1, stride)
+	widen := func(s span) span { return span{b.add(s.low, min(last, 0)), b.add(s.high, max(last, 0))} }
+	r.size, r.bounds, r.resized = b.multiply(count, t.size), widen(t.bounds), t.resized
 	if t.size > 0 {
 		r.elements, r.external = count*t.elements, b.multiply(count, t.external)
-		r.data, r.runs = stretch(t.data), repeatRuns(t.runs, t.size, count, stride)
+		r.data, r.runs = widen(t.data), repeatRuns(t.runs, t.size, count, stride)
 	}
 	return r
 }

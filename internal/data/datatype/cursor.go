@@ -29,17 +29,22 @@ func (c *cursor) walk(runs []run, offset, skip int64) {
 			c.run(r, offset, 0)
 			continue
 		}
-		// An irregular type is mostly such runs.
-		if c.block(offset+r.offset, r.size); r.count == 2 {
+		// An irregular type is mostly runs of one or two blocks, so these skip the general path.
+		c.block(offset+r.offset, r.size)
+		if r.count == 2 {
 			c.block(offset+r.offset+r.stride, r.size)
 		}
 	}
 }
 
+// run copies as much of r as there is room for: the rest of a repetition that skip ends in, then whole
+// repetitions, and then the start of one more.
 func (c *cursor) run(r *run, offset, skip int64) {
 	var i int64
-	if offset += r.offset; skip > 0 {
-		if i, skip = skip/r.size, skip%r.size; skip > 0 {
+	offset += r.offset
+	if skip > 0 {
+		i, skip = skip/r.size, skip%r.size
+		if skip > 0 {
 			c.repetition(r, offset+r.place(i), skip)
 			i++
 		}
@@ -53,7 +58,8 @@ func (c *cursor) run(r *run, offset, skip int64) {
 	} else {
 		c.repetitions(r, offset+i*r.stride, whole)
 	}
-	if i += whole; i < r.count && c.at < c.limit {
+	i += whole
+	if i < r.count && c.at < c.limit {
 		c.repetition(r, offset+r.place(i), 0)
 	}
 }
@@ -68,13 +74,13 @@ func (c *cursor) repetition(r *run, offset, skip int64) {
 }
 
 // A small body that repeats, such as a struct in an array, is copied a field at a time, so that
-// the work of finding a field is shared by a tile of repetitions. A tile stays in the first cache.
+// the work of finding a field is shared by a tile of repetitions. A tile stays in the L1 cache.
 const (
 	smallBody = 128
 	tile      = 64
 )
 
-// repetitions copies count whole ones.
+// repetitions copies count whole repetitions of r, the first of them at an offset.
 func (c *cursor) repetitions(r *run, offset, count int64) {
 	switch {
 	case count == 0:
@@ -114,7 +120,8 @@ func (c *cursor) fields(runs []run, offset, at int64, s spacing) {
 // block copies the next size bytes of the stream.
 func (c *cursor) block(offset, size int64) {
 	dst, src := unsafe.Add(c.base, offset), unsafe.Add(c.packed, c.at)
-	if c.at += size; c.packing {
+	c.at += size
+	if c.packing {
 		dst, src = src, dst
 	}
 	switch size {
@@ -162,7 +169,8 @@ func copyListed[B any](c *cursor, offset int64, places []int64) {
 		return
 	}
 	base, packed := c.base, unsafe.Slice((*B)(unsafe.Add(c.packed, c.at)), len(places))
-	if c.at += int64(len(places)) * int64(unsafe.Sizeof(packed[0])); c.packing {
+	c.at += int64(len(places)) * int64(unsafe.Sizeof(packed[0]))
+	if c.packing {
 		for i, place := range places {
 			packed[i] = *(*B)(unsafe.Add(base, offset+place))
 		}

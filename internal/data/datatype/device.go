@@ -11,15 +11,15 @@ import (
 )
 
 // A buffer in GPU memory is one whose layout names a device. It is never Contiguous, so code that
-// knows nothing of GPUs reaches it only through Pack, Unpack and Copy. If it is one stretch of
-// memory, its layout is that of bytes from address zero and its skip is its address.
+// knows nothing of GPUs reaches it only through Pack, Unpack and Copy. If its data is one
+// block, its base is nil, its layout is that of plain bytes, and its skip is the block's address.
 
 // DeviceError is the panic of a Pack, Unpack or Copy that the GPU's driver has refused.
 type DeviceError struct{ Err error }
 
 func (e DeviceError) Error() string { return fmt.Sprintf("copying GPU memory: %v", e.Err) }
 
-// Address returns that of the lowest byte of the first instance, in a buffer of the host's.
+// Address returns the address of the first instance's lowest byte, for a buffer in host memory.
 func (b Buffer) Address() uintptr { return uintptr(b.base) }
 
 // On returns a buffer, which is not empty, as one in the memory of a device.
@@ -39,8 +39,8 @@ func (b Buffer) Device() *accelerator.Device {
 	return b.layout.device
 }
 
-// Stretch returns the address of a buffer that is one stretch of GPU memory, or 0.
-func (b Buffer) Stretch() uintptr {
+// DeviceAddress returns the address of a buffer that is one block of GPU memory, or 0.
+func (b Buffer) DeviceAddress() uintptr {
 	if b.base != nil {
 		return 0
 	}
@@ -49,31 +49,32 @@ func (b Buffer) Stretch() uintptr {
 
 var plainBytes = Basic(Byte, 1, 1)
 
-// twins holds the one layout for each type and device, so that equal buffers compare equal.
-var twins sync.Map
+// deviceLayouts holds the one layout for each type and device, so that equal buffers compare equal.
+var deviceLayouts sync.Map
 
-type twinKey struct {
+type layoutKey struct {
 	host   weak.Pointer[Type]
 	device *accelerator.Device
 }
 
 func (t *Type) on(device *accelerator.Device) *Type {
-	key := twinKey{weak.Make(t), device}
-	twin, found := twins.Load(key)
+	key := layoutKey{weak.Make(t), device}
+	layout, found := deviceLayouts.Load(key)
 	if !found {
 		like := *t
 		like.device = device
-		if twin, found = twins.LoadOrStore(key, &like); !found {
-			runtime.AddCleanup(t, func(key twinKey) { twins.Delete(key) }, key)
+		layout, found = deviceLayouts.LoadOrStore(key, &like)
+		if !found {
+			runtime.AddCleanup(t, func(key layoutKey) { deviceLayouts.Delete(key) }, key)
 		}
 	}
-	return twin.(*Type)
+	return layout.(*Type)
 }
 
-// Stage starts the copy between all of a device's buffer and the stage of c, which can hold it.
+// Stage starts the copy between all of b, which is on a device, and c.Stage, which is large enough.
 func (b Buffer) Stage(c *accelerator.Copy) {
 	t, w := b.layout, rowWalker{c, b.size}
-	if address := b.Stretch(); address != 0 {
+	if address := b.DeviceAddress(); address != 0 {
 		c.Add(accelerator.Rows{Address: address, Width: b.size, Count: 1})
 		return
 	}
@@ -142,27 +143,27 @@ func (b Buffer) walkDevice(packed []byte, offset int64, packing bool) {
 // download returns a complete copy whose stage holds b.
 func (b Buffer) download() *accelerator.Copy {
 	c, err := b.Device().Begin(accelerator.ToHost)
-	insist(err)
+	must(err)
 	b.Stage(c)
-	insist(c.Wait())
+	must(c.Wait())
 	return c
 }
 
 func (b Buffer) upload(packed []byte) {
 	c, err := b.Device().Begin(accelerator.ToDevice)
-	insist(err)
+	must(err)
 	copy(c.Stage, packed)
 	b.Stage(c)
-	insist(c.Wait())
+	must(c.Wait())
 	c.Free()
 }
 
 // copyFromDevice is Copy when dst is not Contiguous.
 func copyFromDevice(dst, src Buffer) {
-	if dst.Stretch() != 0 && src.Stretch() != 0 {
-		c, err := dst.Device().BeginAcross(dst.Stretch(), src.Stretch(), src.size)
-		insist(err)
-		insist(c.Wait())
+	if dst.DeviceAddress() != 0 && src.DeviceAddress() != 0 {
+		c, err := dst.Device().BeginAcross(dst.DeviceAddress(), src.DeviceAddress(), src.size)
+		must(err)
+		must(c.Wait())
 		c.Free()
 		return
 	}
@@ -174,7 +175,7 @@ func copyFromDevice(dst, src Buffer) {
 	}
 }
 
-func insist(err error) {
+func must(err error) {
 	if err != nil {
 		panic(DeviceError{err})
 	}

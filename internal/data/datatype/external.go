@@ -15,7 +15,7 @@ func (t *Type) ExternalSize() int64 { return t.external }
 // PackExternal fills dst with count instances of t in external32. An integer that is narrower
 // there loses its high bytes.
 func (t *Type) PackExternal(dst []byte, src Buffer, count int64) {
-	t.pieces(dst, count, func(basic *Type, external, native []byte, offset int64) {
+	t.eachChunk(dst, count, func(basic *Type, external, native []byte, offset int64) {
 		src.Pack(native, offset)
 		basic.eachNumber(external, native, basic.encode)
 	})
@@ -23,21 +23,21 @@ func (t *Type) PackExternal(dst []byte, src Buffer, count int64) {
 
 // UnpackExternal is the inverse of PackExternal.
 func (t *Type) UnpackExternal(dst Buffer, src []byte, count int64) {
-	t.pieces(src, count, func(basic *Type, external, native []byte, offset int64) {
+	t.eachChunk(src, count, func(basic *Type, external, native []byte, offset int64) {
 		basic.eachNumber(external, native, basic.decode)
 		dst.Unpack(native, offset)
 	})
 }
 
-// pieces cuts an external stream into pieces of one basic type. With each goes room for its
-// native form, and the offset of that in the packed stream.
-func (t *Type) pieces(stream []byte, count int64, visit func(basic *Type, external, native []byte, offset int64)) {
-	room := make([]byte, min(count*t.size, 8<<10))
+// eachChunk cuts an external32 stream into chunks of one basic type. With each, visit gets scratch
+// memory for the chunk's native form, and the offset of that form in the packed stream.
+func (t *Type) eachChunk(stream []byte, count int64, visit func(basic *Type, external, native []byte, offset int64)) {
+	scratch := make([]byte, min(count*t.size, 8<<10))
 	var offset int64
-	t.stretches(count, func(basic *Type, count int64) {
+	t.eachBasic(count, func(basic *Type, count int64) {
 		for count > 0 {
-			n := min(count, int64(len(room))/basic.size)
-			visit(basic, stream[:n*basic.external], room[:n*basic.size], offset)
+			n := min(count, int64(len(scratch))/basic.size)
+			visit(basic, stream[:n*basic.external], scratch[:n*basic.size], offset)
 			stream, offset, count = stream[n*basic.external:], offset+n*basic.size, count-n
 		}
 	})
@@ -121,7 +121,8 @@ func x87OfQuad(x87, quad []byte) {
 		high, carry = bits.Add64(high, 1, 0)
 		top += uint16(carry)
 	}
-	if high >>= 1; top&exponentMask != 0 {
+	high >>= 1
+	if top&exponentMask != 0 {
 		high |= integerBit
 	}
 	clear(x87)

@@ -1,10 +1,15 @@
 package datatype
 
-import "sort"
+import (
+	"cmp"
+	"iter"
+	"math"
+	"sort"
+)
 
-// Pieces visits the stretches that hold size bytes of the packed stream of t's instances, after
-// skipping some, until visit returns false. Offsets are from the origin of the first instance.
-// Stretches that touch are joined.
+// Pieces visits, in the order of packing, the contiguous pieces of memory that hold bytes skip to
+// skip+size of the packed stream of t's instances. It stops if visit returns false. Offsets are from
+// the origin of the first instance. Pieces that touch are joined.
 func (t *Type) Pieces(skip, size int64, visit func(offset, length int64) bool) {
 	switch {
 	case size <= 0 || t.size == 0:
@@ -20,7 +25,22 @@ func (t *Type) Pieces(skip, size int64, visit func(offset, length int64) bool) {
 	}
 }
 
-// piecer holds back one stretch, which the next may continue.
+// AllPieces yields the offset and the size of each piece of count instances of t.
+func (t *Type) AllPieces(count int64) iter.Seq2[int64, int64] {
+	return func(yield func(offset, size int64) bool) { t.Pieces(0, count*t.size, yield) }
+}
+
+// Memory yields the address and the size of each contiguous piece of b's data.
+func (b Buffer) Memory() iter.Seq2[uintptr, int64] {
+	return func(yield func(address uintptr, size int64) bool) {
+		t := cmp.Or(b.layout, plainBytes)
+		t.Pieces(b.skip, b.size, func(offset, size int64) bool {
+			return yield(uintptr(b.base)+uintptr(offset-t.data.low), size)
+		})
+	}
+}
+
+// piecer walks runs for Pieces. It holds back the latest piece, which the next may continue.
 type piecer struct {
 	offset, length int64
 	left           int64
@@ -34,8 +54,11 @@ func (p *piecer) walk(runs []run, offset, skip int64) {
 	}
 	for ; len(runs) > 0 && p.left > 0; runs = runs[1:] {
 		r := &runs[0]
-		i := skip / r.size
-		for skip %= r.size; i < r.count && p.left > 0; i, skip = i+1, 0 {
+		var i int64
+		if skip > 0 {
+			i, skip = skip/r.size, skip%r.size
+		}
+		for ; i < r.count && p.left > 0; i, skip = i+1, 0 {
 			if at := offset + r.offset + r.place(i); r.body != nil {
 				p.walk(r.body, at, skip)
 			} else {
@@ -46,7 +69,8 @@ func (p *piecer) walk(runs []run, offset, skip int64) {
 }
 
 func (p *piecer) add(offset, length int64) {
-	switch p.left -= length; {
+	p.left -= length
+	switch {
 	case p.offset+p.length == offset:
 		p.length += length
 	case p.length == 0 || p.visit(p.offset, p.length):
@@ -54,6 +78,15 @@ func (p *piecer) add(offset, length int64) {
 	default:
 		p.left, p.length = 0, 0
 	}
+}
+
+// Reach returns the offsets of the first byte that count instances of t touch, and of the one
+// past the last. It reports false if they are beyond any memory. Count is positive.
+func (t *Type) Reach(count int64) (low, high int64, ok bool) {
+	const limit = math.MaxInt64 / 4
+	last, ok := Multiply(count-1, t.extent())
+	ok = ok && max(last, -last, -t.data.low, t.data.high) < limit
+	return t.data.low + min(last, 0), t.data.high + max(last, 0), ok
 }
 
 // Ascending reports whether each byte of an instance lies beyond the one that is packed before it.

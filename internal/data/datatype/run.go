@@ -2,7 +2,12 @@ package datatype
 
 // run is the compiled form of a layout: count repetitions, stride bytes apart, of either size
 // bytes of memory or a body of further runs. Bodies are shared, so a type takes memory in
-// proportion to its description and not to its counts.
+// proportion to its description and not to its counts. For example, a vector of 100 blocks of 3
+// doubles, 5 doubles apart, is one run{count: 100, stride: 40, size: 24}.
+//
+// A list of runs is in the order of packing: the first has start 0, and each other has the start of
+// the one before plus that one's count*size. A body packs to size bytes. A run with places has no body.
+// A list never changes once its type is built.
 type run struct {
 	offset int64 // of the first repetition, from the start of whatever contains the run
 	count  int64
@@ -13,6 +18,7 @@ type run struct {
 	places []int64 // if not nil, where each repetition is from offset, and stride means nothing
 }
 
+// place returns the offset of repetition i from r.offset.
 func (r *run) place(i int64) int64 {
 	if r.places != nil {
 		return r.places[i]
@@ -23,9 +29,11 @@ func (r *run) place(i int64) int64 {
 // even reports whether r is evenly spaced blocks of memory.
 func (r *run) even() bool { return r.body == nil && r.places == nil }
 
+// solid reports whether r is one contiguous block.
 func (r *run) solid() bool { return r.body == nil && r.count == 1 }
 
-// repeatRuns returns runs, which pack to size bytes, repeated.
+// repeatRuns returns count repetitions, stride bytes apart, of runs that pack to size bytes. Where it
+// can, it lengthens a single run rather than nest it.
 func repeatRuns(runs []run, size, count, stride int64) []run {
 	if count == 1 {
 		return runs
@@ -44,7 +52,8 @@ func repeatRuns(runs []run, size, count, stride int64) []run {
 	return []run{r}
 }
 
-// appendRuns adds more, which packs to size bytes, at an offset. The runs so far pack to start bytes.
+// appendRuns appends more, which packs to size bytes and lies at an offset, to runs, which pack to start
+// bytes. A block that continues the last run, or its pattern, is merged into it.
 func appendRuns(runs, more []run, size, offset, start int64) []run {
 	r := more[0]
 	if len(more) > 1 {
@@ -74,7 +83,7 @@ func scatter(runs []run, size int64) []run {
 	if len(runs) < 8 {
 		return runs
 	}
-	var unit int64
+	var unit int64 // the greatest common divisor of the sizes
 	for i := range runs {
 		if !runs[i].even() {
 			return runs

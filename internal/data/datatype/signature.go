@@ -13,8 +13,8 @@ func (t *Type) BytesOf(elements int64) (bytes int64, ok bool) {
 	return t.convert(elements, (*Type).elementCount, (*Type).Size)
 }
 
-// Fit reports why b cannot take a message of this size from a rank. A short one that ends inside a basic
-// element proves that its sender used other types, but a contiguous buffer does not know its elements.
+// Fit reports why b cannot take a message of this size from a rank. A message that ends inside a basic
+// element was sent with other types. Only a buffer with a layout can tell, since no other knows its elements.
 func (b Buffer) Fit(size int64, source int32) error {
 	if size > b.size {
 		return errs.New(errs.Truncate, "the message from rank %d has %d bytes, but the receive buffer holds %d", source, size, b.size)
@@ -30,7 +30,8 @@ func (b Buffer) Fit(size int64, source int32) error {
 
 func (t *Type) elementCount() int64 { return t.elements }
 
-// convert takes the start of a stream whose length is n by one measure, and applies another.
+// convert turns a length from the start of a packed stream from one unit into another, bytes or
+// elements. It reports false if the length ends inside an element, or the result overflows.
 func (t *Type) convert(n int64, from, to func(*Type) int64) (int64, bool) {
 	if n <= 0 || from(t) == 0 {
 		return 0, n == 0
@@ -52,19 +53,57 @@ func (t *Type) convert(n int64, from, to func(*Type) int64) (int64, bool) {
 	return total, n == 0 && !b.overflow
 }
 
-// stretches calls visit for each stretch of one basic type in count instances of t, in order.
-func (t *Type) stretches(count int64, visit func(basic *Type, count int64)) {
+// eachBasic calls visit for each sequence of elements of one basic type in count instances of t, in order.
+func (t *Type) eachBasic(count int64, visit func(basic *Type, count int64)) {
 	switch {
 	case t.size == 0:
 	case t.parts == nil:
 		visit(t, count)
 	case len(t.parts) == 1:
-		t.parts[0].Type.stretches(count*t.parts[0].Count, visit)
+		t.parts[0].Type.eachBasic(count*t.parts[0].Count, visit)
 	default:
 		for range count {
 			for _, part := range t.parts {
-				part.Type.stretches(part.Count, visit)
+				part.Type.eachBasic(part.Count, visit)
 			}
 		}
 	}
+}
+
+// Element returns the basic or pair type that all of t's data is made of, or nil if there is none.
+func (t *Type) Element() *Type {
+	if t.kind != Derived {
+		return t
+	}
+	var found *Type
+	for _, part := range t.parts {
+		if part.Count == 0 || part.Type.size == 0 {
+			continue
+		}
+		element := part.Type.Element()
+		if element == nil || found != nil && !found.Alike(element) {
+			return nil
+		}
+		found = element
+	}
+	return found
+}
+
+// Alike reports whether two basic or pair types have the same arithmetic. Other may be nil.
+func (t *Type) Alike(other *Type) bool { return t == other || other != nil && t.Code() == other.Code() }
+
+// Code describes the arithmetic of a basic or pair type to another process.
+func (t *Type) Code() uint32 {
+	if t.kind == Pair {
+		return t.parts[0].Type.Code() | t.parts[len(t.parts)-1].Type.Code()<<16
+	}
+	return uint32(t.kind) | uint32(t.size)<<8
+}
+
+// FromCode returns a type that has this code, and no padding.
+func FromCode(code uint32) *Type {
+	if code>>16 != 0 {
+		return PairOf(FromCode(code&0xffff), FromCode(code>>16))
+	}
+	return Basic(Kind(code), int64(code>>8), 1)
 }

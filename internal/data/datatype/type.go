@@ -1,5 +1,6 @@
 // Package datatype describes where data lies in memory, and copies it to and from a packed
-// stream of bytes. It imports only the base and the accelerator framework.
+// stream of bytes. A constructor compiles a type to runs (run.go), which a cursor copies (cursor.go)
+// and Pieces lists (pieces.go). It imports only the base and the accelerator framework.
 package datatype
 
 import "github.com/covey-mpi/covey/internal/mca/accelerator"
@@ -7,7 +8,7 @@ import "github.com/covey-mpi/covey/internal/mca/accelerator"
 // Kind says how to compute with a basic type.
 type Kind uint8
 
-// The kinds. A basic type's size completes the picture. libmpi/libcovey/arithmetic.h repeats some.
+// The kinds. A kind and a size identify a basic type's arithmetic. libmpi/libcovey/arithmetic.h repeats some.
 const (
 	Opaque          Kind = iota // no arithmetic: characters, packed data, Go structs
 	Signed                      // two's complement integer
@@ -28,17 +29,17 @@ type Type struct {
 	size int64 // bytes of data
 	// bounds place one instance after another; data spans just the bytes that it touches.
 	bounds, data span
-	resized      bool // the bounds were set outright, and outrank those that follow from data
+	resized      bool // the bounds are explicit; in a type that contains this one, they override implicit bounds
 	align        int64
 	runs         []run
-	dense        bool // any number of instances is one stretch of memory, in order
-	parts        []Part
-	elements     int64               // basic ones in an instance
+	dense        bool                // any number of instances is one contiguous block, in order
+	parts        []Part              // the type signature
+	elements     int64               // basic elements in an instance
 	external     int64               // bytes of an instance in external32
 	device       *accelerator.Device // set only in the layout of a buffer in GPU memory
 }
 
-// Part is a stretch of a type's signature: Count instances of Type.
+// Part is a part of a type's signature: Count instances of Type.
 type Part struct {
 	Count int64
 	Type  *Type

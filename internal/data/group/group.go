@@ -72,11 +72,11 @@ func (g *Group) Index() func(pmi.Proc) int {
 	if g.procs == nil {
 		return g.Rank
 	}
-	places := make(map[pmi.Proc]int, g.size)
+	ranks := make(map[pmi.Proc]int, g.size)
 	for rank, p := range g.procs {
-		places[p] = rank + 1
+		ranks[p] = rank + 1
 	}
-	return func(p pmi.Proc) int { return places[p] - 1 }
+	return func(p pmi.Proc) int { return ranks[p] - 1 }
 }
 
 // Slice returns the group of the ranks from start up to end.

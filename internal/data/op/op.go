@@ -16,10 +16,10 @@ type Func interface {
 }
 
 // Apply sets each element of dst to a op b, where a comes from the lower ranks. The three are
-// equally long. Dst may be a or b, and is all that changes.
+// equally long. Dst may be a or b, and nothing else is written.
 func Apply(f Func, dst, a, b []byte) { f.Combine(dst, unsafe.SliceData(a), unsafe.SliceData(b)) }
 
-// ApplyIn is Apply in the floating-point mode of the thread that asked for it, which may be another.
+// ApplyIn is Apply in the floating-point mode of the thread that asked for it, which need not be this one.
 func ApplyIn(mode fpenv.Mode, f Func, dst, a, b []byte) {
 	if mode == fpenv.Current() {
 		Apply(f, dst, a, b)
@@ -115,16 +115,16 @@ var numbers = map[number]func() *Table{
 	{datatype.Signed, 2}: integerTable[int16], {datatype.Unsigned, 2}: integerTable[uint16],
 	{datatype.Signed, 4}: integerTable[int32], {datatype.Unsigned, 4}: integerTable[uint32],
 	{datatype.Signed, 8}: integerTable[int64], {datatype.Unsigned, 8}: integerTable[uint64],
-	{datatype.Float, 4}: realTable[float32], {datatype.Complex, 8}: fieldTable[complex64],
-	{datatype.Float, 8}: realTable[float64], {datatype.Complex, 16}: fieldTable[complex128],
+	{datatype.Float, 4}: realTable[float32], {datatype.Complex, 8}: sumProdTable[complex64],
+	{datatype.Float, 8}: realTable[float64], {datatype.Complex, 16}: sumProdTable[complex128],
 }
 
-func fieldTable[T Number]() *Table {
+func sumProdTable[T Number]() *Table {
 	return &Table{OpSum: Kernel[T](Sum[T]), OpProd: Kernel[T](Prod[T])}
 }
 
 func realTable[T Real]() *Table {
-	t := fieldTable[T]()
+	t := sumProdTable[T]()
 	t[OpMin], t[OpMax] = Kernel[T](Min[T]), Kernel[T](Max[T])
 	return t
 }

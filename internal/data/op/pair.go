@@ -19,7 +19,7 @@ var orders = map[number]Order{
 	{datatype.Float, 4}: orderOf[float32], {datatype.Float, 8}: orderOf[float64],
 }
 
-// locator is MINLOC or MAXLOC on packed pairs: the better value, and of equal ones the lower index.
+// locator is MINLOC or MAXLOC on packed pairs. It keeps the pair with the better value, or the lower index in a tie.
 type locator struct {
 	value, index    Order
 	valueSize, size int

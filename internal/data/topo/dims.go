@@ -36,7 +36,8 @@ func Balance(size int, dims []int) error {
 		if dims[i] != 0 {
 			continue
 		}
-		if dims[i] = 1; len(s.best) > 0 {
+		dims[i] = 1
+		if len(s.best) > 0 {
 			dims[i], s.best = s.best[0], s.best[1:]
 		}
 	}
@@ -59,7 +60,8 @@ type search struct{ divisors, trial, best []int }
 
 func spread(factors []int) int { return factors[0] - factors[len(factors)-1] }
 
-// beats prefers, of two with the same spread, the one whose lesser factors are greater.
+// beats reports whether trial is better than best: it has less spread, or the same spread and
+// greater factors at its small end.
 func (s *search) beats() bool {
 	order := spread(s.trial) - spread(s.best)
 	for i := len(s.best) - 1; i >= 0 && order == 0; i-- {
@@ -86,7 +88,8 @@ func (s *search) extend(position, rest, limit int) {
 		if rest%d != 0 || float64(d)+1 < mean {
 			continue
 		}
-		if s.trial[position] = d; s.best != nil && s.trial[0]-int(mean+1e-6) > spread(s.best) {
+		s.trial[position] = d
+		if s.best != nil && s.trial[0]-int(mean+1e-6) > spread(s.best) {
 			return
 		}
 		s.extend(position+1, rest/d, d)

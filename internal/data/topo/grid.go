@@ -30,7 +30,7 @@ func NewGrid(dims []int, periodic []bool, limit int) (*Grid, error) {
 	return &Grid{dims, periodic, size}, nil
 }
 
-// Coords returns the place of a rank.
+// Coords returns the coordinates of a rank.
 func (g *Grid) Coords(rank int) ([]int, error) {
 	if rank < 0 || rank >= g.Size {
 		return nil, errs.New(errs.Rank, "rank %d is not in the grid, which has %d", rank, g.Size)
@@ -42,7 +42,7 @@ func (g *Grid) Coords(rank int) ([]int, error) {
 	return coords, nil
 }
 
-// Rank returns the rank at a place. Periodic coordinates wrap round.
+// Rank returns the rank at some coordinates. Periodic coordinates wrap round.
 func (g *Grid) Rank(coords []int) (int, error) {
 	if len(coords) != len(g.Dims) {
 		return 0, errs.New(errs.Dims, "there are %d coordinates for a grid of %d dimensions", len(coords), len(g.Dims))

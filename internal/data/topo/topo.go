@@ -37,7 +37,7 @@ func NewGraph(index, edges []int, limit int) (*Graph, error) {
 	return &Graph{index, edges}, CheckRanks("edges", edges, len(index))
 }
 
-// Neighbors returns the node's one list as both.
+// Neighbors returns the node's neighbours as both its sources and its destinations.
 func (g *Graph) Neighbors(rank int) (sources, destinations []int) {
 	start := 0
 	if rank > 0 {
@@ -54,7 +54,7 @@ type Adjacency struct {
 	Weighted                          bool
 }
 
-// Neighbors knows only those of the rank that a belongs to.
+// Neighbors returns the neighbours of the rank that a belongs to, whichever rank is asked for.
 func (a *Adjacency) Neighbors(int) (sources, destinations []int) { return a.Sources, a.Destinations }
 
 // Check reports the first neighbour that is no rank among size, or the first bad weight.

@@ -25,12 +25,14 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
 func parseEntry(word string) (e Entry, err error) {
 	e.Name = word
 	if user, rest, ok := strings.Cut(word, "@"); ok {
-		if e.User, e.Name = user, rest; !validName.MatchString(user) {
+		e.User, e.Name = user, rest
+		if !validName.MatchString(user) {
 			return e, fmt.Errorf("%.60q is not a user's name", user)
 		}
 	}
 	if colon := strings.LastIndexByte(e.Name, ':'); colon >= 0 && !isAddress(e.Name) {
-		if e.Slots, err = Count(e.Name[colon+1:], "slots", MaxLocal); err != nil {
+		e.Slots, err = Count(e.Name[colon+1:], "slots", MaxLocal)
+		if err != nil {
 			return e, err
 		}
 		e.Name = e.Name[:colon]

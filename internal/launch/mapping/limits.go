@@ -14,7 +14,7 @@ const (
 // ErrTooManyRanks is the error of a job that is past MaxRanks.
 var ErrTooManyRanks = fmt.Errorf("the job would have more than the %d ranks that a job can", MaxRanks)
 
-// CheckSize refuses a job that is too large whatever its hosts are like, so that none need be asked.
+// CheckSize refuses a job that is too large whatever its hosts are like, so that no daemon need start.
 func CheckSize(apps []App, policy Policy) error {
 	var total int64
 	pools, hosts := map[*Pool]bool{}, map[int]bool{}
@@ -27,8 +27,8 @@ func CheckSize(apps []App, policy Policy) error {
 		pools[app.Pool] = true
 	}
 	for pool := range pools {
-		for _, offer := range pool.Offers {
-			hosts[offer.Host] = true
+		for _, allotment := range pool.Allotments {
+			hosts[allotment.Host] = true
 		}
 	}
 	if total > MaxRanks {
@@ -48,17 +48,17 @@ func CheckHosts(hosts int, ranks int64) error {
 // fewestRanks returns how many ranks fill a pool whose hosts have one core each.
 func (p *Policy) fewestRanks(pool *Pool) (total int64) {
 	seen := map[int]bool{}
-	for _, offer := range pool.Offers {
+	for _, allotment := range pool.Allotments {
 		switch {
-		case p.noLocal && offer.Host == 0:
+		case p.noLocal && allotment.Host == 0:
 		case p.Rankfile || p.order == bySequence:
 			total++
 		case p.order != byPattern:
-			total += int64(cmp.Or(offer.Slots, 1))
-		case !seen[offer.Host]:
+			total += int64(cmp.Or(allotment.Slots, 1))
+		case !seen[allotment.Host]:
 			total += int64(p.perObject)
 		}
-		seen[offer.Host] = true
+		seen[allotment.Host] = true
 	}
 	return total
 }

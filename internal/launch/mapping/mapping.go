@@ -1,5 +1,8 @@
 // Package mapping decides which host each rank goes to and which processors it gets. It reads
 // the forms in which users and Slurm name hosts, does no I/O, and imports only the base.
+//
+// Placement has three steps. --map-by chooses a host and an object, such as a package, for each process
+// (slots.go), --rank-by numbers the processes (mapper.number), and --bind-to pins them (bind.go).
 package mapping
 
 import (
@@ -16,18 +19,18 @@ type Host struct {
 	hwtopo.Machine
 }
 
-// Offer is room on a host.
-type Offer struct {
+// Allotment is the slots that one line of a hostfile, or one item of a list, gives on a host.
+type Allotment struct {
 	Host     int
 	Slots    int    // 0 for one on each core
 	MaxSlots int    // 0 for no limit
-	Cores    string // a rankfile's slot, for the one rank that this offer is for
+	Cores    string // a rankfile's slot, for the one rank that this allotment is for
 }
 
-// Pool is the room that a hostfile, a list or an allocation gives. Programs may share one.
+// Pool is the slots that a hostfile, a list or an allocation gives. Programs may share one.
 type Pool struct {
-	Offers []Offer
-	Strict bool // taking more than the slots needs Policy.Oversubscribe
+	Allotments []Allotment
+	Strict     bool // taking more than the slots needs Policy.Oversubscribe
 }
 
 // App is one program of a job.
@@ -41,7 +44,8 @@ type Rank struct {
 	Host, App int
 	CPUs      []int // nil if it is not bound
 
-	object, turn int // it is the turn'th rank in this object of the host
+	object int // the index of its object in host.objects
+	turn   int // how many ranks were put in that object before it
 }
 
 // Layout is a mapped job.
@@ -55,21 +59,21 @@ type Layout struct {
 type mapper struct {
 	Policy
 	Layout
-	hosts []*host
-	rooms map[*Pool][]*room
-	next  map[*Pool]int // the offer that a sequence has come to
+	hosts      []*host
+	capacities map[*Pool][]*capacity
+	next       map[*Pool]int // the first allotment that placeInOrder has not used
 }
 
 type host struct {
 	Host
-	objects []hwtopo.Set // those that ranks are dealt over
-	ranks   []int        // how many each has
+	objects []hwtopo.Set // the packages, say, that ranks are distributed over; by default the whole host
+	ranks   []int        // how many ranks each object has
 	total   int
 }
 
 // Map lays a job out.
 func Map(hosts []Host, apps []App, policy Policy) (Layout, error) {
-	m := &mapper{Policy: policy, rooms: map[*Pool][]*room{}, next: map[*Pool]int{}}
+	m := &mapper{Policy: policy, capacities: map[*Pool][]*capacity{}, next: map[*Pool]int{}}
 	m.HostSlots = make([]int, len(hosts))
 	for _, h := range hosts {
 		m.hosts = append(m.hosts, &host{Host: h})
@@ -86,14 +90,14 @@ func Map(hosts []Host, apps []App, policy Policy) (Layout, error) {
 }
 
 func (m *mapper) place(index int, app App) error {
-	rooms, err := m.roomsOf(app.Pool)
+	capacities, err := m.capacitiesOf(app.Pool)
 	if err != nil {
 		return err
 	}
 	if m.Rankfile || m.order == bySequence {
-		return m.follow(index, app)
+		return m.placeInOrder(index, app)
 	}
-	counts, err := m.deal(app, rooms)
+	counts, err := m.distribute(app, capacities)
 	if err != nil {
 		return err
 	}
@@ -105,11 +109,11 @@ func (m *mapper) place(index int, app App) error {
 		return ErrTooManyRanks
 	}
 	first, position := len(m.Ranks), map[int]int{}
-	for i, r := range rooms {
-		position[r.Host] = i
-		r.used += counts[i]
+	for i, c := range capacities {
+		position[c.Host] = i
+		c.used += counts[i]
 		for range counts[i] {
-			if err := m.add(r.Host, index); err != nil {
+			if err := m.add(c.Host, index); err != nil {
 				return err
 			}
 		}
@@ -118,22 +122,22 @@ func (m *mapper) place(index int, app App) error {
 	return nil
 }
 
-// follow gives one rank to each offer in turn.
-func (m *mapper) follow(index int, app App) error {
-	offers := app.Pool.Offers[m.next[app.Pool]:]
-	ranks := cmp.Or(app.Ranks, len(offers))
-	if ranks > len(offers) {
-		return fmt.Errorf("%d ranks need a line or an entry each, and there are %d", ranks, len(offers))
+// placeInOrder gives one rank to each allotment in turn.
+func (m *mapper) placeInOrder(index int, app App) error {
+	allotments := app.Pool.Allotments[m.next[app.Pool]:]
+	ranks := cmp.Or(app.Ranks, len(allotments))
+	if ranks > len(allotments) {
+		return fmt.Errorf("%d ranks need a line or an entry each, and there are %d", ranks, len(allotments))
 	}
 	m.next[app.Pool] += ranks
-	for _, offer := range offers[:ranks] {
-		if err := m.add(offer.Host, index); err != nil {
+	for _, allotment := range allotments[:ranks] {
+		if err := m.add(allotment.Host, index); err != nil {
 			return err
 		}
-		if h, rank := m.hosts[offer.Host], len(m.Ranks)-1; offer.Cores != "" {
-			cpus, err := slotCPUs(h.CPUs, offer.Cores, m.unit())
+		if h, rank := m.hosts[allotment.Host], len(m.Ranks)-1; allotment.Cores != "" {
+			cpus, err := slotCPUs(h.CPUs, allotment.Cores, m.unit())
 			if err != nil {
-				return fmt.Errorf("rank %d cannot have slot=%s on %s: %w", rank, offer.Cores, h.Name, err)
+				return fmt.Errorf("rank %d cannot have slot=%s on %s: %w", rank, allotment.Cores, h.Name, err)
 			}
 			m.Ranks[rank].CPUs = cpus.IDs()
 		}
@@ -185,7 +189,8 @@ func (m *mapper) open(h *host) error {
 		return fmt.Errorf("--cpu-list: on %s %w", h.Name, err)
 	}
 	h.CPUs = slices.Concat(cores...)
-	if h.objects = []hwtopo.Set{h.CPUs}; m.spread {
+	h.objects = []hwtopo.Set{h.CPUs}
+	if m.spread {
 		h.objects = h.CPUs.Split(m.level)
 	}
 	h.ranks = make([]int, len(h.objects))

@@ -26,7 +26,7 @@ func testHosts() []Host {
 func run(t *testing.T, flags string) string {
 	t.Helper()
 	var policy Policy
-	apps := []App{{Pool: &Pool{Offers: []Offer{{}}}}}
+	apps := []App{{Pool: &Pool{Allotments: []Allotment{{}}}}}
 	for _, word := range strings.Fields(flags) {
 		app := &apps[len(apps)-1]
 		var err error
@@ -38,13 +38,13 @@ func run(t *testing.T, flags string) string {
 		case "hosts", "loose", "pin":
 			app.Pool, policy.Rankfile = &Pool{Strict: name == "hosts"}, name == "pin"
 			for item := range strings.SplitSeq(value, "/") {
-				offer := Offer{Host: int(item[0] - 'a')}
+				allotment := Allotment{Host: int(item[0] - 'a')}
 				if name == "pin" {
-					offer.Cores = item[2:]
+					allotment.Cores = item[2:]
 				} else {
-					_, _ = fmt.Sscanf(item[1:], ":%d:%d", &offer.Slots, &offer.MaxSlots) // both are optional
+					_, _ = fmt.Sscanf(item[1:], ":%d:%d", &allotment.Slots, &allotment.MaxSlots) // both are optional
 				}
-				app.Pool.Offers = append(app.Pool.Offers, offer)
+				app.Pool.Allotments = append(app.Pool.Allotments, allotment)
 			}
 		case "map":
 			err = policy.MapBy(value)
@@ -141,7 +141,7 @@ func TestDefaultBindingLeavesNoCoreIdle(t *testing.T) {
 		"n=2":          "a0-7 a8-15",
 		"n=3 map=core": "a0-3 a4-9 a10-15",
 		"n=9":          "a a a a a a a a a",
-		"n=17":         "a a a a a a a a a a a a a a a a an oversubscribed:a",
+		"n=17":         "a a a a a a a a a a a a a a a a a oversubscribed:a",
 	})
 }
 
@@ -179,8 +179,8 @@ func TestEveryPolicyKeepsToTheSlotsAndSharesNoCore(t *testing.T) {
 		}
 		pool, slots := &Pool{Strict: true}, 0
 		for host := range 3 {
-			pool.Offers = append(pool.Offers, Offer{Host: host, Slots: 1 + random.IntN(8)})
-			slots += pool.Offers[host].Slots
+			pool.Allotments = append(pool.Allotments, Allotment{Host: host, Slots: 1 + random.IntN(8)})
+			slots += pool.Allotments[host].Slots
 		}
 		ranks := 1 + random.IntN(slots)
 		layout, err := Map(testHosts(), []App{{ranks, pool}}, policy)
@@ -189,7 +189,7 @@ func TestEveryPolicyKeepsToTheSlotsAndSharesNoCore(t *testing.T) {
 		}
 		taken, used := map[[2]int]bool{}, [3]int{}
 		for _, r := range layout.Ranks {
-			if used[r.Host]++; used[r.Host] > pool.Offers[r.Host].Slots {
+			if used[r.Host]++; used[r.Host] > pool.Allotments[r.Host].Slots {
 				t.Fatalf("%d ranks by %s overfill %v: %v", ranks, mapBy, pool, layout.Ranks)
 			}
 			for _, id := range r.CPUs {
@@ -212,7 +212,7 @@ func FuzzPoliciesMapOrFail(f *testing.F) {
 			return
 		}
 		_, _ = policy.RankBy(rankBy), policy.BindTo(bindTo) // a refused one leaves the default
-		layout, err := Map(testHosts(), []App{{int(ranks), &Pool{Offers: []Offer{{Host: 1}, {Host: 0, Slots: 3}}}}}, policy)
+		layout, err := Map(testHosts(), []App{{int(ranks), &Pool{Allotments: []Allotment{{Host: 1}, {Host: 0, Slots: 3}}}}}, policy)
 		if err == nil && (len(layout.Ranks) == 0 || ranks != 0 && len(layout.Ranks) != int(ranks)) {
 			t.Errorf("asked for %d ranks, got %d", ranks, len(layout.Ranks))
 		}
@@ -226,7 +226,7 @@ func TestAJobThatItsHostsCoresMakeTooLargeIsRefused(t *testing.T) {
 	}
 	hosts, pool := slices.Repeat(testHosts()[:1], MaxRanks/MaxLocal+1), &Pool{}
 	for host := range hosts {
-		pool.Offers = append(pool.Offers, Offer{Host: host})
+		pool.Allotments = append(pool.Allotments, Allotment{Host: host})
 	}
 	if _, err := Map(hosts, []App{{Pool: pool}}, policy); !errors.Is(err, ErrTooManyRanks) {
 		t.Errorf("the error is %v", err)

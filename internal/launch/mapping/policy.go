@@ -17,7 +17,7 @@ type Policy struct {
 	Rankfile      bool
 
 	order     order
-	spread    bool // ranks are dealt over the objects of a level, within each host
+	spread    bool // ranks are distributed over the objects of a level, within each host
 	level     hwtopo.Level
 	perObject int
 	cores     int // for each rank
@@ -28,7 +28,7 @@ type Policy struct {
 	unbound   bool
 }
 
-// order is the way in which ranks are dealt to hosts.
+// order is the way in which ranks are distributed to hosts.
 type order int
 
 const (

@@ -49,14 +49,18 @@ func parsePin(words []string) (rank int, pin Pin, err error) {
 	}
 	number, host, _ := strings.Cut(words[1], "=")
 	key, slot, _ := strings.Cut(strings.ToLower(strings.Join(words[2:], "")), "=")
-	if rank, err = strconv.Atoi(number); err != nil || rank < 0 || key != "slot" && key != "slots" {
+	rank, err = strconv.Atoi(number)
+	if err != nil || rank < 0 || key != "slot" && key != "slots" {
 		return 0, pin, malformed
 	}
 	pin.Slot = slot
-	if place, ok := strings.CutPrefix(strings.ToLower(host), "+n"); !ok {
+	if place, ok := strings.CutPrefix(strings.ToLower(host), "+n"); ok {
+		pin.Relative, err = strconv.Atoi(place)
+		if err != nil || pin.Relative < 0 {
+			return 0, pin, malformed
+		}
+	} else {
 		pin.Entry, err = parseEntry(host)
-	} else if pin.Relative, err = strconv.Atoi(place); err != nil || pin.Relative < 0 {
-		return 0, pin, malformed
 	}
 	if err == nil {
 		_, err = parseSlot(slot)
@@ -106,7 +110,8 @@ func slotCPUs(cpus hwtopo.Set, slot string, unit hwtopo.Level) (hwtopo.Set, erro
 	for _, s := range spans {
 		scopes := []hwtopo.Set{cpus}
 		if s.inPackages {
-			if scopes, err = pick(cpus, hwtopo.Package, s.packages); err != nil {
+			scopes, err = pick(cpus, hwtopo.Package, s.packages)
+			if err != nil {
 				return nil, err
 			}
 		}

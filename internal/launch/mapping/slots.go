@@ -6,66 +6,67 @@ import (
 	"fmt"
 )
 
-// room is all that a pool offers on one host.
-type room struct {
-	Offer
+// capacity is the sum of a pool's allotments on one host.
+type capacity struct {
+	Allotment
 	used int
 }
 
-func (m *mapper) roomsOf(pool *Pool) ([]*room, error) {
-	if rooms, ok := m.rooms[pool]; ok {
-		return rooms, nil
+func (m *mapper) capacitiesOf(pool *Pool) ([]*capacity, error) {
+	if capacities, ok := m.capacities[pool]; ok {
+		return capacities, nil
 	}
-	var rooms []*room
-	byHost := map[int]*room{}
-	for _, offer := range pool.Offers {
-		h := m.hosts[offer.Host]
+	var capacities []*capacity
+	byHost := map[int]*capacity{}
+	for _, allotment := range pool.Allotments {
+		h := m.hosts[allotment.Host]
 		if err := m.open(h); err != nil {
 			return nil, err
 		}
-		if m.noLocal && offer.Host == 0 {
+		if m.noLocal && allotment.Host == 0 {
 			continue
 		}
-		r := byHost[offer.Host]
-		if r == nil {
-			r = &room{Offer: Offer{Host: offer.Host}}
-			byHost[offer.Host], rooms = r, append(rooms, r)
+		c := byHost[allotment.Host]
+		if c == nil {
+			c = &capacity{Allotment: Allotment{Host: allotment.Host}}
+			byHost[allotment.Host], capacities = c, append(capacities, c)
 		}
-		slots := offer.Slots
+		slots := allotment.Slots
 		if slots == 0 {
 			slots = max(min(len(h.CPUs.Split(m.unit())), h.Quota)/max(m.cores, 1), 1)
-			slots = min(slots, cmp.Or(offer.MaxSlots, slots))
+			slots = min(slots, cmp.Or(allotment.MaxSlots, slots))
 		}
-		r.Slots += slots
-		r.MaxSlots += offer.MaxSlots
+		c.Slots += slots
+		c.MaxSlots += allotment.MaxSlots
 		m.Slots += slots
-		m.HostSlots[offer.Host] += slots
+		m.HostSlots[allotment.Host] += slots
 	}
-	if len(rooms) == 0 {
+	if len(capacities) == 0 {
 		return nil, errors.New("nolocal leaves no host to run on")
 	}
-	m.rooms[pool] = rooms
-	return rooms, nil
+	m.capacities[pool] = capacities
+	return capacities, nil
 }
 
-// deal returns how many of an app's ranks go to each room.
-func (m *mapper) deal(app App, rooms []*room) ([]int, error) {
-	d := dealer{counts: make([]int, len(rooms)), left: cmp.Or(app.Ranks, MaxRanks+1)} // one too many is refused
-	free := func(i int) int { return rooms[i].Slots - rooms[i].used }
-	allowed := func(i int) int { return cmp.Or(rooms[i].MaxSlots, MaxLocal) - rooms[i].used }
-	objects := func(i int) int { return len(m.hosts[rooms[i].Host].objects) }
+// distribute returns how many of an app's ranks go to each of the pool's hosts.
+func (m *mapper) distribute(app App, capacities []*capacity) ([]int, error) {
+	d := distribution{counts: make([]int, len(capacities)), left: cmp.Or(app.Ranks, MaxRanks+1)} // one too many is refused
+	free := func(i int) int { return capacities[i].Slots - capacities[i].used }
+	allowed := func(i int) int { return cmp.Or(capacities[i].MaxSlots, MaxLocal) - capacities[i].used }
+	objects := func(i int) int { return len(m.hosts[capacities[i].Host].objects) }
 	one := func(int) int { return 1 }
 	strict := app.Pool.Strict && !m.Oversubscribe
 	switch m.order {
 	case byPattern:
-		pattern := func(i int) int { return m.perObject*objects(i) - rooms[i].used }
-		if d.rounds(pattern, pattern); app.Ranks != 0 && d.left > 0 {
+		pattern := func(i int) int { return m.perObject*objects(i) - capacities[i].used }
+		d.rounds(pattern, pattern)
+		if app.Ranks != 0 && d.left > 0 {
 			return nil, fmt.Errorf("%d ranks do not fit %d to each %v, which has room for %d", app.Ranks, m.perObject, m.level, app.Ranks-d.left)
 		}
 		for i, n := range d.counts {
 			if limit := allowed(i); n > limit || strict && n > free(i) {
 				return nil, fmt.Errorf("%d ranks are too many for %s, which has %d slots%s",
-					n, m.hosts[rooms[i].Host].Name, rooms[i].Slots, hint(n <= limit))
+					n, m.hosts[capacities[i].Host].Name, capacities[i].Slots, hint(n <= limit))
 			}
 		}
 		return d.counts, nil
@@ -95,13 +96,15 @@ func hint(oversubscribingHelps bool) string {
 	return ""
 }
 
-type dealer struct {
+// distribution is how many ranks each host has been given, and how many are left to give.
+type distribution struct {
 	counts []int
 	left   int
 }
 
-// rounds goes round the rooms, giving each a step more, until it has none left or all are at their limit.
-func (d *dealer) rounds(step, limit func(room int) int) {
+// rounds visits the hosts round-robin and gives each step more ranks, until no rank is left or every
+// host is at its limit.
+func (d *distribution) rounds(step, limit func(i int) int) {
 	for before := -1; d.left != before; {
 		before = d.left
 		for i := range d.counts {

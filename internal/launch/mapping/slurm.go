@@ -23,7 +23,8 @@ func ParseSlurm(nodes, tasks string) ([]Entry, error) {
 	var names []string
 	for _, group := range nodeGroup.FindAllString(nodes, -1) {
 		var err error
-		if names, err = expand(names, "", group); err != nil {
+		names, err = expand(names, "", group)
+		if err != nil {
 			return nil, fmt.Errorf("SLURM_JOB_NODELIST=%.60s: %w", nodes, err)
 		}
 	}
@@ -36,7 +37,8 @@ func ParseSlurm(nodes, tasks string) ([]Entry, error) {
 		}
 		slots, err := Count(parts[1], "tasks", MaxLocal)
 		times, _ := strconv.Atoi(parts[2]) // once, if it does not say
-		if times = max(times, 1); err != nil || times > len(names)-len(entries) {
+		times = max(times, 1)
+		if err != nil || times > len(names)-len(entries) {
 			return nil, mismatch
 		}
 		for range times {
@@ -52,7 +54,8 @@ func ParseSlurm(nodes, tasks string) ([]Entry, error) {
 // expand appends each name that begins with done and goes on as pattern says.
 func expand(names []string, done, pattern string) ([]string, error) {
 	text, rest, bracket := strings.Cut(pattern, "[")
-	if done += text; !bracket {
+	done += text
+	if !bracket {
 		if !validName.MatchString(done) {
 			return nil, fmt.Errorf("%.60q is not a host's name", done)
 		}
@@ -77,7 +80,8 @@ func expand(names []string, done, pattern string) ([]string, error) {
 		}
 		for n := first; n <= last; n++ {
 			var err error
-			if names, err = expand(names, fmt.Sprintf("%s%0*d", done, len(from), n), rest); err != nil {
+			names, err = expand(names, fmt.Sprintf("%s%0*d", done, len(from), n), rest)
+			if err != nil {
 				return nil, err
 			}
 		}

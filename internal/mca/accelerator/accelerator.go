@@ -16,8 +16,8 @@ type Module interface {
 	// Locate returns the allocation that holds an address. Its Device is nil for any memory that
 	// the processor can touch, and for a bad address.
 	Locate(address uintptr) (Allocation, error)
-	// Alert returns a word that stays zero for as long as Locate would find nothing. After a
-	// Locate it may be another word.
+	// Alert returns the address of a word that stays zero for as long as Locate would find nothing,
+	// so that a caller can skip Locate. The address may change with each call of Locate.
 	Alert() *uintptr
 	// Kinds names the driver's memory as mpi_memory_alloc_kinds does.
 	Kinds() []string
@@ -53,7 +53,7 @@ type Event uintptr
 // Handle is the name by which another process can map an allocation.
 type Handle [64]byte
 
-// Context is a driver's way to one device.
+// Context is a driver's interface to one device.
 type Context interface {
 	// Pin returns host memory that the device can copy by itself. It is never freed.
 	Pin(size int) ([]byte, error)
@@ -61,12 +61,12 @@ type Context interface {
 	// Start begins a copy between rows and their packed form, which is the source unless the
 	// direction is ToHost.
 	Start(d Direction, rows Rows, packed uintptr) error
-	// Record has e follow the copies that have been started in a direction.
+	// Record places e after the copies that have been started in a direction.
 	Record(d Direction, e Event) error
 	// Reached reports whether the copies before e are complete, and can wait until they are.
 	Reached(e Event, wait bool) (bool, error)
 
-	// Export names the allocation that starts at base.
+	// Export returns the handle of the allocation that starts at base.
 	Export(base uintptr) (Handle, error)
 	// Map returns where another process's allocation starts in this one.
 	Map(h Handle) (uintptr, error)

@@ -13,7 +13,7 @@ const StageSize = 512 << 10
 type Device struct {
 	Context
 
-	mu   sync.Mutex
+	mu   sync.Mutex // guards idle
 	idle [directions][]*Copy
 }
 
@@ -22,14 +22,14 @@ type Copy struct {
 	// Stage is pinned memory for the packed data. A copy Across has none.
 	Stage []byte
 
-	lane
+	stream
 	event  Event
 	packed uintptr // where the next rows are packed
 	err    error
 }
 
-// lane is a sequence of copies that complete in order.
-type lane struct {
+// stream identifies the copies of one device in one direction, which complete in order.
+type stream struct {
 	device    *Device
 	direction Direction
 }
@@ -60,9 +60,10 @@ func (d *Device) take(direction Direction) (c *Copy, err error) {
 		d.idle[direction] = idle[:len(idle)-1]
 		return idle[len(idle)-1], nil
 	}
-	c = &Copy{lane: lane{d, direction}}
+	c = &Copy{stream: stream{d, direction}}
 	if direction != Across {
-		if c.Stage, err = d.Pin(StageSize); err != nil {
+		c.Stage, err = d.Pin(StageSize)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -70,7 +71,7 @@ func (d *Device) take(direction Direction) (c *Copy, err error) {
 	return c, err
 }
 
-// Add starts to copy rows, which are the next bytes of the stage. An error comes at the end.
+// Add starts to copy rows, which are the next bytes of the stage. Wait or a Queue reports any error.
 func (c *Copy) Add(rows Rows) {
 	if c.err == nil {
 		c.err = c.device.Start(c.direction, rows, c.packed)
@@ -80,13 +81,15 @@ func (c *Copy) Add(rows Rows) {
 
 // Wait returns once what has been added is complete.
 func (c *Copy) Wait() error {
-	c.seal()
+	c.record()
 	c.complete(true)
 	return c.err
 }
 
-func (c *Copy) seal() { c.err = cmp.Or(c.err, c.device.Record(c.direction, c.event)) }
+// record puts the event after the copies that have been added.
+func (c *Copy) record() { c.err = cmp.Or(c.err, c.device.Record(c.direction, c.event)) }
 
+// complete reports whether the event has been reached, or has failed.
 func (c *Copy) complete(wait bool) bool {
 	reached, err := c.device.Reached(c.event, wait)
 	c.err = cmp.Or(c.err, err)

@@ -6,31 +6,31 @@ import (
 	"github.com/covey-mpi/covey/internal/base/progress"
 )
 
-// Completion hears the end of a copy.
+// Completion is told when a copy ends.
 type Completion interface {
-	// Copied is called once, from a poll or from Drain. It may submit more, and c is its to free.
+	// Copied is called once, from a poll or from Drain. It must free c, and may submit more copies.
 	Copied(c *Copy, err error)
 }
 
-// Queue watches a rank's copies. The engine polls it only while some are in flight. Its caller
-// holds the engine's lock.
+// Queue watches a rank's copies. The engine polls it only while some are in flight. All its methods
+// need the engine's lock.
 type Queue struct {
 	Engine *progress.Engine
 
-	flights []flight
-	blocked []lane // those in which this poll has met an incomplete copy
+	pending []submission
+	blocked []stream // the streams in which this poll has met an incomplete copy
 	source  progress.Token
 }
 
-type flight struct {
+type submission struct {
 	*Copy
 	done Completion
 }
 
 // Submit tells done when what has been added to c is complete.
 func (q *Queue) Submit(c *Copy, done Completion) {
-	c.seal()
-	q.flights = append(q.flights, flight{c, done})
+	c.record()
+	q.pending = append(q.pending, submission{c, done})
 	if !q.source.Held() {
 		q.source = q.Engine.Enable(q)
 	}
@@ -39,23 +39,24 @@ func (q *Queue) Submit(c *Copy, done Completion) {
 // Poll reports the copies that are complete, those of each device and direction in order.
 func (q *Queue) Poll() (worked bool) {
 	q.blocked = q.blocked[:0]
-	for i := 0; i < len(q.flights); {
-		switch f := q.flights[i]; {
-		case slices.Contains(q.blocked, f.lane):
+	for i := 0; i < len(q.pending); {
+		switch f := q.pending[i]; {
+		case slices.Contains(q.blocked, f.stream):
 			i++
 		case f.complete(false):
-			q.land(i)
+			q.finish(i)
 			worked = true
 		default:
-			q.blocked = append(q.blocked, f.lane)
+			q.blocked = append(q.blocked, f.stream)
 		}
 	}
 	return worked
 }
 
-func (q *Queue) land(i int) {
-	f := q.flights[i]
-	if q.flights = slices.Delete(q.flights, i, i+1); len(q.flights) == 0 {
+func (q *Queue) finish(i int) {
+	f := q.pending[i]
+	q.pending = slices.Delete(q.pending, i, i+1)
+	if len(q.pending) == 0 {
 		q.source.Release()
 	}
 	f.done.Copied(f.Copy, f.err)
@@ -69,8 +70,8 @@ func (q *Queue) Disarm() {}
 
 // Drain waits for every copy.
 func (q *Queue) Drain() {
-	for len(q.flights) > 0 {
-		q.flights[0].complete(true)
-		q.land(0)
+	for len(q.pending) > 0 {
+		q.pending[0].complete(true)
+		q.finish(0)
 	}
 }

@@ -26,14 +26,13 @@ func Discover() (Machine, error) {
 	return describe(os.DirFS("/"), ids), nil
 }
 
-// Resource is a kind of object under hwloc's name for it, and a number for the one that holds all
-// of the calling thread's processors, or -1 if they lie in several.
+// Resource says which object of one level holds all of the calling thread's processors.
 type Resource struct {
-	Type  string
-	Index int
+	Type  string // hwloc's name for the level
+	Index int    // -1 if the processors lie in several objects
 }
 
-// Confinement returns each kind of object, widest first.
+// Confinement returns a Resource for each level, widest first.
 func Confinement() ([]Resource, error) {
 	machine, err := Discover()
 	if err != nil {
@@ -53,7 +52,7 @@ func (s Set) confinement() (resources []Resource) {
 	return resources
 }
 
-// neighbours are the files, under a processor's folder, that list those in the same object.
+// neighbours are the files, under a processor's folder, that list the processors in the same object.
 var neighbours = map[Level]string{
 	Core:    "topology/thread_siblings_list",
 	Cache:   "cache/index3/shared_cpu_list",
@@ -61,8 +60,8 @@ var neighbours = map[Level]string{
 	Package: "topology/core_siblings_list",
 }
 
-// describe reads one file for each object. Where the kernel says nothing, a processor is a core
-// of its own, a package is the host, and the rest are the package.
+// describe reads one file for each object. Where sysfs has no file, each processor counts as a core,
+// the host as one package, and each package as one NUMA node with one cache.
 func describe(root fs.FS, ids []int) Machine {
 	cpus := make(Set, len(ids))
 	for _, level := range []Level{Thread, Core, Package, NUMA, Cache} {

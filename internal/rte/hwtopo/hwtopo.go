@@ -66,7 +66,7 @@ func (s Set) IDs() []int {
 	return slices.Compact(ids)
 }
 
-// Machine is the part of a host that is open to this process.
+// Machine is the part of a host that this process may use.
 type Machine struct {
 	CPUs Set
 	// Quota is how many processors' worth of time the control group allows, rounded up.

@@ -61,7 +61,7 @@ func (c *call) sendBuffer(i int) datatype.Buffer {
 	buf := c.recvBuffer(i)
 	if buf.Contiguous() && buf.Size() > 1 {
 		c.touch(i, addressOf(buf.Bytes())+uintptr(buf.Size())-1)
-	} else if buf.Stretch() != 0 {
+	} else if buf.DeviceAddress() != 0 {
 		c.checkEnd(i, buf)
 	}
 	return buf

@@ -53,7 +53,7 @@ func (c *call) locate(i int, buf datatype.Buffer) datatype.Buffer {
 
 // checkEnd stands in for touching the last byte of a stretch of GPU memory.
 func (c *call) checkEnd(i int, buf datatype.Buffer) {
-	if found, _ := gpus.find(buf.Stretch() + uintptr(buf.Size()) - 1); found.Device == nil {
+	if found, _ := gpus.find(buf.DeviceAddress() + uintptr(buf.Size()) - 1); found.Device == nil {
 		c.fail(errs.Buffer, i, "would hold %d bytes, which go past the end of its allocation on the GPU", buf.Size())
 	}
 }

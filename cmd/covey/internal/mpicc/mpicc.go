@@ -25,8 +25,8 @@ type Language struct {
 	Name      string
 	Variable  string // names another compiler
 	Compiler  string
-	header    string // is installed if the language is
-	remedy    string // if it is not
+	header    string // a file that is installed only with the language's library
+	remedy    string // what to do if that file is missing
 	libraries []string
 }
 

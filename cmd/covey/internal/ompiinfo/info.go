@@ -90,7 +90,8 @@ func parse(args []string) (*options, error) {
 			o.params, args = append(o.params, [2]string{args[1], args[2]}), args[2:]
 		case (flag == "l" || flag == "level") && len(args) > 1:
 			args = args[1:]
-			if o.level, _ = strconv.Atoi(args[0]); o.level < 1 || o.level > int(param.DevAll) {
+			o.level, _ = strconv.Atoi(args[0])
+			if o.level < 1 || o.level > int(param.DevAll) {
 				return nil, fmt.Errorf("--level: %q is not a number from 1 to 9", args[0])
 			}
 		default:
@@ -146,11 +147,12 @@ func (o *options) show(p printer, r *param.Registry, prefix string) error {
 	return nil
 }
 
-// resolve returns the test for the operands of --param.
+// resolve checks the operands of --param, and returns a function that reports whether they select a component.
 func resolve(r *param.Registry, framework, component string) (func(framework, component string) bool, error) {
 	var frameworks, components []string
 	for _, f := range r.Frameworks {
-		if frameworks = append(frameworks, f.Name); framework != "all" && framework != f.Name {
+		frameworks = append(frameworks, f.Name)
+		if framework != "all" && framework != f.Name {
 			continue
 		}
 		components = append(components, "base")

@@ -94,7 +94,8 @@ func meet(world, other *mpi.Comm, err error) error {
 func serve(world *mpi.Comm, service string) (err error) {
 	var port *mpi.Port
 	if world.Rank() == 0 {
-		if port, err = world.OpenPort(); err != nil {
+		port, err = world.OpenPort()
+		if err != nil {
 			return err
 		}
 		defer port.Close()

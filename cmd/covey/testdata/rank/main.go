@@ -159,7 +159,8 @@ func countConnections(world *mpi.Comm, want int) error {
 	for steady, start := 0, time.Now(); steady < 5; steady++ {
 		time.Sleep(20 * time.Millisecond)
 		if got := sockets("01"); got != want {
-			if steady = 0; time.Since(start) > time.Minute {
+			steady = 0
+			if time.Since(start) > time.Minute {
 				return fmt.Errorf("it has %d connections, not %d", got, want)
 			}
 		}

@@ -33,7 +33,7 @@ func failure(call string, status C.CUresult) error {
 }
 
 type driver struct {
-	mu      sync.Mutex
+	mu      sync.Mutex                          // guards devices
 	devices map[C.ulonglong]*accelerator.Device // by the id of a context
 }
 
@@ -71,11 +71,11 @@ func (d *driver) device(handle C.uintptr_t, id C.ulonglong) (*accelerator.Device
 	return d.devices[id], nil
 }
 
-// context is one of the program's. What is made in it is freed with it.
+// context is a CUDA context of the program's. Its streams, events and pinned memory are freed with it.
 type context struct {
 	handle  C.uintptr_t
 	id      C.ulonglong
-	streams [C.COVEY_DIRECTIONS]C.uintptr_t // one each, so that the GPU's copy engines work at once
+	streams [C.COVEY_DIRECTIONS]C.uintptr_t // one for each direction, so that the GPU's copy engines work at once
 }
 
 func (c *context) Pin(size int) ([]byte, error) {

@@ -95,7 +95,7 @@ func (m *module) sendPieces(t *target, k kind, a *osc.Access, x *transfer) error
 	var initial [8]vector
 	vectors, unit := initial[:0], a.Element.Size()
 	start, at, end := int64(0), int64(0), min(maxData/unit*unit, a.Size) // in the packed stream
-	for offset, size := range a.Type.Stretches(a.Count) {
+	for offset, size := range a.Type.AllPieces(a.Count) {
 		for size > 0 {
 			n := min(size, end-at)
 			vectors = extend(vectors, a.Offset+offset, n)

@@ -28,8 +28,8 @@ func (o *operation) register() []byte {
 
 // rdmaMemory returns the buffer of o if it is of the kind that the transport fetches, or nil.
 func (p *peer) rdmaMemory(o *operation) []byte {
-	if p.gpus && o.buf.Stretch() != 0 {
-		return unsafe.Slice((*byte)(shm.Pointer(o.buf.Stretch())), o.buf.Size())
+	if p.gpus && o.buf.DeviceAddress() != 0 {
+		return unsafe.Slice((*byte)(shm.Pointer(o.buf.DeviceAddress())), o.buf.Size())
 	}
 	if p.limits.MinFetched == 0 || !o.buf.Contiguous() {
 		return nil

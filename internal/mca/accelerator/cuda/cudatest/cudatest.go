@@ -13,7 +13,8 @@ import "unsafe"
 // Start loads a driver. The double then lets ranks in one process map each other's memory.
 func Start(library string) {
 	C.gpu_load(C.CString(library))
-	if C.gpu_start(0); IsDouble() {
+	C.gpu_start(0)
+	if IsDouble() {
 		C.gpu_allow_own_handles()
 	}
 }
