@@ -165,6 +165,7 @@ func (in *Instance) open(config *Config) error {
 	in.engine.Lock()
 	defer in.engine.Unlock()
 	env := pml.Env{Params: in.params, Engine: in.engine, PMI: in.pmi, Transports: components.BTL, Networks: components.MTL, Threads: threads}
+	env.Contexts = new(pml.Contexts)
 	env.Notices = func(from pmi.Proc, notice []byte) { in.colls.Hear(from, notice) }
 	messages, err := pml.Select(env, components.PML)
 	if err != nil {
@@ -193,8 +194,7 @@ func (in *Instance) open(config *Config) error {
 func (in *Instance) meetJob(config *Config) error {
 	connectsAll := in.Job().Size < in.params.Int(addProcsCutoff)
 	if launcher, ok := in.pmi.(pmi.Mpirun); ok && config.Session != nil {
-		v, verifies := pml.As[pml.Verifier](in.pml)
-		if !connectsAll && in.Job().Parent == "" && (!verifies || !v.NeedsAll()) {
+		if !connectsAll && in.Job().Parent == "" && !in.pml.NeedsAll() {
 			in.startEarly(launcher)
 			return nil
 		}
@@ -218,10 +218,8 @@ func (in *Instance) meetJob(config *Config) error {
 
 // verify follows the first fence. If ranks have settings that cannot work together, it fails on some.
 func (in *Instance) verify() error {
-	if v, ok := pml.As[pml.Verifier](in.messaging()); ok {
-		if err := v.Verify(); err != nil {
-			return err
-		}
+	if err := in.messaging().Verify(); err != nil {
+		return err
 	}
 	return in.verifyAudit(in.world.p.Peers.Proc((in.world.Rank() + 1) % in.world.Size()))
 }

@@ -30,7 +30,7 @@ type portrait struct {
 }
 
 // portray fills in what the rank waits for.
-func (in *Instance) portray(state *deadlock.State, sleepers map[*progress.Waiter]sleeper, inventory *pml.Inventory) {
+func (in *Instance) portray(state *deadlock.State, sleepers map[*progress.Waiter]sleeper, inventory *pml.QueueDump) {
 	p := portrait{Instance: in, state: state}
 	for _, s := range sleepers {
 		p.waitAt(s.site)

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
-	"github.com/covey-mpi/covey/internal/mca/pml"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
@@ -101,9 +100,7 @@ func (in *Instance) idle() error {
 func (in *Instance) drain() error {
 	in.engine.Lock()
 	defer in.engine.Unlock()
-	if m, ok := pml.As[pml.Drainer](in.pml); ok {
-		m.WarnOfExit()
-	}
+	in.pml.WarnOfExit()
 	if in.drained() {
 		return nil
 	}
@@ -119,11 +116,6 @@ func (in *Instance) drain() error {
 
 // drained needs the lock.
 func (in *Instance) drained() bool {
-	if m, ok := pml.As[pml.Inventoried](in.pml); ok {
-		if inventory := m.Inventory(); inventory.Busy || len(inventory.Sends) > 0 {
-			return false
-		}
-	}
-	m, ok := pml.As[pml.Drainer](in.pml)
-	return !ok || m.Drained()
+	dump := in.pml.DumpQueues()
+	return !dump.Busy && len(dump.Sends) == 0 && in.pml.Drained()
 }

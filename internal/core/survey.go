@@ -12,7 +12,6 @@ import (
 	"github.com/covey-mpi/covey/internal/base/goruntime"
 	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/base/request"
-	"github.com/covey-mpi/covey/internal/mca/pml"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 	"github.com/covey-mpi/covey/internal/tools/deadlock"
 	"github.com/covey-mpi/covey/internal/tools/deadlock/threads"
@@ -118,10 +117,7 @@ func (in *Instance) look(question deadlock.Question) (state deadlock.State, wait
 		state.Deferred = state.Deferred || in.surveyor.callers == nil && (in.deferral.closing.Load() > 0 || goruntime.Deferred(callsite.Library))
 	})
 	in.deferral.waiting.Store(state.Deferred)
-	inventory := pml.Inventory{Busy: true}
-	if m, ok := pml.As[pml.Inventoried](in.pml); ok {
-		inventory = m.Inventory()
-	}
+	inventory := in.pml.DumpQueues()
 	for _, s := range sleepers {
 		if s.site.Call != "" {
 			waiting = append(waiting, s.thread)

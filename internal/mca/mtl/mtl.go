@@ -53,6 +53,9 @@ type Properties struct {
 	MaxInject  int64
 	MaxMessage int64
 	Descriptor int // readable after Arm when there is work; -1 if there is none
+	// Start, unless it is nil, is called on every rank once all have published their addresses, and
+	// before any operation. It may wait for the other ranks.
+	Start func() error
 }
 
 // Module is an open library. Messages from one peer are matched in the order that they were sent.
@@ -82,12 +85,6 @@ type Module interface {
 	// Arm prepares the descriptor for a sleep. It reports false if there is work already.
 	Arm() bool
 	Close()
-}
-
-// Starter is a module with something to do once every rank has its address out.
-type Starter interface {
-	// Start is called on every rank before any operation, and may wait for the others.
-	Start() error
 }
 
 // Env is what a component is given.

@@ -3,32 +3,61 @@ package pml
 // Context is the number under which a rank receives a communicator's messages. Each rank picks
 // its own and tells the others, so no agreement is needed and threads never compete for one.
 //
-// Its low bits are an index, which is reused once the communicator has gone. Its high bits count
-// those reuses, so that what was sent late to one communicator does not reach the next.
+// Its low bits are an index, which is reused once the communicator has gone. Its high bits are a
+// generation, which counts those reuses, so that a message that was sent late to one communicator
+// does not match in the next.
 type Context uint32
 
-const indexBits = 24
+const (
+	indexBits = 24
+	// MaxIndex is the highest index of a context.
+	MaxIndex = 1<<indexBits - 1
+
+	// reuseDelay is how many other indices are released before one is used again. It protects from
+	// late messages where only the index travels, as it does in a network library's tags.
+	reuseDelay = 256
+)
 
 // Index returns a small number that no other live context of the rank has.
-func (c Context) Index() int { return int(c & (1<<indexBits - 1)) }
+func (c Context) Index() int { return int(c & MaxIndex) }
 
-// Contexts allocates a rank's contexts. The zero value is ready.
+// Contexts allocates the contexts of a rank, for all of its modules. The zero value is ready, and
+// its methods need the engine's lock.
 type Contexts struct {
-	next Context   // the lowest index that has never been used
-	free []Context // each in the generation that it will have next
+	users []uint8   // by index, how many modules hold it; 0 exactly if it is in free
+	free  []Context // oldest first, each in the generation that it will have next
 }
 
-// Allocate returns an unused context. Ranks that allocate and free in one order get the same ones.
-func (a *Contexts) Allocate() Context {
-	n := len(a.free)
-	if n == 0 {
-		a.next++
-		return a.next - 1
+// Allocate returns an unused context, which the caller holds. Its index is above maxIndex only if
+// no other can be had. If reusable is not nil, Allocate asks it before it uses an index again; one
+// that is refused waits for its next turn.
+//
+// Ranks that allocate and release in the same order get the same contexts.
+func (a *Contexts) Allocate(maxIndex int, reusable func(Context) bool) Context {
+	delay := reuseDelay
+	if len(a.users) > maxIndex {
+		delay = 0
 	}
-	c := a.free[n-1]
-	a.free = a.free[:n-1]
-	return c
+	for range len(a.free) - delay {
+		c := a.free[0]
+		a.free = a.free[1:]
+		if c.Index() <= maxIndex && (reusable == nil || reusable(c)) {
+			a.Hold(c)
+			return c
+		}
+		a.free = append(a.free, c)
+	}
+	a.users = append(a.users, 1)
+	return Context(len(a.users) - 1)
 }
 
-// Free lets the index of c be used again.
-func (a *Contexts) Free(c Context) { a.free = append(a.free, c+1<<indexBits) }
+// Hold lets a second module use a context that is held already.
+func (a *Contexts) Hold(c Context) { a.users[c.Index()]++ }
+
+// Release undoes an Allocate or a Hold. After the last, the index is free for the next generation.
+func (a *Contexts) Release(c Context) {
+	a.users[c.Index()]--
+	if a.users[c.Index()] == 0 {
+		a.free = append(a.free, c+1<<indexBits)
+	}
+}

@@ -67,16 +67,26 @@ type Message interface {
 	Receive(buf datatype.Buffer) *request.Request
 }
 
-// Module is an open messaging layer.
+// Module is an open messaging layer. One that stands in front of another embeds it.
 type Module interface {
+	// Publish tells the job that the rank has chosen this module. Select calls it, before the first fence.
+	Publish() error
+	// Verify follows that fence, and is called without the lock. If ranks have chosen different
+	// modules, it fails on at least one.
+	Verify() error
+	// NeedsAll reports whether no message may be sent before Verify.
+	NeedsAll() bool
+
 	// Attach gives c a context, under which messages are accepted from then on. The caller may
 	// fill in the rest of c afterwards.
 	Attach(c *Comm)
-	// Detach frees the context of c once no receive or message is left in it.
+	// Detach frees the context of c once no receive is left in it. No receive on c may start afterwards.
 	Detach(c *Comm)
 
 	// Connect sets up the way to a peer now, and not on first use.
 	Connect(peer pmi.Proc) error
+	// Transport names the component that has carried messages to a peer, or returns "".
+	Transport(peer pmi.Proc) string
 
 	// TrySend reports whether it could finish a standard send at once. If not, it has done nothing.
 	TrySend(c *Comm, buf datatype.Buffer, dest, tag int) bool
@@ -91,6 +101,17 @@ type Module interface {
 	// They arrive after every message to that peer whose send has completed. A failure is silent.
 	Notify(c *Comm, dest int, notice []byte)
 
+	// Counted returns how much the rank has sent and received.
+	Counted() Traffic
+	// CountQueues reports false if a network library does the matching, and so keeps the queues.
+	CountQueues(c *Comm) (QueueCounts, bool)
+	// DumpQueues lists every pending operation and unexpected message.
+	DumpQueues() QueueDump
+
+	// WarnOfExit tells the job's ranks that the end of this process will be no failure.
+	WarnOfExit()
+	// Drained reports whether the transports have delivered all that they took.
+	Drained() bool
 	// Fail ends every operation, present and future, with err.
 	Fail(err error)
 	Close()
@@ -99,30 +120,12 @@ type Module interface {
 // MaxNotice is the length of the longest notice.
 const MaxNotice = 512
 
-// Verifier is a module that sees to it that all ranks have chosen it. Every one but ob1 is, so an
-// ordinary job pays nothing for the check.
-type Verifier interface {
-	// Publish tells the job of the choice, before its first fence.
-	Publish() error
-	// Verify follows that fence. If ranks chose differently, it fails on at least one.
-	Verify() error
-	// NeedsAll reports whether no message may be sent before Verify.
-	NeedsAll() bool
-}
-
-// Drainer is a module that has more to do before its process may exit than complete its sends.
-type Drainer interface {
-	// WarnOfExit tells the job's ranks that the end of this process will be no failure.
-	WarnOfExit()
-	// Drained reports whether the transports have delivered all that they took.
-	Drained() bool
-}
-
 // Env is what a messaging layer is given.
 type Env struct {
 	Params     *param.Registry
 	Engine     *progress.Engine
 	PMI        pmi.Client
+	Contexts   *Contexts
 	Transports []*btl.Component
 	Networks   []*mtl.Component
 	Threads    btl.ThreadLevel
@@ -147,11 +150,12 @@ func Select(env Env, components []*Component) (Module, error) {
 	offer, err := param.Select(env.Params, Name, components, func(c *Component, _ bool) (param.Offer[Module], error) {
 		return c.Open(env)
 	})
-	if v, ok := offer.Module.(Verifier); ok {
-		if err := v.Publish(); err != nil {
-			offer.Module.Close()
-			return nil, err
-		}
+	if err != nil {
+		return nil, err
 	}
-	return offer.Module, err
+	if err := offer.Module.Publish(); err != nil {
+		offer.Module.Close()
+		return nil, err
+	}
+	return offer.Module, nil
 }

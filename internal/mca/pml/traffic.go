@@ -13,10 +13,5 @@ func (t *Tally) Add(bytes int64) {
 	t.Bytes += uint64(bytes)
 }
 
-// Counting is a Module that embeds a Traffic.
-type Counting interface {
-	Counted() Traffic
-}
-
-// Counted implements Counting.
+// Counted is that of a Module.
 func (t *Traffic) Counted() Traffic { return *t }

@@ -1,13 +1,5 @@
 package pml
 
-import "github.com/covey-mpi/covey/internal/rte/pmi"
-
-// Routing is a Module that tells which way its messages go.
-type Routing interface {
-	// Transport names the component that has carried messages to a peer, or returns "".
-	Transport(peer pmi.Proc) string
-}
-
 // Wrapper is a Module that stands in front of another, as a tool that watches messages does.
 type Wrapper interface {
 	Unwrap() Module

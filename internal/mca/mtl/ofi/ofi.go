@@ -79,12 +79,18 @@ type shared struct {
 	ranks int
 }
 
+func (s shared) Properties() mtl.Properties {
+	p := s.Module.Properties()
+	p.Start = s.start
+	return p
+}
+
 // greeting is a tag that no other message has.
 const greeting = math.MaxUint64
 
-// Start removes the file, so that no end of the job leaves it behind. A peer may map it only for
+// start removes the file, so that no end of the job leaves it behind. A peer may map it only for
 // its first message, so every rank greets every other first.
-func (s shared) Start() error {
+func (s shared) start() error {
 	name, _, _ := strings.Cut(string(s.Properties().Address), "\x00")
 	defer os.Remove(filepath.Join("/dev/shm", filepath.Base(name)))
 	for rank := range s.ranks {

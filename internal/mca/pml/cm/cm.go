@@ -52,7 +52,7 @@ type module struct {
 	operations []*operation // by ID
 	free       []*operation
 	contexts   []context
-	allocator  pml.Contexts
+	allocator  *pml.Contexts
 
 	waiting      []*operation // probes and receives that the library does not hold, oldest first
 	full         bool         // it has refused the first of them
@@ -82,7 +82,7 @@ type module struct {
 func (m *module) Transport(pmi.Proc) string { return m.name }
 
 func open(env pml.Env, asked bool, wanted func(name string) bool) (param.Offer[pml.Module], error) {
-	m := &module{engine: env.Engine, launcher: env.PMI, limit: env.UnexpectedLimit(), notices: env.Notices}
+	m := &module{engine: env.Engine, launcher: env.PMI, allocator: env.Contexts, limit: env.UnexpectedLimit(), notices: env.Notices}
 	job := env.PMI.Job()
 	components := slices.DeleteFunc(slices.Clone(env.Networks), func(c *mtl.Component) bool { return !wanted(c.Name) })
 	best, err := param.Select(env.Params, mtl.Name, components, func(c *mtl.Component, named bool) (param.Offer[mtl.Module], error) {
@@ -120,17 +120,18 @@ func (m *module) Publish() error {
 
 // Verify looks at the next rank only. If any two ranks differ, so do some rank of cm's and its next.
 func (m *module) Verify() error {
-	_, err := m.address((m.rank() + 1) % len(m.peers))
-	if s, ok := m.network.(mtl.Starter); ok && err == nil {
-		return s.Start()
+	if _, err := m.address((m.rank() + 1) % len(m.peers)); err != nil || m.limits.Start == nil {
+		return err
 	}
-	return err
+	return m.limits.Start()
 }
 
-func (m *module) NeedsAll() bool {
-	_, starts := m.network.(mtl.Starter)
-	return starts
-}
+func (m *module) NeedsAll() bool { return m.limits.Start != nil }
+
+// cm sees no connection end, and has nothing to deliver once its sends have completed.
+
+func (*module) WarnOfExit()   {}
+func (*module) Drained() bool { return true }
 
 func (m *module) address(rank int) ([]byte, error) {
 	card, err := m.launcher.Get(pmi.Proc{Job: m.launcher.Self().Job, Rank: uint32(rank)}, key)

@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/bits"
 
-	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/mca/mtl"
 	"github.com/covey-mpi/covey/internal/mca/pml"
@@ -58,60 +57,4 @@ func (l *layout) pattern(context pml.Context, source, tag int) mtl.Pattern {
 
 func (l *layout) status(envelope uint64, size int64) request.Status {
 	return request.Status{Source: int32(envelope & l.sources >> sourceShift), Tag: int32(envelope), Bytes: size}
-}
-
-// refusal returns why nothing can be sent or received under a context, or nil.
-func (m *module) refusal(id pml.Context) error {
-	if m.failure == nil && id.Index() > m.maxContext {
-		return errs.New(errs.Comm, "in a job of %d ranks, mtl %s has room for %d communicators at once on a rank; free some, or use --mca pml ob1",
-			len(m.peers), m.limits.Name, m.maxContext+1)
-	}
-	return m.failure
-}
-
-// context is the state of one communicator's matching.
-type context struct {
-	receives int // and probes, that have not ended
-	detached bool
-}
-
-func (m *module) Attach(c *pml.Comm) {
-	for {
-		c.Context = m.allocator.Allocate()
-		if c.Context.Index() == len(m.contexts) {
-			m.contexts = append(m.contexts, context{})
-			break
-		}
-		// A message that the last owner left must not reach a new one.
-		if m.refusal(c.Context) == nil && !m.holdsMessage(c.Context) {
-			break
-		}
-	}
-	m.contexts[c.Context.Index()] = context{}
-}
-
-func (m *module) holdsMessage(id pml.Context) bool {
-	anything := m.pattern(id, request.AnySource, 0)
-	anything.Ignore |= math.MaxUint32
-	m.engine.Nudge()
-	return m.holds(anything)
-}
-
-// holds reports whether a message may be waiting that matches p.
-func (m *module) holds(p mtl.Pattern) bool {
-	o := m.newOperation()
-	defer o.Recycle()
-	_, found, err := m.peek(p, false, o)
-	return found || err != nil
-}
-
-func (m *module) Detach(c *pml.Comm) {
-	m.contexts[c.Context.Index()].detached = true
-	m.retire(c.Context)
-}
-
-func (m *module) retire(id pml.Context) {
-	if ctx := &m.contexts[id.Index()]; ctx.detached && ctx.receives == 0 {
-		m.allocator.Free(id)
-	}
 }

@@ -114,6 +114,14 @@ func (m *module) serve(thorough bool) (worked bool) {
 	return worked
 }
 
+// holds reports whether a message may be waiting that matches p.
+func (m *module) holds(p mtl.Pattern) bool {
+	o := m.newOperation()
+	defer o.Recycle()
+	_, found, err := m.peek(p, false, o)
+	return found || err != nil
+}
+
 // look reports whether it has found the message of a waiting operation.
 func (m *module) look(o *operation) bool {
 	message, claim := o, o.consumes()

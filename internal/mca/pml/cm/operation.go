@@ -88,7 +88,7 @@ func (o *operation) end(err error) {
 	}
 	if o.comm != nil {
 		m.contexts[o.comm.Context.Index()].receives--
-		m.retire(o.comm.Context)
+		m.releaseIfIdle(o.comm.Context)
 	}
 	if p := o.peer; p != nil {
 		if p.sends--; p.sends == 0 {

@@ -40,17 +40,13 @@ func (a *annex) of(c *pml.Comm) pml.Module {
 	return a.Module
 }
 
-// Attach passes over a number under which ob1 still has receives or messages.
 func (a *annex) Attach(c *pml.Comm) {
-	for a.Module.Attach(c); !a.outer.adopt(c); a.Module.Attach(c) {
-		defer a.Module.Detach(&pml.Comm{Context: c.Context})
-	}
+	a.Module.Attach(c)
+	a.outer.adopt(c)
 }
 
 func (a *annex) Detach(c *pml.Comm) {
-	if m := a.outer; c.Context.Index() < len(m.contexts) && m.contexts[c.Context.Index()].comm == c {
-		m.Detach(c)
-	}
+	a.outer.Detach(c)
 	a.Module.Detach(c)
 }
 

@@ -134,12 +134,16 @@ func (l *lender) lend(chosen func(*peer) bool) (worked bool) {
 
 // messages returns the throttled messages, those of each context oldest first.
 func (l *lender) messages() (found []*operation) {
-	for i := range l.module.contexts {
-		for o := l.module.contexts[i].arrivals.final; o != nil && len(found) < l.throttled; o = o.previous {
+	gather := func(messages list) {
+		for o := messages.final; o != nil && len(found) < l.throttled; o = o.previous {
 			if o.throttled {
 				found = append(found, o)
 			}
 		}
+	}
+	gather(l.module.late)
+	for i := range l.module.contexts {
+		gather(l.module.contexts[i].arrivals)
 	}
 	slices.Reverse(found)
 	return found

@@ -5,72 +5,57 @@ import (
 	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
-// context is the state of one communicator's matching.
-type context struct {
-	comm     *pml.Comm // nil if the context is spare
-	posted   int
-	arrivals list // the unexpected messages in order, for receives with wildcards
-	sources  int  // above the source of each of them
-	sought   envelope
-	passed   *operation // sought matches no message up to this one, so its next search starts there
-	detached bool
-	watched  bool // each of its guests is
+// Matching pairs messages with receives. Each has an envelope: a context, a source and a tag. A
+// receive matches a message if the three are equal, except that its source may be AnySource and
+// its tag AnyTag. MPI adds an ordering rule, in two halves:
+//
+//  1. A message goes to the receive that was posted first, of those that match it.
+//  2. A receive takes the message that was sent first, of those from one sender that match it.
+//
+// Whichever of the two comes second finds the other, and whichever finds nothing waits:
+//
+//	a message arrives (Deliver)   takePosted finds its receive, or keepMessage makes it wait
+//	a receive starts (Irecv)      findMessage finds its message, or post makes it wait
+//
+// So no waiting receive ever matches a waiting message, and each half of the rule needs only one
+// search for the oldest.
+//
+// The first half is takePosted's. A receive waits in a hash table under its own envelope, wildcards
+// and all, behind older ones with the same envelope. Only four envelopes can match a message from
+// source s with tag t: (s, t), (any, t), (s, any) and (any, any). The oldest receive is thus at the
+// head of one of four queues, and operation.order says which. A context in which no wildcard is
+// posted needs only the first lookup.
+//
+// The second half is findMessage's. A sender starts its messages to a peer in order (peer.outbound),
+// a transport keeps that order, and a message is matched when its first packet arrives, whatever
+// protocol then moves its data. So the oldest to arrive was the first to be sent. A waiting message
+// is both in a hash table, where a receive without wildcards finds it at the head of its
+// envelope's queue, and in its context's list, which a receive with wildcards searches from the
+// oldest on.
+//
+// A probe is matched as a receive is, but unless it is to take the message, the search for a
+// receive goes on after it (arrive).
+
+// matcher is the state of matching.
+type matcher struct {
+	posted     table  // receives and probes that wait for a message
+	unexpected table  // messages that wait for a receive
+	posts      uint64 // how many have ever entered posted; the order of the newest
+	arrivals   uint64 // the same for unexpected
+
+	contexts  []context // by index
+	allocator *pml.Contexts
+	late      list // messages whose context's index has been reused; they are in no table, and match nothing
 }
 
-func (m *module) Attach(c *pml.Comm) {
-	c.Context = m.allocator.Allocate()
-	for !m.adopt(c) {
-		c.Context = m.allocator.Allocate()
-	}
-}
-
-// adopt accepts messages under the context that c has, unless an earlier owner's are in the way.
-func (m *module) adopt(c *pml.Comm) bool {
-	for c.Context.Index() >= len(m.contexts) {
-		m.contexts = append(m.contexts, context{})
-	}
-	ctx := &m.contexts[c.Context.Index()]
-	if ctx.comm == nil && m.late[c.Context] == nil {
-		ctx.comm = c
-	}
-	return ctx.comm == c
-}
-
-func (m *module) Detach(c *pml.Comm) {
-	ctx := &m.contexts[c.Context.Index()]
-	ctx.detached = true
-	m.retire(ctx, c.Context)
-}
-
-// contextOf returns where the unexpected messages of a context wait. Those that come after their
-// communicator has gone match nothing, and are kept only so that their senders can cancel them.
-func (m *module) contextOf(id pml.Context) *context {
-	if i := id.Index(); i < len(m.contexts) && m.contexts[i].comm != nil && m.contexts[i].comm.Context == id {
-		return &m.contexts[i]
-	}
-	if m.late[id] == nil {
-		m.late[id] = &context{detached: true}
-	}
-	return m.late[id]
-}
-
-// retire frees a context once its communicator has gone and nothing is left in it.
-func (m *module) retire(ctx *context, id pml.Context) {
-	switch {
-	case !ctx.detached || ctx.posted > 0 || ctx.arrivals.first != nil:
-	case ctx.comm == nil:
-		delete(m.late, id)
-	case m.job == noJob: // the context is another module's
-		*ctx = context{}
-	default:
-		*ctx = context{}
-		m.allocator.Free(id)
-	}
+func newMatcher(allocator *pml.Contexts) matcher {
+	return matcher{posted: newTable(), unexpected: newTable(), allocator: allocator}
 }
 
 func (e envelope) wild() bool { return e.source() == request.AnySource || e.tag() == request.AnyTag }
 
-// covers reports whether a receive for e matches a message of the same context.
+// covers reports whether a receive for e matches a message of the same context. AnyTag does not
+// match a negative tag, which belongs to a collective.
 func (e envelope) covers(message envelope) bool {
 	return (e.source() == request.AnySource || e.source() == message.source()) &&
 		(e.tag() == message.tag() || e.tag() == request.AnyTag && message.tag() >= 0)
@@ -87,28 +72,30 @@ func (m *module) post(o *operation) {
 	}
 	m.posts++
 	o.order = m.posts
+	ctx := &m.contexts[o.context.Index()]
+	ctx.posted++
 	if o.wild() {
-		m.wildcards++
+		ctx.wildcards++
 	}
-	m.contexts[o.context.Index()].posted++
 	m.posted.add(o)
 }
 
+// unposted updates the context of an operation that has left m.posted.
 func (m *module) unposted(o *operation) {
-	if m.wildcards > 0 && o.wild() {
-		m.wildcards--
-	}
 	ctx := &m.contexts[o.context.Index()]
 	ctx.posted--
+	if ctx.wildcards > 0 && o.wild() {
+		ctx.wildcards--
+	}
 	if ctx.detached {
-		m.retire(ctx, o.context)
+		m.releaseIfIdle(ctx)
 	}
 }
 
 // takePosted removes and returns the oldest receive or probe that matches a message, or nil.
 func (m *module) takePosted(message envelope) *operation {
 	link := m.posted.link(message)
-	if m.wildcards > 0 {
+	if i := message.context.Index(); i < len(m.contexts) && m.contexts[i].wildcards > 0 {
 		link = m.olderWildcard(link, message)
 	}
 	o := *link
@@ -119,7 +106,8 @@ func (m *module) takePosted(message envelope) *operation {
 	return o
 }
 
-// olderWildcard looks up the three other envelopes that match a message, and keeps the oldest.
+// olderWildcard looks up the three envelopes with wildcards that can match a message. It returns
+// the link to the oldest receive among those and best.
 func (m *module) olderWildcard(best **operation, message envelope) **operation {
 	for _, e := range [...]envelope{
 		envelopeOf(message.context, request.AnySource, message.tag()),
@@ -134,6 +122,17 @@ func (m *module) olderWildcard(best **operation, message envelope) **operation {
 	return best
 }
 
+// cursor remembers how far the last search with wildcards got in a context's arrivals. A program
+// that repeats one such receive therefore passes each message that it does not want only once.
+//
+// Invariant: passed is nil, or it is in arrivals and pattern covers no message from the first up to
+// and including passed. New messages join at the far end, so only a removal can disturb that, and
+// takeMessage then moves passed back by one.
+type cursor struct {
+	pattern envelope
+	passed  *operation
+}
+
 // findMessage returns the oldest unexpected message that a receive for e matches, or nil.
 func (m *module) findMessage(e envelope) *operation {
 	if !e.wild() {
@@ -141,19 +140,20 @@ func (m *module) findMessage(e envelope) *operation {
 	}
 	ctx := &m.contexts[e.context.Index()]
 	o := ctx.arrivals.first
-	if ctx.passed != nil && ctx.sought == e {
-		o = ctx.passed.next
+	if ctx.cursor.passed != nil && ctx.cursor.pattern == e {
+		o = ctx.cursor.passed.next
 	}
-	for steps := 0; o != nil && !e.covers(o.envelope); o = o.next {
-		if steps++; steps > ctx.sources && e.tag() != request.AnyTag {
-			return m.oldestWithTag(e)
+	for steps := 1; o != nil && !e.covers(o.envelope); steps++ {
+		if steps > ctx.sources && e.tag() != request.AnyTag {
+			return m.oldestWithTag(e) // the walk has cost as much as that will
 		}
-		ctx.sought, ctx.passed = e, o
+		ctx.cursor = cursor{pattern: e, passed: o}
+		o = o.next
 	}
 	return o
 }
 
-// oldestWithTag looks up each source, which is quicker than passing a pile of other tags.
+// oldestWithTag is findMessage for AnySource and one tag, by a lookup for each source.
 func (m *module) oldestWithTag(e envelope) (oldest *operation) {
 	for source := range m.contexts[e.context.Index()].sources {
 		o := *m.unexpected.link(envelopeOf(e.context, source, e.tag()))
@@ -164,25 +164,49 @@ func (m *module) oldestWithTag(e envelope) (oldest *operation) {
 	return oldest
 }
 
+// keepMessage has a message wait for its receive.
 func (m *module) keepMessage(o *operation) {
-	m.posts++
-	o.state, o.order = arrived, m.posts
+	ctx := m.contextOf(o.envelope)
+	if ctx == nil {
+		m.keepLate(o)
+		return
+	}
+	m.arrivals++
+	o.state, o.order = arrived, m.arrivals
 	m.unexpected.add(o)
-	ctx := m.contextOf(o.context)
 	ctx.arrivals.push(o)
 	ctx.sources = max(ctx.sources, o.source()+1)
 }
 
+// takeMessage undoes keepMessage.
 func (m *module) takeMessage(o *operation) {
-	o.state = taken
 	if o.throttled {
 		m.lender.remove(o)
 	}
-	m.unexpected.remove(o)
-	ctx := m.contextOf(o.context)
-	if ctx.passed == o {
-		ctx.passed = o.previous
+	if o.state == late {
+		m.late.remove(o)
+	} else {
+		ctx := &m.contexts[o.context.Index()]
+		if ctx.cursor.passed == o {
+			ctx.cursor.passed = o.previous
+		}
+		ctx.arrivals.remove(o)
+		m.unexpected.remove(o)
 	}
-	ctx.arrivals.remove(o)
-	m.retire(ctx, o.context)
+	o.state = taken
+}
+
+// findSend returns the waiting message that a peer's send has started, or nil if it has matched.
+func (m *module) findSend(p *peer, e envelope, send transferID) *operation {
+	for o := *m.unexpected.link(e); o != nil; o = o.successor {
+		if o.peer == p && o.remoteID == send {
+			return o
+		}
+	}
+	for o := m.late.first; o != nil; o = o.next {
+		if o.peer == p && o.remoteID == send {
+			return o
+		}
+	}
+	return nil
 }

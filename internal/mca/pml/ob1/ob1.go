@@ -45,13 +45,7 @@ type module struct {
 	free  *operation
 	pml.Traffic
 
-	posted     table // receives and probes that wait for a message
-	unexpected table // messages that wait for a receive
-	wildcards  int   // entries of posted with AnySource or AnyTag
-	posts      uint64
-	contexts   []context                // by index
-	late       map[pml.Context]*context // see contextOf
-	allocator  pml.Contexts
+	matcher
 
 	lender    lender
 	transfers transfers
@@ -78,8 +72,8 @@ type module struct {
 func newModule(env pml.Env, job uint32) *module {
 	m := &module{
 		job: job, peers: make([]*peer, env.PMI.Job().Size), engine: env.Engine,
-		posted: newTable(), unexpected: newTable(), copies: accelerator.Queue{Engine: env.Engine},
-		late: map[pml.Context]*context{}, notices: env.Notices,
+		matcher: newMatcher(env.Contexts), copies: accelerator.Queue{Engine: env.Engine},
+		notices:   env.Notices,
 		credit:    env.Params.Int(eagerCredit),
 		copyDelay: time.Duration(env.Params.Int(copyDelay)) * time.Microsecond,
 	}
@@ -96,6 +90,12 @@ func open(env pml.Env) (param.Offer[pml.Module], error) {
 	m.transports, err = btl.Open(m.lobby.env, env.Transports)
 	return param.Offer[pml.Module]{Module: m, Priority: env.Params.Int(priority)}, err
 }
+
+// A job in which all ranks choose ob1 pays nothing to verify that. Every other module checks.
+
+func (*module) Publish() error { return nil }
+func (*module) Verify() error  { return nil }
+func (*module) NeedsAll() bool { return false }
 
 func (m *module) Close() {
 	m.Fail(errClosed)

@@ -24,8 +24,11 @@ const (
 	copyable                   // the same, in its peer's copyable list
 	draining                   // it has ended, but its buffer is still in a copy
 	arrived                    // a message, in the unexpected table and its context's list
+	late                       // a message, in matcher.late
 	taken                      // a message that a probe took
 )
+
+func (s state) isSend() bool { return s < posted }
 
 // operation is a send, a receive, a probe, or a message that arrived before its receive.
 type operation struct {

@@ -2,42 +2,40 @@ package ob1
 
 import "github.com/covey-mpi/covey/internal/mca/pml"
 
-func (m *module) Inventory() pml.Inventory {
-	list := pml.Inventory{Busy: len(m.busy) > 0, Throttling: m.lender.throttled > 0 && m.lender.room() <= 0}
-	list.Sent, list.Received = m.transports.Packets()
+func (m *module) DumpQueues() pml.QueueDump {
+	dump := pml.QueueDump{Busy: len(m.busy) > 0, Throttling: m.lender.throttled > 0 && m.lender.room() <= 0}
+	dump.Sent, dump.Received = m.transports.Packets()
 	for _, o := range m.posted.all() {
-		list.Receives = append(list.Receives, o.pending())
+		dump.Receives = append(dump.Receives, o.pending())
 	}
 	for _, o := range m.transfers.slots {
 		if o == nil {
 			continue
 		}
-		if list.Busy = list.Busy || o.state != awaitingReply; o.state < posted {
+		dump.Busy = dump.Busy || o.state != awaitingReply
+		if o.state.isSend() {
 			send := o.pending()
 			send.To = o.peer.proc
-			list.Sends = append(list.Sends, send)
+			dump.Sends = append(dump.Sends, send)
 		}
 	}
 	for i := range m.contexts {
 		for o := m.contexts[i].arrivals.first; o != nil; o = o.next {
-			list.Messages = append(list.Messages, pml.Pending{Context: o.context, Source: o.source(), Tag: o.tag()})
+			dump.Messages = append(dump.Messages, pml.Pending{Context: o.context, Source: o.source(), Tag: o.tag()})
 		}
 	}
-	return list
+	return dump
 }
 
 func (o *operation) pending() pml.Pending {
 	return pml.Pending{Request: &o.Request, Context: o.context, Source: o.source(), Tag: o.tag()}
 }
 
-// Queues returns how many receives and probes wait on a communicator, and how many messages.
-func (m *module) Queues(c *pml.Comm) (posted, unexpected int) {
+func (m *module) CountQueues(c *pml.Comm) (pml.QueueCounts, bool) {
 	ctx := &m.contexts[c.Context.Index()]
+	counts := pml.QueueCounts{Posted: ctx.posted, Posts: m.posts}
 	for o := ctx.arrivals.first; o != nil; o = o.next {
-		unexpected++
+		counts.Unexpected++
 	}
-	return ctx.posted, unexpected
+	return counts, true
 }
-
-// Posts returns how many receives and probes have had to wait for their message.
-func (m *module) Posts() uint64 { return m.posts }

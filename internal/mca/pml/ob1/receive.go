@@ -233,18 +233,16 @@ func (o *operation) checkFit() {
 
 // onCancel drops a message that its sender has cancelled, unless a receive has matched it.
 func (m *module) onCancel(p *peer, h sendHeader) {
-	for o := *m.unexpected.link(h.envelope); o != nil; o = o.successor {
-		if o.peer != p || o.remoteID != h.send {
-			continue
-		}
-		m.takeMessage(o)
-		m.control(p, transferHeader{kindCancelled, o.remoteID}.pack())
-		if o.kind == kindEagerSync {
-			m.refund(p, len(o.payload))
-		}
-		m.pool.Put(o.payload)
-		o.payload = nil
-		o.Recycle()
+	o := m.findSend(p, h.envelope, h.send)
+	if o == nil {
 		return
 	}
+	m.takeMessage(o)
+	m.control(p, transferHeader{kindCancelled, h.send}.pack())
+	if o.kind == kindEagerSync {
+		m.refund(p, len(o.payload))
+	}
+	m.pool.Put(o.payload)
+	o.payload = nil
+	o.Recycle()
 }

@@ -97,10 +97,8 @@ func (m *Module) sent(c *pml.Comm, size int64, dest, tag int) {
 	proc := c.Peers.Proc(dest)
 	to := m.route(proc)
 	if to.transport == 0 {
-		if routing, ok := pml.As[pml.Routing](m.Module); ok {
-			// All but GPU memory goes by the transport that smcuda extends.
-			to.transport = m.recorder.Name(strings.TrimSuffix(routing.Transport(proc), "cuda"))
-		}
+		// All but GPU memory goes by the transport that smcuda extends.
+		to.transport = m.recorder.Name(strings.TrimSuffix(m.Transport(proc), "cuda"))
 	}
 	m.posts++
 	m.record(&trace.Record{Kind: trace.Sent, Class: m.class(c, tag), Name: to.transport},

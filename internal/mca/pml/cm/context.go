@@ -1,0 +1,70 @@
+package cm
+
+import (
+	"math"
+
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/mca/mtl"
+	"github.com/covey-mpi/covey/internal/mca/pml"
+)
+
+// An envelope has no room for a context's generation. Two other things keep a late message from
+// matching in the next communicator: pml.Contexts waits long before it reuses an index, and cm
+// first clears out what has arrived under it.
+
+// context is the state of one communicator's matching.
+type context struct {
+	receives int // receives, probes and taken messages that have not ended
+	detached bool
+}
+
+func (m *module) Attach(c *pml.Comm) {
+	c.Context = m.allocator.Allocate(m.maxContext, m.dropLate)
+	for c.Context.Index() >= len(m.contexts) {
+		m.contexts = append(m.contexts, context{})
+	}
+	m.contexts[c.Context.Index()] = context{}
+}
+
+// dropLate discards the messages that the library holds under a free index, and reports whether none
+// is left. It leaves the synchronous ones, so that their senders can cancel them.
+func (m *module) dropLate(id pml.Context) bool {
+	if m.failure != nil {
+		return true // nothing will match any more
+	}
+	m.engine.Nudge()
+	anything := m.pattern(id, request.AnySource, 0)
+	anything.Ignore |= math.MaxUint32 // the tags of collectives too
+	standard := mtl.Pattern{Tag: anything.Tag, Ignore: anything.Ignore &^ synchronous}
+	for m.holds(standard) {
+		o := m.newOperation()
+		if _, found, err := m.peek(standard, true, o); !found || err != nil {
+			o.Recycle()
+			return false
+		}
+		m.fill(o)
+		o.Then(unheard{})
+	}
+	return !m.holds(anything)
+}
+
+func (m *module) Detach(c *pml.Comm) {
+	m.contexts[c.Context.Index()].detached = true
+	m.releaseIfIdle(c.Context)
+}
+
+func (m *module) releaseIfIdle(id pml.Context) {
+	if ctx := &m.contexts[id.Index()]; ctx.detached && ctx.receives == 0 {
+		m.allocator.Release(id)
+	}
+}
+
+// refusal returns why nothing can be sent or received under a context, or nil.
+func (m *module) refusal(id pml.Context) error {
+	if m.failure == nil && id.Index() > m.maxContext {
+		return errs.New(errs.Comm, "in a job of %d ranks, mtl %s has room for %d communicators at once on a rank; free some, or use --mca pml ob1",
+			len(m.peers), m.limits.Name, m.maxContext+1)
+	}
+	return m.failure
+}

@@ -1,0 +1,105 @@
+package ob1
+
+import (
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/pml"
+)
+
+// context is the state of one communicator's matching. It has three phases:
+//
+//	attached  comm is set.
+//	detached  The communicator has gone, but some of its receives are still posted.
+//	released  comm is nil, and the index may be allocated again. Until it is, unreceived messages
+//	          stay here, where a queue dump shows them.
+type context struct {
+	id       pml.Context // of the latest communicator with this index
+	comm     *pml.Comm
+	detached bool
+	watched  bool // ob1 has connected to every process of another job in comm, and so hears if one fails
+
+	posted    int // how many entries of matcher.posted have this id
+	wildcards int // how many of those have AnySource or AnyTag
+
+	// arrivals holds the entries of matcher.unexpected that have this id, oldest first.
+	arrivals list
+	sources  int // greater than the source of each of them
+	cursor   cursor
+}
+
+func (m *module) Attach(c *pml.Comm) {
+	c.Context = m.allocator.Allocate(pml.MaxIndex, nil)
+	m.openContext(c)
+}
+
+// adopt is Attach for a communicator that has its context from another module. It must come before
+// any peer sends to c through this one.
+func (m *module) adopt(c *pml.Comm) {
+	if !m.attached(c) {
+		m.allocator.Hold(c.Context)
+		m.openContext(c)
+	}
+}
+
+func (m *module) attached(c *pml.Comm) bool {
+	i := c.Context.Index()
+	return i < len(m.contexts) && m.contexts[i].comm == c
+}
+
+// openContext starts to match the messages of c. What the last communicator with its index left
+// unreceived becomes late.
+func (m *module) openContext(c *pml.Comm) {
+	for c.Context.Index() >= len(m.contexts) {
+		m.contexts = append(m.contexts, context{})
+	}
+	ctx := &m.contexts[c.Context.Index()]
+	for o := ctx.arrivals.first; o != nil; o = ctx.arrivals.first {
+		ctx.arrivals.remove(o)
+		m.unexpected.remove(o)
+		m.keepLate(o)
+	}
+	*ctx = context{id: c.Context, comm: c}
+	m.dropLate()
+}
+
+func (m *module) Detach(c *pml.Comm) {
+	if m.attached(c) {
+		ctx := &m.contexts[c.Context.Index()]
+		ctx.detached = true
+		m.releaseIfIdle(ctx)
+	}
+}
+
+// releaseIfIdle releases a detached context unless a receive is still posted in it.
+func (m *module) releaseIfIdle(ctx *context) {
+	if ctx.posted == 0 {
+		ctx.comm = nil
+		m.allocator.Release(ctx.id)
+	}
+}
+
+// contextOf returns the context in which a message is matched, or nil if the message is late: its
+// communicator has gone, and another has the index.
+func (m *module) contextOf(message envelope) *context {
+	if i := message.context.Index(); i < len(m.contexts) && m.contexts[i].id == message.context {
+		return &m.contexts[i]
+	}
+	return nil
+}
+
+func (m *module) keepLate(message *operation) {
+	message.state = late
+	m.late.push(message)
+}
+
+// dropLate discards the late messages whose sends need no reply, which frees their memory and gives
+// back their credit. The others stay, so that their senders can cancel them.
+func (m *module) dropLate() {
+	for o := m.late.first; o != nil; {
+		next := o.next
+		if o.remoteID == 0 {
+			m.takeMessage(o)
+			o.Receive(datatype.Buffer{}).Detach()
+		}
+		o = next
+	}
+}
