@@ -12,7 +12,7 @@ import (
 type elsewhere struct{ asked int }
 
 func (*elsewhere) Fence()                         {}
-func (*elsewhere) Excuse(bool)                    {}
+func (*elsewhere) SetFinalized(bool)              {}
 func (*elsewhere) Command([]byte) ([]byte, error) { return nil, nil }
 
 func (e *elsewhere) Get(pmi.Proc, string) string {

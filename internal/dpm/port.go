@@ -27,7 +27,8 @@ func (r *Rank) OpenPort() (string, error) {
 func (r *Rank) openPort(onNetwork bool) (port *ports.Port, err error) {
 	var listeners []net.Listener
 	if onNetwork {
-		if listeners, err = r.listen(); err != nil {
+		listeners, err = r.listen()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -39,7 +39,8 @@ func Complete(args []string, frameworks []*param.Framework) Completion {
 			continue
 		}
 		f, given := splitFlag(args[0])
-		if given = append(given, args[1:]...); len(given) < len(f.operands) {
+		given = append(given, args[1:]...)
+		if len(given) < len(f.operands) {
 			return f.complete(given, word, frameworks)
 		}
 		args = given[len(f.operands):]

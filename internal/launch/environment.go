@@ -14,7 +14,8 @@ import (
 
 // environment is what mpirun adds to the variables that ranks inherit from their daemon.
 type environment struct {
-	local, remote []string
+	local  []string // on mpirun's host
+	remote []string // on the others, whose daemons have none of mpirun's variables
 }
 
 // loadParams returns the job's parameters and variables. It checks the parameters, so that a bad

@@ -94,7 +94,7 @@ var placementFlags = []flag{
 		(*options).mapBy).suggest("slot hwthread core l3cache numa package node seq"),
 	checked("--rank-by WHAT", "slot, node, fill or span",
 		func(o *options, v string) error { return o.policy.RankBy(v) }).suggest("slot node fill span"),
-	checked("--bind-to WHAT", "hwthread, core, l3cache, numa, package or none (default: deal the cores out evenly, unless ranks outnumber them)",
+	checked("--bind-to WHAT", "hwthread, core, l3cache, numa, package or none (default: share the cores out evenly, unless ranks outnumber them)",
 		(*options).bindTo).suggest("hwthread core l3cache numa package none"),
 	checked("-N --npernode -ppn N", "start N ranks on each host", func(o *options, v string) error { return o.mapBy("ppr:" + v + ":node") }),
 	newFlag("--pernode", "start one rank on each host", func(o *options, _ []string) error { return o.mapBy("ppr:1:node") }),
@@ -176,19 +176,24 @@ func (o *options) setParam(given, value string) error {
 	return nil
 }
 
-func (o *options) setReader(v string) (err error) {
+func (o *options) setReader(v string) error {
 	if strings.EqualFold(v, "none") {
 		o.reader = -1
-	} else if o.reader, err = strconv.Atoi(v); err != nil || o.reader < 0 {
+		return nil
+	}
+	rank, err := strconv.Atoi(v)
+	if err != nil || rank < 0 {
 		return fmt.Errorf("%q is not a rank or none", v)
 	}
+	o.reader = rank
 	return nil
 }
 
 // setTimeout takes 0, or MPICH's -1, for none.
 func (o *options) setTimeout(v string) error {
 	seconds, err := strconv.ParseInt(v, 10, 32)
-	if o.timeout = int(seconds); err != nil || seconds < -1 {
+	o.timeout = int(seconds)
+	if err != nil || seconds < -1 {
 		return fmt.Errorf("%q is not a number of seconds", v)
 	}
 	return nil

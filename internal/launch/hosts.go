@@ -15,27 +15,28 @@ import (
 	"github.com/covey-mpi/covey/internal/launch/mapping"
 )
 
-// roster numbers the hosts of a job, from mpirun's own.
-type roster struct {
+// hostTable numbers the hosts of a job, from mpirun's own.
+type hostTable struct {
 	hosts   []daemon.Host
 	numbers map[string]int // by name in lower case
 	slurm   []mapping.Entry
 	own     []net.Addr // this host's addresses
 }
 
-func newRoster() (*roster, error) {
+func newHostTable() (*hostTable, error) {
 	name, err := os.Hostname()
 	if err != nil {
 		return nil, err
 	}
-	r := &roster{hosts: []daemon.Host{{Name: name}}, numbers: map[string]int{}}
-	r.own, _ = net.InterfaceAddrs() // without them, the host is reached like any other
+	t := &hostTable{hosts: []daemon.Host{{Name: name}}, numbers: map[string]int{}}
+	t.own, _ = net.InterfaceAddrs() // without them, the host is reached like any other
 	if nodes := cmp.Or(os.Getenv("SLURM_JOB_NODELIST"), os.Getenv("SLURM_NODELIST")); nodes != "" && os.Getenv("SLURM_JOB_ID") != "" {
-		r.slurm, err = mapping.ParseSlurm(nodes, os.Getenv("SLURM_TASKS_PER_NODE"))
+		t.slurm, err = mapping.ParseSlurm(nodes, os.Getenv("SLURM_TASKS_PER_NODE"))
 	}
-	return r, err
+	return t, err
 }
 
+// short returns a name without its domain.
 func short(name string) string {
 	label, _, _ := strings.Cut(name, ".")
 	return label
@@ -46,38 +47,41 @@ func sameName(a, b string) bool {
 	return strings.EqualFold(a, b) || strings.EqualFold(short(a), b) || strings.EqualFold(a, short(b))
 }
 
-// isLocal asks no name server, which could be slow or out of reach.
-func (r *roster) isLocal(name string) bool {
+// isLocal reports whether a name is that of mpirun's host. It asks no name server,
+// which could be slow or out of reach.
+func (t *hostTable) isLocal(name string) bool {
 	address, err := netip.ParseAddr(name)
 	if err != nil {
-		return sameName(name, "localhost") || sameName(name, r.hosts[0].Name) || name == os.Getenv("SLURMD_NODENAME")
+		return sameName(name, "localhost") || sameName(name, t.hosts[0].Name) || name == os.Getenv("SLURMD_NODENAME")
 	}
-	return address.IsLoopback() || slices.ContainsFunc(r.own, func(a net.Addr) bool {
+	return address.IsLoopback() || slices.ContainsFunc(t.own, func(a net.Addr) bool {
 		return strings.HasPrefix(a.String(), address.String()+"/")
 	})
 }
 
-func (r *roster) number(e mapping.Entry) int {
+// number returns a host's number, and adds the host if it is new.
+func (t *hostTable) number(e mapping.Entry) int {
 	key := strings.ToLower(e.Name)
-	n, known := r.numbers[key]
-	if !known && !r.isLocal(e.Name) {
-		n, r.hosts = len(r.hosts), append(r.hosts, daemon.Host{Name: e.Name, User: e.User})
+	n, known := t.numbers[key]
+	if !known && !t.isLocal(e.Name) {
+		n, t.hosts = len(t.hosts), append(t.hosts, daemon.Host{Name: e.Name, User: e.User})
 	}
-	r.numbers[key] = n
+	t.numbers[key] = n
 	return n
 }
 
-// pools returns the apps with the room that each may use. One that names no hosts shares the last one's.
-func (r *roster) pools(o *options, params *param.Registry) ([]mapping.App, error) {
+// pools returns the apps with the slots that each may use. One that names no hosts shares the last one's.
+func (t *hostTable) pools(o *options, params *param.Registry) ([]mapping.App, error) {
 	var apps []mapping.App
 	var pool *mapping.Pool
 	for _, a := range o.apps {
 		if pool == nil || !o.policy.Rankfile && (a.hosts != nil || a.hostfile != "") {
-			entries, strict, err := r.entries(a, o.policy, params)
+			entries, strict, err := t.entries(a, o.policy, params)
 			if err != nil {
 				return nil, err
 			}
-			if pool, err = r.pool(entries, strict, o.policy); err != nil {
+			pool, err = t.pool(entries, strict, o.policy)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -87,12 +91,13 @@ func (r *roster) pools(o *options, params *param.Registry) ([]mapping.App, error
 }
 
 // entries returns an app's hosts: an allocation, narrowed by a hostfile, narrowed by a list.
-func (r *roster) entries(a *app, policy mapping.Policy, params *param.Registry) (entries []mapping.Entry, strict bool, err error) {
-	entries, source, path := r.slurm, "the Slurm allocation", a.hostfile
+// Strict says that their slots are a limit.
+func (t *hostTable) entries(a *app, policy mapping.Policy, params *param.Registry) (entries []mapping.Entry, strict bool, err error) {
+	entries, source, path := t.slurm, "the Slurm allocation", a.hostfile
 	if !policy.Rankfile {
 		path = cmp.Or(policy.File, path)
 	}
-	if path == "" && r.slurm == nil && params.Text(defaultHostfile) != "none" {
+	if path == "" && t.slurm == nil && params.Text(defaultHostfile) != "none" {
 		path = params.Text(defaultHostfile)
 	}
 	if path != "" {
@@ -100,7 +105,8 @@ func (r *roster) entries(a *app, policy mapping.Policy, params *param.Registry) 
 		if err != nil {
 			return nil, false, err
 		}
-		if entries, err = r.within(entries, source, inFile); err != nil {
+		entries, err = t.within(entries, source, inFile)
+		if err != nil {
 			return nil, false, err
 		}
 		source = path
@@ -116,7 +122,7 @@ func (r *roster) entries(a *app, policy mapping.Policy, params *param.Registry) 
 		strict = strict || listed[i].Slots != 0
 		listed[i].Slots = max(listed[i].Slots, 1)
 	}
-	entries, err = r.within(entries, source, listed)
+	entries, err = t.within(entries, source, listed)
 	return entries, strict, err
 }
 
@@ -129,14 +135,14 @@ func readHostfile(path string) ([]mapping.Entry, error) {
 }
 
 // within checks that the inner hosts are among the outer, if any, and fills in what they leave out.
-func (r *roster) within(outer []mapping.Entry, source string, inner []mapping.Entry) ([]mapping.Entry, error) {
+func (t *hostTable) within(outer []mapping.Entry, source string, inner []mapping.Entry) ([]mapping.Entry, error) {
 	if outer == nil {
 		return inner, nil
 	}
 	// A name without a domain is also that of each host with it, and the reverse.
 	byName, byShort := map[string]*mapping.Entry{}, map[string]*mapping.Entry{}
 	for _, o := range outer {
-		key := r.key(o.Name)
+		key := t.key(o.Name)
 		if first := byName[key]; first != nil {
 			first.MaxSlots += o.MaxSlots
 			continue
@@ -145,7 +151,7 @@ func (r *roster) within(outer []mapping.Entry, source string, inner []mapping.En
 		byShort[short(key)] = cmp.Or(byShort[short(key)], &o)
 	}
 	for i, e := range inner {
-		key := r.key(e.Name)
+		key := t.key(e.Name)
 		o := cmp.Or(byName[key], byShort[key], byName[short(key)])
 		if o == nil {
 			return nil, fmt.Errorf("host %s is not in %s", e.Name, source)
@@ -157,18 +163,18 @@ func (r *roster) within(outer []mapping.Entry, source string, inner []mapping.En
 }
 
 // key is the same for all names of mpirun's host, and for all spellings of another's.
-func (r *roster) key(name string) string {
-	if r.isLocal(name) {
+func (t *hostTable) key(name string) string {
+	if t.isLocal(name) {
 		return "localhost"
 	}
 	return strings.ToLower(name)
 }
 
-func (r *roster) pool(entries []mapping.Entry, strict bool, policy mapping.Policy) (*mapping.Pool, error) {
+func (t *hostTable) pool(entries []mapping.Entry, strict bool, policy mapping.Policy) (*mapping.Pool, error) {
 	pool := &mapping.Pool{Strict: strict}
 	if !policy.Rankfile {
 		for _, e := range entries {
-			pool.Allotments = append(pool.Allotments, mapping.Allotment{Host: r.number(e), Slots: e.Slots, MaxSlots: e.MaxSlots})
+			pool.Allotments = append(pool.Allotments, mapping.Allotment{Host: t.number(e), Slots: e.Slots, MaxSlots: e.MaxSlots})
 		}
 		return pool, nil
 	}
@@ -188,7 +194,7 @@ func (r *roster) pool(entries []mapping.Entry, strict bool, policy mapping.Polic
 			}
 			pin.Entry = entries[pin.Relative]
 		}
-		pool.Allotments = append(pool.Allotments, mapping.Allotment{Host: r.number(pin.Entry), Slots: 1, Cores: pin.Slot})
+		pool.Allotments = append(pool.Allotments, mapping.Allotment{Host: t.number(pin.Entry), Slots: 1, Cores: pin.Slot})
 	}
 	return pool, err
 }

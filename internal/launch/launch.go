@@ -56,7 +56,7 @@ func run(args []string, config Config) (status int, err error) {
 	if !o.dryRun {
 		return h.withFindings(h.writeProfile(h.run()))
 	}
-	if err := h.rehearse(); err != nil {
+	if err := h.mapOnly(); err != nil {
 		return 1, err
 	}
 	return 0, nil
@@ -67,7 +67,7 @@ func (h *head) prepare(config Config) error {
 	if err != nil {
 		return err
 	}
-	h.env, h.covey, h.onDeadlock = env, config.Executable, params.Int(deadlock.Action)
+	h.env, h.spawner.covey, h.onDeadlock = env, config.Executable, params.Int(deadlock.Action)
 	h.checking = params.Bool(&param.Param{Name: "mpi_check"})
 	// Load has checked these two.
 	if !h.mapped {
@@ -77,29 +77,31 @@ func (h *head) prepare(config Config) error {
 		_ = h.policy.BindTo(params.Text(bindTo))
 	}
 	h.policy.Oversubscribe = h.policy.Oversubscribe || params.Bool(oversubscribe)
-	roster, err := newRoster()
+	table, err := newHostTable()
 	if err != nil {
 		return err
 	}
-	if h.pools, err = roster.pools(h.options, params); err != nil {
+	h.pools, err = table.pools(h.options, params)
+	if err != nil {
 		return err
 	}
 	if err := mapping.CheckSize(h.pools, h.policy); err != nil {
 		return err
 	}
 	h.setup = daemon.Setup{
-		Hosts: roster.hosts, Radix: params.Int(radix),
+		Hosts: table.hosts, Radix: params.Int(radix),
 		Silence: time.Duration(params.Int(silence)) * time.Second,
 		Grace:   time.Duration(params.Int(killTimeout)) * time.Second,
 	}
 	if params.Bool(noTree) {
-		h.setup.Radix = len(roster.hosts)
+		h.setup.Radix = len(table.hosts)
 	}
 	if h.prefix != "" {
 		config.Executable = filepath.Join(h.prefix, "bin", "covey")
 	}
-	if len(roster.hosts) > 1 {
-		if h.setup.Agent, err = agentCommand(params, roster.slurm != nil, config.Executable); err != nil {
+	if len(table.hosts) > 1 {
+		h.setup.Agent, err = agentCommand(params, table.slurm != nil, config.Executable)
+		if err != nil {
 			return err
 		}
 	}

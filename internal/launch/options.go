@@ -77,11 +77,13 @@ func (o *options) parseApps(args []string) (err error) {
 		if o.app().argv != nil {
 			o.apps = append(o.apps, &app{})
 		}
-		if args, err = o.parseFlags(args); err != nil {
+		args, err = o.parseFlags(args)
+		if err != nil {
 			return err
 		}
 		argv, end := args, slices.Index(args, ":")
-		if more = end >= 0; more {
+		more = end >= 0
+		if more {
 			argv, args = args[:end], args[end+1:]
 		}
 		if len(argv) == 0 {
@@ -121,7 +123,8 @@ func (o *options) parseAppFile(path string) error {
 func (o *options) parseFlags(args []string) ([]string, error) {
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
 		word := args[0]
-		if args = args[1:]; word == "--" {
+		args = args[1:]
+		if word == "--" {
 			break
 		}
 		name, value, joined := strings.Cut(strings.TrimPrefix(word[1:], "-"), "=")

@@ -35,6 +35,7 @@ type printer struct {
 
 var streamNames = [...]string{1: "stdout", 2: "stderr"}
 
+// newPrinter starts a printer. It acknowledges each piece through post, and calls onError for its first error.
 func newPrinter(s style, hosts int, post func(daemon.Message), onError func(error)) *printer {
 	p := &printer{style: s, pieces: make(chan daemon.Message, hosts*daemon.Window), done: make(chan struct{}), created: map[string]bool{}}
 	go func() {
@@ -44,7 +45,7 @@ func newPrinter(s style, hosts int, post func(daemon.Message), onError func(erro
 				p.err = fmt.Errorf("cannot write the ranks' output: %w", err)
 				onError(p.err)
 			}
-			post(daemon.Message{From: daemon.Head, To: m.From, Body: daemon.Written{}})
+			post(daemon.Message{From: daemon.Head, To: m.From, Body: daemon.OutputAck{}})
 		}
 	}()
 	return p
@@ -75,7 +76,8 @@ func (p *printer) print(o daemon.Output) error {
 func (p *printer) format(o daemon.Output) []byte {
 	unfinished, prefix := p.unfinished[o.Stream], p.prefix(o)
 	continues := unfinished == o.Rank+1
-	if p.unfinished[o.Stream] = 0; !bytes.HasSuffix(o.Data, []byte("\n")) {
+	p.unfinished[o.Stream] = 0
+	if !bytes.HasSuffix(o.Data, []byte("\n")) {
 		p.unfinished[o.Stream] = o.Rank + 1
 	}
 	if prefix == "" && (unfinished == 0 || continues) {

@@ -14,7 +14,7 @@ const (
 	// lastWait is how long, after the grace period, a job that was told to end may wait for silent
 	// hosts or a blocked output.
 	lastWait = 5 * time.Second
-	// moment is enough for the last messages to leave.
+	// moment is a short pause, in which the last messages can leave.
 	moment = 100 * time.Millisecond
 	// Signals closer than repeatWindow count as one: timeout(1) signals its child and then its group.
 	repeatWindow = 100 * time.Millisecond
@@ -36,6 +36,7 @@ func catchSignals() chan os.Signal {
 }
 
 // watch acts on signals, the time limit and the end of a parent job, from a goroutine of its own.
+// Abandon makes mpirun stop waiting for hosts and output.
 func (h *head) watch(abandon func()) {
 	var timeout <-chan time.Time
 	if h.timeout > 0 {
@@ -45,7 +46,7 @@ func (h *head) watch(abandon func()) {
 		h.root.Do(func() { h.fail(daemon.Failure{Status: status, Reason: reason}) })
 		time.AfterFunc(h.setup.Grace+lastWait, abandon)
 	}
-	var first time.Time // of the signals that end the job
+	var first time.Time // when the first signal that ends the job came
 	for {
 		select {
 		case <-timeout:
@@ -55,7 +56,7 @@ func (h *head) watch(abandon func()) {
 		case caught := <-h.signals:
 			switch s := caught.(syscall.Signal); s {
 			case syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGCONT:
-				h.root.Do(func() { h.signalSpawned(s) })
+				h.root.Do(func() { h.spawner.signal(s) })
 				h.tell(daemon.Everyone, daemon.Signal{Signal: s})
 			case syscall.SIGTSTP:
 				h.tell(daemon.Everyone, daemon.Signal{Signal: s})
@@ -75,11 +76,12 @@ func (h *head) watch(abandon func()) {
 
 // kill cuts the grace period short, and stops waiting for hosts and output.
 func (h *head) kill(abandon func()) {
-	h.signalSpawned(killSignal)
+	h.spawner.signal(killSignal)
 	h.tell(daemon.Everyone, daemon.Stop{Kill: true})
 	time.AfterFunc(5*moment, abandon)
 }
 
+// suspend stops mpirun itself, after the ranks.
 func (h *head) suspend() {
 	time.Sleep(moment)
 	_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) // a process may always signal itself

@@ -18,8 +18,8 @@ import (
 	"github.com/covey-mpi/covey/internal/rte/ports"
 )
 
-// legacy is what the launcher of a spawned job takes over from its parent's.
-type legacy struct {
+// inheritedSettings is what the launcher of a spawned job takes over from the one that starts it.
+type inheritedSettings struct {
 	Universe universe
 	Hosts    [][]mapping.Entry // by app; none for one that names its own
 	Remote   []string          // the variables of ranks on other hosts
@@ -29,17 +29,20 @@ type legacy struct {
 	Tag, Label, Timestamp, FilesOnly, MergeStderr, Quiet bool
 }
 
-// bequeath numbers spawned jobs from 2, and theirs 2.2, 2.3 and so on.
-func (h *head) bequeath(hosts [][]mapping.Entry) legacy {
-	h.spawned++
-	s, job := h.style, strconv.Itoa(h.spawned+1)
+// settingsForSpawned returns the settings of the job that is being spawned. Such jobs are numbered
+// from 2, and those that they spawn 2.2, 2.3 and so on.
+func (h *head) settingsForSpawned(hosts [][]mapping.Entry) inheritedSettings {
+	s, job := h.style, strconv.Itoa(h.spawner.count+1)
 	if s.job != "" {
 		job = s.job + "." + job
 	}
 	if s.folder != "" {
 		s.folder = absolute(s.folder)[0]
 	}
-	return legacy{h.universe, hosts, h.env.remote, h.prefix, job, s.folder, s.tag, s.label, s.timestamp, s.filesOnly, h.mergeStderr, h.quiet}
+	return inheritedSettings{
+		Universe: h.spawner.universe, Hosts: hosts, Remote: h.env.remote, Prefix: h.prefix, Job: job, Folder: s.folder,
+		Tag: s.tag, Label: s.label, Timestamp: s.timestamp, FilesOnly: s.filesOnly, MergeStderr: h.mergeStderr, Quiet: h.quiet,
+	}
 }
 
 // Spawned is the launcher of a spawned job, as ports.LauncherFlag describes it.
@@ -48,63 +51,67 @@ func Spawned(config Config) error {
 	runtime.LockOSThread()
 	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{}, nil) // it fails only for bad arguments
 	control := bufio.NewReader(os.Stdin)
-	var order ports.SpawnRequest
-	if err := gob.NewDecoder(control).Decode(&order); err != nil {
+	gob.Register(inheritedSettings{})
+	var request ports.SpawnRequest
+	if err := gob.NewDecoder(control).Decode(&request); err != nil {
 		return fmt.Errorf("%s is for Covey's own use: %w", ports.LauncherFlag, err)
 	}
-	h, err := prepareSpawned(order, config)
-	verdict := ports.Result{Status: 1}
+	h, err := prepareSpawned(request, config)
+	result := ports.Result{Status: 1}
 	if err != nil {
-		verdict.Reason = err.Error()
+		result.Reason = err.Error()
 	} else {
-		verdict = h.runSpawned(control)
+		result = h.runSpawned(control)
 	}
-	_, _ = os.Stdin.Write(ports.Encode(verdict)) // the parent may have ended
+	_, _ = os.Stdin.Write(ports.Encode(result)) // the parent may have ended
 	return nil
 }
 
-func prepareSpawned(order ports.SpawnRequest, config Config) (*head, error) {
-	var l legacy
-	if order.Legacy == nil {
+func prepareSpawned(request ports.SpawnRequest, config Config) (*head, error) {
+	inherited, fromMpirun := request.Inherited.(inheritedSettings)
+	if !fromMpirun {
 		name, _ := os.Hostname() // prepare reports an error
-		l.Job, l.Universe = "2", universe{runtime.NumCPU(), []room{{Name: name, Free: runtime.NumCPU() - 1}}}
-		if err := l.Universe.checkSize(order.Apps); err != nil {
+		inherited.Job, inherited.Universe = "2", universe{runtime.NumCPU(), []universeHost{{Name: name, Free: runtime.NumCPU() - 1}}}
+		if err := inherited.Universe.checkSize(request.Apps); err != nil {
 			return nil, err
 		}
-		l.Hosts, _ = l.Universe.deal(order.Apps)
-	} else if err := ports.Decode(order.Legacy, &l); err != nil {
-		return nil, err
+		inherited.Hosts, _ = inherited.Universe.allocate(request.Apps)
 	}
-	_ = os.Chdir(order.Dir) // the spawning rank's folder may be on its own host only
+	_ = os.Chdir(request.Dir) // the spawning rank's folder may be on its own host only
 	o := &options{
-		params: map[string]string{}, prefix: l.Prefix, reader: -1, mapped: true, mergeStderr: l.MergeStderr, quiet: l.Quiet,
+		params: map[string]string{}, prefix: inherited.Prefix, reader: -1, mapped: true, mergeStderr: inherited.MergeStderr, quiet: inherited.Quiet,
 		policy: mapping.Policy{Oversubscribe: true},
-		style:  style{job: l.Job, tag: l.Tag, label: l.Label, timestamp: l.Timestamp, folder: l.Folder, filesOnly: l.FilesOnly},
+		style: style{
+			job: inherited.Job, folder: inherited.Folder, filesOnly: inherited.FilesOnly,
+			tag: inherited.Tag, label: inherited.Label, timestamp: inherited.Timestamp,
+		},
 	}
 	_ = o.bindTo("none") // other jobs have cores that this launcher does not know of
-	for i, given := range order.Apps {
+	for i, given := range request.Apps {
 		if given.Ranks == 0 {
 			continue
 		}
-		a, err := appOf(given, l.Hosts[i])
+		a, err := appOf(given, inherited.Hosts[i])
 		if err != nil {
 			return nil, err
 		}
 		a.exports = append(a.exports, "COVEY_APPNUM="+strconv.Itoa(i))
 		o.apps = append(o.apps, a)
 	}
-	h := &head{options: o, family: family{parent: order.Port, universe: l.Universe}}
-	h.oversubscribed = slices.ContainsFunc(l.Universe.Rooms, func(r room) bool { return r.Free < 0 })
+	h := &head{options: o, parentPort: request.Port}
+	h.spawner.universe = inherited.Universe
+	h.oversubscribed = slices.ContainsFunc(inherited.Universe.Hosts, func(host universeHost) bool { return host.Free < 0 })
 	err := h.prepare(config)
-	if order.Legacy != nil {
-		h.env.remote = l.Remote
+	if fromMpirun {
+		h.env.remote = inherited.Remote
 	}
 	return h, err
 }
 
 func appOf(given ports.App, hosts []mapping.Entry) (a *app, err error) {
 	if given.Hosts != "" {
-		if hosts, err = mapping.ParseHostList(given.Hosts); err != nil {
+		hosts, err = mapping.ParseHostList(given.Hosts)
+		if err != nil {
 			return nil, fmt.Errorf("host: %w", err)
 		}
 	}
@@ -114,7 +121,8 @@ func appOf(given ports.App, hosts []mapping.Entry) (a *app, err error) {
 	}, nil
 }
 
-// runSpawned reports a failure itself only if it comes too late for the spawn to.
+// runSpawned runs the job. It prints a failure only if the ranks had started MPI, since the call
+// that spawned them returns any earlier one.
 func (h *head) runSpawned(control *bufio.Reader) ports.Result {
 	signal.Notify(h.signals, killSignal)
 	h.orphaned = make(chan struct{})
@@ -126,12 +134,12 @@ func (h *head) runSpawned(control *bufio.Reader) ports.Result {
 		}
 	}()
 	status, err := h.withFindings(h.run())
-	v := ports.Result{Status: status, Started: h.joined != nil, Reason: "the new job failed"}
+	result := ports.Result{Status: status, Started: h.joined != nil, Reason: "the new job failed"}
 	if err != nil {
-		v.Reason = err.Error()
+		result.Reason = err.Error()
 	}
-	if err != nil && v.Started && !orphaned.Load() {
+	if err != nil && result.Started && !orphaned.Load() {
 		fmt.Fprintf(stderr, "mpirun: in spawned job %s: %v\n", h.style.job, err)
 	}
-	return v
+	return result
 }

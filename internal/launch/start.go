@@ -36,8 +36,8 @@ func (h *head) layOut() (mapping.Layout, error) {
 	return layout, nil
 }
 
-// rehearse maps the job as if every host were like this one.
-func (h *head) rehearse() error {
+// mapOnly maps the job as if every host were like this one.
+func (h *head) mapOnly() error {
 	machine, err := hwtopo.Discover()
 	if err != nil {
 		return err
@@ -55,32 +55,36 @@ func (h *head) launch() error {
 	if err != nil {
 		return err
 	}
-	h.takeStock(&layout)
+	h.spawner.universe.add(h.setup.Hosts, &layout)
+	for host := range h.hosts {
+		layout.Oversubscribed[host] = layout.Oversubscribed[host] || h.oversubscribed
+	}
 	ranks, hostOf := make([][]daemon.Rank, len(h.hosts)), make([]int, len(layout.Ranks))
 	for rank, r := range layout.Ranks {
 		ranks[r.Host], hostOf[rank] = append(ranks[r.Host], daemon.Rank{Rank: rank, App: r.App, CPUs: r.CPUs}), r.Host
 	}
 	l := daemon.Launch{Job: pmi.NewJob(len(hostOf), slices.Contains(layout.Oversubscribed, true)), MergeStderr: h.mergeStderr}
-	l.Job.Placement, l.Job.Parent, l.Job.ManyHosts = pmi.Place(hostOf), h.parent, len(h.universe.Rooms) > 1
+	l.Job.Placement, l.Job.Parent, l.Job.ManyHosts = pmi.Place(hostOf), h.parentPort, len(h.spawner.universe.Hosts) > 1
 	if h.profile != nil {
 		h.profile.Launched(l.Job)
 	}
 	l.Dir, _ = os.Getwd() // if it has gone, ranks start where their daemon is
 	h.chooseInput(&l)
-	universe := []string{"OMPI_UNIVERSE_SIZE=" + strconv.Itoa(h.universe.Size)}
+	universe := []string{"OMPI_UNIVERSE_SIZE=" + strconv.Itoa(h.spawner.universe.Size)}
 	l.Env = slices.Concat(h.env.local, universe)
 	remote := slices.Concat(h.env.remote, universe)
 	for host := range h.hosts {
-		if l.Ranks, l.Apps, l.Job.Oversubscribed = ranks[host], nil, layout.Oversubscribed[host]; l.Ranks != nil {
+		l.Ranks, l.Apps, l.Job.Oversubscribed = ranks[host], nil, layout.Oversubscribed[host]
+		if l.Ranks != nil {
 			l.Apps = h.programs
-			h.members++
+			h.fence.hosts++
 		}
 		h.tell(host, l)
 		l.Env, l.Prefix = remote, h.prefix
 	}
 	h.startSurveys(l.Job)
 	if l.Reader >= 0 && !l.Direct {
-		h.taken = make(chan struct{}, daemon.Window)
+		h.inputWindow = make(chan struct{}, daemon.Window)
 		go h.forwardInput(hostOf[l.Reader])
 	}
 	return nil

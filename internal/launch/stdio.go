@@ -98,9 +98,10 @@ func (h *head) chooseInput(l *daemon.Launch) {
 	}
 }
 
+// forwardInput sends standard input to the daemon of the rank that reads it.
 func (h *head) forwardInput(host int) {
 	for buffer := make([]byte, 64<<10); ; {
-		h.taken <- struct{}{}
+		h.inputWindow <- struct{}{}
 		n := readInput(buffer)
 		h.tell(host, daemon.Input{Data: slices.Clone(buffer[:n])})
 		if n == 0 {

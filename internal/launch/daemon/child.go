@@ -16,22 +16,22 @@ import (
 const (
 	// startTime is the least that an agent gets to start a daemon.
 	startTime = 30 * time.Second
-	// Once its link has ended, an agent gets complaintTime to say why, and exitTime to exit.
-	complaintTime = 250 * time.Millisecond
-	exitTime      = 2 * time.Second
+	// Once its link has ended, an agent gets stderrTime to say why, and exitTime to exit.
+	stderrTime = 250 * time.Millisecond
+	exitTime   = 2 * time.Second
 )
 
 // child is a daemon that this one started, through an agent such as ssh.
 type child struct {
 	*link
-	input   pipeName // of its agent
+	input   pipeName // the agent's standard input
 	host    int
-	agent   int // its process id, until it is reaped
-	greeted bool
-	ended   bool // the link has
+	agent   int  // the agent's process id, until it is reaped
+	greeted bool // the daemon has sent its greeting
+	ended   bool // its link has ended
 }
 
-// parentOf numbers the tree level by level.
+// parentOf returns the parent of a host. The tree is numbered level by level.
 func (d *Daemon) parentOf(host int) int { return (host - 1) / d.setup.Radix }
 
 // towards returns the child that a host is at or below, or nil.
@@ -89,14 +89,15 @@ func (d *Daemon) startChild(host int) error {
 	return nil
 }
 
-// follow runs a child's link to its end.
-func (d *Daemon) follow(c *child, complaint <-chan string) {
+// follow runs a child's link to its end. Stderr yields the agent's last errors.
+func (d *Daemon) follow(c *child, stderr <-chan string) {
 	limit := max(startTime, d.setup.Silence)
-	impatience := time.AfterFunc(limit, func() { c.end(fmt.Errorf("no answer in %v", limit)) })
+	timeout := time.AfterFunc(limit, func() { c.end(fmt.Errorf("no answer in %v", limit)) })
 	go func() {
 		in := bufio.NewReader(c.link)
 		err := awaitGreeting(in)
-		if impatience.Stop(); err != nil {
+		timeout.Stop()
+		if err != nil {
 			c.end(err)
 			return
 		}
@@ -109,11 +110,11 @@ func (d *Daemon) follow(c *child, complaint <-chan string) {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errors.New("the daemon or its connection ended")
 		select {
-		case text := <-complaint:
+		case text := <-stderr:
 			if text != "" {
 				err = errors.New(text)
 			}
-		case <-time.After(complaintTime):
+		case <-time.After(stderrTime):
 		}
 	}
 	d.Do(func() { d.childEnded(c, err) })

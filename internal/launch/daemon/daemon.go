@@ -22,20 +22,20 @@ import (
 type Daemon struct {
 	setup    Setup
 	self     int
-	up       func(Message)
+	up       func(Message) // takes the messages for the parent, or for mpirun
 	events   *queue[func()]
 	onExit   map[int]func(syscall.WaitStatus) // by process id
 	children map[int]*child                   // by host
 	machine  hwtopo.Machine
 
-	job      *job // nil unless this host has ranks
-	launched bool
-	stopping bool
-	asides   int // that have yet to end
+	job        *job // nil unless this host has ranks
+	launched   bool
+	stopping   bool
+	background int // calls of Background that have yet to end
 	collection
 }
 
-// New returns the daemon of a host. It gives up the messages for its parent, or for mpirun.
+// New returns the daemon of a host. It calls up with each message for its parent, or for mpirun.
 func New(setup Setup, host int, up func(Message)) *Daemon {
 	return &Daemon{
 		setup: setup, self: host, up: up, events: newQueue[func()](),
@@ -48,6 +48,19 @@ func (d *Daemon) Do(f func()) { d.events.put(f) }
 
 // Post sends a message on its way. It never waits.
 func (d *Daemon) Post(m Message) { d.Do(func() { d.route(m) }) }
+
+// Background runs work on a goroutine of its own. The daemon's goroutine then runs the function
+// that work returns. Run does not return in between.
+func (d *Daemon) Background(work func() (then func())) {
+	d.background++
+	go func() {
+		then := work()
+		d.Do(func() {
+			d.background--
+			then()
+		})
+	}()
+}
 
 func (d *Daemon) after(delay time.Duration, f func()) { time.AfterFunc(delay, func() { d.Do(f) }) }
 
@@ -68,7 +81,8 @@ func (d *Daemon) Run(ctx context.Context) {
 	exits := make(chan os.Signal, 1)
 	signal.Notify(exits, syscall.SIGCHLD)
 	var err error
-	if d.machine, err = hwtopo.Discover(); err != nil {
+	d.machine, err = hwtopo.Discover()
+	if err != nil {
 		d.fail(1, "%s: %v", d.name(), err)
 	} else {
 		d.startChildren()
@@ -112,7 +126,7 @@ func (d *Daemon) finished() bool {
 			return false
 		}
 	}
-	return d.asides == 0 && (d.launched || d.stopping) && (d.job == nil || d.job.drained && !d.job.inGrace()) && d.collected()
+	return d.background == 0 && (d.launched || d.stopping) && (d.job == nil || d.job.drained && !d.job.inGrace()) && d.collected()
 }
 
 func (d *Daemon) reap() {
@@ -129,6 +143,7 @@ func (d *Daemon) reap() {
 	}
 }
 
+// route handles a message, or passes it on to the child or the parent that leads to its host.
 func (d *Daemon) route(m Message) {
 	switch c := d.towards(m.To); {
 	case m.To == Everyone:
@@ -139,7 +154,7 @@ func (d *Daemon) route(m Message) {
 	case m.To == d.self:
 		d.handle(m)
 	case c != nil:
-		if q, asks := m.Body.(question); asks && c.ended { // its ranks have exited, and their values are gone
+		if q, isGet := m.Body.(getRequest); isGet && c.ended { // its ranks have exited, and their values are gone
 			d.route(Message{From: d.self, To: m.From, Body: q.afterExit()})
 		}
 		c.send(m)
@@ -157,7 +172,8 @@ func (c *child) send(m Message) {
 func (d *Daemon) handle(m Message) {
 	switch body := m.Body.(type) {
 	case Launch:
-		if d.launched = true; len(body.Ranks) > 0 && !d.stopping {
+		d.launched = true
+		if len(body.Ranks) > 0 && !d.stopping {
 			d.launch(body)
 		}
 	case Stop:

@@ -16,10 +16,10 @@ import (
 )
 
 // A daemon must tell an mpirun that is stopped, as by SIGSTOP or a debugger, from a network that
-// has failed. So a second process beside mpirun also writes signs of life to its children.
+// has failed. So a second process beside mpirun also writes heartbeats to its children.
 //
 // mpirun may stop in the middle of a message. What goes to a child is therefore cut into frames,
-// each a length and that many bytes, which a pipe takes in one piece. An empty frame is a sign of life.
+// each a length and that many bytes, which a pipe takes in one piece. An empty frame is a heartbeat.
 const (
 	frameHeader = 2
 	maxFrame    = 4096 // PIPE_BUF
@@ -61,20 +61,20 @@ func (r *frameReader) Read(p []byte) (int, error) {
 // HeartbeatFlag is the one argument of this program when it is to run Heartbeat.
 const HeartbeatFlag = "--heartbeat"
 
-// heartbeatOrder is the standard input of that process.
-type heartbeatOrder struct {
+// heartbeatConfig is the standard input of that process.
+type heartbeatConfig struct {
 	Period time.Duration
 	Pipes  map[string]uint64 // the inodes of mpirun's pipes to its children, by their paths in /proc
 }
 
 // startHeartbeat follows the start of the children. It returns a function that ends the process.
 func (d *Daemon) startHeartbeat() (stop func(), err error) {
-	order := heartbeatOrder{d.setup.Silence / beats, map[string]uint64{}}
+	config := heartbeatConfig{d.setup.Silence / beats, map[string]uint64{}}
 	for _, c := range d.children {
-		order.Pipes[c.input.path] = c.input.inode
+		config.Pipes[c.input.path] = c.input.inode
 	}
 	var input bytes.Buffer
-	if err := gob.NewEncoder(&input).Encode(order); err != nil {
+	if err := gob.NewEncoder(&input).Encode(config); err != nil {
 		return nil, err
 	}
 	command := exec.Command("/proc/self/exe", HeartbeatFlag)
@@ -113,24 +113,24 @@ func inodeOf(fd int) uint64 {
 	return stat.Ino
 }
 
-// Heartbeat writes signs of life to the children of mpirun, its parent, until that kills it. It
+// Heartbeat writes heartbeats to the children of mpirun, its parent, until that kills it. It
 // holds no pipe open in between, so a child still sees the end of its input when mpirun hangs up.
 func Heartbeat() error {
-	var order heartbeatOrder
-	if err := gob.NewDecoder(os.Stdin).Decode(&order); err != nil {
+	var config heartbeatConfig
+	if err := gob.NewDecoder(os.Stdin).Decode(&config); err != nil {
 		return fmt.Errorf("%s is for Covey's own use: %w", HeartbeatFlag, err)
 	}
 	for {
-		time.Sleep(order.Period)
-		for path, inode := range order.Pipes {
+		time.Sleep(config.Period)
+		for path, inode := range config.Pipes {
 			fd, err := unix.Open(path, unix.O_WRONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
 			if err != nil {
 				continue
 			}
 			if inodeOf(fd) == inode {
-				_, _ = unix.Write(fd, make([]byte, frameHeader)) // a full pipe has signs of life enough
+				_, _ = unix.Write(fd, make([]byte, frameHeader)) // a full pipe needs no heartbeat
 			} else {
-				delete(order.Pipes, path)
+				delete(config.Pipes, path)
 			}
 			unix.Close(fd)
 		}

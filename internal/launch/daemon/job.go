@@ -11,7 +11,7 @@ import (
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
-// job is the part of a job that is on this host.
+// job is the part of a job that is on this host. Only the daemon's goroutine changes it.
 type job struct {
 	*Daemon
 	Launch
@@ -19,26 +19,27 @@ type job struct {
 	server *pmi.Server
 	output output
 	input  chan []byte
-	joins  map[Joined]bool // the kinds that have been reported, with no rank
+	joins  map[Joined]bool // the kinds of Joined that mpirun has been sent; their Rank is 0
 
 	processes          map[int]*process // by rank
-	groups             []*process       // those, and other process groups that end with the job
+	groups             []*process       // the ranks, and other process groups that end with the job
 	running            int
-	absence            bool // one has been reported
-	failed             bool // known here before mpirun answers with a Stop
+	absentReported     bool // mpirun has been told of a rank that exited without starting MPI
+	failed             bool // a rank here has failed, though mpirun may not have sent its Stop yet
 	terminated, killed bool // the groups have been sent SIGTERM, and SIGKILL
-	draining, drained  bool
+	draining, drained  bool // the last output is being forwarded, and has been
 
-	released chan struct{}
-	asked    map[int]chan string
-	commands map[int]chan Outcome
+	// The relay waits on these.
+	released chan struct{}              // gets a value at the end of a fence
+	gets     map[int]chan string        // by ID
+	commands map[int]chan CommandResult // by ID
 	lastID   int
 }
 
 func (d *Daemon) launch(l Launch) {
 	j := &job{
 		Daemon: d, Launch: l, joins: map[Joined]bool{}, processes: map[int]*process{},
-		released: make(chan struct{}, 1), asked: map[int]chan string{}, commands: map[int]chan Outcome{},
+		released: make(chan struct{}, 1), gets: map[int]chan string{}, commands: map[int]chan CommandResult{},
 		output: output{send: d.report, window: make(chan struct{}, Window)},
 	}
 	j.output.wanted, j.output.discard = context.WithCancel(context.Background())
@@ -66,7 +67,7 @@ func (d *Daemon) launch(l Launch) {
 
 func (j *job) handle(m Message) {
 	switch body := m.Body.(type) {
-	case Written:
+	case OutputAck:
 		<-j.output.window
 	case Input:
 		if j.input != nil {
@@ -74,14 +75,14 @@ func (j *job) handle(m Message) {
 		}
 	case Release:
 		j.released <- struct{}{}
-	case question:
-		j.route(Message{From: j.self, To: m.From, Body: answer{body.ID, j.store.Value(body.Peer, body.Key)}})
-	case answer:
-		j.asked[body.ID] <- body.Value
-		delete(j.asked, body.ID)
+	case getRequest:
+		j.route(Message{From: j.self, To: m.From, Body: getReply{body.ID, j.store.Value(body.Peer, body.Key)}})
+	case getReply:
+		j.gets[body.ID] <- body.Value
+		delete(j.gets, body.ID)
 	case Survey:
 		j.survey(body)
-	case Outcome:
+	case CommandResult:
 		j.commands[body.ID] <- body
 		delete(j.commands, body.ID)
 	case Signal:
@@ -104,6 +105,7 @@ func (j *job) joined(rank int, format string, session bool) {
 	}
 }
 
+// exited judges the end of a rank's process.
 func (j *job) exited(rank int, status syscall.WaitStatus) {
 	stage, code := j.store.Stage(rank), status.ExitStatus()
 	late := stage == pmi.Finalized || stage == pmi.Idle
@@ -117,18 +119,18 @@ func (j *job) exited(rank int, status syscall.WaitStatus) {
 		j.rankFailed(rank, Failure{Status: code, Reason: fmt.Sprintf("exited with status %d", code), Exit: true, Late: late})
 	case stage == pmi.Joined:
 		j.rankFailed(rank, Failure{Status: 1, Reason: "exited without calling MPI_Finalize"})
-	case stage == pmi.Outside && !j.absence:
-		j.absence = true
+	case stage == pmi.Outside && !j.absentReported:
+		j.absentReported = true
 		j.rankFailed(rank, Failure{Status: 1, Reason: "exited without calling MPI_Init, where other ranks wait for it", Absent: true})
 	}
 	j.processes[rank].exited = true
-	j.processes[rank].sweep()
+	j.processes[rank].removeFabricFile()
 	j.running--
 	if stage == pmi.Outside || stage == pmi.Idle {
 		go j.store.NoteExit(rank) // it may wait for a fence of all hosts
 	}
 	if j.running == 0 && stage != pmi.Joined { // the daemon may leave before the store says so
-		j.route(Message{From: j.self, To: Head, Body: Excused{true}})
+		j.route(Message{From: j.self, To: Head, Body: Finalized{true}})
 	}
 }
 
@@ -145,6 +147,7 @@ func (j *job) rankFailed(rank int, f Failure) {
 	}
 }
 
+// drainIfDone forwards the rest of the output once no rank is left.
 func (j *job) drainIfDone() {
 	if j.running == 0 && !j.draining && !j.inGrace() {
 		j.draining = true
@@ -153,32 +156,4 @@ func (j *job) drainIfDone() {
 			j.Do(func() { j.drained = true })
 		}()
 	}
-}
-
-// relay joins the host's store to the rest of the job. Its methods run on the server's goroutines.
-type relay struct{ *job }
-
-func (r relay) Fence() {
-	r.report(Arrived{})
-	<-r.released
-}
-
-func (r relay) Excuse(excused bool) { r.report(Excused{excused}) }
-
-func (r relay) Get(peer pmi.Proc, key string) string {
-	value := make(chan string, 1)
-	r.Do(func() {
-		r.lastID++
-		r.asked[r.lastID] = value
-		r.route(Message{From: r.self, To: r.Job.HostOf(int(peer.Rank)), Body: question{r.lastID, peer, key}})
-	})
-	return <-value
-}
-
-// afterExit answers for a host whose daemon has left.
-func (q question) afterExit() answer {
-	if q.Key == pmi.StartKey {
-		return answer{q.ID, pmi.Exited}
-	}
-	return answer{q.ID, ""}
 }

@@ -20,7 +20,7 @@ const (
 	greeting      = greetingStart + version.Number
 )
 
-// beats is how many signs of life a link sends in the time that it may be silent. Counting them,
+// beats is how many heartbeats a link sends in the time that it may be silent. Counting them,
 // and not seconds, lets a process that was suspended carry on.
 const beats = 10
 
@@ -28,7 +28,7 @@ const beats = 10
 type link struct {
 	in     io.Reader
 	outbox *queue[Message]
-	heard  atomic.Bool
+	heard  atomic.Bool // bytes have arrived since watch last looked
 
 	alive context.Context
 	end   context.CancelCauseFunc
@@ -44,7 +44,7 @@ func newLink(in io.Reader, out io.WriteCloser) *link {
 	return l
 }
 
-// Read notes signs of life as bytes arrive, since one message may be a whole program.
+// Read counts any bytes as a heartbeat, since one message may be a whole program.
 func (l *link) Read(p []byte) (int, error) {
 	n, err := l.in.Read(p)
 	l.heard.Store(true)
@@ -77,7 +77,7 @@ func (l *link) read(in io.Reader, deliver func(Message)) {
 			return
 		}
 		switch m.Body.(type) {
-		case beat:
+		case heartbeat:
 		case bye:
 			l.end(errFinished)
 		default:
@@ -86,7 +86,7 @@ func (l *link) read(in io.Reader, deliver func(Message)) {
 	}
 }
 
-// watch sends signs of life, and ends the link if none comes back.
+// watch sends heartbeats, and ends the link if none comes back.
 func (l *link) watch(silence time.Duration) {
 	ticker := time.NewTicker(silence / beats)
 	defer ticker.Stop()
@@ -96,7 +96,7 @@ func (l *link) watch(silence time.Duration) {
 			return
 		case <-ticker.C:
 		}
-		l.outbox.put(Message{Body: beat{}})
+		l.outbox.put(Message{Body: heartbeat{}})
 		missed++
 		heard := l.heard.Swap(false)
 		if heard {

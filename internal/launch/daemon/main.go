@@ -16,7 +16,7 @@ func Main() error {
 	fmt.Printf("\n%s\n", greeting)
 	parent := newLink(&frameReader{in: os.Stdin}, os.Stdout)
 	first := make(chan *Daemon, 1)
-	var d *Daemon // the reader's own
+	var d *Daemon // only the reading goroutine uses this
 	go parent.read(parent, func(m Message) {
 		if setup, ok := m.Body.(Setup); ok {
 			d = New(setup, m.To, parent.outbox.put)

@@ -23,8 +23,8 @@ const (
 	Everyone = -2
 )
 
-// Window is how many pieces of a host's output, or of a rank's input, may be on their way. It
-// bounds every queue, so that no link ever waits for a slow reader.
+// Window is how many pieces of a host's output, or of a rank's input, may be on their way. The
+// queues have no limit of their own, so that no link ever waits for a slow reader.
 const Window = 16
 
 // What mpirun tells daemons.
@@ -62,8 +62,14 @@ type (
 		Kill     bool // at once, with no grace period
 		Orphaned bool // mpirun is out of reach, so output has nowhere to go
 	}
-	// Written answers an Output.
-	Written struct{}
+	// CommandResult answers a Command.
+	CommandResult struct {
+		ID     int
+		Value  []byte
+		Reason string // why it failed, or ""
+	}
+	// OutputAck says that mpirun has written an Output.
+	OutputAck struct{}
 )
 
 // Host is where a daemon runs.
@@ -102,8 +108,8 @@ type (
 	}
 	// Arrived says that all of a host's ranks are at a fence.
 	Arrived struct{}
-	// Excused says whether all of a host's ranks have finalized, and so are not waited for.
-	Excused struct{ Excused bool }
+	// Finalized says whether all of a host's ranks have finalized or exited, so that no fence waits for it.
+	Finalized struct{ All bool }
 	// Output is whole lines from a rank, as a rule.
 	Output struct {
 		Rank, Stream int // 1 or 2, as descriptors go
@@ -114,8 +120,13 @@ type (
 		Rank        int
 		Topic, Text string
 	}
-	// Taken answers an Input.
-	Taken struct{}
+	// Command is a rank's request to mpirun, as package ports encodes it.
+	Command struct {
+		ID   int
+		Data []byte
+	}
+	// InputAck says that a daemon has passed on an Input.
+	InputAck struct{}
 	// Failure is a reason for the job to fail.
 	Failure struct {
 		Status int
@@ -128,52 +139,26 @@ type (
 
 // What daemons tell each other.
 type (
-	question struct {
+	// getRequest asks a rank's own host for a value that the rank has published.
+	getRequest struct {
 		ID   int
 		Peer pmi.Proc
 		Key  string
 	}
-	answer struct {
+	getReply struct {
 		ID    int
 		Value string
 	}
-	beat struct{}
-	bye  struct{} // the sender, and all below it, have finished
+	heartbeat struct{}
+	bye       struct{} // the sender, and all below it, have finished
 )
 
 var registerBodies = sync.OnceFunc(func() {
 	for _, body := range append([]any{
-		Setup{}, Launch{}, Input{}, Release{}, Signal{}, Stop{}, Written{},
-		Ready{}, Joined{}, Arrived{}, Excused{}, Output{}, Taken{}, Failure{}, Report{}, Survey{}, Answer{},
-		Command{}, Outcome{}, question{}, answer{}, beat{}, bye{},
+		Setup{}, Launch{}, Input{}, Release{}, Signal{}, Stop{}, OutputAck{},
+		Ready{}, Joined{}, Arrived{}, Finalized{}, Output{}, InputAck{}, Failure{}, Report{}, Survey{}, Answer{},
+		Command{}, CommandResult{}, getRequest{}, getReply{}, heartbeat{}, bye{},
 	}, trace.Bodies()...) {
 		gob.Register(body)
 	}
 })
-
-// queue is a channel without a limit, for one reader.
-type queue[T any] struct {
-	mu    sync.Mutex
-	items []T
-	ready chan struct{}
-}
-
-func newQueue[T any]() *queue[T] { return &queue[T]{ready: make(chan struct{}, 1)} }
-
-func (q *queue[T]) put(item T) {
-	q.mu.Lock()
-	q.items = append(q.items, item)
-	q.mu.Unlock()
-	select {
-	case q.ready <- struct{}{}:
-	default:
-	}
-}
-
-// take returns all items. The reader calls it when ready.
-func (q *queue[T]) take() (items []T) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	items, q.items = q.items, nil
-	return items
-}

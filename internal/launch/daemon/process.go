@@ -11,13 +11,13 @@ import (
 
 // process is a rank. It leads a process group, so that a wrapper script's children end with it.
 //
-// Its lifeline is a pipe of which the daemon holds both ends, each set to send the group SIGKILL
+// Its kill pipe is one of which the daemon holds both ends, each set to send the group SIGKILL
 // when the other closes. So the kernel ends the group however the daemon dies, and a process id
 // that has been used again is never hit.
 type process struct {
 	pid      int
 	exited   bool
-	lifeline []int
+	killPipe []int
 }
 
 func pipe() (read, write int, err error) {
@@ -31,13 +31,14 @@ func fcntl(fd, command, argument int) error {
 	return os.NewSyscallError("fcntl", err)
 }
 
-func (p *process) tie() error {
+// armKillPipe makes the kill pipe.
+func (p *process) armKillPipe() error {
 	read, write, err := pipe()
 	if err != nil {
 		return err
 	}
-	p.lifeline = []int{read, write}
-	for _, fd := range p.lifeline {
+	p.killPipe = []int{read, write}
+	for _, fd := range p.killPipe {
 		err = errors.Join(err, fcntl(fd, unix.F_SETSIG, int(unix.SIGKILL)), fcntl(fd, unix.F_SETOWN, -p.pid), fcntl(fd, unix.F_SETFL, unix.O_ASYNC))
 	}
 	return err
@@ -59,19 +60,19 @@ func (p *process) kill() {
 	if p.running() {
 		_ = syscall.Kill(-p.pid, syscall.SIGKILL) // it may have ended just now
 	}
-	for _, fd := range p.lifeline {
+	for _, fd := range p.killPipe {
 		unix.Close(fd)
 	}
-	p.lifeline = nil
+	p.killPipe = nil
 }
 
-// sweep removes the file that libfabric's shm provider has while MPI starts. Its name is made of
+// removeFabricFile removes the file that libfabric's shm provider has while MPI starts. Its name is made of
 // the process, the user and the endpoint's number.
-func (p *process) sweep() { os.Remove(fmt.Sprintf("/dev/shm/%d:%d:0", p.pid, os.Getuid())) }
+func (p *process) removeFabricFile() { os.Remove(fmt.Sprintf("/dev/shm/%d:%d:0", p.pid, os.Getuid())) }
 
-// spare lets the group outlive the daemon.
-func (p *process) spare() {
-	for _, fd := range p.lifeline {
+// detach lets the group outlive the daemon.
+func (p *process) detach() {
+	for _, fd := range p.killPipe {
 		_ = fcntl(fd, unix.F_SETOWN, 0) // the descriptor is open, so this cannot fail
 	}
 }

@@ -34,13 +34,17 @@ func (j *job) startAll() (status int, err error) {
 		}
 		a := j.Apps[r.App]
 		p := &program{env: j.environment(r.App)}
-		if p.dir, err = j.folder(a); err != nil {
+		p.dir, err = j.folder(a)
+		if err != nil {
 			return 1, err
 		}
 		if a.Image == nil {
 			p.path, err = j.find(a, p)
-		} else if p.path, err = unpack(a); p.path != "" {
-			defer os.RemoveAll(filepath.Dir(p.path)) // a running program does not need its file
+		} else {
+			p.path, err = unpack(a)
+			if p.path != "" {
+				defer os.RemoveAll(filepath.Dir(p.path)) // a running program does not need its file
+			}
 		}
 		if err != nil {
 			return j.cannotRun(a, err)
@@ -94,6 +98,7 @@ func (j *job) testCacheKey(env []string, rank string) string {
 	return "GODEBUG=" + strings.TrimPrefix(settings, ",")
 }
 
+// lastOfEach keeps only the last variable of each name.
 func lastOfEach(env []string) []string {
 	seen := map[string]bool{}
 	var kept []string
@@ -194,7 +199,7 @@ func (j *job) start(local int, r Rank, prog *program) (status int, err error) {
 	j.groups = append(j.groups, p)
 	j.running++
 	j.onExit[p.pid] = func(status syscall.WaitStatus) { j.exited(r.Rank, status) }
-	if err := p.tie(); err != nil {
+	if err := p.armKillPipe(); err != nil {
 		return cannotStart(err)
 	}
 	return 0, nil

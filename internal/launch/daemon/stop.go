@@ -26,7 +26,7 @@ func (j *job) stop(s Stop) {
 	j.terminated = true
 	for _, id := range j.otherGroups() {
 		group := &process{pid: id, exited: true}
-		_ = group.tie() // without descriptors, it is killed only if its parent has gone
+		_ = group.armKillPipe() // without descriptors, it is killed only if its parent has gone
 		j.groups = append(j.groups, group)
 		terminate(id)
 	}
@@ -100,7 +100,7 @@ func (j *job) close(stopped bool) {
 		if stopped || j.failed {
 			group.kill()
 		} else {
-			group.spare()
+			group.detach()
 		}
 	}
 }

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// patience is how long the start of a line waits for its end, where it may be a prompt.
-	patience = 100 * time.Millisecond
+	// promptDelay is how long the start of a line waits for its end, where it may be a prompt.
+	promptDelay = 100 * time.Millisecond
 	// maxLine is the longest line that is sure to come out in one piece.
 	maxLine = 1 << 20
 )
@@ -29,7 +29,8 @@ func (j *job) streams(rank int) ([]uintptr, error) {
 	files := []uintptr{uintptr(fd)}
 	for stream := 1; stream <= 2; stream++ {
 		if stream == 1 || !j.MergeStderr {
-			if fd, err = j.output.pipe(Output{Rank: rank, Stream: stream}, rank == j.Prompter); err != nil {
+			fd, err = j.output.pipe(Output{Rank: rank, Stream: stream}, rank == j.Prompter)
+			if err != nil {
 				return files, err
 			}
 		}
@@ -59,7 +60,7 @@ func (j *job) feed(to *os.File, pieces <-chan []byte) {
 		if _, err := to.Write(piece); err != nil || len(piece) == 0 {
 			return
 		}
-		j.report(Taken{})
+		j.report(InputAck{})
 	}
 }
 
@@ -89,13 +90,15 @@ func (o *output) pipe(to Output, prompts bool) (int, error) {
 	return write, nil
 }
 
+// forward sends what a rank writes to a pipe, until the pipe ends. If prompts is set, an unfinished
+// line is sent after promptDelay.
 func (o *output) forward(from *os.File, to Output, prompts bool) {
 	defer from.Close()
 	held := make([]byte, 0, 1<<10)
 	for {
 		var deadline time.Time
 		if len(held) > 0 && prompts {
-			deadline = time.Now().Add(patience)
+			deadline = time.Now().Add(promptDelay)
 		}
 		// Setting a deadline fails only on a closed file, which the read then reports.
 		_ = from.SetReadDeadline(deadline)
@@ -150,7 +153,7 @@ func (o *output) write(to Output, text []byte) {
 func (o *output) drain() {
 	o.draining.Store(true)
 	for _, pipe := range o.pipes {
-		_ = pipe.SetReadDeadline(time.Now().Add(patience)) // for a reader that has none; it may have finished
+		_ = pipe.SetReadDeadline(time.Now().Add(promptDelay)) // this wakes a read with no deadline; the pipe may be closed
 	}
 	o.copying.Wait()
 }

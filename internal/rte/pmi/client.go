@@ -20,9 +20,9 @@ type remote struct {
 
 	surveyed atomic.Pointer[func(string) string]
 
-	mu       sync.Mutex
+	mu       sync.Mutex // guards the fields below
 	out      *json.Encoder
-	waiting  map[int]chan reply
+	waiting  map[int]chan reply // by the ID of the call
 	lastID   int
 	finished bool // the last request was to finalize
 }
@@ -69,7 +69,7 @@ func (c *remote) listen() {
 			die(int(c.rank), 1, "lost contact with mpirun")
 		}
 		caller <- r
-		if r.ID == 1 && r.Error != "" { // refused at the door
+		if r.ID == 1 && r.Error != "" { // mpirun has refused the join
 			return
 		}
 	}

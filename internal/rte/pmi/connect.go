@@ -43,7 +43,7 @@ func Connect(environ []string, session bool) (Client, error) {
 		launcher, err = pmix.Open()
 	}
 	if err == nil {
-		return joinForeign(launcher, session), nil
+		return joinExternal(launcher, session), nil
 	}
 	if sign := signOfJob(getenv); sign != "" {
 		return nil, fmt.Errorf("another launcher started this process (%s=%s), and Covey cannot join its job: %w; "+
@@ -57,7 +57,8 @@ func signOfJob(getenv func(string) string) string {
 	alone := false
 	for _, name := range sizeVariables {
 		size, _ := strconv.Atoi(getenv(name)) // 0 if it is not set
-		if alone = alone || size == 1; size > 1 {
+		alone = alone || size == 1
+		if size > 1 {
 			return name
 		}
 	}
@@ -69,11 +70,11 @@ func signOfJob(getenv func(string) string) string {
 
 // die ends a rank that has no mpirun to speak for it.
 func die(rank, status int, reason string) {
-	lastWords(rank, reason)
+	printAbort(rank, reason)
 	os.Exit(status)
 }
 
-func lastWords(rank int, reason string) {
+func printAbort(rank int, reason string) {
 	host, _ := os.Hostname() // without a name the message is still worth having
 	fmt.Fprintf(os.Stderr, "covey: rank %d (pid %d on %s) %s\n", rank, os.Getpid(), host, reason)
 }

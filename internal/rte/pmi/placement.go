@@ -9,8 +9,8 @@ import (
 // A regular job takes one block, whatever its size. With no block, every rank is on host 0.
 type Placement []Block
 
-// Block deals Each consecutive ranks to host First, as many to the next host, and so on, up to
-// but not including rank End of the pattern.
+// Block puts Each consecutive ranks on host First, as many on the next host, and so on, up to
+// but not including rank End of the pattern. For example, {0, 2, 6} is hosts 0 0 1 1 2 2.
 type Block struct{ First, Each, End int }
 
 // Place returns the placement in which rank r is on hosts[r]. Hosts are numbered from 0.

@@ -31,7 +31,7 @@ type Job struct {
 	Size int
 	Placement
 	Secret []byte // known to the job's ranks alone
-	// AnyOversubscribed says that some host of the job is oversubscribed. All ranks agree on it, as on the above.
+	// AnyOversubscribed says that some host of the job is oversubscribed. Like the fields above, it is the same on every rank.
 	AnyOversubscribed bool
 	// Parent is the name of the port of the job that spawned this one, or "".
 	Parent string `json:",omitempty"`
@@ -79,7 +79,7 @@ type Client interface {
 	Abort(status int, reason string)
 }
 
-// StartKey is where the store publishes how far a rank is: "" until its first fence, then Started,
+// StartKey is the key under which mpirun publishes how far a rank is: "" until its first fence, then Started,
 // and Exited once its process has ended.
 const (
 	StartKey = "pmi.start"

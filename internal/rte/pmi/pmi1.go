@@ -22,7 +22,7 @@ type pmi1 struct {
 	space      string // the job's key-value space
 	joined     atomic.Bool
 
-	asking           sync.Mutex
+	asking           sync.Mutex // held from a request to its reply, except for a barrier
 	replies, barrier chan map[string]string
 }
 
@@ -148,7 +148,8 @@ func (p *pmi1) Get(rank int, key string) (string, error) {
 		if !more {
 			piece = strings.TrimPrefix(piece, lastPiece)
 		}
-		if value, err = base64.RawURLEncoding.AppendDecode(value, []byte(piece)); err != nil || !more {
+		value, err = base64.RawURLEncoding.AppendDecode(value, []byte(piece))
+		if err != nil || !more {
 			return string(value), err
 		}
 	}

@@ -61,7 +61,8 @@ type Server struct {
 func Serve(store *Store, onJoin func(rank int, format string, session bool), onError func(error)) (*Server, error) {
 	s := &Server{Name: "pmi/" + rand.Text(), store: store, onJoin: onJoin}
 	var err error
-	if s.listener, err = shm.Listen(s.Name); err != nil {
+	s.listener, err = shm.Listen(s.Name)
+	if err != nil {
 		return nil, err
 	}
 	go func() {

@@ -21,8 +21,8 @@ const (
 type Relay interface {
 	// Fence is called once all of the host's ranks have arrived, and returns when every host's have.
 	Fence()
-	// Excuse says whether all of the host's ranks are Finalized, so that no fence is to wait for it.
-	Excuse(excused bool)
+	// SetFinalized says whether all of the host's ranks are Finalized, so that no fence is to wait for it.
+	SetFinalized(all bool)
 	// Get returns what a rank on another host published.
 	Get(peer Proc, key string) string
 	// Command has mpirun run a rank's command, and returns its result.
@@ -39,16 +39,18 @@ type Store struct {
 	onAbort func(rank, status int, reason string)
 	relay   Relay // nil if the store serves every rank
 	host    int
-	members int
+	members int // the ranks that it serves
 
-	mu           sync.Mutex
-	changed      sync.Cond
-	values       map[entry]string
-	fetched      map[entry]string // through the relay, since the last fence
-	stages       map[int]Stage
-	arrived      map[int]bool // the ranks at the current fence
-	finalized    int
-	begun, ended int // fences
+	mu        sync.Mutex       // guards the fields below
+	changed   sync.Cond        // broadcast when ended or broken changes
+	values    map[entry]string // what the members have published
+	fetched   map[entry]string // values of other hosts, got through the relay since the last fence
+	stages    map[int]Stage
+	finalized int          // members in the stage Finalized
+	arrived   map[int]bool // the ranks at the current fence
+	// A fence has begun once every member has arrived or is Finalized, and has ended once the other
+	// hosts have come to it too. A rank that arrives at fence number begun waits until ended passes that.
+	begun, ended int
 	broken       error
 }
 
@@ -119,8 +121,8 @@ func (s *Store) NoteExit(rank int) {
 	defer s.mu.Unlock()
 	s.values[entry{uint32(rank), StartKey}] = Exited
 	delete(s.arrived, rank)
-	s.setStage(rank, Finalized)
-	s.releaseIfComplete()
+	s.setStageLocked(rank, Finalized)
+	s.releaseIfCompleteLocked()
 }
 
 // Break makes every fence, present and future, fail with err.
@@ -182,11 +184,11 @@ func (m *member) Fence() error {
 	}
 	m.values[start] = Started
 	if m.stages[rank] == Finalized {
-		m.setStage(rank, Joined)
+		m.setStageLocked(rank, Joined)
 	}
 	fence := m.begun
 	m.arrived[rank] = true
-	m.releaseIfComplete()
+	m.releaseIfCompleteLocked()
 	for m.ended <= fence {
 		if m.broken != nil {
 			return m.broken
@@ -196,8 +198,9 @@ func (m *member) Fence() error {
 	return nil
 }
 
-// releaseIfComplete ends a fence that lacks no member, once the other hosts have come to it too.
-func (s *Store) releaseIfComplete() {
+// releaseIfCompleteLocked ends a fence that lacks no member. It lets go of the lock while it
+// waits for the other hosts to come to that fence.
+func (s *Store) releaseIfCompleteLocked() {
 	if len(s.arrived) == 0 || len(s.arrived)+s.finalized < s.members {
 		return
 	}
@@ -213,7 +216,7 @@ func (s *Store) releaseIfComplete() {
 	s.changed.Broadcast()
 }
 
-func (s *Store) setStage(rank int, stage Stage) {
+func (s *Store) setStageLocked(rank int, stage Stage) {
 	before := s.finalized == s.members
 	if s.stages[rank] == Finalized {
 		s.finalized--
@@ -223,19 +226,19 @@ func (s *Store) setStage(rank int, stage Stage) {
 		s.finalized++
 	}
 	if now := s.finalized == s.members; now != before && s.relay != nil {
-		s.relay.Excuse(now)
+		s.relay.SetFinalized(now)
 	}
 }
 
 func (m *member) Finalize() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.setStage(int(m.rank), Finalized)
+	m.setStageLocked(int(m.rank), Finalized)
 	if len(m.arrived) > 0 {
 		go func() { // this rank need not wait for other hosts
 			m.mu.Lock()
 			defer m.mu.Unlock()
-			m.releaseIfComplete()
+			m.releaseIfCompleteLocked()
 		}()
 	}
 	return nil
@@ -246,7 +249,7 @@ func (m *member) Resume() error { return m.enter(Joined) }
 func (m *member) enter(stage Stage) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.setStage(int(m.rank), stage)
+	m.setStageLocked(int(m.rank), stage)
 	return nil
 }
 

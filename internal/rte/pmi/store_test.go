@@ -55,21 +55,23 @@ func TestFenceWaitsForEveryRankThatHasNotFinalized(t *testing.T) {
 	})
 }
 
-// ledger is the rest of a job, as a list of what it was asked.
-type ledger struct{ calls []string }
+// recordingRelay is the rest of a job, as a list of what it was asked.
+type recordingRelay struct{ calls []string }
 
-func (d *ledger) Fence()              { d.calls = append(d.calls, "fence") }
-func (d *ledger) Excuse(excused bool) { d.calls = append(d.calls, fmt.Sprint("excuse ", excused)) }
+func (d *recordingRelay) Fence() { d.calls = append(d.calls, "fence") }
+func (d *recordingRelay) SetFinalized(all bool) {
+	d.calls = append(d.calls, fmt.Sprint("finalized ", all))
+}
 
-func (*ledger) Command([]byte) ([]byte, error) { return nil, nil }
+func (*recordingRelay) Command([]byte) ([]byte, error) { return nil, nil }
 
-func (d *ledger) Get(peer Proc, key string) string {
+func (d *recordingRelay) Get(peer Proc, key string) string {
 	d.calls = append(d.calls, fmt.Sprint("get ", peer.Rank))
 	return key + " of " + peer.String()
 }
 
 func TestOtherHostsAreAskedOnlyOnDemandAndOnce(t *testing.T) {
-	job, rest := NewJob(4, false), &ledger{}
+	job, rest := NewJob(4, false), &recordingRelay{}
 	job.Placement = Place([]int{0, 1, 0, 1})
 	store := NewStore(job, nil)
 	store.Confine(1, 2, rest)
@@ -90,7 +92,7 @@ func TestOtherHostsAreAskedOnlyOnDemandAndOnce(t *testing.T) {
 		succeed(t, rank.Finalize())
 	}
 	succeed(t, ranks[0].Resume())
-	if got := strings.Join(rest.calls, ", "); got != "fence, get 2, excuse true, excuse false" {
+	if got := strings.Join(rest.calls, ", "); got != "fence, get 2, finalized true, finalized false" {
 		t.Errorf("the other hosts were asked: %s", got)
 	}
 }

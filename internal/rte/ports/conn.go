@@ -17,7 +17,7 @@ import (
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
-// secret is that of a port.
+// secret is the random part of a port's name. Whoever knows it may connect.
 type secret string
 
 func (s secret) sign(format string, args ...any) []byte {
@@ -28,8 +28,8 @@ func (s secret) socket() string { return fmt.Sprintf("port/%x", s.sign("socket")
 
 // The roles in a handshake.
 const (
-	listening = iota
-	calling
+	server = iota
+	client
 )
 
 // handshake has each side send a nonce, and then a proof that signs both and its own role. What
@@ -39,11 +39,11 @@ func (s secret) handshake(conn net.Conn, role int) (*Conn, error) {
 	defer func() { _ = conn.SetDeadline(time.Time{}) }()
 	var nonces [2][16]byte
 	rand.Read(nonces[role][:])
-	if err := trade(conn, nonces[role][:], nonces[1-role][:]); err != nil {
+	if err := writeThenRead(conn, nonces[role][:], nonces[1-role][:]); err != nil {
 		return nil, err
 	}
 	proof := make([]byte, 32)
-	if err := trade(conn, s.sign("proof %d %x", role, nonces), proof); err != nil {
+	if err := writeThenRead(conn, s.sign("proof %d %x", role, nonces), proof); err != nil {
 		return nil, err
 	}
 	if !hmac.Equal(proof, s.sign("proof %d %x", 1-role, nonces)) {
@@ -56,7 +56,7 @@ func (s secret) handshake(conn net.Conn, role int) (*Conn, error) {
 	return &Conn{cipher.StreamReader{S: from(1 - role), R: conn}, cipher.StreamWriter{S: from(role), W: conn}, conn}, nil
 }
 
-func trade(conn io.ReadWriter, out, in []byte) error {
+func writeThenRead(conn io.ReadWriter, out, in []byte) error {
 	_, err := conn.Write(out)
 	if err == nil {
 		_, err = io.ReadFull(conn, in)
@@ -72,22 +72,22 @@ type Conn struct {
 }
 
 // Close hangs up.
-func (l *Conn) Close() { l.conn.Close() }
+func (c *Conn) Close() { c.conn.Close() }
 
-// invite tells a caller that its turn has come. One that has given up does not answer.
-func (l *Conn) invite(ctx context.Context) error {
-	defer context.AfterFunc(ctx, l.Close)()
-	return trade(l, []byte{0}, []byte{0})
+// sendAccept tells a client that it has been accepted. One that has given up does not answer.
+func (c *Conn) sendAccept(ctx context.Context) error {
+	defer context.AfterFunc(ctx, c.Close)()
+	return writeThenRead(c, []byte{0}, []byte{0})
 }
 
-func (l *Conn) awaitInvitation(ctx context.Context) error {
-	stop := context.AfterFunc(ctx, l.Close)
-	_, err := io.ReadFull(l, []byte{0})
+func (c *Conn) awaitAccept(ctx context.Context) error {
+	stop := context.AfterFunc(ctx, c.Close)
+	_, err := io.ReadFull(c, []byte{0})
 	if !stop() {
 		return context.Cause(ctx)
 	}
 	if err == nil {
-		_, err = l.Write([]byte{0})
+		_, err = c.Write([]byte{0})
 	}
 	if err != nil {
 		return ErrClosed

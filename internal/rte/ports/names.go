@@ -17,8 +17,8 @@ import (
 // Names publishes the names of ports to all jobs of this user on this host. Each is a local
 // socket that tells its callers the port, so none outlives its publisher.
 type Names struct {
-	mu        sync.Mutex
-	published map[[2]string]func() // by service and port, what withdraws it
+	mu        sync.Mutex           // guards published
+	published map[[2]string]func() // by service and port: the function that withdraws the name
 }
 
 func socketOf(service string) string {
@@ -94,13 +94,13 @@ func lookUp(service string) (string, error) {
 }
 
 // Do runs a command that is not a spawn.
-func (n *Names) Do(e Command) (port string, err error) {
-	switch e.Op {
+func (n *Names) Do(c Command) (port string, err error) {
+	switch c.Op {
 	case Publish:
-		return "", n.publish(e.Service, e.Port)
+		return "", n.publish(c.Service, c.Port)
 	case Unpublish:
-		return "", n.unpublish(e.Service, e.Port)
+		return "", n.unpublish(c.Service, c.Port)
 	default:
-		return lookUp(e.Service)
+		return lookUp(c.Service)
 	}
 }

@@ -1,6 +1,6 @@
-// Package ports is dynamic process management: how separate jobs find each other. It holds ports,
-// over which their leaders talk, published names, and the starting of a launcher for a spawned
-// job. It knows nothing of messages, is part of the base, and imports only the base.
+// Package ports is how separate jobs find each other. It holds ports, over which their leaders
+// talk, published names, and the starting of a launcher for a spawned job. Both mpirun and package
+// dpm use it. It knows nothing of messages, is part of the base, and imports only the base.
 package ports
 
 import (
@@ -31,7 +31,7 @@ const (
 // ErrClosed is the error of a port that has been closed.
 var ErrClosed = errors.New("the port has been closed")
 
-// Port is where other jobs call. Those that prove its secret wait in line for Accept.
+// Port is where other jobs connect. Those that prove its secret are queued for Accept.
 type Port struct {
 	Name string
 	// Close turns away those that wait, and stops listening.
@@ -39,12 +39,12 @@ type Port struct {
 
 	secret  secret
 	open    context.Context
-	callers chan *Conn
+	pending chan *Conn // connections that have passed the handshake
 }
 
 // Open opens a port on this host, and on the given listeners, which it takes over.
 func Open(ctx context.Context, network []net.Listener) (*Port, error) {
-	p := &Port{secret: secret(rand.Text()), callers: make(chan *Conn)}
+	p := &Port{secret: secret(rand.Text()), pending: make(chan *Conn)}
 	p.Name = scheme + string(p.secret)
 	p.open, p.Close = context.WithCancel(ctx)
 	for _, listener := range network {
@@ -63,35 +63,36 @@ func Open(ctx context.Context, network []net.Listener) (*Port, error) {
 }
 
 func (p *Port) serve(listener io.Closer, next func() (net.Conn, error)) {
-	defer listener.Close() // after an error too, so that callers fail rather than hang
+	defer listener.Close() // after an error too, so that clients fail rather than hang
 	defer context.AfterFunc(p.open, func() { listener.Close() })()
-	room := make(chan struct{}, maxHandshakes)
-	for conn, err := next(); err == nil; conn, err = next() {
-		room <- struct{}{}
+	handshakes := make(chan struct{}, maxHandshakes) // a token for each one under way
+	for raw, err := next(); err == nil; raw, err = next() {
+		handshakes <- struct{}{}
 		go func() {
-			line, err := p.secret.handshake(conn, listening)
-			if <-room; err != nil {
-				conn.Close()
+			conn, err := p.secret.handshake(raw, server)
+			<-handshakes
+			if err != nil {
+				raw.Close()
 				return
 			}
 			select {
-			case p.callers <- line:
+			case p.pending <- conn:
 			case <-p.open.Done():
-				conn.Close()
+				raw.Close()
 			}
 		}()
 	}
 }
 
-// Accept returns the line to the next caller that is still there.
+// Accept returns the next connection whose client is still there.
 func (p *Port) Accept(ctx context.Context) (*Conn, error) {
 	for p.open.Err() == nil {
 		select {
-		case line := <-p.callers:
-			if line.invite(ctx) == nil {
-				return line, nil
+		case conn := <-p.pending:
+			if conn.sendAccept(ctx) == nil {
+				return conn, nil
 			}
-			line.Close()
+			conn.Close()
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case <-p.open.Done():
@@ -100,55 +101,57 @@ func (p *Port) Accept(ctx context.Context) (*Conn, error) {
 	return nil, ErrClosed
 }
 
-// Dial returns a line to a port, once its owner has accepted.
+// Dial returns a connection to a port, once its owner has accepted.
 func Dial(ctx context.Context, name string) (*Conn, error) {
 	rest, ours := strings.CutPrefix(strings.TrimSpace(name), scheme)
 	if !ours {
 		return nil, fmt.Errorf("%.80q is not the name of a port", name)
 	}
 	words := strings.Split(rest, "@")
-	line, err := secret(words[0]).find(ctx, words[1:])
+	conn, err := secret(words[0]).find(ctx, words[1:])
 	if err != nil {
 		return nil, err
 	}
-	if err := line.awaitInvitation(ctx); err != nil {
-		line.Close()
+	if err := conn.awaitAccept(ctx); err != nil {
+		conn.Close()
 		return nil, err
 	}
-	return line, nil
+	return conn, nil
 }
 
 // find looks for the port on this host, and then at each of its addresses.
 func (s secret) find(ctx context.Context, addresses []string) (*Conn, error) {
-	if conn, err := shm.Dial(s.socket()); err == nil {
-		return s.call(ctx, conn)
-	} else if descriptor.Exhausted(err) {
+	raw, err := shm.Dial(s.socket())
+	switch {
+	case err == nil:
+		return s.clientHandshake(ctx, raw)
+	case descriptor.Exhausted(err):
 		return nil, err
 	}
 	failure := errors.New("the port is not open on this host")
 	for _, address := range addresses {
 		_, err := netip.ParseAddrPort(address) // so that no name is looked up
-		var conn net.Conn
+		var raw net.Conn
 		if err == nil {
-			conn, err = (&net.Dialer{Timeout: handshakeTime}).DialContext(ctx, "tcp", address)
+			raw, err = (&net.Dialer{Timeout: handshakeTime}).DialContext(ctx, "tcp", address)
 		}
-		var line *Conn
+		var conn *Conn
 		if err == nil {
-			line, err = s.call(ctx, conn)
+			conn, err = s.clientHandshake(ctx, raw)
 		}
 		if err == nil {
-			return line, nil
+			return conn, nil
 		}
 		failure = fmt.Errorf("%w; tried %s: %w", failure, address, err)
 	}
 	return nil, failure
 }
 
-func (s secret) call(ctx context.Context, conn net.Conn) (*Conn, error) {
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	line, err := s.handshake(conn, calling)
+func (s secret) clientHandshake(ctx context.Context, raw net.Conn) (*Conn, error) {
+	defer context.AfterFunc(ctx, func() { raw.Close() })()
+	conn, err := s.handshake(raw, client)
 	if err != nil {
-		conn.Close()
+		raw.Close()
 	}
-	return line, err
+	return conn, err
 }

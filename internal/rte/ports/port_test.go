@@ -59,20 +59,20 @@ func TestOnlyAHolderOfTheSecretGetsThroughAndNothingTravelsInTheClear(t *testing
 	}
 
 	long := bytes.Repeat([]byte("private "), 1<<20) // more than the sockets hold, both ways at once
-	var caller sync.WaitGroup
-	caller.Go(func() {
-		line := must(port.secret.call(t.Context(), must(net.Dial("tcp", address))))
-		defer line.Close()
-		if err := line.awaitInvitation(t.Context()); err != nil || !bytes.Equal(must(Exchange(line, long)), long[8:]) {
-			t.Errorf("the caller got the wrong message: %v", err)
+	var dialer sync.WaitGroup
+	dialer.Go(func() {
+		conn := must(port.secret.clientHandshake(t.Context(), must(net.Dial("tcp", address))))
+		defer conn.Close()
+		if err := conn.awaitAccept(t.Context()); err != nil || !bytes.Equal(must(Exchange(conn, long)), long[8:]) {
+			t.Errorf("the dialer got the wrong message: %v", err)
 		}
 	})
-	line := must(port.Accept(t.Context()))
-	defer line.Close()
-	if !bytes.Equal(must(Exchange(line, long[8:])), long) {
+	conn := must(port.Accept(t.Context()))
+	defer conn.Close()
+	if !bytes.Equal(must(Exchange(conn, long[8:])), long) {
 		t.Error("the owner got the wrong message")
 	}
-	caller.Wait()
+	dialer.Wait()
 	if seen := listener.seen.Bytes(); bytes.Contains(seen, []byte("private")) || bytes.Contains(seen, []byte(port.secret)) {
 		t.Error("the connection shows the message or the secret")
 	}
@@ -80,18 +80,18 @@ func TestOnlyAHolderOfTheSecretGetsThroughAndNothingTravelsInTheClear(t *testing
 
 func TestClosingAPortTurnsAwayThoseWhoWait(t *testing.T) {
 	port := must(Open(t.Context(), nil))
-	line := must(port.secret.find(t.Context(), nil))
-	defer line.Close()
+	conn := must(port.secret.find(t.Context(), nil))
+	defer conn.Close()
 	port.Close()
-	if err := line.awaitInvitation(t.Context()); !errors.Is(err, ErrClosed) {
-		t.Errorf("the caller got %v", err)
+	if err := conn.awaitAccept(t.Context()); !errors.Is(err, ErrClosed) {
+		t.Errorf("the dialer got %v", err)
 	}
 	if _, err := port.Accept(context.Background()); !errors.Is(err, ErrClosed) {
 		t.Errorf("the owner got %v", err)
 	}
 }
 
-func TestSwapRefusesWhatIsNotAFrame(t *testing.T) {
+func TestExchangeRefusesWhatIsNotAFrame(t *testing.T) {
 	for _, input := range []string{"", "cvy", "GET / HTTP/1.1\r\n", "cvy\x01\xff\xff\xff\xffshort"} {
 		stream := struct {
 			io.Reader

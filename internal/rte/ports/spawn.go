@@ -28,7 +28,7 @@ const (
 type Command struct {
 	Op      Op
 	Service string
-	Port    string // of a spawn, the one that the new job connects to
+	Port    string // of the service, or for a spawn the one that the new job connects to
 	Dir     string // the folder of the rank that spawns
 	Apps    []App
 }
@@ -43,10 +43,13 @@ type App struct {
 // SpawnRequest is all that the launcher of a spawned job is told.
 type SpawnRequest struct {
 	Command
-	Legacy []byte // what mpirun passes on of its own settings; nil without an mpirun
+	// Inherited is the settings that mpirun passes on, in a type that only launchers know. It is nil
+	// if the rank has no mpirun.
+	Inherited any
 }
 
-// Encode returns the bytes of a value. They keep text that is not UTF-8, as arguments may be.
+// Encode returns the bytes of a command, a request or a result. It uses gob, since JSON would change
+// an argument that is not UTF-8.
 func Encode(value any) []byte {
 	var out bytes.Buffer
 	if err := gob.NewEncoder(&out).Encode(value); err != nil {
@@ -71,11 +74,11 @@ type Result struct {
 }
 
 // Err returns what to tell a parent that the job has not connected to.
-func (v Result) Err() error {
-	if v.Status == 0 {
+func (r Result) Err() error {
+	if r.Status == 0 {
 		return errors.New("the processes exited without calling MPI_Init")
 	}
-	return errors.New(v.Reason)
+	return errors.New(r.Reason)
 }
 
 // Launcher is the process that runs a spawned job.
@@ -111,14 +114,15 @@ func Start(covey string, environ []string, request SpawnRequest) (*Launcher, err
 // Wait returns when the job and its launcher have ended.
 func (l *Launcher) Wait() Result {
 	defer l.control.Close()
-	var v Result
-	if data, _ := io.ReadAll(l.control); Decode(data, &v) != nil {
-		v = Result{Status: 1, Reason: "the launcher of a spawned job died", Started: true}
+	var result Result
+	if data, _ := io.ReadAll(l.control); Decode(data, &result) != nil {
+		result = Result{Status: 1, Reason: "the launcher of a spawned job died", Started: true}
 	}
-	if l.command.Wait(); l.command.ProcessState == nil { //nolint:errcheck // the result tells more
+	_ = l.command.Wait() // the result tells more
+	if l.command.ProcessState == nil {
 		_ = l.command.Process.Release() // something else in the process has reaped it
 	}
-	return v
+	return result
 }
 
 // Stop ends the job, as the end of this process would.

@@ -7,7 +7,7 @@
 //	rank connections N    passes a message round a ring, and checks that it has N over tcp
 //	rank HOW R            has rank R fail as the others wait: see fail
 //
-// Family lists the modes that involve other jobs.
+// The function otherJobs lists the modes that involve other jobs.
 package main
 
 import (
@@ -31,7 +31,7 @@ func main() {
 		number, _ = strconv.Atoi(os.Args[len(os.Args)-1])
 	}
 	mpi.Main(func(world *mpi.Comm) error {
-		if known, err := family(world, mode, os.Args[min(2, len(os.Args)):]); known {
+		if known, err := otherJobs(world, mode, os.Args[min(2, len(os.Args)):]); known {
 			return err
 		}
 		switch mode {

@@ -17,40 +17,41 @@ import (
 	"github.com/covey-mpi/covey/internal/rte/pmi/pmix"
 )
 
-// service is the little that Covey needs of another launcher, whichever protocol it speaks.
+// service is the little that Covey needs of another launcher, whether it speaks PMI-1 or PMIx.
 type service = pmix.Client
 
-// foreign is the client of a rank that another launcher started.
-type foreign struct {
+// external is the client of a rank that another launcher started, such as srun or Hydra.
+type external struct {
 	service
-	self    Proc
-	size    int
-	session bool
-	agreed  sync.Once // it sets job
-	job     Job
-	left    atomic.Bool
+	self      Proc
+	size      int
+	session   bool
+	mapped    sync.Once // it sets job
+	job       Job
+	finalized atomic.Bool
 }
 
 // Launchers describe a job in different ways, and none gives a secret. So each rank publishes a
-// card, and rank 0 reads them all and publishes a charter.
+// rankInfo, and rank 0 reads them all and publishes a jobMap.
 type (
-	card struct {
+	rankInfo struct {
 		Protocol, Format string
 		Host             string // the same for ranks that can reach each other's local sockets
 		CPUs             string
 		Quota            int
 		Session          bool `json:",omitempty"` // the rank has taken its job's ID from the launcher's name for it
 	}
-	charter struct {
+	jobMap struct {
 		Job            Job
 		Oversubscribed []bool // by host
 	}
 )
 
-// joinForeign leaves the ranks' agreement for later in a session, whose groups need the job's ID at once.
-func joinForeign(s service, session bool) Client {
+// joinExternal returns the client of a rank. One that starts for a session may wait for no other, yet
+// its groups need the job's ID, so it derives that from the job's name and gets the job map later.
+func joinExternal(s service, session bool) Client {
 	rank, size := s.Place()
-	c := &foreign{service: s, self: Proc{Rank: uint32(rank)}, size: size, session: session}
+	c := &external{service: s, self: Proc{Rank: uint32(rank)}, size: size, session: session}
 	if session {
 		c.self.Job = c.namedID()
 	} else {
@@ -59,45 +60,49 @@ func joinForeign(s service, session bool) Client {
 	return c
 }
 
-func (c *foreign) namedID() uint32 { return crc32.ChecksumIEEE([]byte(c.Name()))%math.MaxInt32 + 1 }
+func (c *external) namedID() uint32 { return crc32.ChecksumIEEE([]byte(c.Name()))%math.MaxInt32 + 1 }
 
-// Job ends the job if the ranks cannot agree on it.
-func (c *foreign) Job() Job {
-	c.agreed.Do(func() {
-		if err := c.agree(); err != nil {
+// Job waits for the job map. It ends the job if the ranks cannot work together.
+func (c *external) Job() Job {
+	c.mapped.Do(func() {
+		if err := c.exchangeJobMap(); err != nil {
 			c.Abort(1, "could not join the job: "+err.Error())
 		}
 	})
 	return c.job
 }
 
-func (c *foreign) agree() error {
-	mine, err := myCard(c.session)
+func (c *external) exchangeJobMap() error {
+	mine, err := ownRankInfo(c.session)
 	if err != nil {
 		return err
 	}
-	if err := c.publish("card", mine); err != nil {
+	if err := c.publish("rank", mine); err != nil {
 		return err
 	}
-	var ch charter
+	var m jobMap
 	if c.self.Rank == 0 {
-		if ch, err = c.draft(mine); err == nil {
-			err = c.publish("charter", ch)
+		m, err = c.mapJob(mine)
+		if err == nil {
+			err = c.publish("job", m)
 		}
-	} else if err = c.Fence(); err == nil {
-		err = c.read(0, "charter", &ch)
+	} else {
+		err = c.Fence()
+		if err == nil {
+			err = c.read(0, "job", &m)
+		}
 	}
 	if err != nil {
 		return err
 	}
-	c.job = ch.Job
-	c.job.Oversubscribed = c.job.AnyOversubscribed && ch.Oversubscribed[c.job.HostOf(int(c.self.Rank))]
+	c.job = m.Job
+	c.job.Oversubscribed = c.job.AnyOversubscribed && m.Oversubscribed[c.job.HostOf(int(c.self.Rank))]
 	return nil
 }
 
-func myCard(session bool) (card, error) {
+func ownRankInfo(session bool) (rankInfo, error) {
 	machine, err := hwtopo.Discover()
-	return card{protocol, format(), HostIdentity(), hwtopo.FormatList(machine.CPUs.IDs()), machine.Quota, session}, err
+	return rankInfo{protocol, format(), HostIdentity(), hwtopo.FormatList(machine.CPUs.IDs()), machine.Quota, session}, err
 }
 
 // HostIdentity is the same for processes that can reach each other's local sockets.
@@ -110,7 +115,7 @@ func HostIdentity() string {
 }
 
 // publish puts a value and passes the fence that makes it visible.
-func (c *foreign) publish(key string, value any) error {
+func (c *external) publish(key string, value any) error {
 	text, err := json.Marshal(value)
 	if err != nil {
 		return err
@@ -121,7 +126,7 @@ func (c *foreign) publish(key string, value any) error {
 	return c.Fence()
 }
 
-func (c *foreign) read(rank int, key string, value any) error {
+func (c *external) read(rank int, key string, value any) error {
 	text, err := c.service.Get(rank, key)
 	if err == nil && json.Unmarshal([]byte(text), value) != nil {
 		return fmt.Errorf("rank %d does not run on Covey", rank)
@@ -129,27 +134,28 @@ func (c *foreign) read(rank int, key string, value any) error {
 	return err
 }
 
-func (c *foreign) draft(mine card) (charter, error) {
+// mapJob is rank 0's part: it reads every rank's rankInfo, and numbers their hosts.
+func (c *external) mapJob(mine rankInfo) (jobMap, error) {
 	type host struct {
 		ranks, quota int
 		cpus         map[int]bool
 	}
 	var hosts []*host
 	numbers, hostOf := map[string]int{}, make([]int, c.size)
-	ch := charter{Job: NewJob(c.size, false)}
+	m := jobMap{Job: NewJob(c.size, false)}
 	for rank := range hostOf {
-		var theirs card
-		if err := c.read(rank, "card", &theirs); err != nil {
-			return charter{}, err
+		var theirs rankInfo
+		if err := c.read(rank, "rank", &theirs); err != nil {
+			return jobMap{}, err
 		}
 		if theirs.Protocol != protocol {
-			return charter{}, fmt.Errorf("rank 0 speaks %q and rank %d speaks %q", protocol, rank, theirs.Protocol)
+			return jobMap{}, fmt.Errorf("rank 0 speaks %q and rank %d speaks %q", protocol, rank, theirs.Protocol)
 		}
 		if err := CheckFormats(0, mine.Format, rank, theirs.Format); err != nil {
-			return charter{}, err
+			return jobMap{}, err
 		}
 		if theirs.Session {
-			ch.Job.ID = c.namedID()
+			m.Job.ID = c.namedID()
 		}
 		if _, known := numbers[theirs.Host]; !known {
 			numbers[theirs.Host], hosts = len(hosts), append(hosts, &host{quota: theirs.Quota, cpus: map[int]bool{}})
@@ -162,51 +168,51 @@ func (c *foreign) draft(mine card) (charter, error) {
 			h.cpus[id] = true
 		}
 	}
-	ch.Job.Placement = Place(hostOf)
+	m.Job.Placement = Place(hostOf)
 	for _, h := range hosts {
 		oversubscribed := h.ranks > min(len(h.cpus), h.quota)
-		ch.Oversubscribed, ch.Job.AnyOversubscribed = append(ch.Oversubscribed, oversubscribed), ch.Job.AnyOversubscribed || oversubscribed
+		m.Oversubscribed, m.Job.AnyOversubscribed = append(m.Oversubscribed, oversubscribed), m.Job.AnyOversubscribed || oversubscribed
 	}
-	return ch, nil
+	return m, nil
 }
 
-func (c *foreign) Self() Proc { return c.self }
-func (c *foreign) Size() int  { return c.size }
+func (c *external) Self() Proc { return c.self }
+func (c *external) Size() int  { return c.size }
 
-func (c *foreign) Get(peer Proc, key string) (string, error) {
+func (c *external) Get(peer Proc, key string) (string, error) {
 	return c.service.Get(int(peer.Rank), key)
 }
 
-func (c *foreign) Finalize() error {
-	if c.left.Swap(true) {
+func (c *external) Finalize() error {
+	if c.finalized.Swap(true) {
 		return nil
 	}
 	return c.service.Finalize()
 }
 
-func (c *foreign) Resume() error {
-	if c.left.Load() {
+func (c *external) Resume() error {
+	if c.finalized.Load() {
 		return errors.New("this launcher lets no process start MPI again once it has finalized; use Covey's mpirun")
 	}
 	return nil
 }
 
-func (c *foreign) Abort(status int, reason string) {
-	lastWords(int(c.self.Rank), reason)
-	if !c.left.Load() {
+func (c *external) Abort(status int, reason string) {
+	printAbort(int(c.self.Rank), reason)
+	if !c.finalized.Load() {
 		awaitReader(os.Stderr)
 		c.service.Abort(status)
-		time.Sleep(patience) // the launcher should hear this before peers report that they have lost this rank
+		time.Sleep(abortWait) // the launcher should hear this before peers report that they have lost this rank
 	}
 	os.Exit(status)
 }
 
-// patience is how long an aborting rank waits for its launcher.
-const patience = 500 * time.Millisecond
+// abortWait is how long an aborting rank waits for its launcher.
+const abortWait = 500 * time.Millisecond
 
 // awaitReader waits until a pipe is empty, since launchers stop reading when they end a job.
 func awaitReader(pipe *os.File) {
-	for start := time.Now(); time.Since(start) < patience; time.Sleep(time.Millisecond) {
+	for start := time.Now(); time.Since(start) < abortWait; time.Sleep(time.Millisecond) {
 		if unread, err := unix.IoctlGetUint32(int(pipe.Fd()), unix.TIOCINQ); err != nil || unread == 0 {
 			return
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/covey-mpi/covey/mpi"
 )
 
-// family runs the modes that involve other jobs.
+// otherJobs runs the modes that involve other jobs.
 //
 //	spawn N HOSTS PROGRAM ARG...  spawns N ranks, on a list of hosts or "-", and exchanges with them
 //	child [MODE ARG...]           is such a rank: it prints who it is, disconnects and goes on in a mode
@@ -24,13 +24,13 @@ import (
 //	serve SERVICE                 accepts a job at a port
 //	call SERVICE                  connects to it
 //	after FILE                    prints a line once there is a file
-func family(world *mpi.Comm, mode string, args []string) (known bool, err error) {
+func otherJobs(world *mpi.Comm, mode string, args []string) (known bool, err error) {
 	switch mode {
 	case "spawn":
 		return true, spawn(world, args)
 	case "child":
 		if err = meet(world, world.Parent(), nil); err == nil && len(args) > 0 {
-			_, err = family(world, args[0], args[1:])
+			_, err = otherJobs(world, args[0], args[1:])
 		}
 		return true, err
 	case "checkpoint":

@@ -1,0 +1,50 @@
+package daemon
+
+import (
+	"errors"
+
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+)
+
+// relay joins the host's store to the rest of the job. Its methods run on the goroutines of the
+// pmi server, and hand the daemon's goroutine whatever touches the job's state.
+type relay struct{ *job }
+
+func (r relay) Fence() {
+	r.report(Arrived{})
+	<-r.released
+}
+
+func (r relay) SetFinalized(all bool) { r.report(Finalized{all}) }
+
+func (r relay) Get(peer pmi.Proc, key string) string {
+	value := make(chan string, 1)
+	r.Do(func() {
+		r.lastID++
+		r.gets[r.lastID] = value
+		r.route(Message{From: r.self, To: r.Job.HostOf(int(peer.Rank)), Body: getRequest{r.lastID, peer, key}})
+	})
+	return <-value
+}
+
+// afterExit answers for a host whose daemon has left.
+func (q getRequest) afterExit() getReply {
+	if q.Key == pmi.StartKey {
+		return getReply{q.ID, pmi.Exited}
+	}
+	return getReply{q.ID, ""}
+}
+
+func (r relay) Command(data []byte) ([]byte, error) {
+	done := make(chan CommandResult, 1)
+	r.Do(func() {
+		r.lastID++
+		r.commands[r.lastID] = done
+		r.route(Message{From: r.self, To: Head, Body: Command{r.lastID, data}})
+	})
+	result := <-done
+	if result.Reason != "" {
+		return nil, errors.New(result.Reason)
+	}
+	return result.Value, nil
+}
