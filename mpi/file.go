@@ -53,7 +53,7 @@ func (f *File) Sync() error {
 // Truncate sets the size of the file. It is collective.
 func (f *File) Truncate(size int64) error {
 	defer f.comm.enter("File.Truncate").Leave()
-	return f.comm.wrap("File.Truncate", f.inner.Truncate(size, nil))
+	return f.comm.wrap("File.Truncate", f.inner.Truncate(size))
 }
 
 // SetAtomic says whether reads and writes that overlap take effect one after another, each as a
@@ -108,7 +108,7 @@ func (f *File) WriteOrdered(p []byte) (int, error) {
 
 func (f *File) doShared(call string, a mpiio.Access) (int, error) {
 	defer f.comm.enter(call).Leave()
-	f.inner.Share(&a)
+	f.inner.PlaceAtShared(&a)
 	return f.access(call, a)
 }
 

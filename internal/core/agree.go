@@ -28,7 +28,8 @@ func (c contribution[T]) failed() bool { return c.class != 0 }
 
 // Agree is how a collective call fails on all ranks if it fails on one. It gives every rank of c the
 // value of each, which must hold no pointer. It returns own if that is not nil, and else the error of
-// the lowest rank that gave one, as "rank 3 could not <action>: <cause>".
+// the lowest rank that gave one, as "rank 3 could not <action>: <cause>". The values come with
+// either error, and are nil only if the agreement itself failed.
 func Agree[T any](c *Comm, mine T, own error, action string) ([]T, error) {
 	if err := c.lock(); err != nil {
 		return nil, err
@@ -52,10 +53,7 @@ func agreeLocked[T any](c *Comm, mine T, own error, action string) ([]T, error) 
 	}
 	// The outcome is settled, so a failure to learn the message changes nothing.
 	message, _ := c.whole().bcastBytesLocked(rank, []byte(errs.Message(own)), int64(all[rank].messageSize))
-	if own != nil {
-		return nil, own
-	}
-	return values, all[rank].err(rank, action, string(message))
+	return values, cmp.Or(own, all[rank].err(rank, action, string(message)))
 }
 
 // AgreeBytesLocked is Agree for values of any length, on an intracommunicator.

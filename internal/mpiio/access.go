@@ -25,7 +25,7 @@ type Access struct {
 // the file is short, which is no error.
 func (f *File) Do(a Access) (int64, error) {
 	if a.Collective {
-		f.together.wait()
+		f.collectives.wait()
 	}
 	return f.do(&a)
 }
@@ -34,14 +34,14 @@ func (f *File) Do(a Access) (int64, error) {
 func (f *File) Start(a Access) (request.Ref, error) {
 	if err := f.check(&a); err != nil {
 		if a.Collective {
-			f.Excuse(err)
+			f.Refuse(err)
 		}
 		return request.Ref{}, err
 	}
-	ref, complete := f.comm.Instance().Operation()
-	q := &f.alone
+	ref, complete := f.comm.Instance().Generalized()
+	q := &f.independents
 	if a.Collective {
-		q = &f.together
+		q = &f.collectives
 	}
 	q.add(func() { complete(f.do(&a)) })
 	return ref, nil
@@ -51,7 +51,7 @@ func (f *File) check(a *Access) error {
 	if f.closed() {
 		return errClosed
 	}
-	return cmp.Or(a.Refusal, f.Permits(a.Write), a.View.Check(a.Position, a.Data.Size()))
+	return cmp.Or(a.Refusal, f.checkAccess(a.Write), a.View.check(a.Position, a.Data.Size()))
 }
 
 func (f *File) do(a *Access) (bytes int64, err error) {
@@ -98,14 +98,16 @@ func (s *stream) run() (done int64, err error) {
 		return s.move(a.Data.Bytes(), 0)
 	}
 	for stage := make([]byte, min(size, stageSize)); done < size && len(stage) > 0; {
-		if stage = stage[:min(int64(len(stage)), size-done)]; a.Write {
+		stage = stage[:min(int64(len(stage)), size-done)]
+		if a.Write {
 			a.Data.Pack(stage, done)
 		}
 		n, err := s.move(stage, done)
 		if !a.Write {
 			a.Data.Unpack(stage[:n], done)
 		}
-		if done += n; err != nil || n < int64(len(stage)) {
+		done += n
+		if err != nil || n < int64(len(stage)) {
 			return done, err
 		}
 	}
@@ -126,7 +128,7 @@ func (s *stream) move(packed []byte, skip int64) (done int64, err error) {
 	s.View.pieces(s.Position+skip, int64(len(packed)), func(offset, length int64) bool {
 		var n int64
 		if piece := packed[done:][:length]; !s.Write && length < min(sieveBelow, s.Data.Size()) {
-			n, err = s.sift(piece, offset)
+			n, err = s.readSieved(piece, offset)
 		} else {
 			n, err = s.transfer(s.Write, piece, offset)
 		}
@@ -136,7 +138,7 @@ func (s *stream) move(packed []byte, skip int64) (done int64, err error) {
 	return done, err
 }
 
-func (s *stream) sift(piece []byte, offset int64) (n int64, err error) {
+func (s *stream) readSieved(piece []byte, offset int64) (n int64, err error) {
 	if offset < s.sieveAt || offset+int64(len(piece)) > s.sieveAt+int64(len(s.sieve)) {
 		ahead := resize(s.sieve, min(sieveSize, s.high-offset))
 		n, err = s.transfer(false, ahead, offset)

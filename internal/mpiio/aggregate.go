@@ -9,7 +9,7 @@ import (
 )
 
 // aggregate serves this rank's window, which lies at an offset.
-func (x *exchange) aggregate(offset int64, own share) error {
+func (x *exchange) aggregate(offset int64, own portion) error {
 	low, high := x.Window, int64(0)
 	for _, n := range x.in {
 		if n.pieces > 0 {
@@ -19,8 +19,9 @@ func (x *exchange) aggregate(offset int64, own share) error {
 	if high == 0 {
 		return nil
 	}
-	r := &x.room
-	if r.window = resize(r.window, high); x.Write {
+	r := &x.scratch
+	r.window = resize(r.window, high)
+	if x.Write {
 		r.covered = resize(r.covered, high/64+1)
 		clear(r.covered)
 	} else {
@@ -47,7 +48,7 @@ func (x *exchange) disk(offset, low, high int64) {
 	if x.err != nil {
 		return
 	}
-	n, err := x.transfer(x.Write, x.room.window[low:high], offset+low)
+	n, err := x.transfer(x.Write, x.scratch.window[low:high], offset+low)
 	if err == nil && n < high-low { // the file has shrunk since the call began
 		err = x.failure("read", io.ErrUnexpectedEOF)
 	}
@@ -56,13 +57,13 @@ func (x *exchange) disk(offset, low, high int64) {
 	}
 }
 
-func (x *exchange) serve(rank int, n notice) error {
+func (x *exchange) serve(rank int, n roundHeader) error {
 	if n.pieces == 0 {
 		return nil
 	}
-	r := &x.room
+	r := &x.scratch
 	r.theirs, r.stage = resize(r.theirs, n.pieces), resize(r.stage, n.bytes)
-	s := share{r.theirs, datatype.Bytes(r.stage)}
+	s := portion{r.theirs, datatype.Bytes(r.stage)}
 	if _, err := x.comm.Recv(datatype.Of(s.pieces), rank, tagPieces); err != nil {
 		return err
 	}
@@ -75,13 +76,13 @@ func (x *exchange) serve(rank int, n notice) error {
 	return err
 }
 
-// copy moves a share into the window, or out of it.
-func (x *exchange) copy(s share) {
+// copy moves a portion into the window, or out of it.
+func (x *exchange) copy(s portion) {
 	var done int64
 	for _, p := range s.pieces {
-		if part := x.room.window[p.at:][:p.length]; x.Write {
+		if part := x.scratch.window[p.at:][:p.length]; x.Write {
 			s.data.Pack(part, done)
-			x.room.covered.set(int64(p.at), int64(p.at+p.length))
+			x.scratch.covered.set(int64(p.at), int64(p.at+p.length))
 		} else {
 			s.data.Unpack(part, done)
 		}
@@ -107,7 +108,8 @@ func (b bitmap) next(low, high int64, set bool) int64 {
 		if !set {
 			word = ^word
 		}
-		if word >>= low & 63; word != 0 {
+		word >>= low & 63
+		if word != 0 {
 			return min(low+int64(bits.TrailingZeros64(word)), high)
 		}
 	}

@@ -13,7 +13,7 @@ func (f *File) Atomic() bool { return f.atomic.Load() }
 
 // SetAtomic is collective.
 func (f *File) SetAtomic(on bool) error {
-	f.settle()
+	f.waitForPending()
 	var flag int64
 	if on {
 		flag = 1
@@ -22,12 +22,12 @@ func (f *File) SetAtomic(on bool) error {
 		return err
 	}
 	if on && f.ranges == nil {
-		votes, err := f.agree(vote{Value: int64(f.caching)}, nil)
+		all, err := f.agree(summary{Value: int64(f.caching)}, nil)
 		if err != nil {
 			return err
 		}
-		if slices.ContainsFunc(votes, func(v vote) bool { return caching(v.Value) != local }) {
-			f.ranges = f.comm.NewRangeLock(tagRanges)
+		if slices.ContainsFunc(all, func(v summary) bool { return caching(v.Value) != local }) {
+			f.ranges = newRangeLock(f.comm, tagRanges)
 		}
 	}
 	f.atomic.Store(on)

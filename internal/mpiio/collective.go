@@ -15,29 +15,30 @@ import (
 const nowhere = math.MaxInt64
 
 func (f *File) collective(a *Access, refusal error) (int64, error) {
-	var mine vote
+	var mine summary
 	size := a.Data.Size()
 	if refusal == nil && size > 0 {
-		size, mine, refusal = f.survey(a)
+		size, mine, refusal = f.summarize(a)
 	}
-	votes, err := f.agree(mine, refusal)
+	all, err := f.agree(mine, refusal)
 	if err != nil {
 		return 0, err
 	}
-	if f.Atomic() || !interleaved(votes) {
+	if f.Atomic() || !interleaved(all) {
 		done, err := f.independent(a)
-		_, err = f.agree(vote{}, err)
+		_, err = f.agree(summary{}, err)
 		return done, err
 	}
 	x := exchange{File: f, Access: a, Hints: f.Hints(), size: size, failedAt: nowhere}
-	if err := x.run(slices.MinFunc(votes, func(a, b vote) int { return cmp.Compare(a.start(), b.start()) }).Low); err != nil {
+	if err := x.run(slices.MinFunc(all, func(a, b summary) int { return cmp.Compare(a.start(), b.start()) }).Low); err != nil {
 		return 0, err
 	}
 	// A rank counts what lies before the first byte that any aggregator failed on.
-	if votes, err = f.agree(vote{Low: x.failedAt}, x.err); votes == nil {
+	all, err = f.agree(summary{Low: x.failedAt}, x.err)
+	if all == nil {
 		return 0, err
 	}
-	for _, v := range votes {
+	for _, v := range all {
 		if v.Low != nowhere {
 			size = a.View.below(v.Low, a.Position, size)
 		}
@@ -45,7 +46,7 @@ func (f *File) collective(a *Access, refusal error) (int64, error) {
 	return size, err
 }
 
-// The values of a survey's vote.
+// The Value of an access's summary.
 const (
 	coarse     = iota // its pieces are long enough as they are
 	fine              // they gain by being joined
@@ -55,21 +56,24 @@ const (
 // longPiece is the mean length from which a piece's system call costs less than moving it.
 const longPiece = 256 << 10
 
-// survey returns the bytes that an access can move, and a vote with their envelope.
-func (f *File) survey(a *Access) (size int64, v vote, err error) {
-	if size = a.Data.Size(); !a.View.ascends(a.Position, size) {
-		return size, vote{Value: disordered}, nil
+// summarize returns the bytes that an access can move, and a summary with their envelope.
+func (f *File) summarize(a *Access) (size int64, v summary, err error) {
+	size = a.Data.Size()
+	if !a.View.ascends(a.Position, size) {
+		return size, summary{Value: disordered}, nil
 	}
 	if !a.Write {
 		end, err := f.Size()
-		if size = a.View.below(end, a.Position, size); err != nil || size == 0 {
+		size = a.View.below(end, a.Position, size)
+		if err != nil || size == 0 {
 			return 0, v, err
 		}
 	}
 	v.Low, v.High = a.View.envelope(a.Position, size)
 	left := size / longPiece
 	a.View.pieces(a.Position, size, func(_, _ int64) bool {
-		if left--; left < 0 {
+		left--
+		if left < 0 {
 			v.Value = fine
 		}
 		return left >= 0
@@ -77,7 +81,7 @@ func (f *File) survey(a *Access) (size int64, v vote, err error) {
 	return size, v, nil
 }
 
-func (v vote) start() int64 {
+func (v summary) start() int64 {
 	if v.Low == v.High {
 		return nowhere
 	}
@@ -85,14 +89,14 @@ func (v vote) start() int64 {
 }
 
 // interleaved reports whether aggregation is possible, and has anything to join.
-func interleaved(votes []vote) bool {
-	if slices.MaxFunc(votes, func(a, b vote) int { return cmp.Compare(a.Value, b.Value) }).Value != fine {
+func interleaved(all []summary) bool {
+	if slices.MaxFunc(all, func(a, b summary) int { return cmp.Compare(a.Value, b.Value) }).Value != fine {
 		return false
 	}
-	votes = slices.DeleteFunc(slices.Clone(votes), func(v vote) bool { return v.start() == nowhere })
-	slices.SortFunc(votes, func(a, b vote) int { return cmp.Compare(a.Low, b.Low) })
-	for i := 1; i < len(votes); i++ {
-		if votes[i].Low < votes[i-1].High {
+	all = slices.DeleteFunc(slices.Clone(all), func(v summary) bool { return v.start() == nowhere })
+	slices.SortFunc(all, func(a, b summary) int { return cmp.Compare(a.Low, b.Low) })
+	for i := 1; i < len(all); i++ {
+		if all[i].Low < all[i-1].High {
 			return true
 		}
 	}
@@ -102,15 +106,15 @@ func interleaved(votes []vote) bool {
 // piece is a stretch of a window.
 type piece struct{ at, length int32 }
 
-// notice tells an aggregator what a rank has for its window in this round.
-type notice struct {
+// roundHeader tells an aggregator what a rank has for its window in this round.
+type roundHeader struct {
 	pieces, bytes int64
 	low, high     int64 // within the window
 	next          int64 // the rank's first offset in a later round
 }
 
-// room is the memory of a round, which later calls use again.
-type room struct {
+// scratch is the memory of a round, which later calls use again.
+type scratch struct {
 	window, stage []byte
 	mine, theirs  []piece
 	covered       bitmap
@@ -124,16 +128,16 @@ type exchange struct {
 	*Access
 	Hints
 	size, done int64 // bytes of this rank's data
-	out, in    []notice
+	out, in    []roundHeader
 	failedAt   int64
 	err        error // of the disk
 }
 
 func (x *exchange) run(next int64) error {
-	x.out, x.in = make([]notice, x.comm.Size()), make([]notice, x.comm.Size())
+	x.out, x.in = make([]roundHeader, x.comm.Size()), make([]roundHeader, x.comm.Size())
 	for next != nowhere {
 		start, first := next-next%x.Window, x.done
-		x.plan(start)
+		x.cut(start)
 		call := coll.Call{Shape: coll.Shape{Operation: coll.Alltoall}, Send: datatype.Of(x.out), Recv: datatype.Of(x.in)}
 		if err := x.comm.Collective(&call); err != nil {
 			return err
@@ -141,7 +145,7 @@ func (x *exchange) run(next int64) error {
 		if err := x.round(start, first); err != nil {
 			return err
 		}
-		next = slices.MinFunc(x.in, func(a, b notice) int { return cmp.Compare(a.next, b.next) }).next
+		next = slices.MinFunc(x.in, func(a, b roundHeader) int { return cmp.Compare(a.next, b.next) }).next
 	}
 	return nil
 }
@@ -151,10 +155,10 @@ func (x *exchange) aggregator(window int64) int {
 	return int(window * int64(x.comm.Size()) / x.Aggregators)
 }
 
-// plan cuts up this rank's part of the round that starts at an offset.
-func (x *exchange) plan(start int64) {
+// cut divides among the aggregators this rank's part of the round that starts at an offset.
+func (x *exchange) cut(start int64) {
 	clear(x.out)
-	x.room.mine = x.room.mine[:0]
+	x.scratch.mine = x.scratch.mine[:0]
 	next := int64(nowhere)
 	x.View.pieces(x.Position+x.done, x.size-x.done, func(offset, length int64) bool {
 		for length > 0 {
@@ -168,7 +172,7 @@ func (x *exchange) plan(start int64) {
 				to.low = at
 			}
 			to.pieces, to.bytes, to.high = to.pieces+1, to.bytes+n, at+n
-			x.room.mine = append(x.room.mine, piece{int32(at), int32(n)})
+			x.scratch.mine = append(x.scratch.mine, piece{int32(at), int32(n)})
 			x.done, offset, length = x.done+n, offset+n, length-n
 		}
 		return true
@@ -178,16 +182,16 @@ func (x *exchange) plan(start int64) {
 	}
 }
 
-// share is one rank's part of one window.
-type share struct {
+// portion is one rank's part of one window.
+type portion struct {
 	pieces []piece
 	data   datatype.Buffer
 }
 
-// round moves the data that was planned, which starts after skip bytes.
+// round moves the data that cut has listed, which starts after skip bytes.
 func (x *exchange) round(start, skip int64) (err error) {
 	var (
-		own     share
+		own     portion
 		pending []request.Ref
 		offset  int64
 	)
@@ -196,11 +200,11 @@ func (x *exchange) round(start, skip int64) (err error) {
 			pending = append(pending, ref)
 		}
 	}
-	pieces := x.room.mine
+	pieces := x.scratch.mine
 	for window := range x.Aggregators {
 		rank := x.aggregator(window)
 		n := x.out[rank]
-		s := share{pieces[:n.pieces], x.Data.Slice(skip, n.bytes)}
+		s := portion{pieces[:n.pieces], x.Data.Slice(skip, n.bytes)}
 		pieces, skip = pieces[n.pieces:], skip+n.bytes
 		switch {
 		case rank == x.comm.Rank():

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -31,28 +30,17 @@ func (f *File) Size() (size int64, err error) {
 	return size, err
 }
 
-// Permits reports why the file cannot be written, or read.
-func (f *File) Permits(write bool) error {
-	switch mode := f.config.Flag & unix.O_ACCMODE; {
-	case write && mode == os.O_RDONLY:
-		return errs.New(errs.ReadOnly, "%q is open only for reading", f.config.Name)
-	case !write && mode == os.O_WRONLY:
-		return errs.New(errs.Access, "%q is open only for writing", f.config.Name)
-	}
-	return nil
-}
-
 // Truncate sets the size. It is collective.
-func (f *File) Truncate(size int64, refusal error) error {
-	return f.resize("truncate", size, refusal, func(fd int) error {
+func (f *File) Truncate(size int64) error {
+	return f.resize("truncate", size, func(fd int) error {
 		revalidate(fd, "") // an NFS client does nothing if this is the size that it remembers
 		return unix.Ftruncate(fd, size)
 	})
 }
 
 // Preallocate sets storage aside for the first size bytes. It is collective.
-func (f *File) Preallocate(size int64, refusal error) error {
-	return f.resize("preallocate", size, refusal, func(fd int) error {
+func (f *File) Preallocate(size int64) error {
+	return f.resize("preallocate", size, func(fd int) error {
 		if size == 0 {
 			return nil
 		}
@@ -78,73 +66,23 @@ func (f *File) extendWithZeros(fd int, size int64) error {
 	return err
 }
 
-func (f *File) resize(action string, size int64, refusal error, call func(fd int) error) error {
-	f.settle()
-	refusal = cmp.Or(refusal, f.Permits(true))
+func (f *File) resize(action string, size int64, call func(fd int) error) error {
+	f.waitForPending()
+	refusal := cmp.Or(f.checkSeekable(), f.checkAccess(true))
 	if size < 0 {
 		refusal = errs.New(errs.Arg, "size is %d, which is negative", size)
 	}
 	if err := f.same("size", size, refusal); err != nil {
 		return err
 	}
-	_, err := f.lead(func() (int64, error) { return 0, f.system(action, call) })
+	_, err := f.onRankZero(func() (int64, error) { return 0, f.system(action, call) })
 	return err
 }
 
 // Sync returns when what every rank has written is on the disk, from where later reads take
 // it. It is collective.
 func (f *File) Sync() error {
-	f.settle()
-	_, err := f.agree(vote{}, f.system("sync", f.sync))
+	f.waitForPending()
+	_, err := f.agree(summary{}, f.system("sync", f.sync))
 	return err
-}
-
-// FirstPosition returns where the pointers start.
-func (f *File) FirstPosition() int64 { return f.first }
-
-// Advance moves the shared pointer, which counts bytes of the view, and returns where it was.
-func (f *File) Advance(bytes int64) (int64, error) { return f.pointer.Add(bytes) }
-
-// Share puts an access at the shared pointer, and moves that past it. The ranks of a collective one go in order.
-func (f *File) Share(a *Access) {
-	switch a.Refusal = f.check(a); {
-	case a.Collective && !f.closed():
-		a.Position, a.Refusal = f.advanceInOrder(a.Data.Size(), a.Refusal)
-		a.Collective = a.Refusal == nil // otherwise every rank has already heard
-	case a.Refusal == nil:
-		a.Position, a.Refusal = f.Advance(a.Data.Size())
-	}
-}
-
-func (f *File) advanceInOrder(bytes int64, refusal error) (int64, error) {
-	f.together.wait()
-	votes, err := f.agree(vote{Value: bytes}, refusal)
-	if err != nil {
-		return 0, err
-	}
-	var before, total int64
-	for rank, v := range votes {
-		if total += v.Value; rank < f.comm.Rank() {
-			before = total
-		}
-	}
-	start, err := f.lead(func() (int64, error) { return f.Advance(total) })
-	return start + before, err
-}
-
-// MoveShared puts the shared pointer where rank 0's function says, and returns where it was. It is
-// collective, and the ranks must give the same value for what is named.
-func (f *File) MoveShared(name string, value int64, refusal error, to func(from int64) (int64, error)) (int64, error) {
-	f.settle()
-	if err := f.same(name, value, refusal); err != nil {
-		return 0, err
-	}
-	return f.lead(func() (int64, error) {
-		from, err := f.Advance(0)
-		target, refusal := to(from)
-		if err = cmp.Or(err, refusal); err != nil {
-			return 0, err
-		}
-		return f.Advance(target - from)
-	})
 }

@@ -1,6 +1,7 @@
-// Package mpiio is parallel I/O on a file that every rank of a communicator can open. It deals in
-// bytes: the APIs keep the individual pointers, and convert representations. It stands on
-// internal/core, and so never holds the engine's lock while it waits for a disk.
+// Package mpiio is parallel I/O on a file that every rank of a communicator can open, with MPI's
+// rules for files. It stands on internal/core, and so never holds the engine's lock while it waits
+// for a disk. It has two levels. An [Access] moves bytes at a position in a [View]. A [Call] adds
+// MPI's state: the file's current view with its etype and representation, and its pointers.
 //
 // No write reads the file first, so none can undo another rank's. Nor can a host's cache (cache.go).
 package mpiio
@@ -8,6 +9,7 @@ package mpiio
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
@@ -29,12 +31,14 @@ const (
 
 // Config says how to open a file.
 type Config struct {
-	Name          string
-	Flag          int   // as for os.OpenFile, but without O_APPEND
-	Mode          int64 // anything else that the ranks must agree on
-	Hints         Hints
-	AtEnd         bool // the pointers start at the end
-	DeleteOnClose bool
+	Name  string
+	Flag  int  // as for os.OpenFile, but without O_APPEND
+	Mode  Mode // zero, or the mode that gave Flag
+	Hints Hints
+	// Representations holds those that SetView can choose, beside the built-in ones.
+	Representations *Representations
+	// Observe, if set, sees the access of each Call before it starts, and returns it, perhaps with another Finish.
+	Observe func(Access) Access
 	// Guard, if set, goes round the work of the file's own goroutines.
 	Guard func(run func())
 	// Refusal is why this rank makes the call only for the sake of the others.
@@ -59,21 +63,27 @@ const (
 type File struct {
 	comm    *core.Comm
 	config  Config
-	path    string // for the deletion, by when the working folder may be another
-	first   int64
-	pointer *core.Counter
+	path    string   // for the deletion, by when the working folder may be another
+	action  string   // what a rank that fails an agreement could not do
+	shared  *counter // the shared pointer
 	hints   atomic.Pointer[Hints]
 	caching caching
 	route   atomic.Int32 // how reads and writes treat the page cache
 
 	atomic  atomic.Bool
-	locking sync.Mutex      // held during an atomic access: the other locks do not keep one rank's threads apart
-	ranges  *core.RangeLock // set before atomic is, unless the file is local to every rank
+	locking sync.Mutex // held during an atomic access: the other locks do not keep one rank's threads apart
+	ranges  *rangeLock // set before atomic is, unless the file is local to every rank
 
-	together, alone queue
-	room            room // only the collective call whose turn it is uses it
+	// Nonblocking accesses run on these. The collective ones keep the order in which they were started.
+	collectives, independents queue
+	scratch                   scratch // only the collective call whose turn it is uses it
 
-	use sync.RWMutex // keeps fd open
+	mu       sync.Mutex // guards the next three
+	view     *TypedView
+	position int64 // the individual pointer
+	split    *splitCall
+
+	use sync.RWMutex // guards fd, and is held for reading during a system call
 	fd  int          // negative once closed
 }
 
@@ -88,9 +98,10 @@ func Open(parent *core.Comm, config Config) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{comm: comm, config: config, fd: -1, caching: local, pointer: comm.NewCounter(tagPointer)}
-	f.together.guard, f.alone.guard = config.Guard, config.Guard
-	f.together.rank, f.alone.rank = f.comm.Instance(), f.comm.Instance()
+	f := &File{comm: comm, config: config, fd: -1, caching: local, shared: newCounter(comm, tagPointer), view: firstView}
+	f.action = fmt.Sprintf("complete the call on %q", config.Name)
+	f.collectives.guard, f.independents.guard = config.Guard, config.Guard
+	f.collectives.rank, f.independents.rank = f.comm.Instance(), f.comm.Instance()
 	f.hints.Store(&Hints{defaultWindow, int64(min(comm.Size(), defaultAggregators))})
 	if err := f.open(); err != nil {
 		_ = f.release() // the first error says more
@@ -101,29 +112,31 @@ func Open(parent *core.Comm, config Config) (*File, error) {
 
 func (f *File) open() error {
 	c := &f.config
-	if err := f.same("access mode", c.Mode<<32|int64(c.Flag), c.Refusal); err != nil {
+	if err := f.same("access mode", int64(c.Mode)<<32|int64(c.Flag), c.Refusal); err != nil {
 		return err
 	}
 	// Rank 0 goes first, so that only it creates or truncates.
-	_, err := f.lead(func() (int64, error) { return 0, f.openHere(c.Flag) })
+	_, err := f.onRankZero(func() (int64, error) { return 0, f.openHere(c.Flag) })
 	if err != nil {
 		return err
 	}
 	if f.comm.Rank() != 0 {
 		err = f.openHere(c.Flag &^ (os.O_CREATE | os.O_EXCL | os.O_TRUNC))
 	}
-	return f.adopt(c.Hints, err)
+	return f.agreeOnHints(c.Hints, err)
 }
 
 func (f *File) openHere(flag int) (err error) {
-	if f.path, err = filepath.Abs(f.config.Name); err != nil {
+	f.path, err = filepath.Abs(f.config.Name)
+	if err != nil {
 		return f.failure("open", err)
 	}
 	revalidateName(f.config.Name)
 	if flag&os.O_TRUNC != 0 {
 		revalidate(unix.AT_FDCWD, f.config.Name) // as in Truncate
 	}
-	if f.fd, err = retry(func() (int, error) { return unix.Open(f.config.Name, flag|unix.O_CLOEXEC, 0o666) }); err != nil {
+	f.fd, err = retry(func() (int, error) { return unix.Open(f.config.Name, flag|unix.O_CLOEXEC, 0o666) })
+	if err != nil {
 		return f.failure("open", err)
 	}
 	var stat unix.Stat_t
@@ -136,11 +149,11 @@ func (f *File) openHere(flag int) (err error) {
 	if err == nil {
 		stat.Size, err = f.size(f.fd) // which also corrects the size that the kernel remembers
 	}
-	if f.config.AtEnd {
-		f.first = stat.Size
+	if f.config.Mode&ModeAppend != 0 {
+		f.position = stat.Size
 	}
 	if err == nil && f.comm.Rank() == 0 {
-		_, err = f.pointer.Add(f.first)
+		_, err = f.shared.add(f.position)
 	}
 	return f.failure("open", err)
 }
@@ -148,13 +161,13 @@ func (f *File) openHere(flag int) (err error) {
 // Close waits for the operations in flight, and synchronizes the file. It is collective, and a
 // write that has failed late on one rank fails it on all.
 func (f *File) Close() error {
-	f.settle()
+	f.waitForPending()
 	if f.closed() {
 		return errClosed
 	}
-	_, err := f.agree(vote{}, cmp.Or(f.system("write", f.syncToClose), f.closeHere()))
-	if f.config.DeleteOnClose {
-		_, removal := f.lead(func() (int64, error) { return 0, Delete(f.path) })
+	_, err := f.agree(summary{}, cmp.Or(f.system("write", f.syncToClose), f.closeHere()))
+	if f.config.Mode&ModeDeleteOnClose != 0 {
+		_, removal := f.onRankZero(func() (int64, error) { return 0, Delete(f.path) })
 		err = cmp.Or(err, removal)
 		revalidateName(f.path)
 	}
@@ -177,11 +190,11 @@ func (f *File) closeHere() (err error) {
 }
 
 func (f *File) release() error {
-	f.pointer.Close()
+	f.shared.close()
 	if f.ranges != nil {
-		f.ranges.Close()
+		f.ranges.close()
 	}
-	f.room = room{}
+	f.scratch = scratch{}
 	return errors.Join(f.closeHere(), f.comm.Free())
 }
 
@@ -199,20 +212,21 @@ func (f *File) Hints() Hints { return *f.hints.Load() }
 
 // SetHints is collective.
 func (f *File) SetHints(h Hints) error {
-	f.settle()
-	return f.adopt(h, nil)
+	f.waitForPending()
+	return f.agreeOnHints(h, nil)
 }
 
-func (f *File) adopt(h Hints, refusal error) error {
-	votes, err := f.agree(vote{Low: h.Window, High: h.Aggregators}, refusal)
+func (f *File) agreeOnHints(h Hints, refusal error) error {
+	all, err := f.agree(summary{Low: h.Window, High: h.Aggregators}, refusal)
 	if err != nil {
 		return err
 	}
-	if h = f.Hints(); votes[0].Low > 0 {
-		h.Window = min(votes[0].Low, maxWindow)
+	h = f.Hints()
+	if all[0].Low > 0 {
+		h.Window = min(all[0].Low, maxWindow)
 	}
-	if votes[0].High > 0 {
-		h.Aggregators = min(votes[0].High, int64(f.comm.Size()))
+	if all[0].High > 0 {
+		h.Aggregators = min(all[0].High, int64(f.comm.Size()))
 	}
 	f.hints.Store(&h)
 	return nil

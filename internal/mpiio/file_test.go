@@ -127,7 +127,7 @@ func TestAFileSystemThatRefusesDirectAccessStillWorks(t *testing.T) {
 // trial has every rank write one view and read another. Writes overlap, but agree on each byte.
 func trial(f *mpiio.File, name string, rank int, r *rand.Rand) error {
 	model := bytes.Repeat([]byte{0xff}, r.IntN(1500))
-	if err := f.Truncate(0, nil); err != nil {
+	if err := f.Truncate(0); err != nil {
 		return err
 	}
 	if rank == 0 {
@@ -252,7 +252,7 @@ func TestAtomicAccessesAreWhole(t *testing.T) {
 func TestRangeLocksExcludeOnlyWhereTheyOverlap(t *testing.T) {
 	var total atomic.Int64
 	mpitest.Run(t, ranks, func(world *mpi.Comm) error {
-		lock, rank := (*core.Comm)(world).NewRangeLock(0), int64(world.Rank())
+		lock, rank := mpiio.NewRangeLock((*core.Comm)(world), 0), int64(world.Rank())
 		defer lock.Close()
 		err := errors.Join(lock.Lock(rank, rank+1, true), world.Barrier(), lock.Unlock())
 		err = errors.Join(err, lock.Lock(0, ranks, false), world.Barrier(), lock.Unlock())

@@ -32,8 +32,8 @@ func NewView(displacement int64, tile *datatype.Type) (View, error) {
 	return View{displacement, tile, tile.Ascending()}, nil
 }
 
-// Check reports why size bytes from a position are not in the view.
-func (v View) Check(position, size int64) error {
+// check reports why size bytes from a position are not in the view.
+func (v View) check(position, size int64) error {
 	switch {
 	case position < 0:
 		return errs.New(errs.Arg, "the offset is negative")
@@ -88,8 +88,8 @@ func (v View) below(offset, position, size int64) int64 {
 	return low
 }
 
-// End returns the first position that a file of this size does not hold.
-func (v View) End(size int64) int64 {
+// end returns the first position that a file of this size does not hold.
+func (v View) end(size int64) int64 {
 	if v.tile.Size() == 0 || size <= v.displacement {
 		return 0
 	}

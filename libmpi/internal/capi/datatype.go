@@ -76,7 +76,8 @@ func (t *dataType) clone(r *recipe) *dataType {
 }
 
 func (*call) mpiTypeDup(old *dataType, out *handle) error {
-	fresh := old.clone(&recipe{combiner: abiCombinerDup, types: []*dataType{old}})
+	same := func(parts []*datatype.Type) (*datatype.Type, error) { return parts[0], nil }
+	fresh := old.clone(&recipe{combiner: abiCombinerDup, types: []*dataType{old}, construct: same})
 	if err := fresh.publish(out); err != nil {
 		return err
 	}

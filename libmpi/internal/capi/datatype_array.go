@@ -91,6 +91,5 @@ func (c *call) arrayType(r *recipe, axes []datatype.Axis, order int, out *handle
 	if order == abiOrderFortran {
 		slices.Reverse(axes)
 	}
-	layout, err := datatype.Array(axes, r.types[0].Type)
-	return r.ints(int32(order)).publish(layout, err, out)
+	return r.ints(int32(order)).publish(func(parts []*datatype.Type) (*datatype.Type, error) { return datatype.Array(axes, parts[0]) }, out)
 }

@@ -6,38 +6,45 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mpiio"
 )
 
+func vector(count, length, stride int64) mpiio.Constructor {
+	return func(parts []*datatype.Type) (*datatype.Type, error) {
+		return datatype.Vector(count, length, stride, parts[0])
+	}
+}
+
 func (c *call) mpiTypeContiguous(count int64, old *dataType, out *handle) error {
-	layout, err := datatype.Vector(1, count, 0, old.Type)
-	return c.recipe(abiCombinerContiguous, old).counts(count).publish(layout, err, out)
+	return c.recipe(abiCombinerContiguous, old).counts(count).publish(vector(1, count, 0), out)
 }
 
 func (c *call) mpiTypeVector(count, length, stride int64, old *dataType, out *handle) error {
-	layout, err := datatype.Vector(count, length, c.scaled(2, stride, old), old.Type)
+	c.checkExtents(2, stride, old)
 	if c.err != nil {
 		return c.err
 	}
-	return c.recipe(abiCombinerVector, old).counts(count, length, stride).publish(layout, err, out)
+	return c.recipe(abiCombinerVector, old).counts(count, length, stride).publish(func(parts []*datatype.Type) (*datatype.Type, error) {
+		_, extent := parts[0].Extent()
+		return datatype.Vector(count, length, stride*extent, parts[0])
+	}, out)
 }
 
 func (c *call) mpiTypeCreateHvector(count, length, stride int64, old *dataType, out *handle) error {
-	layout, err := datatype.Vector(count, length, stride, old.Type)
-	return c.recipe(abiCombinerHvector, old).counts(count, length).spans(stride).publish(layout, err, out)
+	return c.recipe(abiCombinerHvector, old).counts(count, length).spans(stride).publish(vector(count, length, stride), out)
 }
 
 func (c *call) mpiTypeCreateResized(old *dataType, lower, extent int64, out *handle) error {
-	layout, err := datatype.Resized(old.Type, lower, extent)
-	return c.recipe(abiCombinerResized, old).spans(lower, extent).publish(layout, err, out)
+	return c.recipe(abiCombinerResized, old).spans(lower, extent).publish(func(parts []*datatype.Type) (*datatype.Type, error) {
+		return datatype.Resized(parts[0], lower, extent)
+	}, out)
 }
 
-// scaled returns the bytes in n extents of t. Argument i gave n.
-func (c *call) scaled(i int, n int64, t *dataType) int64 {
-	bytes, fits := datatype.Multiply(n, t.extent())
-	if !fits {
+// checkExtents checks that the bytes in n extents of t can be counted. Argument i gave n.
+func (c *call) checkExtents(i int, n int64, t *dataType) {
+	if _, fits := datatype.Multiply(n, t.extent()); !fits {
 		c.fail(errs.Arg, i, "has %d, and that many extents of %d bytes do not fit in 64 bits", n, t.extent())
 	}
-	return bytes
 }
 
 func (c *call) mpiTypeIndexed(count int64, lengths, displacements numbers, old *dataType, out *handle) error {
@@ -89,28 +96,40 @@ func (c *call) indexed(r *recipe, count int64, lengths []int64, displacements nu
 		return c.err
 	}
 	inExtents := r.combiner == abiCombinerIndexed || r.combiner == abiCombinerIndexedBlock
-	blocks := make([]datatype.Block, count)
-	for i, place := range places {
-		t := r.types[min(i, len(r.types)-1)]
-		if inExtents {
-			place = c.scaled(displacements.index, place, t)
+	r.counts(count).counts(lengths...)
+	if inExtents {
+		r.counts(places...)
+		for _, place := range places {
+			c.checkExtents(displacements.index, place, r.types[0])
 		}
-		blocks[i] = datatype.Block{Displacement: place, Length: lengths[min(i, len(lengths)-1)], Type: t.Type}
+	} else {
+		r.spans(places...)
 	}
 	if c.err != nil {
 		return c.err
 	}
-	if r.counts(count).counts(lengths...); inExtents {
-		r.counts(places...)
-	} else {
-		r.spans(places...)
+	blocks := func(parts []*datatype.Type) []datatype.Block {
+		list := make([]datatype.Block, count)
+		for i, place := range places {
+			t := parts[min(i, len(parts)-1)]
+			if _, extent := t.Extent(); inExtents {
+				place *= extent
+			}
+			list[i] = datatype.Block{Displacement: place, Length: lengths[min(i, len(lengths)-1)], Type: t}
+		}
+		return list
 	}
-	construct := datatype.Indexed
-	if r.combiner == abiCombinerStruct {
-		construct = boundedStruct
+	unpadded := func(parts []*datatype.Type) (*datatype.Type, error) { return datatype.Indexed(blocks(parts)) }
+	if r.combiner != abiCombinerStruct {
+		return r.publish(unpadded, out)
 	}
-	layout, err := construct(blocks)
-	return r.publish(layout, err, out)
+	// A struct is padded in memory, and not in a file.
+	layout, err := boundedStruct(blocks(r.layouts()))
+	if err != nil {
+		return err
+	}
+	r.construct = unpadded
+	return (&dataType{Type: layout, recipe: r}).publish(out)
 }
 
 // The constructors that MPI-3 removed differ from their successors only in name.

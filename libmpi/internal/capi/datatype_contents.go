@@ -3,6 +3,7 @@ package capi
 import (
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mpiio"
 )
 
 // recipe is the call that made a type, as MPI_Type_get_contents reports it.
@@ -13,6 +14,8 @@ type recipe struct {
 	addresses   []int
 	largeCounts []int64
 	types       []*dataType
+	// construct makes the type again from other layouts of types, for a file's representation.
+	construct mpiio.Constructor
 }
 
 func (c *call) recipe(combiner int, types ...*dataType) *recipe {
@@ -39,12 +42,32 @@ func record[T int | int32](r *recipe, small *[]T, values []int64) *recipe {
 	return r
 }
 
-// publish gives the program the type that a constructor returned.
-func (r *recipe) publish(layout *datatype.Type, err error, out *handle) error {
+// publish makes the type with a constructor that the recipe then keeps, and gives it to the program.
+func (r *recipe) publish(construct mpiio.Constructor, out *handle) error {
+	r.construct = construct
+	layout, err := construct(r.layouts())
 	if err != nil {
 		return err
 	}
 	return (&dataType{Type: layout, recipe: r}).publish(out)
+}
+
+func (r *recipe) layouts() []*datatype.Type {
+	layouts := make([]*datatype.Type, len(r.types))
+	for i, t := range r.types {
+		layouts[i] = t.Type
+	}
+	return layouts
+}
+
+// Layout and Recipe make t an mpiio.Type.
+func (t *dataType) Layout() *datatype.Type { return t.Type }
+
+func (t *dataType) Recipe() (parts []mpiio.Type, _ mpiio.Constructor) {
+	for _, part := range t.recipe.types {
+		parts = append(parts, part)
+	}
+	return parts, t.recipe.construct
 }
 
 // decodable checks that the call has the arguments to describe t.

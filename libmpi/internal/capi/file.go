@@ -1,11 +1,7 @@
 package capi
 
 import (
-	"math/bits"
-	"os"
 	"strconv"
-	"strings"
-	"sync"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/mpiio"
@@ -17,12 +13,6 @@ type file struct {
 	reporter
 	session *session
 	name    string
-	mode    int
-
-	mu       sync.Mutex
-	view     *fileView
-	position int64 // the individual pointer, in bytes of the view
-	split    *splitAccess
 }
 
 var (
@@ -70,40 +60,8 @@ func (c *call) fileFailed(err error) {
 	if m := commOf(c.handle(0)); m != nil && s.fileErrors {
 		_, _ = mpiio.Open(m.Comm, mpiio.Config{Refusal: err}) // it returns the refusal
 	} else if f := files.get(c.handle(0)); f != nil && !s.fileErrors && notRunning() == nil {
-		f.Excuse(err)
+		f.Refuse(err)
 	}
-}
-
-// openFlag returns the flag of os.OpenFile for an access mode.
-func openFlag(mode int) (flag int, err error) {
-	const access = abiModeRdonly | abiModeRdwr | abiModeWronly
-	switch {
-	case mode < 0 || mode >= 2*abiModeWronly:
-		return 0, errs.New(errs.Amode, "amode is %#x, which has bits that are no mode of a file", mode)
-	case bits.OnesCount(uint(mode&access)) != 1:
-		return 0, errs.New(errs.Amode, "amode needs just one of MPI_MODE_RDONLY, MPI_MODE_RDWR and MPI_MODE_WRONLY")
-	case mode&abiModeRdonly != 0 && mode&(abiModeCreate|abiModeExcl) != 0:
-		return 0, errs.New(errs.Amode, "amode has MPI_MODE_RDONLY with MPI_MODE_CREATE or MPI_MODE_EXCL")
-	case mode&abiModeRdwr != 0 && mode&abiModeSequential != 0:
-		return 0, errs.New(errs.Amode, "amode has MPI_MODE_RDWR with MPI_MODE_SEQUENTIAL")
-	}
-	flag = map[int]int{abiModeRdonly: os.O_RDONLY, abiModeRdwr: os.O_RDWR, abiModeWronly: os.O_WRONLY}[mode&access]
-	if mode&abiModeCreate != 0 {
-		if flag |= os.O_CREATE; mode&abiModeExcl != 0 {
-			flag |= os.O_EXCL
-		}
-	}
-	return flag, nil
-}
-
-// filePath drops the prefix with which programs choose a driver in other MPIs.
-func filePath(name string) string {
-	switch driver, path, _ := strings.Cut(name, ":"); {
-	case path == "":
-	case driver == "ufs", driver == "nfs", driver == "lustre", driver == "gpfs":
-		return path
-	}
-	return name
 }
 
 func fileHints(f *info) mpiio.Hints {
@@ -116,15 +74,15 @@ func fileHints(f *info) mpiio.Hints {
 func (*call) mpiFileOpen(m *comm, name string, mode int, hints *info, out *handle) (err error) {
 	*out = abiFileNull
 	config := mpiio.Config{
-		Name: filePath(name), Mode: int64(mode), Hints: fileHints(hints), Guard: guardHelper,
-		AtEnd: mode&abiModeAppend != 0, DeleteOnClose: mode&abiModeDeleteOnClose != 0,
+		Name: mpiio.Path(name), Mode: mpiio.Mode(mode), Hints: fileHints(hints),
+		Representations: &representations, Observe: observe, Guard: guardHelper,
 	}
-	config.Flag, config.Refusal = openFlag(mode)
-	f := &file{session: m.session, name: name, mode: mode, view: firstView()}
-	if f.File, err = mpiio.Open(m.Comm, config); err != nil {
+	config.Flag, config.Refusal = config.Mode.Flag()
+	f := &file{session: m.session, name: name}
+	f.File, err = mpiio.Open(m.Comm, config)
+	if err != nil {
 		return err
 	}
-	f.position = f.FirstPosition()
 	f.handler.Store(nullFile.handler.Load().hold())
 	if f.handle, err = files.add(f); err == nil {
 		*out = f.handle
@@ -144,15 +102,10 @@ func (c *call) mpiFileClose(h *handle) error {
 	return err
 }
 
-func (*call) mpiFileDelete(name string, _ *info) error { return mpiio.Delete(filePath(name)) }
+func (*call) mpiFileDelete(name string, _ *info) error { return mpiio.Delete(mpiio.Path(name)) }
 
-func (*call) mpiFileSetSize(f *file, size int64) error {
-	return f.Truncate(size, f.seekable())
-}
-
-func (*call) mpiFilePreallocate(f *file, size int64) error {
-	return f.Preallocate(size, f.seekable())
-}
+func (*call) mpiFileSetSize(f *file, size int64) error     { return f.Truncate(size) }
+func (*call) mpiFilePreallocate(f *file, size int64) error { return f.Preallocate(size) }
 
 func (*call) mpiFileGetSize(f *file, size *int64) (err error) {
 	*size, err = f.Size()
@@ -170,7 +123,7 @@ func (*call) mpiFileGetInfo(f *file, out *handle) error {
 }
 
 func (*call) mpiFileSetInfo(f *file, hints *info) error      { return f.SetHints(fileHints(hints)) }
-func (*call) mpiFileGetAmode(f *file, mode *int32) error     { return store(mode, int32(f.mode)) }
+func (*call) mpiFileGetAmode(f *file, mode *int32) error     { return store(mode, int32(f.Mode())) }
 func (*call) mpiFileSetAtomicity(f *file, flag int) error    { return f.SetAtomic(flag != 0) }
 func (*call) mpiFileGetAtomicity(f *file, flag *int32) error { return store(flag, truth(f.Atomic())) }
 func (*call) mpiFileSync(f *file) error                      { return f.Sync() }

@@ -13,7 +13,7 @@ import (
 type generalized struct {
 	handle                     handle
 	query, free, cancel, extra uintptr
-	complete                   func()
+	complete                   func(bytes int64, err error)
 	state                      atomic.Uint32
 }
 
@@ -43,7 +43,8 @@ func (c *call) mpiGrequestComplete(t *tracked) error {
 	if before&completed != 0 {
 		return errs.New(errs.Request, "request is %#x, which has already been completed", c.address(0))
 	}
-	if g.complete(); before&disowned != 0 {
+	g.complete(0, nil)
+	if before&disowned != 0 {
 		return g.end()
 	}
 	return nil

@@ -57,7 +57,7 @@ func currentListeners() []*registration {
 }
 
 // observe tells tools of an access that is about to start, and counts what it moves.
-func observe(a *mpiio.Access) {
+func observe(a mpiio.Access) mpiio.Access {
 	total, event, finish := &bytesRead, eventRead, a.Finish
 	if a.Write {
 		total, event = &bytesWritten, eventWrite
@@ -73,6 +73,7 @@ func observe(a *mpiio.Access) {
 			r.deliver(&eventInstance{[2]int64{a.View.Offset(a.Position), a.Data.Size()}, int64(time.Since(eventEpoch))})
 		}
 	}
+	return a
 }
 
 // deliver runs the least demanding callback that is safe enough, without the lock. It asks for
