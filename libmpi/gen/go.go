@@ -16,16 +16,22 @@ func goName(name string) string {
 	return out.String()
 }
 
-func (t *tables) goConstants() string {
+// goConstants returns the start of a Go file, with the constants of the standard ABI.
+func (t *tables) goConstants(pkg string) string {
 	var out text
-	out.line("// %s\n\npackage capi\n\n// The constants of the standard ABI.\nconst (", notice)
+	out.line("// %s\n\npackage %s\n\n// The constants of the standard ABI.\nconst (", notice, pkg)
 	for _, s := range t.sections[1:] { // the error classes are errs.Class
 		for _, c := range s.constants {
 			_, name, _ := strings.Cut(c.name, "_")
 			out.line("abi%s = %#x", goName(name), c.value)
 		}
 	}
-	out.line(")\n\n// typeNames has the last name of each predefined datatype.\nvar typeNames = map[handle]string{")
+	return out.String() + ")\n"
+}
+
+func (t *tables) goTypeNames() string {
+	var out text
+	out.line("\n// typeNames has the last name of each predefined datatype.\nvar typeNames = map[handle]string{")
 	types := t.sections[slices.IndexFunc(t.sections, func(s section) bool { return s.c == "MPI_Datatype" })].constants
 	for i, c := range types {
 		if i+1 == len(types) || types[i+1].value != c.value {
@@ -38,7 +44,7 @@ func (t *tables) goConstants() string {
 
 func (t *tables) goBindings() string {
 	var out text
-	out.line("// %s\n\npackage capi\n\nvar signatures = [...]signature{", notice)
+	out.line("// %s\n\npackage capi\n\nimport %q\n\nvar signatures = [...]signature{", notice, "github.com/covey-mpi/covey/libmpi/internal/mpit")
 	for _, f := range t.core() {
 		out.line("%s,", f.signature())
 	}
@@ -131,9 +137,12 @@ func (f function) writeCheck(out *text) {
 	out.line("return c.%s(%s)\n}", f.method(), strings.Join(args, ", "))
 }
 
-// method returns the name of the method of capi.call that implements f.
+// method returns the name of the method that implements f, of capi.call or of mpit.Functions.
 func (f function) method() string {
-	if f.blocking != "" {
+	switch {
+	case f.is("tool"):
+		return goName(strings.TrimPrefix(f.base, "T_"))
+	case f.blocking != "":
 		return "coll" + goName(f.blocking)
 	}
 	return "mpi" + goName(f.base)

@@ -2,8 +2,8 @@
 // front's symbols, and the core's argument checks. Run it with go generate ./libmpi/gen.
 //
 // The header declares every function. The library exports those that have an implementation: a
-// Go method mpiName in libmpi/internal/capi, or a C function covey_Name in libmpi/front. A
-// method collName implements a collective in its blocking, nonblocking and persistent forms.
+// Go method mpiName in libmpi/internal/capi, a method Name in libmpi/internal/mpit, or a C function
+// covey_Name in libmpi/front. A method collName implements a collective in all its three forms.
 package main
 
 //go:generate go run . ..
@@ -19,6 +19,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -58,7 +59,7 @@ func load(root string) (*tables, error) {
 	if err != nil {
 		return nil, err
 	}
-	methods, err := callMethods(filepath.Join(root, "internal", "capi"))
+	methods, err := goMethods(filepath.Join(root, "internal", "*", "*.go"), "*call", "functions")
 	if err != nil {
 		return nil, err
 	}
@@ -77,19 +78,21 @@ func generate(root string) (map[string]string, error) {
 		return nil, err
 	}
 	files := map[string]string{"include/mpi.h": t.header(), "front/bindings.h": t.frontHeader(), "front/bindings.c": t.frontSource()}
-	for name, source := range map[string]string{"bindings.go": t.goBindings(), "constants.go": t.goConstants()} {
+	for name, source := range map[string]string{
+		"capi/bindings.go": t.goBindings(), "capi/constants.go": t.goConstants("capi") + t.goTypeNames(), "mpit/constants.go": t.goConstants("mpit"),
+	} {
 		formatted, err := format.Source([]byte(source))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		files["internal/capi/"+name] = string(formatted)
+		files["internal/"+name] = string(formatted)
 	}
 	return files, nil
 }
 
-// callMethods returns the names of the methods of *call that are written by hand in a folder.
-func callMethods(folder string) (map[string]bool, error) {
-	paths, err := filepath.Glob(filepath.Join(folder, "*.go"))
+// goMethods returns the names of the methods that are written by hand for some receivers.
+func goMethods(glob string, receivers ...string) (map[string]bool, error) {
+	paths, err := filepath.Glob(glob)
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +106,7 @@ func callMethods(folder string) (map[string]bool, error) {
 			continue
 		}
 		for _, declaration := range file.Decls {
-			if f, ok := declaration.(*ast.FuncDecl); ok && f.Recv != nil && types.ExprString(f.Recv.List[0].Type) == "*call" {
+			if f, ok := declaration.(*ast.FuncDecl); ok && f.Recv != nil && slices.Contains(receivers, types.ExprString(f.Recv.List[0].Type)) {
 				names[f.Name.Name] = true
 			}
 		}

@@ -12,20 +12,20 @@ func (f function) writeToolCheck(out *text) {
 	for i, p := range f.frame {
 		args = append(args, p.toolConversion(i))
 	}
-	out.line("\nfunc (c *call) check%s() error {\nreturn c.tool(func() int {\nreturn c.mpi%[1]s(%s)\n})\n}", goName(f.base), strings.Join(args, ", "))
+	out.line("\nfunc (c *call) check%s() error {\nreturn c.tool(func() int {", goName(f.base))
+	out.line("return mpit.Functions.%s(%s)\n})\n}", f.method(), strings.Join(args, ", "))
 }
 
 func (p param) toolConversion(index int) string {
-	element := p.element
 	switch {
+	case p.shape != "" && p.element == "handle":
+		return fmt.Sprintf("mpit.Pointer[uintptr](c.address(%d))", index)
 	case p.shape != "":
-		return fmt.Sprintf("optional[%s](c.address(%d))", element, index)
+		return fmt.Sprintf("mpit.Pointer[%s](c.address(%d))", p.element, index)
 	case p.check == "text" || p.check == "string":
-		return fmt.Sprintf("optional[byte](c.address(%d))", index)
-	case element == "int32":
+		return fmt.Sprintf("mpit.Pointer[byte](c.address(%d))", index)
+	case p.element == "int32":
 		return fmt.Sprintf("c.int(%d)", index)
-	case element == "handle":
-		return fmt.Sprintf("c.handle(%d)", index)
 	}
 	return fmt.Sprintf("c.address(%d)", index)
 }

@@ -2,6 +2,8 @@
 
 package capi
 
+import "github.com/covey-mpi/covey/libmpi/internal/mpit"
+
 var signatures = [...]signature{
 	{name: "MPI_Init_thread", params: "argc argv required provided"},
 	{name: "MPI_Finalize", params: ""},
@@ -6386,307 +6388,307 @@ func (c *call) checkRegisterDatarep() error {
 
 func (c *call) checkTInitThread() error {
 	return c.tool(func() int {
-		return c.mpiTInitThread(c.int(0), optional[int32](c.address(1)))
+		return mpit.Functions.InitThread(c.int(0), mpit.Pointer[int32](c.address(1)))
 	})
 }
 
 func (c *call) checkTFinalize() error {
 	return c.tool(func() int {
-		return c.mpiTFinalize()
+		return mpit.Functions.Finalize()
 	})
 }
 
 func (c *call) checkTEnumGetInfo() error {
 	return c.tool(func() int {
-		return c.mpiTEnumGetInfo(c.handle(0), optional[int32](c.address(1)), optional[byte](c.address(2)), optional[int32](c.address(3)))
+		return mpit.Functions.EnumGetInfo(c.address(0), mpit.Pointer[int32](c.address(1)), mpit.Pointer[byte](c.address(2)), mpit.Pointer[int32](c.address(3)))
 	})
 }
 
 func (c *call) checkTEnumGetItem() error {
 	return c.tool(func() int {
-		return c.mpiTEnumGetItem(c.handle(0), c.int(1), optional[int32](c.address(2)), optional[byte](c.address(3)), optional[int32](c.address(4)))
+		return mpit.Functions.EnumGetItem(c.address(0), c.int(1), mpit.Pointer[int32](c.address(2)), mpit.Pointer[byte](c.address(3)), mpit.Pointer[int32](c.address(4)))
 	})
 }
 
 func (c *call) checkTCvarGetNum() error {
 	return c.tool(func() int {
-		return c.mpiTCvarGetNum(optional[int32](c.address(0)))
+		return mpit.Functions.CvarGetNum(mpit.Pointer[int32](c.address(0)))
 	})
 }
 
 func (c *call) checkTCvarGetIndex() error {
 	return c.tool(func() int {
-		return c.mpiTCvarGetIndex(optional[byte](c.address(0)), optional[int32](c.address(1)))
+		return mpit.Functions.CvarGetIndex(mpit.Pointer[byte](c.address(0)), mpit.Pointer[int32](c.address(1)))
 	})
 }
 
 func (c *call) checkTCvarGetInfo() error {
 	return c.tool(func() int {
-		return c.mpiTCvarGetInfo(c.int(0), optional[byte](c.address(1)), optional[int32](c.address(2)), optional[int32](c.address(3)), optional[handle](c.address(4)), optional[handle](c.address(5)), optional[byte](c.address(6)), optional[int32](c.address(7)), optional[int32](c.address(8)), optional[int32](c.address(9)))
+		return mpit.Functions.CvarGetInfo(c.int(0), mpit.Pointer[byte](c.address(1)), mpit.Pointer[int32](c.address(2)), mpit.Pointer[int32](c.address(3)), mpit.Pointer[uintptr](c.address(4)), mpit.Pointer[uintptr](c.address(5)), mpit.Pointer[byte](c.address(6)), mpit.Pointer[int32](c.address(7)), mpit.Pointer[int32](c.address(8)), mpit.Pointer[int32](c.address(9)))
 	})
 }
 
 func (c *call) checkTCvarHandleAlloc() error {
 	return c.tool(func() int {
-		return c.mpiTCvarHandleAlloc(c.int(0), c.address(1), optional[handle](c.address(2)), optional[int32](c.address(3)))
+		return mpit.Functions.CvarHandleAlloc(c.int(0), c.address(1), mpit.Pointer[uintptr](c.address(2)), mpit.Pointer[int32](c.address(3)))
 	})
 }
 
 func (c *call) checkTCvarHandleFree() error {
 	return c.tool(func() int {
-		return c.mpiTCvarHandleFree(optional[handle](c.address(0)))
+		return mpit.Functions.CvarHandleFree(mpit.Pointer[uintptr](c.address(0)))
 	})
 }
 
 func (c *call) checkTCvarRead() error {
 	return c.tool(func() int {
-		return c.mpiTCvarRead(c.handle(0), c.address(1))
+		return mpit.Functions.CvarRead(c.address(0), c.address(1))
 	})
 }
 
 func (c *call) checkTCvarWrite() error {
 	return c.tool(func() int {
-		return c.mpiTCvarWrite(c.handle(0), c.address(1))
+		return mpit.Functions.CvarWrite(c.address(0), c.address(1))
 	})
 }
 
 func (c *call) checkTPvarGetNum() error {
 	return c.tool(func() int {
-		return c.mpiTPvarGetNum(optional[int32](c.address(0)))
+		return mpit.Functions.PvarGetNum(mpit.Pointer[int32](c.address(0)))
 	})
 }
 
 func (c *call) checkTPvarGetIndex() error {
 	return c.tool(func() int {
-		return c.mpiTPvarGetIndex(optional[byte](c.address(0)), c.int(1), optional[int32](c.address(2)))
+		return mpit.Functions.PvarGetIndex(mpit.Pointer[byte](c.address(0)), c.int(1), mpit.Pointer[int32](c.address(2)))
 	})
 }
 
 func (c *call) checkTPvarGetInfo() error {
 	return c.tool(func() int {
-		return c.mpiTPvarGetInfo(c.int(0), optional[byte](c.address(1)), optional[int32](c.address(2)), optional[int32](c.address(3)), optional[int32](c.address(4)), optional[handle](c.address(5)), optional[handle](c.address(6)), optional[byte](c.address(7)), optional[int32](c.address(8)), optional[int32](c.address(9)), optional[int32](c.address(10)), optional[int32](c.address(11)), optional[int32](c.address(12)))
+		return mpit.Functions.PvarGetInfo(c.int(0), mpit.Pointer[byte](c.address(1)), mpit.Pointer[int32](c.address(2)), mpit.Pointer[int32](c.address(3)), mpit.Pointer[int32](c.address(4)), mpit.Pointer[uintptr](c.address(5)), mpit.Pointer[uintptr](c.address(6)), mpit.Pointer[byte](c.address(7)), mpit.Pointer[int32](c.address(8)), mpit.Pointer[int32](c.address(9)), mpit.Pointer[int32](c.address(10)), mpit.Pointer[int32](c.address(11)), mpit.Pointer[int32](c.address(12)))
 	})
 }
 
 func (c *call) checkTPvarSessionCreate() error {
 	return c.tool(func() int {
-		return c.mpiTPvarSessionCreate(optional[handle](c.address(0)))
+		return mpit.Functions.PvarSessionCreate(mpit.Pointer[uintptr](c.address(0)))
 	})
 }
 
 func (c *call) checkTPvarSessionFree() error {
 	return c.tool(func() int {
-		return c.mpiTPvarSessionFree(optional[handle](c.address(0)))
+		return mpit.Functions.PvarSessionFree(mpit.Pointer[uintptr](c.address(0)))
 	})
 }
 
 func (c *call) checkTPvarHandleAlloc() error {
 	return c.tool(func() int {
-		return c.mpiTPvarHandleAlloc(c.handle(0), c.int(1), c.address(2), optional[handle](c.address(3)), optional[int32](c.address(4)))
+		return mpit.Functions.PvarHandleAlloc(c.address(0), c.int(1), c.address(2), mpit.Pointer[uintptr](c.address(3)), mpit.Pointer[int32](c.address(4)))
 	})
 }
 
 func (c *call) checkTPvarHandleFree() error {
 	return c.tool(func() int {
-		return c.mpiTPvarHandleFree(c.handle(0), optional[handle](c.address(1)))
+		return mpit.Functions.PvarHandleFree(c.address(0), mpit.Pointer[uintptr](c.address(1)))
 	})
 }
 
 func (c *call) checkTPvarStart() error {
 	return c.tool(func() int {
-		return c.mpiTPvarStart(c.handle(0), c.handle(1))
+		return mpit.Functions.PvarStart(c.address(0), c.address(1))
 	})
 }
 
 func (c *call) checkTPvarStop() error {
 	return c.tool(func() int {
-		return c.mpiTPvarStop(c.handle(0), c.handle(1))
+		return mpit.Functions.PvarStop(c.address(0), c.address(1))
 	})
 }
 
 func (c *call) checkTPvarReset() error {
 	return c.tool(func() int {
-		return c.mpiTPvarReset(c.handle(0), c.handle(1))
+		return mpit.Functions.PvarReset(c.address(0), c.address(1))
 	})
 }
 
 func (c *call) checkTPvarRead() error {
 	return c.tool(func() int {
-		return c.mpiTPvarRead(c.handle(0), c.handle(1), c.address(2))
+		return mpit.Functions.PvarRead(c.address(0), c.address(1), c.address(2))
 	})
 }
 
 func (c *call) checkTPvarReadreset() error {
 	return c.tool(func() int {
-		return c.mpiTPvarReadreset(c.handle(0), c.handle(1), c.address(2))
+		return mpit.Functions.PvarReadreset(c.address(0), c.address(1), c.address(2))
 	})
 }
 
 func (c *call) checkTPvarWrite() error {
 	return c.tool(func() int {
-		return c.mpiTPvarWrite(c.handle(0), c.handle(1), c.address(2))
+		return mpit.Functions.PvarWrite(c.address(0), c.address(1), c.address(2))
 	})
 }
 
 func (c *call) checkTCategoryGetNum() error {
 	return c.tool(func() int {
-		return c.mpiTCategoryGetNum(optional[int32](c.address(0)))
+		return mpit.Functions.CategoryGetNum(mpit.Pointer[int32](c.address(0)))
 	})
 }
 
 func (c *call) checkTCategoryGetIndex() error {
 	return c.tool(func() int {
-		return c.mpiTCategoryGetIndex(optional[byte](c.address(0)), optional[int32](c.address(1)))
+		return mpit.Functions.CategoryGetIndex(mpit.Pointer[byte](c.address(0)), mpit.Pointer[int32](c.address(1)))
 	})
 }
 
 func (c *call) checkTCategoryGetInfo() error {
 	return c.tool(func() int {
-		return c.mpiTCategoryGetInfo(c.int(0), optional[byte](c.address(1)), optional[int32](c.address(2)), optional[byte](c.address(3)), optional[int32](c.address(4)), optional[int32](c.address(5)), optional[int32](c.address(6)), optional[int32](c.address(7)))
+		return mpit.Functions.CategoryGetInfo(c.int(0), mpit.Pointer[byte](c.address(1)), mpit.Pointer[int32](c.address(2)), mpit.Pointer[byte](c.address(3)), mpit.Pointer[int32](c.address(4)), mpit.Pointer[int32](c.address(5)), mpit.Pointer[int32](c.address(6)), mpit.Pointer[int32](c.address(7)))
 	})
 }
 
 func (c *call) checkTCategoryGetNumEvents() error {
 	return c.tool(func() int {
-		return c.mpiTCategoryGetNumEvents(c.int(0), optional[int32](c.address(1)))
+		return mpit.Functions.CategoryGetNumEvents(c.int(0), mpit.Pointer[int32](c.address(1)))
 	})
 }
 
 func (c *call) checkTCategoryGetCategories() error {
 	return c.tool(func() int {
-		return c.mpiTCategoryGetCategories(c.int(0), c.int(1), optional[int32](c.address(2)))
+		return mpit.Functions.CategoryGetCategories(c.int(0), c.int(1), mpit.Pointer[int32](c.address(2)))
 	})
 }
 
 func (c *call) checkTCategoryGetCvars() error {
 	return c.tool(func() int {
-		return c.mpiTCategoryGetCvars(c.int(0), c.int(1), optional[int32](c.address(2)))
+		return mpit.Functions.CategoryGetCvars(c.int(0), c.int(1), mpit.Pointer[int32](c.address(2)))
 	})
 }
 
 func (c *call) checkTCategoryGetPvars() error {
 	return c.tool(func() int {
-		return c.mpiTCategoryGetPvars(c.int(0), c.int(1), optional[int32](c.address(2)))
+		return mpit.Functions.CategoryGetPvars(c.int(0), c.int(1), mpit.Pointer[int32](c.address(2)))
 	})
 }
 
 func (c *call) checkTCategoryGetEvents() error {
 	return c.tool(func() int {
-		return c.mpiTCategoryGetEvents(c.int(0), c.int(1), optional[int32](c.address(2)))
+		return mpit.Functions.CategoryGetEvents(c.int(0), c.int(1), mpit.Pointer[int32](c.address(2)))
 	})
 }
 
 func (c *call) checkTCategoryChanged() error {
 	return c.tool(func() int {
-		return c.mpiTCategoryChanged(optional[int32](c.address(0)))
+		return mpit.Functions.CategoryChanged(mpit.Pointer[int32](c.address(0)))
 	})
 }
 
 func (c *call) checkTSourceGetNum() error {
 	return c.tool(func() int {
-		return c.mpiTSourceGetNum(optional[int32](c.address(0)))
+		return mpit.Functions.SourceGetNum(mpit.Pointer[int32](c.address(0)))
 	})
 }
 
 func (c *call) checkTSourceGetInfo() error {
 	return c.tool(func() int {
-		return c.mpiTSourceGetInfo(c.int(0), optional[byte](c.address(1)), optional[int32](c.address(2)), optional[byte](c.address(3)), optional[int32](c.address(4)), optional[int32](c.address(5)), optional[int64](c.address(6)), optional[int64](c.address(7)), optional[handle](c.address(8)))
+		return mpit.Functions.SourceGetInfo(c.int(0), mpit.Pointer[byte](c.address(1)), mpit.Pointer[int32](c.address(2)), mpit.Pointer[byte](c.address(3)), mpit.Pointer[int32](c.address(4)), mpit.Pointer[int32](c.address(5)), mpit.Pointer[int64](c.address(6)), mpit.Pointer[int64](c.address(7)), mpit.Pointer[uintptr](c.address(8)))
 	})
 }
 
 func (c *call) checkTSourceGetTimestamp() error {
 	return c.tool(func() int {
-		return c.mpiTSourceGetTimestamp(c.int(0), optional[int64](c.address(1)))
+		return mpit.Functions.SourceGetTimestamp(c.int(0), mpit.Pointer[int64](c.address(1)))
 	})
 }
 
 func (c *call) checkTEventGetNum() error {
 	return c.tool(func() int {
-		return c.mpiTEventGetNum(optional[int32](c.address(0)))
+		return mpit.Functions.EventGetNum(mpit.Pointer[int32](c.address(0)))
 	})
 }
 
 func (c *call) checkTEventGetIndex() error {
 	return c.tool(func() int {
-		return c.mpiTEventGetIndex(optional[byte](c.address(0)), optional[int32](c.address(1)))
+		return mpit.Functions.EventGetIndex(mpit.Pointer[byte](c.address(0)), mpit.Pointer[int32](c.address(1)))
 	})
 }
 
 func (c *call) checkTEventGetInfo() error {
 	return c.tool(func() int {
-		return c.mpiTEventGetInfo(c.int(0), optional[byte](c.address(1)), optional[int32](c.address(2)), optional[int32](c.address(3)), optional[handle](c.address(4)), optional[int](c.address(5)), optional[int32](c.address(6)), optional[handle](c.address(7)), optional[handle](c.address(8)), optional[byte](c.address(9)), optional[int32](c.address(10)), optional[int32](c.address(11)))
+		return mpit.Functions.EventGetInfo(c.int(0), mpit.Pointer[byte](c.address(1)), mpit.Pointer[int32](c.address(2)), mpit.Pointer[int32](c.address(3)), mpit.Pointer[uintptr](c.address(4)), mpit.Pointer[int](c.address(5)), mpit.Pointer[int32](c.address(6)), mpit.Pointer[uintptr](c.address(7)), mpit.Pointer[uintptr](c.address(8)), mpit.Pointer[byte](c.address(9)), mpit.Pointer[int32](c.address(10)), mpit.Pointer[int32](c.address(11)))
 	})
 }
 
 func (c *call) checkTEventHandleAlloc() error {
 	return c.tool(func() int {
-		return c.mpiTEventHandleAlloc(c.int(0), c.address(1), c.handle(2), optional[handle](c.address(3)))
+		return mpit.Functions.EventHandleAlloc(c.int(0), c.address(1), c.address(2), mpit.Pointer[uintptr](c.address(3)))
 	})
 }
 
 func (c *call) checkTEventHandleFree() error {
 	return c.tool(func() int {
-		return c.mpiTEventHandleFree(c.handle(0), c.address(1), c.address(2))
+		return mpit.Functions.EventHandleFree(c.address(0), c.address(1), c.address(2))
 	})
 }
 
 func (c *call) checkTEventHandleGetInfo() error {
 	return c.tool(func() int {
-		return c.mpiTEventHandleGetInfo(c.handle(0), optional[handle](c.address(1)))
+		return mpit.Functions.EventHandleGetInfo(c.address(0), mpit.Pointer[uintptr](c.address(1)))
 	})
 }
 
 func (c *call) checkTEventHandleSetInfo() error {
 	return c.tool(func() int {
-		return c.mpiTEventHandleSetInfo(c.handle(0), c.handle(1))
+		return mpit.Functions.EventHandleSetInfo(c.address(0), c.address(1))
 	})
 }
 
 func (c *call) checkTEventRegisterCallback() error {
 	return c.tool(func() int {
-		return c.mpiTEventRegisterCallback(c.handle(0), c.int(1), c.handle(2), c.address(3), c.address(4))
+		return mpit.Functions.EventRegisterCallback(c.address(0), c.int(1), c.address(2), c.address(3), c.address(4))
 	})
 }
 
 func (c *call) checkTEventCallbackGetInfo() error {
 	return c.tool(func() int {
-		return c.mpiTEventCallbackGetInfo(c.handle(0), c.int(1), optional[handle](c.address(2)))
+		return mpit.Functions.EventCallbackGetInfo(c.address(0), c.int(1), mpit.Pointer[uintptr](c.address(2)))
 	})
 }
 
 func (c *call) checkTEventCallbackSetInfo() error {
 	return c.tool(func() int {
-		return c.mpiTEventCallbackSetInfo(c.handle(0), c.int(1), c.handle(2))
+		return mpit.Functions.EventCallbackSetInfo(c.address(0), c.int(1), c.address(2))
 	})
 }
 
 func (c *call) checkTEventSetDroppedHandler() error {
 	return c.tool(func() int {
-		return c.mpiTEventSetDroppedHandler(c.handle(0), c.address(1))
+		return mpit.Functions.EventSetDroppedHandler(c.address(0), c.address(1))
 	})
 }
 
 func (c *call) checkTEventRead() error {
 	return c.tool(func() int {
-		return c.mpiTEventRead(c.handle(0), c.int(1), c.address(2))
+		return mpit.Functions.EventRead(c.address(0), c.int(1), c.address(2))
 	})
 }
 
 func (c *call) checkTEventCopy() error {
 	return c.tool(func() int {
-		return c.mpiTEventCopy(c.handle(0), c.address(1))
+		return mpit.Functions.EventCopy(c.address(0), c.address(1))
 	})
 }
 
 func (c *call) checkTEventGetTimestamp() error {
 	return c.tool(func() int {
-		return c.mpiTEventGetTimestamp(c.handle(0), optional[int64](c.address(1)))
+		return mpit.Functions.EventGetTimestamp(c.address(0), mpit.Pointer[int64](c.address(1)))
 	})
 }
 
 func (c *call) checkTEventGetSource() error {
 	return c.tool(func() int {
-		return c.mpiTEventGetSource(c.handle(0), optional[int32](c.address(1)))
+		return mpit.Functions.EventGetSource(c.address(0), mpit.Pointer[int32](c.address(1)))
 	})
 }
 

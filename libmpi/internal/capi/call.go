@@ -20,6 +20,7 @@ import (
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/data/op"
 	"github.com/covey-mpi/covey/libmpi/internal/headroom"
+	"github.com/covey-mpi/covey/libmpi/internal/mpit"
 )
 
 // Host is the C side of the process.
@@ -78,6 +79,7 @@ var host Host
 func SetHost(h Host) {
 	host = h
 	lifecycle = core.Lifecycle{Start: start, Started: useRank, Departing: departing, Guard: guardHelper}
+	mpit.SetHost(mpit.Host{Environ: rankEnviron, Invoke: h.Invoke, Comm: innerComm, NewInfo: emptyInfo})
 	definePredefinedTypes()
 	defineMarkers()
 }

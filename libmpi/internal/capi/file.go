@@ -5,6 +5,7 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/mpiio"
+	"github.com/covey-mpi/covey/libmpi/internal/mpit"
 )
 
 // file is an MPI_File.
@@ -75,7 +76,7 @@ func (*call) mpiFileOpen(m *comm, name string, mode int, hints *info, out *handl
 	*out = abiFileNull
 	config := mpiio.Config{
 		Name: mpiio.Path(name), Mode: mpiio.Mode(mode), Hints: fileHints(hints),
-		Representations: &representations, Observe: observe, Guard: guardHelper,
+		Representations: &representations, Observe: mpit.Observe, Guard: guardHelper,
 	}
 	config.Flag, config.Refusal = config.Mode.Flag()
 	f := &file{session: m.session, name: name}

@@ -15,6 +15,7 @@ import (
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 	"github.com/covey-mpi/covey/internal/tools/check"
 	"github.com/covey-mpi/covey/libmpi/internal/headroom"
+	"github.com/covey-mpi/covey/libmpi/internal/mpit"
 )
 
 var (
@@ -51,7 +52,7 @@ func prepareStart() {
 }
 
 func start(threads btl.ThreadLevel, session func(pmi.Client)) (*core.Instance, error) {
-	return startRank(core.Config{
+	return mpit.StartRank(core.Config{
 		Environ: startEnviron(), Threads: threads, Session: session,
 		Caller: caller, Callers: host.Calls, CThreads: true, BeforeSleep: beforeSleep, Guard: guardHelper,
 	})

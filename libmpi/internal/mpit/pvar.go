@@ -1,8 +1,9 @@
-package capi
+package mpit
 
 import (
 	"sync/atomic"
 
+	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
@@ -10,7 +11,7 @@ import (
 type pvar struct {
 	name, category, help string
 	class                int32
-	read                 func(m *comm) (value uint64, ok bool)
+	read                 func(m *core.Comm) (value uint64, ok bool)
 }
 
 var bytesRead, bytesWritten atomic.Uint64
@@ -18,58 +19,58 @@ var bytesRead, bytesWritten atomic.Uint64
 var pvars = []pvar{
 	{
 		"pml_posted_receives", "pml", "Receives and probes that wait for a message on a communicator.", abiTPvarClassLevel,
-		func(m *comm) (uint64, bool) {
+		func(m *core.Comm) (uint64, bool) {
 			posted, _, ok := m.Queues()
 			return uint64(posted), ok
 		},
 	},
 	{
 		"pml_unexpected_messages", "pml", "Messages that wait for a receive on a communicator.", abiTPvarClassLevel,
-		func(m *comm) (uint64, bool) {
+		func(m *core.Comm) (uint64, bool) {
 			_, unexpected, ok := m.Queues()
 			return uint64(unexpected), ok
 		},
 	},
 	{
 		"pml_early_receives", "pml", "Receives and probes that came before their message.", abiTPvarClassCounter,
-		func(*comm) (uint64, bool) {
-			if tools.rank == nil {
+		func(*core.Comm) (uint64, bool) {
+			if state.rank == nil {
 				return 0, true
 			}
-			return tools.rank.Posts()
+			return state.rank.Posts()
 		},
 	},
 	{
 		"pml_messages_sent", "pml", "Sends that this rank has started.", abiTPvarClassCounter,
-		func(*comm) (uint64, bool) { return traffic().Sent.Messages, true },
+		func(*core.Comm) (uint64, bool) { return traffic().Sent.Messages, true },
 	},
 	{
 		"pml_bytes_sent", "pml", "Bytes of the sends that this rank has started.", abiTPvarClassAggregate,
-		func(*comm) (uint64, bool) { return traffic().Sent.Bytes, true },
+		func(*core.Comm) (uint64, bool) { return traffic().Sent.Bytes, true },
 	},
 	{
 		"pml_messages_received", "pml", "Messages that this rank has received.", abiTPvarClassCounter,
-		func(*comm) (uint64, bool) { return traffic().Received.Messages, true },
+		func(*core.Comm) (uint64, bool) { return traffic().Received.Messages, true },
 	},
 	{
 		"pml_bytes_received", "pml", "Bytes of the messages that this rank has received.", abiTPvarClassAggregate,
-		func(*comm) (uint64, bool) { return traffic().Received.Bytes, true },
+		func(*core.Comm) (uint64, bool) { return traffic().Received.Bytes, true },
 	},
 	{
 		"io_bytes_read", "io", "Bytes that this rank's calls have read from files.", abiTPvarClassAggregate,
-		func(*comm) (uint64, bool) { return bytesRead.Load(), true },
+		func(*core.Comm) (uint64, bool) { return bytesRead.Load(), true },
 	},
 	{
 		"io_bytes_written", "io", "Bytes that this rank's calls have written to files.", abiTPvarClassAggregate,
-		func(*comm) (uint64, bool) { return bytesWritten.Load(), true },
+		func(*core.Comm) (uint64, bool) { return bytesWritten.Load(), true },
 	},
 }
 
 func traffic() pml.Traffic {
-	if tools.rank == nil {
+	if state.rank == nil {
 		return pml.Traffic{}
 	}
-	return tools.rank.Traffic()
+	return state.rank.Traffic()
 }
 
 // level reports whether v is bound to a communicator, always runs, and cannot be written.
@@ -80,13 +81,13 @@ type pvarSession struct{ members map[handle]*pvarHandle }
 // pvarHandle has the value held, plus what its variable has gained since mark while it runs.
 type pvarHandle struct {
 	*pvar
-	comm       *comm
+	comm       *core.Comm
 	running    bool
 	held, mark uint64
 }
 
-// settle brings held up to date.
-func (p *pvarHandle) settle() int {
+// update brings held up to date.
+func (p *pvarHandle) update() int {
 	now, ok := p.read(p.comm)
 	if !ok {
 		return abiTErrNotAccessible
@@ -98,10 +99,10 @@ func (p *pvarHandle) settle() int {
 	return 0
 }
 
-func (*call) mpiTPvarGetNum(n *int32) int { return give(n, int32(len(pvars))) }
+func (functions) PvarGetNum(n *int32) int { return store(n, int32(len(pvars))) }
 
-func (*call) mpiTPvarGetIndex(name *byte, class int, index *int32) int {
-	return giveIndex(index, name, pvars, func(v pvar) string {
+func (functions) PvarGetIndex(name *byte, class int, index *int32) int {
+	return storeIndex(index, name, pvars, func(v pvar) string {
 		if int(v.class) != class {
 			return "\x00" // which no C string is
 		}
@@ -109,41 +110,43 @@ func (*call) mpiTPvarGetIndex(name *byte, class int, index *int32) int {
 	})
 }
 
-func (*call) mpiTPvarGetInfo(index int, name *byte, nameRoom, verbosity, class *int32, datatype, enum *handle,
-	desc *byte, descRoom, bind, readOnly, continuous, atomically *int32,
+func (functions) PvarGetInfo(index int, name *byte, nameLen, verbosity, class *int32, datatype, enum *handle,
+	desc *byte, descLen, bind, readOnly, continuous, atomically *int32,
 ) int {
 	if outside(pvars, index) {
 		return abiTErrInvalidIndex
 	}
 	v := &pvars[index]
-	offerString(name, nameRoom, v.name)
-	offerString(desc, descRoom, v.help)
-	offer(verbosity, abiTVerbosityUserBasic)
-	offer(class, v.class)
-	offer(datatype, abiUnsignedLongLong)
-	offer(enum, abiTEnumNull)
-	if offer(bind, abiTBindNoObject); v.level() {
-		offer(bind, abiTBindMpiComm)
+	storeString(name, nameLen, v.name)
+	storeString(desc, descLen, v.help)
+	storeOptional(verbosity, abiTVerbosityUserBasic)
+	storeOptional(class, v.class)
+	storeOptional(datatype, abiUnsignedLongLong)
+	storeOptional(enum, abiTEnumNull)
+	binding, level := int32(abiTBindNoObject), int32(0)
+	if v.level() {
+		binding, level = abiTBindMpiComm, 1
 	}
-	offer(readOnly, truth(v.level()))
-	offer(continuous, truth(v.level()))
-	offer(atomically, truth(!v.level()))
+	storeOptional(bind, binding)
+	storeOptional(readOnly, level)
+	storeOptional(continuous, level)
+	storeOptional(atomically, 1-level)
 	return 0
 }
 
-func (*call) mpiTPvarSessionCreate(out *handle) int {
-	return giveHandle(out, &pvarSession{map[handle]*pvarHandle{}})
+func (functions) PvarSessionCreate(out *handle) int {
+	return newHandle(out, &pvarSession{map[handle]*pvarHandle{}})
 }
 
-func (*call) mpiTPvarSessionFree(h *handle) int {
+func (functions) PvarSessionFree(h *handle) int {
 	if !freeHandle[pvarSession](h) {
 		return abiTErrInvalidSession
 	}
 	return 0
 }
 
-func (*call) mpiTPvarHandleAlloc(session handle, index int, object uintptr, out *handle, count *int32) int {
-	s := toolObject[pvarSession](session)
+func (functions) PvarHandleAlloc(session handle, index int, object uintptr, out *handle, count *int32) int {
+	s := lookup[pvarSession](session)
 	switch {
 	case s == nil:
 		return abiTErrInvalidSession
@@ -153,24 +156,24 @@ func (*call) mpiTPvarHandleAlloc(session handle, index int, object uintptr, out 
 		return abiTErrInvalid
 	}
 	p := &pvarHandle{pvar: &pvars[index], running: pvars[index].level()}
-	if h := optional[handle](object); p.level() && h != nil {
-		p.comm = commOf(*h)
+	if h := Pointer[handle](object); p.level() && h != nil {
+		p.comm = host.Comm(*h)
 	}
 	if p.level() && p.comm == nil {
 		return abiTErrInvalid
 	}
-	if code := p.settle(); code != 0 {
+	if code := p.update(); code != 0 {
 		return code
 	}
-	tools.next++
-	*out = firstPage + tools.next
+	state.next++
+	*out = firstPage + state.next
 	s.members[*out] = p
-	offer(count, 1)
+	storeOptional(count, 1)
 	return 0
 }
 
-func (*call) mpiTPvarHandleFree(session handle, h *handle) int {
-	s := toolObject[pvarSession](session)
+func (functions) PvarHandleFree(session handle, h *handle) int {
+	s := lookup[pvarSession](session)
 	switch {
 	case s == nil:
 		return abiTErrInvalidSession
@@ -178,12 +181,12 @@ func (*call) mpiTPvarHandleFree(session handle, h *handle) int {
 		return abiTErrInvalidHandle
 	}
 	delete(s.members, *h)
-	return give(h, abiTPvarHandleNull)
+	return store(h, abiTPvarHandleNull)
 }
 
 // withPvar acts on a handle whose value is up to date. A level gets the refusal instead, if there is one.
 func withPvar(session, h handle, refusal int, act func(p *pvarHandle) int) int {
-	s := toolObject[pvarSession](session)
+	s := lookup[pvarSession](session)
 	switch {
 	case s == nil:
 		return abiTErrInvalidSession
@@ -192,7 +195,7 @@ func withPvar(session, h handle, refusal int, act func(p *pvarHandle) int) int {
 	case s.members[h].level() && refusal != 0:
 		return refusal
 	}
-	if code := s.members[h].settle(); code != 0 {
+	if code := s.members[h].update(); code != 0 {
 		return code
 	}
 	return act(s.members[h])
@@ -204,7 +207,7 @@ func changePvars(session, h handle, refusal int, change func(p *pvarHandle)) int
 		change(p)
 		return 0
 	}
-	s := toolObject[pvarSession](session)
+	s := lookup[pvarSession](session)
 	if s == nil || h != abiTPvarAllHandles {
 		return withPvar(session, h, refusal, act)
 	}
@@ -214,25 +217,25 @@ func changePvars(session, h handle, refusal int, change func(p *pvarHandle)) int
 	return 0
 }
 
-func (*call) mpiTPvarStart(session, h handle) int {
+func (functions) PvarStart(session, h handle) int {
 	return changePvars(session, h, abiTErrPvarNoStartstop, func(p *pvarHandle) { p.running = true })
 }
 
-func (*call) mpiTPvarStop(session, h handle) int {
+func (functions) PvarStop(session, h handle) int {
 	return changePvars(session, h, abiTErrPvarNoStartstop, func(p *pvarHandle) { p.running = false })
 }
 
-func (*call) mpiTPvarReset(session, h handle) int {
+func (functions) PvarReset(session, h handle) int {
 	return changePvars(session, h, abiTErrPvarNoWrite, func(p *pvarHandle) { p.held = 0 })
 }
 
-func (*call) mpiTPvarRead(session, h handle, buf uintptr) int {
-	return withPvar(session, h, 0, func(p *pvarHandle) int { return give(optional[uint64](buf), p.held) })
+func (functions) PvarRead(session, h handle, buf uintptr) int {
+	return withPvar(session, h, 0, func(p *pvarHandle) int { return store(Pointer[uint64](buf), p.held) })
 }
 
-func (*call) mpiTPvarReadreset(session, h handle, buf uintptr) int {
+func (functions) PvarReadreset(session, h handle, buf uintptr) int {
 	return withPvar(session, h, abiTErrPvarNoWrite, func(p *pvarHandle) int {
-		code := give(optional[uint64](buf), p.held)
+		code := store(Pointer[uint64](buf), p.held)
 		if code == 0 {
 			p.held = 0
 		}
@@ -240,11 +243,11 @@ func (*call) mpiTPvarReadreset(session, h handle, buf uintptr) int {
 	})
 }
 
-func (*call) mpiTPvarWrite(session, h handle, buf uintptr) int {
+func (functions) PvarWrite(session, h handle, buf uintptr) int {
 	return withPvar(session, h, abiTErrPvarNoWrite, func(p *pvarHandle) int {
 		if buf < firstPage {
 			return abiTErrInvalid
 		}
-		return give(&p.held, *optional[uint64](buf))
+		return store(&p.held, *Pointer[uint64](buf))
 	})
 }
