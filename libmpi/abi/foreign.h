@@ -132,7 +132,7 @@ static inline int out_string(char *to, const char *from, size_t size) {
     return (int)length;
 }
 
-/* MPI_DUP_FN and its kin. */
+/* MPI_DUP_FN and the other predefined callbacks. */
 static inline int copy_value(foreign_Comm object, int keyval, void *extra, void *value, void **copy, int *flag) {
     (void)object, (void)keyval, (void)extra;
     *copy = value;

@@ -17,7 +17,7 @@ void count_from_one(int count, MPI_Fint *indices) {
         if (indices[i] != MPI_UNDEFINED) indices[i]++;
 }
 
-/* With a null communicator these answer 0, and leave the complaint to the program's own call. */
+/* With a null communicator these answer 0, and the program's own call reports the error. */
 
 int count_peers(MPI_Comm comm) {
     int inter, size = 0;

@@ -60,7 +60,7 @@ static const char *abi_of(const struct dl_phdr_info *library) {
 
 enum { MOST_MPIS = 8 };
 
-struct census {
+struct scan {
     unsigned long long loads; /* how many libraries the process has ever loaded */
     int count;
     struct mpi {
@@ -69,17 +69,17 @@ struct census {
     } mpis[MOST_MPIS];
 };
 
-/* The value of loads at the latest census that found nothing wrong. */
+/* The value of loads at the latest scan that found nothing wrong. */
 static atomic_ullong loads_checked;
 
 static int count_library(struct dl_phdr_info *library, size_t size, void *result) {
     (void)size;
-    struct census *census = result;
-    census->loads = library->dlpi_adds;
-    if (census->loads == loads_checked) return 1;
+    struct scan *scan = result;
+    scan->loads = library->dlpi_adds;
+    if (scan->loads == loads_checked) return 1;
     const char *abi = abi_of(library);
-    if (abi) census->mpis[census->count++] = (struct mpi){library->dlpi_name, abi, library->dlpi_addr};
-    return census->count == MOST_MPIS;
+    if (abi) scan->mpis[scan->count++] = (struct mpi){library->dlpi_name, abi, library->dlpi_addr};
+    return scan->count == MOST_MPIS;
 }
 
 static bool holds(const struct mpi *mpi, const void *address) {
@@ -106,11 +106,11 @@ static _Noreturn void refuse(const struct mpi *self, const struct mpi *other) {
 }
 
 __attribute__((constructor, destructor)) void covey_refuse_second_mpi(void) {
-    struct census census = {0};
-    dl_iterate_phdr(count_library, &census);
-    const struct mpi *end = census.mpis + census.count, *self = census.mpis;
+    struct scan scan = {0};
+    dl_iterate_phdr(count_library, &scan);
+    const struct mpi *end = scan.mpis + scan.count, *self = scan.mpis;
     while (self < end && !holds(self, &loads_checked)) self++;
-    for (const struct mpi *other = census.mpis; self < end && other < end; other++)
+    for (const struct mpi *other = scan.mpis; self < end && other < end; other++)
         if (other != self && !replaces(self, other)) refuse(self, other);
-    loads_checked = census.loads;
+    loads_checked = scan.loads;
 }

@@ -1,4 +1,4 @@
-/* Knows which threads have entered the core, so that a survey can count those that are in a call. */
+/* Knows which threads have entered the core, so that deadlock detection can count those that are in a call. */
 #include <pthread.h>
 #include <sys/queue.h>
 

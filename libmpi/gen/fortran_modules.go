@@ -161,7 +161,7 @@ func (d dummy) intent(in dialect) string {
 	switch {
 	case in == f08Callback:
 		return ""
-	case d.name == "extra_state" && d.shape == "&":
+	case d.retained:
 		return ", target"
 	case scalar, d.shape == "[]" && d.role != "weights", d.isBuffer() && in == f08 && strings.HasPrefix(d.c, "const") && d.role != "first":
 		return ", intent(in)"

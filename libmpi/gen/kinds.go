@@ -18,6 +18,7 @@ type kind struct {
 	isTag         bool
 	readsError    bool // a status whose MPI_ERROR is an input; elsewhere that field may hold anything
 	returnsBuffer bool // it points to where the call stores a buffer's address
+	retained      bool // a Fortran variable whose address is used after the call returns
 }
 
 // handles lists the kinds of handle, with the word for each in function names.
@@ -49,6 +50,8 @@ func builtInKinds() map[string]kind {
 		"view_disp":  {c: "MPI_Offset", check: "number", domain: "displacement"},
 		"large":      {c: "MPI_Count", check: "number", element: "int64"},
 		"ranges":     {c: "int %s[][3]", check: "ranges"},
+
+		"retained_aint": {c: "MPI_Aint", check: "number", retained: true},
 
 		// These four take the count and the datatype after them. A buffer is always checked; an
 		// area only where the call finds that it matters on this rank.

@@ -90,7 +90,8 @@ func eachLine(path string, read func(line string) error) error {
 		return err
 	}
 	for i, line := range strings.Split(string(content), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		if err := read(line); err != nil {

@@ -1,5 +1,5 @@
 /* What Fortran's side of an ABI fixes beyond mpi.h: the variables whose addresses stand for
- * MPI_IN_PLACE and its kin. The C files of libmpi/fortran serve any ABI that has a file like this. */
+ * MPI_IN_PLACE and the other sentinels. The C files of libmpi/fortran serve any ABI that has a file like this. */
 #pragma once
 
 #include <mpi.h>

@@ -14,8 +14,8 @@ type attachment struct {
 }
 
 var (
-	attached  attachment // to the process
-	attaching sync.Mutex // guards every attachment
+	attached attachment // to the process
+	attachMu sync.Mutex // guards every attachment
 )
 
 // attach serves a call whose argument i is the address, with the size after it.
@@ -28,8 +28,8 @@ func (c *call) attach(a *attachment, b *core.SendBuffer, i int) error {
 		c.fail(errs.Buffer, i, "is %#x, but its size is %d", address, size)
 		return c.err
 	}
-	attaching.Lock()
-	defer attaching.Unlock()
+	attachMu.Lock()
+	defer attachMu.Unlock()
 	if err := b.Attach(limit); err != nil {
 		return err
 	}
@@ -43,11 +43,11 @@ func (c *call) detach(a *attachment, b *core.SendBuffer, i int, size sized) erro
 	if c.err != nil {
 		return c.err
 	}
-	attaching.Lock()
+	attachMu.Lock()
 	*address = a.address
 	size.set(a.size)
 	*a = attachment{}
-	attaching.Unlock()
+	attachMu.Unlock()
 	return b.Detach()
 }
 

@@ -36,8 +36,8 @@ type keyval struct {
 
 var (
 	keyvals = table[keyval]{tag: tagKeyval}
-	// labelling guards all labels and keyvals. It is never held during a callback, which may call MPI.
-	labelling sync.Mutex
+	// labelsMu guards all labels and keyvals. It is never held during a callback, which may call MPI.
+	labelsMu sync.Mutex
 )
 
 // objectName drops trailing spaces, and what does not fit, as the standard asks.
@@ -46,15 +46,15 @@ func objectName(name string) string {
 }
 
 func (l *labels) setName(name string) error {
-	labelling.Lock()
-	defer labelling.Unlock()
+	labelsMu.Lock()
+	defer labelsMu.Unlock()
 	l.name = objectName(name)
 	return nil
 }
 
 func (l *labels) getName(out text, length *int32) error {
-	labelling.Lock()
-	defer labelling.Unlock()
+	labelsMu.Lock()
+	defer labelsMu.Unlock()
 	*length = out.set(l.name, abiMaxObjectName)
 	return nil
 }
@@ -76,7 +76,7 @@ func (c *call) createKeyval(kind handle, copyFn, deleteFn uintptr, out *int32, e
 	return err
 }
 
-// keyval finds the key that argument i gave. It needs the lock.
+// keyval finds the key that argument i gave. It needs labelsMu.
 func (c *call) keyval(i int, kind handle, key int) *keyval {
 	switch k := keyvals.get(handle(key)); {
 	case key >= abiTagUb && key <= abiUniverseSize, key >= abiWinBase && key <= abiWinModel:
@@ -91,16 +91,17 @@ func (c *call) keyval(i int, kind handle, key int) *keyval {
 	return nil
 }
 
-// release needs the lock.
+// release needs labelsMu.
 func (k *keyval) release() {
-	if k.holds--; k.holds == 0 {
+	k.holds--
+	if k.holds == 0 {
 		keyvals.remove(k.handle)
 	}
 }
 
 func (c *call) freeKeyval(kind handle, key *int32) error {
-	labelling.Lock()
-	defer labelling.Unlock()
+	labelsMu.Lock()
+	defer labelsMu.Unlock()
 	k := c.keyval(0, kind, int(*key))
 	if k == nil {
 		return c.err
@@ -119,8 +120,8 @@ func (l *labels) find(k *keyval) int {
 
 // setAttr, getAttr and deleteAttr serve calls whose argument 1 is the key.
 func (c *call) setAttr(o owner, key int, value uintptr) error {
-	labelling.Lock()
-	defer labelling.Unlock()
+	labelsMu.Lock()
+	defer labelsMu.Unlock()
 	k := c.keyval(1, o.kind, key)
 	if k == nil {
 		return c.err
@@ -139,36 +140,37 @@ func (c *call) setAttr(o owner, key int, value uintptr) error {
 // getAttr stores the value where argument 2 points.
 func (c *call) getAttr(o owner, key int, flag *int32) error {
 	value := (*uintptr)(c.output(2))
-	labelling.Lock()
-	defer labelling.Unlock()
+	labelsMu.Lock()
+	defer labelsMu.Unlock()
 	k := c.keyval(1, o.kind, key)
 	if c.err != nil {
 		return c.err
 	}
 	i := o.find(k)
-	if *flag = truth(i >= 0); i >= 0 {
+	*flag = truth(i >= 0)
+	if i >= 0 {
 		*value = o.attributes[i].value
 	}
 	return nil
 }
 
 func (c *call) deleteAttr(o owner, key int) error {
-	labelling.Lock()
-	defer labelling.Unlock()
+	labelsMu.Lock()
+	defer labelsMu.Unlock()
 	if k := c.keyval(1, o.kind, key); k != nil {
 		return o.remove(k)
 	}
 	return c.err
 }
 
-// invoke runs one of a key's functions without the lock, which its caller holds.
+// invoke runs one of a key's functions without labelsMu, which its caller holds.
 func (k *keyval) invoke(name string, function uintptr, args [6]uintptr) error {
-	labelling.Unlock()
-	defer labelling.Lock()
+	labelsMu.Unlock()
+	defer labelsMu.Lock()
 	return callbackError("attribute "+name, host.Invoke(function, args))
 }
 
-// remove deletes an attribute, if there is one and its function agrees. It needs the lock.
+// remove deletes an attribute, if there is one and its function agrees. It needs labelsMu.
 func (o owner) remove(k *keyval) error {
 	if i := o.find(k); i >= 0 && k.delete != abiNullDeleteFn {
 		if err := k.invoke("delete", k.delete, [6]uintptr{uintptr(o.handle), uintptr(k.handle), o.attributes[i].value, k.extra}); err != nil {
@@ -189,8 +191,8 @@ func (l *labels) drop(k *keyval) {
 
 // deleteAttrs deletes the attributes, newest first, and stops at one whose function fails.
 func (o owner) deleteAttrs() error {
-	labelling.Lock()
-	defer labelling.Unlock()
+	labelsMu.Lock()
+	defer labelsMu.Unlock()
 	for len(o.attributes) > 0 {
 		if err := o.remove(o.attributes[len(o.attributes)-1].key); err != nil {
 			return err
@@ -201,8 +203,8 @@ func (o owner) deleteAttrs() error {
 
 // copyAttrs gives a duplicate the attributes that their functions copy. After an error it has none.
 func (o owner) copyAttrs(duplicate owner) (err error) {
-	labelling.Lock()
-	defer labelling.Unlock()
+	labelsMu.Lock()
+	defer labelsMu.Unlock()
 	if len(o.attributes) == 0 {
 		return nil
 	}

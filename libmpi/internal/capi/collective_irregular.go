@@ -148,7 +148,8 @@ func (c *call) alltoallv(o coll.Operation, send, recv areas, how typing, m *comm
 	defer l.giveBack()
 	call := coll.Call{Shape: coll.Shape{Operation: o}, Blocks: &l.Blocks, Apart: !c.asksInPlace(int(send), m, o)}
 	sends, recvs := c.blockCounts(m, o, 0)
-	if l.Recv = c.appendBlocks(l.Recv, l, recv, recvs, how); call.Apart {
+	l.Recv = c.appendBlocks(l.Recv, l, recv, recvs, how)
+	if call.Apart {
 		l.Send = c.appendBlocks(l.Send, l, send, sends, how)
 	} else {
 		l.Send = append(l.Send, l.Recv...)

@@ -140,7 +140,8 @@ func (c *call) mpiCommGetAttr(m *comm, key int, _ uintptr, flag *int32) error {
 		return c.getAttr(m.owner(), key, flag)
 	}
 	if out, value := (*uintptr)(c.output(2)), predefinedAttrs[key]; out != nil {
-		if *flag = truth(value != nil); value != nil {
+		*flag = truth(value != nil)
+		if value != nil {
 			*out = uintptr(unsafe.Pointer(value))
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/covey-mpi/covey/internal/core"
 )
 
-// heritage is what a new communicator starts with.
-type heritage struct {
+// newComm is what a new communicator starts with.
+type newComm struct {
 	handler *errhandler
 	session *session
 	hints   *info
@@ -18,35 +18,37 @@ type heritage struct {
 	out     *handle
 }
 
-func (m *comm) heir(hints *info, out *handle) heritage {
-	return heritage{handler: m.handler.Load(), session: m.session, hints: hints, out: out}
+func (m *comm) child(hints *info, out *handle) newComm {
+	return newComm{handler: m.handler.Load(), session: m.session, hints: hints, out: out}
 }
 
-func (m *comm) twin(hints *info, out *handle) heritage {
-	h := m.heir(hints, out)
-	h.parent = m
-	return h
+func (m *comm) duplicate(hints *info, out *handle) newComm {
+	n := m.child(hints, out)
+	n.parent = m
+	return n
 }
 
-// adopt gives a handle to the result of a constructor, or the null handle if there is none.
-func (h heritage) adopt(fresh *core.Comm, err error) error {
-	if *h.out = abiCommNull; fresh == nil {
+// publish gives a handle to the result of a constructor, or the null handle if there is none.
+func (n newComm) publish(fresh *core.Comm, err error) error {
+	*n.out = abiCommNull
+	if fresh == nil {
 		return err
 	}
-	m := &comm{Comm: fresh, session: h.session}
-	if m.handle, err = comms.add(m); err != nil {
+	m := &comm{Comm: fresh, session: n.session}
+	m.handle, err = comms.add(m)
+	if err != nil {
 		return errors.Join(err, fresh.Free())
 	}
-	m.handler.Store(h.handler.hold())
-	if h.hints != nil {
-		m.SetHints(h.hints.word)
+	m.handler.Store(n.handler.hold())
+	if n.hints != nil {
+		m.SetHints(n.hints.word)
 	}
-	if h.parent != nil {
-		if err := h.parent.owner().copyAttrs(m.owner()); err != nil {
+	if n.parent != nil {
+		if err := n.parent.owner().copyAttrs(m.owner()); err != nil {
 			return errors.Join(err, m.free())
 		}
 	}
-	return store(h.out, m.handle)
+	return store(n.out, m.handle)
 }
 
 func (m *comm) free() error {
@@ -82,10 +84,10 @@ func (c *call) freeComm(h *handle, together bool) error {
 	return err
 }
 
-func (*call) mpiCommDup(m *comm, out *handle) error { return m.twin(nil, out).adopt(m.Dup()) }
+func (*call) mpiCommDup(m *comm, out *handle) error { return m.duplicate(nil, out).publish(m.Dup()) }
 
 func (*call) mpiCommDupWithInfo(m *comm, f *info, out *handle) error {
-	return m.twin(f, out).adopt(m.Dup())
+	return m.duplicate(f, out).publish(m.Dup())
 }
 
 func (c *call) mpiCommIdup(m *comm, out, request *handle) error {
@@ -94,46 +96,46 @@ func (c *call) mpiCommIdup(m *comm, out, request *handle) error {
 
 func (c *call) mpiCommIdupWithInfo(m *comm, f *info, out, request *handle) error {
 	fresh, ref, err := m.Idup()
-	if err = m.twin(f, out).adopt(fresh, err); err != nil && fresh != nil {
+	if err = m.duplicate(f, out).publish(fresh, err); err != nil && fresh != nil {
 		err = errors.Join(err, ref.Free())
 	}
 	return c.publishNoted(ref, err, request)
 }
 
 func (*call) mpiCommCreate(m *comm, g *procGroup, out *handle) error {
-	return m.heir(nil, out).adopt(m.Create(&g.Group))
+	return m.child(nil, out).publish(m.Create(&g.Group))
 }
 
 func (*call) mpiCommCreateGroup(m *comm, g *procGroup, tag int, out *handle) error {
-	return m.heir(nil, out).adopt(m.CreateGroup(&g.Group, tag))
+	return m.child(nil, out).publish(m.CreateGroup(&g.Group, tag))
 }
 
 func (*call) mpiCommSplit(m *comm, color, key int, out *handle) error {
-	return m.heir(nil, out).adopt(m.Split(color, key))
+	return m.child(nil, out).publish(m.Split(color, key))
 }
 
 const resourceKey, resourceScheme = "mpi_hw_resource_type", "hwloc://"
 
 func (*call) mpiCommSplitType(m *comm, splitType, key int, f *info, out *handle) error {
-	heir, resource := m.heir(f, out), f.word(resourceKey)
+	child, resource := m.child(f, out), f.word(resourceKey)
 	switch guided := splitType == abiCommTypeHwGuided || splitType == abiCommTypeResourceGuided; {
 	case splitType == abiUndefined:
-		return heir.adopt(m.Split(core.Undefined, key))
+		return child.publish(m.Split(core.Undefined, key))
 	case splitType == abiCommTypeShared, guided && resource == "mpi_shared_memory":
-		return heir.adopt(m.SplitByHost(key))
+		return child.publish(m.SplitByHost(key))
 	case splitType == abiCommTypeResourceGuided && resource == "":
 		if g, err := lifecycle.ProcessSet(f.word("mpi_pset_name")); err == nil {
-			return heir.adopt(m.SplitByGroup(g, key))
+			return child.publish(m.SplitByGroup(g, key))
 		}
-		return heir.adopt(m.Split(core.Undefined, key))
+		return child.publish(m.Split(core.Undefined, key))
 	case guided:
-		return heir.adopt(m.SplitByResource(strings.TrimPrefix(resource, resourceScheme), key))
+		return child.publish(m.SplitByResource(strings.TrimPrefix(resource, resourceScheme), key))
 	case splitType == abiCommTypeHwUnguided:
 		fresh, kind, err := m.SplitByHardware(key)
 		if fresh != nil && f != nil {
 			f.set(resourceKey, resourceScheme+kind)
 		}
-		return heir.adopt(fresh, err)
+		return child.publish(fresh, err)
 	}
 	return errs.New(errs.Arg, "split_type is %d, which is no type of split", splitType)
 }
@@ -143,15 +145,15 @@ func (*call) mpiIntercommCreate(m *comm, leader int, peer handle, remoteLeader, 
 	if p := commOf(peer); p != nil {
 		through = p.Comm
 	}
-	return m.heir(nil, out).adopt(m.Intercomm(leader, through, remoteLeader, tag))
+	return m.child(nil, out).publish(m.Intercomm(leader, through, remoteLeader, tag))
 }
 
 func (*call) mpiIntercommMerge(m *comm, high int, out *handle) error {
-	return m.heir(nil, out).adopt(m.Merge(high != 0))
+	return m.child(nil, out).publish(m.Merge(high != 0))
 }
 
-// checkOrphan checks the arguments of a constructor that has no parent.
-func checkOrphan(tag string, e *errhandler) error {
+// checkParentless checks the arguments of a constructor that has no parent.
+func checkParentless(tag string, e *errhandler) error {
 	if len(tag) > abiMaxStringtagLen {
 		return errs.New(errs.Arg, "stringtag has %d characters, which is more than %d", len(tag), abiMaxStringtagLen)
 	}
@@ -159,18 +161,18 @@ func checkOrphan(tag string, e *errhandler) error {
 }
 
 func (*call) mpiCommCreateFromGroup(g *procGroup, tag string, f *info, e *errhandler, out *handle) error {
-	if err := checkOrphan(tag, e); err != nil {
+	if err := checkParentless(tag, e); err != nil {
 		return err
 	}
-	return heritage{e, g.session, f, nil, out}.adopt(awaitRank().FromGroup(&g.Group, tag, g.session.sendBuffer()))
+	return newComm{e, g.session, f, nil, out}.publish(awaitRank().FromGroup(&g.Group, tag, g.session.sendBuffer()))
 }
 
 func (*call) mpiIntercommCreateFromGroups(local *procGroup, leader int, remote handle, remoteLeader int, tag string,
 	f *info, e *errhandler, out *handle,
 ) error {
-	if err := checkOrphan(tag, e); err != nil {
+	if err := checkParentless(tag, e); err != nil {
 		return err
 	}
-	return heritage{e, local.session, f, nil, out}.adopt(
+	return newComm{e, local.session, f, nil, out}.publish(
 		awaitRank().IntercommFromGroups(&local.Group, leader, groupOf(remote).members(), remoteLeader, tag, local.session.sendBuffer()))
 }

@@ -56,7 +56,8 @@ func (c *call) anyDatatypeAt(i int, h handle) *dataType {
 // publish gives the program a handle for t.
 func (t *dataType) publish(out *handle) (err error) {
 	t.holds.Store(1)
-	if t.handle, err = derivedTypes.add(t); err == nil {
+	t.handle, err = derivedTypes.add(t)
+	if err == nil {
 		*out = t.handle
 	}
 	return err

@@ -101,7 +101,8 @@ var unnamedTypes = struct {
 func unnamedType(key [3]int, layout *datatype.Type, r *recipe, out *handle) error {
 	unnamedTypes.Lock()
 	defer unnamedTypes.Unlock()
-	if *out = unnamedTypes.handles[key]; *out != 0 {
+	*out = unnamedTypes.handles[key]
+	if *out != 0 {
 		return nil
 	}
 	t := &dataType{Type: layout, kernels: op.TableOf(layout, host), recipe: r, predefined: true}

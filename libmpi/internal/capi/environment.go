@@ -101,7 +101,8 @@ func (c *call) mpiAllocMem(size int64, f *info, _ uintptr) error {
 	}
 	if wish := f.word("mpi_minimum_memory_alignment"); wish != "" {
 		n, err := strconv.ParseUint(wish, 10, bits.UintSize-1)
-		if alignment = max(alignment, n); err != nil || bits.OnesCount64(n) != 1 {
+		alignment = max(alignment, n)
+		if err != nil || bits.OnesCount64(n) != 1 {
 			c.fail(errs.InfoValue, 1, "has %q as mpi_minimum_memory_alignment, which is no power of two", wish)
 		}
 	}

@@ -69,8 +69,8 @@ func (e *errhandler) release() {
 	}
 }
 
-// give returns a handle that the program is to free.
-func (e *errhandler) give() handle {
+// lend returns a handle that the program is to free.
+func (e *errhandler) lend() handle {
 	e.given.Add(1)
 	return e.hold().handle
 }
@@ -164,8 +164,9 @@ func (c *call) callErrhandler(code int) error {
 
 func createErrhandler(kind handle, function uintptr, out *handle) (err error) {
 	e := &errhandler{kind: kind, function: function}
-	if e.handle, err = errhandlers.add(e); err == nil {
-		*out = e.give()
+	e.handle, err = errhandlers.add(e)
+	if err == nil {
+		*out = e.lend()
 	}
 	return err
 }
@@ -179,7 +180,7 @@ func (r *reporter) setErrhandler(kind handle, e *errhandler) error {
 	return nil
 }
 
-func (r *reporter) getErrhandler(out *handle) error { return store(out, r.handler.Load().give()) }
+func (r *reporter) getErrhandler(out *handle) error { return store(out, r.handler.Load().lend()) }
 
 func (c *call) mpiErrhandlerFree(h *handle) error {
 	switch e := c.errhandlerAt(0, *h); {

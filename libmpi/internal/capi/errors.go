@@ -50,7 +50,7 @@ var added struct {
 	codes []*addedCode // from firstAddedCode on; nil where one was removed
 }
 
-// addedAs needs the lock.
+// addedAs needs added's mutex.
 func addedAs(code int) *addedCode {
 	if i := code - firstAddedCode; i >= 0 && i < len(added.codes) {
 		return added.codes[i]
@@ -104,7 +104,7 @@ func (*call) mpiErrorString(code int, out text, length *int32) error {
 	return store(length, out.set(message, abiMaxErrorString))
 }
 
-// addCode needs the lock.
+// addCode needs added's mutex.
 func addCode(class int, out *int32) error {
 	added.codes = append(added.codes, &addedCode{class: class})
 	return store(out, int32(firstAddedCode+len(added.codes)-1))
@@ -129,7 +129,7 @@ func (*call) mpiAddErrorCode(class int, out *int32) error {
 	return addCode(class, out)
 }
 
-// changeAdded applies a change to the code in argument 0, with the lock held.
+// changeAdded applies a change to the code in argument 0, with added's mutex held.
 func (c *call) changeAdded(code int, change func(*addedCode)) error {
 	added.Lock()
 	defer added.Unlock()
@@ -177,7 +177,7 @@ func (c *call) removeCode(code int, isClass bool) error {
 	})
 }
 
-// trimCodes frees the highest numbers for reuse. It needs the lock.
+// trimCodes frees the highest numbers for reuse. It needs added's mutex.
 func trimCodes() {
 	for n := len(added.codes); n > 0 && added.codes[n-1] == nil; n-- {
 		added.codes = added.codes[:n-1]

@@ -39,9 +39,13 @@ func (c *call) anyFile(i int) *file {
 
 func (c *call) fileAt(i int, h handle) *file {
 	f := files.get(h)
-	if c.on = &nullFile.reporter; f == nil {
+	c.on = &nullFile.reporter
+	if f == nil {
 		c.badHandle(errs.File, i, h, abiFileNull, "file")
-	} else if c.err = notRunning(); c.err == nil {
+		return nil
+	}
+	c.err = notRunning()
+	if c.err == nil {
 		c.on = &f.reporter
 	}
 	return f
@@ -85,7 +89,8 @@ func (*call) mpiFileOpen(m *comm, name string, mode int, hints *info, out *handl
 		return err
 	}
 	f.handler.Store(nullFile.handler.Load().hold())
-	if f.handle, err = files.add(f); err == nil {
+	f.handle, err = files.add(f)
+	if err == nil {
 		*out = f.handle
 	}
 	return err

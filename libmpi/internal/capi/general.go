@@ -20,7 +20,7 @@ type generalized struct {
 // A generalized request ends when both of these have happened.
 const (
 	completed = 1 << iota
-	disowned  // by a wait or by MPI_Request_free
+	released  // by a wait or by MPI_Request_free
 )
 
 func (*call) mpiGrequestStart(query, free, cancel, extra uintptr, out *handle) (err error) {
@@ -44,7 +44,7 @@ func (c *call) mpiGrequestComplete(t *tracked) error {
 		return errs.New(errs.Request, "request is %#x, which has already been completed", c.address(0))
 	}
 	g.complete(0, nil)
-	if before&disowned != 0 {
+	if before&released != 0 {
 		return g.end()
 	}
 	return nil
@@ -61,8 +61,8 @@ func (g *generalized) invoke(name string, function, argument uintptr) error {
 	return callbackError(name, host.Invoke(function, [6]uintptr{g.extra, argument}))
 }
 
-func (g *generalized) disown() error {
-	if g.state.Or(disowned) == completed {
+func (g *generalized) release() error {
+	if g.state.Or(released) == completed {
 		return g.end()
 	}
 	return nil
@@ -87,5 +87,5 @@ func (g *generalized) conclude(s *status, keep bool) error {
 	if keep {
 		return err
 	}
-	return cmp.Or(g.disown(), err)
+	return cmp.Or(g.release(), err)
 }

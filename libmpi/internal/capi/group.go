@@ -47,7 +47,8 @@ func (c *call) groupAt(i int, h handle) *procGroup {
 }
 
 func publishGroup(g group.Group, s *session, out *handle) (err error) {
-	if *out = abiGroupEmpty; g.Size() > 0 {
+	*out = abiGroupEmpty
+	if g.Size() > 0 {
 		*out, err = groups.add(&procGroup{g, s})
 	}
 	return err

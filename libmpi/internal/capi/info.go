@@ -40,7 +40,7 @@ func publishInfo(out *handle, hints ...hint) (err error) {
 	return err
 }
 
-// find needs the lock.
+// find needs f's mutex.
 func (f *info) find(key string) int {
 	return slices.IndexFunc(f.hints, func(h hint) bool { return h.key == key })
 }

@@ -22,14 +22,16 @@ func (c *call) partition(partitions int, count int64, t *dataType, peer, tag int
 		c.fail(errs.Count, 2, "is %d in each of %d partitions, which is more than memory can hold", count, partitions)
 	}
 	buf := c.buffer(0, total, t)
-	if *out = abiRequestNull; c.err != nil {
+	*out = abiRequestNull
+	if c.err != nil {
 		return c.err
 	}
 	p, err := m.Partition(buf, partitions, peer, tag, sending)
 	if err != nil {
 		return err
 	}
-	if *out, err = persistents.add(&tracked{on: c.on, kept: &kept{start: p.Start, free: p.Free, transfer: p}}); err != nil {
+	*out, err = persistents.add(&tracked{on: c.on, kept: &kept{start: p.Start, free: p.Free, transfer: p}})
+	if err != nil {
 		return errors.Join(err, p.Free())
 	}
 	return nil

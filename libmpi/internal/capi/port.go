@@ -33,10 +33,11 @@ func (*call) mpiClosePort(port string) error {
 	return dpm.Of(awaitRank()).ClosePort(port)
 }
 
-// meeting returns the root's port and time limit. Bad ones fail the call on every rank, by way of the context.
-func (c *call) meeting(f *info, root int, m *comm) (ctx context.Context, port string, stop func()) {
+// portArguments returns the root's port and time limit. Bad ones fail the call on every rank, by way of the context.
+func (c *call) portArguments(f *info, root int, m *comm) (ctx context.Context, port string, stop func()) {
 	ctx, fail := context.WithCancelCause(context.Background())
-	if stop = func() { fail(nil) }; m.Rank() != root {
+	stop = func() { fail(nil) }
+	if m.Rank() != root {
 		return ctx, "", stop
 	}
 	port, limit := c.string(0), f.word("timeout")
@@ -54,15 +55,15 @@ func (c *call) meeting(f *info, root int, m *comm) (ctx context.Context, port st
 }
 
 func (c *call) mpiCommAccept(_ uintptr, f *info, root int, m *comm, out *handle) error {
-	ctx, port, stop := c.meeting(f, root, m)
+	ctx, port, stop := c.portArguments(f, root, m)
 	defer stop()
-	return m.heir(nil, out).adopt(dpm.Accept(ctx, m.Comm, port, root))
+	return m.child(nil, out).publish(dpm.Accept(ctx, m.Comm, port, root))
 }
 
 func (c *call) mpiCommConnect(_ uintptr, f *info, root int, m *comm, out *handle) error {
-	ctx, port, stop := c.meeting(f, root, m)
+	ctx, port, stop := c.portArguments(f, root, m)
 	defer stop()
-	return m.heir(nil, out).adopt(dpm.Connect(ctx, m.Comm, port, root))
+	return m.child(nil, out).publish(dpm.Connect(ctx, m.Comm, port, root))
 }
 
 func (*call) mpiCommJoin(fd int, out *handle) error {
@@ -83,7 +84,7 @@ func (*call) mpiCommJoin(fd int, out *handle) error {
 	if r := fallback(); r != nil {
 		handler = r.handler.Load()
 	}
-	return heritage{handler: handler, out: out}.adopt(dpm.Of(awaitRank()).Join(socket))
+	return newComm{handler: handler, out: out}.publish(dpm.Of(awaitRank()).Join(socket))
 }
 
 func checkPublication(port string) error {

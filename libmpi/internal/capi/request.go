@@ -111,7 +111,8 @@ func retireKept(h *handle) *generalized {
 	if t == nil {
 		return nil
 	}
-	if t.ref = (request.Ref{}); t.general != nil {
+	t.ref = request.Ref{}
+	if t.general != nil {
 		*h = abiRequestNull
 	}
 	return t.general
@@ -187,11 +188,12 @@ func (c *call) mpiRequestFree(h *handle) error {
 		}
 	}
 	freed := *h
-	switch *h = abiRequestNull; {
+	*h = abiRequestNull
+	switch {
 	case freed >= tagRequest:
 		return nil
 	case t.general != nil:
-		return t.general.disown()
+		return t.general.release()
 	}
 	persistents.remove(freed)
 	return t.free()

@@ -61,7 +61,8 @@ func (*call) mpiSessionInit(f *info, e *errhandler, out *handle) (err error) {
 	}
 	watchExit.Do(host.WatchExit)
 	s.handler.Store(e.hold())
-	if s.handle, err = sessions.add(s); err != nil {
+	s.handle, err = sessions.add(s)
+	if err != nil {
 		return err
 	}
 	return store(out, s.handle)
@@ -103,7 +104,8 @@ func (*call) mpiSessionGetPsetInfo(_ *session, name string, out *handle) error {
 
 func (*call) mpiGroupFromSessionPset(s *session, name string, out *handle) error {
 	g, err := lifecycle.ProcessSet(name)
-	if *out = abiGroupNull; err != nil {
+	*out = abiGroupNull
+	if err != nil {
 		return err
 	}
 	return publishGroup(*g, s, out)

@@ -73,7 +73,8 @@ func (c *call) appOf(i int, command string, args []string, ranks int, f *info) p
 		Hosts: cmp.Or(f.word("host"), f.word("hosts"), f.word("add-host")), Hostfile: cmp.Or(f.word("hostfile"), f.word("add-hostfile")),
 	}
 	for line := range strings.Lines(f.word("env")) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			app.Env = append(app.Env, line)
 		}
 	}
@@ -96,7 +97,7 @@ func (c *call) spawn(apps []ports.App, root int, m *comm, out *handle, codes arr
 			list[i] = truth(err != nil) * int32(errs.Spawn)
 		}
 	}
-	return cmp.Or(m.heir(nil, out).adopt(fresh, err), c.err)
+	return cmp.Or(m.child(nil, out).publish(fresh, err), c.err)
 }
 
 // parent is the one handle of the intercommunicator with the job that spawned this one.
@@ -118,7 +119,7 @@ func (*call) mpiCommGetParent(out *handle) error {
 		}
 		return nil
 	}
-	if err := (heritage{handler: initialHandler(), out: out}).adopt(dpm.Of(awaitRank()).Parent(), nil); err != nil || *out == abiCommNull {
+	if err := (newComm{handler: initialHandler(), out: out}).publish(dpm.Of(awaitRank()).Parent(), nil); err != nil || *out == abiCommNull {
 		return err
 	}
 	parent.comm = comms.get(*out)

@@ -67,7 +67,7 @@ func (c *call) mpiCartCreate(m *comm, _ int, sizes, periods array[int32], _ int,
 	if c.err != nil {
 		return c.err
 	}
-	return m.heir(nil, out).adopt(m.Cart(dims, periodic))
+	return m.child(nil, out).publish(m.Cart(dims, periodic))
 }
 
 func (c *call) mpiCartMap(m *comm, _ int, sizes, periods array[int32], rank *int32) error {
@@ -81,7 +81,7 @@ func (c *call) mpiCartMap(m *comm, _ int, sizes, periods array[int32], rank *int
 func (c *call) mpiCartSub(m *comm, remain array[int32], out *handle) error {
 	return withTopology(c, m, func(g *topo.Grid) error {
 		if keep := c.flags(remain, len(g.Dims)); c.err == nil {
-			return m.heir(nil, out).adopt(m.CartSub(keep))
+			return m.child(nil, out).publish(m.CartSub(keep))
 		}
 		return nil
 	})
@@ -139,7 +139,8 @@ func (c *call) graph(m *comm, index, edges array[int32]) (ends, neighbors []int)
 		c.fail(errs.Arg, 1, "is %d, but the communicator has %d ranks", c.int(1), m.Size())
 		return nil, nil
 	}
-	if ends = c.ints(index, c.length(1)); len(ends) > 0 {
+	ends = c.ints(index, c.length(1))
+	if len(ends) > 0 {
 		neighbors = c.ints(edges, ends[len(ends)-1])
 	}
 	return ends, neighbors
@@ -150,7 +151,7 @@ func (c *call) mpiGraphCreate(m *comm, _ int, index, edges array[int32], _ int, 
 	if c.err != nil {
 		return c.err
 	}
-	return m.heir(nil, out).adopt(m.Graph(ends, neighbors))
+	return m.child(nil, out).publish(m.Graph(ends, neighbors))
 }
 
 func (c *call) mpiGraphMap(m *comm, nodes int, index, edges array[int32], rank *int32) error {
@@ -200,7 +201,8 @@ func (c *call) mpiDistGraphCreateAdjacent(m *comm, _ int, sources, inWeights arr
 	f *info, _ int, out *handle,
 ) error {
 	a := &topo.Adjacency{Sources: c.ints(sources, c.length(1)), Destinations: c.ints(destinations, c.length(4))}
-	if a.Weighted = c.weighted(inWeights) && c.weighted(outWeights); a.Weighted {
+	a.Weighted = c.weighted(inWeights) && c.weighted(outWeights)
+	if a.Weighted {
 		a.SourceWeights, a.DestinationWeights = c.ints(inWeights, len(a.Sources)), c.ints(outWeights, len(a.Destinations))
 	} else if c.weighted(inWeights) && len(a.Sources) > 0 || c.weighted(outWeights) && len(a.Destinations) > 0 {
 		return errs.New(errs.Arg, "only one of sourceweights and destweights is MPI_UNWEIGHTED")
@@ -208,7 +210,7 @@ func (c *call) mpiDistGraphCreateAdjacent(m *comm, _ int, sources, inWeights arr
 	if c.err != nil {
 		return c.err
 	}
-	return m.heir(f, out).adopt(m.Adjacent(a))
+	return m.child(f, out).publish(m.Adjacent(a))
 }
 
 func (c *call) mpiDistGraphCreate(m *comm, _ int, sources, degrees, destinations, weights array[int32], f *info, _ int, out *handle) error {
@@ -233,7 +235,7 @@ func (c *call) mpiDistGraphCreate(m *comm, _ int, sources, degrees, destinations
 			edges = append(edges, core.Edge{From: int32(from[i]), To: to[len(edges)], Weight: costs[len(edges)]})
 		}
 	}
-	return m.heir(f, out).adopt(m.Distribute(edges, c.weighted(weights)))
+	return m.child(f, out).publish(m.Distribute(edges, c.weighted(weights)))
 }
 
 func (c *call) mpiDistGraphNeighborsCount(m *comm, in, out, weighted *int32) error {

@@ -60,14 +60,14 @@ type watchedValue struct {
 	discard    uintptr
 }
 
-// watchedValues is guarded by labelling.
+// watchedValues is guarded by labelsMu.
 var watchedValues = map[uintptr]*watchedValue{}
 
 // WatchAttributeValue has a C function called with value when the last attribute that has it is
 // deleted. A zero function cancels that.
 func WatchAttributeValue(value, discard uintptr) {
-	labelling.Lock()
-	defer labelling.Unlock()
+	labelsMu.Lock()
+	defer labelsMu.Unlock()
 	if discard == 0 {
 		delete(watchedValues, value)
 		return
@@ -75,14 +75,14 @@ func WatchAttributeValue(value, discard uintptr) {
 	watchedValues[value] = &watchedValue{discard: discard}
 }
 
-// holdValue changes the count of a value's attributes, and never discards it. It needs labelling.
+// holdValue changes the count of a value's attributes, and never discards it. It needs labelsMu.
 func holdValue(value uintptr, change int) {
 	if w := watchedValues[value]; w != nil {
 		w.attributes += change
 	}
 }
 
-// releaseValue notes that an attribute has been deleted. It needs labelling.
+// releaseValue notes that an attribute has been deleted. It needs labelsMu.
 func releaseValue(value uintptr) {
 	holdValue(value, -1)
 	if w := watchedValues[value]; w != nil && w.attributes == 0 {

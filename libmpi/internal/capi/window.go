@@ -44,10 +44,12 @@ func newWindow(m *comm, f *info, config rma.Config, base *uintptr, out *handle) 
 	config.CNumbers, config.Hints = host, f.word
 	w := &window{session: m.session, size: int(config.Size), unit: int32(config.Unit), model: abiWinUnified}
 	w.flavor, *out = abiWinFlavorCreate+int32(config.Flavor), abiWinNull
-	if w.Window, err = rma.NewWindow(m.Comm, config); err != nil {
+	w.Window, err = rma.NewWindow(m.Comm, config)
+	if err != nil {
 		return err
 	}
-	if w.handle, err = windows.add(w); err != nil {
+	w.handle, err = windows.add(w)
+	if err != nil {
 		_, freeErr := w.Free()
 		return errors.Join(err, freeErr)
 	}

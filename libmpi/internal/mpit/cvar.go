@@ -59,11 +59,13 @@ func (functions) CvarGetInfo(index int, name *byte, nameLen, verbosity *int32, d
 	storeOptional(datatype, cvarType(p))
 	storeOptional(bind, abiTBindNoObject)
 	// Any other scope would promise that a running rank can change it.
-	if storeOptional(scope, abiTScopeReadonly); p.Scope == param.Constant {
+	storeOptional(scope, abiTScopeReadonly)
+	if p.Scope == param.Constant {
 		storeOptional(scope, abiTScopeConstant)
 	}
 	// An enumeration's handle is one more than the index of its variable.
-	if storeOptional(enum, abiTEnumNull); choicesOf(p) != nil {
+	storeOptional(enum, abiTEnumNull)
+	if choicesOf(p) != nil {
 		storeOptional(enum, handle(index+1))
 	}
 	return 0

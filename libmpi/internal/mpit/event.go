@@ -63,7 +63,8 @@ func Observe(a mpiio.Access) mpiio.Access {
 		total, event = &bytesWritten, eventWrite
 	}
 	a.Finish = func(bytes int64) (int64, error) {
-		if total.Add(uint64(bytes)); finish != nil {
+		total.Add(uint64(bytes))
+		if finish != nil {
 			return finish(bytes)
 		}
 		return bytes, nil
@@ -188,7 +189,8 @@ func (functions) EventHandleFree(h handle, data, function uintptr) int {
 	return with(h, func(r *registration) int {
 		delete(state.handles, h)
 		registrations.Store(new(slices.DeleteFunc(slices.Clone(currentRegistrations()), func(other *registration) bool { return other == r })))
-		if r.onFree = (&callback{function, data}); r.busy == 0 {
+		r.onFree = &callback{function, data}
+		if r.busy == 0 {
 			state.after = r.callOnFree
 		}
 		return 0

@@ -104,14 +104,16 @@ func (functions) InitThread(required int, provided *int32) int {
 		}
 		state.params = params
 	}
-	if state.users++; state.users == 1 {
+	state.users++
+	if state.users == 1 {
 		state.cvars, state.handles = state.params.Entries(), map[handle]any{}
 	}
 	return store(provided, int32(required))
 }
 
 func (functions) Finalize() int {
-	if state.users--; state.users == 0 {
+	state.users--
+	if state.users == 0 {
 		state.handles = nil
 		registrations.Store(nil)
 	}
