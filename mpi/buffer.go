@@ -103,57 +103,53 @@ func selection[T any](call string, s []T, axes []datatype.Axis, err error) (Buff
 
 // Send is [Send] from b.
 func (b Buffer[T]) Send(c *Comm, dest, tag int) error {
-	if c.observed() {
-		defer c.enter("Buffer.Send").Leave()
-	}
-	return c.wrap("Buffer.Send", messenger[T](c).Send(b.data, dest, tag, core.Standard))
+	thread := c.enter("Buffer.Send")
+	err := c.typed().Send(b.data, elements[T](), dest, tag, core.Standard)
+	thread.Leave()
+	return c.wrap("Buffer.Send", err)
 }
 
 // Recv is [Recv] into b.
 func (b Buffer[T]) Recv(c *Comm, source, tag int) (Status, error) {
-	if c.observed() {
-		defer c.enter("Buffer.Recv").Leave()
-	}
-	status, err := messenger[T](c).Recv(b.data, source, tag)
+	thread := c.enter("Buffer.Recv")
+	status, err := c.typed().Recv(b.data, elements[T](), source, tag)
+	thread.Leave()
 	return c.outcome("Buffer.Recv", status, sizeOf[T](), err)
 }
 
 // Isend is [Isend] from b. The request owns only the selected elements.
 func (b Buffer[T]) Isend(c *Comm, dest, tag int) (Request, error) {
-	if c.observed() {
-		defer c.enter("Buffer.Isend").Leave()
-	}
-	ref, err := messenger[T](c).Isend(b.data, dest, tag, core.Standard)
+	thread := c.enter("Buffer.Isend")
+	ref, err := c.typed().Isend(b.data, elements[T](), dest, tag, core.Standard)
+	thread.Leave()
 	return Request{ref, c, sizeOf[T]()}, c.wrap("Buffer.Isend", err)
 }
 
 // Irecv is [Irecv] into b. The request owns only the selected elements.
 func (b Buffer[T]) Irecv(c *Comm, source, tag int) (Request, error) {
-	if c.observed() {
-		defer c.enter("Buffer.Irecv").Leave()
-	}
-	ref, err := messenger[T](c).Irecv(b.data, source, tag)
+	thread := c.enter("Buffer.Irecv")
+	ref, err := c.typed().Irecv(b.data, elements[T](), source, tag)
+	thread.Leave()
 	return Request{ref, c, sizeOf[T]()}, c.wrap("Buffer.Irecv", err)
 }
 
 // Sendrecv is [Sendrecv] from b and into in. They must share no element, unless in is b itself:
 // then what arrives replaces what was sent.
 func (b Buffer[T]) Sendrecv(c *Comm, dest, sendTag int, in Buffer[T], source, recvTag int) (Status, error) {
-	if c.observed() {
-		defer c.enter("Buffer.Sendrecv").Leave()
-	}
 	x := core.Exchange{Send: b.data, Dest: dest, SendTag: sendTag, Recv: in.data, Source: source, RecvTag: recvTag, Replace: b == in}
 	if overlap := b.first == in.first || datatype.Overlap(b.data, in.data); overlap && !x.Replace && dest != ProcNull && source != ProcNull {
 		return Status{}, c.wrap("Buffer.Sendrecv", errOverlap)
 	}
-	status, err := c.exchange(checked[T](c), &x)
+	thread := c.enter("Buffer.Sendrecv")
+	status, err := c.typed().Sendrecv(&x, elements[T]())
+	thread.Leave()
 	return c.outcome("Buffer.Sendrecv", status, sizeOf[T](), err)
 }
 
 // Bcast is [Bcast] of b.
 func (b Buffer[T]) Bcast(c *Comm, root int) error {
-	if c.observed() {
-		defer c.enter("Buffer.Bcast").Leave()
-	}
-	return c.wrap("Buffer.Bcast", c.run(checked[T](c), &coll.Call{Shape: coll.Shape{Operation: coll.Bcast, Root: root}, Recv: b.data}))
+	thread := c.enter("Buffer.Bcast")
+	err := c.typed().Collective(&coll.Call{Shape: coll.Shape{Operation: coll.Bcast, Root: root}, Recv: b.data}, elements[T]())
+	thread.Leave()
+	return c.wrap("Buffer.Bcast", err)
 }

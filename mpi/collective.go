@@ -6,7 +6,6 @@ import (
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/data/op"
 	"github.com/covey-mpi/covey/internal/mca/coll"
-	"github.com/covey-mpi/covey/internal/tools/check"
 )
 
 // Root is what the root of a collective call on an intercommunicator gives as the root. The rest
@@ -19,11 +18,10 @@ const Root = core.Root
 //
 // Like every collective call, it must be made by all ranks of c, in the same order.
 func (c *Comm) Barrier() error {
-	if c.observed() {
-		defer c.enter("Barrier").Leave()
-		return c.wrap("Barrier", c.run(checked[byte](c), &coll.Call{Shape: coll.Shape{Operation: coll.Barrier}}))
-	}
-	return c.wrap("Barrier", c.core().Collective(&coll.Call{Shape: coll.Shape{Operation: coll.Barrier}}))
+	thread := c.enter("Barrier")
+	err := c.typed().Collective(&coll.Call{Shape: coll.Shape{Operation: coll.Barrier}}, nil)
+	thread.Leave()
+	return c.wrap("Barrier", err)
 }
 
 // Bcast copies the root's data to the data of every other rank, which is equally long.
@@ -95,18 +93,13 @@ func NeighborAlltoall[T any](c *Comm, out, in []T) error {
 }
 
 func collective[T any](c *Comm, name string, o coll.Operation, send, recv []T, f Op[T], root int) error {
-	var k *check.Call
-	if c.observed() {
-		defer c.enter(name).Leave()
-		k = checkedWith(c, f)
-	}
 	call := coll.Call{Shape: coll.Shape{Operation: o, Root: root}}
-	err := fillCall(c, &call, send, recv, f)
-	if err == nil && k == nil {
-		err = c.core().Collective(&call)
-	} else if err == nil {
-		err = k.Collective(call)
+	if err := fillCall(c, &call, send, recv, f); err != nil {
+		return c.wrap(name, err)
 	}
+	thread := c.enter(name)
+	err := c.typed().Collective(&call, describer[T](f))
+	thread.Leave()
 	return c.wrap(name, err)
 }
 

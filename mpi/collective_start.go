@@ -21,18 +21,13 @@ func Iallreduce[T any](c *Comm, data, result []T, op Op[T]) (Request, error) {
 }
 
 func startCollective[T any](c *Comm, name string, o coll.Operation, send, recv []T, f Op[T], root int) (Request, error) {
-	if c.observed() {
-		defer c.enter(name).Leave()
-	}
 	call := coll.Call{Shape: coll.Shape{Operation: o, Root: root}}
 	if err := fillCall(c, &call, send, recv, f); err != nil {
 		return Request{}, c.wrap(name, err)
 	}
-	if k := checkedWith(c, f); k != nil {
-		ref, err := k.Icollective(call)
-		return Request{ref: ref, comm: c, size: 1}, c.wrap(name, err)
-	}
-	ref, err := c.core().Icollective(&call)
+	thread := c.enter(name)
+	ref, err := c.typed().Icollective(&call, describer[T](f))
+	thread.Leave()
 	return Request{ref: ref, comm: c, size: 1}, c.wrap(name, err)
 }
 
@@ -109,7 +104,7 @@ func initCollective[T any](c *Comm, name string, o coll.Operation, send, recv []
 	if err := fillCall(c, &call, send, recv, f); err != nil {
 		return nil, c.wrap(name, err)
 	}
-	start, err := c.prepare(checkedWith(c, f), &call)
+	start, err := c.typed().CollectiveInit(&call, describer[T](f))
 	return c.persistent(name, err, func() (Request, error) {
 		ref, err := start()
 		return Request{ref: ref, comm: c, size: 1}, c.wrap("Start", err)

@@ -60,7 +60,7 @@ func varied[T any](c *Comm, name string, regular, irregular coll.Operation, out 
 	} else {
 		call.Blocks.Recv = buffersOf(in)
 	}
-	if err := c.run(checked[T](c), &call); err != nil {
+	if err := c.typed().Collective(&call, elements[T]()); err != nil {
 		return nil, c.wrap(name, err)
 	}
 	return in, nil
@@ -87,7 +87,7 @@ func roomFor[T any](c *Comm, o coll.Operation, out [][]T, root int) ([][]T, erro
 	for i := range mine {
 		mine[i] = int64(len(out[i]))
 	}
-	err = c.run(checked[int64](c), &coll.Call{Shape: coll.Shape{Operation: o, Root: root}, Send: datatype.Of(mine), Recv: datatype.Of(theirs)})
+	err = c.typed().Collective(&coll.Call{Shape: coll.Shape{Operation: o, Root: root}, Send: datatype.Of(mine), Recv: datatype.Of(theirs)}, elements[int64]())
 	if err != nil || recvs == 0 {
 		return nil, err
 	}

@@ -14,6 +14,8 @@ const Undefined = core.Undefined
 
 func (c *Comm) core() *core.Comm { return (*core.Comm)(c) }
 
+func (c *Comm) typed() *core.Typed { return c.core().Typed() }
+
 // Rank returns this process's number in c, from 0 to Size()-1.
 func (c *Comm) Rank() int { return c.core().Rank() }
 
@@ -30,7 +32,8 @@ func (c *Comm) Name() string { return c.core().Name() }
 func (c *Comm) RanksIn(other *Comm) []int {
 	ranks, ours, rankOf := make([]int, c.Size()), c.core().Group(), other.core().Group().Index()
 	for i := range ranks {
-		if ranks[i] = rankOf(ours.Proc(i)); ranks[i] < 0 {
+		ranks[i] = rankOf(ours.Proc(i))
+		if ranks[i] < 0 {
 			ranks[i] = Undefined
 		}
 	}

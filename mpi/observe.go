@@ -1,18 +1,14 @@
 package mpi
 
-import "github.com/covey-mpi/covey/internal/base/observe"
+import (
+	"github.com/covey-mpi/covey/internal/base/observe"
+	"github.com/covey-mpi/covey/internal/core"
+)
 
-// observed reports whether a tool watches the rank's calls. The zero Request has a nil c.
-func (c *Comm) observed() bool { return c != nil && c.core().Instance().Calls() != nil }
-
-// enter tells the tools of a call, which defers a Leave. The shortest calls ask observed first,
-// so that they defer nothing.
-func (c *Comm) enter(call string) *observe.Thread {
-	if !c.observed() {
-		return nil
-	}
-	return c.core().Instance().Calls().Enter(call)
-}
+// enter tells the tools that a call begins, and the caller must Leave the result. Most calls defer
+// that. The shortest ones, which run none of the program's code, save the time that a defer takes.
+// The zero Request has a nil c.
+func (c *Comm) enter(call string) *observe.Thread { return (*core.Comm)(c).Enter(call) }
 
 // ownerOf returns the communicator of some request, or nil if all are zero.
 func ownerOf(requests []Request) *Comm {

@@ -23,7 +23,8 @@ type Status struct {
 func (c *Comm) outcome(call string, s request.Status, size int, err error) (Status, error) {
 	status := Status{Source: int(s.Source), Tag: int(s.Tag), Count: int(s.Bytes), Cancelled: s.Cancelled}
 	if size > 1 {
-		if status.Count /= size; status.Count*size != int(s.Bytes) && err == nil {
+		status.Count /= size
+		if status.Count*size != int(s.Bytes) && err == nil {
 			err = errs.New(errs.Type, "the %d bytes from rank %d are no whole number of %d-byte elements", s.Bytes, s.Source, size)
 		}
 	}
@@ -34,37 +35,27 @@ func (c *Comm) outcome(call string, s request.Status, size int, err error) (Stat
 // Messages from one rank arrive in the order of their sends. A message longer than buf fills it
 // and gives [ErrTruncate].
 func Recv[T any](c *Comm, buf []T, source, tag int) (Status, error) {
-	if c.observed() {
-		defer c.enter("Recv").Leave()
-		if k := checked[T](c); k != nil {
-			status, err := k.Recv(placed(datatype.Of(buf)), source, tag)
-			return c.outcome("Recv", status, sizeOf[T](), err)
-		}
-	}
 	if !knownPlain((*T)(nil)) {
 		if err := checkElement[T](); err != nil {
 			return Status{}, c.wrap("Recv", err)
 		}
 	}
-	status, err := c.core().Recv(placed(datatype.Of(buf)), source, tag)
+	thread := c.enter("Recv")
+	status, err := c.typed().Recv(placed(datatype.Of(buf)), elements[T](), source, tag)
+	thread.Leave()
 	return c.outcome("Recv", status, sizeOf[T](), err)
 }
 
 // Irecv starts a [Recv]. The request owns buf until it completes.
 func Irecv[T any](c *Comm, buf []T, source, tag int) (Request, error) {
-	if c.observed() {
-		defer c.enter("Irecv").Leave()
-		if k := checked[T](c); k != nil {
-			ref, err := k.Irecv(placed(datatype.Of(buf)), source, tag)
-			return Request{ref, c, sizeOf[T]()}, c.wrap("Irecv", err)
-		}
-	}
 	if !knownPlain((*T)(nil)) {
 		if err := checkElement[T](); err != nil {
 			return Request{}, c.wrap("Irecv", err)
 		}
 	}
-	ref, err := c.core().Irecv(placed(datatype.Of(buf)), source, tag)
+	thread := c.enter("Irecv")
+	ref, err := c.typed().Irecv(placed(datatype.Of(buf)), elements[T](), source, tag)
+	thread.Leave()
 	return Request{ref, c, sizeOf[T]()}, c.wrap("Irecv", err)
 }
 
@@ -85,16 +76,15 @@ func RecvNew[T any](c *Comm, source, tag int) ([]T, Status, error) {
 // without receiving it. Where several goroutines receive, use [Comm.Mprobe].
 func (c *Comm) Probe(source, tag int) (Status, error) {
 	defer c.enter("Probe").Leave()
-	_, status, err := messenger[byte](c).Probe(source, tag, true, nil)
+	_, status, err := c.typed().Probe(source, tag, true, nil)
 	return c.outcome("Probe", status, 1, err)
 }
 
 // Iprobe is [Comm.Probe], but it reports false if there is no message yet.
 func (c *Comm) Iprobe(source, tag int) (Status, bool, error) {
-	if c.observed() {
-		defer c.enter("Iprobe").Leave()
-	}
-	found, s, err := messenger[byte](c).Probe(source, tag, false, nil)
+	thread := c.enter("Iprobe")
+	found, s, err := c.typed().Probe(source, tag, false, nil)
+	thread.Leave()
 	status, err := c.outcome("Iprobe", s, 1, err)
 	return status, found, err
 }
@@ -118,8 +108,9 @@ func (c *Comm) Improbe(source, tag int) (*Message, error) {
 func (c *Comm) claim(call string, source, tag int, wait bool) (*Message, error) {
 	defer c.enter(call).Leave()
 	m := &Message{comm: c}
-	found, status, err := messenger[byte](c).Probe(source, tag, wait, &m.message)
-	if m.Status, err = c.outcome(call, status, 1, err); !found {
+	found, status, err := c.typed().Probe(source, tag, wait, &m.message)
+	m.Status, err = c.outcome(call, status, 1, err)
+	if !found {
 		return nil, err
 	}
 	return m, nil
@@ -144,10 +135,6 @@ func Imrecv[T any](m *Message, buf []T) (Request, error) {
 	if err := checkElement[T](); err != nil {
 		return Request{}, m.comm.wrap("Imrecv", err)
 	}
-	receive := (*core.Message).Irecv
-	if k := checked[T](m.comm); k != nil {
-		receive = k.Imrecv
-	}
-	ref, err := receive(&m.message, placed(datatype.Of(buf)))
+	ref, err := m.comm.typed().Imrecv(&m.message, placed(datatype.Of(buf)), elements[T]())
 	return Request{ref, m.comm, sizeOf[T]()}, m.comm.wrap("Imrecv", err)
 }

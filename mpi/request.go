@@ -30,10 +30,9 @@ func (r Request) outcome(call string, status request.Status, err error) (Status,
 
 // Wait returns the outcome of the operation once it completes.
 func (r Request) Wait() (Status, error) {
-	if r.comm.observed() {
-		defer r.comm.enter("Wait").Leave()
-	}
+	thread := r.comm.enter("Wait")
 	status, err := r.ref.Wait()
+	thread.Leave()
 	return r.outcome("Wait", status, err)
 }
 
@@ -56,10 +55,9 @@ func (r Request) WaitContext(ctx context.Context) (Status, error) {
 
 // Test is [Request.Wait], but it reports false if the operation has not completed.
 func (r Request) Test() (Status, bool, error) {
-	if r.comm.observed() {
-		defer r.comm.enter("Test").Leave()
-	}
+	thread := r.comm.enter("Test")
 	done, s, err := r.ref.Test()
+	thread.Leave()
 	status, err := r.outcome("Test", s, err)
 	return status, done, err
 }
@@ -82,32 +80,31 @@ func setOf(requests []Request) request.Set {
 
 // WaitAll waits for every request, and returns their errors joined.
 func WaitAll(requests ...Request) error {
-	if c := ownerOf(requests); c.observed() {
-		defer c.enter("WaitAll").Leave()
-	}
+	thread := ownerOf(requests).enter("WaitAll")
 	var failures error
 	setOf(requests).WaitAll(func(i int, status request.Status, err error) {
-		if size := int64(requests[i].size); err != nil || (status.Bytes|size)&(size-1) != 0 { // else it is a multiple of a power of two
-			if _, err = requests[i].outcome("WaitAll", status, err); err != nil {
+		// Most outcomes need no look: there is no error, and the size is a power of two that divides the bytes.
+		if size := int64(requests[i].size); err != nil || (status.Bytes|size)&(size-1) != 0 {
+			if _, err := requests[i].outcome("WaitAll", status, err); err != nil {
 				failures = errors.Join(failures, err)
 			}
 		}
 	})
+	thread.Leave()
 	return failures
 }
 
 // TestAll is [WaitAll] if every request has completed. Otherwise it reports false and leaves
 // them all as they are.
 func TestAll(requests ...Request) (bool, error) {
-	if c := ownerOf(requests); c.observed() {
-		defer c.enter("TestAll").Leave()
-	}
+	thread := ownerOf(requests).enter("TestAll")
 	var failures error
-	census, err := setOf(requests).Collect(request.All, request.Test, func(i int, status request.Status, err error) {
+	counts, err := setOf(requests).Collect(request.All, request.Test, func(i int, status request.Status, err error) {
 		_, err = requests[i].outcome("TestAll", status, err)
 		failures = errors.Join(failures, err)
 	})
-	return err == nil && census.Done == census.Live, errors.Join(err, failures)
+	thread.Leave()
+	return err == nil && counts.Done == counts.Live, errors.Join(err, failures)
 }
 
 // WaitAny waits for one of the active requests, and returns its index and outcome. The index is
@@ -122,14 +119,13 @@ func TestAny(requests ...Request) (int, Status, error) {
 }
 
 func collectOne(call string, how request.How, requests []Request) (index int, status Status, failure error) {
-	if c := ownerOf(requests); c.observed() {
-		defer c.enter(call).Leave()
-	}
+	thread := ownerOf(requests).enter(call)
 	index = -1
 	_, err := setOf(requests).Collect(request.Any, how, func(i int, s request.Status, err error) {
 		index = i
 		status, failure = requests[i].outcome(call, s, err)
 	})
+	thread.Leave()
 	return index, status, errors.Join(err, failure)
 }
 
@@ -167,13 +163,12 @@ func (c *Comm) persistent(call string, err error, start func() (Request, error))
 
 // Start starts the operation. The request of its last start must have completed.
 func (p *Persistent) Start() (Request, error) {
-	if p.comm.observed() {
-		defer p.comm.enter("Start").Leave()
-	}
 	if done, _, _ := p.latest.ref.Peek(); !done {
 		return Request{}, p.latest.comm.wrap("Start", errs.New(errs.Request, "the operation's last start has not completed"))
 	}
 	var err error
+	thread := p.comm.enter("Start")
 	p.latest, err = p.start()
+	thread.Leave()
 	return p.latest, err
 }

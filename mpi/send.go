@@ -4,7 +4,6 @@ import (
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/datatype"
-	"github.com/covey-mpi/covey/internal/tools/check"
 )
 
 // Special ranks and tags.
@@ -33,18 +32,15 @@ func Bsend[T any](c *Comm, data []T, dest, tag int) error {
 }
 
 func send[T any](c *Comm, call string, data []T, dest, tag int, mode core.Mode) error {
-	if c.observed() {
-		defer c.enter(call).Leave()
-		if k := checked[T](c); k != nil {
-			return c.wrap(call, k.Send(placed(datatype.Of(data)), dest, tag, mode))
-		}
-	}
 	if !knownPlain((*T)(nil)) {
 		if err := checkElement[T](); err != nil {
 			return c.wrap(call, err)
 		}
 	}
-	return c.wrap(call, c.core().Send(placed(datatype.Of(data)), dest, tag, mode))
+	thread := c.enter(call)
+	err := c.typed().Send(placed(datatype.Of(data)), elements[T](), dest, tag, mode)
+	thread.Leave()
+	return c.wrap(call, err)
 }
 
 // Isend starts a [Send]. The request owns data until it completes.
@@ -58,35 +54,28 @@ func Issend[T any](c *Comm, data []T, dest, tag int) (Request, error) {
 }
 
 func isend[T any](c *Comm, call string, data []T, dest, tag int, mode core.Mode) (Request, error) {
-	if c.observed() {
-		defer c.enter(call).Leave()
-		if k := checked[T](c); k != nil {
-			ref, err := k.Isend(placed(datatype.Of(data)), dest, tag, mode)
-			return Request{ref, c, sizeOf[T]()}, c.wrap(call, err)
-		}
-	}
 	if err := checkElement[T](); err != nil {
 		return Request{}, c.wrap(call, err)
 	}
-	ref, err := c.core().Isend(placed(datatype.Of(data)), dest, tag, mode)
+	thread := c.enter(call)
+	ref, err := c.typed().Isend(placed(datatype.Of(data)), elements[T](), dest, tag, mode)
+	thread.Leave()
 	return Request{ref, c, sizeOf[T]()}, c.wrap(call, err)
 }
 
 // Sendrecv sends out to dest while it receives in from source, so it cannot deadlock against its
 // like. If out and in are the same slice, what arrives replaces what was sent.
 func Sendrecv[T any](c *Comm, out []T, dest, sendTag int, in []T, source, recvTag int) (Status, error) {
-	var k *check.Call
-	if c.observed() {
-		defer c.enter("Sendrecv").Leave()
-		k = checked[T](c)
-	}
 	if err := checkElement[T](); err != nil {
 		return Status{}, c.wrap("Sendrecv", err)
 	}
 	x := core.Exchange{Send: placed(datatype.Of(out)), Dest: dest, SendTag: sendTag, Recv: placed(datatype.Of(in)), Source: source, RecvTag: recvTag}
-	if x.Replace = x.Send == x.Recv; !x.Replace && datatype.Overlap(x.Send, x.Recv) && dest != ProcNull && source != ProcNull {
+	x.Replace = x.Send == x.Recv
+	if !x.Replace && datatype.Overlap(x.Send, x.Recv) && dest != ProcNull && source != ProcNull {
 		return Status{}, c.wrap("Sendrecv", errOverlap)
 	}
-	status, err := c.exchange(k, &x)
+	thread := c.enter("Sendrecv")
+	status, err := c.typed().Sendrecv(&x, elements[T]())
+	thread.Leave()
 	return c.outcome("Sendrecv", status, sizeOf[T](), err)
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/covey-mpi/covey/internal/base/exactgob"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/datatype"
-	"github.com/covey-mpi/covey/internal/tools/check"
 )
 
 // Incoming is a receive that makes its own room for the message. Wait for it as for any
@@ -40,7 +39,7 @@ func irecvNew[T any](c *Comm, call string, source, tag int) (*Incoming[[]T], err
 	}
 	var data []T
 	size := max(sizeOf[T](), 1)
-	ref, err := messenger[T](c).IrecvNew(source, tag, func(bytes int64) datatype.Buffer {
+	ref, err := c.typed().IrecvNew(elements[T](), source, tag, func(bytes int64) datatype.Buffer {
 		data = make([]T, (int(bytes)+size-1)/size)
 		return datatype.Of(data)
 	})
@@ -49,9 +48,7 @@ func irecvNew[T any](c *Comm, call string, source, tag int) (*Incoming[[]T], err
 	}
 	outcome := &core.Outcome{}
 	ref = c.core().Instance().Record(ref, outcome)
-	if checker := check.Of(c.core().Instance()); checker != nil {
-		checker.Note(ref)
-	}
+	c.core().Instance().TrackRequest(ref)
 	return &Incoming[[]T]{Request{ref, c, size}, func() ([]T, error) {
 		if _, err := c.outcome(call, outcome.Status, size, outcome.Err); err != nil {
 			return nil, err
@@ -100,7 +97,7 @@ func isendValue[T any](c *Comm, call string, value T, dest, tag int) (Request, e
 	if err != nil {
 		return Request{}, c.wrap(call, err)
 	}
-	ref, err := messenger[byte](c).Isend(datatype.Bytes(data), dest, tag, core.Standard)
+	ref, err := c.typed().Isend(datatype.Bytes(data), elements[byte](), dest, tag, core.Standard)
 	return Request{ref, c, 1}, c.wrap(call, err)
 }
 
@@ -142,7 +139,8 @@ func RecvValue[T any](ctx context.Context, c *Comm, source, tag int) (value T, s
 	if result.Cancelled {
 		return value, status, context.Cause(ctx)
 	}
-	if status, err = c.outcome("RecvValue", result, 1, err); err == nil {
+	status, err = c.outcome("RecvValue", result, 1, err)
+	if err == nil {
 		value, err = in.value()
 	}
 	return value, status, err

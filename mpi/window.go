@@ -62,24 +62,11 @@ func newWindow[T any](c *Comm, call string, config rma.Config) (w *Window[T], er
 	}
 	w = &Window[T]{comm: c, element: datatype.Basic(kind, config.Unit, 1), integer: kind == datatype.Signed || kind == datatype.Unsigned}
 	w.kernels = op.TableOf(w.element, noCNumbers{})
-	if w.inner, err = rma.NewWindow(c.core(), config); err != nil {
+	w.inner, err = rma.NewWindow(c.core(), config)
+	if err != nil {
 		return nil, c.wrap(call, err)
 	}
 	return w, nil
-}
-
-func kindOf(t reflect.Type) datatype.Kind {
-	switch k := t.Kind(); {
-	case k >= reflect.Int && k <= reflect.Int64:
-		return datatype.Signed
-	case k >= reflect.Uint && k <= reflect.Uintptr:
-		return datatype.Unsigned
-	case k == reflect.Float32 || k == reflect.Float64:
-		return datatype.Float
-	case k == reflect.Complex64 || k == reflect.Complex128:
-		return datatype.Complex
-	}
-	return datatype.Opaque
 }
 
 // noCNumbers says that there are no numbers but Go's.
@@ -113,26 +100,26 @@ func (w *Window[T]) Fence() error {
 
 // Lock waits until no other rank has a lock on the target, and begins an epoch of accesses to it.
 func (w *Window[T]) Lock(target int) error {
-	if w.comm.observed() {
-		defer w.comm.enter("Window.Lock").Leave()
-	}
-	return w.comm.wrap("Window.Lock", w.inner.Lock(target, true, false))
+	thread := w.comm.enter("Window.Lock")
+	err := w.inner.Lock(target, true, false)
+	thread.Leave()
+	return w.comm.wrap("Window.Lock", err)
 }
 
 // LockShared is [Window.Lock], but it excludes only those who call that.
 func (w *Window[T]) LockShared(target int) error {
-	if w.comm.observed() {
-		defer w.comm.enter("Window.LockShared").Leave()
-	}
-	return w.comm.wrap("Window.LockShared", w.inner.Lock(target, false, false))
+	thread := w.comm.enter("Window.LockShared")
+	err := w.inner.Lock(target, false, false)
+	thread.Leave()
+	return w.comm.wrap("Window.LockShared", err)
 }
 
 // Unlock finishes this rank's accesses to the target, and gives up either kind of lock.
 func (w *Window[T]) Unlock(target int) error {
-	if w.comm.observed() {
-		defer w.comm.enter("Window.Unlock").Leave()
-	}
-	return w.comm.wrap("Window.Unlock", w.inner.Unlock(target))
+	thread := w.comm.enter("Window.Unlock")
+	err := w.inner.Unlock(target)
+	thread.Leave()
+	return w.comm.wrap("Window.Unlock", err)
 }
 
 // LockAll takes a shared lock on every rank. It is not collective.
@@ -149,18 +136,18 @@ func (w *Window[T]) UnlockAll() error {
 
 // Flush finishes this rank's accesses to a target that it has locked, and keeps the lock.
 func (w *Window[T]) Flush(target int) error {
-	if w.comm.observed() {
-		defer w.comm.enter("Window.Flush").Leave()
-	}
-	return w.comm.wrap("Window.Flush", w.inner.Flush(target, false))
+	thread := w.comm.enter("Window.Flush")
+	err := w.inner.Flush(target, false)
+	thread.Leave()
+	return w.comm.wrap("Window.Flush", err)
 }
 
 // Sync orders this rank's use of [Window.Local] with its peers' accesses, within a lock's epoch.
 func (w *Window[T]) Sync() error {
-	if w.comm.observed() {
-		defer w.comm.enter("Window.Sync").Leave()
-	}
-	return w.comm.wrap("Window.Sync", w.inner.Sync())
+	thread := w.comm.enter("Window.Sync")
+	err := w.inner.Sync()
+	thread.Leave()
+	return w.comm.wrap("Window.Sync", err)
 }
 
 func (w *Window[T]) describe(o osc.Op, origin, result []T, target, at int) rma.Access {

@@ -42,20 +42,20 @@ func (w *Window[T]) checkUpdate(u Update) error {
 
 // Put starts to store data in the target's part, from the position at.
 func (w *Window[T]) Put(data []T, target, at int) error {
-	if w.comm.observed() {
-		defer w.comm.enter("Window.Put").Leave()
-	}
 	a := w.describe(osc.Put, data, nil, target, at)
-	return w.comm.wrap("Window.Put", w.inner.Access(&a))
+	thread := w.comm.enter("Window.Put")
+	err := w.inner.Access(&a)
+	thread.Leave()
+	return w.comm.wrap("Window.Put", err)
 }
 
 // Get starts to fill data from the target's part, from the position at.
 func (w *Window[T]) Get(data []T, target, at int) error {
-	if w.comm.observed() {
-		defer w.comm.enter("Window.Get").Leave()
-	}
 	a := w.describe(osc.Get, nil, data, target, at)
-	return w.comm.wrap("Window.Get", w.inner.Access(&a))
+	thread := w.comm.enter("Window.Get")
+	err := w.inner.Access(&a)
+	thread.Leave()
+	return w.comm.wrap("Window.Get", err)
 }
 
 // PutSubarray is [Window.Put] into a box of an array that starts at the position at, such as a face
@@ -71,7 +71,8 @@ func (w *Window[T]) GetSubarray(box []T, target, at int, shape, start, size []in
 
 func (w *Window[T]) accessBox(call string, a rma.Access, box []T, shape, start, size []int) (err error) {
 	defer w.comm.enter(call).Leave()
-	if a.Type, err = boxLayout(box, shape, start, size); err == nil {
+	a.Type, err = boxLayout(box, shape, start, size)
+	if err == nil {
 		a.Count = 1
 		err = w.inner.Access(&a)
 	}
@@ -81,42 +82,40 @@ func (w *Window[T]) accessBox(call string, a rma.Access, box []T, shape, start, 
 // Accumulate is [Window.Put], but it updates each element atomically with one of data. Unless
 // old is nil it is as long as data, and gets what the elements held.
 func (w *Window[T]) Accumulate(data, old []T, target, at int, u Update) error {
-	if w.comm.observed() {
-		defer w.comm.enter("Window.Accumulate").Leave()
-	}
 	err := w.checkUpdate(u)
 	if old != nil && len(old) != len(data) {
 		err = errs.New(errs.Count, "data has %d elements, but old has %d", len(data), len(old))
 	}
 	if err == nil && (u != UpdateNone || old != nil) {
 		a := w.describe(osc.Op(u), data, old, target, at)
+		thread := w.comm.enter("Window.Accumulate")
 		err = w.inner.Access(&a)
+		thread.Leave()
 	}
 	return w.comm.wrap("Window.Accumulate", err)
 }
 
 // Fetch updates one element atomically with a value, and returns what it held.
 func (w *Window[T]) Fetch(value T, target, at int, u Update) (old T, err error) {
-	if w.comm.observed() {
-		defer w.comm.enter("Window.Fetch").Leave()
-	}
+	thread := w.comm.enter("Window.Fetch")
 	if w.integer && u.known() {
 		if word, done := w.inner.Word(osc.Op(u), target, int64(at), sizeOf[T](), toWord(value), 0); done {
+			thread.Leave()
 			return fromWord[T](word), nil
 		}
 	}
-	if err = w.checkUpdate(u); err == nil {
+	err = w.checkUpdate(u)
+	if err == nil {
 		old, err = w.exchange(osc.Op(u), []T{value}, target, at)
 	}
+	thread.Leave()
 	return old, w.comm.wrap("Window.Fetch", err)
 }
 
 // CompareAndSwap atomically replaces one element with value if it equals expected, and returns
 // what it held. Elements must be integers.
 func (w *Window[T]) CompareAndSwap(expected, value T, target, at int) (old T, err error) {
-	if w.comm.observed() {
-		defer w.comm.enter("Window.CompareAndSwap").Leave()
-	}
+	thread := w.comm.enter("Window.CompareAndSwap")
 	if !w.integer {
 		err = errs.New(errs.Type, "elements of type %T are not integers", value)
 	} else if word, done := w.inner.Word(osc.CompareAndSwap, target, int64(at), sizeOf[T](), toWord(value), toWord(expected)); done {
@@ -124,6 +123,7 @@ func (w *Window[T]) CompareAndSwap(expected, value T, target, at int) (old T, er
 	} else {
 		old, err = w.exchange(osc.CompareAndSwap, []T{value, expected}, target, at)
 	}
+	thread.Leave()
 	return old, w.comm.wrap("Window.CompareAndSwap", err)
 }
 

@@ -43,8 +43,7 @@ func All() core.Components {
 		OSC:         []*osc.Component{pt2pt.Component, oscsm.Component},
 		Coll:        []*coll.Component{basic.Component, han.Component, collsm.Component, tuned.Component},
 		DPM:         dpm.Component,
-		Tools:       []*core.ToolComponent{monitoring.Component},
-		Audit:       check.Open,
+		Tools:       []*core.ToolComponent{check.Component, monitoring.Component},
 	}
 }
 

@@ -70,7 +70,7 @@ func (c *Comm) AgreeBytesLocked(mine []byte, own error, action string) ([][]byte
 	send := values[c.Rank()][:width]
 	copy(send, mine)
 	call := coll.Call{Shape: coll.Shape{Operation: coll.Allgather, Bytes: width}, Send: datatype.Bytes(send), Recv: datatype.Bytes(padded)}
-	if err := c.run(&call); err != nil {
+	if err := c.runLocked(&call); err != nil {
 		return nil, err
 	}
 	return values, nil
@@ -81,7 +81,7 @@ func (c *Comm) bcastBytesLocked(root int, data []byte, size int64) ([]byte, erro
 	if c.Rank() != root {
 		data = make([]byte, size)
 	}
-	if err := c.run(&coll.Call{Shape: coll.Shape{Operation: coll.Bcast, Root: root, Bytes: size}, Recv: datatype.Bytes(data)}); err != nil {
+	if err := c.runLocked(&coll.Call{Shape: coll.Shape{Operation: coll.Bcast, Root: root, Bytes: size}, Recv: datatype.Bytes(data)}); err != nil {
 		return nil, err
 	}
 	return data, nil
@@ -96,7 +96,7 @@ func Iagree(c *Comm, own error, action string) (request.Ref, error) {
 	}
 	defer c.unlock()
 	all, call := allgatherCall(c.whole(), contribute(struct{}{}, own))
-	r, err := c.whole().start(&call)
+	r, err := c.whole().startLocked(&call)
 	if err != nil {
 		return request.Ref{}, err
 	}

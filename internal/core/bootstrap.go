@@ -122,10 +122,10 @@ func (x *inbox) receiveNext() {
 	case x.receiving:
 	case len(x.posted) > 0 && x.from.Job == in.Proc().Job:
 		x.receiving = true
-		b.comm.irecvNew(source, 0, allocate).Then(x)
+		b.comm.IrecvNewLocked(source, 0, allocate).Then(x)
 	case len(x.posted) > 0:
 		x.receiving = true
-		in.whileAliveLocked(x.from, b.commWith(x.from).irecvNew(source, int(x.from.Job), allocate)).Then(x)
+		in.whileAliveLocked(x.from, b.commWith(x.from).IrecvNewLocked(source, int(x.from.Job), allocate)).Then(x)
 	case len(x.unexpected) == 0:
 		delete(b.inboxes, x.from)
 	}

@@ -1,8 +1,6 @@
 package core
 
 import (
-	"errors"
-
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/mca/coll"
@@ -15,20 +13,28 @@ import (
 // where its output goes. A call that is refused has done nothing, except that if only its sizes
 // disagree it counts as made, and the ranks that wait for this one fail too.
 func (c *Comm) Collective(call *coll.Call) error {
-	if err := c.admit(call, true); err != nil {
+	if err := c.complete(call); err != nil {
+		c.refuse(true, err)
 		return err
 	}
-	err := c.whole().run(call)
+	if err := c.lock(); err != nil {
+		return err
+	}
+	err := c.whole().runLocked(call)
 	c.unlock()
 	return err
 }
 
 // Icollective starts a [Comm.Collective].
 func (c *Comm) Icollective(call *coll.Call) (ref request.Ref, err error) {
-	if err := c.admit(call, false); err != nil {
+	if err := c.complete(call); err != nil {
+		c.refuse(false, err)
 		return ref, err
 	}
-	r, err := c.whole().start(call)
+	if err := c.lock(); err != nil {
+		return ref, err
+	}
+	r, err := c.whole().startLocked(call)
 	if err == nil {
 		ref = r.Ref()
 	}
@@ -36,18 +42,9 @@ func (c *Comm) Icollective(call *coll.Call) (ref request.Ref, err error) {
 	return ref, err
 }
 
-// admit completes a call, and returns with the lock held unless it fails.
-func (c *Comm) admit(call *coll.Call, blocking bool) error {
-	if err := c.complete(call); err != nil {
-		c.refuse(blocking, err)
-		return err
-	}
-	return c.lock()
-}
-
 // refuse keeps the other ranks from waiting for ever on a call whose sizes disagree on this one.
 func (c *Comm) refuse(blocking bool, err error) {
-	if _, ok := errors.AsType[*sizeError](err); !ok || c.lock() != nil {
+	if !isSizeError(err) || c.lock() != nil {
 		return
 	}
 	defer c.unlock()
@@ -56,8 +53,8 @@ func (c *Comm) refuse(blocking bool, err error) {
 
 var errBlocked = errs.New(errs.Comm, "another thread is in a collective call on the communicator; give each its own with a dup")
 
-// run needs the lock, an intracommunicator and a call whose shape is complete.
-func (c *Comm) run(call *coll.Call) error {
+// runLocked makes a blocking call, whose shape is complete, on an intracommunicator.
+func (c *Comm) runLocked(call *coll.Call) error {
 	if c.blocked {
 		return errBlocked
 	}
@@ -67,10 +64,11 @@ func (c *Comm) run(call *coll.Call) error {
 	if r == nil {
 		return err
 	}
-	return c.attend(r)
+	return c.awaitLocked(r)
 }
 
-func (c *Comm) attend(r *request.Request) error {
+// awaitLocked waits for r, and meanwhile refuses other blocking collective calls on c.
+func (c *Comm) awaitLocked(r *request.Request) error {
 	c.blocked = true
 	r.Await()
 	c.blocked = false
@@ -78,8 +76,8 @@ func (c *Comm) attend(r *request.Request) error {
 	return err
 }
 
-// start is run, but it does not wait. It holds c until the call completes.
-func (c *Comm) start(call *coll.Call) (*request.Request, error) {
+// startLocked is runLocked, but it does not wait. The call keeps c alive until it completes.
+func (c *Comm) startLocked(call *coll.Call) (*request.Request, error) {
 	return c.instance.colls.Start(&c.coll, call, false)
 }
 
@@ -115,7 +113,7 @@ func (p *PersistentCollective) Start() (request.Ref, error) {
 	return ref, nil
 }
 
-// collectiveOwner is an intracommunicator as the coll framework sees it, with the lock held.
+// collectiveOwner is an intracommunicator as the coll framework sees it. All its methods need the lock.
 type collectiveOwner Comm
 
 func (o *collectiveOwner) Hold()    { o.holds++ }
@@ -135,6 +133,6 @@ func (o *collectiveOwner) Participants() coll.Participants {
 	return ranks
 }
 
-// RunReductions takes the steps of nonblocking calls that wait for one of the program's threads to
-// call its own reduction. Waits do that too, but a program's calls may never have to wait.
+// RunReductions runs the program's own reduction functions that nonblocking calls are waiting for,
+// which only a thread of the program's may do. A wait does that too, but a program may never wait.
 func (in *Instance) RunReductions() { in.engine.RunCallbacks() }

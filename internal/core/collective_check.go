@@ -1,6 +1,7 @@
 package core
 
 import (
+	"errors"
 	"math/bits"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
@@ -43,7 +44,7 @@ func (c *Comm) BlockCounts(o coll.Operation, root int) (send, recv int, err erro
 }
 
 func (c *Comm) rootedCounts(o coll.Operation, root int) (send, recv int, err error) {
-	// The root has the central buffer, and each rank that names it has one of its own.
+	// Central is 1 on the root. Own is 1 on each rank that sends to the root or receives from it.
 	central, own := 0, 1
 	switch inter := c.Inter(); {
 	case inter && root == request.ProcNull:
@@ -69,7 +70,7 @@ func (c *Comm) rootedCounts(o coll.Operation, root int) (send, recv int, err err
 
 // complete checks a call, and works out the rest of its shape.
 func (c *Comm) complete(call *coll.Call) error {
-	// The calls whose every nanosecond counts, when plainly right, in few instructions.
+	// A fast path for a barrier, and for an allreduce with nothing wrong.
 	if o := call.Operation; c.union == nil && (o == coll.Barrier ||
 		o == coll.Allreduce && call.Send.Size() == call.Recv.Size() && !shares(call.Send, call.Recv)) {
 		call.Bytes = call.Send.Size()
@@ -112,15 +113,17 @@ func (c *Comm) completeRegular(call *coll.Call, sends, recvs int) error {
 		return err
 	}
 	in, err := blockSize(call.Recv, recvs, "receive")
-	if call.Bytes = max(out, in); err != nil || sends == 0 || recvs == 0 {
+	call.Bytes = max(out, in)
+	if err != nil || sends == 0 || recvs == 0 {
 		return err
 	}
 	// A rank that is not its own peer may send blocks of one size and receive another.
 	if o := call.Operation; o.Neighborly() || c.Inter() && !o.Reduces() {
 		call.Bytes, call.Excess = out, in-out
 	} else if out != in {
-		// The size that ranks other than a root have too is the likelier to be theirs.
-		if call.Bytes = out; sends > recvs {
+		// Of the two sizes, that of a single block is the likelier to be what the other ranks give.
+		call.Bytes = out
+		if sends > recvs {
 			call.Bytes = in
 		}
 		return mismatch(out, in)
@@ -148,6 +151,11 @@ func blockSize(buf datatype.Buffer, blocks int, name string) (int64, error) {
 type sizeError struct{ error }
 
 func (e *sizeError) Unwrap() error { return e.error }
+
+func isSizeError(err error) bool {
+	_, ok := errors.AsType[*sizeError](err)
+	return ok
+}
 
 func mismatch(out, in int64) error {
 	class := errs.Count
@@ -198,8 +206,8 @@ func (c *Comm) completeIrregular(call *coll.Call, sends, recvs int) error {
 // shares reports whether two buffers are known to have memory in common.
 func shares(a, b datatype.Buffer) bool { return datatype.Overlap(a, b) || a == b && a.Size() > 0 }
 
-// placeBlock checks that a block is either clear of another buffer or, in a call in place, the part of
-// it at an offset.
+// placeBlock checks that a block either shares no memory with another buffer, or is exactly the part
+// of it at an offset. In the second case it marks the call as in place.
 func (c *Comm) placeBlock(call *coll.Call, block, whole datatype.Buffer, offset int64) error {
 	inPlace := block.Size() > 0 && offset+block.Size() <= whole.Size() && block == whole.Slice(offset, block.Size())
 	switch {

@@ -195,9 +195,7 @@ func (c *Comm) release() {
 	if c.holds--; c.holds == 0 {
 		c.freed = true
 		c.instance.colls.Detach(&c.coll)
-		if auditor := c.instance.auditor; auditor != nil {
-			auditor.Freed(c)
-		} else {
+		if checker := c.instance.checker; checker == nil || !checker.CommFreedLocked(c) {
 			c.instance.pml.Detach(&c.p)
 		}
 		if c.union != nil {

@@ -33,9 +33,6 @@ func (c *Comm) newChildLocked(inter bool) (*Comm, contextPair) {
 		fresh.union = c.instance.newComm()
 		fresh.union.origin = fresh.origin
 	}
-	if auditor := c.instance.auditor; auditor != nil {
-		auditor.Made(fresh)
-	}
 	return fresh, contextPair{fresh.p.Context, fresh.whole().p.Context}
 }
 
@@ -108,10 +105,10 @@ func allgatherCall[T any](c *Comm, mine T) (all []T, call coll.Call) {
 // shareLocked runs that call over all ranks of c.
 func shareLocked[T any](c *Comm, mine T) ([]T, error) {
 	all, call := allgatherCall(c.whole(), mine)
-	if err := c.agree((*T)(nil)); err != nil { // a value would be allocated
+	if err := c.checkConstructorLocked((*T)(nil)); err != nil { // a value would be allocated
 		return all, err
 	}
-	return all, c.whole().run(&call)
+	return all, c.whole().runLocked(&call)
 }
 
 // copyRanksLocked gives a new communicator the ranks and the topology of its parent.
@@ -139,12 +136,12 @@ func (c *Comm) Idup() (*Comm, request.Ref, error) {
 	fresh, mine := c.newChildLocked(c.Inter())
 	fresh.copyRanksLocked(c)
 	pairs, call := allgatherCall(c.whole(), mine)
-	r, err := c.whole().start(&call)
+	r, err := c.whole().startLocked(&call)
 	if err != nil {
 		fresh.release()
 		return nil, request.Ref{}, err
 	}
-	return fresh, c.instance.joins.After(c.agreeing(r, "idup"), func(err error) error {
+	return fresh, c.instance.joins.After(c.checkIdupLocked(r), func(err error) error {
 		fresh.setContextsLocked(pairs)
 		return err
 	}).Ref(), nil

@@ -5,6 +5,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/coll"
 	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
@@ -86,6 +87,53 @@ func (c *Comm) PrivateDup() (*Comm, error) {
 
 // PML returns c as the messaging layer knows it.
 func (c *Comm) PML() *pml.Comm { return &c.p }
+
+// FreedLocked reports whether the program has freed c. Requests may still be using it.
+func (c *Comm) FreedLocked() bool { return c.disowned }
+
+// Whole returns the intracommunicator of all the ranks of c, in which its collectives run.
+func (c *Comm) Whole() *Comm { return c.whole() }
+
+// GroupOffsets returns the ranks in Whole at which the local and the remote group start.
+func (c *Comm) GroupOffsets() (local, remote int) {
+	if c.Inter() && c.localStart == 0 {
+		return 0, c.localSize
+	}
+	return c.localStart, 0
+}
+
+// CompleteCall works out the rest of a call's shape as [Comm.Collective] would. It reports whether
+// the call counts as made, which it does even if its sizes are wrong.
+func (c *Comm) CompleteCall(call *coll.Call) bool {
+	err := c.complete(call)
+	return err == nil || isSizeError(err)
+}
+
+// AwaitCollectiveLocked waits for the request that start returns, unless that is nil, as a part of a
+// blocking collective call on c. It lets go of the lock at times.
+func (c *Comm) AwaitCollectiveLocked(start func() *request.Request) error {
+	whole := c.whole()
+	if whole.blocked {
+		return errBlocked
+	}
+	r := start()
+	if r == nil {
+		return nil
+	}
+	return whole.awaitLocked(r)
+}
+
+// CheckBufferedLocked reports why a message of this size could never be sent in the mode Buffered.
+func (c *Comm) CheckBufferedLocked(size int64) error {
+	buffer := c.sendBuffer()
+	if !buffer.attached {
+		return errDetached
+	}
+	if size+bufferOverhead > buffer.limit {
+		return buffer.errFull(size + bufferOverhead)
+	}
+	return nil
+}
 
 // PostLocked starts a send that nobody waits for. It checks nothing, so the tag may be one that
 // programs cannot use.

@@ -39,8 +39,6 @@ type Components struct {
 	Accelerator []*accelerator.Component
 	Tools       []*ToolComponent
 	DPM         DPMComponent
-	// Audit opens the Auditor of a job that is checked.
-	Audit func(AuditEnv) Auditor
 }
 
 // Frameworks describes the components and all of their parameters.
@@ -83,12 +81,13 @@ type Config struct {
 
 // Instance is one rank. There are no globals: a process may hold several.
 type Instance struct {
-	engine *progress.Engine
-	pml    pml.Module     // needs the engine's lock, since the first contact with another job may replace it
-	calls  *observe.Calls // nil unless a tool watches them
-	colls  *coll.Runner
-	joins  request.Joins
-	pool   bytepool.Pool
+	engine  *progress.Engine
+	pml     pml.Module     // needs the engine's lock, since the first contact with another job may replace it
+	calls   *observe.Calls // nil unless a tool watches them
+	checker Checker        // nil unless a tool has one
+	colls   *coll.Runner
+	joins   request.Joins
+	pool    bytepool.Pool
 
 	buffer, automatic SendBuffer
 
@@ -96,7 +95,6 @@ type Instance struct {
 	externalWaits int  // calls in AwaitExternalLocked
 	stopped       bool // the rank has failed or closed
 
-	auditor     Auditor // nil unless the job is checked
 	caller      func() callsite.Site
 	pmi         pmi.Client
 	params      *param.Registry
@@ -187,7 +185,7 @@ func (in *Instance) open(config *Config) error {
 	in.world.owner, in.self.owner = OwnedByProgram, OwnedByProgram
 	in.bootstrap = bootstrap{in.newComm(), map[pmi.Proc]*inbox{}}
 	in.bootstrap.comm.copyRanksLocked(in.world)
-	return in.startAudit(components.Audit)
+	return nil
 }
 
 // meetJob passes the job's first fence, or in a session leaves that to the background.
@@ -221,7 +219,7 @@ func (in *Instance) verify() error {
 	if err := in.messaging().Verify(); err != nil {
 		return err
 	}
-	return in.verifyAudit(in.world.p.Peers.Proc((in.world.Rank() + 1) % in.world.Size()))
+	return in.verifyTools(in.world.p.Peers.Proc((in.world.Rank() + 1) % in.world.Size()))
 }
 
 func (in *Instance) connectAll() error {
@@ -265,7 +263,7 @@ func (in *Instance) Job() pmi.Job { return in.pmi.Job() }
 
 // Finalize ends the rank. It serves its peers until every one of them has called Finalize too.
 func (in *Instance) Finalize() error {
-	err := in.depart()
+	err := in.depart(nil)
 	in.Close()
 	if err != nil {
 		return err
@@ -274,13 +272,15 @@ func (in *Instance) Finalize() error {
 }
 
 // depart runs the rank's last fence, for either API, after which no peer needs the rank.
-func (in *Instance) depart() error {
-	in.Conclude()
+func (in *Instance) depart(leaked []callsite.Site) error {
+	if in.checker != nil {
+		in.checker.Conclude(leaked)
+	}
 	return cmp.Or(in.Leave(), in.Fence())
 }
 
 // suspend tells the job that the process may now exit.
-func (in *Instance) suspend() error { return cmp.Or(in.pmi.Finalize(), in.verdict()) }
+func (in *Instance) suspend() error { return cmp.Or(in.pmi.Finalize(), in.unreportedFindings()) }
 
 // Fence serves the rank's peers until each of them is in a Fence too, or is suspended.
 func (in *Instance) Fence() error {
@@ -298,8 +298,8 @@ func (in *Instance) Fence() error {
 	in.surveyor.fence = nil
 	in.surveyor.fences++
 	_, err := fence.Finish()
-	if in.auditor != nil && err == nil {
-		in.auditor.Settle()
+	if in.checker != nil && err == nil {
+		in.checker.FencedLocked()
 	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/covey-mpi/covey/internal/base/callsite"
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/data/group"
 	"github.com/covey-mpi/covey/internal/mca/btl"
@@ -21,8 +22,9 @@ type Lifecycle struct {
 	Start func(threads btl.ThreadLevel, session func(pmi.Client)) (*Instance, error)
 	// Started runs once, on a thread of the program's, before Rank first returns the rank.
 	Started func(*Instance)
-	// Departing runs before the rank's last fence.
-	Departing func()
+	// Departing runs before the rank's last fence. If the rank ReportsLeaks, it returns the calls
+	// that made the handles which the program has not freed.
+	Departing func() (leaked []callsite.Site)
 	// Guard goes round a Start that runs in the background.
 	Guard func(run func())
 
@@ -154,10 +156,7 @@ func (l *Lifecycle) Finalize() error {
 	return nil
 }
 
-func (l *Lifecycle) depart() error {
-	l.Departing()
-	return l.Rank().depart()
-}
+func (l *Lifecycle) depart() error { return l.Rank().depart(l.Departing()) }
 
 // Exit is for a process that has opened a session and is exiting with status 0.
 func (l *Lifecycle) Exit() error {

@@ -49,7 +49,7 @@ var (
 	}
 
 	params = []*param.Param{
-		addProcsCutoff, auditing, builtWithCUDA, ignoredChecks, InitialErrhandler, showParams, spinTime, deadlock.Action, yieldWhenIdle,
+		addProcsCutoff, builtWithCUDA, InitialErrhandler, showParams, spinTime, deadlock.Action, yieldWhenIdle,
 	}
 )
 

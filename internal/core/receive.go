@@ -132,7 +132,7 @@ func (c *Comm) IrecvNew(source, tag int, room func(size int64) datatype.Buffer) 
 	if source == request.ProcNull {
 		return c.instance.joins.Completed(fromNobody).Ref(), nil
 	}
-	return c.irecvNew(source, tag, room).Ref(), nil
+	return c.IrecvNewLocked(source, tag, room).Ref(), nil
 }
 
 // openReceive is a probe that takes a message, and then the receive of that message.
@@ -143,8 +143,8 @@ type openReceive struct {
 	room    func(size int64) datatype.Buffer
 }
 
-// irecvNew needs the lock.
-func (c *Comm) irecvNew(source, tag int, room func(size int64) datatype.Buffer) *request.Request {
+// IrecvNewLocked is IrecvNew with no checks, for the packages that are built on core.
+func (c *Comm) IrecvNewLocked(source, tag int, room func(size int64) datatype.Buffer) *request.Request {
 	o := &openReceive{room: room}
 	o.Init(c.instance.engine, o)
 	o.part = c.instance.pml.Iprobe(&c.p, source, tag, &o.message)

@@ -69,7 +69,7 @@ func (in *Instance) awaitStart(peer pmi.Proc) error {
 		case stage == pmi.Exited:
 			return errs.New(errs.ProcAborted, "%v of the job has exited without making this call", peer)
 		}
-		return in.verifyAudit(peer)
+		return in.verifyTools(peer)
 	})
 	in.early.started[peer] = err == nil
 	return err
@@ -85,7 +85,7 @@ func pollUntil(done func() bool) {
 // idle follows the end of the rank's last session. It returns once all that the rank has sent has
 // left, so that the process may end without a last Fence, as by _exit.
 func (in *Instance) idle() error {
-	if in.auditor != nil { // the check is complete only after that Fence
+	if in.checker != nil { // the check is complete only after that Fence
 		return nil
 	}
 	if err := in.drain(); err != nil {

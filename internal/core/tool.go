@@ -1,15 +1,27 @@
 package core
 
 import (
+	"cmp"
+	"fmt"
+
+	"github.com/covey-mpi/covey/internal/base/callsite"
 	"github.com/covey-mpi/covey/internal/base/observe"
 	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/coll"
 	"github.com/covey-mpi/covey/internal/mca/osc"
 	"github.com/covey-mpi/covey/internal/mca/pml"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
-// This file is the whole seam between a rank and the tools that watch it, such as mpirun's --check
-// and --trace. A tool is a package above core: it is listed in internal/components, core calls the
-// hooks of its Tool, and it calls back through the exported methods, extension.go's included.
+// This file states the whole seam between a rank and the tools that watch it, such as mpirun's
+// --check and --trace. A tool is a package above core, and is listed in internal/components. Core
+// calls the hooks of its Tool, and the tool calls core's exported methods, extension.go's included.
+//
+// An API does not know which tools are on. It does three things for all of them: it brackets each
+// call with Calls, it sends, receives and runs collectives through Typed, and it reports the
+// requests and handles that only it knows of through TrackRequest and Lifecycle.Departing.
 
 // ToolComponent is a tool that is linked in.
 type ToolComponent struct {
@@ -39,6 +51,84 @@ type Tool struct {
 	// CommCreatedLocked is told of every communicator, the library's own included. So far c has
 	// only its context: its ranks, its Owner and its Origin are set later.
 	CommCreatedLocked func(c *Comm)
+
+	// Checker takes over the program's messages and collective calls. At most one tool has one.
+	Checker Checker
+}
+
+// Checker looks for mistakes in the program. It may change the form of messages and add its own, so
+// every rank of a job must have one, or none.
+type Checker interface {
+	// VerifyPeer fails unless a process of the job that has started is checked in the same way.
+	VerifyPeer(peer pmi.Proc) error
+	// Call returns what takes the place of c in the call that this thread is in.
+	Call(c *Comm, types Types) CheckedCall
+	// ConstructorLocked starts to check that every rank of c is in a constructor of the same form.
+	// It returns the request to wait for, or nil.
+	ConstructorLocked(c *Comm, form string) *request.Request
+	// CommFreedLocked is told when nothing uses c any more. If it keeps the context, it must detach
+	// c from the messaging layer itself.
+	CommFreedLocked(c *Comm) (keepsContext bool)
+	// TrackRequest serves [Instance.TrackRequest].
+	TrackRequest(ref request.Ref)
+	// Conclude says that the program has made its last call, and has not freed the handles that were
+	// made at these sites. Communicators, windows and files are not among them. The last Fence follows.
+	Conclude(leaked []callsite.Site)
+	// FencedLocked follows each successful Fence. It may wait, and so let go of the lock.
+	FencedLocked()
+	// Unreported returns the findings that mpirun has not been sent. They are the rank's last error.
+	Unreported() error
+}
+
+// CheckedCall is a Checker's version of the methods of Typed. It gets an Exchange and a coll.Call by
+// value, since a pointer would make every caller allocate one.
+type CheckedCall interface {
+	Starter
+	Send(buf datatype.Buffer, dest, tag int, mode Mode) error
+	Recv(buf datatype.Buffer, source, tag int) (request.Status, error)
+	IrecvNew(source, tag int, room func(size int64) datatype.Buffer) (request.Ref, error)
+	Probe(source, tag int, wait bool, take *Message) (bool, request.Status, error)
+	Imrecv(m *Message, buf datatype.Buffer) (request.Ref, error)
+	Sendrecv(x Exchange) (request.Status, error)
+	Isendrecv(x Exchange) (request.Ref, error)
+	Collective(call coll.Call) error
+	Icollective(call coll.Call) (request.Ref, error)
+	CollectiveInit(call coll.Call) (start func() (request.Ref, error), err error)
+}
+
+// Starter starts sends and receives. It is a CheckedCall, or else the communicator itself.
+type Starter interface {
+	Isend(buf datatype.Buffer, dest, tag int, mode Mode) (request.Ref, error)
+	Irecv(buf datatype.Buffer, source, tag int) (request.Ref, error)
+}
+
+// Describer comes with an API's buffers, which are only bytes, and can say what their types are. It
+// is asked only if there is a Checker, and only during the call, on its thread. So it should cost
+// nothing to make. It may be nil in a call that has no buffer.
+type Describer interface {
+	// Describe is given the blocks of a collective call that has them, and otherwise nil.
+	Describe(blocks *coll.Blocks) Types
+}
+
+// Types is what only an API knows of a call.
+type Types struct {
+	Send, Recv Type
+	// Sends and Recvs take their place in a call where each block has a type of its own.
+	Sends, Recvs []Type
+	// Op names a reduction, such as "MPI_SUM". It is empty if this rank cannot tell it from others.
+	Op string
+}
+
+// The Op of a program's own function, in an API that knows whether it commutes.
+const (
+	CommutingOp = "its own operation, which commutes"
+	OrderedOp   = "its own operation, which does not commute"
+)
+
+// Type is a datatype of the program's. The zero Type matches any other.
+type Type struct {
+	Layout *datatype.Type
+	Name   string // may be empty
 }
 
 // openTools opens the tools that are on. If one fails, Close still closes those before it.
@@ -52,6 +142,7 @@ func (in *Instance) openTools(config *Config) error {
 			continue
 		}
 		in.tools = append(in.tools, t)
+		in.checker = cmp.Or(in.checker, t.Checker)
 		if t.Calls != nil {
 			if in.calls == nil {
 				in.calls = &observe.Calls{}
@@ -64,6 +155,60 @@ func (in *Instance) openTools(config *Config) error {
 
 // Calls returns where an API reports the program's calls, or nil if no tool watches them.
 func (in *Instance) Calls() *observe.Calls { return in.calls }
+
+// Enter is that of the rank's Calls, if it has them and c is not nil. It is just small enough that
+// both it and the Go API's wrapper are inlined.
+func (c *Comm) Enter(call string) (t *observe.Thread) {
+	if c != nil && c.instance.calls != nil {
+		t = c.instance.calls.Enter(call)
+	}
+	return
+}
+
+// TrackRequest says that the program must complete or free a request, which this thread has just
+// started other than through Typed.
+func (in *Instance) TrackRequest(ref request.Ref) {
+	if in.checker != nil {
+		in.checker.TrackRequest(ref)
+	}
+}
+
+// ReportsLeaks reports whether an API should remember which call made each of its handles.
+func (in *Instance) ReportsLeaks() bool { return in.checker != nil }
+
+func (in *Instance) verifyTools(peer pmi.Proc) error {
+	if in.checker == nil {
+		return nil
+	}
+	return in.checker.VerifyPeer(peer)
+}
+
+func (in *Instance) unreportedFindings() error {
+	if in.checker == nil {
+		return nil
+	}
+	return in.checker.Unreported()
+}
+
+// checkConstructorLocked waits until every rank of c is known to be in the same kind of constructor.
+// The type of the value that a constructor shares tells it from the others.
+func (c *Comm) checkConstructorLocked(shared any) error {
+	checker := c.instance.checker
+	if checker == nil {
+		return nil
+	}
+	return c.AwaitCollectiveLocked(func() *request.Request { return checker.ConstructorLocked(c, fmt.Sprintf("%T", shared)) })
+}
+
+// checkIdupLocked takes over the request of an Idup, and returns one that also waits for that check.
+func (c *Comm) checkIdupLocked(r *request.Request) *request.Request {
+	if checker := c.instance.checker; checker != nil {
+		if checked := checker.ConstructorLocked(c, "idup"); checked != nil {
+			return c.instance.joins.Both(r, checked)
+		}
+	}
+	return r
+}
 
 // firstCall names the start of a rank to its observers.
 func (c *Config) firstCall() string {

@@ -151,7 +151,7 @@ func (r *Rank) Start() (err error) {
 func (r *Rank) Parent() *core.Comm {
 	r.in.Engine().Lock()
 	defer r.in.Engine().Unlock()
-	if r.parent == nil || r.parent.Backstage().Disowned() {
+	if r.parent == nil || r.parent.FreedLocked() {
 		return nil
 	}
 	return r.parent

@@ -10,6 +10,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/launch/mapping"
 	"github.com/covey-mpi/covey/internal/rte/hwtopo"
+	"github.com/covey-mpi/covey/internal/tools/check/finding"
 )
 
 // flag is a row of the table from which the parser, the help, the manual page and completion work.
@@ -132,7 +133,7 @@ var jobFlags = []flag{
 	checked("--initial-errhandler NAME", "start with mpi_errors_are_fatal, mpi_errors_abort or mpi_errors_return",
 		func(o *options, v string) error { return o.setParam("mpi_initial_errhandler", v) }),
 	newFlag("--check", "look for mistakes in the program's use of MPI, and fail if there are any",
-		func(o *options, _ []string) error { return o.setParam("mpi_check", "1") }),
+		func(o *options, _ []string) error { return o.setParam(finding.Enabled.Name, "1") }),
 	outputFile("--trace FILE", "write a timeline of all ranks' calls and messages, which Perfetto opens", func(o *options) *string { return &o.trace }),
 	outputFile("--report FILE", "write a web page of where the time went and who sent to whom", func(o *options) *string { return &o.report }),
 	text("--prefix DIR", "where Covey is installed on the other hosts", func(o *options, v string) { o.prefix = v }),

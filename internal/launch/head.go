@@ -49,7 +49,7 @@ type head struct {
 	late     *daemon.Failure // the first of a rank that had finalized, which does not end it
 	deadlock *daemon.Failure // set while interrupted ranks have time to report their own errors
 
-	findings finding.Ledger
+	findings finding.Set
 }
 
 func (h *head) run() (status int, err error) {
@@ -97,7 +97,7 @@ func (h *head) receive(m daemon.Message) {
 		h.printer.pieces <- m
 	case daemon.Report:
 		if body.Topic == finding.Topic {
-			h.noteFinding(body.Text)
+			h.failOn(h.findings.Receive(body.Text))
 		}
 	case daemon.Answer:
 		h.surveyor.Load().answered(body)

@@ -15,6 +15,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/version"
 	"github.com/covey-mpi/covey/internal/launch/daemon"
 	"github.com/covey-mpi/covey/internal/launch/mapping"
+	"github.com/covey-mpi/covey/internal/tools/check/finding"
 	"github.com/covey-mpi/covey/internal/tools/deadlock"
 )
 
@@ -54,7 +55,7 @@ func run(args []string, config Config) (status int, err error) {
 		return 1, err
 	}
 	if !o.dryRun {
-		return h.withFindings(h.writeProfile(h.run()))
+		return h.findings.Amend(h.writeProfile(h.run()))
 	}
 	if err := h.mapOnly(); err != nil {
 		return 1, err
@@ -68,7 +69,7 @@ func (h *head) prepare(config Config) error {
 		return err
 	}
 	h.env, h.spawner.covey, h.onDeadlock = env, config.Executable, params.Int(deadlock.Action)
-	h.checking = params.Bool(&param.Param{Name: "mpi_check"})
+	h.checking = params.Bool(finding.Enabled)
 	// Load has checked these two.
 	if !h.mapped {
 		_ = h.policy.MapBy(params.Text(mapBy))

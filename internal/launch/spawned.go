@@ -133,7 +133,7 @@ func (h *head) runSpawned(control *bufio.Reader) ports.Result {
 			h.orphaned <- struct{}{}
 		}
 	}()
-	status, err := h.withFindings(h.run())
+	status, err := h.findings.Amend(h.run())
 	result := ports.Result{Status: status, Started: h.joined != nil, Reason: "the new job failed"}
 	if err != nil {
 		result.Reason = err.Error()

@@ -2,7 +2,7 @@
 
 package observe
 
-type handover struct{}
+type raceSync struct{}
 
-func (*handover) take() {}
-func (*handover) give() {}
+func (*raceSync) acquire() {}
+func (*raceSync) release() {}

@@ -1,5 +1,5 @@
-// Package observe is where tools see a program's calls. Each API brackets a call with Enter and
-// Leave, but only on a rank that has an observer. It is part of the base and imports only the base.
+// Package observe tells tools when each of a program's calls begins and ends, and on which thread.
+// Each API brackets its calls with Enter and Leave. The package imports only the base.
 package observe
 
 import (
@@ -17,15 +17,15 @@ type Observer interface {
 	Leave(t *Thread)
 }
 
-// Thread is a thread or a goroutine that calls MPI. One that starts after another has ended may
-// carry on as that one.
+// Thread is a thread or a goroutine that calls MPI. A goroutine that starts after another has ended
+// may get the same Thread, since the runtime reuses its identity.
 type Thread struct {
 	// Index counts a rank's threads from 0, in the order of their first calls.
 	Index int
 	// Call is the function that the thread is in, as its API spells it: MPI_Send, or Send.
 	Call string
 
-	handover
+	raceSync
 	id    uintptr
 	calls *Calls
 }
@@ -42,15 +42,16 @@ func Title(call string) string {
 type Calls struct {
 	Observers []Observer // fixed before the first call
 
-	recent  [64]atomic.Pointer[Thread] // by a hash of the id
-	mu      sync.Mutex
+	recent  [64]atomic.Pointer[Thread] // a cache of threads, by a hash of the id
+	mu      sync.Mutex                 // guards threads
 	threads map[uintptr]*Thread
 }
 
-// Enter begins a call. The result may be nil, and the caller Leaves it all the same.
+// Enter begins a call. The result is nil within another call, and the caller Leaves it all the same.
 func (c *Calls) Enter(call string) *Thread {
 	t := c.thread(true)
-	if t.take(); t.Call != "" {
+	t.acquire()
+	if t.Call != "" {
 		return nil
 	}
 	t.Call = call
@@ -62,14 +63,17 @@ func (c *Calls) Enter(call string) *Thread {
 
 // Leave ends the call that Enter began.
 func (t *Thread) Leave() {
-	if t == nil {
-		return
+	if t != nil {
+		t.leave() // apart, so that the test is inlined
 	}
+}
+
+func (t *Thread) leave() {
 	for _, o := range t.calls.Observers {
 		o.Leave(t)
 	}
 	t.Call = ""
-	t.give()
+	t.release()
 }
 
 // Current returns the calling thread, or nil if it is in no call, as the one that makes progress
@@ -79,7 +83,8 @@ func (c *Calls) Current() *Thread {
 	if t == nil {
 		return nil
 	}
-	if t.take(); t.Call == "" {
+	t.acquire()
+	if t.Call == "" {
 		return nil
 	}
 	return t

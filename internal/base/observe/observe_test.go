@@ -7,13 +7,13 @@ import (
 	"testing"
 )
 
-type diary struct{ lines []string }
+type eventLog struct{ lines []string }
 
-func (d *diary) Enter(t *Thread) { d.lines = append(d.lines, fmt.Sprint("enter ", t.Index, t.Call)) }
-func (d *diary) Leave(t *Thread) { d.lines = append(d.lines, fmt.Sprint("leave ", t.Index, t.Call)) }
+func (d *eventLog) Enter(t *Thread) { d.lines = append(d.lines, fmt.Sprint("enter ", t.Index, t.Call)) }
+func (d *eventLog) Leave(t *Thread) { d.lines = append(d.lines, fmt.Sprint("leave ", t.Index, t.Call)) }
 
 func TestInnerCallIsPartOfTheOuter(t *testing.T) {
-	d := &diary{}
+	d := &eventLog{}
 	calls := &Calls{Observers: []Observer{d}}
 	outer := calls.Enter("RecvNew")
 	calls.Enter("Mprobe").Leave()

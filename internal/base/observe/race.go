@@ -4,9 +4,9 @@ package observe
 
 import "sync/atomic"
 
-// handover shows the race detector that a goroutine which carries on as a Thread starts after the
-// last one has ended. Only the runtime orders them, out of the detector's sight.
-type handover struct{ left atomic.Bool }
+// raceSync shows the race detector that a goroutine which reuses a Thread starts after the
+// previous one has ended. Only the runtime orders them, out of the detector's sight.
+type raceSync struct{ left atomic.Bool }
 
-func (h *handover) take() { h.left.Load() }
-func (h *handover) give() { h.left.Store(true) }
+func (h *raceSync) acquire() { h.left.Load() }
+func (h *raceSync) release() { h.left.Store(true) }

@@ -1,28 +1,53 @@
-// Package check finds mistakes in a program's use of MPI, for mpirun --check. It stands between the
-// APIs and the core, and imports core and below.
+// Package check finds mistakes in a program's use of MPI, for mpirun --check. It is the rank's
+// core.Checker, so every send, receive and collective call of the program's passes through it.
 //
-// An API describes a call's datatypes in a [Call], whose methods take the place of the
-// communicator's. A message then travels as a copy behind a label, which lets its receiver compare
-// types (message.go). The ranks of a collective call send cards to one of them, who compares those
-// (collective.go, compare.go). Every request owns its buffers until the program learns that it has
-// completed (operation.go).
+//   - A message travels as a copy behind a header, which lets its receiver compare types (send.go,
+//     receive.go, signature.go).
+//   - Each rank of a collective call sends a summary of its arguments to one rank, the coordinator,
+//     which compares them (collective.go, coordinator.go, compare.go).
+//   - A request owns its buffers until the program learns that it has completed (operation.go).
+//   - What the program has left behind is reported after its last call (leftovers.go).
+//
+// Package finding carries the results to mpirun. This package imports core and below.
 package check
 
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/covey-mpi/covey/internal/base/bytepool"
 	"github.com/covey-mpi/covey/internal/base/callsite"
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 	"github.com/covey-mpi/covey/internal/tools/check/finding"
 )
 
-// problem is a kind of finding. Its check is one of core.Checks.
+// Component checks a rank if the parameter mpi_check is set.
+var Component = &core.ToolComponent{Params: []*param.Param{finding.Enabled, ignoredChecks}, Open: open}
+
+// checks names the kinds of mistake.
+var checks = []string{"collective", "type", "buffering", "buffer", "request", "message", "handle"}
+
+var ignoredChecks = &param.Param{
+	Name: "mpi_check_ignore", Type: param.String, Level: param.UserDetail, Scope: param.AllEqual,
+	Help: "Mistakes that mpi_check passes over: a list of " + strings.Join(checks, ", ") + ".",
+	Check: func(text string) error {
+		for _, word := range param.List(strings.ToLower(text)) {
+			if !slices.Contains(checks, word) {
+				return fmt.Errorf("%q is not one of %s", word, strings.Join(checks, ", "))
+			}
+		}
+		return nil
+	},
+}
+
+// problem is the headline of a finding, and the one of the checks that looks for it.
 type problem struct{ check, text string }
 
 var (
@@ -39,127 +64,117 @@ var (
 	handleLeft     = problem{"handle", "A handle was never freed"}
 )
 
-// Rank checks one rank. The engine's lock guards it.
-type Rank struct {
-	core.AuditEnv
-	joins    request.Joins
-	ledger   finding.Ledger
-	reporter pmi.Mpirun // nil unless mpirun started the rank
+// Checker checks one rank.
+type Checker struct {
+	instance *core.Instance
+	engine   *progress.Engine
+	ignored  []string // of checks
 
+	// The engine's lock guards the rest.
+	joins    request.Joins
+	findings finding.Set
+	mpirun   pmi.Mpirun // nil unless mpirun started the rank and has been sent every finding
 	aborting bool
 	pool     bytepool.Pool // of the copies of messages
 
-	comms   map[*core.Comm]*comm
-	nets    []*net // on the communicators that were freed last
-	claimed map[*core.Message]claim
+	comms  map[*core.Comm]bool // those that are not freed, and whether each has a sink
+	sinks  []*sink             // on the communicators that were freed last, oldest first
+	probed map[*core.Message]probedMessage
 
 	operations    map[*operation]bool // those that own their buffers
 	spare         []*operation        // for reuse, since the C API keeps a handle for each request that it has seen
-	noted         notes
-	reads, writes spans
+	tracked       trackedRequests
+	reads, writes intervals // the memory that operations own
 
-	moving    int              // the sends that have not completed, and the messages on their way into nets
-	quiet     *request.Request // waits for there to be none
-	concluded bool
+	undelivered  int              // the sends that have not completed, and the messages on their way into sinks
+	allDelivered *request.Request // completes when that count reaches 0; nil unless a caller waits for it
+	concluded    bool             // the program has made its last call
 }
 
-// comm is what the check knows of a communicator.
-type comm struct {
-	made   callsite.Site // zero for a predefined one
-	netted bool
-}
+// settingsKey is where a rank that is checked publishes its settings.
+const settingsKey = "check"
 
-// Open returns the auditor of a rank that has its predefined communicators.
-func Open(env core.AuditEnv) core.Auditor {
-	r := &Rank{
-		AuditEnv: env, joins: request.Joins{Engine: env.Engine},
-		comms:   map[*core.Comm]*comm{env.Instance.World(): {}, env.Instance.Self(): {}},
-		claimed: map[*core.Message]claim{}, operations: map[*operation]bool{},
-		noted: notes{sites: map[request.Ref]callsite.Site{}},
+func open(in *core.Instance, _ *core.Config) (*core.Tool, error) {
+	if !in.Params().Bool(finding.Enabled) {
+		return nil, nil
 	}
-	r.reporter, _ = env.PMI.(pmi.Mpirun)
-	return r
+	k := &Checker{
+		instance: in, engine: in.Engine(), joins: request.Joins{Engine: in.Engine()},
+		ignored: param.List(strings.ToLower(in.Params().Text(ignoredChecks))),
+		comms:   map[*core.Comm]bool{}, probed: map[*core.Message]probedMessage{}, operations: map[*operation]bool{},
+		tracked: trackedRequests{sites: map[request.Ref]callsite.Site{}},
+	}
+	k.mpirun, _ = in.Launcher().(pmi.Mpirun)
+	tool := &core.Tool{Checker: k, CommCreatedLocked: func(c *core.Comm) { k.comms[c] = false }}
+	return tool, in.Launcher().Put(settingsKey, k.settings())
 }
 
-// Of returns the check of a rank, or nil if there is none.
-func Of(in *core.Instance) *Rank {
-	r, _ := in.Auditor().(*Rank)
-	return r
+func (k *Checker) settings() string { return "on " + k.instance.Params().Text(ignoredChecks) }
+
+// VerifyPeer implements core.Checker.
+func (k *Checker) VerifyPeer(peer pmi.Proc) error {
+	settings, err := k.instance.Launcher().Get(peer, settingsKey)
+	if err == nil && settings != k.settings() {
+		err = fmt.Errorf("%v has other values of %s and %s, which all ranks must share", peer, finding.Enabled.Name, ignoredChecks.Name)
+	}
+	return err
 }
 
-func (r *Rank) ignores(check string) bool { return slices.Contains(r.Ignored, check) }
+func (k *Checker) ignores(check string) bool { return slices.Contains(k.ignored, check) }
 
-func (r *Rank) rank() int { return int(r.Instance.Proc().Rank) }
-
-// did describes this rank's part in a finding.
-func (r *Rank) did(s callsite.Site, what string) finding.Party {
-	return finding.Party{Ranks: []int{r.rank()}, Site: s.String(), Did: what}
+// party describes this rank's part in a finding.
+func (k *Checker) party(s callsite.Site, did string) finding.Party {
+	return finding.Party{Ranks: []int{int(k.instance.Proc().Rank)}, Site: s.String(), Did: did}
 }
 
-func (r *Rank) report(p problem, parties ...finding.Party) {
+func (k *Checker) reportLocked(p problem, parties ...finding.Party) {
+	if k.ignores(p.check) {
+		return
+	}
 	f := finding.Finding{Problem: p.text, Parties: parties}
-	if r.ignores(p.check) || !r.ledger.Add(f) || r.reporter == nil {
+	isNew := k.findings.Add(f)
+	if !isNew || k.mpirun == nil {
 		return
 	}
 	text, err := json.Marshal(f)
-	if err != nil || r.reporter.Report(finding.Topic, string(text)) != nil {
-		r.reporter = nil // the verdict has it
+	if err != nil || k.mpirun.Report(finding.Topic, string(text)) != nil {
+		k.mpirun = nil // so that Unreported returns it
 	}
 }
 
-// Verdict implements core.Auditor.
-func (r *Rank) Verdict() error {
-	if r.reporter != nil || r.ledger.Empty() {
+// Unreported implements core.Checker.
+func (k *Checker) Unreported() error {
+	k.engine.Lock()
+	defer k.engine.Unlock()
+	if k.mpirun != nil || k.findings.Empty() {
 		return nil
 	}
-	return errors.New(r.ledger.String())
+	return errors.New(k.findings.String())
 }
 
-// Made implements core.Auditor.
-func (r *Rank) Made(c *core.Comm) { r.comms[c] = &comm{made: r.Instance.Caller()} }
-
-// covers reports whether calls on c are checked. All its ranks give the same answer: another job
-// may run without the check.
-func (r *Rank) covers(c *core.Comm) bool {
-	m := r.comms[c]
-	return m != nil && c.OwnerLocked() == core.OwnedByProgram && c.RemoteSize() > 0 && !c.Backstage().Spans()
+// coversLocked reports whether calls on c are checked. All its ranks must give the same answer, so
+// one that spans jobs is not: the other job may run without the check.
+func (k *Checker) coversLocked(c *core.Comm) bool {
+	_, live := k.comms[c]
+	return live && c.OwnerLocked() == core.OwnedByProgram && c.RemoteSize() > 0 && !c.PML().Spans
 }
 
-// Call is a call of the program's on a communicator. Its methods are those of core.Comm, checked.
-type Call struct {
-	Types
-	rank *Rank
-	comm *core.Comm
-	site callsite.Site
+// checkedCall is one call of the program's on a communicator.
+type checkedCall struct {
+	checker *Checker
+	comm    *core.Comm
+	types   core.Types
+	site    callsite.Site
 }
 
-// Types is what only an API knows of a call.
-type Types struct {
-	Out, In Type
-	// Outs and Ins take their place in a call where each block has its own.
-	Outs, Ins []Type
-	// Op names a reduction. It is empty if this rank cannot tell it from others.
-	Op string
+// Call implements core.Checker.
+func (k *Checker) Call(c *core.Comm, types core.Types) core.CheckedCall {
+	return &checkedCall{k, c, types, k.instance.Caller()}
 }
 
-// Messenger is what a Call and a core.Comm have in common.
-type Messenger interface {
-	Send(buf datatype.Buffer, dest, tag int, mode core.Mode) error
-	Isend(buf datatype.Buffer, dest, tag int, mode core.Mode) (request.Ref, error)
-	Recv(buf datatype.Buffer, source, tag int) (request.Status, error)
-	Irecv(buf datatype.Buffer, source, tag int) (request.Ref, error)
-	IrecvNew(source, tag int, room func(size int64) datatype.Buffer) (request.Ref, error)
-	Probe(source, tag int, wait bool, take *core.Message) (bool, request.Status, error)
-}
-
-// Call describes the call that this thread is in. A persistent request may keep the result.
-func (r *Rank) Call(c *core.Comm, types Types) *Call {
-	return &Call{types, r, c, r.Instance.Caller()}
-}
-
-// exempt reports whether a call with this peer goes straight to the core.
-func (c *Call) exempt(peer int) bool {
-	c.rank.Engine.Lock()
-	defer c.rank.Engine.Unlock()
-	return peer == request.ProcNull || !c.rank.covers(c.comm)
+// exempt reports whether the call goes straight to the communicator, unchecked.
+func (c *checkedCall) exempt() bool {
+	c.checker.engine.Lock()
+	defer c.checker.engine.Unlock()
+	return !c.checker.coversLocked(c.comm)
 }

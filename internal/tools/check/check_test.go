@@ -42,7 +42,7 @@ func TestNonblockingCollectivesDoNotWait(t *testing.T) {
 }
 
 // The rank that compares may be away from MPI while the others wait for it.
-func TestCollectivesCompleteWhileTheirJudgeComputes(t *testing.T) {
+func TestCollectivesCompleteWhileTheirCoordinatorComputes(t *testing.T) {
 	done := make(chan struct{})
 	mpitest.Run(t, 2, func(w *mpi.Comm) error {
 		r, err := w.Ibarrier()

@@ -10,69 +10,69 @@ import (
 	"github.com/covey-mpi/covey/internal/mca/coll"
 )
 
-// card is one rank's account of a collective call. Its ranks are those of the whole communicator.
-type card struct {
+// summary describes one rank's arguments to a collective call. The ranks that it names are those of
+// the whole communicator, which for an intercommunicator has both groups.
+type summary struct {
 	Site string
 	Form string // the operation, and whether it blocks
 	Root int    `json:",omitempty"` // negative if the rank takes no part
 	Op   string `json:",omitempty"`
-	// Side tells the groups of an intercommunicator apart. Within one, ranks have the same Cut of a
-	// result into blocks.
+	// Side tells the groups of an intercommunicator apart. Cut is a hash of the counts of a
+	// ReduceScatter, which must be equal within a group.
 	Side int    `json:",omitempty"`
 	Cut  uint64 `json:",omitempty"`
 	// Alike holds the blocks of a call in which all blocks of all ranks are alike. Other calls have edges.
 	Alike         []block `json:",omitempty"`
 	Sends, Recvs  []edge  `json:",omitempty"`
-	AcceptsShorts bool    `json:",omitempty"` // the call works with a block that is shorter than its room
+	AcceptsShorts bool    `json:",omitempty"` // the call works with a block that is shorter than its buffer
 }
 
-// block is data, and what its rank does with it.
+// block is the signature of some data, and what its rank does with it, such as "sends".
 type block struct {
-	data
+	signature
 	Verb string
 }
 
-// edge is a block for one peer. Slot tells apart several between two neighbours.
+// edge is a block to or from one peer. Index tells apart several between the same two neighbours.
 type edge struct {
-	data
-	Peer, Slot int
+	signature
+	Peer, Index int
 }
 
-// Collective is that of core.Comm. It starts only once the ranks are known to agree.
-func (c *Call) Collective(call coll.Call) error {
+// Collective implements core.CheckedCall. The call starts only once the coordinator has compared its summaries.
+func (c *checkedCall) Collective(call coll.Call) error {
 	mine, u := c.describe(call, "blocking")
 	if mine == nil {
 		return c.comm.Collective(&call)
 	}
-	r := c.rank
-	r.Engine.Lock()
-	(&operation{use: u, rank: r, site: c.site, unguarded: true}).claim()
-	err := c.comm.Backstage().Attend(func() *request.Request { return r.agree(c.comm, mine) })
-	r.Engine.Unlock()
+	k := c.checker
+	k.engine.Lock()
+	(&operation{use: u, checker: k, site: c.site, unguarded: true}).acquire()
+	err := c.comm.AwaitCollectiveLocked(func() *request.Request { return k.submitLocked(c.comm, mine) })
+	k.engine.Unlock()
 	if err != nil {
 		return err
 	}
 	return c.comm.Collective(&call)
 }
 
-// Icollective is that of core.Comm. The comparison runs beside the call.
-func (c *Call) Icollective(call coll.Call) (request.Ref, error) {
+// Icollective implements core.CheckedCall. The comparison runs beside the call.
+func (c *checkedCall) Icollective(call coll.Call) (request.Ref, error) {
 	mine, u := c.describe(call, "nonblocking")
 	if mine == nil {
 		return c.comm.Icollective(&call)
 	}
-	agreement := c.agree(mine)
+	compared := c.submit(mine)
 	ref, err := c.comm.Icollective(&call)
-	return c.join(ref, err, agreement, u)
+	return c.join(ref, err, compared, u)
 }
 
-// CollectiveInit is that of core.Comm, but it returns the function that starts the call. The first
-// start waits for the comparison too.
-func (c *Call) CollectiveInit(call coll.Call) (start func() (request.Ref, error), err error) {
+// CollectiveInit implements core.CheckedCall. The first start waits for the comparison too.
+func (c *checkedCall) CollectiveInit(call coll.Call) (start func() (request.Ref, error), err error) {
 	mine, u := c.describe(call, "persistent")
-	var agreement *request.Request
+	var compared *request.Request
 	if mine != nil {
-		agreement = c.agree(mine)
+		compared = c.submit(mine)
 	}
 	p, err := c.comm.CollectiveInit(&call)
 	if err != nil {
@@ -80,55 +80,57 @@ func (c *Call) CollectiveInit(call coll.Call) (start func() (request.Ref, error)
 	}
 	return func() (request.Ref, error) {
 		ref, err := p.Start()
-		first := agreement
-		agreement = nil
+		first := compared
+		compared = nil
 		return c.join(ref, err, first, u)
 	}, nil
 }
 
-func (c *Call) agree(mine *card) *request.Request {
-	c.rank.Engine.Lock()
-	defer c.rank.Engine.Unlock()
-	return c.rank.agree(c.comm, mine)
+func (c *checkedCall) submit(mine *summary) *request.Request {
+	c.checker.engine.Lock()
+	defer c.checker.engine.Unlock()
+	return c.checker.submitLocked(c.comm, mine)
 }
 
-// join makes one operation of a call that has started and its agreement, which may be nil.
-func (c *Call) join(ref request.Ref, err error, agreement *request.Request, u use) (request.Ref, error) {
+// join makes one operation of a call that has started and of the wait for its comparison, which may be nil.
+func (c *checkedCall) join(ref request.Ref, err error, compared *request.Request, u use) (request.Ref, error) {
 	if err != nil {
 		return ref, err
 	}
-	if agreement != nil {
-		c.rank.Engine.Lock()
-		ref = c.rank.joins.Both(ref.Request, agreement).Ref()
-		c.rank.Engine.Unlock()
+	if compared != nil {
+		c.checker.engine.Lock()
+		ref = c.checker.joins.Both(ref.Request, compared).Ref()
+		c.checker.engine.Unlock()
 	}
 	return c.own(ref, u, false, nil), nil
 }
 
-// describe returns no card for a call that is exempt, or that the core will refuse.
-func (c *Call) describe(call coll.Call, form string) (*card, use) {
-	given, stage := call.Root, c.comm.Backstage()
-	if c.exempt(0) || !stage.Complete(&call) {
+// describe returns no summary for a call that is exempt, or that core will refuse.
+func (c *checkedCall) describe(call coll.Call, form string) (*summary, use) {
+	given := call.Root
+	if c.exempt() || !c.comm.CompleteCall(&call) {
 		return nil, use{}
 	}
 	o := call.Operation
-	sends, recvs, _ := c.comm.BlockCounts(o, given) // Complete has checked it
-	local, remote := stage.Starts()
-	mine := &card{Site: c.site.String(), Form: form + " " + o.String(), Op: c.Op, Side: local}
+	sends, recvs, _ := c.comm.BlockCounts(o, given) // CompleteCall has checked it
+	local, remote := c.comm.GroupOffsets()
+	mine := &summary{Site: c.site.String(), Form: form + " " + o.String(), Op: c.types.Op, Side: local}
 	if o.Rooted() {
-		if mine.Root = given; given == core.Root {
-			mine.Root = stage.Whole().Rank()
+		mine.Root = given
+		if given == core.Root {
+			mine.Root = c.comm.Whole().Rank()
 		} else if given >= 0 {
 			mine.Root += remote
 		}
 	}
-	out, in := side{whole: call.Send, count: sends, of: c.Out, each: c.Outs}, side{whole: call.Recv, count: recvs, of: c.In, each: c.Ins}
+	out, in := side{whole: call.Send, count: sends, of: c.types.Send, each: c.types.Sends}, side{whole: call.Recv, count: recvs, of: c.types.Recv, each: c.types.Recvs}
 	if o.Irregular() {
 		out.list, in.list = call.Blocks.Send, call.Blocks.Recv
 		mine.AcceptsShorts = o != coll.Allgatherv
 	}
-	switch root := given == core.Root || given == c.comm.Rank() && !c.comm.Inter(); {
-	case o == coll.Bcast && root:
+	isRoot := given == core.Root || given == c.comm.Rank() && !c.comm.Inter()
+	switch {
+	case o == coll.Bcast && isRoot:
 		out, in = in, side{}
 		fallthrough
 	case o == coll.Bcast, !o.Reduces() && !o.Irregular() && !o.Neighborly() && !c.comm.Inter():
@@ -142,10 +144,10 @@ func (c *Call) describe(call coll.Call, form string) (*card, use) {
 	return mine, usage(&call, out, in)
 }
 
-func (mine *card) describeReduction(call *coll.Call, out, in side) {
+func (mine *summary) describeReduction(call *coll.Call, out, in side) {
 	switch {
 	case out.count > 0:
-		mine.Alike = []block{{out.of.first(out.whole.Size()), "reduces"}}
+		mine.Alike = []block{{signatureOf(out.of, out.whole.Size()), "reduces"}}
 	case in.count > 0: // the root on an intercommunicator
 		mine.Alike = in.sample("reduces")
 	default:
@@ -171,15 +173,16 @@ func usage(call *coll.Call, out, in side) use {
 // side is what a rank sends in a call, or what it receives.
 type side struct {
 	whole datatype.Buffer
-	list  []datatype.Buffer // takes its place, unless it is empty
+	list  []datatype.Buffer // the blocks of an irregular call; if there are any, whole is unused
 	count int               // of blocks
-	of    Type
-	each  []Type
-	// A call with edges has these for each. A negative peer is missing. One block may serve them all.
-	peers, slots []int
+	of    core.Type
+	each  []core.Type
+	// These give the Peer and the Index of each edge, if the call has edges. A negative peer is a
+	// missing neighbour. If count is 1, every edge carries that one block.
+	peers, indexes []int
 }
 
-func (s *side) block(i int) (datatype.Buffer, Type) {
+func (s *side) block(i int) (datatype.Buffer, core.Type) {
 	t := s.of
 	if i < len(s.each) {
 		t = s.each[i]
@@ -196,14 +199,14 @@ func (s *side) sample(verb string) []block {
 		return nil
 	}
 	buf, t := s.block(0)
-	return []block{{t.first(buf.Size()), verb}}
+	return []block{{signatureOf(t, buf.Size()), verb}}
 }
 
 func (s *side) edges() (edges []edge) {
 	for i, peer := range s.peers {
 		if peer >= 0 {
 			buf, t := s.block(i)
-			edges = append(edges, edge{t.first(buf.Size()), peer, s.slots[i]})
+			edges = append(edges, edge{signatureOf(t, buf.Size()), peer, s.indexes[i]})
 		}
 	}
 	return edges
@@ -222,34 +225,35 @@ func (s *side) buffers() (buffers []datatype.Buffer) {
 }
 
 // route gives each block its peer.
-func (c *Call) route(o coll.Operation, root int, out, in *side) {
+func (c *checkedCall) route(o coll.Operation, root int, out, in *side) {
 	if o.Neighborly() {
-		sources, destinations, cartesian, _ := c.comm.Neighbors() // Complete has checked it
+		sources, destinations, cartesian, _ := c.comm.Neighbors() // CompleteCall has checked it
 		out.neighbors(destinations, cartesian, 1)
 		in.neighbors(sources, cartesian, 0)
 		return
 	}
-	_, remote := c.comm.Backstage().Starts()
+	_, remote := c.comm.GroupOffsets()
 	toRoot, fromRoot := o == coll.Gather || o == coll.Gatherv, o == coll.Scatter || o == coll.Scatterv
 	for s, single := range map[*side]bool{out: toRoot, in: fromRoot} {
 		for peer := range c.comm.RemoteSize() {
 			if s.count > 0 && (!single || peer == root) {
-				s.peers, s.slots = append(s.peers, remote+peer), append(s.slots, 0)
+				s.peers, s.indexes = append(s.peers, remote+peer), append(s.indexes, 0)
 			}
 		}
 	}
 }
 
-// neighbors numbers the edges between two ranks in order. On a grid, what leaves one way arrives
-// from the other, and so the sender flips the number.
+// neighbors numbers the edges between two ranks in order. On a grid, the block that is sent to
+// the next rank arrives there as the one from the previous rank, so the sender flips the lowest bit.
 func (s *side) neighbors(peers []int, cartesian bool, flip int) {
 	seen := map[int]int{}
 	s.peers = peers
 	for i, peer := range peers {
-		slot := seen[peer]
-		if seen[peer]++; cartesian {
-			slot = i ^ flip
+		index := seen[peer]
+		seen[peer]++
+		if cartesian {
+			index = i ^ flip
 		}
-		s.slots = append(s.slots, slot)
+		s.indexes = append(s.indexes, index)
 	}
 }

@@ -8,23 +8,22 @@ import (
 	"github.com/covey-mpi/covey/internal/tools/check/finding"
 )
 
-// comparison is the cards of one call, by rank.
+// comparison holds the summaries of one call, by rank. Its methods need the lock. Each check reports
+// what it finds, and returns whether the call can complete all the same.
 type comparison struct {
-	rank  *Rank
-	whole *core.Comm
-	cards []card
+	checker   *Checker
+	whole     *core.Comm
+	summaries []summary
 }
 
-// compare reports what the cards disagree on, and whether the call can complete all the same.
-func (r *Rank) compare(whole *core.Comm, cards []card) bool {
-	c := comparison{r, whole, cards}
-	return c.same(otherCall, func(k *card) (string, string) { return k.Form, "is called" }) &&
-		c.same(otherRoot, func(k *card) (string, string) { return said(k.Root >= 0, "gives root %d", k.Root) }) &&
+func (c *comparison) compare() bool {
+	return c.same(otherCall, func(s *summary) (string, string) { return s.Form, "is called" }) &&
+		c.same(otherRoot, func(s *summary) (string, string) { return answerIf(s.Root >= 0, "gives root %d", s.Root) }) &&
 		c.operations() && c.alike() && c.edges()
 }
 
-// said is an answer for same that is its own description, if the rank has one.
-func said(has bool, format string, value any) (answer, did string) {
+// answerIf returns an answer for same, which also serves as its description. It is empty unless has is set.
+func answerIf(has bool, format string, value any) (answer, did string) {
 	if !has {
 		return "", ""
 	}
@@ -33,33 +32,33 @@ func said(has bool, format string, value any) (answer, did string) {
 }
 
 func (c *comparison) party(rank int, did string) finding.Party {
-	return finding.Party{Ranks: []int{int(c.whole.RemoteGroup().Proc(rank).Rank)}, Site: c.cards[rank].Site, Did: did}
+	return finding.Party{Ranks: []int{int(c.whole.RemoteGroup().Proc(rank).Rank)}, Site: c.summaries[rank].Site, Did: did}
 }
 
-// same reports whether all ranks that have an answer have one answer. If not, it lists them all.
-func (c *comparison) same(p problem, ask func(*card) (answer, did string)) bool {
+// same checks that ask gives one answer for all ranks, apart from those for which it gives "".
+func (c *comparison) same(p problem, ask func(*summary) (answer, did string)) bool {
 	answers := map[string]bool{"": true}
-	for i := range c.cards {
-		answer, _ := ask(&c.cards[i])
+	for i := range c.summaries {
+		answer, _ := ask(&c.summaries[i])
 		answers[answer] = true
 	}
 	if len(answers) <= 2 {
 		return true
 	}
 	var parties []finding.Party
-	for i := range c.cards {
-		if answer, did := ask(&c.cards[i]); answer != "" {
-			parties = enlist(parties, c.party(i, did))
+	for i := range c.summaries {
+		if answer, did := ask(&c.summaries[i]); answer != "" {
+			parties = addParty(parties, c.party(i, did))
 		}
 	}
-	c.rank.report(p, parties...)
+	c.checker.reportLocked(p, parties...)
 	return false
 }
 
 // maxParties bounds the lines of a finding.
 const maxParties = 8
 
-func enlist(parties []finding.Party, p finding.Party) []finding.Party {
+func addParty(parties []finding.Party, p finding.Party) []finding.Party {
 	if i := slices.IndexFunc(parties, func(q finding.Party) bool { return q.Site == p.Site && q.Did == p.Did }); i >= 0 {
 		parties[i].Ranks = append(parties[i].Ranks, p.Ranks...)
 	} else if len(parties) < maxParties {
@@ -68,28 +67,25 @@ func enlist(parties []finding.Party, p finding.Party) []finding.Party {
 	return parties
 }
 
-// Commuting and Ordered are the Op of a program's own function, in an API that knows which it is.
-const (
-	Commuting = "its own operation, which commutes"
-	Ordered   = "its own operation, which does not commute"
-)
-
-// operations goes on if all commute, since ranks then pick the same algorithm.
+// operations checks the reductions. Different ones can complete if all commute, since ranks then
+// pick the same algorithm.
 func (c *comparison) operations() bool {
-	return c.same(otherOp, func(k *card) (string, string) { return said(k.Op != "", "gives %s", k.Op) }) ||
-		!slices.ContainsFunc(c.cards, func(k card) bool { return k.Op == Ordered })
+	return c.same(otherOp, func(s *summary) (string, string) { return answerIf(s.Op != "", "gives %s", s.Op) }) ||
+		!slices.ContainsFunc(c.summaries, func(s summary) bool { return s.Op == core.OrderedOp })
 }
 
+// alike checks the blocks that must all have one size and one signature. It holds each against the
+// first block, and against the first that has a type.
 func (c *comparison) alike() bool {
 	var sized, typed struct {
 		rank int
 		*block
 	}
 	sizes, cuts := true, map[int]int{}
-	for rank := range c.cards {
-		k := &c.cards[rank]
-		for i := range k.Alike {
-			b := &k.Alike[i]
+	for rank := range c.summaries {
+		s := &c.summaries[rank]
+		for i := range s.Alike {
+			b := &s.Alike[i]
 			if sized.block == nil {
 				sized.rank, sized.block = rank, b
 			}
@@ -101,23 +97,23 @@ func (c *comparison) alike() bool {
 				c.match(typed.rank, *typed.block, rank, *b)
 			}
 		}
-		if first, known := cuts[k.Side]; !known {
-			cuts[k.Side] = rank
-		} else if sizes && c.cards[first].Cut != k.Cut {
-			c.rank.report(otherSize, c.party(first, "gives one list of counts"), c.party(rank, "gives another"))
+		if first, known := cuts[s.Side]; !known {
+			cuts[s.Side] = rank
+		} else if sizes && c.summaries[first].Cut != s.Cut {
+			c.checker.reportLocked(otherSize, c.party(first, "gives one list of counts"), c.party(rank, "gives another"))
 			return false
 		}
 	}
 	return sizes
 }
 
-// match reports whether two blocks are of one size.
+// match checks two blocks. The call can complete if they are of one size.
 func (c *comparison) match(rankA int, a block, rankB int, b block) bool {
 	switch {
 	case a.Bytes != b.Bytes:
-		c.rank.report(otherSize, c.party(rankA, a.measure()), c.party(rankB, b.measure()))
-	case a.clashes(b.data):
-		c.rank.report(collectiveType, c.party(rankA, a.Verb+" "+a.Type), c.party(rankB, b.Verb+" "+b.Type))
+		c.checker.reportLocked(otherSize, c.party(rankA, a.measure()), c.party(rankB, b.measure()))
+	case a.clashes(b.signature):
+		c.checker.reportLocked(collectiveType, c.party(rankA, a.Verb+" "+a.Type), c.party(rankB, b.Verb+" "+b.Type))
 	}
 	return a.Bytes == b.Bytes
 }
@@ -129,21 +125,21 @@ func (b block) measure() string {
 	return fmt.Sprintf("%s %d bytes of %s", b.Verb, b.Bytes, b.Type)
 }
 
-// edges holds each block that is sent against the room for it. Ranks that disagree on their
+// edges checks each block that is sent against the buffer for it. Ranks that disagree on their
 // topology have edges with one end, and those are left to the report of the deadlock.
 func (c *comparison) edges() bool {
-	type way struct{ from, to, slot int }
-	sent := map[way]data{}
-	for from := range c.cards {
-		for _, e := range c.cards[from].Sends {
-			sent[way{from, e.Peer, e.Slot}] = e.data
+	type way struct{ from, to, index int }
+	sent := map[way]signature{}
+	for from := range c.summaries {
+		for _, e := range c.summaries[from].Sends {
+			sent[way{from, e.Peer, e.Index}] = e.signature
 		}
 	}
 	completes := true
-	for to, k := range c.cards {
-		for _, e := range k.Recvs {
-			if d, known := sent[way{e.Peer, to, e.Slot}]; known && !c.match(e.Peer, block{d, "sends"}, to, block{e.data, "receives"}) {
-				completes = completes && k.AcceptsShorts && 0 < d.Bytes && d.Bytes < e.Bytes
+	for to, s := range c.summaries {
+		for _, e := range s.Recvs {
+			if d, known := sent[way{e.Peer, to, e.Index}]; known && !c.match(e.Peer, block{d, "sends"}, to, block{e.signature, "receives"}) {
+				completes = completes && s.AcceptsShorts && 0 < d.Bytes && d.Bytes < e.Bytes
 			}
 		}
 	}

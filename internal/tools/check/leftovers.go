@@ -9,154 +9,167 @@ import (
 	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
-// net catches the messages on a communicator after the program's last receive there. That names
-// their senders, and lets them go on.
-type net struct {
-	rank      *Rank
-	comm      core.Backstage
-	receive   *request.Request // nil once it has ended
-	packet    []byte
-	withdrawn bool
+// sink receives every message on a communicator after the program's last receive there. It reports
+// each as never received, and by receiving it lets its synchronous send complete. Its methods need the lock.
+type sink struct {
+	checker *Checker
+	comm    *core.Comm
+	receive *request.Request // nil once it has ended
+	packet  []byte           // nil until a message has matched that receive
+	closed  bool
 }
 
-// maxNets bounds the freed communicators that keep a net, and with it their context.
-const maxNets = 32
+// maxSinks bounds the freed communicators that keep a sink, and with it their context.
+const maxSinks = 32
 
-func (r *Rank) cast(c *core.Comm) *net {
-	n := &net{rank: r, comm: c.Backstage()}
-	n.listen()
-	return n
+func (k *Checker) newSinkLocked(c *core.Comm) *sink {
+	s := &sink{checker: k, comm: c}
+	s.post()
+	return s
 }
 
-func (n *net) listen() {
-	n.receive = n.comm.IrecvNew(request.AnySource, request.AnyTag, func(size int64) datatype.Buffer {
-		n.rank.moving++
-		n.packet = make([]byte, size) // a network may deliver nothing of a message that it truncates
-		return datatype.Bytes(n.packet)
+func (s *sink) post() {
+	s.receive = s.comm.IrecvNewLocked(request.AnySource, request.AnyTag, func(size int64) datatype.Buffer {
+		s.checker.undelivered++
+		s.packet = make([]byte, size) // a network may deliver nothing of a message that it truncates
+		return datatype.Bytes(s.packet)
 	})
-	n.receive.Then(n)
+	s.receive.Then(s)
 }
 
-func (n *net) Completed(part *request.Request) {
+// Completed implements request.Observer.
+func (s *sink) Completed(part *request.Request) {
 	_, err := part.Finish()
-	packet := n.packet
-	if n.receive, n.packet = nil, nil; packet != nil {
-		defer n.rank.arrived()
+	k, packet := s.checker, s.packet
+	s.receive, s.packet = nil, nil
+	if packet != nil {
+		defer k.deliveredLocked()
 	}
-	if err != nil || len(packet) < labelSize {
+	if err != nil || len(packet) < headerSize {
 		return
 	}
-	sender, _ := readLabel(packet)
+	sender, _ := readHeader(packet)
 	sender.Did = "sends it"
-	n.rank.report(messageLeft, sender, n.rank.did(callsite.Site{Call: "the program"}, "has no receive for it"))
-	if !n.withdrawn {
-		n.listen()
+	k.reportLocked(messageLeft, sender, k.party(callsite.Site{Call: "the program"}, "has no receive for it"))
+	if !s.closed {
+		s.post()
 	}
 }
 
-func (n *net) withdraw() {
-	if n.withdrawn = true; n.receive != nil {
-		_ = n.receive.Cancel() // a receive that nothing has matched can always be withdrawn
+// close ends the sink of a communicator that has been freed, and gives up its context.
+func (s *sink) close() {
+	s.closed = true
+	if s.receive != nil {
+		_ = s.receive.Cancel() // a receive that nothing has matched can always be cancelled
 	}
-	n.comm.Detach()
+	s.checker.instance.PMLLocked().Detach(s.comm.PML())
 }
 
-// Freed implements core.Auditor.
-func (r *Rank) Freed(c *core.Comm) {
-	needed := r.covers(c) && !r.comms[c].netted
-	if delete(r.comms, c); !needed {
-		c.Backstage().Detach()
-		return
+// CommFreedLocked implements core.Checker.
+func (k *Checker) CommFreedLocked(c *core.Comm) (keepsContext bool) {
+	needsSink := k.coversLocked(c) && !k.comms[c]
+	delete(k.comms, c)
+	if !needsSink {
+		return false
 	}
-	if r.nets = append(r.nets, r.cast(c)); len(r.nets) > maxNets {
-		r.nets[0].withdraw()
-		r.nets = r.nets[1:]
+	k.sinks = append(k.sinks, k.newSinkLocked(c))
+	if len(k.sinks) > maxSinks {
+		k.sinks[0].close()
+		k.sinks = k.sinks[1:]
 	}
+	return true
 }
 
-// notes holds the requests that have no operation, such as those of files and windows.
-type notes struct {
+// trackedRequests holds the requests that have no operation, such as those of files and windows.
+type trackedRequests struct {
 	sites map[request.Ref]callsite.Site
-	kept  int // by the last pruning
+	kept  int // how many were left after the last prune
 }
 
-func (n *notes) prune() {
-	maps.DeleteFunc(n.sites, func(ref request.Ref, _ callsite.Site) bool { return ref.Request.Ref() != ref })
-	n.kept = len(n.sites)
+// prune forgets those that the program has completed or freed.
+func (t *trackedRequests) prune() {
+	maps.DeleteFunc(t.sites, func(ref request.Ref, _ callsite.Site) bool { return ref.Request.Ref() != ref })
+	t.kept = len(t.sites)
 }
 
-// Note has the check see to it that the program completes or frees a request, which this thread has just started.
-func (r *Rank) Note(ref request.Ref) {
-	r.Engine.Lock()
-	defer r.Engine.Unlock()
-	if len(r.noted.sites) > 2*r.noted.kept+64 {
-		r.noted.prune()
+// TrackRequest implements core.Checker.
+func (k *Checker) TrackRequest(ref request.Ref) {
+	k.engine.Lock()
+	defer k.engine.Unlock()
+	if len(k.tracked.sites) > 2*k.tracked.kept+64 {
+		k.tracked.prune()
 	}
-	r.noted.sites[ref] = r.Instance.Caller()
+	k.tracked.sites[ref] = k.instance.Caller()
 }
 
-// Left reports a handle that an API still holds when the program has made its last call.
-func (r *Rank) Left(made callsite.Site) {
-	r.Engine.Lock()
-	defer r.Engine.Unlock()
-	r.report(handleLeft, r.did(made, "makes it"))
-}
-
-// Conclude implements core.Auditor. It returns once each of the rank's messages has met a receive
-// or a net, so that every finding comes before the end of the job.
-func (r *Rank) Conclude() {
-	for o := range r.operations {
+// Conclude implements core.Checker. It returns once each of the rank's messages has met a receive
+// or a sink, so that every finding comes before the end of the job.
+func (k *Checker) Conclude(leaked []callsite.Site) {
+	k.dropProbed()
+	k.engine.Lock()
+	defer k.engine.Unlock()
+	for o := range k.operations {
 		if !o.freed() {
-			r.noted.sites[o.ref] = o.site
+			k.tracked.sites[o.ref] = o.site
 		}
 	}
-	r.noted.prune()
-	for _, at := range r.noted.sites {
-		r.report(requestLeft, r.did(at, "starts it"))
+	k.tracked.prune()
+	for _, at := range k.tracked.sites {
+		k.reportLocked(requestLeft, k.party(at, "starts it"))
 	}
-	r.dropClaimed()
-	for c, m := range r.comms {
-		if m.made.Call != "" && !c.Backstage().Disowned() && !c.Backstage().Spans() { // a spawned job never asked for that of its parents
-			r.report(handleLeft, r.did(m.made, "makes it"))
+	for c, hasSink := range k.comms {
+		// A spawned job never asked for the communicator with its parents, and need not free it.
+		if c.Origin().Call != "" && c.OwnerLocked() != core.OwnedByLibrary && !c.FreedLocked() && !c.PML().Spans {
+			leaked = append(leaked, c.Origin())
 		}
-		if r.covers(c) && !m.netted {
-			m.netted = true
-			r.cast(c)
+		if k.coversLocked(c) && !hasSink {
+			k.comms[c] = true
+			k.newSinkLocked(c)
 		}
 	}
-	r.concluded = true
-	r.Settle()
+	for _, made := range leaked {
+		k.reportLocked(handleLeft, k.party(made, "makes it"))
+	}
+	k.concluded = true
+	k.awaitDeliveryLocked()
 }
 
-// Settle implements core.Auditor.
-func (r *Rank) Settle() {
-	if r.concluded && r.moving > 0 {
-		quiet := r.joins.Pending()
-		r.quiet = quiet
-		quiet.Await()
-		_, _ = quiet.Finish() // it has no error
+// FencedLocked implements core.Checker. Messages may have reached the sinks during the fence.
+func (k *Checker) FencedLocked() {
+	if k.concluded {
+		k.awaitDeliveryLocked()
 	}
 }
 
-// dropClaimed receives the messages that probes have taken, so that their senders can go on.
-func (r *Rank) dropClaimed() {
-	claimed := r.claimed
-	r.claimed = map[*core.Message]claim{}
-	for _, taken := range claimed {
-		r.report(messageLeft, r.did(taken.site, "takes it"))
+// dropProbed receives the messages that matched probes have taken, so that their senders can go on.
+func (k *Checker) dropProbed() {
+	k.engine.Lock()
+	probed := k.probed
+	k.probed = map[*core.Message]probedMessage{}
+	for _, m := range probed {
+		k.reportLocked(messageLeft, k.party(m.site, "takes it"))
 	}
-	r.Engine.Unlock()
-	defer r.Engine.Lock()
-	for m := range claimed {
+	k.engine.Unlock()
+	for m := range probed {
 		ref, _ := m.Irecv(datatype.Buffer{}) // nothing else has received it
 		_ = ref.Free()
 	}
 }
 
-// arrived follows each message that was moving.
-func (r *Rank) arrived() {
-	if r.moving--; r.moving == 0 && r.quiet != nil {
-		r.quiet.Complete()
-		r.quiet = nil
+// awaitDeliveryLocked returns once no message is undelivered. It lets go of the lock at times.
+func (k *Checker) awaitDeliveryLocked() {
+	if k.undelivered > 0 {
+		r := k.joins.Pending()
+		k.allDelivered = r
+		r.Await()
+		_, _ = r.Finish() // it has no error
+	}
+}
+
+func (k *Checker) deliveredLocked() {
+	k.undelivered--
+	if k.undelivered == 0 && k.allDelivered != nil {
+		k.allDelivered.Complete()
+		k.allDelivered = nil
 	}
 }

@@ -5,17 +5,18 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
-func TestSpansFindOverlapsAsAListDoes(t *testing.T) {
+func TestIntervalsFindOverlapsAsAListDoes(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	var set spans
-	var list []*span
+	var set intervals
+	var list []*interval
 	for range 20000 {
 		low := uintptr(random.IntN(2000))
-		s := &span{low: low, high: low + 1 + uintptr(random.IntN(1<<random.IntN(7)))}
-		overlaps := func(other *span) bool { return other.low < s.high && s.low < other.high }
+		s := &interval{low: low, high: low + 1 + uintptr(random.IntN(1<<random.IntN(7)))}
+		overlaps := func(other *interval) bool { return other.low < s.high && s.low < other.high }
 		found := set.overlapping(s)
 		if slices.ContainsFunc(list, overlaps) != (found != nil) || found != nil && (!overlaps(found) || !slices.Contains(list, found)) {
 			t.Fatalf("for %d to %d it finds %+v", s.low, s.high, found)
@@ -60,8 +61,9 @@ func TestTypesClashUnlessTheSentOnesStartTheReceivedOnes(t *testing.T) {
 		count := 1 + random.IntN(4)
 		sent, bytes := slices.Repeat(sent, count), int64(count)*out.Size()
 		want := !slices.Equal(sent, slices.Repeat(received, len(sent))[:len(sent)])
-		a, b := Type{Layout: out}.first(bytes), Type{Layout: in}.first(bytes)
-		if outcomes[want]++; a.clashes(b) != want {
+		a, b := signatureOf(core.Type{Layout: out}, bytes), signatureOf(core.Type{Layout: in}, bytes)
+		outcomes[want]++
+		if a.clashes(b) != want {
 			t.Fatalf("%d of %s and %s clash: want %t", count, a.Type, b.Type, want)
 		}
 	}

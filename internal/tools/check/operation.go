@@ -15,59 +15,62 @@ type use struct{ reads, writes []datatype.Buffer }
 func reading(buf datatype.Buffer) use { return use{reads: []datatype.Buffer{buf}} }
 func writing(buf datatype.Buffer) use { return use{writes: []datatype.Buffer{buf}} }
 
-// operation is the request that the program gets for one of the core's. It owns its buffers until
-// the program learns that it has completed, or frees it.
+// operation is the request that the program gets in place of one of core's, its part. It owns its
+// buffers until the program learns that it has completed, or frees it. All its methods need the lock.
 type operation struct {
 	request.Request
 	use
-	rank *Rank
-	site callsite.Site
-	ref  request.Ref
-	part *request.Request
-	// deliver, if it is not nil, makes the outcome from that of the part, and returns what it wrote.
+	checker *Checker
+	site    callsite.Site
+	ref     request.Ref
+	part    *request.Request
+	// deliver is nil except in a receive, where it moves the data to the program's buffer and returns
+	// what it wrote. It may change the operation's Status and Err.
 	deliver func(o *operation) datatype.Buffer
 
-	unguarded bool // it only respects the buffers of others
-	watched   bool
-	owned     [2][]*span // to read, and to write
-	seals     []seal
+	unguarded bool           // it is checked against the buffers of other operations, but its own are not guarded
+	watched   bool           // the program has asked in a way that shows completion without a wait
+	owned     [2][]*interval // to read, and to write
+	checksums []checksum
 }
 
-// own wraps a request. A blocking call waits for the result before it returns, so its buffers need no seals.
-func (c *Call) own(part request.Ref, u use, blocking bool, deliver func(*operation) datatype.Buffer) request.Ref {
-	r := c.rank
-	r.Engine.Lock()
-	defer r.Engine.Unlock()
-	o := r.newOperation()
+// own wraps a request in an operation. A blocking call waits for the result before it returns, so
+// its buffers need no guarding.
+func (c *checkedCall) own(part request.Ref, u use, blocking bool, deliver func(*operation) datatype.Buffer) request.Ref {
+	k := c.checker
+	k.engine.Lock()
+	defer k.engine.Unlock()
+	o := k.newOperationLocked()
 	o.use, o.site, o.part, o.deliver, o.unguarded = u, c.site, part.Request, deliver, blocking
-	o.ref, r.operations[o] = o.Ref(), true
-	if !r.ignores("buffer") {
-		o.claim()
-		o.seal(u.reads...)
+	o.ref, k.operations[o] = o.Ref(), true
+	if !k.ignores("buffer") {
+		o.acquire()
+		o.recordChecksums(u.reads...)
 	}
 	o.part.Then(o)
 	return o.ref
 }
 
-func (r *Rank) newOperation() *operation {
-	if last := len(r.spare) - 1; last >= 0 {
-		o := r.spare[last]
-		r.spare = r.spare[:last]
+func (k *Checker) newOperationLocked() *operation {
+	if last := len(k.spare) - 1; last >= 0 {
+		o := k.spare[last]
+		k.spare = k.spare[:last]
 		return o
 	}
-	o := &operation{rank: r}
-	o.Init(r.Engine, o)
+	o := &operation{checker: k}
+	o.Init(k.engine, o)
 	return o
 }
 
-// maxSpans bounds the stretches of memory that are tracked of a buffer.
-const maxSpans = 4096
+// maxIntervals bounds the stretches of memory that are tracked of a buffer.
+const maxIntervals = 4096
 
-func (o *operation) spansOf(buffers []datatype.Buffer) (list []*span) {
+func (o *operation) intervalsOf(buffers []datatype.Buffer) (list []*interval) {
 	for _, buf := range buffers {
-		end := len(list) + maxSpans
+		end := len(list) + maxIntervals
 		for address, size := range buf.Memory() {
-			if list = append(list, &span{low: address, high: address + uintptr(size), owner: o}); len(list) == end {
+			list = append(list, &interval{low: address, high: address + uintptr(size), owner: o})
+			if len(list) == end {
 				break
 			}
 		}
@@ -75,28 +78,29 @@ func (o *operation) spansOf(buffers []datatype.Buffer) (list []*span) {
 	return list
 }
 
-// claim takes the buffers. Any number of operations may read the same memory, if none writes it.
-func (o *operation) claim() {
-	r := o.rank
-	if o.unguarded && r.reads.root == nil && r.writes.root == nil {
+// acquire takes the buffers. Any number of operations may read the same memory, if none writes it.
+func (o *operation) acquire() {
+	k := o.checker
+	if o.unguarded && k.reads.root == nil && k.writes.root == nil {
 		return
 	}
-	reads, writes := o.spansOf(o.reads), o.spansOf(o.writes)
-	o.contest(reads, "reads it", &r.writes, "writes")
-	o.contest(writes, "writes it", &r.writes, "writes")
-	o.contest(writes, "writes it", &r.reads, "reads")
+	reads, writes := o.intervalsOf(o.reads), o.intervalsOf(o.writes)
+	o.checkOverlap(reads, "reads it", &k.writes, "writes")
+	o.checkOverlap(writes, "writes it", &k.writes, "writes")
+	o.checkOverlap(writes, "writes it", &k.reads, "reads")
 	if o.unguarded {
 		return
 	}
-	o.owned = [2][]*span{reads, writes}
-	for i, set := range [...]*spans{&r.reads, &r.writes} {
+	o.owned = [2][]*interval{reads, writes}
+	for i, set := range [...]*intervals{&k.reads, &k.writes} {
 		for _, s := range o.owned[i] {
 			set.add(s)
 		}
 	}
 }
 
-func (o *operation) contest(wanted []*span, verb string, set *spans, theirs string) {
+// checkOverlap reports a finding if another operation owns, in set, memory that this one wants.
+func (o *operation) checkOverlap(wanted []*interval, verb string, set *intervals, theirs string) {
 	for _, s := range wanted {
 		held := set.overlapping(s)
 		for held != nil && held.owner.freed() {
@@ -104,9 +108,9 @@ func (o *operation) contest(wanted []*span, verb string, set *spans, theirs stri
 			held = set.overlapping(s)
 		}
 		if held != nil {
-			// What follows from this is no second mistake.
-			held.owner.seals, held.owner.unguarded, o.unguarded = nil, true, true
-			o.rank.report(bufferReused, o.rank.did(held.owner.site, "starts the request, which "+theirs+" the buffer"), o.rank.did(o.site, verb))
+			// The buffer will now change, which must not be reported as a second mistake.
+			held.owner.checksums, held.owner.unguarded, o.unguarded = nil, true, true
+			o.checker.reportLocked(bufferReused, o.checker.party(held.owner.site, "starts the request, which "+theirs+" the buffer"), o.checker.party(o.site, verb))
 			return
 		}
 	}
@@ -116,8 +120,8 @@ func (o *operation) contest(wanted []*span, verb string, set *spans, theirs stri
 // by other means, which the check cannot follow.
 func (o *operation) freed() bool { return o.Ref() != o.ref }
 
-// seal is what a buffer held when the program was to leave it alone.
-type seal struct {
+// checksum is the hash of a buffer, taken when the program had to stop touching it.
+type checksum struct {
 	buf datatype.Buffer
 	sum uint64
 }
@@ -141,27 +145,27 @@ func sum(buf datatype.Buffer) uint64 {
 	return h.Sum64()
 }
 
-func (o *operation) guards() bool { return !o.unguarded && !o.freed() && !o.rank.ignores("buffer") }
+func (o *operation) guards() bool { return !o.unguarded && !o.freed() && !o.checker.ignores("buffer") }
 
-func (o *operation) seal(buffers ...datatype.Buffer) {
+func (o *operation) recordChecksums(buffers ...datatype.Buffer) {
 	if o.guards() {
 		for _, buf := range buffers {
-			o.seals = append(o.seals, seal{buf, sum(buf)})
+			o.checksums = append(o.checksums, checksum{buf, sum(buf)})
 		}
 	}
 }
 
-func (o *operation) changed() {
-	o.rank.report(bufferChanged, o.rank.did(o.site, "starts the request"))
+func (o *operation) reportChanged() {
+	o.checker.reportLocked(bufferChanged, o.checker.party(o.site, "starts the request"))
 }
 
-// Completed follows the part.
+// Completed implements request.Observer, for the part.
 func (o *operation) Completed(part *request.Request) {
 	o.Status, o.Err = part.Finish()
 	if o.deliver != nil {
-		o.seal(o.deliver(o))
+		o.recordChecksums(o.deliver(o))
 	} else {
-		o.seal(o.writes...)
+		o.recordChecksums(o.writes...)
 	}
 	if o.watched {
 		o.verify()
@@ -171,7 +175,8 @@ func (o *operation) Completed(part *request.Request) {
 
 // Watched implements request.Watched.
 func (o *operation) Watched() {
-	if o.watched = true; o.Done() {
+	o.watched = true
+	if o.Done() {
 		o.verify()
 	}
 }
@@ -179,29 +184,31 @@ func (o *operation) Watched() {
 // Cancel implements request.Driver.
 func (o *operation) Cancel() error { return o.part.Cancel() }
 
-// Recycle follows a wait, which is one generation on, or the end of a request that was freed.
+// Recycle implements request.Driver. A wait moves the request on by one generation. One that has
+// moved further was freed by the program, and its buffers are not compared.
 func (o *operation) Recycle() {
 	if o.Ref().Generation != o.ref.Generation+1 {
-		o.seals = nil
+		o.checksums = nil
 	}
 	o.verify()
 	o.use, o.part, o.deliver, o.watched = use{}, nil, nil, false
-	o.rank.spare = append(o.rank.spare, o)
+	o.checker.spare = append(o.checker.spare, o)
 }
 
+// verify reports a buffer that has changed, and gives up the buffers.
 func (o *operation) verify() {
-	if slices.ContainsFunc(o.seals, func(s seal) bool { return sum(s.buf) != s.sum }) {
-		o.changed()
+	if slices.ContainsFunc(o.checksums, func(s checksum) bool { return sum(s.buf) != s.sum }) {
+		o.reportChanged()
 	}
 	o.release()
 }
 
 func (o *operation) release() {
-	for i, set := range [...]*spans{&o.rank.reads, &o.rank.writes} {
+	for i, set := range [...]*intervals{&o.checker.reads, &o.checker.writes} {
 		for _, s := range o.owned[i] {
 			set.remove(s)
 		}
 	}
-	o.owned, o.seals = [2][]*span{}, nil
-	delete(o.rank.operations, o)
+	o.owned, o.checksums = [2][]*interval{}, nil
+	delete(o.checker.operations, o)
 }

@@ -7,11 +7,12 @@ import (
 	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
-// arrival is a message on its way to a buffer of the program's.
+// arrival is a receive of the program's. The message lands in packet, and deliverLocked then copies
+// its data to the program's buffer.
 type arrival struct {
-	call   *Call
+	call   *checkedCall
 	buf    datatype.Buffer
-	makes  func(size int64) datatype.Buffer // buf, if it is not nil
+	makes  func(size int64) datatype.Buffer // if it is not nil, it makes buf once the size is known
 	before []byte                           // the start of what buf held when the receive began
 	packet []byte
 }
@@ -19,10 +20,10 @@ type arrival struct {
 // maxBefore bounds what a receive remembers of its buffer.
 const maxBefore = 1 << 20
 
-func (c *Call) expect(buf datatype.Buffer, blocking bool) *arrival {
+func (c *checkedCall) expect(buf datatype.Buffer, blocking bool) *arrival {
 	a := &arrival{call: c, buf: buf}
-	if !blocking && buf.Device() == nil && !c.rank.ignores("buffer") {
-		a.before = peek(buf, c.rank.borrow(min(buf.Size(), maxBefore)))
+	if !blocking && buf.Device() == nil && !c.checker.ignores("buffer") {
+		a.before = peek(buf, c.checker.borrow(min(buf.Size(), maxBefore)))
 	}
 	return a
 }
@@ -34,26 +35,25 @@ func peek(buf datatype.Buffer, data []byte) []byte {
 	return data
 }
 
-// room needs the lock.
-func (a *arrival) room(size int64) datatype.Buffer {
-	a.packet = a.call.rank.pool.Get(int(size))
+func (a *arrival) roomLocked(size int64) datatype.Buffer {
+	a.packet = a.call.checker.pool.Get(int(size))
 	return datatype.Bytes(a.packet)
 }
 
-// deliver compares the types, and stores the data as the core would have.
-func (a *arrival) deliver(o *operation) datatype.Buffer {
-	if len(a.packet) < labelSize || o.Err != nil {
+// deliverLocked compares the types, and stores the data as core would have. It returns what it filled.
+func (a *arrival) deliverLocked(o *operation) datatype.Buffer {
+	if len(a.packet) < headerSize || o.Err != nil {
 		o.Status.Bytes = 0
 		return datatype.Buffer{}
 	}
-	r, payload := a.call.rank, a.packet[labelSize:]
-	defer r.pool.Put(a.packet)
-	defer r.pool.Put(a.before)
+	k, payload := a.call.checker, a.packet[headerSize:]
+	defer k.pool.Put(a.packet)
+	defer k.pool.Put(a.before)
 	size := int64(len(payload))
-	sender, sent := readLabel(a.packet)
-	if expected := a.call.In.first(size); sent.clashes(expected) {
+	sender, sent := readHeader(a.packet)
+	if expected := signatureOf(a.call.types.Recv, size); sent.clashes(expected) {
 		sender.Did = "sends " + sent.Type
-		r.report(messageType, sender, r.did(o.site, "receives "+expected.Type))
+		k.reportLocked(messageType, sender, k.party(o.site, "receives "+expected.Type))
 	}
 	if a.makes != nil {
 		a.buf = a.makes(size)
@@ -61,83 +61,84 @@ func (a *arrival) deliver(o *operation) datatype.Buffer {
 	o.Err = a.buf.Fit(size, o.Status.Source)
 	o.Status.Bytes = min(size, a.buf.Size())
 	filled := a.buf.Slice(0, o.Status.Bytes)
-	if n := min(int64(len(a.before)), filled.Size()); o.guards() && sum(datatype.Bytes(a.before[:n])) != sum(filled.Slice(0, n)) {
-		o.changed()
+	n := min(int64(len(a.before)), filled.Size())
+	if o.guards() && sum(datatype.Bytes(a.before[:n])) != sum(filled.Slice(0, n)) {
+		o.reportChanged()
 	}
 	filled.Unpack(payload, 0)
 	return filled
 }
 
-// Recv implements Messenger.
-func (c *Call) Recv(buf datatype.Buffer, source, tag int) (request.Status, error) {
+// Recv implements core.CheckedCall.
+func (c *checkedCall) Recv(buf datatype.Buffer, source, tag int) (request.Status, error) {
 	return wait(c.irecv(buf, source, tag, true))
 }
 
-// Irecv implements Messenger.
-func (c *Call) Irecv(buf datatype.Buffer, source, tag int) (request.Ref, error) {
+// Irecv implements core.CheckedCall.
+func (c *checkedCall) Irecv(buf datatype.Buffer, source, tag int) (request.Ref, error) {
 	return c.irecv(buf, source, tag, false)
 }
 
-func (c *Call) irecv(buf datatype.Buffer, source, tag int, blocking bool) (request.Ref, error) {
-	if c.exempt(source) {
+func (c *checkedCall) irecv(buf datatype.Buffer, source, tag int, blocking bool) (request.Ref, error) {
+	if source == request.ProcNull || c.exempt() {
 		return c.comm.Irecv(buf, source, tag)
 	}
 	return c.receive(c.expect(buf, blocking), source, tag, blocking)
 }
 
-// IrecvNew implements Messenger.
-func (c *Call) IrecvNew(source, tag int, room func(size int64) datatype.Buffer) (request.Ref, error) {
-	if c.exempt(source) {
+// IrecvNew implements core.CheckedCall.
+func (c *checkedCall) IrecvNew(source, tag int, room func(size int64) datatype.Buffer) (request.Ref, error) {
+	if source == request.ProcNull || c.exempt() {
 		return c.comm.IrecvNew(source, tag, room)
 	}
 	return c.receive(&arrival{call: c, makes: room}, source, tag, false)
 }
 
-func (c *Call) receive(a *arrival, source, tag int, blocking bool) (request.Ref, error) {
+func (c *checkedCall) receive(a *arrival, source, tag int, blocking bool) (request.Ref, error) {
 	u := writing(a.buf)
-	ref, err := c.comm.IrecvNew(source, tag, a.room)
+	ref, err := c.comm.IrecvNew(source, tag, a.roomLocked)
 	if err != nil {
 		return ref, err
 	}
-	return c.own(ref, u, blocking, a.deliver), nil
+	return c.own(ref, u, blocking, a.deliverLocked), nil
 }
 
-// claim is a message that a probe has taken.
-type claim struct {
+// probedMessage is a message that a matched probe has taken, and that has yet to be received.
+type probedMessage struct {
 	site callsite.Site
-	size int64 // with its label
+	size int64 // with its header
 }
 
-// Probe implements Messenger.
-func (c *Call) Probe(source, tag int, wait bool, take *core.Message) (bool, request.Status, error) {
-	exempt := c.exempt(source)
+// Probe implements core.CheckedCall.
+func (c *checkedCall) Probe(source, tag int, wait bool, take *core.Message) (bool, request.Status, error) {
+	exempt := source == request.ProcNull || c.exempt()
 	found, status, err := c.comm.Probe(source, tag, wait, take)
 	if !found || exempt {
 		return found, status, err
 	}
 	if take != nil {
-		c.rank.Engine.Lock()
-		defer c.rank.Engine.Unlock()
-		c.rank.claimed[take] = claim{c.site, status.Bytes}
+		c.checker.engine.Lock()
+		defer c.checker.engine.Unlock()
+		c.checker.probed[take] = probedMessage{c.site, status.Bytes}
 	}
-	status.Bytes -= labelSize
+	status.Bytes -= headerSize
 	return true, status, nil
 }
 
-// Imrecv starts to receive a message that Probe has taken.
-func (c *Call) Imrecv(m *core.Message, buf datatype.Buffer) (request.Ref, error) {
-	c.rank.Engine.Lock()
-	taken, checked := c.rank.claimed[m]
-	delete(c.rank.claimed, m)
-	c.rank.Engine.Unlock()
+// Imrecv implements core.CheckedCall.
+func (c *checkedCall) Imrecv(m *core.Message, buf datatype.Buffer) (request.Ref, error) {
+	c.checker.engine.Lock()
+	taken, checked := c.checker.probed[m]
+	delete(c.checker.probed, m)
+	c.checker.engine.Unlock()
 	if !checked {
 		return m.Irecv(buf)
 	}
 	a := c.expect(buf, false)
-	a.packet = c.rank.borrow(taken.size)
+	a.packet = c.checker.borrow(taken.size)
 	ref, err := m.Irecv(datatype.Bytes(a.packet))
 	if err != nil {
 		return ref, err
 	}
-	return c.own(ref, writing(buf), false, a.deliver), nil
+	return c.own(ref, writing(buf), false, a.deliverLocked), nil
 }

@@ -4,30 +4,27 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
-// Type is a datatype of the program's. The zero Type matches any.
-type Type struct {
-	Layout *datatype.Type
-	Name   string // may be empty
-}
-
-// data describes some bytes of a stream of one type, to another process.
-type data struct {
+// signature describes the data of a message or of a block to another process.
+type signature struct {
 	Bytes int64
 	Hash  uint64 // of the sequence of basic types; 0 matches any
-	Type  string
+	Type  string // for the text of a finding
 }
 
-func (d data) clashes(other data) bool { return d.Hash != 0 && other.Hash != 0 && d.Hash != other.Hash }
+func (s signature) clashes(other signature) bool {
+	return s.Hash != 0 && other.Hash != 0 && s.Hash != other.Hash
+}
 
-// first describes the first bytes of a stream of t. Plain bytes and packed data stand for anything.
-func (t Type) first(bytes int64) data {
+// signatureOf describes the first bytes of a stream of t. Plain bytes and packed data match any type.
+func signatureOf(t core.Type, bytes int64) signature {
 	if t.Layout == nil || t.Layout.Size() == 0 || bytes == 0 || raw(t.Layout.Element()) {
-		return data{Bytes: bytes}
+		return signature{Bytes: bytes}
 	}
-	return data{bytes, max(digestOf(t.Layout, bytes).sum, 1), t.String()}
+	return signature{bytes, max(digestOf(t.Layout, bytes).sum, 1), describeType(t)}
 }
 
 func raw(t *datatype.Type) bool {
@@ -40,14 +37,14 @@ type digest struct{ sum, shift uint64 }
 
 const base = 0x9e3779b97f4a7c15
 
-var nothing = digest{0, 1}
+var emptyDigest = digest{0, 1}
 
 func (d digest) then(next digest) digest {
 	return digest{d.sum*next.shift + next.sum, d.shift * next.shift}
 }
 
 func (d digest) times(count int64) digest {
-	all := nothing
+	all := emptyDigest
 	for ; count > 0; count, d = count/2, d.then(d) {
 		if count%2 == 1 {
 			all = all.then(d)
@@ -56,18 +53,18 @@ func (d digest) times(count int64) digest {
 	return all
 }
 
-// digestOf hashes the first bytes of a stream of t. A piece of an element is like no whole one.
+// digestOf hashes the first bytes of a stream of t. A part of a basic element hashes unlike any whole one.
 func digestOf(t *datatype.Type, bytes int64) digest {
 	switch {
 	case bytes == 0:
-		return nothing
+		return emptyDigest
 	case bytes > t.Size():
 		return digestOf(t, t.Size()).times(bytes / t.Size()).then(digestOf(t, bytes%t.Size()))
 	case t.Parts() == nil:
 		code := (uint64(t.Code()) | uint64(bytes)<<32) * base
 		return digest{code ^ code>>29, base}
 	}
-	all := nothing
+	all := emptyDigest
 	for _, part := range t.Parts() {
 		taken := min(bytes, part.Count*part.Type.Size())
 		all, bytes = all.then(digestOf(part.Type, taken)), bytes-taken
@@ -78,8 +75,8 @@ func digestOf(t *datatype.Type, bytes int64) digest {
 // maxText bounds the description of a type.
 const maxText = 100
 
-// String gives the type's name and, unless it is basic, what it is made of.
-func (t Type) String() string {
+// describeType gives the type's name and, unless it is basic, what it is made of.
+func describeType(t core.Type) string {
 	if t.Name != "" && t.Layout.Kind() != datatype.Derived {
 		return t.Name
 	}

@@ -22,19 +22,17 @@ func (c *call) run(m *comm, call *coll.Call, f form) error {
 	switch {
 	case c.err != nil:
 		return c.err
-	case checker != nil:
-		return c.runChecked(m, *call, f)
 	case f.request == nil:
-		return m.Collective(call)
+		return m.Typed().Collective(call, c.describer())
 	case !f.persistent:
-		ref, err := m.Icollective(call)
+		ref, err := m.Typed().Icollective(call, c.describer())
 		return c.publish(ref, err, f.request)
 	}
-	p, err := m.CollectiveInit(call)
+	start, err := m.Typed().CollectiveInit(call, c.describer())
 	if err != nil {
 		return err
 	}
-	return newPersistent(m, f.request, p.Start)
+	return newPersistent(m, f.request, start)
 }
 
 // blockCounts is the communicator's BlockCounts, with its error as that of a bad argument.

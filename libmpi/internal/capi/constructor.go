@@ -99,7 +99,7 @@ func (c *call) mpiCommIdupWithInfo(m *comm, f *info, out, request *handle) error
 	if err = m.duplicate(f, out).publish(fresh, err); err != nil && fresh != nil {
 		err = errors.Join(err, ref.Free())
 	}
-	return c.publishNoted(ref, err, request)
+	return c.publishTracked(ref, err, request)
 }
 
 func (*call) mpiCommCreate(m *comm, g *procGroup, out *handle) error {

@@ -30,7 +30,7 @@ func (c *call) fileDo(f *file, m mpiio.Manner, buf datatype.Buffer, s *status) e
 
 func (c *call) fileStart(f *file, m mpiio.Manner, buf datatype.Buffer, out *handle) error {
 	ref, err := f.StartCall(c.fileCall(m, buf))
-	return c.publishNoted(ref, err, out)
+	return c.publishTracked(ref, err, out)
 }
 
 func (f *file) end(m mpiio.Manner, s *status) error {

@@ -43,7 +43,7 @@ type table[T any] struct {
 	mu      sync.Mutex
 	used    int
 	spare   []int
-	origins map[handle]callsite.Site // of each handle's latest object, if there is a checker
+	origins map[handle]callsite.Site // of each handle's latest object, if a tool reports leaks
 }
 
 func (t *table[T]) get(h handle) *T {
@@ -67,9 +67,7 @@ func (t *table[T]) add(object *T) (handle, error) {
 		t.grow()
 	}
 	(*t.slots.Load())[index].Store(object)
-	if checker != nil {
-		t.noteOrigin(t.tag + handle(index))
-	}
+	t.noteOriginLocked(t.tag + handle(index))
 	return t.tag + handle(index), nil
 }
 

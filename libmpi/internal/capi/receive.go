@@ -7,23 +7,14 @@ import (
 	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
-func (c *call) mpiRecv(buf datatype.Buffer, source, tag int, m *comm, s *status) (err error) {
-	var result request.Status
-	if checker != nil {
-		result, err = c.checked(m.Comm).Recv(buf, source, tag)
-	} else {
-		result, err = m.Recv(buf, source, tag)
-	}
+func (c *call) mpiRecv(buf datatype.Buffer, source, tag int, m *comm, s *status) error {
+	result, err := m.Typed().Recv(buf, c.describer(), source, tag)
 	s.set(result)
 	return err
 }
 
 func (c *call) mpiIrecv(buf datatype.Buffer, source, tag int, m *comm, out *handle) error {
-	if checker != nil {
-		ref, err := c.checked(m.Comm).Irecv(buf, source, tag)
-		return c.publish(ref, err, out)
-	}
-	ref, err := m.Irecv(buf, source, tag)
+	ref, err := m.Typed().Irecv(buf, c.describer(), source, tag)
 	return c.publish(ref, err, out)
 }
 
@@ -31,7 +22,7 @@ func (c *call) mpiRecvInit(buf datatype.Buffer, source, tag int, m *comm, out *h
 	if err := m.CheckRecv(source, tag); err != nil {
 		return err
 	}
-	via := c.messenger(m)
+	via := m.Typed().Bind(c.describer())
 	return newPersistent(m, out, func() (request.Ref, error) { return via.Irecv(buf, source, tag) })
 }
 
@@ -57,7 +48,7 @@ func (c *call) mpiImprobe(source, tag int, m *comm, flag *int32, out *handle, s 
 }
 
 func (c *call) probe(source, tag int, m *comm, wait bool, take *core.Message, s *status) (flag int32, err error) {
-	found, result, err := c.messenger(m).Probe(source, tag, wait, take)
+	found, result, err := m.Typed().Probe(source, tag, wait, take)
 	if found {
 		s.set(result)
 	}
@@ -73,7 +64,8 @@ var messages = table[message]{tag: tagMessage}
 
 func (c *call) claim(source, tag int, m *comm, wait bool, out *handle, s *status) (flag int32, err error) {
 	claimed := &message{comm: m}
-	switch flag, err = c.probe(source, tag, m, wait, &claimed.Message, s); {
+	flag, err = c.probe(source, tag, m, wait, &claimed.Message, s)
+	switch {
 	case flag == 0:
 		*out = abiMessageNull
 	case source == abiProcNull:
@@ -100,10 +92,7 @@ func (c *call) receiveClaimed(buf datatype.Buffer, h *handle) (request.Ref, erro
 	}
 	messages.remove(*h)
 	*h, c.on = abiMessageNull, &claimed.comm.reporter
-	if checker != nil {
-		return c.checked(claimed.comm.Comm).Imrecv(&claimed.Message, buf)
-	}
-	return claimed.Irecv(buf)
+	return claimed.comm.Typed().Imrecv(&claimed.Message, buf, c.describer())
 }
 
 func (c *call) mpiMrecv(buf datatype.Buffer, h *handle, s *status) error {

@@ -7,44 +7,38 @@ import (
 )
 
 func (c *call) mpiSend(buf datatype.Buffer, dest, tag int, m *comm) error {
-	if checker != nil {
-		return c.checked(m.Comm).Send(buf, dest, tag, core.Standard)
-	}
-	return m.Send(buf, dest, tag, core.Standard)
+	return m.Typed().Send(buf, c.describer(), dest, tag, core.Standard)
 }
 
 func (c *call) mpiRsend(buf datatype.Buffer, dest, tag int, m *comm) error {
-	return c.messenger(m).Send(buf, dest, tag, core.Standard)
+	return m.Typed().Send(buf, c.describer(), dest, tag, core.Standard)
 }
 
 func (c *call) mpiSsend(buf datatype.Buffer, dest, tag int, m *comm) error {
-	return c.messenger(m).Send(buf, dest, tag, core.Synchronous)
+	return m.Typed().Send(buf, c.describer(), dest, tag, core.Synchronous)
 }
 
 func (c *call) mpiBsend(buf datatype.Buffer, dest, tag int, m *comm) error {
-	return c.messenger(m).Send(buf, dest, tag, core.Buffered)
+	return m.Typed().Send(buf, c.describer(), dest, tag, core.Buffered)
 }
 
 func (c *call) mpiIsend(buf datatype.Buffer, dest, tag int, m *comm, out *handle) error {
-	if checker != nil {
-		return c.mpiIrsend(buf, dest, tag, m, out)
-	}
-	ref, err := m.Isend(buf, dest, tag, core.Standard)
+	ref, err := m.Typed().Isend(buf, c.describer(), dest, tag, core.Standard)
 	return c.publish(ref, err, out)
 }
 
 func (c *call) mpiIrsend(buf datatype.Buffer, dest, tag int, m *comm, out *handle) error {
-	ref, err := c.messenger(m).Isend(buf, dest, tag, core.Standard)
+	ref, err := m.Typed().Isend(buf, c.describer(), dest, tag, core.Standard)
 	return c.publish(ref, err, out)
 }
 
 func (c *call) mpiIssend(buf datatype.Buffer, dest, tag int, m *comm, out *handle) error {
-	ref, err := c.messenger(m).Isend(buf, dest, tag, core.Synchronous)
+	ref, err := m.Typed().Isend(buf, c.describer(), dest, tag, core.Synchronous)
 	return c.publish(ref, err, out)
 }
 
 func (c *call) mpiIbsend(buf datatype.Buffer, dest, tag int, m *comm, out *handle) error {
-	ref, err := c.messenger(m).Isend(buf, dest, tag, core.Buffered)
+	ref, err := m.Typed().Isend(buf, c.describer(), dest, tag, core.Buffered)
 	return c.publish(ref, err, out)
 }
 
@@ -68,7 +62,7 @@ func (c *call) sendInit(buf datatype.Buffer, dest, tag int, m *comm, mode core.M
 	if err := m.CheckSend(dest, tag); err != nil {
 		return err
 	}
-	via := c.messenger(m)
+	via := m.Typed().Bind(c.describer())
 	return newPersistent(m, out, func() (request.Ref, error) { return via.Isend(buf, dest, tag, mode) })
 }
 
@@ -96,22 +90,13 @@ func (c *call) mpiIsendrecvReplace(buf datatype.Buffer, dest, sendTag, source, r
 	return c.isendrecv(m, replacement(buf, dest, sendTag, source, recvTag), h)
 }
 
-func (c *call) sendrecv(m *comm, x *core.Exchange, s *status) (err error) {
-	var result request.Status
-	if checker != nil {
-		result, err = c.checked(m.Comm).Sendrecv(*x)
-	} else {
-		result, err = m.Sendrecv(x)
-	}
+func (c *call) sendrecv(m *comm, x *core.Exchange, s *status) error {
+	result, err := m.Typed().Sendrecv(x, c.describer())
 	s.set(result)
 	return err
 }
 
 func (c *call) isendrecv(m *comm, x *core.Exchange, h *handle) error {
-	if checker != nil {
-		ref, err := c.checked(m.Comm).Isendrecv(*x)
-		return c.publish(ref, err, h)
-	}
-	ref, err := m.Isendrecv(x)
+	ref, err := m.Typed().Isendrecv(x, c.describer())
 	return c.publish(ref, err, h)
 }

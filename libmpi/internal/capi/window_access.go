@@ -54,7 +54,7 @@ func (c *call) access(w *window, o osc.Op, origin datatype.Buffer, result *datat
 		return c.publish(request.Ref{}, c.err, out)
 	case out != nil:
 		ref, err := w.Request(&a)
-		return c.publishNoted(ref, err, out)
+		return c.publishTracked(ref, err, out)
 	case c.err != nil:
 		return c.err
 	}

@@ -8,12 +8,12 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/covey-mpi/covey/internal/base/callsite"
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
-	"github.com/covey-mpi/covey/internal/tools/check"
 	"github.com/covey-mpi/covey/libmpi/internal/headroom"
 	"github.com/covey-mpi/covey/libmpi/internal/mpit"
 )
@@ -62,7 +62,6 @@ func useRank(rank *core.Instance) {
 	instance = rank
 	observed.Store(rank.Calls())
 	rankParams.Store(rank.Params())
-	checker = check.Of(rank)
 	gpus.use(rank.Accelerator())
 	describeJob(rank.Job(), startEnviron())
 }
@@ -113,9 +112,9 @@ func (*call) mpiFinalize() error {
 	return err
 }
 
-func departing() {
+func departing() []callsite.Site {
 	host.Flush()
-	conclude()
+	return leakedHandles()
 }
 
 func (*call) mpiQueryThread(provided *int32) error {

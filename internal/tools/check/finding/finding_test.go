@@ -11,9 +11,9 @@ func between(sender, receiver int, at string) Finding {
 }
 
 func TestRepeatsFoldIntoOne(t *testing.T) {
-	var l Ledger
+	var l Set
 	if !l.Add(between(2, 3, "b")) || !l.Add(between(0, 1, "a")) || !l.Add(between(1, 3, "b")) || l.Add(between(2, 3, "b")) {
-		t.Error("only a repeat is no news")
+		t.Error("only a repeat leaves the set unchanged")
 	}
 	const want = `the check found 2 mistakes
 
@@ -29,16 +29,16 @@ Wrong:
 	}
 }
 
-func TestLedgerIsBounded(t *testing.T) {
-	var l Ledger
-	news := 0
+func TestSetIsBounded(t *testing.T) {
+	var l Set
+	changes := 0
 	for i := range 3 * limit {
 		if l.Add(between(0, 1, fmt.Sprint(i))) {
-			news++
+			changes++
 		}
 	}
 	// One past the limit tells mpirun that there are more.
-	if got := l.String(); news != limit+1 || strings.Count(got, "Wrong") != limit || !strings.Contains(got, "more than 100") {
-		t.Errorf("%d were news:\n%s", news, got)
+	if got := l.String(); changes != limit+1 || strings.Count(got, "Wrong") != limit || !strings.Contains(got, "more than 100") {
+		t.Errorf("%d changed the set:\n%s", changes, got)
 	}
 }
