@@ -112,7 +112,7 @@ func (in *Instance) look(question deadlock.Question) (state deadlock.State, wait
 		return state, nil
 	}
 	sleepers := map[*progress.Waiter]sleeper{}
-	asleep := e.Census(question.Patience/2, func(w *progress.Waiter) {
+	asleep := e.DescribeWaiters(question.Patience/2, func(w *progress.Waiter) {
 		sleepers[w] = sleeper{in.Caller(), unix.Gettid()}
 		state.Deferred = state.Deferred || in.surveyor.callers == nil && (in.deferral.closing.Load() > 0 || goruntime.Deferred(callsite.Library))
 	})

@@ -13,7 +13,7 @@ type Callback interface {
 func (e *Engine) Delegate(callback Callback) {
 	if len(e.callbacks) == 0 {
 		e.contenders.Add(1) // which ends a burst of polls
-		e.delegated.Store(true)
+		e.hasCallbacks.Store(true)
 	}
 	e.callbacks = append(e.callbacks, callback)
 	e.Nudge()
@@ -21,7 +21,7 @@ func (e *Engine) Delegate(callback Callback) {
 
 // RunCallbacks runs any callbacks. The caller does not hold the lock.
 func (e *Engine) RunCallbacks() {
-	if e.delegated.Load() {
+	if e.hasCallbacks.Load() {
 		e.lockAndRunCallbacks()
 	}
 }
@@ -35,16 +35,18 @@ func (e *Engine) lockAndRunCallbacks() {
 func (e *Engine) runCallbacks() {
 	for len(e.callbacks) > 0 {
 		callback := e.callbacks[0]
-		if e.callbacks = slices.Delete(e.callbacks, 0, 1); len(e.callbacks) == 0 {
+		e.callbacks = slices.Delete(e.callbacks, 0, 1)
+		if len(e.callbacks) == 0 {
 			e.contenders.Add(-1)
-			e.delegated.Store(false)
+			e.hasCallbacks.Store(false)
 		}
 		callback.RunCallback()
 	}
 }
 
-// attend has a polling waiter see to the callbacks. Meanwhile it counts as gone, so another polls.
-func (e *Engine) attend(w *Waiter) {
+// pauseForCallbacks has a polling waiter run the callbacks. Meanwhile it is idle, so another polls.
+// The helper may not run them, and wakes a parked caller to do so.
+func (e *Engine) pauseForCallbacks(w *Waiter) {
 	s := &e.waiters
 	if w.pending <= 0 {
 		return
@@ -56,12 +58,14 @@ func (e *Engine) attend(w *Waiter) {
 		return
 	}
 	w.state = idle
-	if s.polling--; s.polling == 0 && s.watcher == nil && len(s.parked) > 0 {
+	s.polling--
+	if s.needSuccessor() {
 		e.unpark(0)
 	}
 	e.runCallbacks()
 	w.state = polling
-	if s.polling++; w.pending <= 0 {
+	s.polling++
+	if w.pending <= 0 { // Signal does not count an idle waiter as ready
 		s.ready++
 	}
 }

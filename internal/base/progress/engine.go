@@ -1,25 +1,25 @@
-// Package progress is the wait loop of a rank: its lock, the sources that it polls, and how
-// its callers spin, yield and sleep. It is part of the base and imports only the base.
+// Package progress is the wait loop of a rank. It is part of the base, and imports only the base.
 //
-// One lock, the Engine's, guards all of a rank's message state. Unless a method says otherwise
-// its caller holds that lock, and sources are called with it held.
+// A rank has one [Engine], which has these parts, a file for each:
+//
+//   - The lock guards all of the rank's message state. Every method of this package needs it,
+//     unless its comment says otherwise.
+//   - Sources are what the engine polls: the transports, and whatever else has work in hand.
+//   - Waiters are the callers that wait for an operation. They do the polling themselves, so the
+//     message path has no switch of threads. When nothing happens, they sleep.
+//   - The kernel's epoll set wakes a sleeping rank. It holds the rank's doorbell, an eventfd that
+//     peers write to, and the descriptors of its sockets.
+//   - The helper is one background goroutine. It waits like a caller while work needs progress and
+//     the program is outside MPI.
+//   - Callbacks are work that calls the program, and so must run on one of the program's threads.
+//
+// wait.go has the states of a waiter and their invariants. wait.pml is a model that checks them.
 package progress
 
 import (
 	"sync/atomic"
 	"time"
 )
-
-// Source is something that makes progress when polled.
-type Source interface {
-	// Poll does what work it can without blocking, and reports whether there was any.
-	Poll() bool
-	// Arm makes sure that new work will wake the engine, through its doorbell or a watched
-	// descriptor. It reports false if there is work already.
-	Arm() bool
-	// Disarm undoes Arm. It may be called on a source that is not armed.
-	Disarm()
-}
 
 // Config says how a rank's callers wait.
 type Config struct {
@@ -32,38 +32,35 @@ type Config struct {
 	CThreads bool
 	// BeforeSleep, if set, runs on a waiter that is about to sleep, without the lock.
 	BeforeSleep func()
-	// Guard, if set, runs the background goroutine, and so can deal with a panic in it.
+	// Guard, if set, runs the helper, and so can deal with a panic in it.
 	Guard func(run func())
 }
 
-// Engine drives the progress of one rank.
+// Engine drives the progress of one rank. Its lock guards every field that is not atomic, except
+// config and burst, which never change.
 type Engine struct {
 	lock
 
-	slots     []slot
-	enabled   uint64 // counts the calls of Enable
-	burst     int    // polls between yields
-	inPoll    bool
-	goal      *bool // of the caller that is in Spin
-	attention bool  // a waiter is asleep in the kernel, or the helper is polling: see rouse
-	misses    uint
-	calls     uint // counts the callers' visits, so that the helper can tell when there are none
+	slots   []slot
+	enabled uint64 // counts the calls of Enable
+	burst   int    // how many polls a waiter makes before it considers yielding
+	inPoll  bool   // a source's Poll is running
+	goal    *bool  // what the caller in Spin waits for, or nil
+	// background is set when a watcher goes to sleep or the helper starts to wait. The next caller
+	// that polls clears it and tells them, so any other pays for one test of a flag.
+	background bool
+	misses     uint // counts the calls of UnlockAfterMiss
+	calls      uint // counts the callers' polls and waits, so that the helper can tell when there are none
 
-	works  uint64  // counts the bursts in which a waiter's polls did work
-	census *census // nil unless one is running
+	works       uint64       // counts the bursts in which a waiter's polls did work
+	description *description // nil unless DescribeWaiters is running
 
-	config    Config
-	waiters   waiters
-	callbacks []Callback
-	delegated atomic.Bool // callbacks is not empty
-	kernel    kernel
-	helper    helper
-}
-
-// slot holds an enabled source. Its generation makes a stale Token harmless.
-type slot struct {
-	source     Source
-	generation uint64
+	config       Config
+	waiters      waiters
+	callbacks    []Callback
+	hasCallbacks atomic.Bool // callbacks is not empty
+	kernel       kernel
+	helper       helper
 }
 
 // New returns an engine with no sources.
@@ -92,102 +89,4 @@ func (e *Engine) Close() {
 		e.Lock()
 	}
 	e.kernel.close()
-}
-
-// Token stands for an enabled source. The zero Token stands for none.
-type Token struct {
-	engine     *Engine
-	index      int
-	generation uint64
-}
-
-// Enable has s polled until the token is released. A source may enable and release from
-// within its Poll.
-func (e *Engine) Enable(s Source) Token {
-	index := 0
-	for index < len(e.slots) && e.slots[index].source != nil {
-		index++
-	}
-	if index == len(e.slots) {
-		e.slots = append(e.slots, slot{})
-	}
-	e.enabled++
-	e.slots[index] = slot{s, e.enabled}
-	e.Nudge()
-	return Token{e, index, e.enabled}
-}
-
-// Held reports whether t has been issued and not released.
-func (t *Token) Held() bool { return t.engine != nil }
-
-// Release disables the source. Releasing a token again, or a copy of it, does nothing.
-func (t *Token) Release() {
-	e := t.engine
-	t.engine = nil
-	if e == nil || t.index >= len(e.slots) || e.slots[t.index].generation != t.generation {
-		return
-	}
-	e.slots[t.index] = slot{}
-	for len(e.slots) > 0 && e.slots[len(e.slots)-1].source == nil {
-		e.slots = e.slots[:len(e.slots)-1]
-	}
-}
-
-// Sources returns the number of enabled sources.
-func (e *Engine) Sources() int {
-	n := 0
-	for _, s := range e.slots {
-		if s.source != nil {
-			n++
-		}
-	}
-	return n
-}
-
-// Poll gives each source one turn, and reports whether any did work. From within a source's
-// own turn it does nothing.
-func (e *Engine) Poll() bool {
-	if e.inPoll {
-		return false
-	}
-	e.visit()
-	return e.poll()
-}
-
-func (e *Engine) poll() bool {
-	worked := false
-	e.inPoll = true
-	// Sources come and go during the loop, so it rereads the slice.
-	for i := 0; i < len(e.slots); i++ { //nolint:intrange // the length changes
-		if s := e.slots[i].source; s != nil && s.Poll() {
-			worked = true
-		}
-	}
-	e.inPoll = false
-	return worked
-}
-
-// visit notes that a caller is about to poll.
-func (e *Engine) visit() {
-	e.calls++
-	if e.attention {
-		e.rouse()
-	}
-}
-
-// rouse tells the others that a caller now polls. The helper is then not needed, and what a
-// sleeper armed may be out of date.
-func (e *Engine) rouse() {
-	e.attention = false
-	e.dismissHelper()
-	e.Nudge()
-}
-
-// Nudge makes a waiter that sleeps in the kernel poll and arm again. A source calls it when it
-// takes on work outside Poll.
-func (e *Engine) Nudge() {
-	if e.waiters.watcher != nil && !e.waiters.rung {
-		e.waiters.rung = true
-		e.kernel.doorbell.Ring()
-	}
 }

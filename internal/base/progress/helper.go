@@ -5,22 +5,23 @@ import (
 	"time"
 )
 
-// nap is how long the helper leaves work to the callers before it steps in. Most work is
+// helperDelay is how long the helper leaves work to the callers before it steps in. Most work is
 // finished by a wait that follows within microseconds, and waking a thread for it would cost
 // more than the work.
-const nap = 2 * time.Millisecond
+const helperDelay = 2 * time.Millisecond
 
-// helper is the one background goroutine. It polls while something depends on progress and no
-// caller is polling.
+// helper is the one background goroutine, which starts at the first Need. It sleeps for helperDelay
+// at a time. If a Need is held and no caller has polled meanwhile, it waits as a caller would, until
+// a caller returns or the last Need is released. While an urgent Need is held it waits regardless.
 type helper struct {
-	needs   int  // all outstanding Needs
-	urgent  int  // those of them that no caller will come back for
-	claimed bool // a Need was issued during the current nap
+	needs   int  // how many Needs are held
+	urgent  int  // how many of those are urgent
+	claimed bool // a Need was issued during the current delay
 	running bool
-	resting bool    // it has had no claim for a whole nap, and sleeps until the next
-	waiter  *Waiter // set while it is in wait
+	resting bool    // a whole delay has passed with no Need, so it sleeps until the next
+	waiter  *Waiter // set while it waits
 	closed  bool
-	hurry   chan struct{} // cuts a nap short
+	wake    chan struct{} // ends a delay or a rest
 	done    sync.WaitGroup
 }
 
@@ -37,7 +38,7 @@ func (e *Engine) Need(urgent bool) Need {
 	h.needs++
 	h.claimed = true
 	if !h.running && !h.closed {
-		h.running, h.hurry = true, make(chan struct{}, 1)
+		h.running, h.wake = true, make(chan struct{}, 1)
 		h.done.Go(func() {
 			if e.config.Guard == nil {
 				e.help()
@@ -51,7 +52,7 @@ func (e *Engine) Need(urgent bool) Need {
 	}
 	if urgent || h.resting {
 		h.resting = false
-		h.cutNap()
+		h.wakeUp()
 	}
 	return Need{e, urgent}
 }
@@ -75,9 +76,9 @@ func (n *Need) Release() {
 	}
 }
 
-func (h *helper) cutNap() {
+func (h *helper) wakeUp() {
 	select {
-	case h.hurry <- struct{}{}:
+	case h.wake <- struct{}{}:
 	default:
 	}
 }
@@ -91,22 +92,22 @@ func (e *Engine) dismissHelper() {
 	}
 }
 
-// help runs from the first claim until the engine closes.
+// help is the helper. It takes the lock itself, and runs until the engine closes.
 func (e *Engine) help() {
 	h := &e.helper
-	timer := time.NewTimer(nap)
+	timer := time.NewTimer(helperDelay)
 	defer timer.Stop()
 	e.Lock()
 	defer e.Unlock()
 	for !h.closed {
-		calls, hurry := e.calls, h.hurry
+		calls, wake := e.calls, h.wake
 		h.claimed = false
 		if h.urgent == 0 {
 			e.Unlock()
-			timer.Reset(nap)
+			timer.Reset(helperDelay)
 			select {
 			case <-timer.C:
-			case <-hurry:
+			case <-wake:
 			}
 			e.Lock()
 		}
@@ -114,23 +115,24 @@ func (e *Engine) help() {
 		if h.needs == 0 && !h.claimed && !h.closed {
 			h.resting = true
 			e.Unlock()
-			<-hurry
+			<-wake
 			e.Lock()
 			h.resting = false
 			continue
 		}
-		// Beside a sleeping caller the helper waits too, rather than nap again and again.
+		// Beside a sleeping caller the helper waits too, rather than wake after every delay.
 		if !h.closed && (h.urgent > 0 || h.needs > 0 && away) {
-			h.waiter, e.attention = e.NewWaiter(1), true
+			h.waiter, e.background = e.NewWaiter(1), true
 			e.wait(h.waiter)
 		}
 	}
 }
 
+// stopHelper returns once the helper has ended. The caller does not hold the lock.
 func (e *Engine) stopHelper() {
 	e.Lock()
 	e.helper.closed = true
-	e.helper.cutNap()
+	e.helper.wakeUp()
 	e.dismissHelper()
 	e.Unlock()
 	e.helper.done.Wait()

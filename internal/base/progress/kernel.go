@@ -26,10 +26,12 @@ type kernel struct {
 }
 
 func (k *kernel) open(cThreads bool) (err error) {
-	if k.doorbell, err = shm.NewDoorbell(); err != nil {
+	k.doorbell, err = shm.NewDoorbell()
+	if err != nil {
 		return err
 	}
-	if k.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+	k.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
 		k.doorbell.Close()
 		return fmt.Errorf("epoll_create: %w", err)
 	}
@@ -68,6 +70,7 @@ func (k *kernel) arm() {
 	}
 }
 
+// sleep runs without the lock. Only the watcher calls it, so only the watcher uses events.
 func (k *kernel) sleep() {
 	if k.conn == nil {
 		k.collect(-1)
@@ -104,12 +107,12 @@ func (e *Engine) Unwatch(fd int) {
 func yieldCore() { unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
 
 // BackOff waits for a lock whose holder may have lost its core. It returns at once until try is 0,
-// then yields the core, and then sleeps for up to a millisecond.
+// then yields the core, and then sleeps for up to a millisecond. It needs no lock.
 func BackOff(try int) {
 	const yields = 224
 	if try >= yields {
-		nap := unix.NsecToTimespec(int64(min(try-yields+1, 100)) * 10_000)
-		_ = unix.Nanosleep(&nap, nil) // an early return only means an early retry
+		pause := unix.NsecToTimespec(int64(min(try-yields+1, 100)) * 10_000)
+		_ = unix.Nanosleep(&pause, nil) // an early return only means an early retry
 	} else if try >= 0 {
 		yieldCore()
 	}

@@ -8,11 +8,14 @@ import (
 	"github.com/covey-mpi/covey/internal/base/goruntime"
 )
 
-// lock is the rank's. Nobody sleeps on it waiting to be woken, so releasing it is one store.
+// lock is the rank's lock. A thread that wants it retries and is never woken by the holder, so
+// releasing it is one store.
 type lock struct {
-	held       uint32
-	contenders atomic.Int32 // threads that want it; a spinner gives way to them
-	queue      sync.Mutex   // parks all but one of the goroutines among them
+	held uint32
+	// contenders counts the threads that want it, and one more while there are callbacks to run.
+	// A waiter ends its burst of polls when this is not zero.
+	contenders atomic.Int32
+	queue      sync.Mutex // lets one contending goroutine retry, and parks the others
 }
 
 // Lock takes the rank's lock.
@@ -22,7 +25,7 @@ func (e *Engine) Lock() {
 	}
 }
 
-// Unlock releases the rank's lock. It is no fence.
+// Unlock releases the rank's lock. It is not a full fence: a later load may pass it.
 func (e *Engine) Unlock() { goruntime.StoreRelease(&e.held, 0) }
 
 func (e *Engine) lockContended() {

@@ -120,7 +120,8 @@ func TestSourcesComeAndGoUnderThreads(t *testing.T) {
 			var token progress.Token
 			turns := 1 + random.IntN(3)
 			token = e.Enable(pollFunc(func() bool {
-				if turns--; turns < 0 || e.Poll() {
+				turns--
+				if turns < 0 || e.Poll() {
 					t.Error("a source was polled after its release, or from within a poll")
 				}
 				if turns == 0 {
@@ -248,7 +249,8 @@ func TestNeedKeepsProgressGoingUntilItsRelease(t *testing.T) {
 			in.awaitQuiet()
 			before := in.polls.Load()
 			e.Doorbell().Ring()
-			if time.Sleep(10 * time.Millisecond); in.polls.Load() != before {
+			time.Sleep(10 * time.Millisecond)
+			if in.polls.Load() != before {
 				t.Error("the helper still polls when nothing needs it")
 			}
 		}

@@ -9,31 +9,52 @@ import (
 	"github.com/covey-mpi/covey/internal/base/shm"
 )
 
-// Waiter is a caller's wait for some number of events.
+// Waiter is a caller's wait for some number of events. It moves among these states:
+//
+//	                                     nothing has happened for the spin time,
+//	          Wait                       and no other waiter polls or watches
+//	idle -------------> polling --------------------------------------------> watching
+//	     <-------------  |  ^   <--------------------------------------------
+//	    its last signal  |  |            the doorbell, or a watched descriptor
+//	                     |  |
+//	nothing has happened |  | its last signal, or
+//	for the spin time,   |  | the last waiter that polled has left
+//	and another polls    v  |
+//	or watches          parked
+//
+// A waiter is also idle while it runs callbacks, since those may block.
+//
+// Whenever the lock is free, these invariants hold. Together they mean that no event is missed.
+//
+//  1. At most one waiter watches.
+//  2. While any waiter is parked, another polls or watches. A waiter that stops polling and would
+//     leave none first unparks a successor.
+//  3. While a waiter watches, new work wakes it. It armed every source before it slept. Whatever may
+//     have outdated that since, such as a new source or another caller's poll, has rung the doorbell.
 type Waiter struct {
-	pending int
+	pending int // the signals that it has yet to get
 	state   waiterState
 	wake    chan struct{} // parks a goroutine
-	futex   atomic.Uint32 // parks a cThreads thread
+	futex   atomic.Uint32 // parks a thread of a C program
 }
 
 type waiterState uint8
 
 const (
 	idle     waiterState = iota
-	polling              // polling, or about to
-	watching             // asleep in the kernel on behalf of all
-	parked               // asleep until it is signalled or made successor
+	polling              // it polls, or will once it has the lock
+	watching             // it sleeps in the kernel's epoll set, on behalf of all waiters
+	parked               // it sleeps until another thread unparks it
 )
 
-// waiters is everyone inside Wait. While any is parked, another is polling or watching.
+// waiters is all those that are not idle, the helper's included.
 type waiters struct {
-	polling int
-	ready   int     // signalled, but yet to run
-	watcher *Waiter // at most one waiter sleeps on the transports
-	rung    bool    // the watcher has been told to wake
-	parked  []*Waiter
-	free    []*Waiter
+	polling int       // how many are in that state
+	ready   int       // how many have had their last signal, but have not left Wait
+	watcher *Waiter   // the one that watches, or nil
+	rung    bool      // the doorbell has been rung for the watcher, so it need not be again
+	parked  []*Waiter // oldest first
+	free    []*Waiter // idle ones, for NewWaiter to reuse
 }
 
 // NewWaiter returns a waiter for n signals. Wait takes it back.
@@ -67,13 +88,14 @@ func (e *Engine) Signal(w *Waiter) {
 // Spin polls for about a microsecond without letting go of the lock, and reports whether done
 // became true. It spares a short wait the bookkeeping of Wait.
 func (e *Engine) Spin(done *bool) bool {
-	e.visit()
+	e.enter()
 	if e.waiters.ready > 0 && e.calls%fairness == 0 {
 		return false
 	}
 	e.goal = done
 	for range e.burst {
-		if e.poll(); *done || e.contenders.Load() != 0 {
+		e.poll()
+		if *done || e.contenders.Load() != 0 {
 			break
 		}
 	}
@@ -84,8 +106,8 @@ func (e *Engine) Spin(done *bool) bool {
 // Sated reports whether a waiter has what it came for, so that a poll may leave the rest for later.
 func (e *Engine) Sated() bool { return e.goal != nil && *e.goal || e.waiters.ready > 0 }
 
-// Patience returns how many looks a caller may take at one word of shared memory, with the lock
-// held, before it should wait in the ordinary way. They come to about a microsecond.
+// Patience returns how often a caller may read one word of shared memory, with the lock held, before
+// it should call Wait. That is about a microsecond, or not at all if others need the lock or the core.
 func (e *Engine) Patience() int {
 	if e.config.Oversubscribed || e.waiters.polling > 0 || e.contenders.Load() != 0 {
 		return 0
@@ -99,7 +121,7 @@ const fairness = 256
 // Wait makes progress until w has had all its signals. It lets go of the lock at times. Nothing
 // may signal w once the caller releases the lock again.
 func (e *Engine) Wait(w *Waiter) {
-	e.visit()
+	e.enter()
 	e.wait(w)
 }
 
@@ -108,21 +130,28 @@ func (e *Engine) wait(w *Waiter) {
 	if w.pending > 0 {
 		w.state = polling
 		s.polling++
-		for e.spin(w); w.pending > 0; e.spin(w) {
+		e.pollUntilQuiet(w)
+		for w.pending > 0 {
 			e.sleep(w)
+			e.pollUntilQuiet(w)
 		}
 		s.polling--
 		s.ready--
 		w.state = idle
-		if s.polling == 0 && s.watcher == nil && len(s.parked) > 0 {
+		if s.needSuccessor() {
 			e.unpark(0)
 		}
 	}
 	s.free = append(s.free, w)
 }
 
-// spin polls until w is done or nothing has happened for the spin time.
-func (e *Engine) spin(w *Waiter) {
+// needSuccessor reports whether a parked waiter must take over the polling, by invariant 2.
+func (s *waiters) needSuccessor() bool {
+	return s.polling == 0 && s.watcher == nil && len(s.parked) > 0
+}
+
+// pollUntilQuiet polls until w is done or nothing has happened for the spin time.
+func (e *Engine) pollUntilQuiet(w *Waiter) {
 	var idleSince time.Duration
 	for turn := 0; w.pending > 0; turn++ {
 		if turn > 0 || e.config.Oversubscribed || e.waiters.ready > 0 {
@@ -138,11 +167,11 @@ func (e *Engine) spin(w *Waiter) {
 		if worked {
 			e.works++
 		}
-		if e.census != nil {
-			e.answerCensus(w)
+		if e.description != nil {
+			e.describe(w)
 		}
 		if len(e.callbacks) > 0 {
-			e.attend(w)
+			e.pauseForCallbacks(w)
 		}
 		// Work for other waiters is no reason to stay up if they can poll for themselves.
 		switch {
@@ -151,12 +180,13 @@ func (e *Engine) spin(w *Waiter) {
 			idleSince = 0
 		case idleSince == 0:
 			idleSince = Now()
-		case Now()-idleSince >= e.config.Spin || e.census != nil:
+		case Now()-idleSince >= e.config.Spin || e.description != nil:
 			return
 		}
 	}
 }
 
+// pollBurst stops early if w is done, or if another thread wants the lock.
 func (e *Engine) pollBurst(w *Waiter) (worked bool) {
 	for range e.burst {
 		if e.poll() {
@@ -181,9 +211,10 @@ func (e *Engine) yield(turn int) {
 	}
 }
 
+// yieldEvery is how many bursts of polls a waiter makes in a row if it sees nobody who wants a turn.
 const yieldEvery = 8
 
-// sleep blocks until there may be something for w to do.
+// sleep parks w or makes it the watcher, and returns once there may be something for it to do.
 func (e *Engine) sleep(w *Waiter) {
 	s := &e.waiters
 	if s.polling > 1 || s.watcher != nil {
@@ -191,7 +222,8 @@ func (e *Engine) sleep(w *Waiter) {
 		return
 	}
 	if e.arm() {
-		w.state, s.watcher, s.rung, e.attention = watching, w, false, true
+		w.state, s.watcher, s.rung = watching, w, false
+		e.background = true
 		s.polling--
 		e.kernel.arm()
 		e.unlockToSleep()
@@ -207,6 +239,7 @@ func (e *Engine) sleep(w *Waiter) {
 	}
 }
 
+// arm reports false if a source has work already, so that the waiter must not sleep.
 func (e *Engine) arm() bool {
 	for _, slot := range e.slots {
 		if slot.source != nil && !slot.source.Arm() {
@@ -266,6 +299,8 @@ func (e *Engine) UnlockAfterMiss() {
 	e.unlockAndYield(others)
 }
 
+// unlockAndYield gives up the core if ranks outnumber cores. With toOthers it also lets the process's
+// other threads or goroutines run.
 func (e *Engine) unlockAndYield(toOthers bool) {
 	e.Unlock()
 	if toOthers && !e.config.CThreads {

@@ -1,13 +1,13 @@
 /*
  * A model of wait.go for spin, with one source that arms as btl sm does. Each caller waits for one
  * event: two come from a peer in another process, and one from a thread that cancels a request.
- * Another thread polls once without waiting. It holds that every wait ends, that one waiter at most
- * sleeps in the kernel, and that while any is parked another polls or watches.
+ * Another thread polls once without waiting. The model checks that every wait ends, and the
+ * invariants that wait.go gives for a Waiter: 1 in sleep, 2 in unlock, and 3 by the end of every wait.
  * internal/test/soak runs it, and expects each of these faults to be caught:
  */
 #define NO_SUCCESSOR 1
 #define NO_LOOK_AFTER_ARMING 2
-#define WATCHER_NOT_NUDGED 3
+#define WATCHER_NOT_WOKEN 3
 #define RUNG_NOT_RESET 4
 #define SECOND_WATCHER 5
 #define FLAG_BEFORE_MESSAGE 6
@@ -32,9 +32,9 @@ inline lock() { atomic { !locked -> locked = true } }
 
 inline unlock() { d_step { assert(parkers == 0 || pollers > 0 || watcher != NOBODY); locked = false } }
 
-inline nudge() {
+inline wake_watcher() {
 	if
-	:: watcher != NOBODY && !rung && fault != WATCHER_NOT_NUDGED -> rung = true; doorbell = true
+	:: watcher != NOBODY && !rung && fault != WATCHER_NOT_WOKEN -> rung = true; doorbell = true
 	:: else
 	fi
 }
@@ -44,7 +44,7 @@ inline unpark(w) { parkers--; pollers++; state[w] = polling; woken[w] = true }
 inline signal(w) {
 	done[w] = true;
 	if
-	:: state[w] == watching -> nudge()
+	:: state[w] == watching -> wake_watcher()
 	:: state[w] == parked -> unpark(w)
 	:: else
 	fi
@@ -88,10 +88,10 @@ inline sleep() {
 }
 
 proctype caller(byte me) {
-	atomic { lock(); nudge(); state[me] = polling; pollers++ };
+	atomic { lock(); wake_watcher(); state[me] = polling; pollers++ };
 	do
 	:: done[me] -> break
-	:: d_step { !done[me] -> nudge() };
+	:: d_step { !done[me] -> wake_watcher() };
 		poll();
 		if
 		:: done[me] -> break
@@ -131,7 +131,7 @@ proctype peer() {
 proctype canceller() { atomic { lock(); signal(CANCELLED); unlock() } }
 
 proctype tester() {
-	atomic { lock(); nudge() };
+	atomic { lock(); wake_watcher() };
 	poll();
 	unlock()
 }

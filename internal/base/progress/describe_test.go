@@ -6,13 +6,13 @@ import (
 	"time"
 )
 
-type restless struct{ armed bool }
+type quietSource struct{ armed bool }
 
-func (*restless) Poll() bool  { return false }
-func (r *restless) Arm() bool { return r.armed }
-func (*restless) Disarm()     {}
+func (*quietSource) Poll() bool  { return false }
+func (r *quietSource) Arm() bool { return r.armed }
+func (*quietSource) Disarm()     {}
 
-func TestACensusHearsEachWaiterOnceAndOnlyTrustsSleep(t *testing.T) {
+func TestEachWaiterIsDescribedOnceAndOnlySleepIsTrusted(t *testing.T) {
 	for _, cThreads := range []bool{false, true} {
 		e, err := New(Config{CThreads: cThreads, Spin: time.Hour})
 		if err != nil {
@@ -20,7 +20,7 @@ func TestACensusHearsEachWaiterOnceAndOnlyTrustsSleep(t *testing.T) {
 		}
 		var callers sync.WaitGroup
 		var waiters []*Waiter
-		source := &restless{}
+		source := &quietSource{}
 		e.Lock()
 		e.Enable(source)
 		need := e.Need(true)
@@ -33,20 +33,20 @@ func TestACensusHearsEachWaiterOnceAndOnlyTrustsSleep(t *testing.T) {
 				e.Wait(w)
 			})
 		}
-		if e.Census(50*time.Millisecond, func(*Waiter) {}) {
+		if e.DescribeWaiters(50*time.Millisecond, func(*Waiter) {}) {
 			t.Error("a rank whose source refuses to sleep passed for asleep")
 		}
 		source.armed = true
 		for end := time.Now().Add(time.Minute); ; {
-			heard := map[*Waiter]int{}
-			if e.Census(time.Second, func(w *Waiter) { heard[w]++ }) && len(heard) == 3 {
-				if heard[waiters[0]]*heard[waiters[1]]*heard[waiters[2]] != 1 {
-					t.Errorf("the census heard %v of %v", heard, waiters)
+			described := map[*Waiter]int{}
+			if e.DescribeWaiters(time.Second, func(w *Waiter) { described[w]++ }) && len(described) == 3 {
+				if described[waiters[0]]*described[waiters[1]]*described[waiters[2]] != 1 {
+					t.Errorf("it described %v of %v", described, waiters)
 				}
 				break
 			}
 			if time.Now().After(end) {
-				t.Fatalf("the census heard %d waiters", len(heard))
+				t.Fatalf("it described %d waiters", len(described))
 			}
 		}
 		need.Release()
