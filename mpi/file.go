@@ -7,6 +7,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mpiio"
+	"github.com/covey-mpi/covey/internal/tools/deadlock/agent"
 )
 
 // File is a file that the ranks of a communicator have opened together. It is an [io.ReaderAt]
@@ -40,7 +41,7 @@ func OpenFile(c *Comm, name string, flag int) (*File, error) {
 // the host. It is collective.
 func (f *File) Close() error {
 	defer f.comm.enter("File.Close").Leave()
-	return f.comm.wrap("File.Close", f.comm.core().Instance().CloseCollectively(f.inner.Close))
+	return f.comm.wrap("File.Close", agent.Of(f.comm.core().Instance()).CloseCollectively(f.inner.Close))
 }
 
 // Sync returns when what every rank has written is on the disk, and visible to the reads of every

@@ -33,6 +33,7 @@ import (
 
 	"github.com/covey-mpi/covey/internal/components"
 	"github.com/covey-mpi/covey/internal/core"
+	"github.com/covey-mpi/covey/internal/tools/deadlock/agent"
 )
 
 var started atomic.Bool
@@ -70,7 +71,7 @@ func Main(f func(world *Comm) error) {
 
 // awaitEndIfInterrupted leaves it to mpirun to report a deadlock, unless the rank has a failure of its own.
 func awaitEndIfInterrupted(instance *core.Instance, outcome any) {
-	for instance.OnlyInterrupted(outcome) {
+	for agent.Of(instance).OnlyInterrupted(outcome) {
 		time.Sleep(time.Hour)
 	}
 }

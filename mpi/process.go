@@ -10,6 +10,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/dpm"
 	"github.com/covey-mpi/covey/internal/rte/ports"
+	"github.com/covey-mpi/covey/internal/tools/deadlock/agent"
 )
 
 // The classes of errors between jobs.
@@ -61,7 +62,7 @@ func (c *Comm) Parent() *Comm { return (*Comm)(dpm.Of(c.core().Instance()).Paren
 // then independent. Otherwise [Main] returns only once the other job has all that was sent to it.
 func (c *Comm) Disconnect() error {
 	defer c.enter("Disconnect").Leave()
-	if err := c.core().Instance().CloseCollectively(c.core().Disconnect); err != nil {
+	if err := agent.Of(c.core().Instance()).CloseCollectively(c.core().Disconnect); err != nil {
 		return c.wrap("Disconnect", err)
 	}
 	return c.wrap("Disconnect", c.core().Free())

@@ -8,6 +8,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/core"
+	"github.com/covey-mpi/covey/internal/tools/deadlock/agent"
 )
 
 // Request is an operation in flight. It is a small value that may be copied.
@@ -44,7 +45,7 @@ func (r Request) WaitContext(ctx context.Context) (Status, error) {
 	if status, done, err := r.Test(); done {
 		return status, err
 	}
-	defer r.comm.core().Instance().WaitingWith(ctx)()
+	defer agent.Of(r.comm.core().Instance()).WaitingWith(ctx)()
 	select {
 	case <-r.Done():
 		return r.Wait()

@@ -8,6 +8,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/exactgob"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/tools/deadlock/agent"
 )
 
 // Incoming is a receive that makes its own room for the message. Wait for it as for any
@@ -133,7 +134,7 @@ func RecvValue[T any](ctx context.Context, c *Comm, source, tag int) (value T, s
 	if err != nil {
 		return value, status, err
 	}
-	defer c.core().Instance().WaitingWith(ctx)()
+	defer agent.Of(c.core().Instance()).WaitingWith(ctx)()
 	defer context.AfterFunc(ctx, func() { _ = in.Cancel() })() // too late is no error
 	result, err := in.ref.Wait()
 	if result.Cancelled {

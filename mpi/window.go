@@ -9,6 +9,7 @@ import (
 	"github.com/covey-mpi/covey/internal/data/op"
 	"github.com/covey-mpi/covey/internal/mca/osc"
 	"github.com/covey-mpi/covey/internal/rma"
+	"github.com/covey-mpi/covey/internal/tools/deadlock/agent"
 )
 
 // The MPI classes of a window's errors.
@@ -85,7 +86,7 @@ func (w *Window[T]) Local() []T {
 // Free ends the window. It is collective, and no rank may hold a lock.
 func (w *Window[T]) Free() error {
 	defer w.comm.enter("Window.Free").Leave()
-	return w.comm.wrap("Window.Free", w.comm.core().Instance().CloseCollectively(func() error {
+	return w.comm.wrap("Window.Free", agent.Of(w.comm.core().Instance()).CloseCollectively(func() error {
 		_, err := w.inner.Free()
 		return err
 	}))

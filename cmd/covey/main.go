@@ -17,6 +17,7 @@ import (
 	"github.com/covey-mpi/covey/internal/launch"
 	"github.com/covey-mpi/covey/internal/launch/daemon"
 	"github.com/covey-mpi/covey/internal/rte/ports"
+	"github.com/covey-mpi/covey/internal/tools/deadlock"
 )
 
 const usage = `Usage: covey COMMAND [ARGUMENT...]
@@ -79,7 +80,7 @@ func run(command string, args []string) error {
 	case daemon.HeartbeatFlag:
 		return daemon.Heartbeat()
 	case "status":
-		return launch.Status(args, os.Stdout)
+		return deadlock.Status(args, os.Stdout)
 	case "info":
 		// This program is static. Make builds it again with the C library's optional components.
 		full := filepath.Join(prefix, "lib", "covey-info")

@@ -30,6 +30,7 @@ import (
 	"github.com/covey-mpi/covey/internal/mca/pml/ob1"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 	"github.com/covey-mpi/covey/internal/tools/check"
+	"github.com/covey-mpi/covey/internal/tools/deadlock/agent"
 	"github.com/covey-mpi/covey/internal/tools/trace/monitoring"
 )
 
@@ -43,7 +44,7 @@ func All() core.Components {
 		OSC:         []*osc.Component{pt2pt.Component, oscsm.Component},
 		Coll:        []*coll.Component{basic.Component, han.Component, collsm.Component, tuned.Component},
 		DPM:         dpm.Component,
-		Tools:       []*core.ToolComponent{check.Component, monitoring.Component},
+		Tools:       []*core.ToolComponent{agent.Component, check.Component, monitoring.Component},
 	}
 }
 

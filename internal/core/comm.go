@@ -52,7 +52,6 @@ func (in *Instance) newComm() *Comm {
 	c := &Comm{instance: in, holds: 1}
 	in.pml.Attach(&c.p)
 	in.colls.Attach(&c.coll, &c.p, (*collectiveOwner)(c))
-	c.register()
 	in.tools.commCreatedLocked(c)
 	return c
 }

@@ -41,6 +41,19 @@ func (in *Instance) AwaitExternalLocked(f func() error) error {
 	return err
 }
 
+// Occupy says that a goroutine has work to do for the program, until done is called. Unless it
+// waits for a message meanwhile, the rank is not blocked. It needs no lock.
+func (in *Instance) Occupy() (done func()) {
+	in.occupied.Add(1)
+	return func() { in.occupied.Add(-1) }
+}
+
+// Occupied counts the calls of Occupy that are not done.
+func (in *Instance) Occupied() int { return int(in.occupied.Load()) }
+
+// FenceLocked returns the fence that a caller waits in, or nil, and how many the rank has passed.
+func (in *Instance) FenceLocked() (current *request.Request, passed int) { return in.fence, in.fences }
+
 // OnFinalize has f called when the rank finalizes, while it can still communicate, unless cancel is
 // called first. It needs no lock, and f runs without it.
 func (in *Instance) OnFinalize(f func()) (cancel func()) {

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/covey-mpi/covey/internal/base/bytepool"
@@ -91,9 +92,11 @@ type Instance struct {
 
 	buffer, automatic SendBuffer
 
-	// The lock guards these two.
-	externalWaits int  // calls in AwaitExternalLocked
-	stopped       bool // the rank has failed or closed
+	// The lock guards these.
+	fence         *request.Request // the one that a caller waits in, or nil
+	fences        int              // how many the rank has passed
+	externalWaits int              // calls in AwaitExternalLocked
+	stopped       bool             // the rank has failed or closed
 
 	caller      func() callsite.Site
 	pmi         pmi.Client
@@ -103,9 +106,8 @@ type Instance struct {
 	bootstrap   bootstrap
 	otherJobs   otherJobs
 	dpm         DPM
-	surveyor    surveyor
-	early       *earlyStart // nil unless Start did not wait for the other ranks
-	deferral    deferral
+	occupied    atomic.Int32 // calls of Occupy that are not done
+	early       *earlyStart  // nil unless Start did not wait for the other ranks
 	closing     sync.Once
 	finalizers  sync.Map // its keys are the *func() of OnFinalize
 	components  Components
@@ -118,7 +120,6 @@ func Start(config Config) (*Instance, error) {
 	if in.caller == nil {
 		in.caller = callsite.Caller
 	}
-	in.acceptSurveys(config.Callers)
 	var err error
 	if in.params, err = param.Load(config.Components.Frameworks(), config.Environ); err != nil {
 		return nil, err
@@ -150,7 +151,6 @@ func Start(config Config) (*Instance, error) {
 		in.Close()
 		return nil, err
 	}
-	in.surveyor.started.Store(true)
 	in.tools.started()
 	return in, nil
 }
@@ -293,10 +293,10 @@ func (in *Instance) Fence() error {
 		defer in.engine.Unlock()
 		fence.Fail(err)
 	}()
-	in.surveyor.fence = fence
+	in.fence = fence
 	fence.Await()
-	in.surveyor.fence = nil
-	in.surveyor.fences++
+	in.fence = nil
+	in.fences++
 	_, err := fence.Finish()
 	if in.checker != nil && err == nil {
 		in.checker.FencedLocked()
@@ -318,7 +318,6 @@ func (in *Instance) Fail(err error) {
 func (in *Instance) Close() {
 	in.closing.Do(func() {
 		in.dpm.Close(errs.New(errs.Other, "MPI has been finalized"))
-		in.stopSurveys()
 		in.tools.close()
 		in.engine.Lock()
 		in.stopped = true

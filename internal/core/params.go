@@ -12,7 +12,6 @@ import (
 	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/mca/accelerator"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
-	"github.com/covey-mpi/covey/internal/tools/deadlock"
 )
 
 var (
@@ -49,7 +48,7 @@ var (
 	}
 
 	params = []*param.Param{
-		addProcsCutoff, builtWithCUDA, InitialErrhandler, showParams, spinTime, deadlock.Action, yieldWhenIdle,
+		addProcsCutoff, builtWithCUDA, InitialErrhandler, showParams, spinTime, yieldWhenIdle,
 	}
 )
 

@@ -36,6 +36,9 @@ type ToolComponent struct {
 // Tool is the hooks of a tool that is on. Any of them may be nil. Those whose names end in Locked
 // run with the rank's lock, and the others without it.
 type Tool struct {
+	// State is what ToolState finds.
+	State any
+
 	// Started says that start-up is over: the rank is about to be handed to the program.
 	Started func()
 	// Close runs once, while the engine still works. It also follows a start-up that failed.
@@ -151,6 +154,16 @@ func (in *Instance) openTools(config *Config) error {
 		}
 	}
 	return nil
+}
+
+// ToolState returns the State of type T among the tools that are on, or the zero T.
+func ToolState[T any](in *Instance) (state T) {
+	for _, t := range in.tools {
+		if state, ok := t.State.(T); ok {
+			return state
+		}
+	}
+	return state
 }
 
 // Calls returns where an API reports the program's calls, or nil if no tool watches them.

@@ -6,9 +6,11 @@ import (
 	"os"
 	"sync/atomic"
 
+	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/launch/daemon"
 	"github.com/covey-mpi/covey/internal/launch/mapping"
 	"github.com/covey-mpi/covey/internal/tools/check/finding"
+	"github.com/covey-mpi/covey/internal/tools/deadlock"
 	"github.com/covey-mpi/covey/internal/tools/trace/profile"
 )
 
@@ -32,9 +34,8 @@ type head struct {
 	profile     *profile.Profile // nil unless the job is recorded
 	inputWindow chan struct{}    // holds a token for each piece of input on its way
 
-	onDeadlock int // a value of survey.Action
-	checking   bool
-	surveyor   atomic.Pointer[surveyor] // nil until the launch
+	mca      *param.Registry
+	detector atomic.Pointer[deadlock.Monitor] // nil until the launch
 
 	hosts   []mapping.Host
 	ready   int // hosts that have described themselves
@@ -99,8 +100,8 @@ func (h *head) receive(m daemon.Message) {
 		if body.Topic == finding.Topic {
 			h.failOn(h.findings.Receive(body.Text))
 		}
-	case daemon.Answer:
-		h.surveyor.Load().answered(body)
+	case deadlock.Reply:
+		h.detector.Load().Receive(body)
 	case daemon.Command:
 		h.runCommand(m.From, body)
 	case daemon.InputAck:

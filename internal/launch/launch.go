@@ -15,8 +15,6 @@ import (
 	"github.com/covey-mpi/covey/internal/base/version"
 	"github.com/covey-mpi/covey/internal/launch/daemon"
 	"github.com/covey-mpi/covey/internal/launch/mapping"
-	"github.com/covey-mpi/covey/internal/tools/check/finding"
-	"github.com/covey-mpi/covey/internal/tools/deadlock"
 )
 
 // DaemonFlag is the one argument of this program when it is to be a daemon.
@@ -68,8 +66,7 @@ func (h *head) prepare(config Config) error {
 	if err != nil {
 		return err
 	}
-	h.env, h.spawner.covey, h.onDeadlock = env, config.Executable, params.Int(deadlock.Action)
-	h.checking = params.Bool(finding.Enabled)
+	h.env, h.spawner.covey, h.mca = env, config.Executable, params
 	// Load has checked these two.
 	if !h.mapped {
 		_ = h.policy.MapBy(params.Text(mapBy))

@@ -82,7 +82,7 @@ func (h *head) launch() error {
 		h.tell(host, l)
 		l.Env, l.Prefix = remote, h.prefix
 	}
-	h.startSurveys(l.Job)
+	h.startDetector(l.Job)
 	if l.Reader >= 0 && !l.Direct {
 		h.inputWindow = make(chan struct{}, daemon.Window)
 		go h.forwardInput(hostOf[l.Reader])

@@ -138,7 +138,7 @@ func (s stall) expand(t *testing.T, report string) string {
 	return strings.ReplaceAll(strings.TrimPrefix(report, "\n"), "WORLD", "MPI_COMM_WORLD")
 }
 
-// runtimeTimer matches the warning that comes first if a timer of Go's own outlasts two surveys.
+// runtimeTimer matches the warning that comes first if a timer of Go's own outlasts two snapshots.
 var runtimeTimer = regexp.MustCompile(`\A` + suspicion + `(  .*\n)*  The job goes on, because:\n(    .* may have a timer pending\n)+`)
 
 // ends runs a deadlocked job, and its twin that is right.

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/covey-mpi/covey/internal/rte/pmi"
+	"github.com/covey-mpi/covey/internal/tools/deadlock"
 )
 
 // job is the part of a job that is on this host. Only the daemon's goroutine changes it.
@@ -80,8 +81,10 @@ func (j *job) handle(m Message) {
 	case getReply:
 		j.gets[body.ID] <- body.Value
 		delete(j.gets, body.ID)
-	case Survey:
-		j.survey(body)
+	case deadlock.Request:
+		for rank, p := range j.processes {
+			body.Forward(j.server, rank, j.store.Stage(rank), p.exited, func(r deadlock.Reply) { j.report(r) })
+		}
 	case CommandResult:
 		j.commands[body.ID] <- body
 		delete(j.commands, body.ID)
@@ -155,5 +158,14 @@ func (j *job) drainIfDone() {
 			j.output.drain()
 			j.Do(func() { j.drained = true })
 		}()
+	}
+}
+
+// heard passes on a rank's report, from a goroutine of the server's.
+func (j *job) heard(rank int, topic, text string) {
+	if topic != pmi.SnapshotTopic {
+		j.report(Report{rank, topic, text})
+	} else if reply, ok := deadlock.ParseReply(rank, text); ok {
+		j.report(reply)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/covey-mpi/covey/internal/rte/hwtopo"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
+	"github.com/covey-mpi/covey/internal/tools/deadlock"
 	"github.com/covey-mpi/covey/internal/tools/trace"
 )
 
@@ -156,7 +157,7 @@ type (
 var registerBodies = sync.OnceFunc(func() {
 	for _, body := range append([]any{
 		Setup{}, Launch{}, Input{}, Release{}, Signal{}, Stop{}, OutputAck{},
-		Ready{}, Joined{}, Arrived{}, Finalized{}, Output{}, InputAck{}, Failure{}, Report{}, Survey{}, Answer{},
+		Ready{}, Joined{}, Arrived{}, Finalized{}, Output{}, InputAck{}, Failure{}, Report{}, deadlock.Request{}, deadlock.Reply{},
 		Command{}, CommandResult{}, getRequest{}, getReply{}, heartbeat{}, bye{},
 	}, trace.Bodies()...) {
 		gob.Register(body)

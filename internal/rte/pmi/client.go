@@ -18,7 +18,7 @@ type remote struct {
 	rank uint32
 	conn shm.Conn
 
-	surveyed atomic.Pointer[func(string) string]
+	onSnapshot atomic.Pointer[func(string) string]
 
 	mu       sync.Mutex // guards the fields below
 	out      *json.Encoder
@@ -55,7 +55,7 @@ func (c *remote) listen() {
 		var r reply
 		err := in.Decode(&r)
 		if err == nil && r.ID == 0 && r.Value != "" {
-			go c.answerSurvey(r.Value)
+			go c.sendSnapshot(r.Value)
 			continue
 		}
 		c.mu.Lock()

@@ -16,15 +16,15 @@ type Mpirun interface {
 	Command(command []byte) (string, error)
 	// Report returns once mpirun is sure to get the text before it learns of the rank's exit.
 	Report(topic, text string) error
-	// OnSurvey has answer called, on a goroutine of its own, for each question from then on.
-	// Mpirun gets the result as a report on SurveyTopic.
-	OnSurvey(answer func(question string) string)
+	// OnSnapshot has reply called, on a goroutine of its own, for each request of the deadlock
+	// detector's from then on. Mpirun gets the result as a report on SnapshotTopic.
+	OnSnapshot(reply func(request string) string)
 }
 
 var _ Mpirun = (*remote)(nil)
 
-// SurveyTopic is that of the answers to surveys.
-const SurveyTopic = "survey"
+// SnapshotTopic is that of the replies to RequestSnapshot.
+const SnapshotTopic = "snapshot"
 
 // MaxReport bounds a report's text, which escapes may make six times as long.
 const MaxReport = maxCall / 8
@@ -50,25 +50,25 @@ func (c *remote) Report(topic, text string) error {
 	return c.tell(call{Op: "report", Key: topic, Value: text})
 }
 
-func (c *remote) OnSurvey(answer func(string) string) { c.surveyed.Store(&answer) }
+func (c *remote) OnSnapshot(reply func(string) string) { c.onSnapshot.Store(&reply) }
 
-// answerSurvey sends a call that has no ID, and so gets no reply. Before OnSurvey it is empty.
-func (c *remote) answerSurvey(question string) {
-	result := call{Op: "report", Key: SurveyTopic}
-	if answer := c.surveyed.Load(); answer != nil {
-		result.Value = (*answer)(question)
+// sendSnapshot sends a call that has no ID, and so gets no reply. Before OnSnapshot it returns the request.
+func (c *remote) sendSnapshot(request string) {
+	result := call{Op: "report", Key: SnapshotTopic, Value: request}
+	if reply := c.onSnapshot.Load(); reply != nil {
+		result.Value = (*reply)(request)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	_ = c.out.Encode(result) // listen learns if mpirun has gone
 }
 
-// Survey puts a question, which is not empty, to a rank, and reports whether that has joined. It
-// never waits.
-func (s *Server) Survey(rank int, question string) bool {
-	send, ok := s.surveyors.Load(rank)
+// RequestSnapshot sends a request, which is not empty, to a rank, and reports whether that has
+// joined. It never waits.
+func (s *Server) RequestSnapshot(rank int, request string) bool {
+	send, ok := s.joined.Load(rank)
 	if ok {
-		go send.(func(string))(question)
+		go send.(func(string))(request)
 	}
 	return ok
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // The wire protocol is one JSON object per request and per reply, over a local socket. A
-// reply carries its request's ID, because a Get may overtake a Fence. A survey is a reply to no request.
+// reply carries its request's ID, because a Get may overtake a Fence. A request for a snapshot travels as a reply with no ID.
 type (
 	call struct {
 		ID      int
@@ -53,7 +53,7 @@ type Server struct {
 	listener shm.Listener
 	onJoin   func(rank int, format string, session bool)
 
-	surveyors sync.Map // by rank, the function that sends it a question
+	joined sync.Map // by rank, the function that sends it a request for a snapshot
 }
 
 // Serve starts serving store. It calls onJoin when a rank starts MPI, with the way that it lays
@@ -109,7 +109,7 @@ func (s *Server) serve(conn shm.Conn) {
 		return
 	}
 	answer(hello, reply{Job: &s.store.job}, nil)
-	s.surveyors.Store(hello.Rank, func(question string) { answer(call{}, reply{Value: question}, nil) })
+	s.joined.Store(hello.Rank, func(request string) { answer(call{}, reply{Value: request}, nil) })
 	for {
 		var c call
 		if !next(&c) {

@@ -22,7 +22,7 @@ var layers = []string{
 	"data",
 	"mca/pml mca/osc mca/coll",
 	"core",
-	"dpm rma mpiio tools tools/trace/monitoring",
+	"dpm rma mpiio tools tools/deadlock/agent tools/trace/monitoring",
 	"components test",
 	"mpi libmpi",
 	"cmd examples",

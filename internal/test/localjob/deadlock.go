@@ -1,30 +1,31 @@
 package localjob
 
 import (
-	"fmt"
+	"errors"
 	"reflect"
 	"time"
 
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/tools/deadlock"
+	"github.com/covey-mpi/covey/internal/tools/deadlock/agent"
 	"github.com/covey-mpi/covey/internal/tools/deadlock/threads"
 )
 
-// A job must stand still for stillSurveys in a row, since a timer that would move it cannot be
+// A job must stand still for stillSnapshots in a row, since a timer that would move it cannot be
 // told from those of package testing.
 const (
-	surveyPause  = 500 * time.Millisecond
-	stillSurveys = 4
+	snapshotPause  = 500 * time.Millisecond
+	stillSnapshots = 4
 )
 
 // watch ends a job that is deadlocked while a rank waits in a deferred call, which may hide its error.
 func (j *job) watch(finished <-chan struct{}) {
-	var before []deadlock.State
+	var before deadlock.Snapshot
 	for still := 0; ; {
 		select {
 		case <-finished:
 			return
-		case <-time.After(surveyPause):
+		case <-time.After(snapshotPause):
 		}
 		j.mu.Lock()
 		ranks := j.started()
@@ -32,43 +33,43 @@ func (j *job) watch(finished <-chan struct{}) {
 		if len(ranks) < len(j.instances) {
 			continue
 		}
-		after := ask(ranks, still > 0)
+		after := ask(ranks, deadlock.Request{Full: still > 0, Timeout: 10 * time.Second})
 		if before == nil || !stuck(before, after, still) {
 			before, still = after, 0
 			continue
 		}
 		before = after
 		still++
-		if still >= stillSurveys && deadlock.AnyDeferred(after) && !threads.AnyGoroutineActive(reflect.TypeFor[job]().PkgPath()) && deadlock.Mover(after, ask(ranks, false)) < 0 {
+		if still < stillSnapshots || !after.AnyDeferred() || threads.AnyGoroutineActive(reflect.TypeFor[job]().PkgPath()) {
+			continue
+		}
+		if deadlock.MovedRank(after, ask(ranks, deadlock.Request{})) < 0 {
 			j.interrupt(ranks, after, finished)
 			return
 		}
 	}
 }
 
-func ask(ranks []*core.Instance, thorough bool) (states []deadlock.State) {
+func ask(ranks []*core.Instance, request deadlock.Request) (snapshot deadlock.Snapshot) {
 	for _, rank := range ranks {
-		states = append(states, rank.Survey(deadlock.Question{Patience: 10 * time.Second, Thorough: thorough}))
+		snapshot = append(snapshot, agent.Of(rank).Answer(request))
 	}
-	return states
+	return snapshot
 }
 
-// stuck compares two surveys. They are thorough once the job has stood still for a while.
-func stuck(before, after []deadlock.State, still int) bool {
+// stuck compares two snapshots. They are full once the job has stood still for a while.
+func stuck(before, after deadlock.Snapshot, still int) bool {
 	if still < 2 {
-		return deadlock.Mover(before, after) < 0
+		return deadlock.MovedRank(before, after) < 0
 	}
-	verdict := deadlock.Judge(before, after)
-	return verdict.Stuck && verdict.Doubts == nil
+	return deadlock.Analyze(before, after).Deadlocked()
 }
 
-func (j *job) interrupt(ranks []*core.Instance, states []deadlock.State, finished <-chan struct{}) {
-	for _, rank := range ranks {
-		rank.Interrupt()
-	}
+func (j *job) interrupt(ranks []*core.Instance, snapshot deadlock.Snapshot, finished <-chan struct{}) {
+	ask(ranks, deadlock.Request{Interrupt: true})
 	select {
 	case <-finished:
-	case <-time.After(deadlock.InterruptPatience):
+	case <-time.After(deadlock.InterruptGrace):
 	}
-	j.fail(fmt.Errorf("deadlock: every rank is blocked in MPI, and no message is on its way\n%s", deadlock.Picture(states, nil)))
+	j.fail(errors.New(deadlock.Headline + snapshot.Report(nil)))
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
+	"github.com/covey-mpi/covey/internal/tools/deadlock/agent"
 )
 
 type job struct {
@@ -72,7 +73,7 @@ func (j *job) runRank(rank int, config core.Config, f func(*core.Instance) error
 	err := errors.New("it ended its goroutine") // as t.Fatal does
 	defer func() {
 		value := recover()
-		if instance != nil && instance.OnlyInterrupted(cmp.Or[any](value, err)) {
+		if instance != nil && agent.Of(instance).OnlyInterrupted(cmp.Or[any](value, err)) {
 			return // the watcher reports the deadlock
 		}
 		if value != nil {
@@ -93,7 +94,7 @@ func (j *job) runRank(rank int, config core.Config, f func(*core.Instance) error
 		if err := j.enlist(rank, instance); err != nil {
 			return err
 		}
-		if err := f(instance); err != nil || instance.OnlyInterrupted(nil) {
+		if err := f(instance); err != nil || agent.Of(instance).OnlyInterrupted(nil) {
 			return err
 		}
 		return instance.Finalize()

@@ -32,7 +32,7 @@ func all() (threads []thread) {
 	return threads
 }
 
-// inspect says of a thread that it cannot read only that it is in no system call.
+// inspect reads one thread. If it cannot, the thread seems to be running.
 func inspect(id int) thread {
 	t := thread{id: id, status: map[string]string{}}
 	folder := "/proc/self/task/" + strconv.Itoa(id)
@@ -70,10 +70,10 @@ func Debugged() bool {
 	return main.number("TracerPid", 10) != 0
 }
 
-// Foreign looks at the threads of a C program, other than those listed, and runs on one of Go's.
-// They are inert if each sleeps until another thread of the process wakes it. The threads are
-// read one by one, so that holds only once a second look has found the same stirring.
-func Foreign(waiting []int) (inert bool, stirring uint64) {
+// OthersParked reports whether each thread of a C program, other than those listed, sleeps until
+// another thread of the process wakes it. It runs on one of Go's threads. It reads the threads one
+// by one, so the answer holds only once a second call has found the same count of switches.
+func OthersParked(waiting []int) (parked bool, switches uint64) {
 	// Go's threads have a mask that a program's would not: every signal but the faults and a few more.
 	own, threads := inspect(unix.Gettid()), all()
 	if own.number("SigBlk", 16) == 0 || threads == nil {
@@ -86,9 +86,9 @@ func Foreign(waiting []int) (inert bool, stirring uint64) {
 		if !t.parked() {
 			return false, 0
 		}
-		stirring += uint64(t.id)<<32 + t.switches
+		switches += uint64(t.id)<<32 + t.switches // the id shows that one thread has replaced another
 	}
-	return true, stirring
+	return true, switches
 }
 
 // These come from linux/futex.h.

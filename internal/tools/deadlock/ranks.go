@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// folding gathers the ranks of which the same is said, in the order of their first.
-type folding struct {
+// rankGroups groups the ranks that have the same text. Groups are in the order of their lowest ranks.
+type rankGroups struct {
 	groups []*group
 	byText map[string]*group
 }
@@ -17,14 +17,14 @@ type group struct {
 }
 
 // add takes ranks in ascending order.
-func (f *folding) add(rank int, text string) {
-	g := f.byText[text]
+func (r *rankGroups) add(rank int, text string) {
+	g := r.byText[text]
 	if g == nil {
-		if f.byText == nil {
-			f.byText = map[string]*group{}
+		if r.byText == nil {
+			r.byText = map[string]*group{}
 		}
 		g = &group{text: text}
-		f.byText[text], f.groups = g, append(f.groups, g)
+		r.byText[text], r.groups = g, append(r.groups, g)
 	}
 	g.ranks = append(g.ranks, rank)
 }
@@ -32,7 +32,7 @@ func (f *folding) add(rank int, text string) {
 // maxRuns bounds the parts of a list of ranks.
 const maxRuns = 6
 
-// Ranks writes ascending ranks as "rank 3" or "ranks 0-7, 10, 12 … 254".
+// Ranks writes ascending ranks as "rank 3" or "ranks 0-7, 10, 12 ... 254".
 func Ranks(ranks []int) string {
 	if len(ranks) == 1 {
 		return fmt.Sprintf("rank %d", ranks[0])

@@ -13,16 +13,16 @@ import (
 )
 
 // receiving returns a job in which each rank waits for a peer.
-func receiving(size int, peer, tag func(rank int) int) []State {
-	states := make([]State, size)
-	for rank := range states {
-		receive := Transfer{Kind: Receive, Peer: peer(rank), Local: peer(rank), Tag: tag(rank)}
-		states[rank] = State{
+func receiving(size int, peer, tag func(rank int) int) Snapshot {
+	job := make(Snapshot, size)
+	for rank := range job {
+		receive := Entry{Kind: Receive, Peer: peer(rank), Local: peer(rank), Tag: tag(rank)}
+		job[rank] = State{
 			Phase: Blocked, Comms: []Comm{{Name: "W", Peers: [][2]int{{0, size - 1}}}},
-			Waits: []Wait{{Call: "MPI_Recv", Where: callsite.Place{Text: "a.c:1"}, Transfers: []Transfer{receive}}},
+			Waits: []Wait{{Call: "MPI_Recv", Where: callsite.Place{Text: "a.c:1"}, Entries: []Entry{receive}}},
 		}
 	}
-	return states
+	return job
 }
 
 func zero(int) int         { return 0 }
@@ -30,7 +30,7 @@ func partner(rank int) int { return rank ^ 1 }
 
 func TestOnlyAJobThatCannotMoveIsDeadlocked(t *testing.T) {
 	fence := []Wait{{Call: "MPI_Finalize", Fence: true}}
-	const moving, doubtful, deadlocked = "moving", "doubtful", "deadlocked"
+	const moving, stalled, deadlocked = "moving", "stalled", "deadlocked"
 	for name, c := range map[string]struct {
 		both, second func(s []State)
 		want         string
@@ -42,22 +42,22 @@ func TestOnlyAJobThatCannotMoveIsDeadlocked(t *testing.T) {
 		"a packet meanwhile":   {second: func(s []State) { s[0].Sent, s[1].Received = 1, 1 }, want: moving},
 		"activity meanwhile":   {second: func(s []State) { s[1].Activity++ }, want: moving},
 		"one is silent":        {both: func(s []State) { s[1].Phase = Silent }, want: moving},
-		"one has work":         {both: func(s []State) { s[1].Phase = Moving }, want: moving},
+		"one has work":         {both: func(s []State) { s[1].Phase = Busy }, want: moving},
 		"one may resume":       {both: func(s []State) { s[1].Phase = Finalized }, want: moving},
 		"all are at the fence": {both: func(s []State) { s[0].Waits, s[1].Waits = fence, fence }, want: moving},
 		"a release on its way": {both: func(s []State) { s[0].Waits, s[1].Fences = fence, 1 }, want: moving},
-		"a thread ran":         {second: func(s []State) { s[1].Stirring++ }, want: doubtful},
-		"a doubt has passed":   {both: func(s []State) { s[1].Doubt = "x" }, second: func(s []State) { s[1].Doubt = "" }, want: doubtful},
-		"a library may hold":   {both: func(s []State) { s[0].Sent, s[1].Opaque = 1, true }, want: doubtful},
-		"another job":          {both: func(s []State) { s[0].Sent, s[0].Connected = 1, true }, want: doubtful},
-		"one has exited":       {both: func(s []State) { s[1] = State{Phase: Exited} }, want: doubtful},
+		"a thread ran":         {second: func(s []State) { s[1].ThreadSwitches++ }, want: stalled},
+		"a timer has gone":     {both: func(s []State) { s[1].MayWake = "x" }, second: func(s []State) { s[1].MayWake = "" }, want: stalled},
+		"a library may hold":   {both: func(s []State) { s[0].Sent, s[1].Opaque = 1, true }, want: stalled},
+		"another job":          {both: func(s []State) { s[0].Sent, s[0].External = 1, true }, want: stalled},
+		"one has exited":       {both: func(s []State) { s[1] = State{Phase: Exited} }, want: stalled},
 	} {
 		before, after := receiving(2, partner, zero), receiving(2, partner, zero)
 		if c.both != nil {
 			c.both(before)
 			c.both(after)
 		}
-		for _, s := range [][]State{before, after} {
+		for _, s := range []Snapshot{before, after} {
 			s[0].Sent += math.MaxUint64 // the next packet wraps the count
 			s[0].Received += math.MaxUint64
 		}
@@ -65,10 +65,10 @@ func TestOnlyAJobThatCannotMoveIsDeadlocked(t *testing.T) {
 			c.second(after)
 		}
 		got := moving
-		if v := Judge(before, after); v.Stuck && v.Doubts == nil {
+		if v := Analyze(before, after); v.Deadlocked() {
 			got = deadlocked
-		} else if v.Stuck {
-			got = doubtful
+		} else if v.Stalled {
+			got = stalled
 		}
 		if got != c.want {
 			t.Errorf("%s: the job is %s, not %s", name, got, c.want)
@@ -77,13 +77,13 @@ func TestOnlyAJobThatCannotMoveIsDeadlocked(t *testing.T) {
 }
 
 func TestRanksInOneStateFold(t *testing.T) {
-	for want, states := range map[string][]State{
+	for want, job := range map[string]Snapshot{
 		"  ranks 0-255: MPI_Recv at a.c:1, a receive from rank 0 with tag 0 on W\n":                 receiving(256, zero, zero),
 		"  ranks 1, 3 ... 255: MPI_Recv at a.c:1, a receive from rank-1 with tag 0 on W\n":          receiving(256, partner, zero),
 		"  ranks 0-255, for example rank 0: MPI_Recv at a.c:1, a receive from rank 1 with tag 1 on": receiving(256, partner, partner),
 	} {
-		if got := Picture(states, nil); !strings.Contains(got, want) || strings.Count(got, "\n") > 2 {
-			t.Errorf("the picture is:\n%s\nwant in it:\n%s", got, want)
+		if got := job.Report(nil); !strings.Contains(got, want) || strings.Count(got, "\n") > 2 {
+			t.Errorf("the report is:\n%s\nwant in it:\n%s", got, want)
 		}
 	}
 }
@@ -96,15 +96,15 @@ func TestAnyJobHasATrueCycleAndFitsAScreen(t *testing.T) {
 		for rank := range peers {
 			peers[rank] = random.IntN(size)
 		}
-		states := receiving(size, func(rank int) int { return peers[rank] }, zero)
-		ranks := cycle(states)
+		job := receiving(size, func(rank int) int { return peers[rank] }, zero)
+		ranks := cycle(job)
 		for i, rank := range ranks {
 			if peers[rank] != ranks[(i+1)%len(ranks)] {
 				t.Fatalf("%v is no cycle of %v", ranks, peers)
 			}
 		}
-		if picture := Picture(states, nil); ranks == nil || strings.Count(picture, "\n") > 24 {
-			t.Fatalf("the picture of %v is:\n%s", peers, picture)
+		if report := job.Report(nil); ranks == nil || strings.Count(report, "\n") > 24 {
+			t.Fatalf("the report of %v is:\n%s", peers, report)
 		}
 	}
 }

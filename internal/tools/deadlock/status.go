@@ -1,4 +1,4 @@
-package launch
+package deadlock
 
 import (
 	"crypto/rand"
@@ -15,7 +15,7 @@ import (
 )
 
 // Each mpirun listens on a local socket, and tells whoever connects what its ranks are doing. Both
-// ends check that the other is of the same user. The random part keeps a stranger from taking the name.
+// ends check that the other is of the same user. The random part keeps another user from taking the name.
 const statusSocket = "status/%d/%d/%s" // the user, the process and that part
 
 var statusSockets = regexp.MustCompile(`(?m)@covey/(status/(\d+)/(\d+)/\w+)$`)
@@ -26,22 +26,22 @@ Says what each rank of your running jobs is doing. Run it on the host of their m
 A process id chooses the job of that mpirun.
 `
 
-func (h *head) serveStatus(s *surveyor) {
+func (m *Monitor) serveStatus() {
 	listener, err := shm.Listen(fmt.Sprintf(statusSocket, os.Geteuid(), os.Getpid(), rand.Text()))
 	if err != nil {
-		fmt.Fprintln(stderr, "mpirun: warning: covey status will not find this job:", err)
+		m.launcher.Warn("covey status will not find this job: " + err.Error())
 		return
 	}
 	defer listener.Close()
 	for conn, err := listener.Next(); err == nil; conn, err = listener.Next() {
 		go func() {
 			defer conn.Close()
-			fmt.Fprintf(conn, "%s, -n %d\n%s\n", h.apps[0].argv[0], s.job.Size, s.picture())
+			fmt.Fprintf(conn, "%s, -n %d\n%s\n", m.launcher.Program, m.launcher.Size, m.Report())
 		}()
 	}
 }
 
-// Status is covey status.
+// Status is the command covey status. It finds the sockets in /proc.
 func Status(args []string, out io.Writer) error {
 	for _, arg := range args {
 		if arg == "--help" || arg == "-h" {
@@ -81,7 +81,7 @@ func showStatus(name, pid string, out io.Writer) error {
 		return fmt.Errorf("cannot ask mpirun %s: %w", pid, err)
 	}
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(2 * userPatience)) // it fails only once closed
+	_ = conn.SetDeadline(time.Now().Add(2 * reportTimeout)) // it fails only once closed
 	text, err := io.ReadAll(conn)
 	if err != nil || len(text) == 0 {
 		return fmt.Errorf("mpirun %s does not answer; it has ended or is stopped", pid)

@@ -1,0 +1,139 @@
+package deadlock
+
+import (
+	"slices"
+	"time"
+
+	"github.com/covey-mpi/covey/internal/base/callsite"
+)
+
+// Request is mpirun's request for a snapshot.
+type Request struct {
+	Round   int           // numbers the request, so that a late reply is not taken for one to the next
+	Rank    int           // the one rank that is asked, or AllRanks
+	Timeout time.Duration // how long mpirun waits for the replies
+	// Full has a rank wake its waiters, dump its queues and look at its other threads. Otherwise it
+	// gives only its Phase and Activity, and disturbs nobody.
+	Full bool `json:",omitempty"`
+	// Interrupt says that the job is deadlocked, so a rank whose last State was Deferred is to fail its calls.
+	Interrupt bool `json:",omitempty"`
+}
+
+// AllRanks is the Rank of a Request that goes to the whole job.
+const AllRanks = -1
+
+// Reply is one rank's part of a snapshot, on its way from the rank's daemon to mpirun.
+type Reply struct {
+	Rank  int
+	State State
+}
+
+// Snapshot has the state of each rank of a job, by rank.
+type Snapshot []State
+
+// AnyDeferred reports whether some rank waits in a deferred call.
+func (job Snapshot) AnyDeferred() bool {
+	return slices.ContainsFunc(job, func(s State) bool { return s.Deferred })
+}
+
+// Phase is what a rank is doing, broadly.
+type Phase int
+
+// The phases.
+const (
+	Silent    Phase = iota // it has not replied
+	Starting               // it has not finished MPI_Init
+	Running                // no caller waits
+	Busy                   // callers wait, but the rank has work in hand
+	Blocked                // only a message would wake a caller, as far as MPI knows
+	Finalized              // its process is still there, and could open a session
+	Exited
+)
+
+// State is what a rank says of itself. Ranks in it are those of MPI_COMM_WORLD, unless it says otherwise.
+type State struct {
+	Round int // that of the Request
+	Phase Phase
+	// Activity changes whenever the rank calls on its transports or they do any work.
+	Activity uint64 `json:",omitempty"`
+
+	// The rest is only in a full snapshot.
+
+	// MayWake says what might wake the rank, other than a message. It completes a sentence that
+	// begins with the rank.
+	MayWake string `json:",omitempty"`
+	// ThreadSwitches changes whenever a thread of a C program runs that is not in Waits.
+	ThreadSwitches uint64 `json:",omitempty"`
+	// Sent and Received count the packets of transports that can have some on their way.
+	Sent, Received uint64 `json:",omitempty"`
+	// Opaque says that Received leaves out messages that have arrived and match no receive.
+	Opaque bool `json:",omitempty"`
+	// Throttling says that a sender waits because the rank holds all the unreceived messages that it may.
+	Throttling bool `json:",omitempty"`
+	// External says that something outside the job may end a wait, and that the counts need not balance.
+	External bool `json:",omitempty"`
+	// Deferred says that a Go program waits in a call that it has deferred, or that ends an object's
+	// life. The rank may have an error that it can report only once that call returns.
+	Deferred bool `json:",omitempty"`
+	// Fences is how many of the launcher's fences the rank has passed.
+	Fences int `json:",omitempty"`
+
+	// These are the queue dump, and may be cut short.
+	Waits     []Wait  `json:",omitempty"`
+	Pending   []Entry `json:",omitempty"` // sends and receives that no caller waits for just now
+	Unmatched []Entry `json:",omitempty"` // messages that have arrived and match no receive
+	Comms     []Comm  `json:",omitempty"` // those that the entries name
+}
+
+func (s *State) inFence() bool {
+	return slices.ContainsFunc(s.Waits, func(w Wait) bool { return w.Fence })
+}
+
+// Wait is a call in which one or more threads sleep.
+type Wait struct {
+	Call    string
+	Where   callsite.Place
+	Fence   bool    `json:",omitempty"` // it waits for every rank to finalize
+	Entries []Entry `json:",omitempty"` // what it waits for
+}
+
+// Entry is a send, a receive or a message in one of a rank's queues.
+type Entry struct {
+	Kind      Kind
+	Peer, Tag int
+	Local     int // the peer's rank in the communicator
+	Comm      int // an index into State.Comms
+}
+
+// Kind is the kind of an Entry.
+type Kind int
+
+// The kinds.
+const (
+	Receive Kind = iota // or a probe
+	Send
+	Collective // a receive or a send that is part of one
+	Internal   // any other of the library's own
+	Message
+)
+
+// Peers that are not one rank of the job, and the wildcard tag.
+const (
+	AnySource = -1
+	OtherJob  = -2 // a process of another job
+	AnyTag    = -2
+)
+
+// Comm describes a communicator.
+type Comm struct {
+	Name   string
+	Origin callsite.Place // where it was made, if that is to follow the name
+	ID     string         // the same on all its ranks
+	// Peers has the first and the last of each run of ranks that its messages can name, or of the
+	// first few runs.
+	Peers [][2]int
+}
+
+func (c *Comm) has(rank int) bool {
+	return slices.ContainsFunc(c.Peers, func(run [2]int) bool { return run[0] <= rank && rank <= run[1] })
+}
