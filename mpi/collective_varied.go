@@ -44,11 +44,11 @@ func varied[T any](c *Comm, name string, regular, irregular coll.Operation, out 
 	if err := checkElement[T](); err != nil {
 		return nil, c.wrap(name, err)
 	}
-	in, err := roomFor(c, regular, out, root)
+	in, err := allocateBlocks(c, regular, out, root)
 	if err != nil {
 		return nil, c.wrap(name, err)
 	}
-	// A side with one block of its own goes by the buffer, and one with a block for each peer by the list.
+	// One block goes in the call's Send or Recv, and a block for each peer goes in its Blocks.
 	call := coll.Call{Shape: coll.Shape{Operation: irregular, Root: root}, Blocks: &coll.Blocks{}}
 	if regular == coll.Gather || regular == coll.Allgather {
 		call.Send = placed(datatype.Of(out[0]))
@@ -74,8 +74,8 @@ func buffersOf[T any](blocks [][]T) []datatype.Buffer {
 	return buffers
 }
 
-// roomFor tells the peers the lengths of out, and returns room for what they will send.
-func roomFor[T any](c *Comm, o coll.Operation, out [][]T, root int) ([][]T, error) {
+// allocateBlocks tells the peers the lengths of out, and returns slices for what they will send.
+func allocateBlocks[T any](c *Comm, o coll.Operation, out [][]T, root int) ([][]T, error) {
 	sends, recvs, err := c.core().BlockCounts(o, root)
 	if err != nil {
 		return nil, err
@@ -105,5 +105,5 @@ func roomFor[T any](c *Comm, o coll.Operation, out [][]T, root int) ([][]T, erro
 	return in, nil
 }
 
-// maxVaried bounds the bytes that a call sets aside on the word of its peers.
+// maxVaried bounds the bytes that a call allocates for the lengths that its peers announce.
 const maxVaried = min(1<<44, math.MaxInt)

@@ -10,7 +10,7 @@ import (
 )
 
 // plain remembers the element types that hold no pointers, by their TypeID, so
-// that a call checks its type with one load. Two types that collide only take turns.
+// that a call checks its type with one load. Two types that collide evict each other, which costs only time.
 var plain [1024]atomic.Uintptr
 
 // checkElement reports why T cannot travel as its bytes.
@@ -21,8 +21,8 @@ func checkElement[T any]() error {
 	return inspect((*T)(nil))
 }
 
-// knownPlain takes a nil pointer to an element. Unlike checkElement it is inlined, which the
-// shortest calls feel.
+// knownPlain takes a nil pointer to an element. Unlike checkElement it is inlined, which
+// matters in the shortest calls.
 func knownPlain(pointer any) bool {
 	id := goruntime.TypeID(pointer)
 	return plain[id>>5%uintptr(len(plain))].Load() == id

@@ -149,7 +149,8 @@ func ReadSubarray[T any](f *File, offset int64, box []T, shape, start, size []in
 func boxAt[T any](offset int64, box []T, shape, start, size []int) mpiio.Access {
 	a := mpiio.Access{View: mpiio.Whole, Data: datatype.Of(box), Collective: true}
 	tile, err := boxLayout(box, shape, start, size)
-	if a.Refusal = err; err == nil {
+	a.Refusal = err
+	if err == nil {
 		a.View, a.Refusal = mpiio.NewView(offset, tile)
 	}
 	return a

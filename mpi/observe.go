@@ -6,7 +6,7 @@ import (
 )
 
 // enter tells the tools that a call begins, and the caller must Leave the result. Most calls defer
-// that. The shortest ones, which run none of the program's code, save the time that a defer takes.
+// that. The shortest ones, through which no panic of the program's can pass, save the time of a defer.
 // The zero Request has a nil c.
 func (c *Comm) enter(call string) *observe.Thread { return (*core.Comm)(c).Enter(call) }
 

@@ -39,7 +39,8 @@ func solve(world *mpi.Comm, n int) (iterations int, worst float64, err error) {
 	h := 1 / float64(n+1)
 	u, residual := t.field(), t.field()
 	t.each(func(k, row, column int) { residual[k] = h * h * source(h*float64(row+1), h*float64(column+1)) })
-	if iterations, err = t.conjugateGradients(u, residual, 10*n+10); err != nil {
+	iterations, err = t.conjugateGradients(u, residual, 10*n+10)
+	if err != nil {
 		return 0, 0, err
 	}
 
@@ -50,7 +51,8 @@ func solve(world *mpi.Comm, n int) (iterations int, worst float64, err error) {
 	if err := mpi.Allreduce(t.grid.Comm, errors, errors, mpi.Max); err != nil {
 		return 0, 0, err
 	}
-	if worst = errors[0]; worst > 1e-8 || math.IsNaN(worst) {
+	worst = errors[0]
+	if worst > 1e-8 || math.IsNaN(worst) {
 		return 0, 0, fmt.Errorf("after %d iterations the answer is wrong by %g", iterations, worst)
 	}
 	return iterations, worst, t.grid.Free()
@@ -64,9 +66,9 @@ func (t *tile) conjugateGradients(u, residual []float64, limit int) (iterations 
 		if err := t.apply(image, direction); err != nil {
 			return 0, err
 		}
-		var curvature float64
-		if curvature, err = t.dot(direction, image); err != nil {
-			return 0, err
+		curvature, dotErr := t.dot(direction, image)
+		if dotErr != nil {
+			return 0, dotErr
 		}
 		before, step := norm, norm/curvature
 		t.each(func(k, _, _ int) {

@@ -23,7 +23,8 @@ func newTile(world *mpi.Comm, n int) (*tile, error) {
 		return nil, fmt.Errorf("-n %d is too few unknowns for a grid of %d x %d ranks", n, dims[0], dims[1])
 	}
 	t := &tile{edge: make([]float64, n)}
-	if t.grid, err = world.Cart(dims, nil); err != nil {
+	t.grid, err = world.Cart(dims, nil)
+	if err != nil {
 		return nil, err
 	}
 	for dim, place := range t.grid.Coords() {

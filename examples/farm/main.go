@@ -84,7 +84,8 @@ func check(results []result) (total int, err error) {
 				want = append(want, low+i)
 			}
 		}
-		if total += len(r.Primes); !slices.Equal(r.Primes, want) {
+		total += len(r.Primes)
+		if !slices.Equal(r.Primes, want) {
 			return total, fmt.Errorf("%s: the %d primes are not the sieve's %d", r.Task.Name, len(r.Primes), len(want))
 		}
 	}

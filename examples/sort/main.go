@@ -31,7 +31,8 @@ func run(world *mpi.Comm, count int) error {
 	if err != nil {
 		return err
 	}
-	if keys, err = sampleSort(world, keys); err != nil {
+	keys, err = sampleSort(world, keys)
+	if err != nil {
 		return err
 	}
 	after, err := summarise(world, keys)

@@ -20,7 +20,9 @@ const (
 // SendBuffer is the allowance for buffered sends. The copies live in the rank's own memory, where
 // they cannot fragment; the size of the program's buffer is only their limit.
 type SendBuffer struct {
-	instance    *Instance
+	instance *Instance
+
+	// The rank's lock guards the rest.
 	attached    bool
 	limit, used int64
 	started     uint64 // counts the messages
@@ -51,8 +53,9 @@ func (c *Comm) SendBuffer() *SendBuffer {
 	return c.buffer
 }
 
-// sendBuffer returns the nearest buffer that is attached. It needs the lock.
-func (c *Comm) sendBuffer() *SendBuffer {
+// sendBufferLocked returns the first that is attached of the communicator's buffer and the session's,
+// or else the rank's.
+func (c *Comm) sendBufferLocked() *SendBuffer {
 	for _, b := range [...]*SendBuffer{c.buffer, c.sessionBuffer} {
 		if b != nil && b.attached {
 			return b
@@ -100,8 +103,7 @@ func (b *SendBuffer) errFull(cost int64) error {
 	return errs.New(errs.Buffer, "the message needs %d bytes of the attached buffer, which has %d of %d free", cost, b.limit-b.used, b.limit)
 }
 
-// send needs the lock.
-func (b *SendBuffer) send(c *Comm, buf datatype.Buffer, dest, tag int) (*request.Request, error) {
+func (b *SendBuffer) sendLocked(c *Comm, buf datatype.Buffer, dest, tag int) (*request.Request, error) {
 	in, cost := b.instance, buf.Size()+bufferOverhead
 	if !b.attached {
 		return nil, errDetached
@@ -118,7 +120,7 @@ func (b *SendBuffer) send(c *Comm, buf datatype.Buffer, dest, tag int) (*request
 	b.started++
 	b.pending++
 	b.used += cost
-	r := c.sendCopy(buf, dest, tag, 0, func() { b.sent(number, cost) })
+	r := c.sendCopyLocked(buf, dest, tag, 0, func() { b.sentLocked(number, cost) })
 	if r.Done() {
 		return r, nil
 	}
@@ -126,7 +128,7 @@ func (b *SendBuffer) send(c *Comm, buf datatype.Buffer, dest, tag int) (*request
 	return in.joins.Completed(request.Empty), nil
 }
 
-func (b *SendBuffer) sent(number uint64, cost int64) {
+func (b *SendBuffer) sentLocked(number uint64, cost int64) {
 	b.pending--
 	b.used -= cost
 	b.flushes = slices.DeleteFunc(b.flushes, func(f *flush) bool {
@@ -140,8 +142,8 @@ func (b *SendBuffer) sent(number uint64, cost int64) {
 	})
 }
 
-// sendCopy sends a copy of buf, and then calls done, if it is not nil. It needs the lock.
-func (c *Comm) sendCopy(buf datatype.Buffer, dest, tag int, mode pml.Mode, done func()) *request.Request {
+// sendCopyLocked sends a copy of buf, and then calls done, if it is not nil.
+func (c *Comm) sendCopyLocked(buf datatype.Buffer, dest, tag int, mode pml.Mode, done func()) *request.Request {
 	in := c.instance
 	data := in.pool.Get(int(buf.Size()))
 	buf.Pack(data, 0)

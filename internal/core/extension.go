@@ -138,7 +138,7 @@ func (c *Comm) AwaitCollectiveLocked(start func() *request.Request) error {
 
 // CheckBufferedLocked reports why a message of this size could never be sent in the mode Buffered.
 func (c *Comm) CheckBufferedLocked(size int64) error {
-	buffer := c.sendBuffer()
+	buffer := c.sendBufferLocked()
 	if !buffer.attached {
 		return errDetached
 	}
@@ -157,7 +157,7 @@ func (c *Comm) PostLocked(buf datatype.Buffer, dest, tag int) {
 // IrecvLocked starts a receive. It checks nothing either.
 func (c *Comm) IrecvLocked(buf datatype.Buffer, source, tag int) *request.Request {
 	if source == request.ProcNull {
-		return c.instance.joins.Completed(fromNobody)
+		return c.instance.joins.Completed(fromProcNull)
 	}
 	return c.instance.pml.Irecv(&c.p, buf, source, tag)
 }

@@ -82,7 +82,7 @@ func sourcesToShow(text string) ([]param.Origin, error) {
 	return origins, nil
 }
 
-// announce prints what a job should hear once.
+// announce prints the warnings about parameters, and the values that were asked for. Only rank 0 calls it.
 func announce(r *param.Registry) {
 	for _, warning := range r.Warnings {
 		fmt.Fprintf(r.Log, "covey: warning: %s\n", warning)

@@ -18,12 +18,14 @@ import (
 // The two ends are paired when both have been started (partitioned_pairing.go). After that
 // each of the sender's partitions is a message on a context of the transfer's own, with its
 // number as its tag.
+//
+// The rank's lock guards it, and the unexported methods need that lock.
 type Partitioned struct {
 	link       *Comm // its one peer is the other end
 	buf        datatype.Buffer
 	partitions int
 	sending    bool
-	nobody     bool // the peer is ProcNull
+	procNull   bool // the peer is ProcNull
 	status     request.Status
 
 	pairing *pairing // nil once the end is matched
@@ -31,9 +33,9 @@ type Partitioned struct {
 	failure error   // of the match
 	pieces  []piece // the sender's partitions
 
-	round   *round // nil unless a start is under way
-	spare   *round // a finished one, for the next start
-	pending int
+	round   *round        // nil unless a start is under way
+	spare   *round        // a finished one, for the next start
+	pending int           // the pieces of this start that have not completed
 	need    progress.Need // held while a start waits for the match
 }
 
@@ -59,9 +61,10 @@ func (p *Partitioned) newRound() *round {
 	return r
 }
 
+// piece is one of the sender's partitions, at either end.
 type piece struct {
-	transfer      *Partitioned
-	ready, landed bool
+	transfer       *Partitioned
+	ready, arrived bool
 }
 
 // Partition returns one end of a transfer of buf in equal partitions. The ends may cut it differently.
@@ -81,11 +84,12 @@ func (c *Comm) Partition(buf datatype.Buffer, partitions, peer, tag int, sending
 	}
 	defer c.unlock()
 	in := c.instance
-	p := &Partitioned{link: in.newComm(), buf: buf, partitions: partitions, sending: sending, status: fromNobody}
+	p := &Partitioned{link: in.newComm(), buf: buf, partitions: partitions, sending: sending, status: fromProcNull}
 	if sending {
 		p.pieces = make([]piece, partitions)
 	}
-	if p.nobody = peer == request.ProcNull; p.nobody {
+	p.procNull = peer == request.ProcNull
+	if p.procNull {
 		p.matched = true
 		return p, nil
 	}
@@ -97,34 +101,35 @@ func (c *Comm) Partition(buf datatype.Buffer, partitions, peer, tag int, sending
 	return p, nil
 }
 
-// terms are what an end tells the other of itself.
-type terms struct{ context, partitions, bytes int64 }
+// endInfo is what an end tells the other of itself.
+type endInfo struct{ context, partitions, bytes int64 }
 
-func (p *Partitioned) terms() terms {
-	return terms{int64(p.link.p.Context), int64(p.partitions), p.buf.Size()}
+func (p *Partitioned) endInfo() endInfo {
+	return endInfo{int64(p.link.p.Context), int64(p.partitions), p.buf.Size()}
 }
 
-// match ends the pairing of a started end, with the other's terms or a failure.
-func (p *Partitioned) match(other terms, err error) {
+// match ends the pairing of a started end, with the other's endInfo or a failure.
+func (p *Partitioned) match(other endInfo, err error) {
 	p.matched, p.pairing, p.failure = true, nil, err
 	if err == nil {
 		p.link.p.Contexts = []pml.Context{pml.Context(other.context)}
-		p.failure = p.agree(other.partitions, other.bytes)
+		p.failure = p.fit(other.partitions, other.bytes)
 	}
 	p.need.Release()
 	p.begin()
 }
 
-// agree fits this end to the other. As with any receive, the buffer may be longer than the data.
-func (p *Partitioned) agree(partitions, bytes int64) error {
-	sent, room := bytes, p.buf.Size()
+// fit checks this end's size against the other's. As with any receive, the buffer may be longer than the data.
+func (p *Partitioned) fit(partitions, bytes int64) error {
+	sent, capacity := bytes, p.buf.Size()
 	if p.sending {
-		sent, room = room, sent
+		sent, capacity = capacity, sent
 	}
-	if sent > room {
-		return errs.New(errs.Truncate, "the partitioned send has %d bytes, but its receive holds %d", sent, room)
+	if sent > capacity {
+		return errs.New(errs.Truncate, "the partitioned send has %d bytes, but its receive holds %d", sent, capacity)
 	}
-	if p.status.Bytes = sent; !p.sending {
+	p.status.Bytes = sent
+	if !p.sending {
 		p.pieces = make([]piece, partitions)
 	}
 	return nil
@@ -154,8 +159,9 @@ func (p *Partitioned) Start() (request.Ref, error) {
 
 // begin moves what can be moved, once the transfer is both started and matched.
 func (p *Partitioned) begin() {
-	p.pending = 1
-	if p.round.Err = p.failure; p.failure == nil {
+	p.pending = 1 // so that the start cannot complete within the loop
+	p.round.Err = p.failure
+	if p.failure == nil {
 		p.pending += len(p.pieces)
 		for i := range p.pieces {
 			if !p.sending || p.pieces[i].ready {
@@ -163,17 +169,18 @@ func (p *Partitioned) begin() {
 			}
 		}
 	}
-	p.settle()
+	p.finishPiece()
 }
 
 func (p *Partitioned) move(i int) {
 	size := p.status.Bytes / int64(len(p.pieces))
 	messages, data := p.link.instance.pml, p.buf.Slice(int64(i)*size, size)
-	switch p.pieces[i].transfer = p; {
+	p.pieces[i].transfer = p
+	switch {
 	case !p.sending:
 		messages.Irecv(&p.link.p, data, 0, i).Then(&p.pieces[i])
-	case p.nobody || messages.TrySend(&p.link.p, data, 0, i):
-		p.settle()
+	case p.procNull || messages.TrySend(&p.link.p, data, 0, i):
+		p.finishPiece()
 	default:
 		messages.Isend(&p.link.p, data, 0, i, 0).Then(&p.pieces[i])
 	}
@@ -181,12 +188,14 @@ func (p *Partitioned) move(i int) {
 
 func (c *piece) Completed(r *request.Request) {
 	_, err := r.Finish()
-	c.landed, c.transfer.round.Err = true, cmp.Or(c.transfer.round.Err, err)
-	c.transfer.settle()
+	c.arrived, c.transfer.round.Err = true, cmp.Or(c.transfer.round.Err, err)
+	c.transfer.finishPiece()
 }
 
-func (p *Partitioned) settle() {
-	if p.pending--; p.pending > 0 {
+// finishPiece counts one piece, and completes the start after the last.
+func (p *Partitioned) finishPiece() {
+	p.pending--
+	if p.pending > 0 {
 		return
 	}
 	round := p.round
@@ -236,10 +245,10 @@ func (p *Partitioned) Arrived(partition int) (bool, error) {
 	}
 	engine := p.link.instance.engine
 	engine.Lock()
-	if !p.whole(partition) {
+	if !p.hasArrived(partition) {
 		engine.Poll()
 	}
-	if !p.whole(partition) {
+	if !p.hasArrived(partition) {
 		engine.UnlockAfterMiss()
 		return false, nil
 	}
@@ -247,15 +256,15 @@ func (p *Partitioned) Arrived(partition int) (bool, error) {
 	return true, p.failure
 }
 
-// whole reports whether all the sender's partitions that overlap one of the receiver's have landed.
-func (p *Partitioned) whole(partition int) bool {
+// hasArrived reports whether all the sender's partitions that overlap one of the receiver's have arrived.
+func (p *Partitioned) hasArrived(partition int) bool {
 	if p.round == nil || !p.matched || p.status.Bytes == 0 {
 		return p.round == nil
 	}
 	pieces := int64(len(p.pieces))
 	theirs, ours := p.status.Bytes/pieces, p.buf.Size()/int64(p.partitions)
 	first, end := int64(partition)*ours/theirs, (int64(partition+1)*ours+theirs-1)/theirs
-	return !slices.ContainsFunc(p.pieces[min(first, pieces):min(end, pieces)], func(c piece) bool { return !c.landed })
+	return !slices.ContainsFunc(p.pieces[min(first, pieces):min(end, pieces)], func(c piece) bool { return !c.arrived })
 }
 
 // Free gives up the transfer's context.

@@ -7,7 +7,7 @@ import (
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
-// pairing pairs the partitioned sends and receives of one communicator, peer and tag. It needs the lock.
+// pairing pairs the partitioned sends and receives of one communicator, peer and tag. Its methods need the lock.
 //
 // The n-th send that was made belongs with the n-th receive, as the standard says. But where one
 // of the two is started and the other was freed with no start, the freed one counts as never made.
@@ -20,7 +20,7 @@ type pairing struct {
 	// no later communicator has the same key for its bootstrap messages.
 	unpaired int
 
-	news []sendEnd // on the sending rank: the changes that are not yet reported
+	unreported []sendEnd // on the sending rank: the changes since its last report
 
 	// On the receiving rank: the ends that are not paired, oldest first. A freed receive is nil.
 	sends     []sendEnd
@@ -37,7 +37,7 @@ type pairingKey struct {
 
 // sendEnd describes a send. Its context tells it from all others that are not freed.
 type sendEnd struct {
-	terms
+	endInfo
 	state endState
 }
 
@@ -63,7 +63,7 @@ func (g *pairing) reportKey(receiver pmi.Proc) string {
 	return g.comm.keys("partitioned send", g.tag)(receiver)
 }
 
-func answerKey(send terms) string {
+func answerKey(send endInfo) string {
 	return "partitioned receive " + strconv.FormatInt(send.context, 10)
 }
 
@@ -71,7 +71,7 @@ func (g *pairing) add(p *Partitioned) {
 	g.unpaired++
 	g.comm.holds++
 	if g.sending {
-		g.news = append(g.news, sendEnd{p.terms(), endMade})
+		g.unreported = append(g.unreported, sendEnd{p.endInfo(), endMade})
 	} else {
 		g.receives = append(g.receives, p)
 	}
@@ -85,12 +85,12 @@ func (g *pairing) start(p *Partitioned) {
 		return
 	}
 	messages := &g.comm.instance.bootstrap
-	messages.send(g.peer, g.reportKey(g.peer), encode(append(g.news, sendEnd{p.terms(), endStarted})...))
-	g.news = nil
-	messages.irecv(g.peer, answerKey(p.terms()), func(body []byte, err error) {
-		var receive terms
+	messages.send(g.peer, g.reportKey(g.peer), encode(append(g.unreported, sendEnd{p.endInfo(), endStarted})...))
+	g.unreported = nil
+	messages.irecv(g.peer, answerKey(p.endInfo()), func(body []byte, err error) {
+		var receive endInfo
 		if err == nil {
-			receive = decode[terms](body)[0]
+			receive = decode[endInfo](body)[0]
 		}
 		p.match(receive, err)
 		g.leave()
@@ -100,7 +100,7 @@ func (g *pairing) start(p *Partitioned) {
 // withdraw takes out an end that was never started.
 func (g *pairing) withdraw(p *Partitioned) {
 	if g.sending {
-		g.news = append(g.news, sendEnd{p.terms(), endFreed})
+		g.unreported = append(g.unreported, sendEnd{p.endInfo(), endFreed})
 	} else {
 		g.receives[slices.Index(g.receives, p)] = nil
 		g.pair()
@@ -115,7 +115,7 @@ func (g *pairing) leave() {
 }
 
 func (g *pairing) release() {
-	if g.unpaired+len(g.news)+len(g.sends)+len(g.receives) == 0 && !g.listening && g.comm.pairings[g.pairingKey] == g {
+	if g.unpaired+len(g.unreported)+len(g.sends)+len(g.receives) == 0 && !g.listening && g.comm.pairings[g.pairingKey] == g {
 		delete(g.comm.pairings, g.pairingKey)
 	}
 	g.comm.release()
@@ -130,8 +130,8 @@ func (g *pairing) pair() {
 		switch {
 		case send.state == endStarted && started:
 			take(&g.sends, i)
-			in.bootstrap.send(g.peer, answerKey(send.terms), encode(receive.terms()))
-			g.matchReceive(i, send.terms, nil)
+			in.bootstrap.send(g.peer, answerKey(send.endInfo), encode(receive.endInfo()))
+			g.matchReceive(i, send.endInfo, nil)
 		case send.state == endFreed && receive == nil:
 			take(&g.sends, i)
 			take(&g.receives, i)
@@ -150,7 +150,7 @@ func (g *pairing) pair() {
 	}
 }
 
-func (g *pairing) matchReceive(i int, send terms, err error) {
+func (g *pairing) matchReceive(i int, send endInfo, err error) {
 	g.waiting--
 	take(&g.receives, i).match(send, err)
 	g.leave()
@@ -158,10 +158,10 @@ func (g *pairing) matchReceive(i int, send terms, err error) {
 
 func (g *pairing) readReport(body []byte, err error) {
 	for err != nil && g.waiting > 0 {
-		g.matchReceive(slices.IndexFunc(g.receives, func(p *Partitioned) bool { return p != nil && p.round != nil }), terms{}, err)
+		g.matchReceive(slices.IndexFunc(g.receives, func(p *Partitioned) bool { return p != nil && p.round != nil }), endInfo{}, err)
 	}
 	for _, change := range decode[sendEnd](body) {
-		i := slices.Index(g.sends, sendEnd{change.terms, endMade})
+		i := slices.Index(g.sends, sendEnd{change.endInfo, endMade})
 		if i < 0 {
 			g.sends = append(g.sends, change)
 		} else {

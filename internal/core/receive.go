@@ -7,8 +7,8 @@ import (
 	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
-// fromNobody is the status of a receive from ProcNull.
-var fromNobody = request.Status{Source: request.ProcNull, Tag: request.AnyTag}
+// fromProcNull is the status of a receive from ProcNull.
+var fromProcNull = request.Status{Source: request.ProcNull, Tag: request.AnyTag}
 
 // CheckRecv reports what is wrong with the envelope of a receive or a probe.
 func (c *Comm) CheckRecv(source, tag int) error {
@@ -24,7 +24,7 @@ func (c *Comm) CheckRecv(source, tag int) error {
 // Recv waits for a message and stores it in buf.
 func (c *Comm) Recv(buf datatype.Buffer, source, tag int) (request.Status, error) {
 	c.instance.engine.Lock()
-	r, err := c.checkedIrecv(buf, source, tag)
+	r, err := c.startRecvLocked(buf, source, tag)
 	if err != nil {
 		c.unlock()
 		return request.Empty, err
@@ -38,7 +38,7 @@ func (c *Comm) Recv(buf datatype.Buffer, source, tag int) (request.Status, error
 // Irecv starts a receive.
 func (c *Comm) Irecv(buf datatype.Buffer, source, tag int) (ref request.Ref, err error) {
 	c.instance.engine.Lock()
-	r, err := c.checkedIrecv(buf, source, tag)
+	r, err := c.startRecvLocked(buf, source, tag)
 	if err == nil {
 		ref = r.Ref()
 	}
@@ -46,8 +46,8 @@ func (c *Comm) Irecv(buf datatype.Buffer, source, tag int) (ref request.Ref, err
 	return ref, err
 }
 
-// checkedIrecv needs the lock.
-func (c *Comm) checkedIrecv(buf datatype.Buffer, source, tag int) (*request.Request, error) {
+// startRecvLocked checks a receive, and starts it.
+func (c *Comm) startRecvLocked(buf datatype.Buffer, source, tag int) (*request.Request, error) {
 	if c.freed {
 		return nil, errFreed
 	}
@@ -85,16 +85,17 @@ func (c *Comm) Probe(source, tag int, wait bool, take *Message) (found bool, sta
 	}
 	if source == request.ProcNull {
 		c.unlock()
-		return true, fromNobody, nil
+		return true, fromProcNull, nil
 	}
 	r := in.pml.Iprobe(&c.p, source, tag, slot)
 	if wait {
 		r.Await()
 	} else if !r.Done() {
 		in.engine.Poll()
-		_ = r.Cancel() // a probe always can be
+		_ = r.Cancel() // a probe can always be cancelled
 	}
-	if status, err = r.Finish(); status.Cancelled {
+	status, err = r.Finish()
+	if status.Cancelled {
 		in.engine.UnlockAfterMiss()
 		return false, request.Empty, nil
 	}
@@ -113,15 +114,16 @@ func (m *Message) Irecv(buf datatype.Buffer) (request.Ref, error) {
 	if m.received {
 		return request.Ref{}, errs.New(errs.Request, "the message has already been received")
 	}
-	if m.received = true; m.message == nil {
-		return in.joins.Completed(fromNobody).Ref(), nil
+	m.received = true
+	if m.message == nil {
+		return in.joins.Completed(fromProcNull).Ref(), nil
 	}
 	return m.message.Receive(buf).Ref(), nil
 }
 
 // IrecvNew starts a receive of unknown length. It has its place in matching as any receive does.
-// Room returns the buffer for the message; it runs with the lock held.
-func (c *Comm) IrecvNew(source, tag int, room func(size int64) datatype.Buffer) (request.Ref, error) {
+// Allocate returns the buffer for the message; it runs with the lock held.
+func (c *Comm) IrecvNew(source, tag int, allocate func(size int64) datatype.Buffer) (request.Ref, error) {
 	if err := c.CheckRecv(source, tag); err != nil {
 		return request.Ref{}, err
 	}
@@ -130,33 +132,33 @@ func (c *Comm) IrecvNew(source, tag int, room func(size int64) datatype.Buffer) 
 	}
 	defer c.unlock()
 	if source == request.ProcNull {
-		return c.instance.joins.Completed(fromNobody).Ref(), nil
+		return c.instance.joins.Completed(fromProcNull).Ref(), nil
 	}
-	return c.IrecvNewLocked(source, tag, room).Ref(), nil
+	return c.IrecvNewLocked(source, tag, allocate).Ref(), nil
 }
 
-// openReceive is a probe that takes a message, and then the receive of that message.
-type openReceive struct {
+// unsizedReceive is a probe that takes a message, and then the receive of that message.
+type unsizedReceive struct {
 	request.Request
-	part    *request.Request // whichever of the two is in flight
-	message pml.Message
-	room    func(size int64) datatype.Buffer
+	part     *request.Request // whichever of the two is in flight
+	message  pml.Message
+	allocate func(size int64) datatype.Buffer
 }
 
 // IrecvNewLocked is IrecvNew with no checks, for the packages that are built on core.
-func (c *Comm) IrecvNewLocked(source, tag int, room func(size int64) datatype.Buffer) *request.Request {
-	o := &openReceive{room: room}
+func (c *Comm) IrecvNewLocked(source, tag int, allocate func(size int64) datatype.Buffer) *request.Request {
+	o := &unsizedReceive{allocate: allocate}
 	o.Init(c.instance.engine, o)
 	o.part = c.instance.pml.Iprobe(&c.p, source, tag, &o.message)
 	o.part.Then(o)
 	return &o.Request
 }
 
-func (o *openReceive) Completed(part *request.Request) {
+func (o *unsizedReceive) Completed(part *request.Request) {
 	status, err := part.Finish()
 	if message := o.message; message != nil {
 		o.message = nil
-		o.part = message.Receive(o.room(status.Bytes))
+		o.part = message.Receive(o.allocate(status.Bytes))
 		o.part.Then(o)
 		return
 	}
@@ -164,5 +166,5 @@ func (o *openReceive) Completed(part *request.Request) {
 	o.Fail(err)
 }
 
-func (o *openReceive) Cancel() error { return o.part.Cancel() }
-func (o *openReceive) Recycle()      {}
+func (o *unsizedReceive) Cancel() error { return o.part.Cancel() }
+func (o *unsizedReceive) Recycle()      {}

@@ -55,7 +55,7 @@ func (c *Comm) Send(buf datatype.Buffer, dest, tag int, mode Mode) error {
 		in.engine.Unlock()
 		return nil
 	}
-	r, err := c.isend(buf, dest, tag, mode, pml.Attended)
+	r, err := c.isendLocked(buf, dest, tag, mode, pml.Attended)
 	if err == nil {
 		r.Await()
 		_, err = r.Finish()
@@ -67,7 +67,7 @@ func (c *Comm) Send(buf datatype.Buffer, dest, tag int, mode Mode) error {
 // Isend starts a send.
 func (c *Comm) Isend(buf datatype.Buffer, dest, tag int, mode Mode) (ref request.Ref, err error) {
 	c.instance.engine.Lock()
-	r, err := c.isend(buf, dest, tag, mode, 0)
+	r, err := c.isendLocked(buf, dest, tag, mode, 0)
 	if err == nil {
 		ref = r.Ref()
 	}
@@ -75,8 +75,7 @@ func (c *Comm) Isend(buf datatype.Buffer, dest, tag int, mode Mode) (ref request
 	return ref, err
 }
 
-// isend needs the lock.
-func (c *Comm) isend(buf datatype.Buffer, dest, tag int, mode Mode, qualities pml.Mode) (*request.Request, error) {
+func (c *Comm) isendLocked(buf datatype.Buffer, dest, tag int, mode Mode, flags pml.Mode) (*request.Request, error) {
 	in := c.instance
 	if !c.ordinary(dest, tag) {
 		if err := c.CheckSend(dest, tag); err != nil {
@@ -89,13 +88,13 @@ func (c *Comm) isend(buf datatype.Buffer, dest, tag int, mode Mode, qualities pm
 	case dest == request.ProcNull:
 		return in.joins.Completed(request.Empty), nil
 	case mode == Buffered:
-		return c.sendBuffer().send(c, buf, dest, tag)
+		return c.sendBufferLocked().sendLocked(c, buf, dest, tag)
 	case mode == Automatic:
-		return in.automatic.send(c, buf, dest, tag)
+		return in.automatic.sendLocked(c, buf, dest, tag)
 	case mode == Synchronous:
-		qualities |= pml.Synchronous
+		flags |= pml.Synchronous
 	}
-	return in.pml.Isend(&c.p, buf, dest, tag, qualities), nil
+	return in.pml.Isend(&c.p, buf, dest, tag, flags), nil
 }
 
 // Exchange is a send and a receive that run together.
@@ -109,22 +108,24 @@ type Exchange struct {
 
 // Sendrecv runs an exchange, and returns the status of its receive.
 func (c *Comm) Sendrecv(x *Exchange) (request.Status, error) {
-	r, err := c.exchange(x, pml.Attended)
+	c.instance.engine.Lock()
+	defer c.unlock()
+	r, err := c.exchangeLocked(x, pml.Attended)
 	if err != nil {
 		return request.Empty, err
 	}
-	defer c.unlock()
 	r.Await()
 	return r.Finish()
 }
 
 // Isendrecv starts an exchange.
 func (c *Comm) Isendrecv(x *Exchange) (request.Ref, error) {
-	r, err := c.exchange(x, 0)
+	c.instance.engine.Lock()
+	defer c.unlock()
+	r, err := c.exchangeLocked(x, 0)
 	if err != nil {
 		return request.Ref{}, err
 	}
-	defer c.unlock()
 	return r.Ref(), nil
 }
 
@@ -142,13 +143,12 @@ func (c *Comm) CheckExchange(x *Exchange) error {
 	return nil
 }
 
-// exchange returns with the lock held, unless it fails.
-func (c *Comm) exchange(x *Exchange, mode pml.Mode) (*request.Request, error) {
+func (c *Comm) exchangeLocked(x *Exchange, mode pml.Mode) (*request.Request, error) {
 	if err := c.CheckExchange(x); err != nil {
 		return nil, err
 	}
-	if err := c.lock(); err != nil {
-		return nil, err
+	if c.freed {
+		return nil, errFreed
 	}
 	in, out := c.instance, x.Send
 	if x.Replace {
@@ -159,7 +159,7 @@ func (c *Comm) exchange(x *Exchange, mode pml.Mode) (*request.Request, error) {
 	}
 	var send *request.Request
 	if x.Replace {
-		send = c.sendCopy(out, x.Dest, x.SendTag, mode, nil)
+		send = c.sendCopyLocked(out, x.Dest, x.SendTag, mode, nil)
 	} else {
 		send = in.pml.Isend(&c.p, out, x.Dest, x.SendTag, mode)
 	}

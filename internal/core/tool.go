@@ -89,7 +89,7 @@ type CheckedCall interface {
 	Starter
 	Send(buf datatype.Buffer, dest, tag int, mode Mode) error
 	Recv(buf datatype.Buffer, source, tag int) (request.Status, error)
-	IrecvNew(source, tag int, room func(size int64) datatype.Buffer) (request.Ref, error)
+	IrecvNew(source, tag int, allocate func(size int64) datatype.Buffer) (request.Ref, error)
 	Probe(source, tag int, wait bool, take *Message) (bool, request.Status, error)
 	Imrecv(m *Message, buf datatype.Buffer) (request.Ref, error)
 	Sendrecv(x Exchange) (request.Status, error)

@@ -33,9 +33,9 @@ func TopologyOf[T topo.Topology](c *Comm) (T, error) {
 	return t, errs.New(errs.Topology, "the communicator has no %s topology", kind)
 }
 
-// arrange returns a communicator of the ranks with the same color, and a topology. Ranks keep
+// withTopology returns a communicator of the ranks with the same color, and a topology. Ranks keep
 // their order: the launcher has already put neighbours in it close together.
-func (c *Comm) arrange(t topo.Topology, color int) (*Comm, error) {
+func (c *Comm) withTopology(t topo.Topology, color int) (*Comm, error) {
 	if err := c.CheckIntra(); err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func (c *Comm) Cart(dims []int, periodic []bool) (*Comm, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.arrange(grid, min(c.Map(grid.Size), 0))
+	return c.withTopology(grid, min(c.Map(grid.Size), 0))
 }
 
 // CartSub cuts a grid into those of the dimensions to keep, and returns this rank's.
@@ -75,7 +75,7 @@ func (c *Comm) CartSub(keep []bool) (*Comm, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.arrange(sub, index)
+	return c.withTopology(sub, index)
 }
 
 // Graph is Cart for a graph.
@@ -84,7 +84,7 @@ func (c *Comm) Graph(index, edges []int) (*Comm, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.arrange(graph, min(c.Map(len(index)), 0))
+	return c.withTopology(graph, min(c.Map(len(index)), 0))
 }
 
 // Adjacent returns a communicator with a distributed graph, of which each rank gives its own edges.
@@ -92,7 +92,7 @@ func (c *Comm) Adjacent(a *topo.Adjacency) (*Comm, error) {
 	if err := a.Check(c.Size()); err != nil {
 		return nil, err
 	}
-	return c.arrange(a, 0)
+	return c.withTopology(a, 0)
 }
 
 // Edge is an edge of a distributed graph.
@@ -108,16 +108,18 @@ func (c *Comm) Distribute(edges []Edge, weighted bool) (*Comm, error) {
 		if e.Weight < 0 {
 			return nil, errs.New(errs.Arg, "the edge from %d to %d has the negative weight %d", e.From, e.To, e.Weight)
 		}
-		if outgoing[e.From] = append(outgoing[e.From], e); e.To != e.From {
+		outgoing[e.From] = append(outgoing[e.From], e)
+		if e.To != e.From {
 			outgoing[e.To] = append(outgoing[e.To], e)
 		}
 	}
 	a := &topo.Adjacency{Weighted: weighted}
-	fresh, err := c.arrange(a, 0)
+	fresh, err := c.withTopology(a, 0)
 	if err != nil {
 		return nil, err
 	}
-	if edges, err = fresh.deal(outgoing); err != nil {
+	edges, err = fresh.exchangeEdges(outgoing)
+	if err != nil {
 		return nil, errors.Join(err, fresh.Free())
 	}
 	for _, e := range edges {
@@ -132,8 +134,8 @@ func (c *Comm) Distribute(edges []Edge, weighted bool) (*Comm, error) {
 	return fresh, nil
 }
 
-// deal sends each rank its edges, on a communicator that the program has yet to see.
-func (c *Comm) deal(outgoing [][]Edge) (incoming []Edge, err error) {
+// exchangeEdges sends each rank its edges, on a communicator that the program has yet to see.
+func (c *Comm) exchangeEdges(outgoing [][]Edge) (incoming []Edge, err error) {
 	out, in := make([]int64, c.Size()), make([]int64, c.Size())
 	for rank, edges := range outgoing {
 		out[rank] = int64(len(edges))

@@ -68,11 +68,11 @@ func (t *Typed) Bind(d Describer) Starter {
 }
 
 // IrecvNew is [Comm.IrecvNew].
-func (t *Typed) IrecvNew(d Describer, source, tag int, room func(size int64) datatype.Buffer) (request.Ref, error) {
+func (t *Typed) IrecvNew(d Describer, source, tag int, allocate func(size int64) datatype.Buffer) (request.Ref, error) {
 	if t.instance.checker != nil {
-		return t.checked(d, nil).IrecvNew(source, tag, room)
+		return t.checked(d, nil).IrecvNew(source, tag, allocate)
 	}
-	return (*Comm)(t).IrecvNew(source, tag, room)
+	return (*Comm)(t).IrecvNew(source, tag, allocate)
 }
 
 // Probe is [Comm.Probe].

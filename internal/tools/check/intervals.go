@@ -68,7 +68,7 @@ func (set *intervals) add(s *interval) {
 
 func (set *intervals) remove(s *interval) { set.root = merge(split(set.root, s)) }
 
-// overlapping returns a interval that shares memory with s, or nil.
+// overlapping returns an interval that shares memory with s, or nil.
 func (set *intervals) overlapping(s *interval) *interval {
 	at := set.root
 	for at != nil && (at.high <= s.low || s.high <= at.low) {

@@ -136,9 +136,9 @@ func sum(buf datatype.Buffer) uint64 {
 	}
 	var h maphash.Hash
 	h.SetSeed(seed)
-	room := make([]byte, min(buf.Size(), 64<<10))
-	for offset := int64(0); offset < buf.Size(); offset += int64(len(room)) {
-		piece := room[:min(int64(len(room)), buf.Size()-offset)]
+	scratch := make([]byte, min(buf.Size(), 64<<10))
+	for offset := int64(0); offset < buf.Size(); offset += int64(len(scratch)) {
+		piece := scratch[:min(int64(len(scratch)), buf.Size()-offset)]
 		buf.Pack(piece, offset)
 		_, _ = h.Write(piece)
 	}

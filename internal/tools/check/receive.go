@@ -35,7 +35,7 @@ func peek(buf datatype.Buffer, data []byte) []byte {
 	return data
 }
 
-func (a *arrival) roomLocked(size int64) datatype.Buffer {
+func (a *arrival) allocateLocked(size int64) datatype.Buffer {
 	a.packet = a.call.checker.pool.Get(int(size))
 	return datatype.Bytes(a.packet)
 }
@@ -87,16 +87,16 @@ func (c *checkedCall) irecv(buf datatype.Buffer, source, tag int, blocking bool)
 }
 
 // IrecvNew implements core.CheckedCall.
-func (c *checkedCall) IrecvNew(source, tag int, room func(size int64) datatype.Buffer) (request.Ref, error) {
+func (c *checkedCall) IrecvNew(source, tag int, allocate func(size int64) datatype.Buffer) (request.Ref, error) {
 	if source == request.ProcNull || c.exempt() {
-		return c.comm.IrecvNew(source, tag, room)
+		return c.comm.IrecvNew(source, tag, allocate)
 	}
-	return c.receive(&arrival{call: c, makes: room}, source, tag, false)
+	return c.receive(&arrival{call: c, makes: allocate}, source, tag, false)
 }
 
 func (c *checkedCall) receive(a *arrival, source, tag int, blocking bool) (request.Ref, error) {
 	u := writing(a.buf)
-	ref, err := c.comm.IrecvNew(source, tag, a.roomLocked)
+	ref, err := c.comm.IrecvNew(source, tag, a.allocateLocked)
 	if err != nil {
 		return ref, err
 	}

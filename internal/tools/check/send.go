@@ -77,7 +77,7 @@ func (c *checkedCall) send(buf datatype.Buffer, dest, tag int, mode core.Mode) (
 	if mode == core.Standard && k.ignores("buffering") {
 		sent = mode
 	}
-	if err := c.checkRoom(buf.Size(), mode); err != nil {
+	if err := c.checkBuffered(buf.Size(), mode); err != nil {
 		return request.Ref{}, err
 	}
 	packet := c.pack(buf)
@@ -100,7 +100,7 @@ func (c *checkedCall) send(buf datatype.Buffer, dest, tag int, mode core.Mode) (
 	return send.Ref(), nil
 }
 
-func (c *checkedCall) checkRoom(size int64, mode core.Mode) error {
+func (c *checkedCall) checkBuffered(size int64, mode core.Mode) error {
 	if mode != core.Buffered {
 		return nil
 	}
@@ -138,7 +138,7 @@ func (c *checkedCall) exchange(x *core.Exchange, blocking bool) (request.Ref, er
 	} else if !x.Replace {
 		u.reads = append(u.reads, out)
 	}
-	recv, err := c.comm.IrecvNew(x.Source, x.RecvTag, a.roomLocked)
+	recv, err := c.comm.IrecvNew(x.Source, x.RecvTag, a.allocateLocked)
 	if err != nil {
 		return recv, cmp.Or(err, send.Free())
 	}

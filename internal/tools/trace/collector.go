@@ -22,8 +22,8 @@ type Mode uint8
 
 // The modes.
 const (
-	Summaries Mode = iota // alone
-	Timeline              // as well
+	Summaries Mode = iota // only a Summary of each rank
+	Timeline              // the timeline too
 )
 
 // What a Collector tells mpirun, beside a Summary of each rank that has ended.
@@ -49,13 +49,13 @@ type (
 	Pong struct{ Time int64 }
 )
 
-// Bodies returns one of each thing that passes between the two.
+// Bodies returns a value of each type that passes between a Collector and mpirun, for gob to register.
 func Bodies() []any {
 	return []any{Timeline, Summary{}, Chunk{}, Ping{}, Skew{}, Trouble{}, Stored{}, Pong{}}
 }
 
-// window is how many of a host's chunks may be on their way. Past that its ranks wait.
-const window = 8
+// maxInFlight is how many of a host's chunks may await mpirun's answer. Past that its ranks wait.
+const maxInFlight = 8
 
 // Collector reads the rings of a host's ranks.
 type Collector struct {
@@ -66,9 +66,9 @@ type Collector struct {
 	send     func(body any)
 	clock    Clock
 	listener shm.Listener
-	sending  sync.Mutex  // keeps window in the order of mpirun's answers
-	window   chan []byte // the records on their way
-	spare    chan []byte // those that have arrived; collecting them as garbage would take the ranks' cores
+	sending  sync.Mutex  // keeps inFlight in the order of mpirun's answers
+	inFlight chan []byte // the chunks that await an answer
+	spare    chan []byte // answered chunks, for reuse; collecting them as garbage would take the ranks' cores
 	pongs    chan Pong
 	cut      atomic.Int64 // when the timeline became full, or 0
 	closing  chan struct{}
@@ -80,11 +80,12 @@ type Collector struct {
 func Collect(mode Mode, remote bool, send func(body any)) (*Collector, error) {
 	c := &Collector{
 		Name: "trace/" + rand.Text(), mode: mode, send: send, clock: NewClock(),
-		window: make(chan []byte, window), spare: make(chan []byte, window),
+		inFlight: make(chan []byte, maxInFlight), spare: make(chan []byte, maxInFlight),
 		pongs: make(chan Pong, 1), closing: make(chan struct{}),
 	}
 	var err error
-	if c.listener, err = shm.Listen(c.Name); err != nil {
+	c.listener, err = shm.Listen(c.Name)
+	if err != nil {
 		return nil, err
 	}
 	c.working.Go(c.accept)
@@ -102,7 +103,7 @@ func (c *Collector) Handle(body any) {
 			c.cut.CompareAndSwap(0, c.clock.Now())
 		}
 		select {
-		case c.spare <- <-c.window:
+		case c.spare <- <-c.inFlight:
 		default:
 		}
 	case Pong:
@@ -121,7 +122,8 @@ func (c *Collector) accept() {
 	for {
 		conn, err := c.listener.Next()
 		if err != nil {
-			if c.listener.Close(); !errors.Is(err, net.ErrClosed) {
+			c.listener.Close()
+			if !errors.Is(err, net.ErrClosed) {
 				c.send(Trouble{err.Error()})
 			}
 			return
@@ -151,13 +153,15 @@ func (c *Collector) serve(conn shm.Conn) (err error) {
 		conn.Close()
 	}()
 	d, ring := &digest{mode: c.mode}, ringIn(memory)
-	for wakes := make([]byte, 64); err == nil; c.pass(d) {
-		if _, err = conn.Read(wakes); err == nil {
+	for wakes := make([]byte, 64); err == nil; {
+		_, err = conn.Read(wakes)
+		if err == nil {
 			c.drain(ring, ring.handed.load(), d)
 		} else {
 			c.drain(ring, little(ring.written), d)
 			d.finish(c.clock.Now())
 		}
+		c.sendChunk(d)
 	}
 	if d.Begin != 0 {
 		c.send(d.Summary)
@@ -177,7 +181,8 @@ func offerRing(conn shm.Conn) ([]byte, error) {
 
 func (c *Collector) drain(ring *ring, written uint32, d *digest) {
 	read := ring.read.load()
-	if d.cut = c.cut.Load(); !d.full && c.mode == Timeline {
+	d.cut = c.cut.Load()
+	if !d.full && c.mode == Timeline {
 		select {
 		case d.timeline = <-c.spare:
 		default:
@@ -193,12 +198,12 @@ func (c *Collector) drain(ring *ring, written uint32, d *digest) {
 	ring.read.store(written)
 }
 
-// pass hands on what the timeline has gained.
-func (c *Collector) pass(d *digest) {
+// sendChunk sends mpirun what the timeline has gained.
+func (c *Collector) sendChunk(d *digest) {
 	if len(d.timeline) > 0 {
 		c.sending.Lock()
 		defer c.sending.Unlock()
-		c.window <- d.timeline
+		c.inFlight <- d.timeline
 		c.send(Chunk{d.Peers[0].Proc, d.timeline})
 	}
 	d.timeline = nil

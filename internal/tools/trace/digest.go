@@ -24,7 +24,7 @@ type Summary struct {
 	Unfinished []uint16 // the calls in which the rank ended
 	Cancelled  []uint32 // the Order of each send in the timeline that was withdrawn
 	Omitted    int64    // calls that are not in the timeline
-	Arrowless  bool     // nor are some messages
+	Arrowless  bool     // some messages are not in it either
 }
 
 // Peer is a process and the rank's traffic with it.
@@ -78,18 +78,18 @@ type digest struct {
 	lastCall  uint16
 
 	timeline []byte
-	cut      int64 // when the timeline became full, or 0
-	full     bool  // the records have got that far, so calls go to the tail
-	tail     [tailCalls]Record
-	tailed   int
-	gap      Record // what has dropped off the tail
+	cut      int64             // when the timeline became full, or 0
+	full     bool              // the records have reached that time, so calls go to the tail
+	tail     [tailCalls]Record // a ring of the latest calls
+	tailed   int               // how many have been put in it
+	gap      Record            // what has dropped off the tail
 }
 
 type thread struct {
 	call     uint16 // the one that it is in, or 0
 	since    int64
 	messages bool   // that call has some
-	polling  Record // a Call that the next may join, unless its C is 0
+	polling  Record // the current run of empty polls; its C is 0 if there is none
 }
 
 // at returns an element of a list that grows to have it.
@@ -105,7 +105,8 @@ func (d *digest) take(r *Record) {
 	case enter:
 		t := at(&d.threads, int(r.Thread))
 		t.call, t.since = r.Name, r.A
-		if d.inside++; d.inside == 1 {
+		d.inside++
+		if d.inside == 1 {
 			d.busySince = r.A
 		}
 		d.full = d.full || d.cut != 0 && r.A >= d.cut
@@ -121,7 +122,8 @@ func (d *digest) take(r *Record) {
 			d.Cancelled = append(d.Cancelled, r.Message().Order)
 		}
 	case Stall:
-		if d.Stalled += r.B - r.A; d.mode == Timeline {
+		d.Stalled += r.B - r.A
+		if d.mode == Timeline {
 			d.show(r)
 		}
 	case text:
@@ -145,24 +147,27 @@ func (d *digest) endCall(index int32, kind Kind, end int64) {
 	t := &d.threads[index]
 	name := t.call
 	at(&d.Calls, int(name)).Add(Timing{1, end - t.since, end - t.since})
-	if d.inside--; d.inside == 0 {
+	d.inside--
+	if d.inside == 0 {
 		d.Busy += end - d.busySince
 	}
-	if t.call, d.lastCall, d.End = 0, name, end; d.mode == Timeline {
+	t.call, d.lastCall, d.End = 0, name, end
+	if d.mode == Timeline {
 		d.showCall(t, &Record{Kind: kind, Name: name, Thread: index, A: t.since, B: end, C: 1})
 	}
 }
 
 // showCall folds a run of polls that bring no message into one.
 func (d *digest) showCall(t *thread, call *Record) {
-	vain := call.Kind == Call && d.polls[call.Name] && !t.messages
+	emptyPoll := call.Kind == Call && d.polls[call.Name] && !t.messages
 	t.messages = false
-	if p := &t.polling; vain && p.C > 0 && p.Name == call.Name && call.A-p.B <= foldGap {
+	if p := &t.polling; emptyPoll && p.C > 0 && p.Name == call.Name && call.A-p.B <= foldGap {
 		p.B = call.B
 		p.C++
 		return
 	}
-	if d.endPolling(t); vain {
+	d.endPolling(t)
+	if emptyPoll {
 		t.polling = *call
 	} else {
 		d.show(call)
@@ -193,7 +198,7 @@ func (d *digest) message(r *Record) {
 }
 
 func (d *digest) count(r *Record) {
-	one, links := Volume{1, r.C}, &d.Peers[uint32(r.A)].Links // a whole Message takes longer to make than this
+	one, links := Volume{1, r.C}, &d.Peers[uint32(r.A)].Links // faster than r.Message()
 	at(&d.Sizes[r.Class], bits.Len64(uint64(one.Bytes))).Add(one)
 	for i := range *links {
 		if l := &(*links)[i]; l.Class == r.Class && l.Transport == r.Name && l.Fetched == (r.Kind == Fetched) {
@@ -231,7 +236,8 @@ func (d *digest) finish(now int64) {
 	for i := range d.threads {
 		d.endPolling(&d.threads[i])
 	}
-	if d.Omitted = d.gap.C; d.Omitted > 0 {
+	d.Omitted = d.gap.C
+	if d.Omitted > 0 {
 		d.timeline = d.gap.Append(d.timeline)
 	}
 	for i := max(0, d.tailed-tailCalls); i < d.tailed; i++ {

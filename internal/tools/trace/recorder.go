@@ -21,15 +21,15 @@ const protocol = "covey-trace-1"
 // Recorder writes down what a rank does. It is an observe.Observer, and any thread may use it.
 // It lasts as long as its process, whose end the collector learns from the connection.
 type Recorder struct {
-	mu      sync.Mutex
-	clock   stopwatch // read under the lock, so that records are in the order of their times
+	mu      sync.Mutex // guards all the fields
+	clock   stopwatch  // read under the lock, so that records are in the order of their times
 	ring    *ring
 	written uint32
 	peers   uint32
 	conn    shm.Conn
 
 	names  map[string]uint16
-	recent [256]name // by the address of the text
+	recent [256]name // a cache of names, by a hash of the address of the text
 }
 
 type name struct {
@@ -54,7 +54,8 @@ func connectAt(collector string, self pmi.Proc, first uint32) (*Recorder, error)
 }
 
 func (r *Recorder) connect(collector string) (err error) {
-	if r.conn, err = shm.Dial(collector); err != nil {
+	r.conn, err = shm.Dial(collector)
+	if err != nil {
 		return err
 	}
 	greeting := make([]byte, len(protocol))
@@ -76,21 +77,21 @@ func (r *Recorder) connect(collector string) (err error) {
 // Enter records the beginning of a call at once, since it may never end.
 func (r *Recorder) Enter(t *observe.Thread) {
 	r.mu.Lock()
-	r.write(&Record{Kind: enter, Name: r.name(t.Call), Thread: int32(t.Index), A: r.clock.now()})
+	r.writeLocked(&Record{Kind: enter, Name: r.nameLocked(t.Call), Thread: int32(t.Index), A: r.clock.now()})
 	r.mu.Unlock()
 }
 
 // Leave records the end of a call.
 func (r *Recorder) Leave(t *observe.Thread) {
 	r.mu.Lock()
-	r.write(&Record{Kind: leave, Thread: int32(t.Index), A: r.clock.now()})
+	r.writeLocked(&Record{Kind: leave, Thread: int32(t.Index), A: r.clock.now()})
 	r.mu.Unlock()
 }
 
 // Add records a message.
 func (r *Recorder) Add(record *Record) {
 	r.mu.Lock()
-	r.write(record)
+	r.writeLocked(record)
 	r.mu.Unlock()
 }
 
@@ -98,7 +99,7 @@ func (r *Recorder) Add(record *Record) {
 func (r *Recorder) Peer(proc pmi.Proc) uint32 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.write(&Record{Kind: peer, A: int64(proc.Job), B: int64(proc.Rank)})
+	r.writeLocked(&Record{Kind: peer, A: int64(proc.Job), B: int64(proc.Rank)})
 	r.peers++
 	return r.peers - 1
 }
@@ -107,19 +108,19 @@ func (r *Recorder) Peer(proc pmi.Proc) uint32 {
 func (r *Recorder) Name(s string) uint16 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.name(s)
+	return r.nameLocked(s)
 }
 
-func (r *Recorder) name(s string) uint16 {
+func (r *Recorder) nameLocked(s string) uint16 {
 	slot := &r.recent[uint32(uintptr(unsafe.Pointer(unsafe.StringData(s))))*0x9e3779b1>>24]
 	if slot.text != s {
-		*slot = name{s, r.define(s)}
+		*slot = name{s, r.defineLocked(s)}
 	}
 	return slot.index
 }
 
-// define spells out a name that is new. The empty one is 0.
-func (r *Recorder) define(s string) uint16 {
+// defineLocked returns the index of a name, and writes its text to the ring if it is new. The empty name is 0.
+func (r *Recorder) defineLocked(s string) uint16 {
 	index, known := r.names[s]
 	if known || s == "" {
 		return index
@@ -132,22 +133,22 @@ func (r *Recorder) define(s string) uint16 {
 		var piece Record
 		piece.Decode(encoded[:])
 		piece.Kind, piece.Name = text, index
-		r.write(&piece)
+		r.writeLocked(&piece)
 	}
 	return index
 }
 
-func (r *Recorder) write(record *Record) {
+func (r *Recorder) writeLocked(record *Record) {
 	record.put(&r.ring.records[r.written%ringRecords])
 	r.written++
 	r.ring.written = little(r.written)
 	if r.written%batch == 0 {
-		r.handOver()
+		r.handOverLocked()
 	}
 }
 
-// handOver wakes the collector, and waits until there is room for the next batch.
-func (r *Recorder) handOver() {
+// handOverLocked wakes the collector, and waits until there is room for the next batch.
+func (r *Recorder) handOverLocked() {
 	full := func() bool { return r.written-r.ring.read.load() > ringRecords-batch }
 	r.ring.handed.store(r.written)
 	_, err := r.conn.Write([]byte{0})
@@ -162,5 +163,5 @@ func (r *Recorder) handOver() {
 		}
 	}
 	stall.B = r.clock.now()
-	r.write(&stall)
+	r.writeLocked(&stall)
 }

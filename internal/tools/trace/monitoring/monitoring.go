@@ -61,11 +61,14 @@ func open(in *core.Instance, config *core.Config) (*core.Tool, error) {
 func (m *Module) Unwrap() pml.Module { return m.Module }
 
 func (m *Module) route(proc pmi.Proc) (r *route) {
-	if proc.Job == m.job {
+	switch {
+	case proc.Job == m.job:
 		r = &m.own[proc.Rank]
-	} else if r = m.others[proc]; r == nil {
+	case m.others[proc] == nil:
 		r = &route{}
 		m.others[proc] = r
+	default:
+		r = m.others[proc]
 	}
 	if r.peer == 0 {
 		r.peer = m.recorder.Peer(proc)
@@ -84,7 +87,8 @@ func (m *Module) class(c *pml.Comm, tag int) trace.Class {
 }
 
 func (m *Module) record(r *trace.Record, message *trace.Message) {
-	if r.SetMessage(message); r.Class == trace.PointToPoint {
+	r.SetMessage(message)
+	if r.Class == trace.PointToPoint {
 		r.Thread = trace.NoThread
 		if t := m.calls.Current(); t != nil {
 			r.Thread = int32(t.Index)

@@ -27,7 +27,7 @@ type arrowEnd struct {
 	time   int64 // on the process's clock
 }
 
-// reordering is by how many receives one may finish late and still get the right arrow.
+// reordering is how many later receives may finish before one does, if it is still to get the right arrow.
 const reordering = 1 << 16
 
 type arrival struct {
@@ -56,7 +56,7 @@ type unplaced struct {
 // walk gives event each of a process's records that is not a message, with the messages of that
 // call, and gives arrow the ends of the arrows.
 func (p *Profile) walk(r *process, event func(*trace.Record, []trace.Record), arrow func(arrowEnd)) error {
-	if r.Begin == 0 { // nothing says what its records name
+	if r.Begin == 0 { // without a Summary, the names and peers in its records are unknown
 		return nil
 	}
 	w := walker{r, event, arrow, [2]map[envelope]uint64{{}, {}}, map[int32]*unplaced{}, nil, map[uint32]bool{}}
@@ -116,7 +116,8 @@ func (w *walker) place(u *unplaced, call *trace.Record) {
 			w.heads = append(w.heads, arrival{arrowEnd{head: true, thread: call.Thread, time: max(call.B-1, call.A)}, m.Message()})
 		}
 	}
-	if u.messages, u.tails = u.messages[:0], u.tails[:0]; len(w.heads) >= 2*reordering {
+	u.messages, u.tails = u.messages[:0], u.tails[:0]
+	if len(w.heads) >= 2*reordering {
 		w.release(reordering)
 	}
 }

@@ -12,7 +12,7 @@ import (
 type hostClock struct {
 	skews   []trace.Skew
 	differs bool  // some skew rules out that it is the same clock, as it is in a container
-	shift   int64 // what messages have shown the skews to lack
+	shift   int64 // a correction to the skews, so that no message arrives before it leaves
 }
 
 func (c *hostClock) add(s trace.Skew) {
@@ -22,7 +22,7 @@ func (c *hostClock) add(s trace.Skew) {
 
 func middle(s trace.Skew) int64 { return s.Least + (s.Most-s.Least)/2 }
 
-// convert draws a straight line between the two nearest skews.
+// convert returns mpirun's time for a reading. It interpolates between the two nearest skews.
 func (c *hostClock) convert(reading int64) int64 {
 	if !c.differs {
 		return reading + c.shift
@@ -52,7 +52,7 @@ func (p *Profile) respectCausality() error {
 	// What looked like drift may have been a busy link.
 	measured := slices.Clone(p.clocks)
 	for host := range p.clocks {
-		p.clocks[host].steady()
+		p.clocks[host].removeDrift()
 	}
 	settled, err := p.shiftClocks()
 	if !settled {
@@ -61,8 +61,8 @@ func (p *Profile) respectCausality() error {
 	return err
 }
 
-// steady does away with drift, if the skews allow that there is none.
-func (c *hostClock) steady() {
+// removeDrift replaces the skews with one constant skew, if one fits them all.
+func (c *hostClock) removeDrift() {
 	all := trace.Skew{Least: math.MinInt64, Most: math.MaxInt64}
 	for _, s := range c.skews {
 		all.Least, all.Most = max(all.Least, s.Least), min(all.Most, s.Most)
@@ -109,7 +109,8 @@ func (p *Profile) quickestTrips() (map[[2]int]int64, error) {
 				seen[e.id] = to
 				return
 			}
-			if delete(seen, e.id); !e.head {
+			delete(seen, e.id)
+			if !e.head {
 				from, to = to, from
 			}
 			hosts := [2]int{from.host, to.host}

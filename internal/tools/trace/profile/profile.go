@@ -61,10 +61,12 @@ type extent struct{ offset, size int64 }
 // New opens the files, so that a bad path is refused before the job runs.
 func New(config Config) (p *Profile, err error) {
 	p = &Profile{Config: config, clock: trace.NewClock(), clocks: make([]hostClock, len(config.Hosts)), processes: map[pmi.Proc]*process{}}
-	if p.traceFile, err = create(config.Trace); err != nil {
+	p.traceFile, err = create(config.Trace)
+	if err != nil {
 		return nil, fmt.Errorf("--trace: %w", err)
 	}
-	if p.reportFile, err = create(config.Report); err != nil {
+	p.reportFile, err = create(config.Report)
+	if err != nil {
 		return nil, fmt.Errorf("--report: %w", err)
 	}
 	if p.traceFile == nil {
@@ -75,13 +77,14 @@ func New(config Config) (p *Profile, err error) {
 	if os.SameFile(a, b) && a.Mode().IsRegular() {
 		return nil, fmt.Errorf("--trace and --report both name %s", config.Trace)
 	}
-	if p.spool, err = os.CreateTemp("", "covey-trace-"); err != nil {
+	p.spool, err = os.CreateTemp("", "covey-trace-")
+	if err != nil {
 		return nil, fmt.Errorf("--trace: no temporary file; set TMPDIR: %w", err)
 	}
 	return p, os.Remove(p.spool.Name())
 }
 
-// create spares a program, which is what follows the flag when the file's name was left out.
+// create refuses to overwrite a program, which is what follows the flag if the file's name is left out.
 func create(path string) (*os.File, error) {
 	if path == "" {
 		return nil, nil
@@ -112,7 +115,7 @@ func (p *Profile) Mode() trace.Mode {
 	return trace.Timeline
 }
 
-// Launched names mpirun's own job, whose ranks come first and are missed if they send nothing.
+// Launched names mpirun's own job, whose ranks come first. A warning counts those that send nothing.
 func (p *Profile) Launched(job pmi.Job) {
 	p.job = job
 	for rank := range job.Size {
@@ -149,7 +152,8 @@ func (p *Profile) store(of *process, records []byte) {
 	if p.spoolErr != nil {
 		return
 	}
-	if _, p.spoolErr = p.spool.Write(records); p.spoolErr == nil {
+	_, p.spoolErr = p.spool.Write(records)
+	if p.spoolErr == nil {
 		of.chunks = append(of.chunks, extent{p.spooled, int64(len(records))})
 		p.spooled += int64(len(records))
 	}
@@ -202,7 +206,8 @@ func (p *Profile) order() {
 		if i > 0 && r.proc.Job != p.ordered[i-1].proc.Job {
 			job++
 		}
-		if r.index, r.label = i, r.proc.String(); job > 1 {
+		r.index, r.label = i, r.proc.String()
+		if job > 1 {
 			r.label = fmt.Sprintf("job %d %v", job, r.proc)
 		}
 	}
@@ -220,16 +225,16 @@ func (p *Profile) shortfalls() []string {
 		notes = append(notes, fmt.Sprintf("%d of %d ranks left no record, such as %s: they never started MPI, or their host was lost",
 			len(missing), len(p.ordered), missing[0].label))
 	}
-	strangers := map[pmi.Proc]bool{}
+	unrecorded := map[pmi.Proc]bool{}
 	for _, r := range p.ordered {
 		for _, peer := range r.Peers {
 			if p.processes[peer.Proc] == nil {
-				strangers[peer.Proc] = true
+				unrecorded[peer.Proc] = true
 			}
 		}
 	}
-	if len(strangers) > 0 {
-		notes = append(notes, fmt.Sprintf("%d of the job's peers are not recorded: another mpirun runs them, or they were spawned on another host", len(strangers)))
+	if len(unrecorded) > 0 {
+		notes = append(notes, fmt.Sprintf("%d of the job's peers are not recorded: another mpirun runs them, or they were spawned on another host", len(unrecorded)))
 	}
 	return notes
 }

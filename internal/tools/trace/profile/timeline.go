@@ -11,8 +11,8 @@ import (
 	"github.com/covey-mpi/covey/internal/tools/trace"
 )
 
-// timeline writes the Trace Event Format of Chrome, an event to a line. Those of which there are
-// millions are put together by hand.
+// timeline writes the Trace Event Format of Chrome, an event to a line. Calls and arrows,
+// of which there may be millions, are formatted without fmt or json.
 type timeline struct {
 	*Profile
 	out  *bufio.Writer
