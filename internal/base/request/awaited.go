@@ -5,12 +5,6 @@ import (
 	"github.com/covey-mpi/covey/internal/base/progress"
 )
 
-// Composite is an Observer whose own request depends on those that it observes. Any that embeds its
-// Request is one.
-type Composite interface {
-	Whole() *Request
-}
-
 // Whole returns r.
 func (r *Request) Whole() *Request { return r }
 

@@ -68,7 +68,8 @@ func (j *Join) Completed(part *Request) {
 	if j.Err == nil {
 		j.Err = err
 	}
-	if j.pending--; j.pending > 0 {
+	j.pending--
+	if j.pending > 0 {
 		return
 	}
 	if after := j.after; after != nil {

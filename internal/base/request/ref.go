@@ -19,35 +19,24 @@ type Ref struct {
 	Generation uint32
 }
 
-// live needs the lock.
-func (f Ref) live() bool { return f.Request != nil && f.Request.generation == f.Generation }
-
-// lock takes the lock and returns its engine, or returns nil if f is stale.
-func (f Ref) lock() *progress.Engine {
-	if f.Request == nil {
-		return nil
-	}
-	e := f.Request.engine
-	e.Lock()
-	if f.Request.generation != f.Generation {
-		e.Unlock()
-		return nil
-	}
-	return e
-}
+func (f Ref) liveLocked() bool { return f.Request != nil && f.Request.generation == f.Generation }
 
 // Wait returns the outcome of the operation once it completes, and makes f stale.
 func (f Ref) Wait() (Status, error) {
-	e := f.lock()
-	if e == nil {
+	if f.Request == nil {
 		return Empty, ErrStale
 	}
-	status, err := f.wait()
+	e := f.Request.engine
+	e.Lock()
+	status, err := f.waitLocked()
 	e.Unlock()
 	return status, err
 }
 
-func (f Ref) wait() (Status, error) {
+func (f Ref) waitLocked() (Status, error) {
+	if !f.liveLocked() {
+		return Empty, ErrStale
+	}
 	if f.Request.waiter != nil {
 		return Empty, errTaken
 	}
@@ -62,11 +51,16 @@ func (f Ref) Peek() (done bool, status Status, err error) { return f.test(false)
 func (f Ref) Test() (done bool, status Status, err error) { return f.test(true) }
 
 func (f Ref) test(finish bool) (done bool, status Status, err error) {
-	e := f.lock()
-	if e == nil {
+	r := f.Request
+	if r == nil {
 		return true, Empty, ErrStale
 	}
-	r := f.Request
+	e := r.engine
+	e.Lock()
+	if !f.liveLocked() {
+		e.Unlock()
+		return true, Empty, ErrStale
+	}
 	if !r.done {
 		e.Poll()
 	}
@@ -78,34 +72,37 @@ func (f Ref) test(finish bool) (done bool, status Status, err error) {
 	if finish {
 		status, err = r.Finish()
 	} else {
-		r.watched()
+		Watch(r.driver)
 	}
 	e.Unlock()
 	return true, status, err
 }
 
-// Cancel tries to withdraw the operation. The status that a wait returns says whether it was.
-func (f Ref) Cancel() error {
-	e := f.lock()
-	if e == nil {
+// ifLive calls do under the lock, or returns ErrStale.
+func (f Ref) ifLive(do func(*Request) error) error {
+	if f.Request == nil {
 		return ErrStale
 	}
-	defer e.Unlock()
-	return f.Request.Cancel()
+	f.Request.engine.Lock()
+	defer f.Request.engine.Unlock()
+	if !f.liveLocked() {
+		return ErrStale
+	}
+	return do(f.Request)
 }
+
+// Cancel tries to withdraw the operation. The status that a wait returns says whether it was.
+func (f Ref) Cancel() error { return f.ifLive((*Request).Cancel) }
 
 // Free lets the operation run to its end unobserved, and makes f stale.
 func (f Ref) Free() error {
-	e := f.lock()
-	if e == nil {
-		return ErrStale
-	}
-	defer e.Unlock()
-	if f.Request.waiter != nil {
-		return errTaken
-	}
-	f.Request.Detach()
-	return nil
+	return f.ifLive(func(r *Request) error {
+		if r.waiter != nil {
+			return errTaken
+		}
+		r.Detach()
+		return nil
+	})
 }
 
 // callback is an observer on behalf of the program.
@@ -116,13 +113,13 @@ func (c callback) Completed(*Request) { c() }
 // OnCompletion has do run under the lock when the operation completes, which may be now, even if f
 // is freed first. It cannot be combined with Done.
 func (f Ref) OnCompletion(do func()) {
-	e := f.lock()
-	if e == nil {
+	err := f.ifLive(func(r *Request) error {
+		r.Then(callback(do))
+		return nil
+	})
+	if err != nil {
 		do()
-		return
 	}
-	defer e.Unlock()
-	f.Request.Then(callback(do))
 }
 
 var closed = func() chan struct{} {
@@ -145,18 +142,19 @@ func (s *signal) Completed(*Request) {
 
 // Done returns a channel that is closed when the operation completes, with no further call.
 func (f Ref) Done() <-chan struct{} {
-	e := f.lock()
-	if e == nil {
-		return closed
-	}
-	defer e.Unlock()
-	if f.Request.watched(); f.Request.done {
-		return closed
-	}
-	s, ok := f.Request.observer.(*signal)
-	if !ok {
-		s = &signal{make(chan struct{}), e.Need(true), callsite.Caller()}
-		f.Request.observer = s
-	}
-	return s.channel
+	channel := closed
+	_ = f.ifLive(func(r *Request) error { // a stale one counts as complete
+		Watch(r.driver)
+		if r.done {
+			return nil
+		}
+		s, ok := r.observer.(*signal)
+		if !ok {
+			s = &signal{make(chan struct{}), r.engine.Need(true), callsite.Caller()}
+			r.observer = s
+		}
+		channel = s.channel
+		return nil
+	})
+	return channel
 }

@@ -41,6 +41,29 @@ type Observer interface {
 	Completed(r *Request)
 }
 
+// The optional interfaces are Composite, for an Observer, and Watched, for a Driver. They serve tools
+// only: leaving one out changes what a tool reports, and never what an operation does.
+
+// Composite is an Observer whose own request depends on those that it observes. Any that embeds its
+// Request is one. The deadlock report follows it to find who waits.
+type Composite interface {
+	Whole() *Request
+}
+
+// Watched is a Driver that wants to know when a caller can tell that the operation has completed,
+// though it has not finished it: after a peek that says so, or from now on through a channel.
+// One that is put in by Divert passes the call on with Watch.
+type Watched interface {
+	Watched()
+}
+
+// Watch calls the Watched method of d, if it has one.
+func Watch(d Driver) {
+	if w, ok := d.(Watched); ok {
+		w.Watched()
+	}
+}
+
 // Request is an operation in flight. Requests are recycled; the generation tells their uses apart.
 type Request struct {
 	Status Status
@@ -133,7 +156,7 @@ func (r *Request) Finish() (Status, error) {
 }
 
 // Divert puts d in the place of the driver, and returns that. A tool does so to see the Status in
-// Recycle, where it puts the driver back. Such a d has a method Unwrap() Driver.
+// Recycle, where it puts the driver back.
 func (r *Request) Divert(d Driver) Driver {
 	d, r.driver = r.driver, d
 	return d

@@ -14,11 +14,10 @@ type Set struct {
 	At  func(i int) Ref
 }
 
-// lock takes the lock of the set's engine, or returns nil if the set has only zero Refs.
-func (s Set) lock() *progress.Engine {
+// engine returns the engine of the first request, or nil if the set has only zero Refs.
+func (s Set) engine() *progress.Engine {
 	for i := range s.Len {
 		if r := s.At(i).Request; r != nil {
-			r.engine.Lock()
 			return r.engine
 		}
 	}
@@ -27,15 +26,18 @@ func (s Set) lock() *progress.Engine {
 
 // WaitAll waits for each operation in turn, and passes report its outcome, ErrStale included.
 func (s Set) WaitAll(report func(i int, status Status, err error)) {
-	e := s.lock()
+	e := s.engine()
+	if e != nil {
+		e.Lock()
+	}
 	for i := range s.Len {
 		status, err := Empty, ErrStale
 		if f := s.At(i); f.Request != nil && f.Request.engine != e {
 			err = errMixed
-		} else if f.live() && f.Request.done && f.Request.waiter == nil {
+		} else if f.liveLocked() && f.Request.done && f.Request.waiter == nil {
 			status, err = f.Request.Finish()
-		} else if f.live() {
-			status, err = f.wait()
+		} else if f.liveLocked() {
+			status, err = f.waitLocked()
 		}
 		report(i, status, err)
 	}
@@ -44,8 +46,8 @@ func (s Set) WaitAll(report func(i int, status Status, err error)) {
 	}
 }
 
-// Census counts the live operations of a set.
-type Census struct {
+// Counts says how many operations of a set are live, and how many of those have completed.
+type Counts struct {
 	Live, Done int
 }
 
@@ -71,71 +73,73 @@ const (
 
 // Collect passes report the outcomes that the goal asks for. It returns the state of the set
 // before any was finished.
-func (s Set) Collect(goal Goal, how How, report func(i int, status Status, err error)) (Census, error) {
-	e := s.lock()
+func (s Set) Collect(goal Goal, how How, report func(i int, status Status, err error)) (Counts, error) {
+	e := s.engine()
 	if e == nil {
-		return Census{}, nil
+		return Counts{}, nil
 	}
-	census, err := s.count(e)
-	if err == nil && census.Done < census.Live && (goal != Any || census.Done == 0) {
+	e.Lock()
+	counts, err := s.countLocked(e)
+	if err == nil && counts.Done < counts.Live && (goal != Any || counts.Done == 0) {
 		e.Poll()
-		census, err = s.count(e)
+		counts, err = s.countLocked(e)
 	}
-	if err == nil && how == Wait && census.Done == 0 && census.Live > 0 {
-		s.awaitOne(e)
-		census, err = s.count(e)
+	if err == nil && how == Wait && counts.Done == 0 && counts.Live > 0 {
+		s.awaitOneLocked(e)
+		counts, err = s.countLocked(e)
 	}
-	if err != nil || census.Live > 0 && (census.Done == 0 || goal == All && census.Done < census.Live) {
+	if err != nil || counts.Live > 0 && (counts.Done == 0 || goal == All && counts.Done < counts.Live) {
 		e.UnlockAfterMiss()
-		return census, err
+		return counts, err
 	}
 	for i := range s.Len {
 		f := s.At(i)
-		if !f.live() || !f.Request.done {
+		if !f.liveLocked() || !f.Request.done {
 			continue
 		}
 		status, err := f.Request.Status, f.Request.Err
 		if how != Peek {
 			status, err = f.Request.Finish()
 		} else {
-			f.Request.watched()
+			Watch(f.Request.driver)
 		}
-		if report(i, status, err); goal == Any {
+		report(i, status, err)
+		if goal == Any {
 			break
 		}
 	}
 	e.Unlock()
-	return census, nil
+	return counts, nil
 }
 
-func (s Set) count(e *progress.Engine) (census Census, err error) {
+func (s Set) countLocked(e *progress.Engine) (counts Counts, err error) {
 	for i := range s.Len {
 		switch f := s.At(i); {
 		case f.Request != nil && f.Request.engine != e:
-			return census, errMixed
-		case !f.live():
+			return counts, errMixed
+		case !f.liveLocked():
 		case f.Request.waiter != nil:
-			return census, errTaken
+			return counts, errTaken
 		case f.Request.done:
-			census.Done++
+			counts.Done++
 			fallthrough
 		default:
-			census.Live++
+			counts.Live++
 		}
 	}
-	return census, nil
+	return counts, nil
 }
 
-func (s Set) awaitOne(e *progress.Engine) {
+func (s Set) awaitOneLocked(e *progress.Engine) {
 	w := e.NewWaiter(1)
-	s.setWaiter(w)
+	s.setWaiterLocked(w)
 	e.Wait(w)
-	s.setWaiter(nil)
+	s.setWaiterLocked(nil)
 }
 
-func (s Set) setWaiter(w *progress.Waiter) {
+func (s Set) setWaiterLocked(w *progress.Waiter) {
 	for i := range s.Len {
-		if f := s.At(i); f.live() {
+		if f := s.At(i); f.liveLocked() {
 			f.Request.waiter = w
 		}
 	}

@@ -212,11 +212,11 @@ func (c *call) collectAll(how request.How, count int, requests array[handle], fl
 	if c.err != nil {
 		return c.err
 	}
-	census, err := request.Set{Len: count, At: b.ref}.Collect(request.All, how, func(i int, result request.Status, err error) {
+	counts, err := request.Set{Len: count, At: b.ref}.Collect(request.All, how, func(i int, result request.Status, err error) {
 		b.reportIdle(i)
 		b.report(i, result, err)
 	})
-	if *flag = truth(err == nil && census.Done == census.Live); *flag != 0 {
+	if *flag = truth(err == nil && counts.Done == counts.Live); *flag != 0 {
 		b.reportIdle(count)
 	}
 	return c.outcome(&b, err)
@@ -240,11 +240,11 @@ func (c *call) collectSome(how request.How, count int, requests array[handle], d
 	if c.err != nil {
 		return c.err
 	}
-	census, err := request.Set{Len: count, At: b.ref}.Collect(request.Some, how, func(i int, result request.Status, err error) {
+	counts, err := request.Set{Len: count, At: b.ref}.Collect(request.Some, how, func(i int, result request.Status, err error) {
 		found[b.reported] = int32(i)
 		b.report(i, result, err)
 	})
-	if *done = int32(b.reported); census.Live == 0 {
+	if *done = int32(b.reported); counts.Live == 0 {
 		*done = abiUndefined
 	}
 	return c.outcome(&b, err)
@@ -272,11 +272,11 @@ func (c *call) collectAny(how request.How, count int, requests array[handle], in
 	if *index, b.single = abiUndefined, true; s != nil {
 		b.statuses = unsafe.Slice(s, 1)
 	}
-	census, err := request.Set{Len: count, At: b.ref}.Collect(request.Any, how, func(i int, result request.Status, err error) {
+	counts, err := request.Set{Len: count, At: b.ref}.Collect(request.Any, how, func(i int, result request.Status, err error) {
 		*index = int32(i)
 		b.report(i, result, err)
 	})
-	if *flag = truth(census.Live == 0 || b.reported > 0); census.Live == 0 {
+	if *flag = truth(counts.Live == 0 || b.reported > 0); counts.Live == 0 {
 		s.setEmpty()
 	}
 	return c.outcome(&b, err)

@@ -157,7 +157,7 @@ type send struct {
 	order    uint32
 }
 
-func (s *send) Unwrap() request.Driver { return s.Driver }
+func (s *send) Watched() { request.Watch(s.Driver) }
 
 func (s *send) Recycle() {
 	if s.request.Status.Cancelled {
@@ -192,7 +192,7 @@ func (m *Module) watch(r *request.Request, c *pml.Comm, tag int) *request.Reques
 	return r
 }
 
-func (w *receive) Unwrap() request.Driver { return w.Driver }
+func (w *receive) Watched() { request.Watch(w.Driver) }
 
 func (w *receive) Recycle() {
 	m := w.module
