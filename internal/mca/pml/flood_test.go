@@ -16,8 +16,8 @@ func everywhere(t *testing.T, f func(t *testing.T, s setup)) {
 	}
 }
 
-// dawdle lets messages in, and receives none, until their count has stood still for a while.
-func dawdle(world *mpi.Comm, sent *atomic.Int64) {
+// probeUntilStalled lets messages in, and receives none, until the sender has stopped.
+func probeUntilStalled(world *mpi.Comm, sent *atomic.Int64) {
 	for last, since := int64(-1), time.Now(); time.Since(since) < 100*time.Millisecond; {
 		_, _, err := world.Iprobe(1, 0)
 		check(err)
@@ -41,7 +41,7 @@ func TestFloodOfBlockingSendsIsHeldBackAtTheLimit(t *testing.T) {
 						continue
 					}
 					if i%limit == 0 {
-						dawdle(world, &sent)
+						probeUntilStalled(world, &sent)
 					}
 					if ahead := int(sent.Load()) - i; ahead > limit {
 						panic(fmt.Sprintf("the sender is %d messages of %d bytes ahead", ahead, size))

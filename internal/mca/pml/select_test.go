@@ -35,8 +35,8 @@ func (silent) Peek(mtl.Pattern, bool, mtl.ID) (mtl.Event, bool, error) {
 	return mtl.Event{}, false, nil
 }
 
-// offering returns a silent component. With no priority it declines.
-func offering(name string, tagBits int, priority func(rank int) int) *mtl.Component {
+// fakeMTL returns a silent component. With no priority it declines.
+func fakeMTL(name string, tagBits int, priority func(rank int) int) *mtl.Component {
 	return mtl.NewComponent(name, func(env mtl.Env) (offer param.Offer[mtl.Module], err error) {
 		if priority(env.Rank) == 0 {
 			return offer, errors.New("it has no device")
@@ -78,7 +78,7 @@ func TestWinnerDoesNotDependOnTheOrderOfComponents(t *testing.T) {
 		{25, 0, "pml=ucx", "ucx declined: it has no device"},
 	} {
 		all := components.All()
-		mtls := []*mtl.Component{offering("ofi", 64, always(c.ofi)), offering("ucx", 64, always(c.ucx)), offering("narrow", 41, always(99))}
+		mtls := []*mtl.Component{fakeMTL("ofi", 64, always(c.ofi)), fakeMTL("ucx", 64, always(c.ucx)), fakeMTL("narrow", 41, always(99))}
 		for _, all.PML = range permutations(all.PML) {
 			for _, all.MTL = range permutations(mtls) {
 				err := localjob.Run(1, all, append(strings.Fields(c.params), "btl=self"), func(rank *core.Instance) error {
@@ -100,14 +100,14 @@ func TestAnyOddRankOutIsNoticedAtTheStart(t *testing.T) {
 			rival          string
 		}{{30, 0, "ob1"}, {0, 30, "ob1"}, {30, 0, "cm with mtl ucx"}} {
 			all := components.All()
-			all.MTL = []*mtl.Component{offering("ofi", 64, func(rank int) int {
+			all.MTL = []*mtl.Component{fakeMTL("ofi", 64, func(rank int) int {
 				if rank == odd {
 					return c.itself
 				}
 				return c.others
 			})}
 			if c.rival != "ob1" {
-				all.MTL = append(all.MTL, offering("ucx", 64, always(25)))
+				all.MTL = append(all.MTL, fakeMTL("ucx", 64, always(25)))
 			}
 			text := fmt.Sprint(localjob.Run(ranks, all, nil, func(*core.Instance) error { return nil }))
 			if !strings.Contains(text, "chose pml cm with mtl ofi") || !strings.Contains(text, "chose pml "+c.rival) {
@@ -119,7 +119,7 @@ func TestAnyOddRankOutIsNoticedAtTheStart(t *testing.T) {
 
 func TestCommunicatorPastTheTagBitsIsRefused(t *testing.T) {
 	all := components.All()
-	all.MTL = []*mtl.Component{offering("ofi", 42, always(25))}
+	all.MTL = []*mtl.Component{fakeMTL("ofi", 42, always(25))}
 	err := localjob.Run(1, all, nil, func(rank *core.Instance) error {
 		for range 300 {
 			comm, err := (*mpi.Comm)(rank.Self()).Dup()

@@ -43,10 +43,12 @@ func (m *module) onEagerMore(o *operation, piece []byte) {
 	} else if o.moved < o.buf.Size() {
 		o.store(piece)
 	}
-	if o.moved += int64(len(piece)); o.moved < o.size {
+	o.moved += int64(len(piece))
+	if o.moved < o.size {
 		return
 	}
-	if o.peer.partial = nil; o.state == filling {
+	o.peer.partial = nil
+	if o.state == filling {
 		m.refund(o.peer, int(o.size))
 		o.Complete()
 	}

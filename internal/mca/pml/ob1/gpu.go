@@ -23,13 +23,15 @@ func (o *operation) stageSize() int64 {
 func (m *module) pushStaged(o *operation) bool {
 	p, size, before := o.peer, o.buf.Size(), o.moved
 	step, stageSize := p.fragmentFor(o.buf), o.stageSize()
-	for m.download(o); o.Err == nil && len(o.stages) > o.copies; {
+	m.download(o)
+	for o.Err == nil && len(o.stages) > o.copies {
 		within := o.moved % stageSize
 		n := min(step, stageSize-within, size-o.moved)
 		if !p.endpoint.Send(transferHeader{kindFragment, o.remoteID}.pack(), o.stages[0].Stage[within:][:n]) {
 			break
 		}
-		if o.moved += n; o.moved == size {
+		o.moved += n
+		if o.moved == size {
 			m.sent(o)
 			return true
 		}
@@ -62,7 +64,8 @@ func (m *module) download(o *operation) {
 
 func (o *operation) newStage(direction accelerator.Direction) *accelerator.Copy {
 	c, err := o.buf.Device().Begin(direction)
-	if o.noteCopyError(err); err != nil {
+	if err != nil {
+		o.noteCopyError(err)
 		return nil
 	}
 	o.stages = append(o.stages, c)
@@ -75,7 +78,8 @@ type downloading operation
 func (d *downloading) Copied(_ *accelerator.Copy, err error) {
 	o := (*operation)(d)
 	m, p := o.module, o.peer
-	if o.copied(err); o.state == draining {
+	o.copied(err)
+	if o.state == draining {
 		m.end(o)
 		return
 	}
@@ -91,7 +95,8 @@ func (m *module) upload(o *operation, fragment []byte) {
 		}
 		c, start := o.stages[0], at-at%stageSize
 		n := copy(c.Stage[at-start:stageSize], fragment)
-		if fragment, at = fragment[n:], at+int64(n); at < min(start+stageSize, size) {
+		fragment, at = fragment[n:], at+int64(n)
+		if at < min(start+stageSize, size) {
 			return
 		}
 		o.stages = o.stages[:0]
@@ -111,7 +116,8 @@ type uploading operation
 func (u *uploading) Copied(c *accelerator.Copy, err error) {
 	o := (*operation)(u)
 	c.Free()
-	if o.copied(err); o.state == draining {
+	o.copied(err)
+	if o.state == draining {
 		o.module.end(o)
 	}
 }

@@ -8,7 +8,27 @@ import (
 	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
-// state is where an operation stands, which also says which list holds it.
+// state is where an operation stands, which also says which list holds it. wire.go says
+// which packets a message of each length takes. A send goes through these:
+//
+//	queued ─┬─ eager ─────────────────────────────────────────────────────→ complete
+//	        ├─ first fragment → sendingEager ─ last fragment ─────────────→ complete
+//	        └─ RTS, or eager and synchronous → awaitingReply ─┬─ FIN ─────→ complete
+//	           ┌─────────────────────── CTS ──────────────────┘
+//	           └→ pushing ─ last fragment ─┬──────────────────────────────→ complete
+//	                                       └→ awaitingFIN ─ FIN ──────────→ complete
+//
+// A receive that starts before its message is posted. A message that comes first gets an operation
+// of its own, which later becomes the receive. Either way, the first packet decides the rest:
+//
+//	posted ──────────┬─ eager ────────────────────────────────────────────→ complete
+//	arrived → taken ─┼─ first fragment → filling ─ last fragment ─────────→ complete
+//	   ↓             ├─ RTS, single copy ─────────────────────────────────→ complete
+//	  late           ├─ RTS → receiving ─ last fragment, or RDMA get ─────→ complete
+//	                 └─ RTS → copyable ─ last fragment, or single copy ───→ complete
+//
+// A probe completes from probing. A failure ends an operation in any state. One that ends while a
+// GPU or a network card still uses its buffer is draining until that stops.
 type state uint8
 
 const (
@@ -21,11 +41,11 @@ const (
 	probing                    // a probe, in the posted table
 	filling                    // a receive that is its peer's partial
 	receiving                  // a receive that waits for fragments
-	copyable                   // the same, in its peer's copyable list
+	copyable                   // the same, in its peer's copyable list: if they stop, it takes the rest by a single copy
 	draining                   // it has ended, but its buffer is still in a copy
 	arrived                    // a message, in the unexpected table and its context's list
 	late                       // a message, in matcher.late
-	taken                      // a message that a probe took
+	taken                      // a message that a receive or a probe has taken out of matching
 )
 
 func (s state) isSend() bool { return s < posted }
@@ -39,7 +59,7 @@ type operation struct {
 	mode      pml.Mode // of the send, on both sides
 	kind      kind     // of a message's first packet
 	needsFIN  bool     // the FIN follows the fragments
-	sentRTS   bool     // it counts in transfers.RTS packets
+	sentRTS   bool     // it counts in transfers.longSends
 	throttled bool     // it is a message that counts in lender.throttled
 	module    *module
 
@@ -57,11 +77,11 @@ type operation struct {
 	remoteID transferID // by which this rank names the peer's
 	size     int64      // of the whole message
 	moved    int64      // bytes of buf that have been sent or received
-	exposed  uint64     // the sender's buffer, for a get
+	exposed  uint64     // the sender's buffer, for a single copy
 	payload  []byte     // of an unexpected eager message; from the pool
 	take     *pml.Message
 
-	region btl.Region          // the sender's buffer, for a fetch
+	region btl.Region          // the sender's buffer, for an RDMA get
 	copies int                 // that others are making to or from buf
 	stages []*accelerator.Copy // of a buffer in GPU memory
 }
@@ -140,7 +160,7 @@ type transfers struct {
 	slots     []*operation
 	spare     []uint32
 	serial    uint32
-	longSends int // the sends among them that went as RTS packets
+	longSends int // the sends among them that have sent an RTS
 }
 
 func (t *transfers) count() int { return len(t.slots) - len(t.spare) }

@@ -84,7 +84,7 @@ func (m *module) Deliver(from pmi.Proc, h btl.Header, payload []byte) {
 		if o := m.transfers.find(transferIn(h)); o != nil {
 			m.advance(o, h, payload)
 		} else if k == kindFragment {
-			p.heard = true // the rest of that message was pulled, but its sender is back
+			p.heard = true // the rest of that message was taken by a single copy, but its sender is back
 		}
 	}
 }
@@ -113,7 +113,8 @@ func (m *module) arrive(match *operation, p *peer, h btl.Header, payload []byte)
 	// Probes complete only after the message has found its place, where their callers will look.
 	var probes list
 	for match != nil && match.state == probing {
-		if probes.push(match); match.take != nil {
+		probes.push(match)
+		if match.take != nil {
 			match = nil
 			break
 		}
@@ -169,9 +170,10 @@ func (o *operation) describe(p *peer, h btl.Header, payload []byte) {
 func (m *module) keepPayload(message *operation, payload []byte) []byte {
 	size := int(message.size)
 	if message.kind == kindRTS {
-		if size = len(payload); size == rtsSize {
+		if len(payload) == rtsSize {
 			return nil // it has no key
 		}
+		size = len(payload)
 	}
 	kept := m.pool.Get(size)
 	copy(kept, payload)

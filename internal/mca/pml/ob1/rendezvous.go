@@ -60,7 +60,7 @@ func (m *module) singleCopy(o *operation) bool {
 	return p.copier != nil
 }
 
-// copyIfStalled gets the oldest message of a sender whose fragments have stopped.
+// copyIfStalled finishes, by a single copy, the oldest receive from a sender whose fragments have stopped.
 func (m *module) copyIfStalled(p *peer) bool {
 	now := progress.Now()
 	if p.heard || p.quietSince == 0 {
@@ -107,7 +107,8 @@ func (m *module) onFragment(o *operation, payload []byte) {
 		o.store(payload)
 	}
 	o.peer.heard = true
-	if o.moved += int64(len(payload)); o.moved == o.buf.Size() {
+	o.moved += int64(len(payload))
+	if o.moved == o.buf.Size() {
 		m.received(o)
 	}
 }

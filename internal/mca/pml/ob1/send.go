@@ -86,8 +86,8 @@ func (m *module) startSend(o *operation) bool {
 	return true
 }
 
-// mayBeEager reports whether a send that is short enough may be a multi-fragment eager one. From GPU to GPU, one
-// rdmaGet beats two copies of each piece.
+// mayBeEager reports whether a send that is short enough may be a multi-fragment eager one.
+// From GPU to GPU, one RDMA get beats two copies of each piece.
 func (o *operation) mayBeEager() bool {
 	return o.mode&pml.Synchronous == 0 && (o.buf.Contiguous() || o.peer.rdmaMemory(o) == nil)
 }

@@ -1,7 +1,13 @@
 package ob1
 
 // table is a hash table from an envelope to its operations, oldest first. A bucket chains the
-// oldest of each envelope, so a pile of one envelope slows no other.
+// oldest of each envelope, so many with one envelope slow no other:
+//
+//	bucket → a1 → b1 → c1    operation.chain
+//	         ↓         ↓     operation.successor
+//	         a2        c2
+//
+// operation.last points back up such a column, and from its top to its bottom.
 type table struct {
 	buckets []*operation
 	shift   uint8 // from a 64-bit hash to a bucket
@@ -31,7 +37,8 @@ func (t *table) add(o *operation) {
 		return
 	}
 	o.chain, o.last, *link = nil, o, o
-	if t.keys++; 2*t.keys > len(t.buckets) {
+	t.keys++
+	if 2*t.keys > len(t.buckets) {
 		t.grow()
 	}
 }
@@ -39,8 +46,8 @@ func (t *table) add(o *operation) {
 // pop removes the operation that link points to.
 func (t *table) pop(link **operation) {
 	o := *link
-	if heir := o.successor; heir != nil {
-		heir.chain, heir.last, *link = o.chain, o.last, heir
+	if next := o.successor; next != nil {
+		next.chain, next.last, *link = o.chain, o.last, next
 		return
 	}
 	*link = o.chain
@@ -54,7 +61,8 @@ func (t *table) remove(o *operation) {
 		t.pop(link)
 		return
 	}
-	if o.last.successor = o.successor; o.successor == nil {
+	o.last.successor = o.successor
+	if o.successor == nil {
 		oldest.last = o.last
 	} else {
 		o.successor.last = o.last
