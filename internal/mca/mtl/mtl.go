@@ -34,7 +34,7 @@ const (
 	Truncated
 )
 
-// Event is the end of an operation. It is laid out as covey_event in native/native.h.
+// Event is the end of an operation.
 type Event struct {
 	Tag     uint64 // of a received message
 	Size    int64  // bytes that a receive stored, or that a peek found
@@ -45,7 +45,7 @@ type Event struct {
 // ErrAgain says that an operation has not started, for lack of room. Poll, and try again.
 var ErrAgain = errors.New("the network has no room")
 
-// Properties describe an open module.
+// Properties describe an open module. Its two functions are all that is optional in one.
 type Properties struct {
 	Name       string // all ranks must have the same
 	Address    []byte // what peers need to reach this rank
@@ -56,6 +56,8 @@ type Properties struct {
 	// Start, unless it is nil, is called on every rank once all have published their addresses, and
 	// before any operation. It may wait for the other ranks.
 	Start func() error
+	// SendSynchronous, unless it is nil, is a Send whose event comes only once a receive has matched.
+	SendSynchronous func(rank int, tag uint64, data []byte, id ID) error
 }
 
 // Module is an open library. Messages from one peer are matched in the order that they were sent.

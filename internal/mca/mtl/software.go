@@ -9,11 +9,11 @@ import (
 )
 
 // software matches on behalf of a library that cannot peek, truncate or keep many messages.
-// Short messages arrive as packets in a few standing receives. A long one is offered, and moves
-// once its receive is posted, under a tag of its own. Packets must complete in order.
+// Short messages arrive as packets in a few standing receives. A long one sends an RTS, gets a CTS
+// once its receive is posted, and then moves under a tag of its own. Packets must complete in order.
 type software struct {
 	Module
-	rank       uint64
+	rank       int
 	packetSize int
 	inboxes    []byte
 	emptied    []ID // inboxes to be posted again
@@ -30,15 +30,48 @@ type software struct {
 // The library's IDs below inboxCount are the inboxes, and the caller's follow.
 const inboxCount = 64
 
-// A packet is made of words. The first is its sender and its kind, which says what follows.
-const (
-	kindEager  = iota << 32 // the tag, then the data
-	kindOffer               // the tag, the size and the sender's ID
-	kindAccept              // the sender's ID, the size wanted and the receiver's ID
+type kind uint8
 
-	word        = 8
-	eagerHeader = 2 * word
+const (
+	kindEager kind = iota // the data follows the header
+	kindRTS               // request to send
+	kindCTS               // clear to send
 )
+
+// header starts every packet.
+type header struct {
+	kind kind
+	rank int    // that sent the packet
+	tag  uint64 // of the message
+
+	// An eager packet leaves out the rest.
+	size          int64 // of the message in an RTS; what the receiver wants of it in a CTS
+	send, receive ID    // an RTS has no receive yet
+}
+
+const eagerHeaderSize = 16
+
+func (h header) pack(b []byte) []byte {
+	b = order.AppendUint32(b, uint32(h.kind))
+	b = order.AppendUint32(b, uint32(h.rank))
+	b = order.AppendUint64(b, h.tag)
+	if h.kind == kindEager {
+		return b
+	}
+	b = order.AppendUint64(b, uint64(h.size))
+	b = order.AppendUint32(b, uint32(h.send))
+	return order.AppendUint32(b, uint32(h.receive))
+}
+
+func unpack(b []byte) message {
+	h := header{kind: kind(order.Uint32(b)), rank: int(order.Uint32(b[4:])), tag: order.Uint64(b[8:])}
+	if h.kind == kindEager {
+		h.size = int64(len(b) - eagerHeaderSize)
+		return message{h, b[eagerHeaderSize:]}
+	}
+	h.size, h.send, h.receive = int64(order.Uint64(b[16:])), ID(order.Uint32(b[24:])), ID(order.Uint32(b[28:]))
+	return message{header: h}
+}
 
 // Packets have the library's tag 0, so that it need not even get wildcards right. The data of a
 // long message has this plus the receiver's ID.
@@ -54,18 +87,14 @@ type operation struct {
 }
 
 type message struct {
-	tag     uint64
-	size    int64
-	data    []byte // of an eager message
-	offered bool
-	rank    int
-	sender  ID
+	header
+	data []byte // of an eager message
 }
 
 // MatchInSoftware wraps a module, and uses neither its Peek, Take and Cancel nor its truncation.
 func MatchInSoftware(m Module, rank int) Module {
 	size := int(m.Properties().MaxInject)
-	s := &software{Module: m, rank: uint64(rank), packetSize: size, inboxes: make([]byte, inboxCount*size)}
+	s := &software{Module: m, rank: rank, packetSize: size, inboxes: make([]byte, inboxCount*size)}
 	for id := range ID(inboxCount) {
 		s.emptied = append(s.emptied, id)
 	}
@@ -74,7 +103,7 @@ func MatchInSoftware(m Module, rank int) Module {
 
 func (s *software) Properties() Properties {
 	p := s.Module.Properties()
-	p.MaxInject, p.TagBits, p.Descriptor = p.MaxInject-eagerHeader, 64, -1
+	p.MaxInject, p.TagBits, p.Descriptor = p.MaxInject-eagerHeaderSize, 64, -1
 	return p
 }
 
@@ -85,12 +114,9 @@ func (s *software) operation(id ID) *operation {
 	return &s.operations[id]
 }
 
-func (s *software) packet(rank int, kind uint64, data []byte, words ...uint64) error {
-	b := order.AppendUint64(s.scratch[:0], kind|s.rank)
-	for _, w := range words {
-		b = order.AppendUint64(b, w)
-	}
-	s.scratch = append(b, data...) //nolint:gocritic // b is the same memory
+func (s *software) sendPacket(rank int, h header, data []byte) error {
+	h.rank = s.rank
+	s.scratch = append(h.pack(s.scratch[:0]), data...)
 	if !s.Module.Inject(rank, 0, s.scratch) {
 		return ErrAgain
 	}
@@ -98,15 +124,15 @@ func (s *software) packet(rank int, kind uint64, data []byte, words ...uint64) e
 }
 
 func (s *software) Inject(rank int, tag uint64, data []byte) bool {
-	return s.packet(rank, kindEager, data, tag) == nil
+	return s.sendPacket(rank, header{kind: kindEager, tag: tag}, data) == nil
 }
 
 func (s *software) Send(rank int, tag uint64, data []byte, id ID) error {
-	if eagerHeader+len(data) > s.packetSize {
+	if eagerHeaderSize+len(data) > s.packetSize {
 		*s.operation(id) = operation{data: data, end: Event{ID: id}}
-		return s.packet(rank, kindOffer, nil, tag, uint64(len(data)), uint64(id))
+		return s.sendPacket(rank, header{kind: kindRTS, tag: tag, size: int64(len(data)), send: id}, nil)
 	}
-	err := s.packet(rank, kindEager, data, tag)
+	err := s.sendPacket(rank, header{kind: kindEager, tag: tag}, data)
 	if err == nil {
 		s.events = append(s.events, Event{ID: id})
 	}
@@ -170,15 +196,16 @@ func (s *software) deliver(m message, data []byte, id ID) {
 		end.Outcome = Truncated
 	}
 	s.operations[id] = operation{end: end}
-	if m.offered {
-		s.accept(m.rank, m.sender, data[:end.Size], id)
+	if m.kind == kindRTS {
+		s.sendCTS(m.rank, m.send, data[:end.Size], id)
 		return
 	}
 	copy(data, m.data)
 	s.events = append(s.events, end)
 }
 
-func (s *software) accept(rank int, sender ID, data []byte, id ID) {
+// sendCTS posts the receive for the data of a long message, and then tells its sender.
+func (s *software) sendCTS(rank int, send ID, data []byte, id ID) {
 	posted := false
 	s.retries = append(s.retries, func() error {
 		if !posted {
@@ -190,7 +217,7 @@ func (s *software) accept(rank int, sender ID, data []byte, id ID) {
 			}
 			posted = true
 		}
-		return s.packet(rank, kindAccept, nil, uint64(sender), uint64(len(data)), uint64(id))
+		return s.sendPacket(rank, header{kind: kindCTS, size: int64(len(data)), send: send, receive: id}, nil)
 	})
 }
 
@@ -205,14 +232,15 @@ func (s *software) Poll(events []Event) (int, error) {
 		switch {
 		case e.ID >= inboxCount:
 			o := &s.operations[e.ID-inboxCount]
-			if o.data = nil; e.Outcome < Done {
+			o.data = nil
+			if e.Outcome < Done {
 				o.end.Outcome = e.Outcome
 			}
 			s.events = append(s.events, o.end)
 		case e.Outcome != Done:
 			return 0, s.Explain(e.Outcome)
 		default:
-			s.arrive(s.inbox(e.ID)[:e.Size])
+			s.arrive(unpack(s.inbox(e.ID)[:e.Size]))
 			s.emptied = append(s.emptied, e.ID)
 		}
 	}
@@ -229,9 +257,11 @@ func (s *software) Poll(events []Event) (int, error) {
 func (s *software) catchUp() (failure error) {
 	for len(s.emptied) > 0 {
 		id := s.emptied[len(s.emptied)-1]
-		if err := s.Module.Receive(Pattern{}, s.inbox(id), id); errors.Is(err, ErrAgain) {
+		err := s.Module.Receive(Pattern{}, s.inbox(id), id)
+		if errors.Is(err, ErrAgain) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		s.emptied = s.emptied[:len(s.emptied)-1]
@@ -247,17 +277,12 @@ func (s *software) catchUp() (failure error) {
 	return failure
 }
 
-func (s *software) arrive(packet []byte) {
-	header, first, rest := order.Uint64(packet), order.Uint64(packet[word:]), packet[eagerHeader:]
-	rank := int(uint32(header))
-	m := message{tag: first, size: int64(len(rest)), data: rest}
-	switch header &^ uint64(rank) {
-	case kindAccept:
-		data, tag := s.operations[first].data[:order.Uint64(rest)], transferTag|order.Uint64(rest[word:])
-		s.retries = append(s.retries, func() error { return s.Module.Send(rank, tag, data, inboxCount+ID(first)) })
+func (s *software) arrive(m message) {
+	if m.kind == kindCTS {
+		rank, id := m.rank, inboxCount+m.send
+		data, tag := s.operations[m.send].data[:m.size], transferTag|uint64(m.receive)
+		s.retries = append(s.retries, func() error { return s.Module.Send(rank, tag, data, id) })
 		return
-	case kindOffer:
-		m = message{tag: first, size: int64(order.Uint64(rest)), offered: true, rank: rank, sender: ID(order.Uint64(rest[word:]))}
 	}
 	if i := slices.IndexFunc(s.posted, func(id ID) bool { return s.operations[id].pattern.Matches(m.tag) }); i >= 0 {
 		id := remove(&s.posted, i)

@@ -93,14 +93,37 @@ func TestEveryLengthIsTruncatedByAnEmptyBuffer(t *testing.T) {
 	})
 }
 
-func TestMessageLeftInAFreedCommunicatorReachesNoOther(t *testing.T) {
+func TestSynchronousSendEndsOnlyOnceItIsReceived(t *testing.T) {
 	eachNetwork(t, 1, func(world *mpi.Comm) {
-		old := must(world.Dup())
-		check(mpi.Send(old, []byte{1}, 0, 0))
-		must(old.Probe(0, 0))
-		check(old.Free())
-		_, found, err := must(world.Dup()).Iprobe(mpi.AnySource, mpi.AnyTag)
-		require(!found && err == nil, "a probe gave %v, %v", found, err)
+		for _, size := range []int{0, 8, 4000, longest} {
+			r := must(mpi.Issend(world, content(0, size), 0, 0))
+			must(world.Probe(0, 0))
+			for range 100 {
+				_, done, err := r.Test()
+				require(!done && err == nil, "a send of %d bytes ended with no receive: %v", size, err)
+			}
+			must(mpi.Recv(world, make([]byte, size), 0, 0))
+			must(r.Wait())
+		}
+	})
+}
+
+// Flow control's samples are among these, and end before the library has finished with them.
+func TestBufferMayChangeOnceItsSendHasEnded(t *testing.T) {
+	eachNetwork(t, 2, func(world *mpi.Comm) {
+		for _, size := range []int{4000, longest, 2 << 20} {
+			buf := make([]byte, size)
+			for i := range 70 {
+				if world.Rank() == 0 {
+					copy(buf, content(i, size))
+					check(mpi.Send(world, buf, 1, 0))
+					clear(buf)
+					continue
+				}
+				must(mpi.Recv(world, buf, 0, 0))
+				require(bytes.Equal(buf, content(i, size)), "message %d of %d bytes is wrong", i, size)
+			}
+		}
 	})
 }
 
@@ -141,7 +164,7 @@ func TestCancelledSendLeavesItsReceiptToTheNext(t *testing.T) {
 		for round := range 50 {
 			size, in := 4<<(round%2*14), make([]byte, longest)
 			if world.Rank() == 1 {
-				must(mpi.Recv(world, in, 0, 1)) // it is held back until the recall is answered
+				must(mpi.Recv(world, in, 0, 1)) // it is held back until the cancel is answered
 				status := must(mpi.Recv(world, in, 0, 0))
 				require(status.Count == size && bytes.Equal(in[:size], content(2, size)), "the wrong message was dropped")
 				continue

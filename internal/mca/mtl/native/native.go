@@ -31,6 +31,9 @@ static bool do_inject(uintptr_t m, uint64_t peer, uint64_t tag, uintptr_t data, 
 static int do_send(uintptr_t m, uint64_t peer, uint64_t tag, uintptr_t data, size_t size, uint32_t id) {
     return M->send(M, peer, tag, DATA, slot(M, id));
 }
+static int do_send_synchronous(uintptr_t m, uint64_t peer, uint64_t tag, uintptr_t data, size_t size, uint32_t id) {
+    return M->send_synchronous(M, peer, tag, DATA, slot(M, id));
+}
 static int do_receive(uintptr_t m, uint64_t tag, uint64_t ignore, uintptr_t data, size_t size, uint32_t id) {
     return M->receive(M, tag, ignore, DATA, slot(M, id));
 }
@@ -41,12 +44,7 @@ static covey_event do_peek(uintptr_t m, uint64_t tag, uint64_t ignore, bool clai
     return s->event;
 }
 static int do_take(uintptr_t m, uintptr_t data, size_t size, uint32_t id) { return M->take(M, DATA, slot(M, id)); }
-static int do_poll(uintptr_t m, covey_event *events, int room) {
-    int n = M->progress(M);
-    if (n < 0) return n;
-    for (n = 0; n < room && M->first; M->first = M->first->next) events[n++] = M->first->event;
-    return n;
-}
+static int do_progress(uintptr_t m) { return M->progress(M); }
 static bool do_arm(uintptr_t m) { return !M->first && M->arm(M) && !M->first; }
 static const char *do_explain(uintptr_t m, int code) { return M->explain(code); }
 static void do_close(uintptr_t m) {
@@ -69,6 +67,8 @@ import (
 
 type module struct {
 	table      C.uintptr_t
+	finished   **C.covey_slot // the head of the table's queue of events
+	skipped    int            // how many polls in a row have not called the library
 	properties mtl.Properties
 	peers      []C.uint64_t // by rank: the library's name for it plus one, or zero
 	address    func(rank int) ([]byte, error)
@@ -78,7 +78,7 @@ type module struct {
 // component met while it filled that in.
 func Open(env mtl.Env, component string, table unsafe.Pointer, problem string) (mtl.Module, error) {
 	t := (*C.covey_mtl)(table)
-	m := &module{table: C.uintptr_t(uintptr(table)), address: env.Address}
+	m := &module{table: C.uintptr_t(uintptr(table)), finished: &t.first, address: env.Address}
 	if problem != "" {
 		m.Close()
 		return nil, errors.New(problem)
@@ -90,6 +90,9 @@ func Open(env mtl.Env, component string, table unsafe.Pointer, problem string) (
 	m.properties = mtl.Properties{
 		Name: component, Address: C.GoBytes(t.address, C.int(t.address_size)), TagBits: int(t.tag_bits),
 		MaxInject: int64(t.max_inject), MaxMessage: int64(t.max_message), Descriptor: int(t.descriptor),
+	}
+	if t.send_synchronous != nil {
+		m.properties.SendSynchronous = m.sendSynchronous
 	}
 	return m, nil
 }
@@ -139,6 +142,10 @@ func (m *module) Send(rank int, tag uint64, data []byte, id mtl.ID) error {
 	return m.check(C.do_send(m.table, m.peers[rank]-1, C.uint64_t(tag), at(data), C.size_t(len(data)), C.uint32_t(id)))
 }
 
+func (m *module) sendSynchronous(rank int, tag uint64, data []byte, id mtl.ID) error {
+	return m.check(C.do_send_synchronous(m.table, m.peers[rank]-1, C.uint64_t(tag), at(data), C.size_t(len(data)), C.uint32_t(id)))
+}
+
 func (m *module) Receive(p mtl.Pattern, data []byte, id mtl.ID) error {
 	return m.check(C.do_receive(m.table, C.uint64_t(p.Tag), C.uint64_t(p.Ignore), at(data), C.size_t(len(data)), C.uint32_t(id)))
 }
@@ -157,12 +164,25 @@ func (m *module) Take(data []byte, id mtl.ID) error {
 	return m.check(C.do_take(m.table, at(data), C.size_t(len(data)), C.uint32_t(id)))
 }
 
+// maxSkipped keeps operations that end at once from starving those that need the library's progress.
+const maxSkipped = 16
+
+// Poll makes no cgo call while there are events already, such as that of a receive whose message was there.
 func (m *module) Poll(events []mtl.Event) (int, error) {
-	n := C.do_poll(m.table, (*C.covey_event)(unsafe.Pointer(&events[0])), C.int(len(events)))
-	if n < 0 {
-		return 0, m.Explain(mtl.Outcome(n))
+	m.skipped++
+	if *m.finished == nil || m.skipped > maxSkipped {
+		m.skipped = 0
+		if code := C.do_progress(m.table); code < 0 {
+			return 0, m.Explain(mtl.Outcome(code))
+		}
 	}
-	return int(n), nil
+	n := 0
+	for ; n < len(events) && *m.finished != nil; n++ {
+		e := &(*m.finished).event
+		events[n] = mtl.Event{Tag: uint64(e.tag), Size: int64(e.size), ID: mtl.ID(e.id), Outcome: mtl.Outcome(e.outcome)}
+		*m.finished = (*m.finished).next
+	}
+	return n, nil
 }
 
 func (m *module) Arm() bool { return bool(C.do_arm(m.table)) }

@@ -39,6 +39,7 @@ struct covey_mtl {
     const char *(*explain)(int code);
     void (*close)(covey_mtl *);
 
+    int (*send_synchronous)(covey_mtl *, uint64_t peer, uint64_t tag, void *data, size_t size, covey_slot *); /* or NULL */
     const char *name;
     void *address;
     size_t address_size;

@@ -47,7 +47,8 @@ func open(env mtl.Env) (offer param.Offer[mtl.Module], err error) {
 	}
 	var reasons []string
 	for _, provider := range providers {
-		if offer.Module, err = openProvider(env, provider, excluded); err == nil {
+		offer.Module, err = openProvider(env, provider, excluded)
+		if err == nil {
 			offer.Priority = env.Params.Int(priority)
 			return offer, nil
 		}

@@ -11,7 +11,7 @@
     F(ucp_init_version) F(ucp_cleanup) F(ucp_worker_create) F(ucp_worker_destroy) F(ucp_worker_get_address) \
     F(ucp_worker_release_address) F(ucp_worker_get_efd) F(ucp_worker_arm) F(ucp_worker_progress) F(ucp_ep_create) \
     F(ucp_tag_send_nbx) F(ucp_tag_recv_nbx) F(ucp_tag_probe_nb) F(ucp_tag_msg_recv_nbx) F(ucp_request_cancel) \
-    F(ucp_request_free) F(ucs_status_string)
+    F(ucp_tag_send_sync_nbx) F(ucp_request_free) F(ucs_status_string)
 #define DECLARE(name) __typeof__(name) *name;
 #define FIND(name) if (!(lib.name = dlsym(library, #name))) return dlerror();
 static struct { FUNCTIONS(DECLARE) } lib;
@@ -90,6 +90,11 @@ static int start_send(covey_mtl *m, uint64_t peer, uint64_t tag, void *data, siz
     return started(slot, lib.ucp_tag_send_nbx((ucp_ep_h)(uintptr_t)peer, data, size, tag, prepare(m, slot, false)));
 }
 
+static int send_synchronous(covey_mtl *m, uint64_t peer, uint64_t tag, void *data, size_t size, covey_slot *slot) {
+    return started(slot, lib.ucp_tag_send_sync_nbx((ucp_ep_h)(uintptr_t)peer, data, size, tag, prepare(m, slot, false)));
+}
+
+/* UCX finds a receive by hashing only if it ignores no bit. It keeps the others in one list. */
 static int start_receive(covey_mtl *m, uint64_t tag, uint64_t ignore, void *data, size_t size, covey_slot *slot) {
     return started(slot, lib.ucp_tag_recv_nbx(WORKER, data, size, tag, ~ignore, prepare(m, slot, true)));
 }
@@ -110,9 +115,9 @@ static int take(covey_mtl *m, void *data, size_t size, covey_slot *slot) {
     return started(slot, lib.ucp_tag_msg_recv_nbx(WORKER, data, size, slot->library[MESSAGE], prepare(m, slot, true)));
 }
 
-/* Each call takes in one message at most. */
+/* A call may take in as little as one message, so a stream of them is fetched in batches. */
 static int progress(covey_mtl *m) {
-    for (int turn = 0; turn < 16 && lib.ucp_worker_progress(WORKER) && !m->first; turn++) continue;
+    for (int turn = 0; turn < 16 && lib.ucp_worker_progress(WORKER); turn++) continue;
     return 0;
 }
 
@@ -151,7 +156,7 @@ void *covey_ucx_open(size_t ranks, char *problem, size_t room) {
     state *s = calloc(1, sizeof *s);
     if (!s) abort();
     s->mtl = (covey_mtl){connect_to, inject, start_send, start_receive, cancel, peek, take, progress, arm, explain, close_worker,
-                         .tag_bits = 64, .max_inject = 2048, .max_message = INT64_MAX};
+                         .send_synchronous = send_synchronous, .tag_bits = 64, .max_inject = 2048, .max_message = INT64_MAX};
     COVEY_KEEP_SIGNALS;
     const char *missing = load();
     if (missing) return snprintf(problem, room, "%s", missing), s;

@@ -1,10 +1,10 @@
 package cm
 
 import (
-	"encoding/binary"
 	"slices"
 
 	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/mca/mtl"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
@@ -19,29 +19,61 @@ const (
 
 	overhead = 256      // what a message costs its receiver, beside its bytes
 	maxCost  = 64 << 10 // longer messages mostly stay with their sender
+
+	// A library's own synchronous send holds its buffer until the match, so a sample goes from a
+	// copy. Long messages then count for less, which keeps such copies rare.
+	maxCopiedCost = 8 << 10
+	maxCopy       = 1 << 20 // a longer sample waits for its match, as it would in any case
 )
 
 // backlog estimates what a peer has been sent and has not received.
 type backlog struct {
-	unsampled int64
-	samples   int  // that have no receipt
-	extra     int  // how many the receiver has allowed beyond window
-	asked     bool // for more, and has had no answer
+	sampler
+	samples int  // that have no receipt
+	extra   int  // how many the receiver has allowed beyond window
+	asked   bool // for more, and has had no answer
 }
 
-func cost(size int64) int64 { return min(size, maxCost) + overhead }
+// cost returns what a message adds to a backlog.
+func (m *module) cost(size int64) int64 {
+	if m.limits.SendSynchronous != nil {
+		return min(size, maxCopiedCost) + overhead
+	}
+	return min(size, maxCost) + overhead
+}
+
+// sampler picks one message in each stretch.
+type sampler struct{ unsampled int64 }
 
 // due reports whether a message would be the next sample.
-func (b *backlog) due(size int64) bool { return b.unsampled+cost(size) > stretch }
+func (s *sampler) due(cost int64) bool { return s.unsampled+cost > stretch }
 
 // add counts a message, and reports whether it is a sample.
-func (b *backlog) add(size int64) bool {
-	if b.due(size) {
-		b.unsampled = 0
+func (s *sampler) add(cost int64) bool {
+	if s.due(cost) {
+		s.unsampled = 0
 		return true
 	}
-	b.unsampled += cost(size)
+	s.unsampled += cost
 	return false
+}
+
+// sendCopy starts a sample as the library's synchronous send of a copy. The end of that is the receipt.
+func (o *operation) sendCopy() error {
+	m := o.module
+	c := m.newOperation()
+	c.pattern, c.state = mtl.Pattern{Tag: receipt}, sending
+	c.data, c.pooled = m.pool.Get(len(o.data)), true
+	copy(c.data, o.data)
+	c.countSend(o.peer)
+	if err := m.limits.SendSynchronous(o.peer.rank, o.pattern.Tag&^synchronous, c.data, c.id); err != nil {
+		c.Then(discard{})
+		c.end(nil)
+		return err
+	}
+	o.receipt = c
+	c.Then(o)
+	return nil
 }
 
 // leaveReceipt ends a sample and has the backlog wait for its receipt, unless the peer is too far behind.
@@ -55,7 +87,7 @@ func (o *operation) leaveReceipt() {
 		o.end(nil)
 	case !b.asked:
 		b.asked = true
-		o.module.sendControl(o.peer.proc, throttledControl, binary.LittleEndian.AppendUint64(nil, uint64(b.samples)))
+		o.module.sendControl(o.peer.proc, controlHeader{Kind: throttledControl, Samples: int64(b.samples)}, nil)
 	}
 }
 
@@ -65,11 +97,11 @@ func (b *backlog) Completed(r *request.Request) {
 	b.extra = min(b.extra, b.samples)
 }
 
-// goOn takes a receiver's leave to send more.
-func (m *module) goOn(p *peer) {
+// onAllow takes a receiver's permission to send more.
+func (m *module) onAllow(p *peer) {
 	p.backlog.extra, p.backlog.asked = p.backlog.samples, false
 	for _, o := range m.operations {
-		if o.peer == p && o.stage == sent {
+		if o.peer == p && o.state == sent {
 			o.settle()
 		}
 	}
@@ -77,12 +109,13 @@ func (m *module) goOn(p *peer) {
 
 // loan is what a receiver knows of a sender that has been throttled.
 type loan struct {
+	sampler       // estimates which of the received messages were samples
 	samples int64 // that the sender may have beyond its window, less those received since
 	wanted  int64 // what that would be if it were allowed to go on; 0 unless it waits
 	heard   bool  // a message of its has been received since the last check
 }
 
-func (m *module) noteThrottled(sender pmi.Proc, samples int64) {
+func (m *module) onThrottled(sender pmi.Proc, samples int64) {
 	if m.Connect(sender) != nil {
 		return
 	}
@@ -93,14 +126,15 @@ func (m *module) noteThrottled(sender pmi.Proc, samples int64) {
 	p.loan.wanted, p.loan.heard = samples, true
 }
 
-// noteReceived counts a message against its sender's loan. Any synchronous one may be a sample.
-func (m *module) noteReceived(sender pmi.Proc, envelope uint64) {
+// noteReceived counts a message against its sender's loan.
+func (m *module) noteReceived(sender pmi.Proc, size int64) {
 	p := m.peers[sender.Rank]
 	if p == nil {
 		return
 	}
 	p.loan.heard = true
-	if envelope&synchronous != 0 {
+	sample := p.loan.add(m.cost(size))
+	if sample {
 		p.loan.samples = max(p.loan.samples-1, 0)
 		p.loan.wanted = max(p.loan.wanted-1, min(p.loan.wanted, 1))
 	}
@@ -122,7 +156,7 @@ func (m *module) lend(sleeping bool) (worked bool) {
 		if l.wanted > 0 && room > 0 && (sleeping || !l.heard) {
 			room -= (l.wanted - l.samples) * stretch
 			l.samples, l.wanted, worked = l.wanted, 0, true
-			m.sendControl(p.proc, allowControl, nil)
+			m.sendControl(p.proc, controlHeader{Kind: allowControl}, nil)
 		}
 		l.heard = false
 	}

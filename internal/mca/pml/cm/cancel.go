@@ -1,7 +1,6 @@
 package cm
 
 import (
-	"encoding/binary"
 	"math"
 	"slices"
 
@@ -10,19 +9,24 @@ import (
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
-// No library takes back a send, so its receiver is asked to. A recall names the message by its
-// envelope and by how many with that envelope followed it, and no more follow until the answer.
-// The receiver can only claim messages from the oldest on, so it keeps the others.
+// No library takes back a send, so its receiver is asked to drop the message. Until the answer
+// comes, the sender starts no other send to that peer. The receiver can only claim messages from the
+// oldest on, so it keeps those that it has to claim on the way (module.kept).
 
 const (
 	answerTag = controlTag | 1 // with the answering rank as its source
 
-	// maxHistory bounds the memory for a send that stays in flight while others pass.
-	maxHistory = 1 << 16
-	recalled   = math.MaxUint64 // in a history, in place of the envelope
+	// maxHistory bounds the memory for a send that stays in flight while others pass. A send can be
+	// cancelled until at least half as many have followed it.
+	maxHistory = 1 << 17
+	cancelled  = math.MaxUint64 // in a history, in place of the envelope
 )
 
-type recall struct{ Envelope, Later uint64 }
+// cancelRequest names the message to drop.
+type cancelRequest struct {
+	Envelope uint64
+	Later    uint64 // how many messages with that envelope were sent after it
+}
 
 // history holds the envelopes that went to a peer since the oldest send that is still in flight.
 type history struct {
@@ -33,53 +37,55 @@ type history struct {
 // add returns the message's number.
 func (h *history) add(envelope uint64) int {
 	if len(h.envelopes) == maxHistory {
-		h.forget()
+		h.forget(maxHistory / 2)
 	}
 	h.envelopes = append(h.envelopes, envelope&^synchronous)
 	return h.forgotten + len(h.envelopes) - 1
 }
 
-func (h *history) forget() { h.envelopes, h.forgotten = h.envelopes[:0], h.forgotten+len(h.envelopes) }
+// forget drops the oldest n envelopes.
+func (h *history) forget(n int) {
+	h.envelopes = slices.Delete(h.envelopes, 0, n)
+	h.forgotten += n
+}
 
-// recall asks for a send that the library has.
-func (o *operation) recall() {
+// askToCancel asks the receiver to drop a send that the library has.
+func (o *operation) askToCancel() {
 	m, p := o.module, o.peer
 	i := o.number - p.history.forgotten
-	if i < 0 || p.history.envelopes[i] == recalled {
+	if i < 0 || p.history.envelopes[i] == cancelled {
 		return
 	}
-	r := recall{Envelope: p.history.envelopes[i]}
-	p.history.envelopes[i] = recalled
+	r := cancelRequest{Envelope: p.history.envelopes[i]}
+	p.history.envelopes[i] = cancelled
 	for _, envelope := range p.history.envelopes[i:] {
 		if envelope == r.Envelope {
 			r.Later++
 		}
 	}
-	o.recalling = true
-	p.recalls++
+	o.cancelling = true
+	p.cancels++
 	answer := make([]byte, 1)
-	m.listen(answerTag|uint64(p.rank)<<sourceShift, answer).Then(ending(func(err error) {
-		p.recalls--
-		o.recalling, o.Status.Cancelled = false, err == nil && answer[0] == 1
+	m.receiveInternal(answerTag|uint64(p.rank)<<sourceShift, answer).Then(onEnd(func(err error) {
+		p.cancels--
+		o.cancelling, o.Status.Cancelled = false, err == nil && answer[0] == 1
 		o.settle()
 	}))
-	question, _ := binary.Append(nil, binary.LittleEndian, r) // its size is fixed
-	m.sendControl(p.proc, recallControl, question)
+	m.sendControl(p.proc, controlHeader{Kind: cancelControl, Cancel: r}, nil)
 }
 
-func (m *module) answerRecall(sender pmi.Proc, question []byte) {
-	var r recall
-	_, _ = binary.Decode(question, binary.LittleEndian, &r) // it has the size
+// answerCancel sends one byte, which is 1 if the message has been dropped.
+func (m *module) answerCancel(sender pmi.Proc, r cancelRequest) {
 	answer := []byte{0}
 	if m.withdraw(r) {
 		answer[0] = 1
 	}
-	m.send(sender, answerTag|uint64(m.rank())<<sourceShift, datatype.Bytes(answer)).Then(unheard{})
+	m.send(sender, answerTag|uint64(m.rank())<<sourceShift, datatype.Bytes(answer)).Then(discard{})
 }
 
 // withdraw drops a message unless it has matched. Those with one envelope match in order, so it
 // has not if more of them are left than followed it.
-func (m *module) withdraw(r recall) bool {
+func (m *module) withdraw(r cancelRequest) bool {
 	for m.keepNext(r.Envelope) {
 		continue
 	}
@@ -90,7 +96,7 @@ func (m *module) withdraw(r recall) bool {
 		if r.Later == 0 {
 			m.kept = slices.Delete(m.kept, i, i+1)
 			m.fill(k.holder)
-			k.holder.Then(unheard{})
+			k.holder.Then(discard{})
 			return true
 		}
 		r.Later--

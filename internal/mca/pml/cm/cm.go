@@ -1,6 +1,6 @@
 // Package cm is the messaging layer over libraries that match tags themselves, the mtl components.
 // It adds what they lack: envelopes (envelope.go), synchronous sends and sends that wait for room
-// (send.go), probes that wait (match.go), cancelled sends (recall.go), flow control
+// (send.go), probes that wait (match.go), cancelled sends (cancel.go), flow control
 // (backlog.go), derived types and sleeping.
 package cm
 
@@ -54,29 +54,29 @@ type module struct {
 	contexts   []context
 	allocator  *pml.Contexts
 
-	waiting      []*operation // probes and receives that the library does not hold, oldest first
-	full         bool         // it has refused the first of them
-	claimed      []*operation // receives of claimed messages that it has refused
-	busy         []*peer      // those with deferred sends
-	sends        int          // deferred or in flight
-	given, taken uint64       // messages, receipts included, to and from the library
-	kept         []keptMessage
-	hearing      bool          // a control message is being received
-	checked      time.Duration // when it last looked for one, and for senders to lend to
-	borrowers    []*peer       // those with a loan, or that want one
-	limit        func() int64
-	notices      func(pmi.Proc, []byte)
-	stirred      bool // the library has woken the rank since the last poll
-	events       [16]mtl.Event
-	polls        uint
-	source       progress.Token
-	need         progress.Need // held while there are sends
-	alarm        alarm
-	pool         bytepool.Pool
-	failure      error
-	engine       *progress.Engine
-	launcher     pmi.Client
-	name         string // the network's
+	waiting          []*operation // probes and receives that the library does not hold, oldest first
+	full             bool         // the library has refused the first of them
+	claimed          []*operation // receives of claimed messages that the library has refused
+	busy             []*peer      // those with deferred sends
+	sends            int          // deferred or in flight
+	given, taken     uint64       // messages, receipts included, to and from the library
+	kept             []keptMessage
+	receivingControl bool
+	checked          time.Duration // when it last looked for a control message, and for senders to lend to
+	borrowers        []*peer       // those with a loan, or that want one
+	limit            func() int64
+	notices          func(pmi.Proc, []byte)
+	woken            bool // the library has woken the rank since the last poll
+	events           [16]mtl.Event
+	polls            uint
+	source           progress.Token
+	need             progress.Need // held while there are sends
+	alarm            alarm
+	pool             bytepool.Pool
+	failure          error
+	engine           *progress.Engine
+	launcher         pmi.Client
+	name             string // the network's
 }
 
 func (m *module) Transport(pmi.Proc) string { return m.name }
@@ -90,7 +90,7 @@ func open(env pml.Env, asked bool, wanted func(name string) bool) (param.Offer[p
 		if err != nil {
 			return offer, err
 		}
-		if _, err = newLayout(offer.Module.Properties().TagBits, job.Size); err != nil {
+		if _, err = newLayout(offer.Module.Properties(), job.Size); err != nil {
 			offer.Module.Close()
 		}
 		return offer, err
@@ -100,7 +100,7 @@ func open(env pml.Env, asked bool, wanted func(name string) bool) (param.Offer[p
 	}
 	m.name = best.Name
 	m.network, m.limits, m.peers = best.Module, best.Module.Properties(), make([]*peer, job.Size)
-	m.layout, _ = newLayout(m.limits.TagBits, job.Size)
+	m.layout, _ = newLayout(m.limits, job.Size)
 	if err := m.alarm.open(m.engine, m.limits.Descriptor); err != nil {
 		m.network.Close()
 		return param.Offer[pml.Module]{}, err
@@ -134,16 +134,16 @@ func (*module) WarnOfExit()   {}
 func (*module) Drained() bool { return true }
 
 func (m *module) address(rank int) ([]byte, error) {
-	card, err := m.launcher.Get(pmi.Proc{Job: m.launcher.Self().Job, Rank: uint32(rank)}, key)
+	published, err := m.launcher.Get(pmi.Proc{Job: m.launcher.Self().Job, Rank: uint32(rank)}, key)
 	if err != nil {
 		return nil, err
 	}
-	address, name, _ := strings.Cut(card, " ")
+	address, name, _ := strings.Cut(published, " ")
 	if name == m.limits.Name {
 		return base64.StdEncoding.DecodeString(address)
 	}
 	theirs := "ob1"
-	if card != "" {
+	if published != "" {
 		theirs = "cm with mtl " + name
 	}
 	return nil, fmt.Errorf("rank %d chose pml cm with mtl %s, but rank %d chose pml %s; name one for all ranks with --mca pml and --mca mtl",
@@ -159,8 +159,8 @@ func (m *module) Fail(err error) {
 	m.source.Release()
 	m.need.Release()
 	for _, o := range m.operations {
-		if o.stage != idle && o.stage != taken {
-			o.stage = idle
+		if o.state != idle && o.state != taken {
+			o.state = idle
 			o.Fail(err)
 		}
 	}

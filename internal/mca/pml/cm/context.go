@@ -28,7 +28,7 @@ func (m *module) Attach(c *pml.Comm) {
 }
 
 // dropLate discards the messages that the library holds under a free index, and reports whether none
-// is left. It leaves the synchronous ones, so that their senders can cancel them.
+// is left. It leaves those that are flagged as synchronous, so that their senders can cancel them.
 func (m *module) dropLate(id pml.Context) bool {
 	if m.failure != nil {
 		return true // nothing will match any more
@@ -44,7 +44,7 @@ func (m *module) dropLate(id pml.Context) bool {
 			return false
 		}
 		m.fill(o)
-		o.Then(unheard{})
+		o.Then(discard{})
 	}
 	return !m.holds(anything)
 }
@@ -60,8 +60,8 @@ func (m *module) releaseIfIdle(id pml.Context) {
 	}
 }
 
-// refusal returns why nothing can be sent or received under a context, or nil.
-func (m *module) refusal(id pml.Context) error {
+// checkContext returns why nothing can be sent or received under a context, or nil.
+func (m *module) checkContext(id pml.Context) error {
 	if m.failure == nil && id.Index() > m.maxContext {
 		return errs.New(errs.Comm, "in a job of %d ranks, mtl %s has room for %d communicators at once on a rank; free some, or use --mca pml ob1",
 			len(m.peers), m.limits.Name, m.maxContext+1)

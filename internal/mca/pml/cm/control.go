@@ -19,64 +19,69 @@ const controlTag = receipt | synchronous
 type controlKind uint16
 
 const (
-	recallControl    controlKind = iota // the body is a recall
-	noticeControl                       // the body is for Env.Notices
-	throttledControl                    // the body is how many of the sender's samples have no receipt
-	allowControl                        // the sender may go on past its samples
+	cancelControl    controlKind = iota // the sender wants a message back
+	noticeControl                       // a notice for Env.Notices follows the header
+	throttledControl                    // the sender waits for the receipts of its samples
+	allowControl                        // the receiver lets it go on without them
 )
 
+// controlHeader starts every control message, in little-endian order.
 type controlHeader struct {
-	Sender uint32
-	Kind   controlKind
-	Length uint16 // of the body
+	Sender  uint32 // its rank in the job
+	Kind    controlKind
+	Length  uint16        // of a notice
+	Samples int64         // in throttledControl, how many have no receipt
+	Cancel  cancelRequest // in cancelControl
 }
 
-func (m *module) sendControl(to pmi.Proc, kind controlKind, body []byte) {
-	data, _ := binary.Append(nil, binary.LittleEndian, controlHeader{uint32(m.rank()), kind, uint16(len(body))}) // its size is fixed
-	m.send(to, controlTag, datatype.Bytes(append(data, body...))).Then(unheard{})
+func (m *module) sendControl(to pmi.Proc, h controlHeader, notice []byte) {
+	h.Sender, h.Length = uint32(m.rank()), uint16(len(notice))
+	data, _ := binary.Append(nil, binary.LittleEndian, h) // its size is fixed
+	m.send(to, controlTag, datatype.Bytes(append(data, notice...))).Then(discard{})
 }
 
 func (m *module) Notify(c *pml.Comm, dest int, notice []byte) {
-	m.sendControl(c.Peers.Proc(dest), noticeControl, notice)
+	m.sendControl(c.Peers.Proc(dest), controlHeader{Kind: noticeControl}, notice)
 }
 
-// hearControl starts to receive a control message, and reports whether one has come.
-func (m *module) hearControl() bool {
-	if m.hearing || !m.holds(mtl.Pattern{Tag: controlTag}) {
+// receiveControl starts to receive a control message, and reports whether one has come.
+func (m *module) receiveControl() bool {
+	if m.receivingControl || !m.holds(mtl.Pattern{Tag: controlTag}) {
 		return false
 	}
-	m.hearing = true
+	m.receivingControl = true
 	var h controlHeader
 	data := make([]byte, binary.Size(h)+pml.MaxNotice)
-	m.listen(controlTag, data).Then(ending(func(err error) {
-		m.hearing = false
+	m.receiveInternal(controlTag, data).Then(onEnd(func(err error) {
+		m.receivingControl = false
 		if err != nil {
 			return
 		}
 		n, _ := binary.Decode(data, binary.LittleEndian, &h) // it has the size
-		m.obey(pmi.Proc{Job: m.launcher.Self().Job, Rank: h.Sender}, h.Kind, data[n:][:h.Length])
-		m.hearControl()
+		m.onControl(h, data[n:][:h.Length])
+		m.receiveControl()
 	}))
 	return true
 }
 
-func (m *module) obey(sender pmi.Proc, kind controlKind, body []byte) {
-	switch kind {
-	case recallControl:
-		m.answerRecall(sender, body)
+func (m *module) onControl(h controlHeader, notice []byte) {
+	sender := pmi.Proc{Job: m.launcher.Self().Job, Rank: h.Sender}
+	switch h.Kind {
+	case cancelControl:
+		m.answerCancel(sender, h.Cancel)
 	case noticeControl:
-		m.notices(sender, body)
+		m.notices(sender, notice)
 	case throttledControl:
-		m.noteThrottled(sender, int64(binary.LittleEndian.Uint64(body)))
+		m.onThrottled(sender, h.Samples)
 	case allowControl:
-		m.goOn(m.peers[sender.Rank])
+		m.onAllow(m.peers[sender.Rank])
 	}
 }
 
-// ending is told how a request of the module's own has ended.
-type ending func(error)
+// onEnd is told how a request of the module's own has ended.
+type onEnd func(error)
 
-func (f ending) Completed(r *request.Request) {
+func (f onEnd) Completed(r *request.Request) {
 	_, err := r.Finish()
 	f(err)
 }

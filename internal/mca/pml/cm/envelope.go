@@ -12,6 +12,10 @@ import (
 
 // An envelope is one of the library's tags. From the low end it holds the whole MPI tag, two
 // flags, the source in as many bits as the job needs, and the receiver's context in the rest.
+//
+// A synchronous send sets a flag, which every receive must then ignore, and its receiver answers
+// with a receipt. A library that has synchronous sends of its own is spared both: the flag is taken
+// off as the send starts, so a receive without wildcards names every bit and can be found by hashing.
 const (
 	synchronous = 1 << 32 // the sender wants a receipt
 	receipt     = 1 << 33 // the source is then the rank in the job of the one who received
@@ -22,16 +26,21 @@ const (
 
 type layout struct {
 	contextShift uint
+	ignored      uint64 // by every receive: synchronous, or nothing
 	sources      uint64 // the mask of the source
 	maxContext   int    // the highest index; the tags have no room for a generation
 }
 
-func newLayout(tagBits, ranks int) (layout, error) {
+func newLayout(library mtl.Properties, ranks int) (layout, error) {
 	shift := sourceShift + bits.Len(uint(ranks-1))
-	if tagBits-shift < minContextBits {
-		return layout{}, fmt.Errorf("its tags have %d bits, and a job of %d ranks needs %d", tagBits, ranks, shift+minContextBits)
+	if library.TagBits-shift < minContextBits {
+		return layout{}, fmt.Errorf("its tags have %d bits, and a job of %d ranks needs %d", library.TagBits, ranks, shift+minContextBits)
 	}
-	return layout{uint(shift), 1<<shift - 1<<sourceShift, 1<<min(tagBits-shift, 30) - 1}, nil
+	l := layout{contextShift: uint(shift), sources: 1<<shift - 1<<sourceShift, maxContext: 1<<min(library.TagBits-shift, 30) - 1}
+	if library.SendSynchronous == nil {
+		l.ignored = synchronous
+	}
+	return l, nil
 }
 
 func (l *layout) envelope(context pml.Context, source, tag int) uint64 {
@@ -45,7 +54,7 @@ func (l *layout) receiptFor(envelope uint64, receiver int) uint64 {
 }
 
 func (l *layout) pattern(context pml.Context, source, tag int) mtl.Pattern {
-	ignore := uint64(synchronous)
+	ignore := l.ignored
 	if source == request.AnySource {
 		source, ignore = 0, ignore|l.sources
 	}

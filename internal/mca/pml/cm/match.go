@@ -15,7 +15,7 @@ import (
 // again. A receive joins them if the library has no room for it, or if it could take a message
 // that is due to one of them. It then claims its message as a probe does.
 
-func (m *module) expect(c *pml.Comm, source, tag int) *operation {
+func (m *module) newReceive(c *pml.Comm, source, tag int) *operation {
 	o := m.newOperation()
 	o.comm, o.pattern = c, m.pattern(c.Context, source, tag)
 	m.contexts[c.Context.Index()].receives++
@@ -23,11 +23,11 @@ func (m *module) expect(c *pml.Comm, source, tag int) *operation {
 }
 
 func (m *module) Irecv(c *pml.Comm, buf datatype.Buffer, source, tag int) *request.Request {
-	if err := m.refusal(c.Context); err != nil {
+	if err := m.checkContext(c.Context); err != nil {
 		return m.failed(err)
 	}
-	o := m.expect(c, source, tag)
-	o.lend(buf)
+	o := m.newReceive(c, source, tag)
+	o.setBuffer(buf)
 	m.post(o)
 	return &o.Request
 }
@@ -35,26 +35,27 @@ func (m *module) Irecv(c *pml.Comm, buf datatype.Buffer, source, tag int) *reque
 func (m *module) post(o *operation) {
 	m.engine.Nudge()
 	if len(m.waiting) == 0 || !m.full && !m.isDue(o.pattern, o) {
-		if stage, err := m.offer(o); !errors.Is(err, mtl.ErrAgain) {
-			o.receiving(stage, err)
+		state, err := m.postToLibrary(o)
+		if !errors.Is(err, mtl.ErrAgain) {
+			o.receiving(state, err)
 			return
 		}
 		m.full = true
 	}
-	o.stage, m.waiting = held, append(m.waiting, o)
+	o.state, m.waiting = held, append(m.waiting, o)
 }
 
-// listen receives a message of the module's own.
-func (m *module) listen(envelope uint64, data []byte) *operation {
+// receiveInternal receives a message of the module's own.
+func (m *module) receiveInternal(envelope uint64, data []byte) *operation {
 	o := m.newOperation()
 	o.pattern = mtl.Pattern{Tag: envelope}
-	o.lend(datatype.Bytes(data))
+	o.setBuffer(datatype.Bytes(data))
 	m.post(o)
 	return o
 }
 
-// offer gives the library a receive.
-func (m *module) offer(o *operation) (stage, error) {
+// postToLibrary gives the library a receive.
+func (m *module) postToLibrary(o *operation) (state, error) {
 	if len(m.kept) == 0 || m.findKept(o.pattern) < 0 {
 		return posted, m.network.Receive(o.pattern, o.data, o.id)
 	}
@@ -62,8 +63,9 @@ func (m *module) offer(o *operation) (stage, error) {
 	return filling, m.take(o)
 }
 
-func (o *operation) receiving(stage stage, err error) {
-	if o.stage = stage; err != nil {
+func (o *operation) receiving(state state, err error) {
+	o.state = state
+	if err != nil {
 		o.end(errs.New(errs.Other, "cannot receive: %v", err))
 	}
 }
@@ -81,14 +83,14 @@ func (m *module) isDue(p mtl.Pattern, o *operation) bool {
 	return false
 }
 
-func (o *operation) consumes() bool { return o.stage == held || o.take != nil }
+func (o *operation) consumes() bool { return o.state == held || o.take != nil }
 
 func (m *module) Iprobe(c *pml.Comm, source, tag int, take *pml.Message) *request.Request {
-	if err := m.refusal(c.Context); err != nil {
+	if err := m.checkContext(c.Context); err != nil {
 		return m.failed(err)
 	}
-	o := m.expect(c, source, tag)
-	o.stage, o.take, m.waiting = probing, take, append(m.waiting, o)
+	o := m.newReceive(c, source, tag)
+	o.state, o.take, m.waiting = probing, take, append(m.waiting, o)
 	m.look(o)
 	m.engine.Nudge()
 	return &o.Request
@@ -97,14 +99,17 @@ func (m *module) Iprobe(c *pml.Comm, source, tag int, take *pml.Message) *reques
 // serve posts the receives that no longer have to wait. If thorough, it also looks for the
 // messages of all the rest. It reports whether any has left the list.
 func (m *module) serve(thorough bool) (worked bool) {
-	for m.full = false; len(m.waiting) > 0 && m.waiting[0].stage == held; worked = true {
+	m.full = false
+	for len(m.waiting) > 0 && m.waiting[0].state == held {
 		o := m.waiting[0]
-		stage, err := m.offer(o)
-		if m.full = errors.Is(err, mtl.ErrAgain); m.full {
+		state, err := m.postToLibrary(o)
+		m.full = errors.Is(err, mtl.ErrAgain)
+		if m.full {
 			break
 		}
 		remove(&m.waiting, o)
-		o.receiving(stage, err)
+		o.receiving(state, err)
+		worked = true
 	}
 	for i := 0; thorough && i < len(m.waiting); i++ {
 		if m.look(m.waiting[i]) {
@@ -133,7 +138,8 @@ func (m *module) look(o *operation) bool {
 		if o.take != nil {
 			message = m.newOperation()
 		}
-		if _, found, err = m.peek(mtl.Pattern{Tag: e.Tag}, true, message); !found && message != o {
+		_, found, err = m.peek(mtl.Pattern{Tag: e.Tag}, true, message)
+		if !found && message != o {
 			message.Recycle()
 		}
 		if err == nil && !found {
@@ -144,11 +150,11 @@ func (m *module) look(o *operation) bool {
 	switch {
 	case err != nil:
 		o.receiving(idle, err)
-	case o.stage == held:
+	case o.state == held:
 		m.fill(o)
 	default:
 		if claim {
-			message.stage, message.comm, *o.take = taken, o.comm, message
+			message.state, message.comm, *o.take = taken, o.comm, message
 			m.contexts[o.comm.Context.Index()].receives++
 		}
 		o.Status = m.status(e.Tag, e.Size)
@@ -163,7 +169,7 @@ func (o *operation) Receive(buf datatype.Buffer) *request.Request {
 	if m.failure != nil {
 		return m.failed(m.failure)
 	}
-	o.lend(buf)
+	o.setBuffer(buf)
 	m.fill(o)
 	m.engine.Nudge()
 	return &o.Request
@@ -179,7 +185,7 @@ func (m *module) take(o *operation) error {
 	return err
 }
 
-// refill offers the library the claimed messages again.
+// refill tries again to receive the claimed messages that the library refused.
 func (m *module) refill() {
 	again := slices.Clone(m.claimed)
 	m.claimed = m.claimed[:0]
@@ -188,14 +194,15 @@ func (m *module) refill() {
 	}
 }
 
-// arrived ends a receive.
-func (o *operation) arrived(e *mtl.Event) {
+// onReceived ends a receive.
+func (o *operation) onReceived(e *mtl.Event) {
 	m := o.module
 	if e.Outcome < mtl.Done {
 		o.end(errs.New(errs.ProcAborted, "cannot receive: %v", m.network.Explain(e.Outcome)))
 		return
 	}
-	if o.Status.Cancelled = e.Outcome == mtl.Cancelled; !o.Status.Cancelled {
+	o.Status.Cancelled = e.Outcome == mtl.Cancelled
+	if !o.Status.Cancelled {
 		m.taken++
 	}
 	if o.Status.Cancelled || o.comm == nil {
@@ -205,13 +212,13 @@ func (o *operation) arrived(e *mtl.Event) {
 	s := m.status(e.Tag, e.Size)
 	m.Received.Add(s.Bytes)
 	if len(m.borrowers) > 0 {
-		m.noteReceived(o.comm.Peers.Proc(int(s.Source)), e.Tag)
+		m.noteReceived(o.comm.Peers.Proc(int(s.Source)), e.Size)
 	}
 	if !o.buf.Contiguous() {
 		o.buf.Unpack(o.data[:e.Size], 0)
 	}
 	if e.Tag&synchronous != 0 {
-		m.send(o.comm.Peers.Proc(int(s.Source)), m.receiptFor(e.Tag, m.rank()), datatype.Buffer{}).Then(unheard{})
+		m.send(o.comm.Peers.Proc(int(s.Source)), m.receiptFor(e.Tag, m.rank()), datatype.Buffer{}).Then(discard{})
 	}
 	var err error
 	if e.Outcome == mtl.Truncated {
@@ -223,7 +230,7 @@ func (o *operation) arrived(e *mtl.Event) {
 	o.end(err)
 }
 
-// unheard is Detach for a receipt, without the allocation.
-type unheard struct{}
+// discard recycles a request of the module's own when it ends. It is Detach without the allocation.
+type discard struct{}
 
-func (unheard) Completed(r *request.Request) { _, _ = r.Finish() }
+func (discard) Completed(r *request.Request) { _, _ = r.Finish() }

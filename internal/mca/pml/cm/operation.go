@@ -9,14 +9,14 @@ import (
 	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
-// stage is where an operation stands, which also says what holds it.
-type stage uint8
+// state is where an operation stands, which also says what holds it.
+type state uint8
 
 const (
-	idle     stage = iota
+	idle     state = iota
 	deferred       // a send, in its peer's queue
 	sending        // a send, in the library
-	sent           // a send that waits for its receipt, or for the answer to its recall
+	sent           // a send that waits for its receipt, or for the answer to its cancel
 	probing        // a probe, in the waiting list
 	held           // a receive, in the waiting list
 	posted         // a receive, in the library's matching
@@ -29,19 +29,20 @@ type operation struct {
 	request.Request
 	module  *module
 	id      mtl.ID
-	stage   stage
+	state   state
 	pattern mtl.Pattern // of a send, its envelope
 	buf     datatype.Buffer
-	data    []byte // what the library sees: buf, or its packed form from the pool
+	data    []byte // what the library sees: buf, or its packed form
+	pooled  bool   // data is from the pool
 
-	peer      *peer // of a send
-	number    int   // of a send that has started, in its peer's history
-	sample    bool  // of its peer's backlog
-	recalling bool
-	answered  bool         // a receipt has come
-	receipt   *operation   // the receive that a synchronous send still waits for
-	comm      *pml.Comm    // of a receive or a probe; nil for that of a receipt
-	take      *pml.Message // of a probe
+	peer       *peer // of a send
+	number     int   // of a send that has started, in its peer's history
+	sample     bool  // of its peer's backlog
+	cancelling bool
+	answered   bool         // a message has come as its receipt
+	receipt    *operation   // what tells a synchronous send or a sample that it has matched
+	comm       *pml.Comm    // of a receive or a probe; nil for that of a receipt
+	take       *pml.Message // of a probe
 }
 
 func (m *module) newOperation() *operation {
@@ -70,47 +71,51 @@ func (m *module) failed(err error) *request.Request {
 	return &o.Request
 }
 
-// lend prepares the memory that the library uses until the operation ends. Holding it here keeps
+// setBuffer prepares the memory that the library uses until the operation ends. Holding it here keeps
 // it alive and off every stack, and Go's heap does not move.
-func (o *operation) lend(buf datatype.Buffer) {
-	if o.buf = buf; buf.Contiguous() {
+func (o *operation) setBuffer(buf datatype.Buffer) {
+	o.buf = buf
+	if buf.Contiguous() {
 		o.data = buf.Bytes()
 	} else {
-		o.data = o.module.pool.Get(int(buf.Size()))
+		o.data, o.pooled = o.module.pool.Get(int(buf.Size())), true
 	}
 }
 
 // end lets go of all that o holds, and completes it.
 func (o *operation) end(err error) {
 	m := o.module
-	if !o.buf.Contiguous() {
+	if o.pooled {
 		m.pool.Put(o.data)
+		o.pooled = false
 	}
 	if o.comm != nil {
 		m.contexts[o.comm.Context.Index()].receives--
 		m.releaseIfIdle(o.comm.Context)
 	}
 	if p := o.peer; p != nil {
-		if p.sends--; p.sends == 0 {
-			p.history.forget()
+		p.sends--
+		if p.sends == 0 {
+			p.history.forget(len(p.history.envelopes))
 		}
-		if m.sends--; m.sends == 0 {
+		m.sends--
+		if m.sends == 0 {
 			m.need.Release()
 		}
 	}
-	o.stage, o.buf, o.data, o.comm, o.peer, o.take = idle, datatype.Buffer{}, nil, nil, nil, nil
+	o.state, o.buf, o.data, o.comm, o.peer, o.take = idle, datatype.Buffer{}, nil, nil, nil, nil
 	o.Fail(err)
 }
 
 // Cancel withdraws an operation that has not matched.
 func (o *operation) Cancel() error {
 	m := o.module
-	switch o.stage {
+	switch o.state {
 	case posted:
 		m.network.Cancel(o.id)
 		m.engine.Nudge()
 	case probing, held:
-		if o.stage == held && m.look(o) {
+		if o.state == held && m.look(o) {
 			break // it would have matched, had the library been given it
 		}
 		remove(&m.waiting, o)
@@ -121,7 +126,7 @@ func (o *operation) Cancel() error {
 		o.Status.Cancelled = true
 		o.end(nil)
 	case sending, sent:
-		o.recall()
+		o.askToCancel()
 	default:
 	}
 	return nil

@@ -23,21 +23,24 @@ func (m *module) Poll() bool {
 	}
 	for i := range n {
 		e := &m.events[i]
-		if o := m.operations[e.ID]; o.stage == sending {
-			o.gone(e.Outcome)
+		if o := m.operations[e.ID]; o.state == sending {
+			o.onSent(e.Outcome)
 		} else {
-			o.arrived(e)
+			o.onReceived(e)
 		}
 	}
-	worked := len(m.busy) > 0 && m.resume() || n > 0 || m.stirred
-	m.stirred = false
+	worked := n > 0 || m.woken
+	m.woken = false
+	if len(m.busy) > 0 {
+		worked = m.resume() || worked
+	}
 	if len(m.claimed) > 0 {
 		m.refill()
 	}
 	m.polls++
 	if m.polls%lookEvery == 0 && progress.Now()-m.checked >= pml.BlockedAfter {
 		m.checked = progress.Now()
-		m.hearControl()
+		m.receiveControl()
 		m.lend(false)
 	}
 	if len(m.waiting) > 0 {
@@ -58,7 +61,7 @@ const (
 )
 
 func (m *module) Arm() bool {
-	if m.hearControl() || m.engine.Waiting() && m.lend(true) || !m.network.Arm() {
+	if m.receiveControl() || m.engine.Waiting() && m.lend(true) || !m.network.Arm() {
 		return false
 	}
 	a := &m.alarm
@@ -73,7 +76,7 @@ func (m *module) Arm() bool {
 // Disarm notes a wake-up by the library, the only sign that a long message is moving and not stuck.
 func (m *module) Disarm() {
 	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(m.alarm.network), Events: unix.POLLIN}}, 0) // it passes over a descriptor of -1
-	m.stirred = n > 0
+	m.woken = n > 0
 }
 
 // alarm is what wakes a sleeping rank: a timer, and the library's descriptor if it has one.
@@ -85,10 +88,12 @@ type alarm struct {
 
 func (a *alarm) open(engine *progress.Engine, network int) (err error) {
 	a.engine, a.network = engine, network
-	if a.timer, err = unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC); err != nil {
+	a.timer, err = unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC)
+	if err != nil {
 		return fmt.Errorf("timerfd_create: %w", err)
 	}
-	if err = engine.Watch(a.timer); err == nil && network >= 0 {
+	err = engine.Watch(a.timer)
+	if err == nil && network >= 0 {
 		err = engine.Watch(network)
 	}
 	if err != nil {

@@ -22,9 +22,9 @@ func (m *module) DumpQueues() pml.QueueDump {
 			p.Tag = request.AnyTag
 		}
 		switch {
-		case o.stage == deferred || o.stage == filling:
+		case o.state == deferred || o.state == filling:
 			dump.Busy = true
-		case o.stage == idle || o.stage == taken || o.pattern.Tag&receipt != 0:
+		case o.state == idle || o.state == taken || o.pattern.Tag&receipt != 0:
 		case o.peer != nil:
 			p.To = o.peer.proc
 			dump.Sends = append(dump.Sends, p)

@@ -17,7 +17,7 @@ type peer struct {
 	proc    pmi.Proc
 	rank    int
 	sends   int // deferred or in flight
-	recalls int // unanswered
+	cancels int // that it has not answered
 	history history
 	backlog backlog
 	loan    loan
@@ -38,10 +38,10 @@ func (m *module) Connect(proc pmi.Proc) error {
 
 func (m *module) TrySend(c *pml.Comm, buf datatype.Buffer, dest, tag int) bool {
 	p, context := m.peers[c.Peers.Proc(dest).Rank], c.ContextOf(dest)
-	if p == nil || len(p.queue)+p.recalls > 0 || buf.Size() > m.limits.MaxInject || !buf.Contiguous() || context.Index() > m.maxContext || m.failure != nil {
+	if p == nil || len(p.queue)+p.cancels > 0 || buf.Size() > m.limits.MaxInject || !buf.Contiguous() || context.Index() > m.maxContext || m.failure != nil {
 		return false
 	}
-	if p.backlog.due(buf.Size()) {
+	if p.backlog.due(m.cost(buf.Size())) {
 		return false
 	}
 	m.engine.Nudge()
@@ -50,8 +50,9 @@ func (m *module) TrySend(c *pml.Comm, buf datatype.Buffer, dest, tag int) bool {
 		return false
 	}
 	m.Sent.Add(buf.Size())
-	p.backlog.add(buf.Size())
-	if m.given++; p.sends > 0 {
+	p.backlog.add(m.cost(buf.Size()))
+	m.given++
+	if p.sends > 0 {
 		p.history.add(envelope)
 	}
 	return true
@@ -63,7 +64,7 @@ func (m *module) Isend(c *pml.Comm, buf datatype.Buffer, dest, tag int, mode pml
 		o.Complete()
 		return &o.Request
 	}
-	if err := m.refusal(c.ContextOf(dest)); err != nil {
+	if err := m.checkContext(c.ContextOf(dest)); err != nil {
 		return m.failed(err)
 	}
 	if buf.Size() > m.limits.MaxMessage {
@@ -82,42 +83,66 @@ func (m *module) send(to pmi.Proc, envelope uint64, buf datatype.Buffer) *reques
 		return m.failed(err)
 	}
 	o, p := m.newOperation(), m.peers[to.Rank]
-	if o.sample = envelope&(synchronous|receipt) == 0 && p.backlog.add(buf.Size()); o.sample {
+	o.sample = false
+	if envelope&(synchronous|receipt) == 0 {
+		o.sample = p.backlog.add(m.cost(buf.Size()))
+	}
+	if o.sample {
 		envelope |= synchronous
 	}
-	o.peer, o.pattern.Tag, o.stage = p, envelope, deferred
-	if o.lend(buf); !buf.Contiguous() {
+	o.pattern, o.state = mtl.Pattern{Tag: envelope}, deferred
+	o.setBuffer(buf)
+	if !buf.Contiguous() {
 		buf.Pack(o.data, 0)
 	}
-	p.sends++
-	if m.sends++; m.sends == 1 {
-		m.need = m.engine.Need(false)
-	}
+	o.countSend(p)
 	m.engine.Nudge()
 	place := len(p.queue)
 	for o.overtakes() && place > 0 && !p.queue[place-1].overtakes() {
 		place--
 	}
 	if place == 0 {
-		if err := o.start(); !errors.Is(err, mtl.ErrAgain) {
+		err := o.start()
+		if !errors.Is(err, mtl.ErrAgain) {
 			o.started(err)
 			return &o.Request
 		}
 	}
-	if p.queue = slices.Insert(p.queue, place, o); !p.busy {
+	p.queue = slices.Insert(p.queue, place, o)
+	if !p.busy {
 		p.busy, m.busy = true, append(m.busy, p)
 	}
 	return &o.Request
 }
 
-// overtakes reports whether o is a control message or a recall's answer, for which other sends may be waiting.
+// countSend makes o a send to p, which needs progress until it ends.
+func (o *operation) countSend(p *peer) {
+	m := o.module
+	o.peer = p
+	p.sends++
+	m.sends++
+	if m.sends == 1 {
+		m.need = m.engine.Need(false)
+	}
+}
+
+func (o *operation) isSynchronous() bool { return o.pattern.Tag&(synchronous|receipt) == synchronous }
+
+// overtakes reports whether o is a control message or the answer to a cancel, for which other sends may be waiting.
 func (o *operation) overtakes() bool { return o.pattern.Tag&controlTag == controlTag }
 
+// start gives the library a send.
 func (o *operation) start() error {
-	if o.peer.recalls > 0 && !o.overtakes() {
+	m := o.module
+	switch {
+	case o.peer.cancels > 0 && !o.overtakes():
 		return mtl.ErrAgain
+	case !o.isSynchronous() || m.limits.SendSynchronous == nil:
+		return m.network.Send(o.peer.rank, o.pattern.Tag, o.data, o.id)
+	case o.sample && len(o.data) <= maxCopy:
+		return o.sendCopy()
 	}
-	return o.module.network.Send(o.peer.rank, o.pattern.Tag, o.data, o.id)
+	return m.limits.SendSynchronous(o.peer.rank, o.pattern.Tag&^synchronous, o.data, o.id)
 }
 
 // started follows the library's answer to a send, if that was not to try again.
@@ -128,9 +153,13 @@ func (o *operation) started(err error) {
 		return
 	}
 	m.given++
-	o.stage, o.number, o.answered = sending, o.peer.history.add(o.pattern.Tag), false
-	if o.pattern.Tag&(synchronous|receipt) == synchronous {
-		o.receipt = m.listen(m.receiptFor(o.pattern.Tag, o.peer.rank), nil)
+	o.state, o.number, o.answered = sending, o.peer.history.add(o.pattern.Tag), false
+	switch {
+	case o.receipt != nil: // the library has a copy
+		o.receipt.number = o.number
+		o.onSent(mtl.Done)
+	case o.isSynchronous() && m.limits.SendSynchronous == nil:
+		o.receipt = m.receiveInternal(m.receiptFor(o.pattern.Tag, o.peer.rank), nil)
 		o.receipt.Then(o)
 	}
 }
@@ -142,36 +171,37 @@ func (p *peer) lost(err error) error {
 // Completed takes the receipt of a synchronous send.
 func (o *operation) Completed(r *request.Request) {
 	status, err := r.Finish()
-	o.answered = !status.Cancelled
-	if o.receipt = nil; o.stage != idle && o.Err == nil {
+	o.answered = !status.Cancelled && o.module.limits.SendSynchronous == nil
+	o.receipt = nil
+	if o.state != idle && o.Err == nil {
 		o.Err = err
 	}
 	o.settle()
 }
 
-// gone takes the library's word that it has finished with a send.
-func (o *operation) gone(outcome mtl.Outcome) {
+// onSent takes the library's word that it has finished with a send.
+func (o *operation) onSent(outcome mtl.Outcome) {
 	if outcome < mtl.Done {
 		o.Err = o.peer.lost(o.module.network.Explain(outcome))
 	}
-	o.stage = sent
+	o.state = sent
 	o.settle()
 }
 
 // settle ends a send once nothing more will be heard of it.
 func (o *operation) settle() {
 	switch {
-	case o.stage == idle:
+	case o.state == idle:
 	case o.receipt != nil:
 		if o.Err != nil || o.Status.Cancelled {
 			_ = o.receipt.Cancel() // it never fails
-		} else if o.sample && o.stage == sent && !o.recalling {
+		} else if o.sample && o.state == sent && !o.cancelling {
 			o.leaveReceipt()
 		}
-	case o.stage == sent && !o.recalling:
+	case o.state == sent && !o.cancelling:
 		if m := o.module; o.Status.Cancelled && o.answered {
 			// The receipt was for a later message with this envelope, so it goes round again.
-			m.send(m.launcher.Self(), m.receiptFor(o.pattern.Tag, o.peer.rank), datatype.Buffer{}).Then(unheard{})
+			m.send(m.launcher.Self(), m.receiptFor(o.pattern.Tag, o.peer.rank), datatype.Buffer{}).Then(discard{})
 		}
 		o.end(o.Err)
 	}
