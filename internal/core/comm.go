@@ -199,9 +199,8 @@ func (c *Comm) release() {
 		}
 		if c.union != nil {
 			c.union.release()
-		}
-		if c.disconnected {
-			c.dropPeersLocked()
+		} else if c.p.Spans {
+			c.instance.peers.Release(&c.p.Peers, c.disconnected)
 		}
 	}
 }

@@ -56,7 +56,7 @@ func (c *Comm) derive(inter bool, build func(fresh *Comm, mine contextPair) (boo
 func (c *Comm) setRanksLocked(all group.Group, place, boundary int) {
 	w := c.whole()
 	w.p.Peers, w.p.Rank, w.localSize = all, place, all.Size()
-	w.p.Spans = !all.Within(c.instance.pmi.Self().Job)
+	w.holdPeersLocked()
 	c.p.Spans = w.p.Spans
 	switch {
 	case w == c:

@@ -22,6 +22,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/group"
 	"github.com/covey-mpi/covey/internal/mca/accelerator"
+	"github.com/covey-mpi/covey/internal/mca/bml"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/mca/coll"
 	"github.com/covey-mpi/covey/internal/mca/mtl"
@@ -104,7 +105,8 @@ type Instance struct {
 	gpus        accelerator.Module
 	world, self *Comm
 	bootstrap   bootstrap
-	otherJobs   otherJobs
+	peers       *bml.Table
+	pmlEnv      pml.Env // for a router
 	dpm         DPM
 	occupied    atomic.Int32 // calls of Occupy that are not done
 	early       *earlyStart  // nil unless Start did not wait for the other ranks
@@ -140,6 +142,7 @@ func Start(config Config) (*Instance, error) {
 	}
 	in.joins.Engine, in.buffer.instance = in.engine, in
 	in.automatic = SendBuffer{instance: in, attached: true, limit: Unlimited}
+	in.peers = bml.New(bml.Config{Params: in.params, Engine: in.engine, PMI: in.pmi, Threads: config.Threads, Components: config.Components.BTL})
 	in.dpm = config.Components.DPM.Open(in, config.Environ)
 	if err = in.open(&config); err == nil {
 		if in.calls != nil {
@@ -159,10 +162,10 @@ func (in *Instance) open(config *Config) error {
 	if err := in.openTools(config); err != nil {
 		return err
 	}
-	components, threads := config.Components, config.Threads
+	components := config.Components
 	in.engine.Lock()
 	defer in.engine.Unlock()
-	env := pml.Env{Params: in.params, Engine: in.engine, PMI: in.pmi, Transports: components.BTL, Networks: components.MTL, Threads: threads}
+	env := pml.Env{Params: in.params, Engine: in.engine, PMI: in.pmi, Peers: in.peers, Networks: components.MTL}
 	env.Contexts = new(pml.Contexts)
 	env.Notices = func(from pmi.Proc, notice []byte) { in.colls.Hear(from, notice) }
 	messages, err := pml.Select(env, components.PML)
@@ -170,8 +173,8 @@ func (in *Instance) open(config *Config) error {
 		return err
 	}
 	in.pml = in.tools.wrapPMLLocked(messages)
-	in.otherJobs.env = env
-	in.colls, err = coll.NewRunner(in.params, in.engine, in.pml, components.Coll)
+	in.pmlEnv = env
+	in.colls, err = coll.NewRunner(in.params, in.engine, in.pml, in.peers, components.Coll)
 	if err != nil {
 		return err
 	}
@@ -230,7 +233,18 @@ func (in *Instance) connectAll() error {
 			return err
 		}
 	}
-	return nil
+	connected := in.joins.Pending()
+	in.peers.ConnectAll(&in.world.p.Peers, connected.Fail)
+	connected.Await()
+	_, err := connected.Finish()
+	return err
+}
+
+// DumpQueuesLocked lists the rank's pending operations and unexpected messages.
+func (in *Instance) DumpQueuesLocked() pml.QueueDump {
+	dump := in.pml.DumpQueues()
+	dump.Receives = append(dump.Receives, in.colls.MailboxReceives()...)
+	return dump
 }
 
 // messaging returns the messaging layer to a caller that does not hold the lock.
@@ -286,6 +300,7 @@ func (in *Instance) suspend() error { return cmp.Or(in.pmi.Finalize(), in.unrepo
 func (in *Instance) Fence() error {
 	in.engine.Lock()
 	defer in.engine.Unlock()
+	in.peers.AwaitLookups()
 	fence := in.joins.Pending()
 	go func() {
 		err := cmp.Or(in.early.fenced(), in.pmi.Fence())
@@ -309,6 +324,7 @@ func (in *Instance) Fail(err error) {
 	in.engine.Lock()
 	defer in.engine.Unlock()
 	in.pml.Fail(err)
+	in.peers.FailAll(err)
 	in.stopped = true
 	in.dpm.Close(err)
 }
@@ -317,11 +333,14 @@ func (in *Instance) Fail(err error) {
 // Closing it again does nothing.
 func (in *Instance) Close() {
 	in.closing.Do(func() {
-		in.dpm.Close(errs.New(errs.Other, "MPI has been finalized"))
+		finalized := errs.New(errs.Other, "MPI has been finalized")
+		in.dpm.Close(finalized)
 		in.tools.close()
 		in.engine.Lock()
 		in.stopped = true
 		if in.pml != nil {
+			in.pml.Fail(finalized)
+			in.peers.FailAll(finalized)
 			in.pml.Close()
 		}
 		if in.colls != nil {

@@ -95,7 +95,7 @@ func (c *Comm) Partition(buf datatype.Buffer, partitions, peer, tag int, sending
 	}
 	other := c.p.Peers.Proc(peer)
 	p.link.p.Peers, p.status = group.Range(other, 1), request.Status{Source: int32(peer), Tag: int32(tag), Bytes: buf.Size()}
-	p.link.p.Spans = other.Job != in.Proc().Job
+	p.link.holdPeersLocked()
 	p.pairing = c.pairingOf(pairingKey{other, tag, sending})
 	p.pairing.add(p)
 	return p, nil

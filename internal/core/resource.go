@@ -12,7 +12,7 @@ import (
 // host returns a number that the ranks of c on this host share. It leaves the low 16 bits clear.
 func (c *Comm) host() int64 {
 	if c.p.Spans {
-		return int64(c.instance.hostID() >> 17 << 16)
+		return int64(c.instance.peers.Locality() >> 17 << 16)
 	}
 	return int64(c.instance.Job().HostOf(int(c.instance.Proc().Rank))) << 16
 }

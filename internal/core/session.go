@@ -117,5 +117,5 @@ func (in *Instance) drain() error {
 // drained needs the lock.
 func (in *Instance) drained() bool {
 	dump := in.pml.DumpQueues()
-	return !dump.Busy && len(dump.Sends) == 0 && in.pml.Drained()
+	return !dump.Busy && len(dump.Sends) == 0 && in.peers.Drained()
 }

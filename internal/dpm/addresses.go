@@ -2,13 +2,12 @@ package dpm
 
 import (
 	"encoding/json"
-	"net"
 	"slices"
 	"strings"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/mca/bml"
 	"github.com/covey-mpi/covey/internal/mca/coll"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
@@ -17,27 +16,20 @@ import (
 // rounds. In the first each rank says only where it is, so that nobody listens on the network for
 // a process on its own host.
 func (r *Rank) ConnectLocked(side core.Side, fresh *core.Comm) error {
-	mine := btl.Card{Proc: r.in.Proc()}
-	hosting, err := fresh.HostingLocked()
-	if err == nil {
-		mine.Place = hosting.Doors().Place()
-	}
-	all, err := r.gatherAddressesLocked(side, mine, err)
+	peers := r.in.Peers()
+	mine := bml.Contact{Proc: r.in.Proc(), Locality: peers.Locality()}
+	err := fresh.AdmitOtherJobsLocked()
+	all, err := r.gatherContactsLocked(side, mine, err)
 	if err != nil {
 		return err
 	}
-	mine, err = hosting.Welcome(all)
-	all, err = r.gatherAddressesLocked(side, mine, err)
+	mine, err = peers.OpenFor(all)
+	all, err = r.gatherContactsLocked(side, mine, err)
 	if err != nil {
 		return err
 	}
-	hosting.Meet(all)
+	peers.Add(all)
 	return nil
-}
-
-// listen listens on the network where the transport between jobs would, for a port.
-func (r *Rank) listen() ([]net.Listener, error) {
-	return btl.Listen(r.in.Params(), r.in.Components().BTL)
 }
 
 // greeting is what one side of an intercommunicator tells the other.
@@ -47,13 +39,13 @@ type greeting struct {
 }
 
 type rankInfo struct {
-	Address btl.Card
+	Contact bml.Contact
 	Dialect string
 }
 
-// gatherAddressesLocked gives each rank of both sides the addresses of all. If any rank gives an
+// gatherContactsLocked gives each rank of both sides the addresses of all. If any rank gives an
 // error as own, it fails on both sides.
-func (r *Rank) gatherAddressesLocked(side core.Side, mine btl.Card, own error) ([]btl.Card, error) {
+func (r *Rank) gatherContactsLocked(side core.Side, mine bml.Contact, own error) ([]bml.Contact, error) {
 	dialect := r.dialect()
 	text, _ := json.Marshal(rankInfo{mine, dialect}) // its type allows no error
 	local, failure := side.Comm.AgreeBytesLocked(text, own, "set up a transport")
@@ -75,13 +67,13 @@ func (r *Rank) gatherAddressesLocked(side core.Side, mine btl.Card, own error) (
 	case theirs.Failure != "":
 		return nil, errs.New(errs.Other, "the jobs cannot be connected: in the other one, %s", theirs.Failure)
 	}
-	var all []btl.Card
+	var all []bml.Contact
 	for _, text := range slices.Concat(ours.Ranks, theirs.Ranks) {
 		var info rankInfo
 		if err := json.Unmarshal(text, &info); err != nil || info.Dialect != dialect {
 			return nil, errs.New(errs.Other, "the jobs cannot exchange messages: this one speaks %q, and the other %q", dialect, info.Dialect)
 		}
-		all = append(all, info.Address)
+		all = append(all, info.Contact)
 	}
 	return all, nil
 }

@@ -27,7 +27,7 @@ func (r *Rank) OpenPort() (string, error) {
 func (r *Rank) openPort(onNetwork bool) (port *ports.Port, err error) {
 	var listeners []net.Listener
 	if onNetwork {
-		listeners, err = r.listen()
+		listeners, err = r.in.Peers().Listen()
 		if err != nil {
 			return nil, err
 		}

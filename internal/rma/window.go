@@ -132,7 +132,7 @@ func (w *Window) selectModule() error {
 	messages := in.PMLLocked()
 	w.engine.Unlock()
 	module, err := osc.Select(&osc.Env{
-		Params: in.Params(), Engine: w.engine, PML: messages, Comm: w.comm.PML(),
+		Params: in.Params(), Engine: w.engine, PML: messages, Peers: in.Peers(), Comm: w.comm.PML(),
 		CNumbers: w.cNumbers, Regions: &w.regions, Hint: w.hints.get, Dynamic: w.flavor == Dynamic, Segment: w.segment, Occupy: in.Occupy,
 	}, in.Components().OSC)
 	if err != nil {

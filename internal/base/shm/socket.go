@@ -54,16 +54,21 @@ func (l Listener) Next() (Conn, error) {
 // Dial connects to name. The error is unix.ECONNREFUSED if nothing on this host listens there.
 func Dial(name string) (Conn, error) {
 	for {
-		c, err := net.DialUnix("unix", nil, address(name))
-		if errors.Is(err, unix.EAGAIN) { // the listener's backlog is full
-			time.Sleep(time.Millisecond)
-			continue
+		conn, err := TryDial(name)
+		if !errors.Is(err, unix.EAGAIN) {
+			return conn, err
 		}
-		if err != nil {
-			return Conn{}, descriptor.Explain(err)
-		}
-		return checkUser(c)
+		time.Sleep(time.Millisecond)
 	}
+}
+
+// TryDial is a Dial that never waits. The error is unix.EAGAIN if the listener's backlog is full.
+func TryDial(name string) (Conn, error) {
+	c, err := net.DialUnix("unix", nil, address(name))
+	if err != nil {
+		return Conn{}, descriptor.Explain(err)
+	}
+	return checkUser(c)
 }
 
 // checkUser closes c unless its peer runs as this user.

@@ -1,92 +1,57 @@
-// Package btl is the framework of byte transfer layers: transports that move packets between
-// two processes and know nothing of MPI. Matching, fragments and rendezvous live once, above
-// them. It and its components import only the base.
+// Package btl is the framework of byte transfer layers: transports that move packets between two
+// processes and know nothing of MPI. Matching, fragments and rendezvous live once, above them, and
+// package bml opens them and chooses one for each peer. It and its components import only the base.
 //
-// Every call, in either direction, is made with the engine's lock held. A module polls through
-// a progress.Source that it enables while it has peers. Package btltest holds a module to this
-// contract.
+// A transport is a [Component] that opens a [Module]. The module makes an [Endpoint] for each peer,
+// whose [Sender] takes packets, and hands those that arrive to the [Receiver]. This file has all
+// that a transport must do, and package self is a short example. An endpoint may also offer three
+// optional interfaces, which are in optional.go:
+//
+//   - [SingleCopy] copies straight out of the peer's memory, on the caller's time.
+//   - [RDMA] gets, puts and updates registered memory in the background.
+//   - [Slots] is memory shared with the peer, for collectives.
+//
+// Every call, in either direction, is made with the engine's lock held, and none may wait for
+// another process. A module is polled through a progress.Source that it enables in Env.Engine, and
+// its own goroutines take the engine's lock before they touch its state.
+//
+// To add a transport, put it in a folder here and list its Component in internal/components.
+// btltest.Run(t, Component) tests it against this contract.
 package btl
 
 import (
 	"errors"
-	"fmt"
 	"net"
-	"strings"
 
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
-// Header is three words that travel with each packet and mean nothing to a transport.
-type Header struct{ A, B, C uint64 }
+// Name is the framework's name.
+const Name = "btl"
 
-// Receiver is the layer above. A module calls it only while it is being polled.
-type Receiver interface {
-	// Deliver hands over a packet. Packets from one peer arrive whole, once and in order. The
-	// payload is valid only during the call, which may send.
-	Deliver(from pmi.Proc, h Header, payload []byte)
-	// Landing returns where the n-byte payload of the peer's next packet belongs, or nil. A
-	// module that can read straight into place asks, and then delivers that same slice. One whose
-	// endpoints are Getters does so within the same poll.
-	Landing(from pmi.Proc, h Header, n int) []byte
-	// Failed reports that nothing more will pass to or from a peer.
-	Failed(peer pmi.Proc, err error)
-}
+// Component is a transport that can be opened.
+type Component struct {
+	param.Component
+	// Range keeps a transport closed in a job that a nearer one serves, unless the user names it.
+	Range Range
+	// Exclusivity ranks transports: each peer is served by the highest that reaches it.
+	Exclusivity int
+	// Open returns a module, or the reason to decline. Every rank opens its modules before the
+	// job's first fence, and reaches peers only after it.
+	Open func(Env) (Module, error)
 
-// Packer writes a payload into a transport's own memory.
-type Packer interface {
-	Pack(dst []byte)
-}
+	// The rest is optional.
 
-// Endpoint is the way to one peer.
-type Endpoint interface {
-	// Send takes a packet of up to Limits.MaxFragment bytes, and is done with the payload when
-	// it returns. The packet arrives without further calls. Send never blocks: it reports false
-	// if there is no room, and then wakes a sleeping engine when there may be.
-	Send(h Header, payload []byte) bool
-	// SendPacked is Send for an n-byte payload that p writes, if there is room.
-	SendPacked(h Header, n int, p Packer) bool
-	Limits() Limits
-}
-
-// Getter is an Endpoint that can read its peer's memory without the peer's help.
-type Getter interface {
-	// Expose returns the nonzero number by which the peer can get b. The caller keeps b alive.
-	Expose(b []byte) uint64
-	// Get fills dst from what the peer exposed, at an offset. It may be refused at any time.
-	Get(dst []byte, exposed uint64, offset int64) error
-}
-
-// Limits are the sizes that suit a transport.
-type Limits struct {
-	Eager       int // the longest message worth sending before its receive is known
-	MinFragment int // a long message is cut no finer than this
-	MaxFragment int
-	MinFetched  int  // the shortest message in host memory for which Fetch beats fragments; 0 if there is none
-	PreferGet   bool // Get beats sending fragments
-	// MinExchanged is the shortest message for which it does while the receiver has a long send of its own, and so
-	// no time to spare for a second copy; 0 if there is none.
-	MinExchanged int
-}
-
-// Module is an open transport.
-type Module interface {
-	// Reach returns the endpoint for a peer, or says why this transport cannot serve it. It
-	// never waits for the peer to call MPI.
-	Reach(peer pmi.Proc) (Endpoint, error)
-	Close()
-}
-
-// Env is what a transport is given.
-type Env struct {
-	Params   *param.Registry
-	Engine   *progress.Engine
-	PMI      pmi.Client
-	Receiver Receiver
-	Base     Module      // the open module of the transport that this one extends, or nil
-	Threads  ThreadLevel // a component declines a level at which it is not safe
-	Guests   Range       // of a door, how far off its peers are; Process if they are the job's own
+	// Extends names a transport that carries this one's packets, and so is opened first. Unless the
+	// user names this one, it runs only where that one does.
+	Extends string
+	// ServesOtherJobs says that Open also accepts an Env in which OtherJobs is set.
+	ServesOtherJobs bool
+	// Listen listens where a module would, for the ports at which jobs meet. A transport that serves
+	// other jobs over the network needs it.
+	Listen func(*param.Registry) ([]net.Listener, error)
 }
 
 // Range says which peers a transport can serve.
@@ -94,97 +59,138 @@ type Range int
 
 // The ranges.
 const (
-	Process Range = iota
+	Process Range = iota // only the rank itself
 	Host
 	Network
 )
 
-// Component is a transport that can be opened.
-type Component struct {
-	param.Component
-	Range Range
-	// Exclusivity ranks transports: each peer is served by the highest that reaches it.
-	Exclusivity int
-	// Extends names a transport, earlier in the alphabet, to which this one adds. Unless the user
-	// names this one, it runs only where that one does.
-	Extends string
-	// Open returns a module, or the reason to decline. Every rank opens its modules before a
-	// fence, and reaches peers only after it.
-	Open func(Env) (Module, error)
-	// OpenDoor, if set, opens a module for the processes of other jobs (doors.go). It reports the
-	// end of each as a failure, and then frees what that one used.
-	OpenDoor func(Env) (Module, error)
-	// Listen is set if a door's range is Network. It listens where the door would.
-	Listen func(*param.Registry) ([]net.Listener, error)
+// Env is what a module is given.
+type Env struct {
+	Params  *param.Registry
+	Engine  *progress.Engine
+	Self    pmi.Proc
+	Job     pmi.Job
+	Threads ThreadLevel // a component declines a level at which it is not safe
+	Base    Module      // the open module of the transport that this one extends, or nil
+	OneHost bool        // every peer that the module will serve is on this host
+	// OtherJobs says that the module is a second one, for processes of other jobs. No launcher
+	// reports their deaths, so the module reports the end of each as a failure, and then frees
+	// what that peer used.
+	OtherJobs bool
+
+	Receiver Receiver
+	// Ready says that Reach, which has returned ErrPending for a peer, should be called again.
+	Ready func(peer pmi.Proc)
+	// Failed reports that nothing more will pass to or from a peer, after the last of its packets
+	// has been delivered. It may send, so it is never called from within Reach or an endpoint's
+	// method. A transport whose Range is Network must notice when a connected peer has gone.
+	Failed func(peer pmi.Proc, err error)
+	// Sign returns 32 bytes that only a process that may connect to the listener can work out
+	// from the message. It needs no lock.
+	Sign func(listener pmi.Proc, format string, args ...any) []byte
 }
 
-// Name is the framework's name.
-const Name = "btl"
-
-// Set is a rank's open transports, best first.
-type Set []param.Offer[Module]
-
-// Open opens the transports that the job needs or the user named.
-func Open(env Env, components []*Component) (Set, error) {
-	needed := neededRange(env, components)
-	var refusal error
-	served, opened := false, map[string]Module{}
-	set, err := param.Rank(env.Params, Name, components, func(c *Component, named bool) (param.Offer[Module], error) {
-		if c.Range > needed && !named {
-			return param.Offer[Module]{}, errors.New("every rank is within reach of a nearer transport")
-		}
-		if env.Base = opened[c.Extends]; c.Extends != "" && env.Base == nil && !named {
-			return param.Offer[Module]{}, fmt.Errorf("it adds to %s, which is not in use", c.Extends)
-		}
-		module, err := c.Open(env)
-		if err == nil {
-			opened[c.Name] = module
-		}
-		if c.Range == Network && err != nil {
-			refusal = fmt.Errorf("btl %s cannot run: %w", c.Name, err)
-		}
-		served = served || c.Range == Network && err == nil
-		return param.Offer[Module]{Module: module, Priority: c.Exclusivity}, err
-	})
-	if needed == Network && !served && refusal != nil {
-		Set(set).Close()
-		return nil, refusal
-	}
-	return set, err
+// Module is an open transport.
+type Module interface {
+	// Address returns what peers need in order to reach this rank, or "" if they need nothing.
+	Address() string
+	// Reach returns the endpoint for a peer, or says why this transport cannot serve it, and the
+	// next one is then tried. The first call for a peer has no address, since fetching one takes
+	// a round trip to the launcher. A connection must come about without the peer calling MPI.
+	// Until it has, Reach may return either ErrPending or an endpoint that has no room.
+	Reach(peer pmi.Proc, address string) (Endpoint, error)
+	// Packets returns how many packets the module's endpoints have taken, and how many it has
+	// delivered. A job is deadlocked only if the two sums over its ranks are equal. Embed a [Tally]
+	// and count in it, or embed [Immediate].
+	Packets() (sent, received uint64)
+	// Drained reports whether every packet that was taken would arrive if this process exited now.
+	Drained() bool
+	// Close frees everything. Packets that have not arrived may be lost.
+	Close()
 }
 
-// neededRange keeps a job on one host off the network.
-func neededRange(env Env, components []*Component) Range {
-	if env.PMI.Job().Size == 1 {
-		return Process
-	}
-	if !env.PMI.Job().OneHost() {
-		return Network
-	}
-	for _, c := range components {
-		if c.Range == Host && c.Extends == "" && env.Params.Allows(Name, c.Name) {
-			return Host
-		}
-	}
-	return Network
+// Reach returns these errors in order to be called again.
+var (
+	// ErrNeedsAddress asks for the peer's Address. A module that a peer has connected to should not
+	// ask, since the address of a process of another job may not be known yet.
+	ErrNeedsAddress = errors.New("its address is needed")
+	// ErrPending says that the module is connecting, and will call Env.Ready or Env.Failed.
+	ErrPending = errors.New("the connection is being made")
+)
+
+// Tally implements Module.Packets.
+type Tally struct{ Taken, Delivered uint64 }
+
+// Packets returns the counts.
+func (t *Tally) Packets() (sent, received uint64) { return t.Taken, t.Delivered }
+
+// Immediate implements Module.Packets and Module.Drained for a transport that never has a packet on
+// its way: once Send returns, the packet is in its receiver's memory for the next poll.
+type Immediate struct{}
+
+// Packets returns zeros.
+func (Immediate) Packets() (sent, received uint64) { return 0, 0 }
+
+// Drained returns true.
+func (Immediate) Drained() bool { return true }
+
+// Endpoint is the way to one peer.
+type Endpoint struct {
+	Sender
+	Limits Limits
+
+	// Each of these is nil if the transport does not offer it.
+	SingleCopy SingleCopy
+	RDMA       RDMA
+	Slots      Slots
 }
 
-// Reach returns the endpoint of the best transport that serves the peer, and that one's name.
-func (s Set) Reach(peer pmi.Proc) (Endpoint, string, error) {
-	var reasons []string
-	for _, transport := range s {
-		endpoint, err := transport.Module.Reach(peer)
-		if err == nil {
-			return endpoint, transport.Name, nil
-		}
-		reasons = append(reasons, fmt.Sprintf("%s: %v", transport.Name, err))
-	}
-	return nil, "", fmt.Errorf("no transport reaches it; check the btl parameter [%s]", strings.Join(reasons, "; "))
+// Header is three words that travel with each packet and mean nothing to a transport.
+type Header struct{ A, B, C uint64 }
+
+// Sender sends packets to one peer.
+type Sender interface {
+	// Send takes a packet of up to Limits.MaxFragment bytes, and is done with the payload when
+	// it returns. The packet arrives without further calls. Send never blocks: it reports false
+	// if there is no room, and then wakes a sleeping engine when there may be.
+	Send(h Header, payload []byte) bool
+	// SendPacked is Send for an n-byte payload that p writes, if there is room.
+	SendPacked(h Header, n int, p Packer) bool
 }
 
-// Close closes every transport.
-func (s Set) Close() {
-	for _, transport := range s {
-		transport.Module.Close()
-	}
+// Packer writes a payload into a transport's own memory.
+type Packer interface {
+	Pack(dst []byte)
+}
+
+// Limits are the sizes that suit a transport, in bytes.
+type Limits struct {
+	Eager       int // the longest message worth sending before its receive is known
+	MinFragment int // a long message is cut no finer than this; at least 1
+	MaxFragment int // the longest payload
+
+	// The rest describes the optional interfaces.
+
+	// PreferSingleCopy says that a single copy beats sending fragments.
+	PreferSingleCopy bool
+	// MinExchanged is the shortest message for which a single copy wins while the receiver has a
+	// long send of its own, and so no time to spare for a second copy; 0 if there is none.
+	MinExchanged int
+	// MinRDMA is the shortest message in host memory for which RDMA beats fragments; 0 if there is none.
+	MinRDMA int
+	// DeviceRDMA says that RDMA takes GPU memory. Its slices then hold device addresses, which the
+	// processor must not touch.
+	DeviceRDMA bool
+}
+
+// Receiver is the layer above. A module calls it only while it is being polled. Packets may come
+// from a peer for which Reach has not been called.
+type Receiver interface {
+	// Deliver hands over a packet. Packets from one peer arrive whole, once and in order. The
+	// payload is valid only during the call, which may send and may call Reach.
+	Deliver(from pmi.Proc, h Header, payload []byte)
+	// Landing returns where the n-byte payload of the peer's next packet belongs, or nil. A
+	// module that can read straight into place may ask, and then delivers that same slice. One that
+	// offers SingleCopy does so within the same poll.
+	Landing(from pmi.Proc, h Header, n int) []byte
 }

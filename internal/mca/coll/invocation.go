@@ -42,8 +42,6 @@ type invocation struct {
 	// These are for a call over mailboxes.
 	boxes  Mailboxes      // nil if the call uses matched messages
 	source progress.Token // held once it is suspended
-	polls  int
-	watch  *request.Request // a probe that nothing matches, and so fails when a peer does
 
 	// These are for a reduction that is the program's own.
 	callsBack bool
@@ -320,7 +318,7 @@ var errShort = errs.New(errs.Count, "less data arrived than the arguments call f
 func (v *invocation) finish() {
 	v.checkLengths()
 	if v.boxes != nil && v.suspended {
-		v.stopMailboxWait()
+		v.source.Release()
 	}
 	calls := v.calls
 	v.calls = nil

@@ -1,11 +1,13 @@
 package coll
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/bml"
 	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
@@ -37,8 +39,10 @@ type Mailboxes interface {
 type MailboxModule interface {
 	// MailboxSize returns the most bytes that a message may have.
 	MailboxSize() int64
-	// OpenMailboxes returns this rank's side, and the slot that its peers write to, or nil if it has no room.
-	OpenMailboxes(messages pml.Module, c *pml.Comm) (boxes Mailboxes, slot int32)
+	// MayServe reports whether c may get mailboxes once this rank is connected to all of its ranks.
+	MayServe(peers *bml.Table, c *pml.Comm) bool
+	// OpenMailboxes returns this rank's side, and the slot that its peers write to, or nil if it has none.
+	OpenMailboxes(peers *bml.Table, c *pml.Comm) (boxes Mailboxes, slot int32)
 }
 
 // warmUp is how many suitable calls a series makes before it is worth opening mailboxes.
@@ -49,25 +53,37 @@ func (r *Runner) suitsMailboxes(s *Shape) bool {
 	return s.Split == 0 && !s.CallsBack && s.Bytes <= r.mailboxSize && (s.Operation == Barrier || s.Operation == Allreduce && s.Bytes > 0)
 }
 
-// mailboxesDue counts a call, and reports whether it is the one that also opens the mailboxes.
+// mailboxesDue counts a call, and reports whether it is one of the two that also set up the mailboxes.
 func (r *Runner) mailboxesDue(s *series, call *Call) bool {
 	if s.repeats >= warmUp || r.shared == nil || !r.suitsMailboxes(&call.Shape) {
 		return false
 	}
 	s.repeats++
-	return s.repeats == warmUp
+	return s.repeats >= warmUp-1
 }
 
 const noSlot = -1
 
-// openMailboxes has the ranks exchange slots beside a call, and returns a request for both. If the
-// exchange fails, the series goes on with matched messages.
-func (r *Runner) openMailboxes(call *request.Request, calls *series) *request.Request {
-	c, owner := calls.state.comm, calls.state.owner
-	ranks := owner.Participants()
-	if ranks.Hosts != nil || ranks.Size == 1 {
-		return call
+// setUpMailboxes does a step of that beside a call, and returns a request for both. The first step
+// connects to the other ranks, and the second exchanges slots. If either fails, the series goes on
+// with matched messages.
+func (r *Runner) setUpMailboxes(call *request.Request, calls *series) *request.Request {
+	c, ranks := calls.state.comm, calls.state.owner.Participants()
+	switch {
+	case ranks.Hosts != nil || ranks.Size == 1:
+	case calls.repeats == warmUp:
+		return r.exchangeSlots(call, calls, ranks)
+	case r.shared.MayServe(r.peers, c):
+		connected := r.joins.Pending()
+		both := r.joins.Both(call, connected)
+		r.peers.ConnectAll(&c.Peers, func(error) { connected.Complete() })
+		return both
 	}
+	return call
+}
+
+func (r *Runner) exchangeSlots(call *request.Request, calls *series, ranks Participants) *request.Request {
+	c, owner := calls.state.comm, calls.state.owner
 	slots := make([]int32, ranks.Size)
 	own := slots[c.Rank:][:1]
 	exchange := Call{Shape: Shape{Operation: Allgather, Bytes: 4}, Send: datatype.Of(own), Recv: datatype.Of(slots)}
@@ -75,7 +91,7 @@ func (r *Runner) openMailboxes(call *request.Request, calls *series) *request.Re
 	if err != nil {
 		return call
 	}
-	boxes, slot := r.shared.OpenMailboxes(r.pml, c)
+	boxes, slot := r.shared.OpenMailboxes(r.peers, c)
 	own[0] = slot
 	if boxes == nil {
 		own[0] = noSlot
@@ -95,6 +111,7 @@ func (r *Runner) openMailboxes(call *request.Request, calls *series) *request.Re
 			boxes.Connect(slots)
 			calls.boxes = boxes
 			calls.state.mailboxes = append(calls.state.mailboxes, boxes)
+			r.subscribe(calls.state)
 		}
 		return nil
 	}))
@@ -197,23 +214,18 @@ type mailboxWait invocation
 
 func (v *invocation) waitForMailbox() {
 	if !v.suspended {
-		v.source, v.polls = v.runner.engine.Enable((*mailboxWait)(v)), 0
+		v.source = v.runner.engine.Enable((*mailboxWait)(v))
 	}
 	v.wait()
 }
 
-// pollsBeforeWatch spares a short wait the cost of watching for a lost peer.
-const pollsBeforeWatch = 64
-
 func (w *mailboxWait) Poll() bool {
-	w.polls++
-	switch {
-	case w.boxes.Arrived(w.steps[0].Peer, 1):
-		w.waiting = false
-		(*invocation)(w).advance()
-	case w.polls == pollsBeforeWatch:
-		w.watch = w.runner.pml.Iprobe(w.comm, request.AnySource, idleTag, nil)
-		w.watch.Then(w)
+	switch v := (*invocation)(w); {
+	case v.boxes.Arrived(v.steps[0].Peer, 1):
+		v.waiting = false
+		v.advance()
+	case v.calls.state.lost != nil:
+		v.abandonForLoss()
 	default:
 		return false
 	}
@@ -222,32 +234,47 @@ func (w *mailboxWait) Poll() bool {
 
 func (w *mailboxWait) Arm() bool {
 	w.boxes.Expect()
-	return w.watch != nil && !w.boxes.Arrived(w.steps[0].Peer, 1)
+	return w.calls.state.lost == nil && !w.boxes.Arrived(w.steps[0].Peer, 1)
 }
 
 func (*mailboxWait) Disarm() {}
 
-// Whole returns the request of the call that the watch is for.
-func (w *mailboxWait) Whole() *request.Request { return &w.Request }
-
-// Completed ends the call if a peer has been lost. The series then goes back to matched messages.
-func (w *mailboxWait) Completed(watch *request.Request) {
-	w.watch = nil
-	if _, err := watch.Finish(); err != nil {
-		w.calls.boxes = nil
-		(*invocation)(w).abandonMailboxes(err)
+// subscribe has the failure of any rank of s end the calls that wait for its mailboxes.
+func (r *Runner) subscribe(s *State) {
+	if s.unsubscribe != nil {
+		return
 	}
+	s.unsubscribe = r.peers.Subscribe(&s.comm.Peers, func(err error) {
+		if errors.Is(err, bml.ErrFinalized) { // it has written all that it will, and the rest may go on
+			return
+		}
+		s.lost = err
+		for _, v := range r.invocations {
+			if v.source.Held() && v.calls.state == s {
+				v.abandonForLoss()
+			}
+		}
+	})
+}
+
+// MailboxReceives lists the receives that wait for a mailbox, as the pml's dump does its own.
+func (r *Runner) MailboxReceives() (receives []pml.Pending) {
+	for _, v := range r.invocations {
+		if v.source.Held() {
+			receives = append(receives, pml.Pending{Request: &v.Request, Context: v.comm.Context, Source: v.steps[0].Peer, Tag: v.tag})
+		}
+	}
+	return receives
+}
+
+// abandonForLoss fails the call because a rank has. Its series goes back to matched messages.
+func (v *invocation) abandonForLoss() {
+	v.calls.boxes = nil
+	v.abandonMailboxes(v.calls.state.lost)
 }
 
 func (v *invocation) abandonMailboxes(err error) {
 	v.boxes.Abandon()
 	v.Err, v.waiting = err, false
 	v.finish()
-}
-
-func (v *invocation) stopMailboxWait() {
-	if v.watch != nil {
-		_ = v.watch.Cancel() // a probe always can be
-	}
-	v.source.Release()
 }

@@ -130,7 +130,7 @@ func newNetwork(t *testing.T, params ...string) *network {
 	}
 	n := &network{t: t, random: rand.New(rand.NewPCG(1, 2)), engine: engine}
 	n.waiting, n.requests = map[route][]*transfer{}, map[*request.Request]bool{}
-	if n.runner, err = coll.NewRunner(registry, engine, n, components); err != nil {
+	if n.runner, err = coll.NewRunner(registry, engine, n, nil, components); err != nil {
 		t.Fatal(err)
 	}
 	engine.Lock()

@@ -10,6 +10,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/data/op"
+	"github.com/covey-mpi/covey/internal/mca/bml"
 	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
@@ -18,6 +19,7 @@ import (
 type Runner struct {
 	engine      *progress.Engine
 	pml         pml.Module
+	peers       *bml.Table
 	modules     Modules
 	shared      MailboxModule // may be nil
 	mailboxSize int64
@@ -30,9 +32,9 @@ type Runner struct {
 }
 
 // NewRunner opens the components. They are asked for algorithms in order of priority.
-func NewRunner(params *param.Registry, engine *progress.Engine, messages pml.Module, components []*Component) (*Runner, error) {
+func NewRunner(params *param.Registry, engine *progress.Engine, messages pml.Module, peers *bml.Table, components []*Component) (*Runner, error) {
 	modules, err := Open(params, components)
-	r := &Runner{engine: engine, pml: messages, modules: modules, joins: request.Joins{Engine: engine}, stalls: stalls{period: longestPeriod}}
+	r := &Runner{engine: engine, pml: messages, peers: peers, modules: modules, joins: request.Joins{Engine: engine}, stalls: stalls{period: longestPeriod}}
 	for _, offer := range modules {
 		if shared, ok := offer.Module.(MailboxModule); ok && r.shared == nil {
 			r.shared, r.mailboxSize = shared, shared.MailboxSize()
@@ -68,8 +70,10 @@ type State struct {
 	cache  []*Schedule
 	victim int // the entry of a full cache that the next schedule replaces
 
-	mailboxes []Mailboxes    // of all its series
-	fitting   map[Shape]bool // the answers of fitsEverywhere
+	mailboxes   []Mailboxes    // of all its series
+	fitting     map[Shape]bool // the answers of fitsEverywhere
+	unsubscribe func()         // nil until it has mailboxes
+	lost        error          // of a rank that has failed since then
 }
 
 // Attach prepares the State of a communicator that has its context.
@@ -87,6 +91,9 @@ func (r *Runner) Attach(s *State, c *pml.Comm, owner Owner) {
 func (r *Runner) Detach(s *State) {
 	for _, boxes := range s.mailboxes {
 		boxes.Close()
+	}
+	if s.unsubscribe != nil {
+		s.unsubscribe()
 	}
 	for _, f := range r.stalls.failures {
 		if f.state == s {
@@ -169,7 +176,7 @@ func (r *Runner) Start(s *State, call *Call, attended bool) (*request.Request, e
 	}
 	v.startAttended()
 	if r.mailboxesDue(calls, call) {
-		return r.openMailboxes(&v.Request, calls), nil
+		return r.setUpMailboxes(&v.Request, calls), nil
 	}
 	return &v.Request, nil
 }
@@ -234,7 +241,7 @@ func (r *Runner) Restart(p *Persistent) *request.Request {
 	v := r.invoke(starts, p.schedule, &p.call)
 	v.startDetached()
 	if r.mailboxesDue(starts, &p.call) {
-		return r.openMailboxes(&v.Request, starts)
+		return r.setUpMailboxes(&v.Request, starts)
 	}
 	return &v.Request
 }

@@ -45,9 +45,6 @@ const (
 
 	// firstNumber makes the tags of every communicator wrap within its first calls.
 	firstNumber = 1<<numberBits - 8
-
-	// idleTag is one that no message has.
-	idleTag = request.AnyTag - 1 - (firstPersistentSeries+1)<<numberBits
 )
 
 func (id callID) tag(class int) int {

@@ -13,6 +13,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/data/group"
+	"github.com/covey-mpi/covey/internal/mca/bml"
 	"github.com/covey-mpi/covey/internal/mca/pml"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
@@ -85,7 +86,7 @@ type inquiry struct {
 	Answer bool
 	Differ bool  // the asked rank is still in the call, with counts that do not fit
 	Class  int32 // of its failure, or 0
-	Left   bool  // that failure is a pml.ErrLeft
+	Left   bool  // that failure is a bml.ErrFinalized
 }
 
 // member is a rank and the context under which it knows the communicator.
@@ -256,7 +257,7 @@ func (r *Runner) answer(calls map[callKey]*invocation, n notice) bool {
 		}
 	}
 	if failure != nil {
-		n.Class, n.Left, n.cause = int32(errs.ClassOf(failure)), errors.Is(failure, pml.ErrLeft), causeOf(failure, n.Asked.Rank)
+		n.Class, n.Left, n.cause = int32(errs.ClassOf(failure)), errors.Is(failure, bml.ErrFinalized), causeOf(failure, n.Asked.Rank)
 	}
 	n.Answer = true
 	r.notify(&pml.Comm{Peers: group.Range(n.from, 1), Spans: n.Spans}, 0, &n)
@@ -297,7 +298,7 @@ type remoteError struct {
 }
 
 func (e *remoteError) Unwrap() error        { return e.error }
-func (e *remoteError) Is(target error) bool { return e.left && target == pml.ErrLeft }
+func (e *remoteError) Is(target error) bool { return e.left && target == bml.ErrFinalized }
 
 // causeOf words a failure for other ranks. One that has been passed on keeps its first rank and words.
 func causeOf(err error, rank int32) string {

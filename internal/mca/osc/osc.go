@@ -13,6 +13,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/data/op"
+	"github.com/covey-mpi/covey/internal/mca/bml"
 	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
@@ -101,6 +102,7 @@ type Env struct {
 	Params   *param.Registry
 	Engine   *progress.Engine
 	PML      pml.Module
+	Peers    *bml.Table
 	Comm     *pml.Comm // the window's own
 	CNumbers op.CNumbers
 	Regions  *Regions // this rank's memory

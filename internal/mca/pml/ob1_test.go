@@ -90,6 +90,7 @@ func TestReceiverFinishesWhileTheSenderCannotRun(t *testing.T) {
 		stopped.Add(1)
 		received.Add(1)
 		s.on(overSM.with("yield", "mpi_yield_when_idle="+oversubscribed)).run(t, 2, func(world *mpi.Comm) {
+			check(world.Barrier()) // nothing leaves before the two are connected
 			if world.Rank() == 0 {
 				r := must(mpi.Isend(world, content(0, 1<<20), 1, 0))
 				s.engine(world).Lock()

@@ -12,7 +12,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/data/group"
-	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/mca/bml"
 	"github.com/covey-mpi/covey/internal/mca/mtl"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
@@ -83,7 +83,10 @@ type Module interface {
 	// Detach frees the context of c once no receive is left in it. No receive on c may start afterwards.
 	Detach(c *Comm)
 
-	// Connect sets up the way to a peer now, and not on first use.
+	// Adopt precedes the first message from another job to an attached communicator.
+	Adopt(c *Comm)
+
+	// Connect starts to connect to a peer now, and not on first use.
 	Connect(peer pmi.Proc) error
 	// Transport names the component that has carried messages to a peer, or returns "".
 	Transport(peer pmi.Proc) string
@@ -110,8 +113,9 @@ type Module interface {
 
 	// WarnOfExit tells the job's ranks that the end of this process will be no failure.
 	WarnOfExit()
-	// Drained reports whether the transports have delivered all that they took.
-	Drained() bool
+	// Leave tells the processes of other jobs that the rank has finalized. Each of the table's Joined
+	// then fails with bml.ErrFinalized, once it has all that was sent to it.
+	Leave()
 	// Fail ends every operation, present and future, with err.
 	Fail(err error)
 	Close()
@@ -122,13 +126,12 @@ const MaxNotice = 512
 
 // Env is what a messaging layer is given.
 type Env struct {
-	Params     *param.Registry
-	Engine     *progress.Engine
-	PMI        pmi.Client
-	Contexts   *Contexts
-	Transports []*btl.Component
-	Networks   []*mtl.Component
-	Threads    btl.ThreadLevel
+	Params   *param.Registry
+	Engine   *progress.Engine
+	PMI      pmi.Client
+	Contexts *Contexts
+	Peers    *bml.Table
+	Networks []*mtl.Component
 	// Notices is called from within a poll with each notice, which is valid only during the call.
 	Notices func(from pmi.Proc, notice []byte)
 }
@@ -138,8 +141,9 @@ type Component struct {
 	param.Component
 	// Open returns a module and its priority, or the reason to decline.
 	Open func(Env) (param.Offer[Module], error)
-	// Annex, if set, returns a Hosting module that stands in front of one that is not.
-	Annex func(Env, Module) (Module, error)
+	// OpenRouter is set if the component reaches other jobs. It opens a module for the communicators
+	// that span jobs, which passes all others on to a module that does not use the table of peers.
+	OpenRouter func(Env, Module) (Module, error)
 }
 
 // Name is the framework's name.

@@ -27,7 +27,7 @@ func (s *spy) on(base setup) setup {
 		}
 		outer := *inner
 		outer.Open = func(env btl.Env) (btl.Module, error) {
-			s.envs[env.PMI.Self().Rank] = env
+			s.envs[env.Self.Rank] = env
 			module, err := inner.Open(env)
 			return spiedModule{module, s}, err
 		}
@@ -54,7 +54,7 @@ func (s *spy) cutOff(rank uint32) {
 	env := s.envs[rank]
 	env.Engine.Lock()
 	defer env.Engine.Unlock()
-	env.Receiver.Failed(pmi.Proc{Job: env.PMI.Job().ID, Rank: 1 - rank}, errors.New("the test cut it off"))
+	env.Failed(pmi.Proc{Job: env.Job.ID, Rank: 1 - rank}, errors.New("the test cut it off"))
 }
 
 type spiedModule struct {
@@ -62,29 +62,28 @@ type spiedModule struct {
 	spy *spy
 }
 
-func (m spiedModule) Reach(peer pmi.Proc) (btl.Endpoint, error) {
-	endpoint, err := m.Module.Reach(peer)
-	if err != nil {
-		return nil, err
-	}
-	return spiedEndpoint{endpoint, endpoint.(btl.Getter), m.spy, peer}, nil
+func (m spiedModule) Reach(peer pmi.Proc, address string) (btl.Endpoint, error) {
+	endpoint, err := m.Module.Reach(peer, address)
+	spied := spiedEndpoint{endpoint.Sender, endpoint.SingleCopy, m.spy, peer}
+	endpoint.Sender, endpoint.SingleCopy = spied, spied
+	return endpoint, err
 }
 
 type spiedEndpoint struct {
-	btl.Endpoint
-	btl.Getter
+	btl.Sender
+	btl.SingleCopy
 	spy  *spy
 	peer pmi.Proc
 }
 
 func (e spiedEndpoint) Send(h btl.Header, payload []byte) bool {
-	return (e.peer.Rank == 0 || !e.spy.limited.Load() || e.spy.room.Add(-1) >= 0) && e.Endpoint.Send(h, payload)
+	return (e.peer.Rank == 0 || !e.spy.limited.Load() || e.spy.room.Add(-1) >= 0) && e.Sender.Send(h, payload)
 }
 
-func (e spiedEndpoint) Get(dst []byte, exposed uint64, offset int64) error {
+func (e spiedEndpoint) Copy(dst []byte, exposed uint64, offset int64) error {
 	e.spy.gets.Add(1)
 	if e.spy.refuseGet {
 		return os.ErrPermission
 	}
-	return e.Getter.Get(dst, exposed, offset)
+	return e.SingleCopy.Copy(dst, exposed, offset)
 }

@@ -112,7 +112,7 @@ func run(t *testing.T, size int, params []string, f func(r rank)) {
 	for i, c := range all.BTL {
 		spy := *c
 		spy.Open = func(env btl.Env) (btl.Module, error) {
-			engines.Store(env.PMI.Self(), env.Engine)
+			engines.Store(env.Self, env.Engine)
 			return c.Open(env)
 		}
 		all.BTL[i] = &spy

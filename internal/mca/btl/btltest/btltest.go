@@ -1,5 +1,5 @@
 // Package btltest holds a transport to the contract of package btl, and has a transport for
-// tests that makes any other unreliable. It imports btl and the base.
+// tests that makes any other unreliable. It imports bml, btl and the base.
 package btltest
 
 import (
@@ -27,11 +27,12 @@ type suite struct {
 // Run is the conformance suite. Params are NAME=VALUE strings.
 func Run(t *testing.T, component *btl.Component, params ...string) {
 	s := suite{component: component}
-	for _, setting := range append(params, "mca_base_param_files=none") {
+	for _, setting := range append(params, "mca_base_param_files=none", "btl="+component.Name) {
 		s.environ = append(s.environ, param.EnvPrefix+setting)
 	}
 	t.Run("LimitsAgree", s.limitsAgree)
-	t.Run("GetReadsWhatWasExposed", s.getReadsWhatWasExposed)
+	t.Run("SingleCopyReadsWhatWasExposed", s.singleCopyReadsWhatWasExposed)
+	t.Run("PacketsOnTheirWayAreCounted", s.packetsOnTheirWayAreCounted)
 	t.Run("ClosedPeerIsReported", s.closedPeerIsReported)
 	t.Run("PeerThatClosesLaterIsReported", s.peerThatClosesLaterIsReported)
 	t.Run("TransfersMoveOnlyTheirBytes", s.transfersMoveOnlyTheirBytes)
@@ -68,7 +69,7 @@ func (s suite) needsPeers(t *testing.T) {
 
 func (s suite) limitsAgree(t *testing.T) {
 	a, b := s.pair(t)
-	l := a.endpoint(b).Limits()
+	l := a.endpoint(b).Limits
 	if l.Eager < 0 || l.MinFragment < 1 || l.MinFragment > l.MaxFragment {
 		t.Errorf("limits %+v", l)
 	}
@@ -95,7 +96,7 @@ func (s suite) packetsArriveWholeAndInOrder(t *testing.T) {
 			expected, random := 0, rand.New(rand.NewPCG(1, uint64(i)))
 			for _, other := range ranks {
 				if (other == r) == (s.component.Range == btl.Process) {
-					list := sizes(random, r.endpoint(other).Limits().MaxFragment)
+					list := sizes(random, r.endpoint(other).Limits.MaxFragment)
 					r.enqueue(other, list...)
 					expected += len(list)
 				}
@@ -129,7 +130,7 @@ func (s suite) deliverMaySend(t *testing.T) {
 func (s suite) fullTransportRefusesAndRecovers(t *testing.T) {
 	s.needsPeers(t)
 	a, b := s.pair(t)
-	size := a.endpoint(b).Limits().MaxFragment
+	size := a.endpoint(b).Limits.MaxFragment
 	a.enqueue(b, size)
 	a.run(func() bool { return true })
 
@@ -151,24 +152,52 @@ func (s suite) fullTransportRefusesAndRecovers(t *testing.T) {
 	running.Wait()
 }
 
-func (s suite) getReadsWhatWasExposed(t *testing.T) {
+// A transport that fails this could make a healthy job look deadlocked, or hide a deadlock.
+func (s suite) packetsOnTheirWayAreCounted(t *testing.T) {
 	a, b := s.pair(t)
-	owner, ok := a.endpoint(b).(btl.Getter)
-	if !ok {
-		t.Skip("the transport has no get")
+	counts := func(r *rank) (sent, received uint64) {
+		r.engine.Lock()
+		defer r.engine.Unlock()
+		for worked := true; worked; {
+			worked = r.engine.Poll()
+		}
+		return r.table.Packets()
 	}
-	reader := b.endpoint(a).(btl.Getter)
+	for round := range 20 {
+		a.enqueue(b, a.endpoint(b).Limits.MaxFragment>>round)
+		a.run(func() bool { return true })
+		sent, _ := counts(a)
+		_, received := counts(b)
+		b.engine.Lock()
+		unseen := b.arrivals == round && sent == received
+		b.engine.Unlock()
+		if unseen {
+			t.Fatalf("packet %d is neither there for a poll nor counted as on its way", round)
+		}
+		b.receive(round + 1)
+		if _, received = counts(b); sent != received {
+			t.Fatalf("nothing is on its way, but %d packets count as sent and %d as received", sent, received)
+		}
+	}
+}
+
+func (s suite) singleCopyReadsWhatWasExposed(t *testing.T) {
+	a, b := s.pair(t)
+	owner, reader := a.endpoint(b).SingleCopy, b.endpoint(a).SingleCopy
+	if owner == nil {
+		t.Skip("the transport has no single copy")
+	}
 	data, got := noise[:100_000], make([]byte, 70_001)
 	a.engine.Lock()
 	exposed := owner.Expose(data)
 	a.engine.Unlock()
 	b.engine.Lock()
 	defer b.engine.Unlock()
-	if err := reader.Get(got, exposed, 999); err != nil {
-		t.Skipf("get is refused here: %v", err)
+	if err := reader.Copy(got, exposed, 999); err != nil {
+		t.Skipf("the single copy is refused here: %v", err)
 	}
 	if exposed == 0 || !bytes.Equal(got, data[999:][:len(got)]) {
-		t.Errorf("a get from %#x gave other bytes", exposed)
+		t.Errorf("a copy from %#x gave other bytes", exposed)
 	}
 }
 
@@ -176,12 +205,8 @@ func (s suite) closedPeerIsReported(t *testing.T) {
 	s.needsPeers(t)
 	a, b := s.pair(t)
 	b.close()
-	a.engine.Lock()
-	_, err := a.module.Reach(b.proc)
-	a.engine.Unlock()
-	if err == nil {
-		a.run(func() bool { return a.failures > 0 })
-	}
+	a.enqueue(b)
+	a.run(func() bool { return a.failures > 0 })
 }
 
 // The rank that stays only waits, as in a receive.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/base/progress"
+	"github.com/covey-mpi/covey/internal/mca/bml"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 	"github.com/covey-mpi/covey/internal/test/testenv"
@@ -26,7 +27,7 @@ type rank struct {
 	t      *testing.T
 	proc   pmi.Proc
 	engine *progress.Engine
-	module btl.Module
+	table  *bml.Table
 	peers  map[pmi.Proc]*peer
 
 	echo     bool // it answers each packet, from within Deliver
@@ -40,7 +41,7 @@ type rank struct {
 }
 
 type peer struct {
-	endpoint       btl.Endpoint
+	*bml.Peer
 	queue          []int // sizes
 	sent, received uint64
 	landing        []byte
@@ -59,8 +60,9 @@ func (s suite) start(t *testing.T, n int) []*rank {
 		r := &rank{t: t, proc: client.Self(), peers: map[pmi.Proc]*peer{}}
 		r.engine, err = progress.New(s.waiting)
 		must(t, err)
+		r.table = bml.New(bml.Config{Params: params, Engine: r.engine, PMI: client, Components: []*btl.Component{s.component}})
 		r.engine.Lock()
-		r.module, err = s.component.Open(btl.Env{Params: params, Engine: r.engine, PMI: client, Receiver: r})
+		err = r.table.Open(r)
 		r.engine.Unlock()
 		must(t, err)
 		t.Cleanup(r.close)
@@ -77,35 +79,28 @@ func must(t *testing.T, err error) {
 }
 
 func (r *rank) close() {
-	if r.module == nil {
+	if !r.table.IsOpen() {
 		return
 	}
 	r.engine.Lock()
-	r.module.Close()
+	r.table.Close()
 	if n := r.engine.Sources(); n != 0 {
 		r.t.Errorf("%d sources are enabled after Close", n)
 	}
 	r.engine.Unlock()
 	r.engine.Close()
-	r.module = nil
 }
 
 func (r *rank) peer(proc pmi.Proc) *peer {
 	if r.peers[proc] == nil {
-		r.peers[proc] = &peer{}
+		r.peers[proc] = &peer{Peer: r.table.Peer(proc)}
 	}
 	return r.peers[proc]
 }
 
-// reach needs the lock.
-func (r *rank) reach(proc pmi.Proc) *peer {
+func (r *rank) connectLocked(proc pmi.Proc) *peer {
 	p := r.peer(proc)
-	if p.endpoint == nil {
-		var err error
-		if p.endpoint, err = r.module.Reach(proc); err != nil {
-			panic(err)
-		}
-	}
+	r.table.Connect(p.Peer)
 	return p
 }
 
@@ -113,13 +108,22 @@ func (r *rank) reach(proc pmi.Proc) *peer {
 func (r *rank) enqueue(to *rank, sizes ...int) {
 	r.engine.Lock()
 	defer r.engine.Unlock()
-	p := r.reach(to.proc)
+	p := r.connectLocked(to.proc)
 	p.queue = append(p.queue, sizes...)
 }
 
-func (r *rank) endpoint(to *rank) btl.Endpoint {
+// endpoint waits for the connection.
+func (r *rank) endpoint(to *rank) (e btl.Endpoint) {
 	r.enqueue(to)
-	return r.peers[to.proc].endpoint
+	p := r.peers[to.proc]
+	r.run(func() bool {
+		if p.Err != nil {
+			panic(p.Err)
+		}
+		e = p.Endpoint
+		return p.Connected()
+	})
+	return e
 }
 
 // run waits, as a caller would, until the queues are empty and done is true.
@@ -165,12 +169,15 @@ func headerOf(number uint64, size int) btl.Header {
 func payloadOf(number uint64, size int) []byte { return noise[number%(1<<20):][:size] }
 
 func (r *rank) send(p *peer, size int) (sent bool) {
+	if !p.Connected() {
+		return false
+	}
 	r.scratch = append(r.scratch[:0], payloadOf(p.sent, size)...)
 	r.sending = true
 	if p.sent%3 == 2 {
-		sent = p.endpoint.SendPacked(headerOf(p.sent, size), size, r)
+		sent = p.Endpoint.SendPacked(headerOf(p.sent, size), size, r)
 	} else {
-		sent = p.endpoint.Send(headerOf(p.sent, size), r.scratch)
+		sent = p.Endpoint.Send(headerOf(p.sent, size), r.scratch)
 	}
 	r.sending = false
 	if sent {
@@ -211,9 +218,10 @@ func (r *rank) Deliver(from pmi.Proc, h btl.Header, payload []byte) {
 	}
 	p.received, p.landing = p.received+1, nil
 	r.arrivals, r.unseen = r.arrivals+1, true
-	if r.echo && (len(r.reach(from).queue) > 0 || !r.send(p, len(payload))) {
+	if r.echo && (len(r.connectLocked(from).queue) > 0 || !r.send(p, len(payload))) {
 		p.queue = append(p.queue, len(payload))
 	}
 }
 
-func (r *rank) Failed(pmi.Proc, error) { r.failures, r.unseen = r.failures+1, true }
+func (r *rank) Failed(*bml.Peer) { r.failures, r.unseen = r.failures+1, true }
+func (r *rank) Forget(*bml.Peer) {}

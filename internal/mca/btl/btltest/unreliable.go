@@ -12,29 +12,28 @@ import (
 
 // Unreliable returns a transport that is as awkward as the contract allows. Following the seed,
 // it refuses sends that inner has room for, holds back one peer's packets while others pass,
-// changes whether it prefers a get, and now and then refuses one.
+// changes whether it prefers a single copy, and now and then refuses one.
 func Unreliable(inner *btl.Component, seed uint64) *btl.Component {
 	outer := *inner
 	outer.Open = func(env btl.Env) (btl.Module, error) {
 		m := &unreliable{
-			above: env.Receiver, engine: env.Engine,
-			random: rand.New(rand.NewPCG(seed, uint64(env.PMI.Self().Rank))),
+			above:  env,
+			random: rand.New(rand.NewPCG(seed, uint64(env.Self.Rank))),
 		}
-		env.Receiver = m
-		var err error
-		if m.inner, err = inner.Open(env); err != nil {
+		env.Receiver, env.Failed = m, m.failed
+		module, err := inner.Open(env)
+		if err != nil {
 			return nil, err
 		}
-		m.source = env.Engine.Enable(m)
+		m.Module, m.source = module, env.Engine.Enable(m)
 		return m, nil
 	}
 	return &outer
 }
 
 type unreliable struct {
-	inner   btl.Module
-	above   btl.Receiver
-	engine  *progress.Engine
+	btl.Module
+	above   btl.Env
 	source  progress.Token
 	random  *rand.Rand
 	held    []heldPacket // in order of arrival
@@ -48,21 +47,29 @@ type heldPacket struct {
 	err     error // set for the news of a failure
 }
 
-func (m *unreliable) Reach(peer pmi.Proc) (btl.Endpoint, error) {
-	inner, err := m.inner.Reach(peer)
+func (m *unreliable) Reach(peer pmi.Proc, address string) (btl.Endpoint, error) {
+	inner, err := m.Module.Reach(peer, address)
 	if err != nil {
-		return nil, err
+		return inner, err
 	}
-	e := &refusing{Endpoint: inner, module: m, preferGet: m.random.IntN(2) == 0}
-	if getter, ok := inner.(btl.Getter); ok {
-		return refusingGetter{e, getter}, nil
+	r := &refusing{inner, m}
+	e := btl.Endpoint{Sender: r, Limits: inner.Limits}
+	e.Limits.PreferSingleCopy, e.Limits.MinRDMA, e.Limits.DeviceRDMA = m.random.IntN(2) == 0, 0, false
+	if inner.SingleCopy != nil {
+		e.SingleCopy = r
 	}
 	return e, nil
 }
 
+// Packets counts those that are held back as still on their way.
+func (m *unreliable) Packets() (sent, received uint64) {
+	sent, received = m.Module.Packets()
+	return sent, received - uint64(len(m.held))
+}
+
 func (m *unreliable) Close() {
 	m.source.Release()
-	m.inner.Close()
+	m.Module.Close()
 }
 
 func (m *unreliable) Deliver(from pmi.Proc, h btl.Header, payload []byte) {
@@ -71,8 +78,13 @@ func (m *unreliable) Deliver(from pmi.Proc, h btl.Header, payload []byte) {
 
 func (m *unreliable) Landing(pmi.Proc, btl.Header, int) []byte { return nil }
 
-func (m *unreliable) Failed(peer pmi.Proc, err error) {
+// failed is not held back in a module for other jobs, since the inner endpoint is freed at once.
+func (m *unreliable) failed(peer pmi.Proc, err error) {
 	m.held = append(m.held, heldPacket{from: peer, err: err})
+	m.above.Engine.Nudge()
+	for m.above.OtherJobs && len(m.held) > 0 {
+		m.Poll()
+	}
 }
 
 // Poll lets some packets of one peer through.
@@ -90,7 +102,7 @@ func (m *unreliable) Poll() bool {
 		case p.err != nil:
 			m.above.Failed(p.from, p.err)
 		default:
-			m.above.Deliver(p.from, p.header, p.payload)
+			m.above.Receiver.Deliver(p.from, p.header, p.payload)
 			clear(p.payload)
 		}
 		quota--
@@ -112,38 +124,28 @@ func (m *unreliable) refuse() bool {
 		return false
 	}
 	m.refused = true
-	m.engine.Nudge()
+	m.above.Engine.Nudge()
 	return true
 }
 
 type refusing struct {
-	btl.Endpoint
-	module    *unreliable
-	preferGet bool
+	inner  btl.Endpoint
+	module *unreliable
 }
 
 func (e *refusing) Send(h btl.Header, payload []byte) bool {
-	return !e.module.refuse() && e.Endpoint.Send(h, payload)
+	return !e.module.refuse() && e.inner.Send(h, payload)
 }
 
 func (e *refusing) SendPacked(h btl.Header, n int, p btl.Packer) bool {
-	return !e.module.refuse() && e.Endpoint.SendPacked(h, n, p)
+	return !e.module.refuse() && e.inner.SendPacked(h, n, p)
 }
 
-func (e *refusing) Limits() btl.Limits {
-	limits := e.Endpoint.Limits()
-	limits.PreferGet, limits.MinFetched = e.preferGet, 0
-	return limits
-}
+func (e *refusing) Expose(b []byte) uint64 { return e.inner.SingleCopy.Expose(b) }
 
-type refusingGetter struct {
-	*refusing
-	btl.Getter
-}
-
-func (e refusingGetter) Get(dst []byte, exposed uint64, offset int64) error {
+func (e *refusing) Copy(dst []byte, exposed uint64, offset int64) error {
 	if e.module.random.IntN(32) == 0 {
 		return errors.New("the test transport refuses")
 	}
-	return e.Getter.Get(dst, exposed, offset)
+	return e.inner.SingleCopy.Copy(dst, exposed, offset)
 }

@@ -107,10 +107,10 @@ func (m *module) probe() {
 	m.heartbeat.Reset(pulse)
 }
 
-func (c *connection) Limits() btl.Limits {
+func (c *connection) limits() btl.Limits {
 	params := c.module.env.Params
 	return btl.Limits{
 		Eager: params.Int(eagerLimit), MinFragment: c.fragment, MaxFragment: c.fragment,
-		MinFetched: params.Int(minRDMASize),
+		MinRDMA: params.Int(minRDMASize),
 	}
 }

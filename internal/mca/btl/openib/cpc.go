@@ -34,7 +34,7 @@ var cpcs = []cpc{{"rdmacm", openRDMACM}, {"udcm", openUDCM}}
 type manager interface {
 	// dial reports false if the peer has not opened this manager. Otherwise it makes a
 	// connection, which it will establish or fail.
-	dial(peer pmi.Proc, theirs card) (bool, error)
+	dial(peer pmi.Proc, theirs card, parts address) (bool, error)
 	close()
 }
 
@@ -63,14 +63,14 @@ func (m *module) openManagers(components []cpc) error {
 		return errors.New("no connection manager can run: " + report)
 	}
 	if surprising || params.Verbose(btl.Name) {
-		fmt.Fprintf(params.Log, "btl openib: %v prefers %s: %s\n", m.env.PMI.Self(), m.managers[0].name, report)
+		fmt.Fprintf(params.Log, "btl openib: %v prefers %s: %s\n", m.env.Self, m.managers[0].name, report)
 	}
 	return nil
 }
 
-func (m *module) dial(peer pmi.Proc, theirs card) error {
+func (m *module) dial(peer pmi.Proc, theirs card, parts address) error {
 	for _, manager := range m.managers {
-		if dialled, err := manager.dial(peer, theirs); dialled || err != nil {
+		if dialled, err := manager.dial(peer, theirs, parts); dialled || err != nil {
 			return err
 		}
 	}

@@ -3,8 +3,8 @@
 package openib
 
 import (
-	"encoding/base64"
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	cardKey = "btl.openib"
+	cardKey = "port"
 	// inFlight bounds the requests of all connections together, so that completions never overflow.
 	inFlight = 4096
 )
@@ -37,6 +37,7 @@ type module struct {
 	port     *verbs.Port
 	queues   *verbs.Queues
 	managers []openManager // best first
+	address  address
 	fragment int
 	closed   bool
 	warned   bool // of the limit on locked memory
@@ -91,7 +92,7 @@ func openWith(env btl.Env, components []cpc) (btl.Module, error) {
 		return nil, err
 	}
 	m := &module{
-		env: env, port: port, fragment: env.Params.Int(maxSendSize),
+		env: env, port: port, address: address{}, fragment: env.Params.Int(maxSendSize),
 		byPeer: map[pmi.Proc]*connection{}, byPair: map[uint32]*connection{}, regions: map[*region]bool{},
 	}
 	if err := m.start(components); err != nil {
@@ -111,7 +112,8 @@ func (m *module) start(components []cpc) (err error) {
 	if err := m.openManagers(components); err != nil {
 		return err
 	}
-	return m.publish(cardKey, card{m.port.Address, uint32(m.fragment)})
+	m.address[cardKey] = encode(card{m.port.Address, uint32(m.fragment)})
+	return nil
 }
 
 // explain adds the cure to an error that comes from the limit on locked memory. Since the job may
@@ -126,7 +128,7 @@ func (m *module) explain(err error, consequence string) error {
 		"set memlock to unlimited in /etc/security/limits.conf, or in the service that starts the ranks", limit.Cur>>10, err)
 	if !m.warned {
 		m.warned = true
-		fmt.Fprintf(m.env.Params.Log, "btl openib: %v cannot register memory, %s: %v\n", m.env.PMI.Self(), consequence, err)
+		fmt.Fprintf(m.env.Params.Log, "btl openib: %v cannot register memory, %s: %v\n", m.env.Self, consequence, err)
 	}
 	return err
 }
@@ -146,42 +148,40 @@ func decode(b []byte, value any) bool {
 	return err == nil
 }
 
-func (m *module) publish(key string, value any) error {
-	return m.env.PMI.Put(key, base64.RawURLEncoding.EncodeToString(encode(value)))
+// address is what a rank publishes: a part for its port, and one for each connection manager.
+type address map[string][]byte
+
+func (m *module) Address() string {
+	text, _ := json.Marshal(m.address) // its type allows no error
+	return string(text)
 }
 
-// lookup reports whether the peer published a value under key.
-func (m *module) lookup(peer pmi.Proc, key string, value any) (bool, error) {
-	text, err := m.env.PMI.Get(peer, key)
-	if err != nil {
-		return false, err
-	}
-	b, err := base64.RawURLEncoding.DecodeString(text)
-	return decode(b, value), err
-}
-
-func (m *module) Reach(peer pmi.Proc) (btl.Endpoint, error) {
-	if peer == m.env.PMI.Self() {
-		return nil, errors.New("it is this process, which needs btl self")
-	}
+// Reach needs the address even of a peer that has connected, for the size of its buffers.
+func (m *module) Reach(peer pmi.Proc, published string) (btl.Endpoint, error) {
+	var parts address
 	var theirs card
-	switch found, err := m.lookup(peer, cardKey, &theirs); {
-	case err != nil:
-		return nil, err
-	case !found:
-		return nil, errors.New("it has not opened openib")
+	switch {
+	case peer == m.env.Self:
+		return btl.Endpoint{}, errors.New("it is this process, which needs btl self")
+	case published == "":
+		return btl.Endpoint{}, btl.ErrNeedsAddress
+	case json.Unmarshal([]byte(published), &parts) != nil || !decode(parts[cardKey], &theirs):
+		return btl.Endpoint{}, errors.New("its address cannot be read")
 	case theirs.Ethernet != m.port.Ethernet || !theirs.Ethernet && [8]byte(theirs.GID[:]) != [8]byte(m.port.GID[:]):
-		return nil, fmt.Errorf("its port is on another network than %v", m.port)
+		return btl.Endpoint{}, fmt.Errorf("its port is on another network than %v", m.port)
 	}
 	if m.byPeer[peer] == nil {
-		if err := m.dial(peer, theirs); err != nil {
-			return nil, err
+		if err := m.dial(peer, theirs, parts); err != nil {
+			return btl.Endpoint{}, err
 		}
 	}
 	c := m.byPeer[peer]
 	c.fragment = min(m.fragment, int(theirs.Fragment))
-	return c, nil
+	return btl.Endpoint{Sender: c, Limits: c.limits(), RDMA: c}, nil
 }
+
+// Drained reports whether the device has finished every request.
+func (m *module) Drained() bool { return len(m.spare) == len(m.slots) }
 
 func (m *module) Close() {
 	m.closed = true

@@ -60,6 +60,10 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+func envOf(job pmi.Job, rank int) btl.Env {
+	return btl.Env{Self: pmi.Proc{Job: job.ID, Rank: uint32(rank)}, Job: job}
+}
+
 // start opens the transport on a rank.
 func start(t *testing.T, env btl.Env, components []cpc, params ...string) (*rank, error) {
 	environ := []string{param.EnvPrefix + "mca_base_param_files=none"}
@@ -68,7 +72,7 @@ func start(t *testing.T, env btl.Env, components []cpc, params ...string) (*rank
 	}
 	r := &rank{}
 	env.Params = must(param.Load([]*param.Framework{param.Base, param.NewFramework(btl.Name, []*btl.Component{Component})}, environ))
-	env.Params.Log, env.Engine, env.Receiver = &r.log, must(progress.New(progress.Config{})), r
+	env.Params.Log, env.Engine, env.Receiver, env.Failed = &r.log, must(progress.New(progress.Config{})), r, r.Failed
 	t.Cleanup(env.Engine.Close)
 	env.Engine.Lock()
 	defer env.Engine.Unlock()
@@ -81,9 +85,9 @@ func start(t *testing.T, env btl.Env, components []cpc, params ...string) (*rank
 }
 
 func job(t *testing.T, size int, params ...string) []*rank {
-	board, ranks := pmi.NewStore(pmi.NewJob(size, false), nil), make([]*rank, size)
+	shared, ranks := pmi.NewJob(size, false), make([]*rank, size)
 	for i := range ranks {
-		ranks[i] = must(start(t, btl.Env{PMI: must(board.Join(i))}, cpcs, params...))
+		ranks[i] = must(start(t, envOf(shared, i), cpcs, params...))
 	}
 	return ranks
 }
@@ -96,13 +100,13 @@ func (r *rank) until(done func() bool) {
 			finished = done()
 		})
 		if time.Since(begun) > testenv.Limit {
-			panic(fmt.Sprintf("%v hangs; its last failure was %v", r.env.PMI.Self(), r.failure))
+			panic(fmt.Sprintf("%v hangs; its last failure was %v", r.env.Self, r.failure))
 		}
 	}
 }
 
 func (r *rank) reach(to *rank) (endpoint btl.Endpoint) {
-	r.locked(func() { endpoint = must(r.Reach(to.env.PMI.Self())) })
+	r.locked(func() { endpoint = must(r.Reach(to.env.Self, to.Address())) })
 	return endpoint
 }
 
@@ -145,7 +149,7 @@ func TestCrossedDialsMakeOneConnection(t *testing.T) {
 			b.locked(func() {
 				a.reach(b)
 				time.Sleep(100 * time.Millisecond)
-				must(b.Reach(a.env.PMI.Self()))
+				must(b.Reach(a.env.Self, a.Address()))
 			})
 			a.send(b)
 			b.send(a)
@@ -155,21 +159,13 @@ func TestCrossedDialsMakeOneConnection(t *testing.T) {
 	})
 }
 
-// outsider knows all about a job but its secret.
-type outsider struct{ pmi.Client }
-
-func (o outsider) Job() pmi.Job {
-	job := o.Client.Job()
-	job.Secret = []byte("a guess")
-	return job
-}
-
 func TestOnlyRanksOfTheJobGetIn(t *testing.T) {
 	eachManager(t, func(t *testing.T, include string) {
-		board := pmi.NewStore(pmi.NewJob(3, false), nil)
-		host := must(start(t, btl.Env{PMI: must(board.Join(0))}, cpcs, include))
-		member := must(start(t, btl.Env{PMI: must(board.Join(1))}, cpcs, include))
-		other := must(start(t, btl.Env{PMI: outsider{must(board.Join(2))}}, cpcs, include, "btl_openib_connect_timeout=1"))
+		shared := pmi.NewJob(3, false)
+		host := must(start(t, envOf(shared, 0), cpcs, include))
+		member := must(start(t, envOf(shared, 1), cpcs, include))
+		shared.Secret = []byte("a guess")
+		other := must(start(t, envOf(shared, 2), cpcs, include, "btl_openib_connect_timeout=1"))
 		other.reach(host)
 		other.until(func() bool { return other.failure != nil })
 		member.send(host)
@@ -191,9 +187,11 @@ func TestManagerThatDeclinesTheThreadLevelGivesWayToTheNext(t *testing.T) {
 		return openUDCM(m)
 	}}
 	const reason = "timid declined: it is not safe at MPI_THREAD_MULTIPLE"
-	board := pmi.NewStore(pmi.NewJob(3, false), nil)
+	shared := pmi.NewJob(3, false)
 	open := func(rank int, level btl.ThreadLevel, components ...cpc) (*rank, error) {
-		return start(t, btl.Env{PMI: must(board.Join(rank)), Threads: level}, components, "btl_base_verbose=1")
+		env := envOf(shared, rank)
+		env.Threads = level
+		return start(t, env, components, "btl_base_verbose=1")
 	}
 	serial, free := must(open(0, btl.ThreadSerialized, timid, cpcs[0])), must(open(1, btl.ThreadMultiple, timid, cpcs[0]))
 	if log := serial.log.String(); !strings.Contains(log, "prefers timid") {
@@ -211,11 +209,11 @@ func TestManagerThatDeclinesTheThreadLevelGivesWayToTheNext(t *testing.T) {
 
 func TestRanksWithoutACommonManagerSaySo(t *testing.T) {
 	needsDevice(t)
-	board := pmi.NewStore(pmi.NewJob(2, false), nil)
-	a := must(start(t, btl.Env{PMI: must(board.Join(0))}, cpcs, "btl_openib_cpc_exclude=udcm"))
-	b := must(start(t, btl.Env{PMI: must(board.Join(1))}, cpcs, "btl_openib_cpc_include=UDCM"))
+	shared := pmi.NewJob(2, false)
+	a := must(start(t, envOf(shared, 0), cpcs, "btl_openib_cpc_exclude=udcm"))
+	b := must(start(t, envOf(shared, 1), cpcs, "btl_openib_cpc_include=UDCM"))
 	a.locked(func() {
-		if _, err := a.Reach(b.env.PMI.Self()); err == nil || !strings.Contains(err.Error(), "connection managers") {
+		if _, err := a.Reach(b.env.Self, b.Address()); err == nil || !strings.Contains(err.Error(), "connection managers") {
 			t.Errorf("Reach returned %v", err)
 		}
 	})

@@ -119,7 +119,7 @@ func (m *module) report() bool {
 	}
 	c.waiting = nil
 	m.unstall()
-	m.env.Receiver.Failed(c.peer, c.err)
+	m.env.Failed(c.peer, c.err)
 	return true
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
-const rdmacmKey = cardKey + ".rdmacm"
+const rdmacmKey = "rdmacm"
 
 // rdmacm connects through the kernel's connection manager, by IP address. The request and the
 // answer each carry a greeting. If two requests cross, that of the lower rank stays.
@@ -59,7 +59,8 @@ func openRDMACM(m *module) (manager, error) {
 		channel.Close()
 		return nil, err
 	}
-	return r, m.publish(rdmacmKey, rdmacmAddress{r.address.Addr().As16(), r.address.Port()})
+	m.address[rdmacmKey] = encode(rdmacmAddress{r.address.Addr().As16(), r.address.Port()})
+	return r, nil
 }
 
 // listen uses the address that a RoCE port's GID spells, or one of IP over InfiniBand.
@@ -82,10 +83,10 @@ func (r *rdmacm) listen() (err error) {
 	return errors.New("the port has no IP address")
 }
 
-func (r *rdmacm) dial(peer pmi.Proc, _ card) (bool, error) {
+func (r *rdmacm) dial(peer pmi.Proc, _ card, parts address) (bool, error) {
 	var theirs rdmacmAddress
-	if found, err := r.module.lookup(peer, rdmacmKey, &theirs); !found || err != nil {
-		return false, err
+	if !decode(parts[rdmacmKey], &theirs) {
+		return false, nil
 	}
 	id, err := r.channel.Resolve(r.address.Addr(), netip.AddrPortFrom(netip.AddrFrom16(theirs.IP).Unmap(), theirs.Port))
 	if err != nil {
@@ -97,11 +98,11 @@ func (r *rdmacm) dial(peer pmi.Proc, _ card) (bool, error) {
 }
 
 func (r *rdmacm) proof(role string, from, to pmi.Proc, pair uint32) [32]byte {
-	return [32]byte(r.module.env.PMI.Job().Sign("rdmacm %s %d.%d %d.%d %d", role, from.Job, from.Rank, to.Job, to.Rank, pair))
+	return [32]byte(r.module.env.Job.Sign("rdmacm %s %d.%d %d.%d %d", role, from.Job, from.Rank, to.Job, to.Rank, pair))
 }
 
 func (r *rdmacm) greet(role string, c *connection) []byte {
-	self := r.module.env.PMI.Self()
+	self := r.module.env.Self
 	return encode(greeting{self, r.proof(role, self, c.peer, c.pair.Number)})
 }
 
@@ -109,7 +110,7 @@ func (r *rdmacm) greet(role string, c *connection) []byte {
 func (r *rdmacm) speaker(role string, e verbs.Event) (pmi.Proc, bool) {
 	var g greeting
 	whole := decode(e.Data, &g)
-	want := r.proof(role, g.From, r.module.env.PMI.Self(), e.Pair)
+	want := r.proof(role, g.From, r.module.env.Self, e.Pair)
 	return g.From, whole && hmac.Equal(g.Proof[:], want[:])
 }
 
@@ -160,7 +161,7 @@ func (r *rdmacm) answer(e verbs.Event) {
 	switch own, dialling := r.dialling[c]; {
 	case c == nil:
 		c = m.newConnection(peer)
-	case dialling && peer.Rank < m.env.PMI.Self().Rank:
+	case dialling && peer.Rank < m.env.Self.Rank:
 		// The peer's kernel would take an answer from the queue pair in our request for a stale one.
 		own.Close()
 		delete(r.byID, own)

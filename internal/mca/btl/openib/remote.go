@@ -85,11 +85,11 @@ func (c *connection) newTransfer(opcode verbs.Opcode, n int, key []byte, offset 
 	return &transfer{request: verbs.Request{Opcode: opcode, Remote: remote, Key: binary.LittleEndian.Uint32(key[16:])}, done: done}, nil
 }
 
-func (c *connection) Fetch(dst, key []byte, offset int64, done btl.Completion) error {
+func (c *connection) Get(dst, key []byte, offset int64, done btl.Completion) error {
 	return c.move(verbs.Read, verbs.LocalWrite, dst, key, offset, done)
 }
 
-func (c *connection) Store(src, key []byte, offset int64, done btl.Completion) error {
+func (c *connection) Put(src, key []byte, offset int64, done btl.Completion) error {
 	return c.move(verbs.Write, 0, src, key, offset, done)
 }
 

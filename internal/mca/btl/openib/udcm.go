@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	udcmKey = cardKey + ".udcm"
+	udcmKey = "udcm"
 
 	datagrams    = 128 // in each direction
 	datagramSize = 192
@@ -81,13 +81,14 @@ func (u *udcm) open() (err error) {
 	if u.stop, err = m.serve(u.queues.Descriptor(), u.drain); err != nil {
 		return err
 	}
-	return m.publish(udcmKey, u.socket.Number)
+	m.address[udcmKey] = encode(u.socket.Number)
+	return nil
 }
 
-func (u *udcm) dial(peer pmi.Proc, theirs card) (bool, error) {
+func (u *udcm) dial(peer pmi.Proc, theirs card, parts address) (bool, error) {
 	var socket uint32
-	if found, err := u.module.lookup(peer, udcmKey, &socket); !found || err != nil {
-		return false, err
+	if !decode(parts[udcmKey], &socket) {
+		return false, nil
 	}
 	c, err := u.court(peer, theirs.Address, socket)
 	if err == nil {
@@ -117,7 +118,7 @@ func (u *udcm) insist(c *courtship, delay time.Duration) {
 }
 
 func (u *udcm) sign(s state) [32]byte {
-	return [32]byte(u.module.env.PMI.Job().Sign("udcm %x", encode(s)))
+	return [32]byte(u.module.env.Job.Sign("udcm %x", encode(s)))
 }
 
 // tell sends this side's state. Without room it does nothing, as if the datagram were lost.
@@ -126,7 +127,7 @@ func (u *udcm) tell(c *courtship) {
 		return
 	}
 	s := state{
-		From: u.module.env.PMI.Self(), To: c.peer, Address: u.module.port.Address, Socket: u.socket.Number,
+		From: u.module.env.Self, To: c.peer, Address: u.module.port.Address, Socket: u.socket.Number,
 		Pair: c.pair.Number, Sequence: c.pair.Sequence, Connected: c.connected, Ready: c.ready,
 	}
 	id := u.free[len(u.free)-1]
@@ -160,7 +161,7 @@ func (u *udcm) complete(completion *verbs.Completion) {
 	}
 	var signed signedState
 	if completion.Err() == nil && decode(u.queues.Packet(completion)[verbs.DatagramPrefix:], &signed) {
-		if want := u.sign(signed.State); hmac.Equal(signed.Proof[:], want[:]) && signed.State.To == u.module.env.PMI.Self() {
+		if want := u.sign(signed.State); hmac.Equal(signed.Proof[:], want[:]) && signed.State.To == u.module.env.Self {
 			u.hear(signed.State)
 		}
 	}

@@ -28,18 +28,18 @@ var Component = &btl.Component{
 	Component:   param.Component{Name: "self", Params: []*param.Param{eagerLimit}},
 	Range:       btl.Process,
 	Exclusivity: 65536,
-	Open:        func(env btl.Env) (btl.Module, error) { return &module{env: env, self: env.PMI.Self()}, nil },
+	Open:        func(env btl.Env) (btl.Module, error) { return &module{env: env}, nil },
 }
 
-// module is its own only endpoint. It queues packets, because Send must not call the receiver.
+// module is also the Sender of its only endpoint. It queues packets, because Send must not call the receiver.
 type module struct {
+	btl.Immediate
 	env    btl.Env
-	self   pmi.Proc
 	queue  []packet
-	spare  []packet
-	queued int
+	spare  []packet // the array that the queue will use after the next poll
+	queued int      // bytes
 	pool   bytepool.Pool
-	source progress.Token
+	source progress.Token // held while the queue has packets, and for one poll more
 }
 
 type packet struct {
@@ -47,18 +47,17 @@ type packet struct {
 	payload []byte
 }
 
-func (m *module) Reach(peer pmi.Proc) (btl.Endpoint, error) {
-	if peer != m.self {
-		return nil, errors.New("it is another process")
+func (m *module) Address() string { return "" }
+
+func (m *module) Reach(peer pmi.Proc, _ string) (btl.Endpoint, error) {
+	if peer != m.env.Self {
+		return btl.Endpoint{}, errors.New("it is another process")
 	}
-	return m, nil
+	limits := btl.Limits{Eager: m.env.Params.Int(eagerLimit), MinFragment: maxFragment, MaxFragment: maxFragment, PreferSingleCopy: true}
+	return btl.Endpoint{Sender: m, Limits: limits, SingleCopy: m}, nil
 }
 
 func (m *module) Close() { m.source.Release() }
-
-func (m *module) Limits() btl.Limits {
-	return btl.Limits{Eager: m.env.Params.Int(eagerLimit), MinFragment: maxFragment, MaxFragment: maxFragment, PreferGet: true}
-}
 
 func (m *module) Send(h btl.Header, payload []byte) bool {
 	space, ok := m.enqueue(h, len(payload))
@@ -89,7 +88,7 @@ func (m *module) enqueue(h btl.Header, n int) ([]byte, bool) {
 
 func (m *module) Expose(b []byte) uint64 { return shm.Address(b) }
 
-func (m *module) Get(dst []byte, exposed uint64, offset int64) error {
+func (m *module) Copy(dst []byte, exposed uint64, offset int64) error {
 	copy(dst, shm.Bytes(uintptr(exposed)+uintptr(offset), len(dst)))
 	return nil
 }
@@ -98,18 +97,18 @@ func (m *module) Poll() bool {
 	batch := m.queue
 	m.queue, m.queued = m.spare, 0
 	for i, p := range batch {
-		m.env.Receiver.Deliver(m.self, p.header, p.payload)
+		m.env.Receiver.Deliver(m.env.Self, p.header, p.payload)
 		m.pool.Put(p.payload)
 		batch[i] = packet{}
 	}
 	m.spare = batch[:0]
-	// It stays for one idle turn, so that a sender that it refused is polled before a sleep.
+	// The source stays for one idle poll, so that a sender that was refused tries again before a sleep.
 	if len(batch) == 0 {
 		m.source.Release()
 	}
 	return len(batch) > 0
 }
 
-// Arm fails: the module is enabled only while there is work.
+// Arm keeps the engine awake, since the module is enabled only while there is work.
 func (m *module) Arm() bool { return false }
 func (m *module) Disarm()   {}

@@ -4,9 +4,9 @@ import (
 	"encoding/binary"
 )
 
-// A block is a buffer that changes hands with the packet in it. Its reader then has its cache
-// lines, and so can fill it with an answer without a miss. Each ring brings a few to its writer.
-// Nobody gives them back: a writer that holds none uses the pool.
+// A block is a buffer whose owner changes with each packet that is sent in it. The reader then has
+// the block's cache lines, and so can fill it with an answer without a miss. A writer that takes a
+// ring gets the blocks behind it. Blocks are never returned empty: a writer that holds none uses the pool.
 const (
 	blockSize  = 32 << 10
 	blockCount = 16
@@ -14,7 +14,7 @@ const (
 	inBlock = 3 << 16
 )
 
-// block is an offset in the segment of its holder's peer, or with the low bit set, in its own.
+// block is an offset in the peer's segment, or with the low bit set, in this rank's own.
 type block uint32
 
 func (e *endpoint) memoryOf(b block) []byte {

@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/covey-mpi/covey/internal/base/shm"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 )
@@ -24,16 +26,17 @@ const (
 	lineSize   = 64
 	cellCount  = 256
 	inlineSize = 32
+	slotsSize  = 512 << 10
 
-	// A cell's info is the writer's slot above the payload's length.
+	// A cell's info is the writer's number above the payload's length.
 	lengthBits = 18
 	lengthMask = 1<<lengthBits - 1
-	maxSlots   = 1 << (32 - lengthBits)
+	maxWriters = 1 << (32 - lengthBits)
 	// ringNotice, as a length, says that the writer continues in the ring numbered header.A.
 	ringNotice = lengthMask
 )
 
-// control is the first page, and the board. Words that different parties write are two lines apart, since
+// control starts a segment. Words that different parties write are two cache lines apart, since
 // processors fetch lines in pairs.
 type control struct {
 	poolSize uint32
@@ -44,9 +47,9 @@ type control struct {
 	taken    atomic.Uint32 // rings handed out, which may overshoot
 	starved  atomic.Uint32 // some bit of waiting is set
 	_        [120]byte
-	waiting  [maxSlots / 32]atomic.Uint32 // writers, by slot, that sleep until there is room
-	_        [pageSize - 3*128 - maxSlots/8]byte
-	board    [boardSize]byte
+	waiting  [maxWriters / 32]atomic.Uint32 // writers, by number, that sleep until there is room
+	_        [pageSize - 3*128 - maxWriters/8]byte
+	slots    [slotsSize]byte // for btl.Slots
 }
 
 // cell is one cache line, so a short message and the word that publishes it arrive together.
@@ -57,7 +60,7 @@ type cell struct {
 	inline [inlineSize]byte
 }
 
-// position is a place in a queue: a count of cells and a count of pool bytes, both modulo 2^32.
+// position is a place in a queue: a count of cells, the ticket, and a count of pool bytes, both modulo 2^32.
 // They share a word so that one compare-and-swap reserves both, in the same order.
 type position uint64
 
@@ -73,6 +76,9 @@ func (p position) skip() position { return positionOf(p.ticket()+1, p.bytes()) }
 
 func positionOf(ticket, bytes uint32) position { return position(bytes)<<32 | position(ticket) }
 
+// positions holds the ends of a queue. Invariant: head <= the reader's next <= tail, and no more than
+// a lap of cells or of pool bytes lies between head and tail. A writer owns what it has taken from
+// the tail until it stores the cell's turn, and the reader owns it until it stores a head past it.
 type positions struct {
 	tail atomic.Uint64 // where the next packet goes; only the shared queue uses it
 	_    [120]byte
@@ -140,6 +146,8 @@ func mapSegment(fd int) (segment, error) {
 	}
 	return segment{shm.At[control](memory, 0), memory}, nil
 }
+
+func (s segment) unmap() { _ = unix.Munmap(s.memory) } // it fails only for a range that was never mapped
 
 func (s segment) queue(number int) queue {
 	start := queueOffset(number, int(s.poolSize))

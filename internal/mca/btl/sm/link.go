@@ -1,9 +1,11 @@
 package sm
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"time"
 
@@ -14,168 +16,245 @@ import (
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
-// greeting is what each side of a link sends, with its segment and its doorbell.
+// Two processes link by sending each other a greeting over a local socket, the dialler first. Each
+// side's goroutine waits for the other's greeting without the engine's lock, and for any time, since
+// the other may be stopped. If both dial at once, the first greeting to arrive at each makes its link.
+//
+// A rank gives a peer its endpoint and its number before it greets it, so packets can be delivered
+// even if they overtake the peer's greeting. Only sending needs the link.
+
+// greeting is what each side sends, with the descriptors of its segment and its doorbell.
 type greeting struct {
-	Magic uint32
-	From  pmi.Proc
-	Slot  uint32 // the number by which the other side is to sign its cells
+	Magic  uint32
+	From   pmi.Proc
+	Writer uint32 // the number that the other side is to put in its cells
 }
+
+// link is what a peer's greeting brings.
+type link struct {
+	target   segment
+	writer   uint32 // this rank's number in the target
+	pid      int    // 0 if the peer is in another PID namespace
+	doorbell shm.Doorbell
+}
+
+func (l *link) close() {
+	l.target.unmap()
+	l.doorbell.Close()
+}
+
+// retryDelay is the wait for room in a listener's backlog, or for more descriptors in flight.
+const retryDelay = time.Millisecond
 
 // socketName cannot be guessed before the rank listens, so no stranger can take it first.
 func socketName(env *btl.Env, p pmi.Proc) string {
 	return fmt.Sprintf("sm/%x", env.Sign(p, "sm %d %d", p.Job, p.Rank)[:16])
 }
 
-// Reach links to a peer, unless the peer has linked first.
-func (m *module) Reach(peer pmi.Proc) (btl.Endpoint, error) {
-	if job := m.env.PMI.Job(); peer.Job == job.ID && job.HostOf(int(peer.Rank)) != job.HostOf(int(m.env.PMI.Self().Rank)) {
-		return nil, errors.New("it is on another host")
+// Address is empty, since the ranks of a job can work out each other's socket names.
+func (*module) Address() string { return "" }
+
+func (m *module) Reach(peer pmi.Proc, _ string) (btl.Endpoint, error) {
+	if job := &m.env.Job; job.HostOf(int(peer.Rank)) != job.HostOf(int(m.env.Self.Rank)) {
+		return btl.Endpoint{}, errors.New("it is on another host")
 	}
-	if m.linked(peer) == nil {
-		conn, err := m.dial(peer)
-		if err != nil {
-			return nil, err
-		}
+	return m.reach(peer, socketName(&m.env, peer))
+}
+
+// reach dials a peer at a socket, unless that has been done or the peer has linked first.
+func (m *module) reach(peer pmi.Proc, socket string) (btl.Endpoint, error) {
+	switch e := m.byPeer[peer]; {
+	case e != nil && e.linked():
+		return e.describe(), nil
+	case e != nil: // a greeting is on its way
+		return btl.Endpoint{}, btl.ErrPending
+	}
+	conn, err := shm.TryDial(socket)
+	switch {
+	case errors.Is(err, unix.EAGAIN):
+		time.AfterFunc(retryDelay, func() { m.withLock(func() { m.env.Ready(peer) }) })
+		return btl.Endpoint{}, btl.ErrPending
+	case errors.Is(err, unix.ECONNREFUSED):
+		return btl.Endpoint{}, errors.New("it is not listening on this host")
+	case err != nil:
+		return btl.Endpoint{}, err
+	}
+	e, err := m.endpointFor(peer)
+	if err != nil {
 		conn.Close()
+		return btl.Endpoint{}, err
 	}
-	e := m.linked(peer)
-	if m.env.Params.Text(singleCopy) == "cma" && e.pid != 0 {
-		return reading{e}, nil
+	go m.call(conn, e)
+	return btl.Endpoint{}, btl.ErrPending
+}
+
+// endpointFor returns the peer's endpoint, which may be new and have no link yet.
+func (m *module) endpointFor(peer pmi.Proc) (*endpoint, error) {
+	if e := m.byPeer[peer]; e != nil {
+		return e, nil
 	}
+	if len(m.endpoints) == maxWriters {
+		return nil, fmt.Errorf("a rank can have at most %d peers on its host", maxWriters)
+	}
+	e := &endpoint{module: m, peer: peer, number: uint32(len(m.endpoints)), untilBusy: m.env.Params.Int(ringThreshold)}
+	m.byPeer[peer], m.endpoints = e, append(m.endpoints, e)
 	return e, nil
 }
 
-// dial links to a peer, and returns the socket that it used.
-func (m *module) dial(peer pmi.Proc) (shm.Conn, error) {
-	conn, err := shm.Dial(socketName(&m.env, peer))
-	if errors.Is(err, unix.ECONNREFUSED) {
-		return conn, errors.New("it is not listening on this host")
+// attach takes over a link, and keeps it unless e has one.
+func (e *endpoint) attach(l link) {
+	if e.linked() {
+		l.close()
+		return
+	}
+	e.link, e.queue = l, l.target.queue(0)
+	if e.missedWake {
+		e.wake()
+	}
+	e.module.env.Ready(e.peer)
+}
+
+// The functions below run on goroutines, without the engine's lock.
+
+// withLock runs f under the engine's lock unless the module has closed, and reports whether it did.
+func (m *module) withLock(f func()) bool {
+	m.env.Engine.Lock()
+	defer m.env.Engine.Unlock()
+	if m.alive.Err() != nil {
+		return false
+	}
+	f()
+	return true
+}
+
+// call is the dialler's side of the exchange.
+func (m *module) call(conn shm.Conn, e *endpoint) {
+	defer conn.Close()
+	defer context.AfterFunc(m.alive, func() { conn.Close() })()
+	var l link
+	err := m.greet(conn, e)
+	if err == nil {
+		_, l, err = readGreeting(conn)
+	}
+	if hungUp(err) {
+		err = errors.New("it hung up: it has ended, or has too many open files (ulimit -n)")
 	}
 	if err != nil {
-		return conn, err
+		m.withLock(func() {
+			if !e.linked() {
+				m.env.Failed(e.peer, err)
+			}
+		})
+		return
 	}
-	// The peer may write at once, but this rank polls only after it has recorded the link.
-	if err = m.greet(conn, peer); err == nil {
-		_, err = m.accept(conn)
+	if !m.withLock(func() { e.attach(l) }) {
+		l.close()
 	}
+	m.watch(conn, e.peer)
+}
+
+func hungUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.EPIPE)
+}
+
+// serve answers peers, so that their sends do not wait for this rank to call MPI. moduleFor is called
+// with the engine's lock, and returns the module that serves a peer.
+func serve(alive context.Context, env *btl.Env, listener shm.Listener, moduleFor func(pmi.Proc) (*module, error)) {
+	defer listener.Close() // after an error too, so that diallers fail rather than hang
+	warn := func(err error) {
+		if err != nil && alive.Err() == nil && !hungUp(err) && !errors.Is(err, net.ErrClosed) {
+			fmt.Fprintf(env.Params.Log, "covey: %v cannot accept a peer on this host: %v\n", env.Self, err)
+		}
+	}
+	for {
+		conn, err := listener.Next()
+		if err != nil {
+			warn(err)
+			return
+		}
+		go func() {
+			defer conn.Close() // after an error, the dialler takes this for its own failure
+			defer context.AfterFunc(alive, func() { conn.Close() })()
+			warn(answer(alive, env, conn, moduleFor))
+		}()
+	}
+}
+
+// answer is the listener's side of the exchange.
+func answer(alive context.Context, env *btl.Env, conn shm.Conn, moduleFor func(pmi.Proc) (*module, error)) error {
+	peer, l, err := readGreeting(conn)
+	if err != nil {
+		return err
+	}
+	admit := func() (*endpoint, error) {
+		env.Engine.Lock()
+		defer env.Engine.Unlock()
+		if err := alive.Err(); err != nil {
+			return nil, err
+		}
+		m, err := moduleFor(peer)
+		if err != nil {
+			return nil, err
+		}
+		e, err := m.endpointFor(peer)
+		if err == nil {
+			e.attach(l)
+		}
+		return e, err
+	}
+	e, err := admit()
+	if err != nil {
+		l.close()
+		return err
+	}
+	err = e.module.greet(conn, e)
 	if err != nil {
 		conn.Close()
 	}
-	return conn, err
+	e.module.watch(conn, peer)
+	return err
 }
 
-func (m *module) linked(peer pmi.Proc) *endpoint {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if slot, ok := m.slots[peer]; ok {
-		return m.links[slot]
-	}
-	return nil
-}
-
-// serve answers peers in the background, so that their sends do not wait for this rank to call MPI.
-func serve(env *btl.Env, listener shm.Listener, answer func(shm.Conn)) {
+// greet sends this rank's greeting. The first message on a socket always has room, but the kernel
+// limits how many descriptors a user has in flight.
+func (m *module) greet(conn shm.Conn, e *endpoint) error {
+	message, _ := binary.Append(nil, binary.NativeEndian, greeting{magic, m.env.Self, e.number}) // its size is fixed
 	for {
-		conn, err := listener.Next()
-		if errors.Is(err, net.ErrClosed) {
-			return
+		err := net.ErrClosed
+		m.withLock(func() { err = conn.SendDescriptors(message, m.memory, int(m.env.Engine.Doorbell())) })
+		if !errors.Is(err, unix.ETOOMANYREFS) {
+			return err
 		}
-		if err != nil {
-			// Out of descriptors. Closing makes the waiting peers fail rather than hang.
-			fmt.Fprintf(env.Params.Log, "covey: %v can accept no more peers on this host: %v\n", env.PMI.Self(), err)
-			listener.Close()
-			return
-		}
-		go answer(conn)
+		time.Sleep(retryDelay)
 	}
 }
 
-// answer records the link before it replies, so a slot is known by the time its cells arrive.
-// On failure it hangs up, and the peer reports that.
-func (m *module) answer(conn shm.Conn) {
-	defer conn.Close()
-	if conn.SetDeadline(time.Now().Add(time.Minute)) != nil {
-		return
-	}
-	if e, err := m.accept(conn); err == nil {
-		_ = m.greet(conn, e.peer)
-	}
-}
-
-func (m *module) greet(conn shm.Conn, peer pmi.Proc) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	slot, err := m.slotFor(peer)
-	if err != nil {
-		return err
-	}
-	message, err := binary.Append(nil, binary.NativeEndian, greeting{magic, m.env.PMI.Self(), slot})
-	if err != nil {
-		return err
-	}
-	return conn.SendDescriptors(message, m.memory, int(m.env.Engine.Doorbell()))
-}
-
-// slotFor returns the peer's slot, the same one when two ranks link to each other at once.
-func (m *module) slotFor(peer pmi.Proc) (uint32, error) {
-	if m.closed {
-		return 0, net.ErrClosed
-	}
-	if slot, ok := m.slots[peer]; ok {
-		return slot, nil
-	}
-	if len(m.links) == maxSlots {
-		return 0, fmt.Errorf("a rank can have at most %d peers on its host", maxSlots)
-	}
-	m.slots[peer] = uint32(len(m.links))
-	m.links = append(m.links, nil)
-	return m.slots[peer], nil
-}
-
-// accept reads the peer's greeting and records the link.
-func (m *module) accept(conn shm.Conn) (*endpoint, error) {
-	e, err := readGreeting(conn)
-	if err != nil {
-		return nil, err
-	}
-	return m.record(e)
-}
-
-func readGreeting(conn shm.Conn) (*endpoint, error) {
+func readGreeting(conn shm.Conn) (pmi.Proc, link, error) {
 	var hello greeting
 	message := make([]byte, binary.Size(hello))
 	fds, err := conn.ReceiveDescriptors(message, 2)
 	if err != nil {
-		return nil, fmt.Errorf("reading its greeting: %w", err)
+		return hello.From, link{}, fmt.Errorf("reading its greeting: %w", err)
 	}
 	defer unix.Close(fds[0])
-	e := &endpoint{pid: conn.PID, doorbell: shm.Doorbell(fds[1])}
+	l := link{pid: conn.PID, doorbell: shm.Doorbell(fds[1])}
 	if _, err = binary.Decode(message, binary.NativeEndian, &hello); err != nil || hello.Magic != magic {
-		e.doorbell.Close()
-		return nil, errors.New("it has another byte order or another version of the shared-memory layout")
+		err = errors.New("it has another byte order or another version of the shared-memory layout")
+	} else {
+		l.writer = hello.Writer
+		l.target, err = mapSegment(fds[0])
 	}
-	if e.target, err = mapSegment(fds[0]); err != nil {
-		e.doorbell.Close()
-		return nil, err
+	if err != nil {
+		l.doorbell.Close()
 	}
-	e.peer, e.slot, e.queue = hello.From, hello.Slot, e.target.queue(0)
-	return e, nil
+	return hello.From, l, err
 }
 
-// record takes over e, and returns the first link to its peer.
-func (m *module) record(e *endpoint) (*endpoint, error) {
-	e.module, e.untilBusy = m, m.env.Params.Int(ringThreshold)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	slot, err := m.slotFor(e.peer)
-	if err != nil {
-		e.close()
-		return nil, err
+// watch keeps the socket to a process of another job open, and reports when that process hangs up.
+func (m *module) watch(conn shm.Conn, peer pmi.Proc) {
+	if m.env.OtherJobs {
+		defer context.AfterFunc(m.alive, func() { conn.Close() })()
+		_, _ = io.Copy(io.Discard, conn) // nothing comes but the end
+		m.withLock(func() { m.env.Failed(peer, errors.New("its process has ended")) })
 	}
-	if m.links[slot] != nil {
-		e.close()
-	} else {
-		m.links[slot] = e
-	}
-	return m.links[slot], nil
 }

@@ -2,7 +2,6 @@ package sm
 
 import (
 	"math/bits"
-	"slices"
 
 	"github.com/covey-mpi/covey/internal/base/simd"
 	"github.com/covey-mpi/covey/internal/mca/btl"
@@ -12,9 +11,9 @@ import (
 // reader is the owner's side of a queue.
 type reader struct {
 	queue
-	next      position
-	published position
-	flowing   bool // the last poll found a packet
+	next      position // of the next packet to deliver
+	published position // the head, as last stored
+	flowing   bool     // the last poll found a packet
 }
 
 func newReader(q queue) reader { return reader{queue: q, next: origin, published: origin} }
@@ -56,26 +55,26 @@ func (m *module) deliver(r *reader) {
 	switch n := int(c.info & lengthMask); {
 	case n <= inlineSize:
 		r.next = r.next.skip()
-		m.receiver.Deliver(m.sender(c.info>>lengthBits).peer, c.header, c.inline[:n])
+		m.receiver.Deliver(m.endpoints[c.info>>lengthBits].peer, c.header, c.inline[:n])
 	case n == ringNotice:
 		r.next = r.next.skip()
 		m.readers = append(m.readers, newReader(m.own.queue(int(c.header.A)))) // within its capacity
 	case n > inBlock:
 		r.next = r.next.skip()
-		from, b := m.sender(c.info>>lengthBits), blockIn(c)
+		from, b := m.endpoints[c.info>>lengthBits], blockIn(c)
 		m.receiver.Deliver(from.peer, c.header, from.memoryOf(b)[:n-inBlock])
 		from.blocks = append(from.blocks, b)
 	default:
 		r.next = r.advance(r.next, n)
-		if from, payload := m.sender(c.info>>lengthBits).peer, r.payload(c, r.next, n); m.amd {
+		if from, payload := m.endpoints[c.info>>lengthBits].peer, r.payload(c, r.next, n); m.amd {
 			m.deliverAndClaim(from, c.header, payload)
 		} else {
 			m.receiver.Deliver(from, c.header, payload)
 		}
 	}
-	c.info = 0 // claims the cell
-	// Each store of the head costs the writer a cache miss, so it is rare. What it withholds
-	// from an empty queue still leaves room for a gap and the longest fragment.
+	c.info = 0 // this write keeps the line in this core alone; see claim
+	// Each store of the head costs the writer a cache miss, so it is rare. The room that this holds
+	// back is small enough that an empty queue still takes a gap and the longest fragment.
 	if r.next.ticket()-r.published.ticket() >= cellCount/4 || r.next.bytes()-r.published.bytes() >= uint32(len(r.pool)/8) {
 		m.release(r)
 	}
@@ -104,23 +103,6 @@ func claim(payload []byte) {
 	}
 }
 
-func (m *module) sender(slot uint32) *endpoint {
-	if int(slot) < len(m.senders) && m.senders[slot] != nil {
-		return m.senders[slot]
-	}
-	return m.newSender(slot)
-}
-
-func (m *module) newSender(slot uint32) *endpoint {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if missing := len(m.links) - len(m.senders); missing > 0 {
-		m.senders = slices.Grow(m.senders, missing)[:len(m.links)]
-	}
-	m.senders[slot] = m.links[slot]
-	return m.senders[slot]
-}
-
 // release frees what has been read, and wakes the writers that sleep for want of room.
 func (m *module) release(r *reader) {
 	r.published = r.next
@@ -134,7 +116,7 @@ func (m *module) release(r *reader) {
 			continue
 		}
 		for word := m.own.waiting[i].Swap(0); word != 0; word &= word - 1 {
-			m.sender(uint32(32*i + bits.TrailingZeros32(word))).wake()
+			m.endpoints[32*i+bits.TrailingZeros32(word)].wake()
 		}
 	}
 }

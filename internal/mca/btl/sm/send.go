@@ -14,27 +14,32 @@ type endpoint struct {
 	queue
 	private bool     // the queue is a ring of this writer's own
 	next    position // the ring's tail
-	slot    uint32
-	target  segment
-	blocks  []block // those that it holds, the latest to arrive last
+	link             // zero, like the queue, until the peer's greeting arrives
+	blocks  []block  // those that this rank holds, the latest to arrive last
 
-	untilBusy int // packets to go before it asks for a ring
-	ring      int // the ring that it has taken but not yet announced
-	isRefused bool
-	wanted    int // the size of the packet last refused
+	untilBusy int  // packets to go before it asks for a ring
+	ring      int  // the ring that it has taken but not yet announced
+	isRefused bool // it is in module.refused
+	wanted    int  // the size of the packet last refused
 
-	module   *module
-	peer     pmi.Proc
-	pid      int
-	doorbell shm.Doorbell
+	module     *module
+	peer       pmi.Proc
+	number     uint32 // the peer's, in this rank's segment
+	missedWake bool   // the peer was to be woken before there was a link
 }
 
-func (e *endpoint) close() {
-	e.target.unmap()
-	e.doorbell.Close()
+func (e *endpoint) linked() bool { return e.target.control != nil }
+
+// describe needs the link.
+func (e *endpoint) describe() btl.Endpoint {
+	described := btl.Endpoint{Sender: e, Limits: e.limits(), Slots: e}
+	if e.module.env.Params.Text(singleCopy) == "cma" && e.pid != 0 {
+		described.SingleCopy = e
+	}
+	return described
 }
 
-func (e *endpoint) Limits() btl.Limits {
+func (e *endpoint) limits() btl.Limits {
 	params := e.module.env.Params
 	fragment := min(params.Int(maxSendSize), len(e.pool)/4, maxFragment)
 	limits := btl.Limits{
@@ -42,9 +47,9 @@ func (e *endpoint) Limits() btl.Limits {
 		MinFragment: min(8<<10, fragment),
 		MaxFragment: fragment,
 		// Copying through the pool is faster only while both ranks have a core to copy with.
-		PreferGet: e.module.oversubscribed,
+		PreferSingleCopy: e.module.oversubscribed,
 	}
-	if !e.module.amd { // where the kernel's copy takes as long as two of ours
+	if !e.module.amd { // on AMD's processors, the kernel's copy takes as long as two of ours
 		limits.MinExchanged = 512 << 10
 	}
 	return limits
@@ -63,7 +68,7 @@ func (e *endpoint) Send(h btl.Header, payload []byte) bool {
 		simd.Prefetch(unsafe.Pointer(e.cell(at + lookAhead)))
 		return true
 	}
-	space, at, length := e.room(n)
+	space, at, length := e.allocate(n)
 	if space != nil {
 		copy(space, payload)
 		e.publish(at, h, length)
@@ -72,7 +77,7 @@ func (e *endpoint) Send(h btl.Header, payload []byte) bool {
 }
 
 func (e *endpoint) SendPacked(h btl.Header, n int, p btl.Packer) bool {
-	space, at, length := e.room(n)
+	space, at, length := e.allocate(n)
 	if space != nil {
 		p.Pack(space)
 		e.publish(at, h, length)
@@ -80,8 +85,8 @@ func (e *endpoint) SendPacked(h btl.Header, n int, p btl.Packer) bool {
 	return space != nil
 }
 
-// room takes a cell and space for n bytes, and returns the length to publish. Space is nil if there is none.
-func (e *endpoint) room(n int) (space []byte, at position, length int) {
+// allocate takes a cell and space for n bytes, and returns the length to publish. Space is nil if there is no room.
+func (e *endpoint) allocate(n int) (space []byte, at position, length int) {
 	var next position
 	if n > inlineSize && n <= blockSize && len(e.blocks) > 0 {
 		if !e.reserve(0, &at, &next) {
@@ -145,14 +150,22 @@ func (e *endpoint) hasRoom(n int, at, next *position) bool {
 // the look at asleep; the reader's Arm does the mirror image, so one of them sees the other.
 func (e *endpoint) publish(at position, h btl.Header, n int) {
 	c := e.cell(at)
-	c.info = e.slot<<lengthBits | uint32(n)
+	c.info = e.writer<<lengthBits | uint32(n)
 	c.header = h
 	c.turn.Store(at.ticket() + 1)
 	e.Wake(0)
 }
 
+func (e *endpoint) Wake(int) {
+	if e.target.asleep.Load() != 0 {
+		e.wake()
+	}
+}
+
 func (e *endpoint) wake() {
-	if e.target.asleep.Swap(0) != 0 {
+	if !e.linked() {
+		e.missedWake = true
+	} else if e.target.asleep.Swap(0) != 0 {
 		e.doorbell.Ring()
 	}
 }
@@ -161,10 +174,12 @@ func (e *endpoint) wake() {
 // through the shared queue behind the writer's earlier packets, which keeps their order.
 func (e *endpoint) considerRing() {
 	if e.untilBusy > 0 {
-		if e.untilBusy--; e.untilBusy > 0 {
+		e.untilBusy--
+		if e.untilBusy > 0 {
 			return
 		}
-		if ring := e.target.taken.Add(1); ring <= e.target.rings {
+		ring := e.target.taken.Add(1)
+		if ring <= e.target.rings {
 			e.ring = int(ring)
 		}
 	}
@@ -179,17 +194,18 @@ func (e *endpoint) considerRing() {
 
 // awaitRoom asks the reader for a wake-up when it frees room, and reports false if it has.
 func (e *endpoint) awaitRoom() bool {
-	e.target.waiting[e.slot/32].Or(1 << (e.slot % 32))
+	e.target.waiting[e.writer/32].Or(1 << (e.writer % 32))
 	e.target.starved.Store(1)
 	var at, next position
 	return !e.hasRoom(e.wanted, &at, &next)
 }
 
-// reading is an endpoint that can also read its peer's memory.
-type reading struct{ *endpoint }
+func (*endpoint) Expose(b []byte) uint64 { return shm.Address(b) }
 
-func (reading) Expose(b []byte) uint64 { return shm.Address(b) }
-
-func (r reading) Get(dst []byte, exposed uint64, offset int64) error {
-	return shm.ReadProcess(r.pid, dst, exposed+uint64(offset))
+func (e *endpoint) Copy(dst []byte, exposed uint64, offset int64) error {
+	return shm.ReadProcess(e.pid, dst, exposed+uint64(offset))
 }
+
+func (e *endpoint) Memory() (own, theirs []byte) { return e.module.own.slots[:], e.target.slots[:] }
+
+func (e *endpoint) Expect() { e.module.own.asleep.Store(1) }

@@ -2,12 +2,15 @@
 //
 // Each rank owns one nameless segment that its peers write to (layout.go), so memory grows with
 // the number of ranks and a sender depends on nobody but its receiver. Two ranks swap segments
-// and doorbells over a local socket when one first needs the other (link.go).
+// and doorbells over a local socket when one first needs the other (link.go). A process of another
+// job gets a segment to itself (otherjobs.go).
+//
+// The engine's lock guards a module and its endpoints. Only the segments are shared without it.
 package sm
 
 import (
+	"context"
 	"fmt"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -21,7 +24,7 @@ import (
 
 const maxFragment = 128 << 10 // a power of two that a cell's length can hold
 
-// aliased returns p under its own name and its old one, with vader for sm.
+// aliased names p btl_sm_<name>, with the synonym btl_vader_<name> that Open MPI 4 has.
 func aliased(name string, p param.Param) *param.Param {
 	p.Name, p.Synonyms = "btl_sm_"+name, []param.Synonym{{Name: "btl_vader_" + name}}
 	return &p
@@ -64,56 +67,58 @@ var Component = &btl.Component{
 		Name: "sm", Aliases: []string{"vader"},
 		Params: []*param.Param{eagerLimit, maxSendSize, poolSize, ringCount, ringThreshold, singleCopy, tuneFor},
 	},
-	Range:       btl.Host,
-	Exclusivity: 65535,
-	Open:        open,
-	OpenDoor:    openDoor,
+	Range:           btl.Host,
+	Exclusivity:     65535,
+	Open:            open,
+	ServesOtherJobs: true,
 }
 
 type module struct {
+	btl.Immediate
 	readers        []reader    // the shared queue, then each ring in use
-	senders        []*endpoint // by slot: a copy of links that the engine's lock guards
-	refused        []*endpoint // those that have said "full" since the last sleep
+	endpoints      []*endpoint // by the number that each peer puts in its cells
+	refused        []*endpoint // those that have had no room since the last sleep
 	receiver       btl.Receiver
 	oversubscribed bool
-	amd            bool // see claim and Limits
+	amd            bool // see claim and limits
 	own            segment
 	memory         int // the descriptor of own
 	source         progress.Token
 	env            btl.Env
 
-	listener shm.Listener
-	serving  sync.WaitGroup
-
-	// Peers link to this rank while it computes, so these have a lock of their own.
-	mu     sync.Mutex
-	slots  map[pmi.Proc]uint32
-	links  []*endpoint // by slot; nil until the peer's half of the exchange arrives
-	closed bool
+	byPeer   map[pmi.Proc]*endpoint
+	listener shm.Listener    // zero in a module that is dedicated to one peer
+	alive    context.Context // it ends at Close, and with it the goroutines
+	stop     context.CancelFunc
 }
 
 func newModule(env btl.Env, rings int) (*module, error) {
-	m := &module{env: env, receiver: env.Receiver, oversubscribed: env.Engine.Oversubscribed(), slots: map[pmi.Proc]uint32{}}
+	m := &module{env: env, receiver: env.Receiver, oversubscribed: env.Engine.Oversubscribed(), byPeer: map[pmi.Proc]*endpoint{}}
 	m.amd = env.Params.Text(tuneFor) == "amd" || env.Params.Text(tuneFor) == "auto" && simd.IsAMD()
 	if err := m.createSegment(rings); err != nil {
 		return nil, fmt.Errorf("cannot create shared memory: %w", err)
 	}
+	m.alive, m.stop = context.WithCancel(context.Background())
 	return m, nil
 }
 
 func open(env btl.Env) (btl.Module, error) {
-	m, err := newModule(env, env.PMI.Job().Size-1)
+	if env.OtherJobs {
+		return openForOtherJobs(env)
+	}
+	m, err := newModule(env, env.Job.Size-1)
 	if err != nil {
 		return nil, err
 	}
-	if m.listener, err = shm.Listen(socketName(&env, env.PMI.Self())); err != nil {
-		m.freeSegment()
+	m.listener, err = shm.Listen(socketName(&env, env.Self))
+	if err != nil {
+		m.Close()
 		return nil, err
 	}
-	if launcher := env.PMI.Job().Launcher; launcher != 0 && env.Params.Text(singleCopy) == "cma" {
-		shm.AllowReaders(launcher)
+	if env.Job.Launcher != 0 && env.Params.Text(singleCopy) == "cma" {
+		shm.AllowReaders(env.Job.Launcher)
 	}
-	m.serving.Go(func() { serve(&m.env, m.listener, m.answer) })
+	go serve(m.alive, &m.env, m.listener, func(pmi.Proc) (*module, error) { return m, nil })
 	m.source = env.Engine.Enable(m)
 	return m, nil
 }
@@ -127,10 +132,12 @@ func (m *module) createSegment(rings int) (err error) {
 	if m.oversubscribed {
 		rings = 0 // writers seldom run at once, and a poll would read each ring from a cold cache
 	}
-	if m.memory, err = shm.Create("covey-sm", queueOffset(rings+1, pool)); err != nil {
+	m.memory, err = shm.Create("covey-sm", queueOffset(rings+1, pool))
+	if err != nil {
 		return err
 	}
-	if m.own, err = mapSegment(m.memory); err != nil {
+	m.own, err = mapSegment(m.memory)
+	if err != nil {
 		unix.Close(m.memory)
 		return err
 	}
@@ -142,26 +149,17 @@ func (m *module) createSegment(rings int) (err error) {
 	return nil
 }
 
-func (m *module) freeSegment() {
-	m.own.unmap()
-	unix.Close(m.memory)
-}
-
-func (s segment) unmap() { _ = unix.Munmap(s.memory) } // it fails only for a range that was never mapped
-
 func (m *module) Close() {
 	m.source.Release()
-	m.mu.Lock()
-	m.closed = true
-	m.mu.Unlock()
-	if m.listener.Listener != nil { // a door listens for its rooms
+	m.stop()
+	if m.listener.Listener != nil {
 		m.listener.Close()
-		m.serving.Wait()
 	}
-	for _, e := range m.links {
-		if e != nil {
-			e.close()
+	for _, e := range m.endpoints {
+		if e.linked() {
+			e.link.close()
 		}
 	}
-	m.freeSegment()
+	m.own.unmap()
+	unix.Close(m.memory)
 }

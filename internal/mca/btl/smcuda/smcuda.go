@@ -36,12 +36,12 @@ func New(sm *btl.Component, cuda *accelerator.Component) *btl.Component {
 }
 
 type module struct {
-	env       btl.Env
-	packets   btl.Module
-	driver    accelerator.Module
-	copies    accelerator.Queue
-	endpoints []*endpoint
-	handles   map[uint64]accelerator.Handle // of this rank's allocations, by ID
+	btl.Module // sm's, which carries the packets
+	env        btl.Env
+	driver     accelerator.Module
+	copies     accelerator.Queue
+	endpoints  []*endpoint
+	handles    map[uint64]accelerator.Handle // of this rank's allocations, by ID
 }
 
 // open cannot know whether the program will use a GPU, so it sets up nothing for one.
@@ -50,24 +50,26 @@ func open(env btl.Env, sm *btl.Component, cuda *accelerator.Component) (btl.Modu
 	if err != nil {
 		return nil, err
 	}
-	m := &module{env: env, packets: env.Base, driver: driver, handles: map[uint64]accelerator.Handle{}}
-	if m.copies.Engine = env.Engine; m.packets == nil {
-		m.packets, err = sm.Open(env)
+	m := &module{env: env, Module: env.Base, driver: driver, handles: map[uint64]accelerator.Handle{}}
+	m.copies.Engine = env.Engine
+	if m.Module == nil {
+		m.Module, err = sm.Open(env)
 	}
 	return m, err
 }
 
-func (m *module) Reach(peer pmi.Proc) (btl.Endpoint, error) {
-	if peer == m.env.PMI.Self() {
-		return nil, errors.New("a process cannot map its own GPU memory")
+func (m *module) Reach(peer pmi.Proc, address string) (btl.Endpoint, error) {
+	if peer == m.env.Self {
+		return btl.Endpoint{}, errors.New("a process cannot map its own GPU memory")
 	}
-	packets, err := m.packets.Reach(peer)
+	base, err := m.Module.Reach(peer, address)
 	if err != nil || !m.env.Params.Bool(useIPC) {
-		return packets, err
+		return base, err
 	}
-	e := &endpoint{Endpoint: packets, module: m, cache: cache{limit: m.env.Params.Int(maxMappings)}}
+	e := &endpoint{module: m, cache: cache{limit: m.env.Params.Int(maxMappings)}}
 	m.endpoints = append(m.endpoints, e)
-	return e, nil
+	base.RDMA, base.Limits.DeviceRDMA = e, true
+	return base, nil
 }
 
 func (m *module) Close() {
@@ -76,7 +78,7 @@ func (m *module) Close() {
 		e.cache.trim(0)
 	}
 	if m.env.Base == nil {
-		m.packets.Close()
+		m.Module.Close()
 	}
 }
 
@@ -107,13 +109,14 @@ func (m *module) export(a accelerator.Allocation) (accelerator.Handle, error) {
 	return handle, err
 }
 
+// endpoint is the btl.RDMA for a peer. It can only get.
 type endpoint struct {
-	btl.Endpoint
+	btl.NoAtomics
 	module *module
 	cache  cache
 }
 
-func (e *endpoint) Packets() btl.Endpoint { return e.Endpoint }
+func (*endpoint) Put([]byte, []byte, int64, btl.Completion) error { return errors.ErrUnsupported }
 
 // key names a buffer. A handle stands for a whole allocation, so the buffer is an offset in it.
 type key struct {
@@ -134,7 +137,7 @@ func (e *endpoint) Register(b []byte, _ bool) (btl.Region, error) {
 	return &key{handle, a.ID, uint64(a.Base), uint64(a.Size), uint64(address - a.Base)}, err
 }
 
-func (e *endpoint) Fetch(dst, name []byte, offset int64, done btl.Completion) error {
+func (e *endpoint) Get(dst, name []byte, offset int64, done btl.Completion) error {
 	var k key
 	copy(k.Key(), name)
 	address, a, err := e.module.locate(dst)

@@ -135,7 +135,7 @@ func (m *module) try(ctx context.Context, peer pmi.Proc, address netip.AddrPort,
 		}
 		connected()
 		context.AfterFunc(ctx, func() { conn.Close() })
-		h := hello{Magic: magic, From: m.env.PMI.Self(), To: peer}
+		h := hello{Magic: magic, From: m.env.Self, To: peer}
 		rand.Read(h.Nonce[:])
 		h.Proof = m.proof("hello", h, [16]byte{}, conn.RemoteAddr())
 		var c challenge

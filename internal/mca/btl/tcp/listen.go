@@ -27,18 +27,24 @@ const (
 	helloWait    = time.Millisecond
 )
 
-// listen opens a port on each of the rank's addresses, and publishes them.
+// listen opens a port on each of the rank's addresses.
 func (m *module) listen() (err error) {
 	m.listeners, err = listenOnAll(m.env.Params, m.addresses, withOption(unix.TCP_DEFER_ACCEPT, deferSeconds))
 	if err != nil {
 		return err
 	}
-	var published []string
 	for _, listener := range m.listeners {
-		published = append(published, listener.Addr().String())
 		go m.serve(listener)
 	}
-	return m.env.PMI.Put(addressKey, strings.Join(published, " "))
+	return nil
+}
+
+func (m *module) Address() string {
+	var all []string
+	for _, listener := range m.listeners {
+		all = append(all, listener.Addr().String())
+	}
+	return strings.Join(all, " ")
 }
 
 func listenForOthers(params *param.Registry) ([]net.Listener, error) {
@@ -115,7 +121,7 @@ func (m *module) screen(conn net.Conn) (h hello, s *stream) {
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		refuse(dialAgain)
-	case err != nil || h.Magic != magic || h.To != m.env.PMI.Self():
+	case err != nil || h.Magic != magic || h.To != m.env.Self:
 	case !m.proves(h.Proof, "hello", h, [16]byte{}, conn.LocalAddr()):
 		refuse(magic) // the blank proof shows that the secrets differ
 	default:
@@ -131,7 +137,7 @@ func (m *module) screen(conn net.Conn) (h hello, s *stream) {
 // claim returns the stream for a peer that has dialled, unless it has failed or is busy with another
 // connection. When two ranks dial each other at once, the higher one gives up its own connection.
 func (m *module) claim(peer pmi.Proc) (s *stream, busy bool) {
-	self, s := m.env.PMI.Self(), m.byPeer[peer]
+	self, s := m.env.Self, m.byPeer[peer]
 	higher := cmp.Or(cmp.Compare(self.Job, peer.Job), cmp.Compare(self.Rank, peer.Rank)) > 0
 	switch {
 	case s == nil:

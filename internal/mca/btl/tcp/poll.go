@@ -4,8 +4,6 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/covey-mpi/covey/internal/mca/btl"
 )
 
 func (m *module) Poll() bool {
@@ -24,8 +22,8 @@ func (m *module) Poll() bool {
 	for len(m.broken) > 0 {
 		s := m.broken[0]
 		m.broken = m.broken[1:]
-		m.env.Receiver.Failed(s.peer, s.err)
-		if m.env.Guests != btl.Process {
+		m.env.Failed(s.peer, s.err)
+		if m.env.OtherJobs {
 			delete(m.byPeer, s.peer)
 			m.vacant = append(m.vacant, s.number)
 		}

@@ -111,7 +111,7 @@ func (s *stream) watch(events uint32) {
 	}
 }
 
-func (s *stream) Limits() btl.Limits {
+func (s *stream) limits() btl.Limits {
 	params := s.module.env.Params
 	fragment := params.Int(maxSendSize)
 	return btl.Limits{Eager: min(params.Int(eagerLimit), fragment), MinFragment: fragment, MaxFragment: fragment}

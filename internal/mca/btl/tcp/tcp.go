@@ -28,10 +28,7 @@ import (
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
-const (
-	maxFragment = 4 << 20
-	addressKey  = "btl.tcp"
-)
+const maxFragment = 4 << 20
 
 var (
 	ifInclude = &param.Param{
@@ -58,11 +55,11 @@ var Component = &btl.Component{
 	Component: param.Component{Name: "tcp", Params: []*param.Param{
 		ifInclude, ifExclude, disableFamily, portsV4.first, portsV4.count, portsV6.first, portsV6.count, eagerLimit, maxSendSize,
 	}},
-	Range:       btl.Network,
-	Exclusivity: 100,
-	Open:        open,
-	OpenDoor:    open,
-	Listen:      listenForOthers,
+	Range:           btl.Network,
+	Exclusivity:     100,
+	Open:            open,
+	ServesOtherJobs: true,
+	Listen:          listenForOthers,
 }
 
 type module struct {
@@ -96,7 +93,7 @@ type module struct {
 }
 
 func open(env btl.Env) (btl.Module, error) {
-	addresses, err := ownAddresses(env.Params, env.Guests == btl.Host || env.Guests == btl.Process && env.PMI.Job().OneHost())
+	addresses, err := ownAddresses(env.Params, env.OneHost)
 	if err != nil {
 		return nil, err
 	}
@@ -116,23 +113,19 @@ func open(env btl.Env) (btl.Module, error) {
 	return m, nil
 }
 
-func (m *module) Reach(peer pmi.Proc) (btl.Endpoint, error) {
-	if peer == m.env.PMI.Self() {
-		return nil, errors.New("it is this process, which needs btl self")
+// Reach returns an endpoint that has no room until its connection is made.
+func (m *module) Reach(peer pmi.Proc, address string) (btl.Endpoint, error) {
+	s := m.byPeer[peer]
+	switch {
+	case peer == m.env.Self:
+		return btl.Endpoint{}, errors.New("it is this process, which needs btl self")
+	case s == nil && address == "":
+		return btl.Endpoint{}, btl.ErrNeedsAddress
+	case s == nil:
+		s = m.newStream(peer)
+		s.startDial(likeliestFirst(address, m.addresses))
 	}
-	if s := m.byPeer[peer]; s != nil {
-		return s, nil
-	}
-	published, err := m.env.PMI.Get(peer, addressKey)
-	if err != nil {
-		return nil, err
-	}
-	if published == "" {
-		return nil, errors.New("it has not opened tcp")
-	}
-	s := m.newStream(peer)
-	s.startDial(likeliestFirst(published, m.addresses))
-	return s, nil
+	return btl.Endpoint{Sender: s, Limits: s.limits()}, nil
 }
 
 func (m *module) newStream(peer pmi.Proc) *stream {
@@ -156,7 +149,7 @@ func (m *module) activate() {
 }
 
 func (m *module) warn(format string, args ...any) {
-	fmt.Fprintf(m.env.Params.Log, "covey: %v: btl tcp: %s\n", m.env.PMI.Self(), fmt.Sprintf(format, args...))
+	fmt.Fprintf(m.env.Params.Log, "covey: %v: btl tcp: %s\n", m.env.Self, fmt.Sprintf(format, args...))
 }
 
 // Drained reports whether the peers' hosts have acknowledged every byte. If data arrives after this

@@ -39,8 +39,9 @@ func load(params ...string) *param.Registry {
 // rank is a module on loopback, and a record of what it has been told.
 type rank struct {
 	*module
-	packets []string
-	failure error
+	packets   []string
+	failure   error
+	published string // what peers take for its address
 }
 
 func (r *rank) Deliver(_ pmi.Proc, _ btl.Header, payload []byte) {
@@ -52,12 +53,15 @@ func (r *rank) Failed(_ pmi.Proc, err error)             { r.failure = err }
 func (r *rank) address() string { return r.listeners[0].Addr().String() }
 
 func start(t testing.TB, job pmi.Job) []*rank {
-	board := pmi.NewStore(job, nil)
 	var ranks []*rank
 	for i := range job.Size {
 		r, engine := &rank{}, must(progress.New(progress.Config{}))
 		engine.Lock()
-		r.module = must(open(btl.Env{Params: load("if_include=lo"), Engine: engine, PMI: must(board.Join(i)), Receiver: r})).(*module)
+		r.module = must(open(btl.Env{
+			Params: load("if_include=lo"), Engine: engine, Self: pmi.Proc{Job: job.ID, Rank: uint32(i)}, Job: job, Receiver: r, Failed: r.Failed,
+			Sign: func(_ pmi.Proc, format string, args ...any) []byte { return job.Sign(format, args...) },
+		})).(*module)
+		r.published = r.Address()
 		engine.Unlock()
 		t.Cleanup(func() {
 			r.withLock(r.Close)
@@ -82,8 +86,8 @@ func (r *rank) until(t testing.TB, done func() bool) {
 	}
 }
 
-func (r *rank) reach(to *rank) (e btl.Endpoint) {
-	r.withLock(func() { e = must(r.Reach(to.env.PMI.Self())) })
+func (r *rank) reach(to *rank) (e btl.Sender) {
+	r.withLock(func() { e = must(r.Reach(to.env.Self, to.published)).Sender })
 	return e
 }
 
@@ -101,10 +105,12 @@ func talk(t testing.TB, from, to *rank) {
 func TestRanksThatDialEachOtherAtOnceKeepOneConnection(t *testing.T) {
 	ranks := start(t, pmi.NewJob(12, false))
 	for _, a := range ranks {
-		for _, b := range ranks[:a.env.PMI.Self().Rank] {
+		for _, b := range ranks[:a.env.Self.Rank] {
 			a.packets, b.packets = nil, nil
 			// Neither can answer until both have dialled.
-			a.withLock(func() { b.withLock(func() { _, _ = must(a.Reach(b.env.PMI.Self())), must(b.Reach(a.env.PMI.Self())) }) })
+			a.withLock(func() {
+				b.withLock(func() { _, _ = must(a.Reach(b.env.Self, b.published)), must(b.Reach(a.env.Self, a.published)) })
+			})
 			talk(t, a, b)
 			talk(t, b, a)
 		}
@@ -118,11 +124,7 @@ func TestTheAddressWhereTheRightRankAnswersIsUsed(t *testing.T) {
 	impostor := start(t, job)[1]
 	mute := must(net.Listen("tcp", "127.0.0.1:0"))
 	defer mute.Close()
-	publish := func(r *rank, addresses ...string) {
-		if err := r.env.PMI.Put(addressKey, strings.Join(addresses, " ")); err != nil {
-			t.Fatal(err)
-		}
-	}
+	publish := func(r *rank, addresses ...string) { r.published = strings.Join(addresses, " ") }
 	publish(ranks[1], mute.Addr().String(), impostor.address(), ranks[2].address(), ranks[1].address())
 	talk(t, ranks[0], ranks[1])
 
@@ -150,9 +152,7 @@ func TestAHandshakeIsNotPassedAlongFromAnotherAddress(t *testing.T) {
 		go func() { _, _ = io.Copy(near, far) }()
 		_, _ = io.Copy(far, near)
 	}()
-	if err := ranks[1].env.PMI.Put(addressKey, forwarder.Addr().String()); err != nil {
-		t.Fatal(err)
-	}
+	ranks[1].published = forwarder.Addr().String()
 	s := ranks[0].reach(ranks[1]).(*stream)
 	ranks[0].until(t, func() bool { return ranks[0].failure != nil || s.fd >= 0 })
 	if !strings.Contains(fmt.Sprint(ranks[0].failure), "not a rank of this job") {
@@ -193,7 +193,7 @@ func TestAPeerCostsOneDescriptorWhenAllDialAtOnce(t *testing.T) {
 		if len(rest) > 0 {
 			rest[0].withLock(func() {
 				for _, other := range ranks {
-					_, _ = rest[0].Reach(other.env.PMI.Self()) // it refuses the rank itself
+					_, _ = rest[0].Reach(other.env.Self, other.published) // it refuses the rank itself
 				}
 				dial(rest[1:])
 			})
@@ -258,7 +258,7 @@ func TestASilentHostIsLost(t *testing.T) {
 	defer silent.Close()
 	_ = must(silent.SyscallConn()).Control(func(fd uintptr) { _ = unix.Listen(int(fd), 0) })
 	defer must(net.Dial("tcp", silent.Addr().String())).Close()
-	must(0, ranks[1].env.PMI.Put(addressKey, silent.Addr().String()))
+	ranks[1].published = silent.Addr().String()
 	ranks[0].reach(ranks[1])
 	ranks[0].until(t, func() bool { return ranks[0].failure != nil })
 	if !strings.Contains(ranks[0].failure.Error(), "no answer in 200ms") {
@@ -269,7 +269,7 @@ func TestASilentHostIsLost(t *testing.T) {
 func TestADiallerThatWasStoppedBeforeItsHelloDialsAgain(t *testing.T) {
 	ranks := start(t, pmi.NewJob(2, false))
 	dials := 0
-	r := ranks[0].try(t.Context(), ranks[1].env.PMI.Self(), netip.MustParseAddrPort(ranks[1].address()), func() {
+	r := ranks[0].try(t.Context(), ranks[1].env.Self, netip.MustParseAddrPort(ranks[1].address()), func() {
 		dials++
 		if dials == 1 {
 			time.Sleep(2 * deferSeconds * time.Second)

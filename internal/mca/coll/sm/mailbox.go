@@ -37,21 +37,21 @@ type mailboxes struct {
 	peers  []peer // by rank
 
 	module    *module
-	any       btl.Poster // that of any peer
+	any       btl.Slots // that of any peer
 	rank      int
 	first     int  // the slot that rank 0 writes to; the other ranks' follow it
 	abandoned bool // a call has ended before all its messages came
 }
 
 type peer struct {
-	btl.Poster
+	btl.Slots
 	in, out *slot
 }
 
 func (b *mailboxes) Connect(slots []int32) {
 	for rank, p := range b.peers {
 		if rank != b.rank {
-			_, theirs := p.Boards()
+			_, theirs := p.Memory()
 			b.peers[rank].out = slotAt(theirs, int(slots[rank])+b.rank)
 		}
 	}

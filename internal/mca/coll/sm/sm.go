@@ -7,8 +7,10 @@ import (
 	"slices"
 
 	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/mca/bml"
 	"github.com/covey-mpi/covey/internal/mca/coll"
 	"github.com/covey-mpi/covey/internal/mca/pml"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
 // maxRanks bounds a communicator that has mailboxes, since they link each rank to every other.
@@ -31,9 +33,13 @@ func (*module) Choose(*coll.Participants, coll.Shape) coll.Algorithm { return ni
 
 func (*module) MailboxSize() int64 { return maxBytes }
 
-func (m *module) OpenMailboxes(messages pml.Module, c *pml.Comm) (coll.Mailboxes, int32) {
-	posting, ok := pml.As[pml.Posting](messages)
-	if !ok || c.Peers.Size() > maxRanks {
+// MayServe saves connecting to every rank where those in use so far show that they share no memory.
+func (*module) MayServe(peers *bml.Table, c *pml.Comm) bool {
+	return c.Peers.Size() <= maxRanks && slices.ContainsFunc(c.Peers.Procs(), func(p pmi.Proc) bool { return peers.Slots(p) != nil })
+}
+
+func (m *module) OpenMailboxes(peers *bml.Table, c *pml.Comm) (coll.Mailboxes, int32) {
+	if c.Peers.Size() > maxRanks {
 		return nil, 0
 	}
 	b := &mailboxes{module: m, rank: c.Rank, peers: make([]peer, c.Peers.Size())}
@@ -42,12 +48,12 @@ func (m *module) OpenMailboxes(messages pml.Module, c *pml.Comm) (coll.Mailboxes
 		if rank == c.Rank {
 			continue
 		}
-		b.any = posting.Poster(c.Peers.Proc(rank))
+		b.any = peers.Slots(c.Peers.Proc(rank))
 		if b.any == nil {
 			return nil, 0
 		}
-		own, _ = b.any.Boards()
-		b.peers[rank].Poster = b.any
+		own, _ = b.any.Memory()
+		b.peers[rank].Slots = b.any
 	}
 	b.first = m.reserve(len(own)/slotSize, len(b.peers))
 	if b.first < 0 {

@@ -3,11 +3,12 @@ package pt2pt
 import (
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/bml"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/mca/osc"
 )
 
-// Over a btl.Storer, a long contiguous put or get goes straight to the target's memory, which the
+// Over a btl.RDMA, a long contiguous put or get goes straight to the target's memory, which the
 // target registers when an origin first asks for its key. If either side cannot, operations carry it.
 // Accumulates always go as operations: a device's atomics would not exclude the processor's.
 
@@ -16,12 +17,12 @@ type key [btl.MaxKey + 1]byte
 
 func (k *key) bytes() []byte { return k[:k[btl.MaxKey]] }
 
-// storer returns the way into a rank's memory and the fewest bytes that it pays for, or nil.
-func (m *module) storer(rank int) (btl.Storer, int) {
-	if m.storing == nil || m.Dynamic {
-		return nil, 0
+// rdmaTo returns the way into a peer's memory, or nil if it has none or is not connected yet.
+func (m *module) rdmaTo(p *bml.Peer) btl.RDMA {
+	if m.Dynamic || p.Endpoint.Limits.MinRDMA == 0 {
+		return nil
 	}
-	return m.storing.Storer(m.Comm.Peers.Proc(rank))
+	return p.Endpoint.RDMA
 }
 
 // direct reports whether the transport has taken an access. It waits for a put, which has no copy.
@@ -30,15 +31,16 @@ func (m *module) direct(t *target, a *osc.Access, x *transfer) (bool, error) {
 	if a.Op == osc.Get {
 		local = a.Result
 	}
-	if t.storer == nil || a.Size < int64(t.minRDMA) || a.Op != osc.Put && a.Op != osc.Get || !local.Contiguous() || !a.Type.Dense() {
+	rdma := m.rdmaTo(t.peer)
+	if rdma == nil || a.Size < int64(t.peer.Endpoint.Limits.MinRDMA) || a.Op != osc.Put && a.Op != osc.Get || !local.Contiguous() || !a.Type.Dense() {
 		return false, nil
 	}
 	if err := m.prepare(t); err != nil || len(t.key.bytes()) == 0 {
 		return false, err
 	}
-	move := t.storer.Fetch
+	move := rdma.Get
 	if a.Op == osc.Put {
-		move = t.storer.Store
+		move = rdma.Put
 	}
 	low, _ := a.Type.TrueExtent()
 	end := &answer{module: m, target: t, transfer: x}
@@ -77,15 +79,16 @@ func (a *answer) Done(err error) {
 func (s *server) keyFor(origin int) []byte {
 	answer := s.pool.Get(len(key{}))
 	clear(answer)
-	storer, _ := s.storer(origin)
-	if storer == nil {
+	peer := s.Peers.Peer(s.Comm.Peers.Proc(origin))
+	s.Peers.Connect(peer)
+	rdma := s.rdmaTo(peer)
+	if rdma == nil {
 		return answer
 	}
-	transport := s.storing.Transport(s.Comm.Peers.Proc(origin))
-	region, tried := s.registered[transport]
+	region, tried := s.registered[peer.Transport]
 	if !tried {
-		region, _ = storer.Register(s.Regions.First(), true) // the transport says why if it cannot
-		s.registered[transport] = region
+		region, _ = rdma.Register(s.Regions.First(), true) // the transport says why if it cannot
+		s.registered[peer.Transport] = region
 	}
 	if region != nil {
 		answer[btl.MaxKey] = byte(copy(answer, region.Key()))

@@ -7,7 +7,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/fpenv"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
-	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/mca/bml"
 	"github.com/covey-mpi/covey/internal/mca/osc"
 )
 
@@ -25,16 +25,14 @@ type target struct {
 	answered   int64     // how many answers have left expected
 	refused    bool      // an access was outside its memory, and no call has said so yet
 
-	storer    btl.Storer // nil if its memory is reached only by operations
-	minRDMA   int        // bytes that the storer pays for
-	key       *key       // nil until asked for
-	transfers int        // transfers of the storer's in flight
+	peer      *bml.Peer
+	key       *key // nil until asked for
+	transfers int  // RDMA transfers in flight
 }
 
 func (m *module) target(rank int) *target {
 	if m.targets[rank] == nil {
-		storer, minRDMA := m.storer(rank)
-		m.targets[rank] = &target{rank: rank, storer: storer, minRDMA: minRDMA}
+		m.targets[rank] = &target{rank: rank, peer: m.Peers.Peer(m.Comm.Peers.Proc(rank))}
 	}
 	return m.targets[rank]
 }
@@ -163,7 +161,7 @@ func (m *module) ask(t *target, k kind) {
 	m.send(message, t.rank, tagOperation)
 }
 
-// answer is what an origin waits for: a message from the target, or a transfer of the storer's.
+// answer is what an origin waits for: a message from the target, or an RDMA transfer.
 type answer struct {
 	module   *module
 	target   *target

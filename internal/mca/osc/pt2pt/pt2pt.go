@@ -15,7 +15,6 @@ import (
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mca/osc"
-	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
 var priority = &param.Param{
@@ -35,7 +34,6 @@ var Component = &osc.Component{
 // the others need it.
 type module struct {
 	*osc.Env
-	storing  pml.Storing // may be nil
 	joins    request.Joins
 	pool     bytepool.Pool
 	need     progress.Need
@@ -55,7 +53,6 @@ func open(env *osc.Env) *module {
 	m := &module{Env: env, joins: request.Joins{Engine: env.Engine}, targets: make([]*target, env.Comm.Peers.Size())}
 	m.Engine.Lock()
 	defer m.Engine.Unlock()
-	m.storing, _ = pml.As[pml.Storing](env.PML)
 	m.need = m.Engine.Need(false)
 	m.server = newServer(m)
 	m.server.listen()

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/covey-mpi/covey/internal/base/progress"
-	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/mca/osc"
 )
 
@@ -137,20 +136,16 @@ func (m *module) awaitLock(w waiter) error {
 	return nil
 }
 
-// poll serves messages, which a lock's holder may be waiting for. Its probe matches nothing, but
-// fails once a rank is lost.
+// poll serves messages, which a lock's holder may be waiting for. It fails once a rank is lost.
 func (m *module) poll() error {
 	m.env.Engine.Lock()
 	defer m.env.Engine.UnlockAfterMiss()
-	probe := m.env.PML.Iprobe(m.env.Comm, request.AnySource, osc.TagComponent, nil)
 	for range 64 {
 		if !m.env.Engine.Poll() {
 			break
 		}
 	}
-	_ = probe.Cancel() // a probe always can be
-	_, err := probe.Finish()
-	return err
+	return m.lost
 }
 
 func (m *module) Unlock(rank int, exclusive bool) error {

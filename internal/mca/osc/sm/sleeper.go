@@ -1,11 +1,12 @@
 package sm
 
 import (
+	"errors"
 	"time"
 
 	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/base/request"
-	"github.com/covey-mpi/covey/internal/mca/osc"
+	"github.com/covey-mpi/covey/internal/mca/bml"
 )
 
 // retry is how often a sleeper tries for its lock, since an unlock wakes nobody.
@@ -16,7 +17,7 @@ const retry = 10 * time.Millisecond
 type sleeper struct {
 	waiter
 	locked bool
-	probe  *request.Request // it matches nothing, and ends the wait
+	wake   *request.Request
 	timer  *time.Timer
 }
 
@@ -25,15 +26,33 @@ func (m *module) sleep(w *waiter) (locked bool, err error) {
 	e := m.env.Engine
 	e.Lock()
 	defer e.Unlock()
-	s := &sleeper{waiter: *w, probe: m.env.PML.Iprobe(m.env.Comm, request.AnySource, osc.TagComponent, nil)}
+	if m.lost != nil {
+		return false, m.lost
+	}
+	s := &sleeper{waiter: *w, wake: m.joins.Pending()}
+	m.sleepers[s] = true
+	defer delete(m.sleepers, s)
 	s.timer = time.AfterFunc(retry, func() { nudge(e) })
 	defer s.timer.Stop()
 	source := e.Enable(s)
 	defer source.Release()
-	s.probe.Await()
-	_, err = s.probe.Finish()
+	s.wake.Await()
+	_, err = s.wake.Finish()
 	*w = s.waiter
 	return s.locked, err
+}
+
+// onFailure ends the waits for locks. A rank that has finalized holds none.
+func (m *module) onFailure(err error) {
+	if errors.Is(err, bml.ErrFinalized) {
+		return
+	}
+	m.lost = err
+	for s := range m.sleepers {
+		if !s.wake.Done() {
+			s.wake.Fail(err)
+		}
+	}
 }
 
 func nudge(e *progress.Engine) {
@@ -43,14 +62,14 @@ func nudge(e *progress.Engine) {
 }
 
 func (s *sleeper) Poll() bool {
-	if s.probe.Done() {
+	if s.wake.Done() {
 		return false
 	}
 	s.locked = s.try()
 	if !s.locked && !s.available(s.exclusive) {
 		return false
 	}
-	_ = s.probe.Cancel() // a probe always can be
+	s.wake.Complete()
 	return true
 }
 

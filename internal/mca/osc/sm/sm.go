@@ -38,16 +38,25 @@ type module struct {
 	controls []control
 	syncs    atomic.Uint32
 	pace     uint32 // one less than the syncs between two polls
+
+	// The engine's lock guards the rest.
+	unsubscribe func()
+	lost        error // of a rank that has failed, and may hold a lock for ever
+	sleepers    map[*sleeper]bool
+	joins       request.Joins
 }
 
 func open(env *osc.Env) *module {
 	s := env.Segment
-	m := &module{env: env, parts: s.Parts, pace: 4095}
+	m := &module{env: env, parts: s.Parts, pace: 4095, sleepers: map[*sleeper]bool{}, joins: request.Joins{Engine: env.Engine}}
 	m.controls = unsafe.Slice((*control)(unsafe.Pointer(&s.Control[0])), len(s.Parts))
 	m.syncs.Store(math.MaxUint32 - 8) // so that every test sees it wrap
 	if env.Engine.Oversubscribed() {
 		m.pace = 15
 	}
+	env.Engine.Lock()
+	defer env.Engine.Unlock()
+	m.unsubscribe = env.Peers.Subscribe(&env.Comm.Peers, m.onFailure)
 	return m
 }
 
@@ -155,4 +164,8 @@ func (m *module) Sync() {
 	}
 }
 
-func (m *module) Close() {}
+func (m *module) Close() {
+	m.env.Engine.Lock()
+	defer m.env.Engine.Unlock()
+	m.unsubscribe()
+}

@@ -16,6 +16,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/base/progress"
+	"github.com/covey-mpi/covey/internal/mca/bml"
 	"github.com/covey-mpi/covey/internal/mca/mtl"
 	"github.com/covey-mpi/covey/internal/mca/pml"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
@@ -76,13 +77,14 @@ type module struct {
 	failure          error
 	engine           *progress.Engine
 	launcher         pmi.Client
-	name             string // the network's
+	name             string     // the network's
+	table            *bml.Table // only to announce that the network has failed
 }
 
 func (m *module) Transport(pmi.Proc) string { return m.name }
 
 func open(env pml.Env, asked bool, wanted func(name string) bool) (param.Offer[pml.Module], error) {
-	m := &module{engine: env.Engine, launcher: env.PMI, allocator: env.Contexts, limit: env.UnexpectedLimit(), notices: env.Notices}
+	m := &module{engine: env.Engine, launcher: env.PMI, table: env.Peers, allocator: env.Contexts, limit: env.UnexpectedLimit(), notices: env.Notices}
 	job := env.PMI.Job()
 	components := slices.DeleteFunc(slices.Clone(env.Networks), func(c *mtl.Component) bool { return !wanted(c.Name) })
 	best, err := param.Select(env.Params, mtl.Name, components, func(c *mtl.Component, named bool) (param.Offer[mtl.Module], error) {
@@ -128,10 +130,11 @@ func (m *module) Verify() error {
 
 func (m *module) NeedsAll() bool { return m.limits.Start != nil }
 
-// cm sees no connection end, and has nothing to deliver once its sends have completed.
+// cm sees no connection end, and never reaches another job.
 
-func (*module) WarnOfExit()   {}
-func (*module) Drained() bool { return true }
+func (*module) WarnOfExit()     {}
+func (*module) Adopt(*pml.Comm) {}
+func (*module) Leave()          {}
 
 func (m *module) address(rank int) ([]byte, error) {
 	published, err := m.launcher.Get(pmi.Proc{Job: m.launcher.Self().Job, Rank: uint32(rank)}, key)

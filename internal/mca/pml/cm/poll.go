@@ -19,6 +19,7 @@ func (m *module) Poll() bool {
 	n, err := m.network.Poll(m.events[:])
 	if err != nil {
 		m.Fail(errs.New(errs.ProcAborted, "the network has failed: %v", err))
+		m.table.FailAll(m.failure)
 		return true
 	}
 	for i := range n {

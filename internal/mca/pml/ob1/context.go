@@ -31,9 +31,9 @@ func (m *module) Attach(c *pml.Comm) {
 	m.openContext(c)
 }
 
-// adopt is Attach for a communicator that has its context from another module. It must come before
-// any peer sends to c through this one.
-func (m *module) adopt(c *pml.Comm) {
+// Adopt also serves as Attach for a communicator that has its context from another module.
+func (m *module) Adopt(c *pml.Comm) {
+	m.wary = true
 	if !m.attached(c) {
 		m.allocator.Hold(c.Context)
 		m.openContext(c)

@@ -10,6 +10,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/mca/accelerator"
+	"github.com/covey-mpi/covey/internal/mca/bml"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/mca/pml"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
@@ -34,9 +35,9 @@ var (
 
 // Component describes the messaging layer.
 var Component = &pml.Component{
-	Component: param.Component{Name: "ob1", Params: []*param.Param{priority, eagerCredit, copyDelay}},
-	Open:      open,
-	Annex:     openAnnex,
+	Component:  param.Component{Name: "ob1", Params: []*param.Param{priority, eagerCredit, copyDelay}},
+	Open:       open,
+	OpenRouter: openRouter,
 }
 
 type module struct {
@@ -59,36 +60,32 @@ type module struct {
 
 	lost    []*peer // those that have failed
 	failure error   // set by Fail
-	wary    bool    // there is one of those, or a guest
+	wary    bool    // there is one of those, or the rank has met another job
 
-	engine     *progress.Engine
-	transports btl.Set
-	notices    func(pmi.Proc, []byte)
-	credit     int
-	copyDelay  time.Duration
-	lobby      lobby
+	engine    *progress.Engine
+	table     *bml.Table
+	notices   func(pmi.Proc, []byte)
+	credit    int
+	copyDelay time.Duration
+	others    map[pmi.Proc]*peer // those that are not in peers
 }
 
 func newModule(env pml.Env, job uint32) *module {
 	m := &module{
 		job: job, peers: make([]*peer, env.PMI.Job().Size), engine: env.Engine,
 		matcher: newMatcher(env.Contexts), copies: accelerator.Queue{Engine: env.Engine},
-		notices:   env.Notices,
+		notices: env.Notices, table: env.Peers, others: map[pmi.Proc]*peer{},
 		credit:    env.Params.Int(eagerCredit),
 		copyDelay: time.Duration(env.Params.Int(copyDelay)) * time.Microsecond,
 	}
 	m.transfers.serial = math.MaxUint32 - 8 // so that any test passes its wrap
 	m.lender = lender{module: m, limit: env.UnexpectedLimit()}
-	below := btl.Env{Params: env.Params, Engine: env.Engine, PMI: env.PMI, Receiver: m, Threads: env.Threads}
-	m.lobby = lobby{module: m, env: below, choices: env.Transports, guests: map[pmi.Proc]*guest{}}
 	return m
 }
 
 func open(env pml.Env) (param.Offer[pml.Module], error) {
 	m := newModule(env, env.PMI.Job().ID)
-	var err error
-	m.transports, err = btl.Open(m.lobby.env, env.Transports)
-	return param.Offer[pml.Module]{Module: m, Priority: env.Params.Int(priority)}, err
+	return param.Offer[pml.Module]{Module: m, Priority: env.Params.Int(priority)}, env.Peers.Open(m)
 }
 
 // A job in which all ranks choose ob1 pays nothing to verify that. Every other module checks.
@@ -100,8 +97,7 @@ func (*module) NeedsAll() bool { return false }
 func (m *module) Close() {
 	m.Fail(errClosed)
 	m.copies.Drain()
-	m.transports.Close()
-	m.lobby.close()
+	m.table.Close()
 	m.reclaim()
 	m.source.Release()
 	m.lender.source.Release()

@@ -2,11 +2,14 @@ package ob1
 
 import (
 	"bytes"
+	"errors"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/mca/bml"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/mca/pml"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
@@ -16,11 +19,11 @@ var errClosed = errs.New(errs.Other, "MPI has been finalized")
 
 // peer is the state of the traffic with one process.
 type peer struct {
-	endpoint btl.Endpoint // nil until this rank first sends to it
-	single   int64        // the longest message that is one packet; -1 without an endpoint or after a failure
-	eager    int64        // the longest eager message
-	credit   int64        // bytes that this rank may still send eagerly
-	owed     int64        // credit that this rank has yet to give back; negative if it has lent some
+	endpoint btl.Sender // nil until this rank first needs to send to it, and the table has connected
+	single   int64      // the longest message that is one packet; -1 without an endpoint or after a failure
+	eager    int64      // the longest eager message
+	credit   int64      // bytes that this rank may still send eagerly
+	owed     int64      // credit that this rank has yet to give back; negative if it has lent some
 
 	// These are the lender's.
 	throttled   int // unexpected messages
@@ -41,16 +44,16 @@ type peer struct {
 	quietSince time.Duration
 
 	proc   pmi.Proc
+	record *bml.Peer
 	limits btl.Limits
-	copier btl.Getter  // nil if the transport has none, or the kernel refused it
-	rdma   btl.Fetcher // nil if the transport has none
-	gpus   bool        // the fetcher is one of GPU memory
-	err    error
+	copier btl.SingleCopy // nil if the transport has none, or the kernel refused it
+	rdma   btl.RDMA       // nil if the transport has none
+	err    error          // record.Err once the table has announced it, or the module's failure
 
-	warned  bool // it has been told that this process may exit
-	mayExit bool // it has said that of its own
-
-	transport string // the name of the endpoint's
+	// These are for shutdown.go.
+	warned                    bool // it has been told that this process may exit
+	closing                   bool // the handshake has begun
+	sentShutdown, gotShutdown bool
 }
 
 // known returns a peer of the job that has been used before, or nil. Unlike peer, it is inlined.
@@ -63,41 +66,61 @@ func (m *module) known(proc pmi.Proc) *peer {
 
 func (m *module) peer(proc pmi.Proc) *peer {
 	if proc.Job != m.job {
-		return &m.guest(proc).peer
+		if m.others[proc] == nil {
+			m.others[proc] = m.newPeer(proc)
+		}
+		return m.others[proc]
 	}
 	if m.peers[proc.Rank] == nil {
-		m.peers[proc.Rank] = new(m.newPeer(proc))
+		m.peers[proc.Rank] = m.newPeer(proc)
 	}
 	return m.peers[proc.Rank]
 }
 
-func (m *module) newPeer(proc pmi.Proc) peer {
-	return peer{proc: proc, single: -1, credit: int64(m.credit), err: m.failure}
+func (m *module) newPeer(proc pmi.Proc) *peer {
+	return &peer{proc: proc, record: m.table.Peer(proc), single: -1, credit: int64(m.credit), err: m.failure}
 }
 
-func (m *module) Connect(proc pmi.Proc) error { return m.connect(m.peer(proc)) }
+// everyPeer returns the peers of every job, among nils.
+func (m *module) everyPeer() []*peer {
+	return slices.AppendSeq(slices.Clip(m.peers), maps.Values(m.others))
+}
 
-func (m *module) Transport(proc pmi.Proc) string { return m.peer(proc).transport }
+func (m *module) Forget(record *bml.Peer) {
+	delete(m.others, record.Proc)
+	m.lost = slices.DeleteFunc(m.lost, func(p *peer) bool { return p.record == record })
+}
 
-// connect gives p an endpoint if it has none, and returns why nothing can be sent to it.
-func (m *module) connect(p *peer) error {
+func (m *module) Connect(proc pmi.Proc) error {
+	p := m.peer(proc)
+	m.connect(p)
+	return p.failure()
+}
+
+func (m *module) Transport(proc pmi.Proc) string { return m.peer(proc).record.Transport }
+
+// connect reports whether packets can be sent to p, and starts to connect if that is yet to do.
+func (m *module) connect(p *peer) bool {
 	if p.endpoint != nil || p.err != nil {
-		return p.err
+		return p.err == nil
 	}
-	endpoint, transport, err := m.reach(p.proc)
-	if err != nil {
-		m.postpone(p) // the next poll gives it up, and ends the receives that wait for it
-		return errs.New(errs.ProcAborted, "cannot reach %s: %w", m.name(p.proc), err)
+	m.table.Connect(p.record)
+	if !p.record.Connected() {
+		return false
 	}
-	p.rdma, _ = endpoint.(btl.Fetcher)
-	if extended, ok := endpoint.(btl.DeviceFetcher); ok {
-		endpoint, p.gpus = extended.Packets(), true
-	}
-	p.endpoint, p.limits, p.transport = endpoint, endpoint.Limits(), transport
+	e := &p.record.Endpoint
+	p.endpoint, p.limits, p.copier, p.rdma = e.Sender, e.Limits, e.SingleCopy, e.RDMA
 	p.eager = int64(min(p.limits.Eager, m.credit/4))
 	p.single = min(p.eager, int64(p.limits.MinFragment))
-	p.copier, _ = endpoint.(btl.Getter)
-	return nil
+	return true
+}
+
+// failure returns why nothing will pass to or from p, even if the table is yet to announce it.
+func (p *peer) failure() error {
+	if p.err != nil {
+		return p.err
+	}
+	return p.record.Err
 }
 
 // packet is a control packet that waits for room.
@@ -155,7 +178,7 @@ func (m *module) Poll() bool {
 		}
 	}
 	m.busy = slices.DeleteFunc(m.busy, func(p *peer) bool {
-		p.isBusy = len(p.controls) > 0 || p.outbound.first != nil || p.pushing.first != nil || p.copyable.first != nil
+		p.isBusy = p.hasDeferred() || p.closing && p.err == nil
 		return !p.isBusy
 	})
 	if len(m.busy) == 0 {
@@ -165,13 +188,14 @@ func (m *module) Poll() bool {
 	return worked
 }
 
+func (p *peer) hasDeferred() bool {
+	return len(p.controls) > 0 || p.outbound.first != nil || p.pushing.first != nil || p.copyable.first != nil
+}
+
+// serve does what it can of the deferred work of p. The table has the engine poll again once p is connected.
 func (m *module) serve(p *peer) (worked bool) {
-	if p.err != nil {
+	if !m.connect(p) {
 		return false
-	}
-	if err := m.connect(p); err != nil {
-		m.lose(p, err)
-		return true
 	}
 	sent := 0
 	for sent < len(p.controls) && p.endpoint.Send(p.controls[sent].header, p.controls[sent].payload) {
@@ -188,7 +212,11 @@ func (m *module) serve(p *peer) (worked bool) {
 	for p.pushing.first != nil && m.push(p.pushing.first) {
 		sent++
 	}
-	return p.copyable.first != nil && m.copyIfStalled(p) || sent > 0
+	worked = p.copyable.first != nil && m.copyIfStalled(p) || sent > 0
+	if p.closing && p.err == nil {
+		m.shutDown(p)
+	}
+	return worked
 }
 
 // Arm lets the engine sleep when only a transport can bring more work. The transports wake it
@@ -199,8 +227,12 @@ func (m *module) Arm() bool {
 
 func (m *module) Disarm() {}
 
-func (m *module) Failed(proc pmi.Proc, err error) {
-	m.lose(m.peer(proc), m.loss(proc, err))
+func (m *module) Failed(record *bml.Peer) {
+	if p := m.peer(record.Proc); p.err == nil {
+		p.err, p.single = record.Err, -1
+		m.lost, m.wary = append(m.lost, p), true
+		m.sweep()
+	}
 }
 
 func (m *module) Fail(err error) {
@@ -208,21 +240,12 @@ func (m *module) Fail(err error) {
 		return
 	}
 	m.failure, m.wary = err, true
-	m.engine.Nudge() // the lobby may have nothing left to wait for
 	for _, p := range m.everyPeer() {
 		if p != nil && p.err == nil {
 			p.err, p.single = err, -1
 		}
 	}
 	m.sweep()
-}
-
-func (m *module) lose(p *peer, err error) {
-	if p.err == nil {
-		p.err, p.single = err, -1
-		m.lost, m.wary = append(m.lost, p), true
-		m.sweep()
-	}
 }
 
 // sweep fails every operation that depends on a failed peer. It gathers them first, because a
@@ -269,7 +292,7 @@ func (m *module) sweep() {
 }
 
 // hopeless returns why a receive for e should not wait: one of its possible senders has failed,
-// or all of them have left.
+// or all of them have finalized.
 func (m *module) hopeless(e envelope) error {
 	if m.failure != nil {
 		return m.failure
@@ -277,7 +300,8 @@ func (m *module) hopeless(e envelope) error {
 	peers, left := &m.contexts[e.context.Index()].comm.Peers, 0
 	for _, p := range m.lost {
 		if e.source() == request.AnySource && peers.Rank(p.proc) >= 0 {
-			if left++; !p.left() || left == peers.Size() {
+			left++
+			if !errors.Is(p.err, bml.ErrFinalized) || left == peers.Size() {
 				return p.err
 			}
 		} else if e.source() >= 0 && e.source() < peers.Size() && peers.Proc(e.source()) == p.proc {
@@ -285,4 +309,19 @@ func (m *module) hopeless(e envelope) error {
 		}
 	}
 	return nil
+}
+
+// watch makes sure that the end of any process that a receive for e waits for will be noticed.
+func (m *module) watch(e envelope) {
+	ctx := &m.contexts[e.context.Index()]
+	switch {
+	case !ctx.comm.Spans:
+	case e.source() != request.AnySource:
+		m.table.Watch(ctx.comm.Peers.Proc(e.source()))
+	case !ctx.watched:
+		ctx.watched = true
+		for _, proc := range ctx.comm.Peers.Procs() {
+			m.table.Watch(proc)
+		}
+	}
 }

@@ -3,8 +3,8 @@ package ob1
 import "github.com/covey-mpi/covey/internal/mca/pml"
 
 func (m *module) DumpQueues() pml.QueueDump {
-	dump := pml.QueueDump{Busy: len(m.busy) > 0, Throttling: m.lender.throttled > 0 && m.lender.room() <= 0}
-	dump.Sent, dump.Received = m.transports.Packets()
+	dump := pml.QueueDump{Busy: len(m.busy) > 0 || m.table.Busy(), Throttling: m.lender.throttled > 0 && m.lender.room() <= 0}
+	dump.Sent, dump.Received = m.table.Packets()
 	for _, o := range m.posted.all() {
 		dump.Receives = append(dump.Receives, o.pending())
 	}

@@ -7,14 +7,14 @@ import (
 	"github.com/covey-mpi/covey/internal/base/shm"
 )
 
-// Over a btl.Fetcher, a sender registers its buffer and offers the key, and the receiver's
+// Over a btl.RDMA, a sender registers its buffer and offers the key, and the receiver's
 // transport fetches the data. If either side cannot, fragments carry it.
 
 // register returns the key of a send's buffer, or nil if the message is not to be fetched.
 func (o *operation) register() []byte {
 	if o.region == nil {
 		memory := o.peer.rdmaMemory(o)
-		if len(memory) < max(o.peer.limits.MinFetched, 1) {
+		if len(memory) < max(o.peer.limits.MinRDMA, 1) {
 			return nil
 		}
 		region, err := o.peer.rdma.Register(memory, false)
@@ -28,10 +28,10 @@ func (o *operation) register() []byte {
 
 // rdmaMemory returns the buffer of o if it is of the kind that the transport fetches, or nil.
 func (p *peer) rdmaMemory(o *operation) []byte {
-	if p.gpus && o.buf.DeviceAddress() != 0 {
+	if p.limits.DeviceRDMA && o.buf.DeviceAddress() != 0 {
 		return unsafe.Slice((*byte)(shm.Pointer(o.buf.DeviceAddress())), o.buf.Size())
 	}
-	if p.limits.MinFetched == 0 || !o.buf.Contiguous() {
+	if p.limits.MinRDMA == 0 || !o.buf.Contiguous() {
 		return nil
 	}
 	return o.buf.Bytes()
@@ -43,7 +43,7 @@ func (o *operation) rdmaGet(key []byte) bool {
 	if p.rdma == nil {
 		return false
 	}
-	if memory := p.rdmaMemory(o); memory == nil || p.rdma.Fetch(memory, key, 0, (*rdmaGetting)(o)) != nil {
+	if memory := p.rdmaMemory(o); memory == nil || p.rdma.Get(memory, key, 0, (*rdmaGetting)(o)) != nil {
 		return false
 	}
 	o.copies++

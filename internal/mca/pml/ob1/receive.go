@@ -75,11 +75,11 @@ func (m *module) Deliver(from pmi.Proc, h btl.Header, payload []byte) {
 	case k == kindCredit:
 		p.credit += unpackCredit(h).bytes
 	case k == kindMayExit:
-		p.mayExit = true
+		p.record.Finalizing = true
 	case k == kindNotice:
 		m.notices(from, payload)
-	case k == kindFarewell:
-		m.farewell(from)
+	case k == kindShutdown:
+		m.onShutdown(p)
 	default:
 		if o := m.transfers.find(transferIn(h)); o != nil {
 			m.advance(o, h, payload)
@@ -104,7 +104,7 @@ func (m *module) advance(o *operation, h btl.Header, payload []byte) {
 	case kindFIN:
 		m.end(o)
 	default:
-		m.Failed(o.peer.proc, errors.New("it sent a packet of an unknown kind"))
+		m.table.Fail(o.peer.proc, errors.New("it sent a packet of an unknown kind"))
 	}
 }
 

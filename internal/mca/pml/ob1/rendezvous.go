@@ -12,7 +12,8 @@ func (m *module) rendezvous(o *operation, key []byte) {
 	p := o.peer
 	o.matched(o.envelope, o.size)
 	o.buf, o.moved, o.state = o.buf.Slice(0, o.Status.Bytes), 0, receiving
-	if err := m.connect(p); err != nil {
+	m.connect(p) // until it is connected, p offers no way but fragments
+	if err := p.failure(); err != nil {
 		o.Fail(err)
 		return
 	}
@@ -45,7 +46,7 @@ func (m *module) rendezvous(o *operation, key []byte) {
 
 func (m *module) prefersSingleCopy(o *operation) bool {
 	limits := &o.peer.limits
-	return limits.PreferGet || m.transfers.longSends > 0 && limits.MinExchanged > 0 && o.buf.Size() >= int64(limits.MinExchanged)
+	return limits.PreferSingleCopy || m.transfers.longSends > 0 && limits.MinExchanged > 0 && o.buf.Size() >= int64(limits.MinExchanged)
 }
 
 // singleCopy reads the rest of a message from its sender, if it can. After one refusal it stops asking.
@@ -54,7 +55,7 @@ func (m *module) singleCopy(o *operation) bool {
 	if o.exposed == 0 || p.copier == nil {
 		return false
 	}
-	if p.copier.Get(o.buf.Bytes()[o.moved:], o.exposed, o.moved) != nil {
+	if p.copier.Copy(o.buf.Bytes()[o.moved:], o.exposed, o.moved) != nil {
 		p.copier = nil
 	}
 	return p.copier != nil

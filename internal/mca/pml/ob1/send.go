@@ -35,7 +35,8 @@ func (m *module) Isend(c *pml.Comm, buf datatype.Buffer, dest, tag int, mode pml
 		m.engine.Poll() // a rank that only sends has not seen its credit come back
 	}
 	o := m.newOperation()
-	if err := m.connect(p); err != nil {
+	connected := p.endpoint != nil || m.connect(p)
+	if err := p.failure(); err != nil {
 		o.Fail(err)
 		return &o.Request
 	}
@@ -43,7 +44,7 @@ func (m *module) Isend(c *pml.Comm, buf datatype.Buffer, dest, tag int, mode pml
 	o.peer, o.state = p, queued
 	m.Sent.Add(buf.Size())
 	p.outbound.push(o)
-	if p.outbound.first != o || !m.startSend(o) {
+	if !connected || p.outbound.first != o || !m.startSend(o) {
 		m.postpone(p)
 	}
 	return &o.Request

@@ -45,7 +45,7 @@ const (
 	// The headers of these hold only the kind.
 	kindEagerMore // the payload is the next piece after an eagerFirst; no other message starts between them
 	kindNotice    // the payload is for Env.Notices
-	kindFarewell  // the last packet to a process of another job
+	kindShutdown  // the last packet to a process of another job (shutdown.go)
 	kindMayExit   // the sender's sessions have ended, so the end of its connection is no failure
 
 	kindBuffering // never sent: it marks an unexpected RTS whose data credit.go is receiving early

@@ -122,7 +122,7 @@ func (a *Agent) inspectRank(request deadlock.Request) (state deadlock.State, wai
 	})
 	a.deferred.Store(state.Deferred)
 
-	queues := a.rank.PMLLocked().DumpQueues()
+	queues := a.rank.DumpQueuesLocked()
 	state.Sent, state.Received, state.Opaque, state.Throttling = queues.Sent, queues.Received, queues.Opaque, queues.Throttling
 	state.External = a.rank.Outside()
 	dump := dumper{Agent: a, state: &state, sites: sites}

@@ -1,11 +1,9 @@
 // Package monitoring records a rank's messages for mpirun's --trace and --report. It stands in
 // front of whatever carries them, and only in a job that is recorded: the messaging layer, the
-// boards of coll sm, and the windows of osc sm. It imports the frameworks and the base.
+// mailboxes of coll sm, and the windows of osc sm. It imports the frameworks and the base.
 package monitoring
 
 import (
-	"strings"
-
 	"github.com/covey-mpi/covey/internal/base/observe"
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/base/request"
@@ -16,7 +14,7 @@ import (
 	"github.com/covey-mpi/covey/internal/tools/trace"
 )
 
-// Module is a pml.Wrapper.
+// Module stands in front of a messaging layer.
 type Module struct {
 	pml.Module
 	recorder *trace.Recorder
@@ -52,13 +50,11 @@ func open(in *core.Instance, config *core.Config) (*core.Tool, error) {
 	m := &Module{recorder: recorder, job: job.ID, own: make([]route, job.Size), others: map[pmi.Proc]*route{}, windows: map[pml.Context]bool{}}
 	wrap := func(inner pml.Module) pml.Module {
 		m.Module, m.calls = inner, in.Calls()
+		in.Peers().WrapSlots = m.wrapSlots
 		return m
 	}
 	return &core.Tool{Calls: recorder, WrapPMLLocked: wrap, WrapWindowLocked: m.Window}, nil
 }
-
-// Unwrap returns the module behind m.
-func (m *Module) Unwrap() pml.Module { return m.Module }
 
 func (m *Module) route(proc pmi.Proc) (r *route) {
 	switch {
@@ -101,8 +97,7 @@ func (m *Module) sent(c *pml.Comm, size int64, dest, tag int) {
 	proc := c.Peers.Proc(dest)
 	to := m.route(proc)
 	if to.transport == 0 {
-		// All but GPU memory goes by the transport that smcuda extends.
-		to.transport = m.recorder.Name(strings.TrimSuffix(m.Transport(proc), "cuda"))
+		to.transport = m.recorder.Name(m.Transport(proc))
 	}
 	m.posts++
 	m.record(&trace.Record{Kind: trace.Sent, Class: m.class(c, tag), Name: to.transport},

@@ -5,7 +5,6 @@ import (
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/mca/osc"
-	"github.com/covey-mpi/covey/internal/mca/pml"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 	"github.com/covey-mpi/covey/internal/tools/trace"
 )
@@ -27,25 +26,19 @@ func (d *direct) moved(kind trace.Kind, peer uint32, size int64) {
 	d.recorder.Add(&r)
 }
 
-// Poster is that of a pml.Posting.
-func (m *Module) Poster(proc pmi.Proc) btl.Poster {
-	if posting, ok := pml.As[pml.Posting](m.Module); ok {
-		if inner := posting.Poster(proc); inner != nil {
-			return &poster{inner, m.direct(trace.Collective), m.route(proc).peer}
-		}
-	}
-	return nil
+func (m *Module) wrapSlots(proc pmi.Proc, inner btl.Slots) btl.Slots {
+	return &slots{inner, m.direct(trace.Collective), m.route(proc).peer}
 }
 
-type poster struct {
-	btl.Poster
+type slots struct {
+	btl.Slots
 	direct
 	peer uint32
 }
 
-func (p *poster) Wake(size int) {
-	p.Poster.Wake(size)
-	p.moved(trace.Sent, p.peer, int64(size))
+func (s *slots) Wake(size int) {
+	s.Slots.Wake(size)
+	s.moved(trace.Sent, s.peer, int64(size))
 }
 
 // Window returns what to use in place of the module of a window, whose own communicator is c.

@@ -12,7 +12,7 @@ import (
 
 // remote is a rank's way into a region of another's, which never enters its engine.
 type remote struct {
-	btl.Updater
+	btl.RDMA
 	*rank
 	key     []byte
 	pending int
@@ -21,26 +21,26 @@ type remote struct {
 
 // openRegion has owner register b for user.
 func openRegion(t *testing.T, owner, user *rank, b []byte, writable bool) *remote {
-	storer, ok := user.endpoint(owner).(btl.Updater)
-	if !ok {
-		t.Skip("the transport cannot store")
+	rdma := user.endpoint(owner).RDMA
+	if rdma == nil {
+		t.Skip("the transport has no RDMA")
 	}
-	fetcher := owner.endpoint(user).(btl.Fetcher)
+	owners := owner.endpoint(user).RDMA
 	owner.engine.Lock()
 	defer owner.engine.Unlock()
-	region, err := fetcher.Register(b, writable)
+	region, err := owners.Register(b, writable)
 	must(t, err)
 	if len(region.Key()) > btl.MaxKey {
 		t.Errorf("a key has %d bytes", len(region.Key()))
 	}
 	t.Cleanup(func() {
-		if owner.module != nil {
+		if owner.table.IsOpen() {
 			owner.engine.Lock()
 			defer owner.engine.Unlock()
 			region.Release()
 		}
 	})
-	return &remote{Updater: storer, rank: user, key: bytes.Clone(region.Key())}
+	return &remote{RDMA: rdma, rank: user, key: bytes.Clone(region.Key())}
 }
 
 func (r *remote) Done(err error) {
@@ -59,7 +59,8 @@ func (r *remote) start(call func() error) error {
 	defer r.engine.Unlock()
 	r.sending = true
 	err := call()
-	if r.sending = false; err == nil {
+	r.sending = false
+	if err == nil {
 		r.pending++
 	}
 	return err
@@ -80,13 +81,13 @@ func (s suite) transfersMoveOnlyTheirBytes(t *testing.T) {
 	for _, c := range []struct{ offset, n int }{{0, 1}, {399_999, 1}, {4095, 4098}, {7, 300_001}, {0, 400_000}} {
 		src := noise[1<<20+c.n:][:c.n]
 		copy(model[c.offset:], src)
-		must(t, r.start(func() error { return r.Store(src, r.key, int64(c.offset), r) }))
+		must(t, r.start(func() error { return r.Put(src, r.key, int64(c.offset), r) }))
 		r.finish()
 		got := make([]byte, c.n+2)
-		must(t, r.start(func() error { return r.Fetch(got[1:][:c.n], r.key, int64(c.offset), r) }))
+		must(t, r.start(func() error { return r.Get(got[1:][:c.n], r.key, int64(c.offset), r) }))
 		r.finish()
 		if !bytes.Equal(memory, model) || !bytes.Equal(got, slices.Concat([]byte{0}, src, []byte{0})) {
-			t.Fatalf("storing and fetching %d bytes at %d gave other bytes", c.n, c.offset)
+			t.Fatalf("putting and getting %d bytes at %d gave other bytes", c.n, c.offset)
 		}
 	}
 }
@@ -128,34 +129,36 @@ func (s suite) mistakenTransfersAreRefused(t *testing.T) {
 	r, readOnly := openRegion(t, a, b, bytesOf(make([]uint64, 4)), true), openRegion(t, a, b, noise[:32], false)
 	got, old := make([]byte, 32), new(uint64)
 	for name, call := range map[string]func() error{
-		"past the end":     func() error { return r.Fetch(got, r.key, 1, r) },
-		"before the start": func() error { return r.Store(got[:1], r.key, -1, r) },
-		"with a cut key":   func() error { return r.Fetch(got, r.key[1:], 0, r) },
-		"to read-only":     func() error { return r.Store(got, readOnly.key, 0, r) },
+		"past the end":     func() error { return r.Get(got, r.key, 1, r) },
+		"before the start": func() error { return r.Put(got[:1], r.key, -1, r) },
+		"with a cut key":   func() error { return r.Get(got, r.key[1:], 0, r) },
+		"to read-only":     func() error { return r.Put(got, readOnly.key, 0, r) },
 		"out of line":      func() error { return r.FetchAdd(old, r.key, 4, 1, r) },
 	} {
 		if r.start(call) == nil {
 			t.Errorf("a transfer %s has started", name)
 		}
 	}
-	must(t, r.start(func() error { return r.Fetch(got, readOnly.key, 0, r) }))
-	if r.finish(); !bytes.Equal(got, noise[:32]) {
-		t.Error("a fetch after the mistakes gave other bytes")
+	must(t, r.start(func() error { return r.Get(got, readOnly.key, 0, r) }))
+	r.finish()
+	if !bytes.Equal(got, noise[:32]) {
+		t.Error("a get after the mistakes gave other bytes")
 	}
 }
 
 func (s suite) transfersWithAClosedPeerFail(t *testing.T) {
 	a, b := s.pair(t)
 	r := openRegion(t, a, b, noise[:8], false)
-	fetch := func() error { return r.Fetch(make([]byte, 8), r.key, 0, r) }
-	must(t, r.start(fetch))
+	get := func() error { return r.Get(make([]byte, 8), r.key, 0, r) }
+	must(t, r.start(get))
 	r.finish()
 	a.close()
 	started := 0
-	for started < 200 && r.start(fetch) == nil {
+	for started < 200 && r.start(get) == nil {
 		started++
 	}
-	if b.run(func() bool { return b.failures > 0 }); len(r.errs) != started {
+	b.run(func() bool { return b.failures > 0 })
+	if len(r.errs) != started {
 		t.Errorf("%d of %d transfers have failed", len(r.errs), started)
 	}
 }

@@ -17,7 +17,7 @@ import (
 // Following its seed it finishes transfers late and out of order, and refuses some.
 type Fabric struct {
 	Seed uint64
-	// Stored and Fetched count the bytes of writable regions.
+	// Stored and Fetched count the bytes that were put to writable regions, and got from them.
 	Stored, Fetched atomic.Int64
 
 	keys    atomic.Uint64
@@ -32,7 +32,7 @@ func (f *Fabric) Open() (n int) {
 	return n
 }
 
-// Over returns a transport that sends its packets by inner, and whose endpoints are Storers.
+// Over returns a transport that sends its packets by inner, and whose endpoints have RDMA.
 func (f *Fabric) Over(inner *btl.Component) *btl.Component {
 	outer := *inner
 	outer.Open = func(env btl.Env) (btl.Module, error) {
@@ -40,7 +40,7 @@ func (f *Fabric) Over(inner *btl.Component) *btl.Component {
 		if err != nil {
 			return nil, err
 		}
-		d := &device{Module: module, fabric: f, engine: env.Engine, random: rand.New(rand.NewPCG(f.Seed, uint64(env.PMI.Self().Rank)))}
+		d := &device{Module: module, fabric: f, engine: env.Engine, random: rand.New(rand.NewPCG(f.Seed, uint64(env.Self.Rank)))}
 		d.source = env.Engine.Enable(d)
 		return d, nil
 	}
@@ -49,6 +49,7 @@ func (f *Fabric) Over(inner *btl.Component) *btl.Component {
 
 type device struct {
 	btl.Module
+	btl.NoAtomics
 	fabric  *Fabric
 	engine  *progress.Engine
 	source  progress.Token
@@ -56,9 +57,10 @@ type device struct {
 	pending []func()
 }
 
-func (d *device) Reach(peer pmi.Proc) (btl.Endpoint, error) {
-	inner, err := d.Module.Reach(peer)
-	return &port{inner, d}, err
+func (d *device) Reach(peer pmi.Proc, address string) (btl.Endpoint, error) {
+	inner, err := d.Module.Reach(peer, address)
+	inner.Limits.MinRDMA = 64
+	return btl.Endpoint{Sender: inner.Sender, Limits: inner.Limits, RDMA: d}, err
 }
 
 func (d *device) Close() {
@@ -80,17 +82,6 @@ func (d *device) Poll() bool {
 func (d *device) Arm() bool { return len(d.pending) == 0 }
 func (d *device) Disarm()   {}
 
-type port struct {
-	btl.Endpoint
-	device *device
-}
-
-func (p *port) Limits() btl.Limits {
-	limits := p.Endpoint.Limits()
-	limits.MinFetched = 64
-	return limits
-}
-
 type region struct {
 	fabric   *Fabric
 	key      uint64
@@ -101,31 +92,32 @@ type region struct {
 func (r *region) Key() []byte { return binary.LittleEndian.AppendUint64(nil, r.key) }
 func (r *region) Release()    { r.fabric.regions.Delete(r.key) }
 
-func (p *port) Register(b []byte, writable bool) (btl.Region, error) {
-	f := p.device.fabric
+func (d *device) Register(b []byte, writable bool) (btl.Region, error) {
+	f := d.fabric
 	r := &region{f, f.keys.Add(1), b, writable}
 	f.regions.Store(r.key, r)
 	return r, nil
 }
 
-func (p *port) Fetch(dst, key []byte, offset int64, done btl.Completion) error {
-	return p.start(key, done, func(r *region) {
-		if move(dst, r.memory[offset:][:len(dst)]); r.writable {
+func (d *device) Get(dst, key []byte, offset int64, done btl.Completion) error {
+	return d.start(key, done, func(r *region) {
+		move(dst, r.memory[offset:][:len(dst)])
+		if r.writable {
 			r.fabric.Fetched.Add(int64(len(dst)))
 		}
 	})
 }
 
-func (p *port) Store(src, key []byte, offset int64, done btl.Completion) error {
-	return p.start(key, done, func(r *region) {
+func (d *device) Put(src, key []byte, offset int64, done btl.Completion) error {
+	return d.start(key, done, func(r *region) {
 		move(r.memory[offset:][:len(src)], src)
 		r.fabric.Stored.Add(int64(len(src)))
 	})
 }
 
 // start looks the region up only at the end, so that one released too soon is an error.
-func (p *port) start(key []byte, done btl.Completion, transfer func(*region)) error {
-	d, number := p.device, binary.LittleEndian.Uint64(key)
+func (d *device) start(key []byte, done btl.Completion, transfer func(*region)) error {
+	number := binary.LittleEndian.Uint64(key)
 	if d.random.IntN(8) == 0 {
 		return errors.New("the test transport refuses")
 	}

@@ -1,0 +1,110 @@
+package bml
+
+import (
+	"errors"
+
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+)
+
+// ErrFinalized is within the error of a peer that has ended in good order.
+var ErrFinalized = errors.New("it has finalized")
+
+type subscription struct {
+	procs  Procs
+	failed func(error)
+}
+
+// Subscribe has failed called with the error of each of procs that has failed or will, and with
+// that of FailAll, until cancel is called. Neither Subscribe nor any call that starts a message
+// calls failed, so it may complete requests.
+//
+// Subscribe watches each of procs, as Watch does.
+func (t *Table) Subscribe(procs Procs, failed func(error)) (cancel func()) {
+	s := &subscription{procs, failed}
+	t.subscriptions[s] = true
+	if t.failure != nil {
+		t.tell(s, t.failure)
+	}
+	for _, p := range t.failed {
+		if procs.Rank(p.Proc) >= 0 {
+			t.tell(s, p.Err)
+		}
+	}
+	for rank := 0; t.others != nil && rank < procs.Size(); rank++ {
+		t.Watch(procs.Proc(rank))
+	}
+	return func() { delete(t.subscriptions, s) }
+}
+
+// Watch makes sure that the end of a process will be noticed. The launcher sees to the ranks of this
+// job. Any other process needs a connection, whose end the transport reports.
+func (t *Table) Watch(proc pmi.Proc) {
+	if proc.Job != t.self.Job {
+		t.Connect(t.Peer(proc))
+	}
+}
+
+func (t *Table) tell(s *subscription, err error) {
+	t.later(func() {
+		if t.subscriptions[s] {
+			s.failed(err)
+		}
+	})
+}
+
+// Fail records that nothing more will pass to or from a peer, and announces that before it returns.
+func (t *Table) Fail(proc pmi.Proc, cause error) {
+	t.recordFailure(t.record(proc), cause)
+	t.runCallbacks()
+}
+
+// recordFailure sets p.Err, and leaves the announcement to a poll.
+func (t *Table) recordFailure(p *Peer, cause error) {
+	if p.Err != nil {
+		return
+	}
+	verb, job := "lost", "the job"
+	if p.attempt != nil {
+		verb = "cannot reach"
+	}
+	if p.Proc.Job != t.self.Job {
+		job = "another job"
+	}
+	if p.Finalizing {
+		cause = ErrFinalized
+	}
+	p.Err, p.Endpoint = errs.New(errs.ProcAborted, "%s %v of %s: %w", verb, p.Proc, job, cause), btl.Endpoint{}
+	t.failed = append(t.failed, p)
+	t.later(func() {
+		if t.receiver != nil && t.peers[p.Proc] == p {
+			t.receiver.Failed(p)
+		}
+	})
+	for s := range t.subscriptions {
+		if s.procs.Rank(p.Proc) >= 0 {
+			t.tell(s, p.Err)
+		}
+	}
+	t.endAttempt(p)
+}
+
+// Err returns the error of FailAll, or nil.
+func (t *Table) Err() error { return t.failure }
+
+// FailAll says that the rank can communicate no more. It tells every subscriber, and gives up the
+// connections that are being made. The caller tells the messaging layer.
+func (t *Table) FailAll(err error) {
+	if t.failure != nil {
+		return
+	}
+	t.failure = err
+	for s := range t.subscriptions {
+		t.tell(s, err)
+	}
+	for _, p := range t.peers {
+		t.endAttempt(p)
+	}
+	t.runCallbacks()
+}

@@ -1,0 +1,222 @@
+package bml
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"maps"
+	"net"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+)
+
+// A peer is external if its addresses come from a Contact, and not from the launcher. Every process
+// of another job is, and after OpenLate so are the other ranks of this one. An external peer has a
+// record like any other, with two differences:
+//
+//   - It is served by modules of its own. Those of the job may listen only on loopback, admit only
+//     holders of the job's secret, and need not survive a peer's death.
+//   - Its record is dropped once nothing needs it, since a server may meet any number of clients.
+
+// Contact is what a process of another job needs in order to reach a rank.
+type Contact struct {
+	Proc      pmi.Proc
+	Host      int               // the number of the rank's host in its own job
+	Locality  uint64            // the same for processes that need no network between them
+	Secret    string            // admits a peer to this rank, and gives no way into the rest of its job
+	Addresses map[string]string // by the key of each transport
+}
+
+// otherJobs is what a rank needs in order to meet them.
+type otherJobs struct {
+	own Contact
+	// transports holds the module for the peers of the same locality, under Host, and the module for
+	// the rest, under Network. Each is opened for the first such peer.
+	transports [btl.Network + 1]*transport
+	secrets    sync.Map // each Contact's, by Proc; handshakes read it without the engine's lock
+}
+
+func (t *Table) external(proc pmi.Proc) bool {
+	return proc.Job != t.self.Job || !t.servesJob && proc != t.self
+}
+
+func (t *Table) otherJobs() *otherJobs {
+	if t.others == nil {
+		locality := fnv.New64a()
+		fmt.Fprint(locality, pmi.HostIdentity(), os.Geteuid(), forOtherJobs(t.config.Params, t.config.Components, btl.Host) != nil)
+		host := t.config.PMI.Job().HostOf(int(t.self.Rank))
+		t.others = &otherJobs{own: Contact{t.self, host, locality.Sum64(), rand.Text(), map[string]string{}}}
+		t.others.secrets.Store(t.self, t.others.own.Secret)
+	}
+	return t.others
+}
+
+// forOtherJobs returns the best transport of a range that may serve other jobs, or nil.
+func forOtherJobs(params *param.Registry, components []*btl.Component, r btl.Range) (best *btl.Component) {
+	for _, c := range components {
+		if c.Range == r && c.ServesOtherJobs && params.Allows(btl.Name, c.Name) && (best == nil || c.Exclusivity > best.Exclusivity) {
+			best = c
+		}
+	}
+	return best
+}
+
+// Listen listens on the network where the transport for other jobs would. It returns nothing if
+// none may be used. It needs no lock.
+func (t *Table) Listen() ([]net.Listener, error) {
+	if c := forOtherJobs(t.config.Params, t.config.Components, btl.Network); c != nil {
+		return c.Listen(t.config.Params)
+	}
+	return nil, nil
+}
+
+// Locality returns that of the rank's Contact, and opens nothing. Only its first call needs the lock.
+func (t *Table) Locality() uint64 { return t.otherJobs().own.Locality }
+
+func (o *otherJobs) rangeTo(c *Contact) btl.Range {
+	if c.Locality == o.own.Locality {
+		return btl.Host
+	}
+	return btl.Network
+}
+
+// OpenFor opens the transports that some processes need, and returns the Contact to give them. Of
+// their own Contacts, only Proc and Locality have to be known yet.
+func (t *Table) OpenFor(contacts []Contact) (Contact, error) {
+	o := t.otherJobs()
+	for _, c := range contacts {
+		if r := o.rangeTo(&c); t.external(c.Proc) && o.transports[r] == nil {
+			if err := t.openForRange(r); err != nil {
+				return Contact{}, err
+			}
+		}
+	}
+	own := o.own
+	own.Addresses = maps.Clone(own.Addresses)
+	return own, nil
+}
+
+func (t *Table) openForRange(r btl.Range) error {
+	o, env := t.others, t.env()
+	c := forOtherJobs(env.Params, t.config.Components, r)
+	if c == nil {
+		c = forOtherJobs(env.Params, t.config.Components, btl.Network)
+	}
+	if c == nil {
+		return errors.New("the btl parameter allows no transport that reaches the other job; add tcp to it")
+	}
+	env.OtherJobs, env.OneHost, env.Sign = true, r == btl.Host, o.sign
+	module, err := c.Open(env)
+	if err != nil {
+		return cannotRun(c, err)
+	}
+	key := fmt.Sprint(c.Name, r)
+	o.transports[r], o.own.Addresses[key] = &transport{module, c, key}, module.Address()
+	return nil
+}
+
+func (o *otherJobs) sign(listener pmi.Proc, format string, args ...any) []byte {
+	value, _ := o.secrets.Load(listener)
+	secret, _ := value.(string)
+	return pmi.Job{Secret: []byte(secret)}.Sign(format, args...)
+}
+
+// all returns the open transports. A nil o has none.
+func (o *otherJobs) all() []*transport {
+	if o == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(o.transports[:]), func(x *transport) bool { return x == nil })
+}
+
+// transportsTo returns the transport that both ends choose. A peer whose Contact has not come can
+// only be answered, by whichever transport it has connected to.
+func (o *otherJobs) transportsTo(p *Peer) []*transport {
+	if p.contact == nil {
+		return o.all()
+	}
+	return []*transport{o.transports[o.rangeTo(p.contact)]}
+}
+
+// Add follows OpenFor, and takes the whole Contacts of the same processes. In MPI's terms the rank
+// is then connected to those that are external, until Release disconnects them or they end.
+func (t *Table) Add(contacts []Contact) {
+	for _, c := range contacts {
+		if t.external(c.Proc) {
+			p := t.record(c.Proc)
+			p.contact, p.joined = &c, true
+			t.others.secrets.Store(c.Proc, c.Secret)
+		}
+	}
+	t.prune()
+}
+
+// HostOf returns the number of a process's host in that process's job.
+func (t *Table) HostOf(proc pmi.Proc) int {
+	if proc.Job == t.self.Job {
+		return t.config.PMI.Job().HostOf(int(proc.Rank))
+	}
+	if p := t.peers[proc]; p != nil && p.contact != nil {
+		return p.contact.Host
+	}
+	return 0
+}
+
+// Hold keeps the records of the processes of a communicator that spans jobs, until Release.
+func (t *Table) Hold(procs Procs) {
+	for rank := range procs.Size() {
+		if proc := procs.Proc(rank); t.external(proc) {
+			t.record(proc).holds++
+		}
+	}
+}
+
+// Release undoes Hold. With disconnect, the rank is no longer connected to those of the processes
+// that nothing else holds.
+func (t *Table) Release(procs Procs, disconnect bool) {
+	for rank := range procs.Size() {
+		if p := t.peers[procs.Proc(rank)]; p != nil && p.holds > 0 {
+			p.holds--
+			p.joined = p.joined && (!disconnect || p.holds > 0)
+		}
+	}
+	t.prune()
+}
+
+// prune drops the records of external peers that nothing needs. One that has been used stays until
+// its connection ends, since the two processes have counted each other's packets.
+func (t *Table) prune() {
+	for proc, p := range t.peers {
+		if !t.external(proc) || p.holds > 0 || p.Err == nil && (p.joined || p.used) {
+			continue
+		}
+		delete(t.peers, proc)
+		if t.others != nil {
+			t.others.secrets.Delete(proc)
+		}
+		if t.receiver != nil {
+			t.receiver.Forget(p)
+		}
+	}
+	t.failed = slices.DeleteFunc(t.failed, func(p *Peer) bool { return t.peers[p.Proc] != p })
+}
+
+// Joined returns the external peers that have not failed, and to which the rank is connected in
+// MPI's terms or with which it shares a communicator.
+func (t *Table) Joined() (joined []pmi.Proc) {
+	if t.others == nil {
+		return nil
+	}
+	for proc, p := range t.peers {
+		if p.Err == nil && (p.joined || p.holds > 0) {
+			joined = append(joined, proc)
+		}
+	}
+	return joined
+}
