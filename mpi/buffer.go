@@ -19,8 +19,7 @@ import (
 // A Buffer refers to its slice and holds no copy. Making one allocates and using it does not, so
 // make it outside a loop. The zero Buffer is empty.
 type Buffer[T any] struct {
-	data  datatype.Buffer
-	first *T
+	data datatype.Buffer
 }
 
 // Strided selects count blocks of length elements. The first starts at s[0], and the others
@@ -97,8 +96,7 @@ func selection[T any](call string, s []T, axes []datatype.Axis, err error) (Buff
 	if layout.Size() == 0 {
 		return Buffer[T]{}, nil
 	}
-	lower, _ := layout.TrueExtent()
-	return Buffer[T]{placed(layout.At(unsafe.Pointer(unsafe.SliceData(s)), 0, 1)), &s[int(lower)/sizeOf[T]()]}, nil
+	return Buffer[T]{placed(layout.At(unsafe.Pointer(unsafe.SliceData(s)), 0, 1))}, nil
 }
 
 // Send is [Send] from b.
@@ -136,10 +134,7 @@ func (b Buffer[T]) Irecv(c *Comm, source, tag int) (Request, error) {
 // Sendrecv is [Sendrecv] from b and into in. They must share no element, unless in is b itself:
 // then what arrives replaces what was sent.
 func (b Buffer[T]) Sendrecv(c *Comm, dest, sendTag int, in Buffer[T], source, recvTag int) (Status, error) {
-	x := core.Exchange{Send: b.data, Dest: dest, SendTag: sendTag, Recv: in.data, Source: source, RecvTag: recvTag, Replace: b == in}
-	if overlap := b.first == in.first || datatype.Overlap(b.data, in.data); overlap && !x.Replace && dest != ProcNull && source != ProcNull {
-		return Status{}, c.wrap("Buffer.Sendrecv", errOverlap)
-	}
+	x := core.Exchange{Send: b.data, Dest: dest, SendTag: sendTag, Recv: in.data, Source: source, RecvTag: recvTag, Replace: b == in, Disjoint: true}
 	thread := c.enter("Buffer.Sendrecv")
 	status, err := c.typed().Sendrecv(&x, elements[T]())
 	thread.Leave()

@@ -104,9 +104,6 @@ func initCollective[T any](c *Comm, name string, o coll.Operation, send, recv []
 	if err := fillCall(c, &call, send, recv, f); err != nil {
 		return nil, c.wrap(name, err)
 	}
-	start, err := c.typed().CollectiveInit(&call, describer[T](f))
-	return c.persistent(name, err, func() (Request, error) {
-		ref, err := start()
-		return Request{ref: ref, comm: c, size: 1}, c.wrap("Start", err)
-	})
+	p, err := c.typed().CollectiveInit(&call, describer[T](f))
+	return c.persistent(name, p, 1, err)
 }

@@ -7,8 +7,6 @@ import (
 	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
-var errOverlap = errs.New(errs.Buffer, "the send and receive buffers overlap without being the same")
-
 // Status describes a received message.
 type Status struct {
 	Source int

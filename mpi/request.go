@@ -8,6 +8,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/core"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/tools/deadlock/agent"
 )
 
@@ -133,43 +134,48 @@ func collectOne(call string, how request.How, requests []Request) (index int, st
 // Persistent is an operation that is described once and started many times. Starting it is not
 // safe for concurrent use. It may still be started after its communicator has been freed.
 type Persistent struct {
-	start  func() (Request, error)
-	comm   *Comm
-	latest Request
+	inner  *core.Persistent
+	latest Request // whose ref is zero before the first start
 }
 
 // SendInit describes an [Isend]. Each start sends what data holds then.
 func SendInit[T any](c *Comm, data []T, dest, tag int) (*Persistent, error) {
-	return c.persistent("SendInit", errors.Join(checkElement[T](), c.core().CheckSend(dest, tag)),
-		func() (Request, error) { return Isend(c, data, dest, tag) })
+	if err := checkElement[T](); err != nil {
+		return nil, c.wrap("SendInit", err)
+	}
+	defer c.enter("SendInit").Leave()
+	p, err := c.typed().SendInit(placed(datatype.Of(data)), elements[T](), dest, tag, core.Standard)
+	return c.persistent("SendInit", p, sizeOf[T](), err)
 }
 
 // RecvInit describes an [Irecv].
 func RecvInit[T any](c *Comm, buf []T, source, tag int) (*Persistent, error) {
-	return c.persistent("RecvInit", errors.Join(checkElement[T](), c.core().CheckRecv(source, tag)),
-		func() (Request, error) { return Irecv(c, buf, source, tag) })
+	if err := checkElement[T](); err != nil {
+		return nil, c.wrap("RecvInit", err)
+	}
+	defer c.enter("RecvInit").Leave()
+	p, err := c.typed().RecvInit(placed(datatype.Of(buf)), elements[T](), source, tag)
+	return c.persistent("RecvInit", p, sizeOf[T](), err)
 }
 
-func (c *Comm) persistent(call string, err error, start func() (Request, error)) (*Persistent, error) {
-	if err == nil {
-		err = c.core().Pin()
-	}
+func (c *Comm) persistent(call string, inner *core.Persistent, size int, err error) (*Persistent, error) {
 	if err != nil {
 		return nil, c.wrap(call, err)
 	}
-	p := &Persistent{start: start, comm: c}
-	runtime.AddCleanup(p, (*core.Comm).Unpin, c.core())
+	p := &Persistent{inner, Request{comm: c, size: size}}
+	runtime.AddCleanup(p, func(free func()) { free() }, inner.Free)
 	return p, nil
 }
 
 // Start starts the operation. The request of its last start must have completed.
 func (p *Persistent) Start() (Request, error) {
+	c := p.latest.comm
 	if done, _, _ := p.latest.ref.Peek(); !done {
-		return Request{}, p.latest.comm.wrap("Start", errs.New(errs.Request, "the operation's last start has not completed"))
+		return Request{}, c.wrap("Start", errs.New(errs.Request, "the operation's last start has not completed"))
 	}
 	var err error
-	thread := p.comm.enter("Start")
-	p.latest, err = p.start()
+	thread := c.enter("Start")
+	p.latest.ref, err = p.inner.Start()
 	thread.Leave()
-	return p.latest, err
+	return p.latest, c.wrap("Start", err)
 }

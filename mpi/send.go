@@ -70,10 +70,7 @@ func Sendrecv[T any](c *Comm, out []T, dest, sendTag int, in []T, source, recvTa
 		return Status{}, c.wrap("Sendrecv", err)
 	}
 	x := core.Exchange{Send: placed(datatype.Of(out)), Dest: dest, SendTag: sendTag, Recv: placed(datatype.Of(in)), Source: source, RecvTag: recvTag}
-	x.Replace = x.Send == x.Recv
-	if !x.Replace && datatype.Overlap(x.Send, x.Recv) && dest != ProcNull && source != ProcNull {
-		return Status{}, c.wrap("Sendrecv", errOverlap)
-	}
+	x.Replace, x.Disjoint = x.Send == x.Recv, true
 	thread := c.enter("Sendrecv")
 	status, err := c.typed().Sendrecv(&x, elements[T]())
 	thread.Leave()

@@ -81,14 +81,8 @@ func (c *Comm) startLocked(call *coll.Call) (*request.Request, error) {
 	return c.instance.colls.Start(&c.coll, call, false)
 }
 
-// PersistentCollective is a collective call that can be started many times.
-type PersistentCollective struct {
-	comm *Comm
-	call *coll.Persistent
-}
-
-// CollectiveInit describes a [Comm.Collective]. All ranks do so in the same order.
-func (c *Comm) CollectiveInit(call *coll.Call) (*PersistentCollective, error) {
+// CollectiveInit prepares a [Comm.Collective], and returns the function that starts it.
+func (c *Comm) CollectiveInit(call *coll.Call) (start func() (request.Ref, error), err error) {
 	if err := c.complete(call); err != nil {
 		return nil, err
 	}
@@ -100,16 +94,15 @@ func (c *Comm) CollectiveInit(call *coll.Call) (*PersistentCollective, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &PersistentCollective{c, prepared}, nil
+	return func() (request.Ref, error) { return c.restart(prepared) }, nil
 }
 
-// Start starts the call. Its last start must have completed.
-func (p *PersistentCollective) Start() (request.Ref, error) {
-	if err := p.comm.lock(); err != nil {
+func (c *Comm) restart(call *coll.Persistent) (request.Ref, error) {
+	if err := c.lock(); err != nil {
 		return request.Ref{}, err
 	}
-	ref := p.comm.instance.colls.Restart(p.call).Ref()
-	p.comm.unlock()
+	ref := c.instance.colls.Restart(call).Ref()
+	c.unlock()
 	return ref, nil
 }
 

@@ -48,11 +48,11 @@ func ringOf(world *core.Comm) *core.Comm {
 
 // inEveryForm returns a function that makes a call in its three forms.
 func inEveryForm(c *core.Comm, call *coll.Call) func() {
-	persistent := obtain(c.CollectiveInit(call))
+	start := obtain(c.CollectiveInit(call))
 	return func() {
 		insist(c.Collective(call))
 		obtain(obtain(c.Icollective(call)).Wait())
-		obtain(obtain(persistent.Start()).Wait())
+		obtain(obtain(start()).Wait())
 		insist(c.Collective(&coll.Call{})) // a root that ran ahead would make its messages pile up
 	}
 }

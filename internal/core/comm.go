@@ -134,27 +134,6 @@ func (c *Comm) lock() error {
 
 func (c *Comm) unlock() { c.instance.engine.Unlock() }
 
-// Pin keeps c usable after Free until a matching Unpin, as a persistent request must.
-func (c *Comm) Pin() error {
-	if err := c.lock(); err != nil {
-		return err
-	}
-	defer c.unlock()
-	c.pins++
-	c.holds++
-	return nil
-}
-
-// Unpin undoes one Pin. It may be called after the rank has closed.
-func (c *Comm) Unpin() {
-	c.instance.engine.Lock()
-	defer c.unlock()
-	if c.pins > 0 && !c.instance.stopped {
-		c.pins--
-		c.release()
-	}
-}
-
 // Free gives up the program's use of c. Operations in flight still complete.
 func (c *Comm) Free() error {
 	if err := c.lock(); err != nil {

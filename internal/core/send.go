@@ -104,6 +104,9 @@ type Exchange struct {
 	Source, RecvTag int
 	// Replace says that Recv is also what to send.
 	Replace bool
+	// Disjoint refuses buffers that visibly overlap. Without it only equal ones are refused, as in
+	// other MPIs, where C programs get away with the rest.
+	Disjoint bool
 }
 
 // Sendrecv runs an exchange, and returns the status of its receive.
@@ -137,7 +140,11 @@ func (c *Comm) CheckExchange(x *Exchange) error {
 	if err := c.CheckRecv(x.Source, x.RecvTag); err != nil {
 		return err
 	}
-	if !x.Replace && x.Dest != request.ProcNull && x.Source != request.ProcNull && x.Send == x.Recv && x.Send.Size() > 0 {
+	switch {
+	case x.Replace || x.Dest == request.ProcNull || x.Source == request.ProcNull || x.Send.Size() == 0 || x.Recv.Size() == 0:
+	case x.Disjoint && (x.Send.Address() == x.Recv.Address() || datatype.Overlap(x.Send, x.Recv)):
+		return errs.New(errs.Buffer, "the send and receive buffers overlap without being the same")
+	case x.Send == x.Recv:
 		return errs.New(errs.Buffer, "the send and receive buffers are the same; use the form that replaces")
 	}
 	return nil

@@ -58,15 +58,6 @@ func (t *Typed) Irecv(buf datatype.Buffer, d Describer, source, tag int) (reques
 	return (*Comm)(t).Irecv(buf, source, tag)
 }
 
-// Bind returns what a persistent request starts its sends or receives through. The types and the
-// call site are those of the call that this thread is in now, and not those of each start.
-func (t *Typed) Bind(d Describer) Starter {
-	if t.instance.checker != nil {
-		return t.checked(d, nil)
-	}
-	return (*Comm)(t)
-}
-
 // IrecvNew is [Comm.IrecvNew].
 func (t *Typed) IrecvNew(d Describer, source, tag int, allocate func(size int64) datatype.Buffer) (request.Ref, error) {
 	if t.instance.checker != nil {
@@ -121,13 +112,4 @@ func (t *Typed) Icollective(call *coll.Call, d Describer) (request.Ref, error) {
 		return t.checked(d, call.Blocks).Icollective(*call)
 	}
 	return (*Comm)(t).Icollective(call)
-}
-
-// CollectiveInit is [Comm.CollectiveInit], but it returns the function that starts the call.
-func (t *Typed) CollectiveInit(call *coll.Call, d Describer) (start func() (request.Ref, error), err error) {
-	if t.instance.checker != nil {
-		return t.checked(d, call.Blocks).CollectiveInit(*call)
-	}
-	p, err := (*Comm)(t).CollectiveInit(call)
-	return p.Start, err
 }

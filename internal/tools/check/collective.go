@@ -74,12 +74,12 @@ func (c *checkedCall) CollectiveInit(call coll.Call) (start func() (request.Ref,
 	if mine != nil {
 		compared = c.submit(mine)
 	}
-	p, err := c.comm.CollectiveInit(&call)
+	unchecked, err := c.comm.CollectiveInit(&call)
 	if err != nil {
 		return nil, err
 	}
 	return func() (request.Ref, error) {
-		ref, err := p.Start()
+		ref, err := unchecked()
 		first := compared
 		compared = nil
 		return c.join(ref, err, first, u)

@@ -28,11 +28,8 @@ func (c *call) run(m *comm, call *coll.Call, f form) error {
 		ref, err := m.Typed().Icollective(call, c.describer())
 		return c.publish(ref, err, f.request)
 	}
-	start, err := m.Typed().CollectiveInit(call, c.describer())
-	if err != nil {
-		return err
-	}
-	return newPersistent(m, f.request, start)
+	p, err := m.Typed().CollectiveInit(call, c.describer())
+	return c.publishPersistent(p, err, f.request)
 }
 
 // blockCounts is the communicator's BlockCounts, with its error as that of a bad argument.

@@ -19,11 +19,8 @@ func (c *call) mpiIrecv(buf datatype.Buffer, source, tag int, m *comm, out *hand
 }
 
 func (c *call) mpiRecvInit(buf datatype.Buffer, source, tag int, m *comm, out *handle) error {
-	if err := m.CheckRecv(source, tag); err != nil {
-		return err
-	}
-	via := m.Typed().Bind(c.describer())
-	return newPersistent(m, out, func() (request.Ref, error) { return via.Irecv(buf, source, tag) })
+	p, err := m.Typed().RecvInit(buf, c.describer(), source, tag)
+	return c.publishPersistent(p, err, out)
 }
 
 func (c *call) mpiProbe(source, tag int, m *comm, s *status) error {

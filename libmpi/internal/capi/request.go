@@ -118,17 +118,18 @@ func retireKept(h *handle) *generalized {
 	return t.general
 }
 
-func newPersistent(m *comm, out *handle, start func() (request.Ref, error)) (err error) {
-	if err := m.Pin(); err != nil {
+// publishPersistent gives the program a handle for the operation that a call described.
+func (c *call) publishPersistent(p *core.Persistent, err error, out *handle) error {
+	if err != nil {
 		return err
 	}
 	free := func() error {
-		m.Unpin()
+		p.Free()
 		return nil
 	}
-	*out, err = persistents.add(&tracked{on: &m.reporter, kept: &kept{start: start, free: free}})
+	*out, err = persistents.add(&tracked{on: c.on, kept: &kept{start: p.Start, free: free}})
 	if err != nil {
-		m.Unpin()
+		p.Free()
 	}
 	return err
 }

@@ -1,7 +1,6 @@
 package capi
 
 import (
-	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 )
@@ -59,11 +58,8 @@ func (c *call) mpiBsendInit(buf datatype.Buffer, dest, tag int, m *comm, out *ha
 }
 
 func (c *call) sendInit(buf datatype.Buffer, dest, tag int, m *comm, mode core.Mode, out *handle) error {
-	if err := m.CheckSend(dest, tag); err != nil {
-		return err
-	}
-	via := m.Typed().Bind(c.describer())
-	return newPersistent(m, out, func() (request.Ref, error) { return via.Isend(buf, dest, tag, mode) })
+	p, err := m.Typed().SendInit(buf, c.describer(), dest, tag, mode)
+	return c.publishPersistent(p, err, out)
 }
 
 func exchange(out datatype.Buffer, dest, sendTag int, in datatype.Buffer, source, recvTag int) *core.Exchange {
