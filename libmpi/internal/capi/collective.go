@@ -94,7 +94,8 @@ func (c *call) move(o coll.Operation, send, recv area, root int, m *comm, f form
 		call.Recv = ownBlock(call.Send, m)
 	case o != coll.Scatter && recvs > 0 && c.asksInPlace(int(send), m, o):
 		call.Recv = c.blocks(recv, recvs)
-		if call.Send = call.Recv; o != coll.Alltoall {
+		call.Send = call.Recv
+		if o != coll.Alltoall {
 			call.Send = ownBlock(call.Recv, m)
 		}
 	default:
@@ -169,13 +170,17 @@ func (c *call) reduce(call *coll.Call, operands, results int64, mayBeInPlace boo
 	if c.err != nil {
 		return c.err
 	}
-	if call.Op, err = o.on(t); err != nil {
+	call.Op, err = o.on(t)
+	if err != nil {
 		return err
 	}
 	call.Unit, call.Commutes, call.CallsBack = t.Size(), o.commutes, o.function != 0
 	if !mayBeInPlace || !c.asksInPlace(operandArg, m, call.Operation) {
 		call.Send, call.Recv, call.Apart = c.buffer(operandArg, operands, t), c.buffer(resultArg, results, t), true
-	} else if call.Send = c.buffer(resultArg, operands, t); c.err == nil {
+		return c.run(m, call, f)
+	}
+	call.Send = c.buffer(resultArg, operands, t)
+	if c.err == nil {
 		call.Recv = call.Send.Slice(0, results*t.Size())
 	}
 	return c.run(m, call, f)

@@ -36,7 +36,7 @@ func (c *call) mpiTest(h *handle, flag *int32, s *status) error {
 		return c.err
 	}
 	active := t.active()
-	err := look(t, request.Ref.Test, flag, s)
+	err := testOne(t, request.Ref.Test, flag, s)
 	if *flag == 0 || !active {
 		return err
 	}
@@ -47,20 +47,22 @@ func (c *call) mpiTest(h *handle, flag *int32, s *status) error {
 }
 
 func (*call) mpiRequestGetStatus(t *tracked, flag *int32, s *status) error {
-	err := look(t, request.Ref.Peek, flag, s)
+	err := testOne(t, request.Ref.Peek, flag, s)
 	if g := t.generalized(); g != nil && *flag != 0 && err == nil {
 		return g.conclude(s, true)
 	}
 	return err
 }
 
-func look(t *tracked, how func(request.Ref) (bool, request.Status, error), flag *int32, s *status) error {
-	if *flag = 1; !t.active() {
+func testOne(t *tracked, how func(request.Ref) (bool, request.Status, error), flag *int32, s *status) error {
+	*flag = 1
+	if !t.active() {
 		s.setEmpty()
 		return nil
 	}
 	done, result, err := how(t.ref)
-	if *flag = truth(done); done {
+	*flag = truth(done)
+	if done {
 		s.set(result)
 	}
 	return err
@@ -147,7 +149,7 @@ func (b *batch) report(i int, result request.Status, err error) {
 		b.status(slot).setEmpty()
 		return
 	}
-	b.judge(i, slot, t.on, err)
+	b.recordError(i, slot, t.on, err)
 	if g := t.generalized(); g != nil {
 		b.later = append(b.later, conclusion{g, i, slot})
 	}
@@ -156,8 +158,8 @@ func (b *batch) report(i int, result request.Status, err error) {
 	}
 }
 
-// judge records the error of request i, if any.
-func (b *batch) judge(i, slot int, on *reporter, err error) {
+// recordError records the error of request i, if any.
+func (b *batch) recordError(i, slot int, on *reporter, err error) {
 	if b.single {
 		b.failure, b.on = err, on
 		return
@@ -181,7 +183,7 @@ func (b *batch) reportIdle(end int) {
 
 func (c *call) outcome(b *batch, err error) error {
 	for _, g := range b.later {
-		b.judge(g.index, g.slot, nil, g.conclude(b.status(g.slot), b.keep))
+		b.recordError(g.index, g.slot, nil, g.conclude(b.status(g.slot), b.keep))
 	}
 	if b.failure != nil {
 		c.on, err = b.on, b.failure
@@ -216,7 +218,8 @@ func (c *call) collectAll(how request.How, count int, requests array[handle], fl
 		b.reportIdle(i)
 		b.report(i, result, err)
 	})
-	if *flag = truth(err == nil && counts.Done == counts.Live); *flag != 0 {
+	*flag = truth(err == nil && counts.Done == counts.Live)
+	if *flag != 0 {
 		b.reportIdle(count)
 	}
 	return c.outcome(&b, err)
@@ -244,7 +247,8 @@ func (c *call) collectSome(how request.How, count int, requests array[handle], d
 		found[b.reported] = int32(i)
 		b.report(i, result, err)
 	})
-	if *done = int32(b.reported); counts.Live == 0 {
+	*done = int32(b.reported)
+	if counts.Live == 0 {
 		*done = abiUndefined
 	}
 	return c.outcome(&b, err)
@@ -269,14 +273,16 @@ func (c *call) collectAny(how request.How, count int, requests array[handle], in
 	if c.err != nil {
 		return c.err
 	}
-	if *index, b.single = abiUndefined, true; s != nil {
+	*index, b.single = abiUndefined, true
+	if s != nil {
 		b.statuses = unsafe.Slice(s, 1)
 	}
 	counts, err := request.Set{Len: count, At: b.ref}.Collect(request.Any, how, func(i int, result request.Status, err error) {
 		*index = int32(i)
 		b.report(i, result, err)
 	})
-	if *flag = truth(counts.Live == 0 || b.reported > 0); counts.Live == 0 {
+	*flag = truth(counts.Live == 0 || b.reported > 0)
+	if counts.Live == 0 {
 		s.setEmpty()
 	}
 	return c.outcome(&b, err)
