@@ -24,7 +24,6 @@ type Comm struct {
 	blocked  bool // a blocking collective is running on it
 	coll     coll.State
 	origin   callsite.Site // the call that made it
-	owner    Owner
 
 	// An intercommunicator's p names the remote group. It owns union, an intracommunicator of one
 	// whole group and then the other, over which its collectives run.

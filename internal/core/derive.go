@@ -28,7 +28,7 @@ type contextPair struct{ context, union pml.Context }
 func (c *Comm) newChildLocked(inter bool) (*Comm, contextPair) {
 	fresh := c.instance.newComm()
 	fresh.sessionBuffer, fresh.origin = c.sessionBuffer, c.instance.Caller()
-	fresh.owner = OwnedByProgram
+	fresh.p.Owner = pml.OwnedByProgram
 	if inter {
 		fresh.union = c.instance.newComm()
 		fresh.union.origin = fresh.origin

@@ -67,34 +67,21 @@ func (in *Instance) runFinalizers() {
 	}
 }
 
-// Owner says whose messages a communicator carries.
-type Owner uint8
-
-// The owners.
-const (
-	// OwnedByLibrary is for core's own use, as in an intercommunicator's collectives or a partitioned transfer.
-	OwnedByLibrary Owner = iota
-	// OwnedByProgram is a communicator that the program has a handle for.
-	OwnedByProgram
-	// OwnedByObject is private to a window or a file. It comes from PrivateDup.
-	OwnedByObject
-)
-
-// OwnerLocked returns the owner of c. Only a program's communicator has tags that the program chose.
-func (c *Comm) OwnerLocked() Owner { return c.owner }
+// OwnerLocked returns the owner of c.
+func (c *Comm) OwnerLocked() pml.Owner { return c.p.Owner }
 
 // Origin returns the program's call that made c. It is zero if there is none, as for the world.
 func (c *Comm) Origin() callsite.Site { return c.origin }
 
 // PrivateDup is Dup for a window or a file.
-func (c *Comm) PrivateDup() (*Comm, error) {
+func (c *Comm) PrivateDup(owner pml.Owner) (*Comm, error) {
 	fresh, err := c.Dup()
 	if err != nil {
 		return nil, err
 	}
 	c.instance.engine.Lock()
 	defer c.unlock()
-	fresh.owner = OwnedByObject
+	fresh.p.Owner = owner
 	return fresh, nil
 }
 

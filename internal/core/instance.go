@@ -185,7 +185,7 @@ func (in *Instance) open(config *Config) error {
 	in.self = in.newComm()
 	in.self.p.Peers = group.Range(self, 1)
 	in.world.localSize, in.self.localSize = in.pmi.Job().Size, 1
-	in.world.owner, in.self.owner = OwnedByProgram, OwnedByProgram
+	in.world.p.Owner, in.self.p.Owner = pml.OwnedByProgram, pml.OwnedByProgram
 	in.bootstrap = bootstrap{in.newComm(), map[pmi.Proc]*inbox{}}
 	in.bootstrap.comm.copyRanksLocked(in.world)
 	return nil

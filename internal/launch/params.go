@@ -3,6 +3,7 @@ package launch
 import (
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/launch/mapping"
+	"github.com/covey-mpi/covey/internal/tools/trace/profile"
 )
 
 func synonyms(names ...string) (list []param.Synonym) {
@@ -73,5 +74,5 @@ var Frameworks = []*param.Framework{
 		{Name: "ssh", Aliases: []string{"rsh", "isolated"}, Params: []*param.Param{agent, agentArgs, noTree}},
 	}, radix, silence),
 	{Name: "rmaps", Params: []*param.Param{mapBy, oversubscribe}},
-	{Name: "trace", Params: []*param.Param{maxEvents}},
+	{Name: "trace", Params: []*param.Param{profile.EventLimit}},
 }

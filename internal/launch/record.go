@@ -12,12 +12,6 @@ import (
 	"github.com/covey-mpi/covey/internal/tools/trace/profile"
 )
 
-var maxEvents = &param.Param{
-	Name: "trace_max_events", Type: param.Size, Default: "8m", Level: param.UserDetail,
-	Help: "About how many calls and ends of messages the timeline of mpirun's --trace may hold, or 0 for no limit. " +
-		"Past that it gets only each rank's last calls, and a warning.",
-}
-
 func outputFile(form, help string, path func(*options) *string) flag {
 	return checked(form, help, func(o *options, v string) error {
 		if *path(o) = v; v == "" || v[0] == '-' {
@@ -32,7 +26,7 @@ func (h *head) prepareProfile(params *param.Registry) (err error) {
 	if h.trace == "" && h.report == "" || h.dryRun {
 		return nil
 	}
-	config := profile.Config{Trace: h.trace, Report: h.report, MaxEvents: int64(params.Int(maxEvents)), Command: h.command()}
+	config := profile.Config{Trace: h.trace, Report: h.report, MaxEvents: int64(params.Int(profile.EventLimit)), Command: h.command()}
 	for _, host := range h.setup.Hosts {
 		config.Hosts = append(config.Hosts, host.Name)
 	}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/core"
+	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
 // The tags on a file's own communicator.
@@ -94,7 +95,7 @@ func Open(parent *core.Comm, config Config) (*File, error) {
 	if parent.Inter() {
 		return nil, errs.New(errs.Comm, "a file cannot be opened on an intercommunicator")
 	}
-	comm, err := parent.PrivateDup()
+	comm, err := parent.PrivateDup(pml.OwnedByFile)
 	if err != nil {
 		return nil, err
 	}

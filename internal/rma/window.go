@@ -17,6 +17,7 @@ import (
 	"github.com/covey-mpi/covey/internal/data/op"
 	"github.com/covey-mpi/covey/internal/mca/coll"
 	"github.com/covey-mpi/covey/internal/mca/osc"
+	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
 // Flavor says where a window's memory comes from.
@@ -82,7 +83,7 @@ func NewWindow(c *core.Comm, config Config) (*Window, error) {
 	if err := c.CheckIntra(); err != nil {
 		return nil, err
 	}
-	own, err := c.PrivateDup()
+	own, err := c.PrivateDup(pml.OwnedByWindow)
 	if err != nil {
 		return nil, err
 	}

@@ -26,9 +26,21 @@ type Comm struct {
 	// Contexts holds each peer's context. It is nil if all are equal to Context.
 	Contexts []Context
 	Spans    bool // its ranks, of either group, are not all of one job
+	Owner    Owner
 	// Assertions may change at any time, under the engine's lock.
 	Assertions Assertions
 }
+
+// Owner says whose messages a communicator carries. Only the program's have tags that it chose.
+type Owner uint8
+
+// The owners. All but the program's communicators are private.
+const (
+	OwnedByLibrary Owner = iota // as for an intercommunicator's collectives, or a partitioned transfer
+	OwnedByProgram
+	OwnedByWindow
+	OwnedByFile
+)
 
 // Assertions are what the program has promised, by MPI's hints, about its use of a communicator.
 type Assertions uint8

@@ -24,6 +24,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/core"
+	"github.com/covey-mpi/covey/internal/mca/pml"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 	"github.com/covey-mpi/covey/internal/tools/check/finding"
 )
@@ -156,7 +157,7 @@ func (k *Checker) Unreported() error {
 // one that spans jobs is not: the other job may run without the check.
 func (k *Checker) coversLocked(c *core.Comm) bool {
 	_, live := k.comms[c]
-	return live && c.OwnerLocked() == core.OwnedByProgram && c.RemoteSize() > 0 && !c.PML().Spans
+	return live && c.OwnerLocked() == pml.OwnedByProgram && c.RemoteSize() > 0 && !c.PML().Spans
 }
 
 // checkedCall is one call of the program's on a communicator.

@@ -7,6 +7,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
 // sink receives every message on a communicator after the program's last receive there. It reports
@@ -119,7 +120,7 @@ func (k *Checker) Conclude(leaked []callsite.Site) {
 	}
 	for c, hasSink := range k.comms {
 		// A spawned job never asked for the communicator with its parents, and need not free it.
-		if c.Origin().Call != "" && c.OwnerLocked() != core.OwnedByLibrary && !c.FreedLocked() && !c.PML().Spans {
+		if c.Origin().Call != "" && c.OwnerLocked() != pml.OwnedByLibrary && !c.FreedLocked() && !c.PML().Spans {
 			leaked = append(leaked, c.Origin())
 		}
 		if k.coversLocked(c) && !hasSink {

@@ -115,7 +115,7 @@ func (d *dumper) add(list *[]deadlock.Entry, kind deadlock.Kind, o pml.Pending) 
 		e.Kind = deadlock.Internal
 	case o.Tag < request.AnyTag:
 		e.Kind, e.Tag = deadlock.Collective, 0
-	case c.OwnerLocked() != core.OwnedByProgram: // its tags mean nothing to the program
+	case c.OwnerLocked() != pml.OwnedByProgram: // its tags mean nothing to the program
 		e.Kind = deadlock.Internal
 	}
 	if e.Comm >= 0 && (kind != deadlock.Message || e.Kind == kind) && !slices.Contains(*list, e) {
@@ -185,7 +185,7 @@ func (d *dumper) name(c *core.Comm) deadlock.Comm {
 		return deadlock.Comm{Name: "MPI_COMM_SELF"}
 	case origin.Call == "":
 		return deadlock.Comm{Name: "a communicator of the library's"}
-	case c.OwnerLocked() == core.OwnedByObject:
+	case c.OwnerLocked() == pml.OwnedByWindow, c.OwnerLocked() == pml.OwnedByFile:
 		return deadlock.Comm{Name: "the object from " + origin.Call, Origin: origin.Place()}
 	default:
 		return deadlock.Comm{Name: "the communicator from " + origin.Call, Origin: origin.Place()}

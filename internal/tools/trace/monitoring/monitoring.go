@@ -20,12 +20,12 @@ type Module struct {
 	recorder *trace.Recorder
 	calls    *observe.Calls
 
-	job     uint32
-	own     []route // by rank in the job
-	others  map[pmi.Proc]*route
-	windows map[pml.Context]bool
-	posts   uint32
-	free    []*receive
+	// The engine's lock guards the rest.
+	job    uint32
+	own    []route // by rank in the job
+	others map[pmi.Proc]*route
+	posts  uint32     // counts sends and receives, for their Order
+	free   []*receive // for reuse
 }
 
 // route holds the recorder's indices for a peer, or zeros until they are needed.
@@ -47,13 +47,13 @@ func open(in *core.Instance, config *core.Config) (*core.Tool, error) {
 		return nil, err
 	}
 	job := in.Job()
-	m := &Module{recorder: recorder, job: job.ID, own: make([]route, job.Size), others: map[pmi.Proc]*route{}, windows: map[pml.Context]bool{}}
+	m := &Module{recorder: recorder, job: job.ID, own: make([]route, job.Size), others: map[pmi.Proc]*route{}}
 	wrap := func(inner pml.Module) pml.Module {
 		m.Module, m.calls = inner, in.Calls()
 		in.Peers().WrapSlots = m.wrapSlots
 		return m
 	}
-	return &core.Tool{Calls: recorder, WrapPMLLocked: wrap, WrapWindowLocked: m.Window}, nil
+	return &core.Tool{Calls: recorder, WrapPMLLocked: wrap, WrapWindowLocked: m.wrapWindowLocked}, nil
 }
 
 func (m *Module) route(proc pmi.Proc) (r *route) {
@@ -72,11 +72,11 @@ func (m *Module) route(proc pmi.Proc) (r *route) {
 	return r
 }
 
-func (m *Module) class(c *pml.Comm, tag int) trace.Class {
+func classOf(c *pml.Comm, tag int) trace.Class {
 	switch {
 	case tag < request.AnyTag:
 		return trace.Collective
-	case len(m.windows) > 0 && m.windows[c.Context]:
+	case c.Owner == pml.OwnedByWindow:
 		return trace.OneSided
 	}
 	return trace.PointToPoint
@@ -100,11 +100,11 @@ func (m *Module) sent(c *pml.Comm, size int64, dest, tag int) {
 		to.transport = m.recorder.Name(m.Transport(proc))
 	}
 	m.posts++
-	m.record(&trace.Record{Kind: trace.Sent, Class: m.class(c, tag), Name: to.transport},
+	m.record(&trace.Record{Kind: trace.Sent, Class: classOf(c, tag), Name: to.transport},
 		&trace.Message{Peer: to.peer, Order: m.posts, Context: uint32(c.ContextOf(dest)), Tag: int32(tag), Bytes: size})
 }
 
-// TrySend is that of a pml.Module.
+// TrySend implements pml.Module.
 func (m *Module) TrySend(c *pml.Comm, buf datatype.Buffer, dest, tag int) bool {
 	done := m.Module.TrySend(c, buf, dest, tag)
 	if done {
@@ -113,35 +113,29 @@ func (m *Module) TrySend(c *pml.Comm, buf datatype.Buffer, dest, tag int) bool {
 	return done
 }
 
-// Isend is that of a pml.Module.
+// Isend implements pml.Module.
 func (m *Module) Isend(c *pml.Comm, buf datatype.Buffer, dest, tag int, mode pml.Mode) *request.Request {
 	r := m.Module.Isend(c, buf, dest, tag, mode)
 	m.sent(c, buf.Size(), dest, tag)
-	if m.class(c, tag) == trace.PointToPoint {
+	if classOf(c, tag) == trace.PointToPoint {
 		s := &send{request: r, recorder: m.recorder, order: m.posts}
 		s.Driver = r.Divert(s)
 	}
 	return r
 }
 
-// Irecv is that of a pml.Module.
+// Irecv implements pml.Module.
 func (m *Module) Irecv(c *pml.Comm, buf datatype.Buffer, source, tag int) *request.Request {
 	return m.watch(m.Module.Irecv(c, buf, source, tag), c, tag)
 }
 
-// Iprobe is that of a pml.Module. A probe that takes a message counts as its receive.
+// Iprobe implements pml.Module. A probe that takes a message counts as its receive.
 func (m *Module) Iprobe(c *pml.Comm, source, tag int, take *pml.Message) *request.Request {
 	r := m.Module.Iprobe(c, source, tag, take)
 	if take == nil {
 		return r
 	}
 	return m.watch(r, c, tag)
-}
-
-// Detach is that of a pml.Module.
-func (m *Module) Detach(c *pml.Comm) {
-	delete(m.windows, c.Context)
-	m.Module.Detach(c)
 }
 
 // send stands in for a request's driver, to record that the message was withdrawn.
@@ -174,7 +168,7 @@ type receive struct {
 }
 
 func (m *Module) watch(r *request.Request, c *pml.Comm, tag int) *request.Request {
-	if m.class(c, tag) != trace.PointToPoint {
+	if classOf(c, tag) != trace.PointToPoint {
 		return r
 	}
 	if len(m.free) == 0 {

@@ -41,17 +41,13 @@ func (s *slots) Wake(size int) {
 	s.moved(trace.Sent, s.peer, int64(size))
 }
 
-// Window returns what to use in place of the module of a window, whose own communicator is c.
-// It needs the engine's lock.
-func (m *Module) Window(inner osc.Module, comm *core.Comm) osc.Module {
-	c := comm.PML()
-	m.windows[c.Context] = true
+func (m *Module) wrapWindowLocked(inner osc.Module, c *core.Comm) osc.Module {
 	words, loadsAndStores := inner.(osc.Words)
 	if !loadsAndStores {
-		return inner // it sends messages
+		return inner // it sends messages, which m records
 	}
 	w := &window{Module: inner, words: words, direct: m.direct(trace.OneSided)}
-	for _, proc := range c.Peers.Procs() {
+	for _, proc := range c.RemoteGroup().Procs() {
 		w.peers = append(w.peers, m.route(proc).peer)
 	}
 	return w
