@@ -47,7 +47,7 @@ func (c *Comm) assemble(g *group.Group, key keyFunc) (*Comm, error) {
 		for distance := 1; distance < size; distance *= 2 {
 			to, from := g.Proc((rank-distance+size)%size), g.Proc((rank+distance)%size)
 			out := encode(held[:min(distance, size-distance)]...)
-			if err := in.awaitStart(to); err != nil {
+			if err := in.awaitStartLocked(to); err != nil {
 				return false, err
 			}
 			in.bootstrap.send(to, key(to), out)

@@ -110,7 +110,7 @@ func (c *Comm) restart(call *coll.Persistent) (request.Ref, error) {
 type collectiveOwner Comm
 
 func (o *collectiveOwner) Hold()    { o.holds++ }
-func (o *collectiveOwner) Release() { (*Comm)(o).release() }
+func (o *collectiveOwner) Release() { (*Comm)(o).releaseLocked() }
 
 func (o *collectiveOwner) Participants() coll.Participants {
 	job, peers := o.instance.pmi.Job(), &o.p.Peers

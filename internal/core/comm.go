@@ -15,29 +15,31 @@ var errFreed = errs.New(errs.Comm, "the communicator has been freed")
 
 // Comm is a communicator. It has no exported fields, so that an API can define its own type as it.
 type Comm struct {
-	p        pml.Comm
+	// A constructor sets these, and after that they need no lock. The exceptions are the Assertions
+	// of p, and its Contexts and Owner, which Idup and PrivateDup set late.
+	p        pml.Comm // in an intercommunicator, it names the remote group
 	instance *Instance
-	freed    bool // nothing is left that may use it
-	disowned bool // the program has called Free
-	holds    int  // by the program, by operations that may yet start messages, and by pins
-	pins     int  // by persistent requests
-	blocked  bool // a blocking collective is running on it
-	coll     coll.State
-	origin   callsite.Site // the call that made it
+	// union is nil except in an intercommunicator. It is an intracommunicator of one whole group and
+	// then the other, over which the collectives run.
+	union         *Comm
+	localStart    int           // the rank in union of the local group's rank 0
+	localSize     int           // of any communicator
+	origin        callsite.Site // the call that made it
+	layout        *layout       // nil without a topology
+	sessionBuffer *SendBuffer   // nil unless it derives from a session
 
-	// An intercommunicator's p names the remote group. It owns union, an intracommunicator of one
-	// whole group and then the other, over which its collectives run.
-	union      *Comm
-	localStart int // the rank in union of the local group's rank 0
-	localSize  int // of any communicator
-
+	// The rank's lock guards these. Invariant: freed is set exactly when holds is 0, and holds >= pins.
+	freed        bool // nothing is left that may use it
+	disowned     bool // the program has called Free
+	blocked      bool // a blocking collective is running on it
 	disconnected bool // it spans jobs, and its ranks have passed Disconnect
+	holds        int  // by the program, by operations that may yet start messages, and by pins
+	pins         int  // by persistent requests
+	coll         coll.State
+	pairings     map[pairingKey]*pairing // of partitioned transfers
+	buffer       *SendBuffer             // nil until the program asks for it
 
-	// Each of these may be nil.
-	pairings              map[pairingKey]*pairing
-	layout                *layout
-	buffer, sessionBuffer *SendBuffer
-	name                  atomic.Pointer[string]
+	name atomic.Pointer[string]
 }
 
 // layout is a topology with this rank's neighbours in it. A dup shares it.
@@ -46,8 +48,8 @@ type layout struct {
 	sources, destinations []int
 }
 
-// newComm needs the lock.
-func (in *Instance) newComm() *Comm {
+// newCommLocked returns a communicator that has a context and one hold, but no ranks yet.
+func (in *Instance) newCommLocked() *Comm {
 	c := &Comm{instance: in, holds: 1}
 	in.pml.Attach(&c.p)
 	in.colls.Attach(&c.coll, &c.p, (*collectiveOwner)(c))
@@ -121,7 +123,7 @@ func (c *Comm) Neighbors() (sources, destinations []int, cartesian bool, err err
 	return c.layout.sources, c.layout.destinations, cartesian, nil
 }
 
-// lock takes the rank's lock, unless c has been freed.
+// lock takes the rank's lock. If c has been freed it fails instead.
 func (c *Comm) lock() error {
 	c.instance.engine.Lock()
 	if c.freed {
@@ -152,7 +154,7 @@ func (c *Comm) Free() error {
 		c.pins = 0
 	}
 	c.disowned = true
-	c.release()
+	c.releaseLocked()
 	return nil
 }
 
@@ -167,16 +169,17 @@ func (c *Comm) Disconnect() error {
 	return c.whole().Collective(&coll.Call{Shape: coll.Shape{Operation: coll.Barrier}})
 }
 
-// release needs the lock.
-func (c *Comm) release() {
-	if c.holds--; c.holds == 0 {
+// releaseLocked gives up one hold, and frees c after the last.
+func (c *Comm) releaseLocked() {
+	c.holds--
+	if c.holds == 0 {
 		c.freed = true
 		c.instance.colls.Detach(&c.coll)
 		if checker := c.instance.checker; checker == nil || !checker.CommFreedLocked(c) {
 			c.instance.pml.Detach(&c.p)
 		}
 		if c.union != nil {
-			c.union.release()
+			c.union.releaseLocked()
 		} else if c.p.Spans {
 			c.instance.peers.Release(&c.p.Peers, c.disconnected)
 		}

@@ -26,11 +26,11 @@ type contextPair struct{ context, union pml.Context }
 // newChildLocked starts a communicator that derives from c. It has its contexts before it has ranks, so
 // that messages can be accepted as soon as any peer knows those.
 func (c *Comm) newChildLocked(inter bool) (*Comm, contextPair) {
-	fresh := c.instance.newComm()
+	fresh := c.instance.newCommLocked()
 	fresh.sessionBuffer, fresh.origin = c.sessionBuffer, c.instance.Caller()
 	fresh.p.Owner = pml.OwnedByProgram
 	if inter {
-		fresh.union = c.instance.newComm()
+		fresh.union = c.instance.newCommLocked()
 		fresh.union.origin = fresh.origin
 	}
 	return fresh, contextPair{fresh.p.Context, fresh.whole().p.Context}
@@ -45,7 +45,7 @@ func (c *Comm) derive(inter bool, build func(fresh *Comm, mine contextPair) (boo
 	defer c.unlock()
 	fresh, mine := c.newChildLocked(inter)
 	if member, err := build(fresh, mine); !member || err != nil {
-		fresh.release()
+		fresh.releaseLocked()
 		return nil, err
 	}
 	return fresh, nil
@@ -138,7 +138,7 @@ func (c *Comm) Idup() (*Comm, request.Ref, error) {
 	pairs, call := allgatherCall(c.whole(), mine)
 	r, err := c.whole().startLocked(&call)
 	if err != nil {
-		fresh.release()
+		fresh.releaseLocked()
 		return nil, request.Ref{}, err
 	}
 	return fresh, c.instance.joins.After(c.checkIdupLocked(r), func(err error) error {

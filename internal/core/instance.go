@@ -1,8 +1,10 @@
 // Package core holds MPI's objects and their rules: the instance that is one rank, and its
-// communicators. Both APIs are thin layers over it. It imports the protocols, the data packages,
+// communicators. Both APIs stand on it. It imports the protocols, the data packages,
 // the transports' framework and the base, but no component.
 //
-// Methods check their arguments and take the rank's lock themselves, so any thread may call them.
+// A rank has one lock, that of its progress engine. Exported methods check their arguments and take
+// it themselves, so any thread may call them. A function that needs it held has a name that ends in
+// Locked, or belongs to a type that says so. It is released while a caller waits for a request.
 package core
 
 import (
@@ -83,37 +85,40 @@ type Config struct {
 
 // Instance is one rank. There are no globals: a process may hold several.
 type Instance struct {
-	engine  *progress.Engine
-	pml     pml.Module     // needs the engine's lock, since the first contact with another job may replace it
-	calls   *observe.Calls // nil unless a tool watches them
-	checker Checker        // nil unless a tool has one
-	colls   *coll.Runner
-	joins   request.Joins
-	pool    bytepool.Pool
+	// These three are set by Start, and need no lock. They come first because every call reads them.
+	engine  *progress.Engine // its lock is the rank's lock
+	calls   *observe.Calls   // nil unless a tool watches them
+	checker Checker          // nil unless a tool has one
 
-	buffer, automatic SendBuffer
+	// The rank's lock guards these.
+	pml               pml.Module // the first contact with another job may replace it
+	colls             *coll.Runner
+	joins             request.Joins
+	pool              bytepool.Pool
+	buffer, automatic SendBuffer // for the modes Buffered and Automatic
+	bootstrap         bootstrap
+	peers             *bml.Table
+	fence             *request.Request // the one that a caller waits in, or nil
+	fences            int              // how many the rank has passed
+	externalWaits     int              // calls in AwaitExternalLocked
+	stopped           bool             // the rank has failed or closed
 
-	// The lock guards these.
-	fence         *request.Request // the one that a caller waits in, or nil
-	fences        int              // how many the rank has passed
-	externalWaits int              // calls in AwaitExternalLocked
-	stopped       bool             // the rank has failed or closed
-
+	// These too are set by Start, and need no lock.
 	caller      func() callsite.Site
 	pmi         pmi.Client
 	params      *param.Registry
 	gpus        accelerator.Module
 	world, self *Comm
-	bootstrap   bootstrap
-	peers       *bml.Table
 	pmlEnv      pml.Env // for a router
 	dpm         DPM
-	occupied    atomic.Int32 // calls of Occupy that are not done
-	early       *earlyStart  // nil unless Start did not wait for the other ranks
-	closing     sync.Once
-	finalizers  sync.Map // its keys are the *func() of OnFinalize
+	early       *earlyStart // nil unless Start did not wait for the other ranks
 	components  Components
 	tools       tools
+
+	// These synchronize themselves.
+	occupied   atomic.Int32 // calls of Occupy that are not done
+	closing    sync.Once
+	finalizers sync.Map // its keys are the *func() of OnFinalize
 }
 
 // Start makes a rank. Unless it is for a session, it returns once every rank of the job has called it.
@@ -123,13 +128,15 @@ func Start(config Config) (*Instance, error) {
 		in.caller = callsite.Caller
 	}
 	var err error
-	if in.params, err = param.Load(config.Components.Frameworks(), config.Environ); err != nil {
+	in.params, err = param.Load(config.Components.Frameworks(), config.Environ)
+	if err != nil {
 		return nil, err
 	}
 	if in.pmi.Self().Rank == 0 {
 		announce(in.params)
 	}
-	if in.gpus, err = accelerator.Select(in.params, config.Components.Accelerator); err != nil {
+	in.gpus, err = accelerator.Select(in.params, config.Components.Accelerator)
+	if err != nil {
 		return nil, err
 	}
 	if _, underMpirun := in.pmi.(pmi.Mpirun); config.Session != nil && !underMpirun && in.pmi.Size() > 1 {
@@ -137,18 +144,20 @@ func Start(config Config) (*Instance, error) {
 	}
 	waiting := waitingConfig(in.params, in.pmi.Job())
 	waiting.CThreads, waiting.BeforeSleep, waiting.Guard = config.CThreads, config.BeforeSleep, config.Guard
-	if in.engine, err = progress.New(waiting); err != nil {
+	in.engine, err = progress.New(waiting)
+	if err != nil {
 		return nil, err
 	}
 	in.joins.Engine, in.buffer.instance = in.engine, in
 	in.automatic = SendBuffer{instance: in, attached: true, limit: Unlimited}
 	in.peers = bml.New(bml.Config{Params: in.params, Engine: in.engine, PMI: in.pmi, Threads: config.Threads, Components: config.Components.BTL})
 	in.dpm = config.Components.DPM.Open(in, config.Environ)
-	if err = in.open(&config); err == nil {
+	err = in.open(&config)
+	if err == nil {
 		if in.calls != nil {
 			defer in.calls.Enter(config.firstCall()).Leave()
 		}
-		err = in.meetJob(&config)
+		err = in.joinJob(&config)
 	}
 	if err != nil {
 		in.Close()
@@ -180,19 +189,19 @@ func (in *Instance) open(config *Config) error {
 	}
 	// Every rank attaches these three first, so they have the same contexts everywhere.
 	self := in.pmi.Self()
-	in.world = in.newComm()
+	in.world = in.newCommLocked()
 	in.world.p.Rank, in.world.p.Peers = int(self.Rank), group.Range(pmi.Proc{Job: self.Job}, in.pmi.Job().Size)
-	in.self = in.newComm()
+	in.self = in.newCommLocked()
 	in.self.p.Peers = group.Range(self, 1)
 	in.world.localSize, in.self.localSize = in.pmi.Job().Size, 1
 	in.world.p.Owner, in.self.p.Owner = pml.OwnedByProgram, pml.OwnedByProgram
-	in.bootstrap = bootstrap{in.newComm(), map[pmi.Proc]*inbox{}}
+	in.bootstrap = bootstrap{in.newCommLocked(), map[pmi.Proc]*inbox{}}
 	in.bootstrap.comm.copyRanksLocked(in.world)
 	return nil
 }
 
-// meetJob passes the job's first fence, or in a session leaves that to the background.
-func (in *Instance) meetJob(config *Config) error {
+// joinJob passes the job's first fence, or in a session leaves that to the background.
+func (in *Instance) joinJob(config *Config) error {
 	connectsAll := in.Job().Size < in.params.Int(addProcsCutoff)
 	if launcher, ok := in.pmi.(pmi.Mpirun); ok && config.Session != nil {
 		if !connectsAll && in.Job().Parent == "" && !in.pml.NeedsAll() {

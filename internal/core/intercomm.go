@@ -65,7 +65,7 @@ func (c *Comm) bootstrapExchange(route func() (pmi.Proc, keyFunc, error)) Leader
 		if c.p.Peers.Rank(other) >= 0 {
 			return nil, errs.New(errs.Rank, "the remote leader, %v of the job, is in the local group", other)
 		}
-		if err := in.awaitStart(other); err != nil {
+		if err := in.awaitStartLocked(other); err != nil {
 			return nil, err
 		}
 		in.bootstrap.send(other, key(other), out)

@@ -50,8 +50,8 @@ func (c *Comm) holdPeersLocked() {
 	}
 }
 
-// Outside reports whether something outside the job may yet end a wait of this rank. It needs the lock.
-func (in *Instance) Outside() bool { return in.externalWaits > 0 || len(in.peers.Joined()) > 0 }
+// OutsideLocked reports whether something outside the job may yet end a wait of this rank.
+func (in *Instance) OutsideLocked() bool { return in.externalWaits > 0 || len(in.peers.Joined()) > 0 }
 
 // Leave runs the finalizers, and then tells other jobs that the rank has finalized. It serves those
 // that are connected until they have all that it has sent.

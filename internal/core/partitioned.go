@@ -84,7 +84,7 @@ func (c *Comm) Partition(buf datatype.Buffer, partitions, peer, tag int, sending
 	}
 	defer c.unlock()
 	in := c.instance
-	p := &Partitioned{link: in.newComm(), buf: buf, partitions: partitions, sending: sending, status: fromProcNull}
+	p := &Partitioned{link: in.newCommLocked(), buf: buf, partitions: partitions, sending: sending, status: fromProcNull}
 	if sending {
 		p.pieces = make([]piece, partitions)
 	}
@@ -200,7 +200,7 @@ func (p *Partitioned) finishPiece() {
 	}
 	round := p.round
 	p.round, round.Status = nil, p.status
-	p.link.release()
+	p.link.releaseLocked()
 	round.Complete()
 }
 
@@ -278,6 +278,6 @@ func (p *Partitioned) Free() error {
 	if !p.matched {
 		p.pairing.withdraw(p)
 	}
-	p.link.release()
+	p.link.releaseLocked()
 	return nil
 }

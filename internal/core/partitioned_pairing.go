@@ -118,7 +118,7 @@ func (g *pairing) release() {
 	if g.unpaired+len(g.unreported)+len(g.sends)+len(g.receives) == 0 && !g.listening && g.comm.pairings[g.pairingKey] == g {
 		delete(g.comm.pairings, g.pairingKey)
 	}
-	g.comm.release()
+	g.comm.releaseLocked()
 }
 
 // pair makes every pair that is final, and asks for the next report if a started receive is left.

@@ -17,7 +17,7 @@ type Persistent struct {
 	Free func()
 }
 
-// SendInit describes an [Typed.Isend].
+// SendInit describes a [Typed.Isend].
 func (t *Typed) SendInit(buf datatype.Buffer, d Describer, dest, tag int, mode Mode) (*Persistent, error) {
 	if err := (*Comm)(t).CheckSend(dest, tag); err != nil {
 		return nil, err
@@ -26,7 +26,7 @@ func (t *Typed) SendInit(buf datatype.Buffer, d Describer, dest, tag int, mode M
 	return (*Comm)(t).persistent(func() (request.Ref, error) { return via.Isend(buf, dest, tag, mode) })
 }
 
-// RecvInit describes an [Typed.Irecv].
+// RecvInit describes a [Typed.Irecv].
 func (t *Typed) RecvInit(buf datatype.Buffer, d Describer, source, tag int) (*Persistent, error) {
 	if err := (*Comm)(t).CheckRecv(source, tag); err != nil {
 		return nil, err
@@ -72,6 +72,6 @@ func (c *Comm) unpin() {
 	defer c.unlock()
 	if c.pins > 0 && !c.instance.stopped {
 		c.pins--
-		c.release()
+		c.releaseLocked()
 	}
 }

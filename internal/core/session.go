@@ -13,7 +13,7 @@ type earlyStart struct {
 	launcher pmi.Mpirun
 	done     chan struct{}     // closed when the job's first fence has ended
 	err      error             // of that fence
-	started  map[pmi.Proc]bool // peers that are known to have; it needs the engine's lock
+	started  map[pmi.Proc]bool // the peers that are known to have started; the rank's lock guards it
 }
 
 // startEarly enters the first fence in the background, since ranks in MPI_Init wait for it.
@@ -52,8 +52,8 @@ func (in *Instance) awaitWorld() error {
 	return in.verify()
 }
 
-// awaitStart returns once a peer can take messages. It needs the lock, and lets go of it at times.
-func (in *Instance) awaitStart(peer pmi.Proc) error {
+// awaitStartLocked returns once a peer can take messages. It lets go of the lock at times.
+func (in *Instance) awaitStartLocked(peer pmi.Proc) error {
 	if in.early == nil || peer.Job != in.Proc().Job || in.early.started[peer] {
 		return nil
 	}
@@ -101,21 +101,20 @@ func (in *Instance) drain() error {
 	in.engine.Lock()
 	defer in.engine.Unlock()
 	in.pml.WarnOfExit()
-	if in.drained() {
+	if in.drainedLocked() {
 		return nil
 	}
 	return in.AwaitExternalLocked(func() error {
 		pollUntil(func() bool {
 			in.engine.Lock()
 			defer in.engine.Unlock()
-			return in.drained()
+			return in.drainedLocked()
 		})
 		return nil
 	})
 }
 
-// drained needs the lock.
-func (in *Instance) drained() bool {
+func (in *Instance) drainedLocked() bool {
 	dump := in.pml.DumpQueues()
 	return !dump.Busy && len(dump.Sends) == 0 && in.peers.Drained()
 }

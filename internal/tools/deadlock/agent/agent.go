@@ -124,7 +124,7 @@ func (a *Agent) inspectRank(request deadlock.Request) (state deadlock.State, wai
 
 	queues := a.rank.DumpQueuesLocked()
 	state.Sent, state.Received, state.Opaque, state.Throttling = queues.Sent, queues.Received, queues.Opaque, queues.Throttling
-	state.External = a.rank.Outside()
+	state.External = a.rank.OutsideLocked()
 	dump := dumper{Agent: a, state: &state, sites: sites}
 	dump.addQueues(&queues)
 	fenceShown := dump.addFence()
