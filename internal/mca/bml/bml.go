@@ -31,10 +31,11 @@ type Table struct {
 	// WrapSlots lets a tool see what is written to a peer's slots. It may be nil.
 	WrapSlots func(peer pmi.Proc, slots btl.Slots) btl.Slots
 
-	config   Config
-	self     pmi.Proc
-	receiver Receiver // nil unless the table is open
-	peers    map[pmi.Proc]*Peer
+	config       Config
+	self         pmi.Proc
+	hostIdentity string   // read at the start, since that takes a descriptor
+	receiver     Receiver // nil unless the table is open
+	peers        map[pmi.Proc]*Peer
 
 	transports []*transport // for the rank's own job, best first
 	servesJob  bool         // they reach the other ranks, and not only this one
@@ -99,7 +100,7 @@ type Procs interface {
 // New returns a table with no open transport. It can already report failures.
 func New(config Config) *Table {
 	return &Table{
-		config: config, self: config.PMI.Self(), lookedUp: sync.Cond{L: config.Engine},
+		config: config, self: config.PMI.Self(), hostIdentity: pmi.HostIdentity(), lookedUp: sync.Cond{L: config.Engine},
 		peers: map[pmi.Proc]*Peer{}, subscriptions: map[*subscription]bool{},
 	}
 }

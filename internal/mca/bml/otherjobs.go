@@ -49,7 +49,7 @@ func (t *Table) external(proc pmi.Proc) bool {
 func (t *Table) otherJobs() *otherJobs {
 	if t.others == nil {
 		locality := fnv.New64a()
-		fmt.Fprint(locality, pmi.HostIdentity(), os.Geteuid(), forOtherJobs(t.config.Params, t.config.Components, btl.Host) != nil)
+		fmt.Fprint(locality, t.hostIdentity, os.Geteuid(), forOtherJobs(t.config.Params, t.config.Components, btl.Host) != nil)
 		host := t.config.PMI.Job().HostOf(int(t.self.Rank))
 		t.others = &otherJobs{own: Contact{t.self, host, locality.Sum64(), rand.Text(), map[string]string{}}}
 		t.others.secrets.Store(t.self, t.others.own.Secret)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/covey-mpi/covey/internal/base/descriptor"
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
@@ -132,7 +133,7 @@ func (o *opening) tryOpen(c *btl.Component) (btl.Module, error) {
 }
 
 func cannotRun(c *btl.Component, err error) error {
-	return fmt.Errorf("btl %s cannot run: %w", c.Name, err)
+	return fmt.Errorf("btl %s cannot run: %w", c.Name, descriptor.Explain(err))
 }
 
 // Packets adds up the transports' counts. It leaves out those that serve other jobs, whose packets

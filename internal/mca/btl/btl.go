@@ -13,10 +13,14 @@
 //
 // Every call, in either direction, is made with the engine's lock held, and none may wait for
 // another process. A module is polled through a progress.Source that it enables in Env.Engine, and
-// its own goroutines take the engine's lock before they touch its state.
+// its own goroutines take the engine's lock before they touch its state. A waiting rank sleeps once
+// every source's Arm has returned true, so a packet that arrives later must wake it: through a
+// descriptor given to Engine.Watch, by Engine.Nudge under the lock, or by a ring of Engine.Doorbell.
+// A module that must be polled while the program is outside MPI holds an Engine.Need.
 //
 // To add a transport, put it in a folder here and list its Component in internal/components.
-// btltest.Run(t, Component) tests it against this contract.
+// Then "go test ./internal/mca/btl/btltest" checks it against this contract, "covey info" shows its
+// parameters, and "mpirun --mca btl self,NAME" runs a job over it.
 package btl
 
 import (

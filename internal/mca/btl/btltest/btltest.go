@@ -19,17 +19,28 @@ import (
 )
 
 type suite struct {
-	component *btl.Component
-	environ   []string
-	waiting   progress.Config
+	component  *btl.Component
+	environ    []string
+	waiting    progress.Config
+	mayDecline bool
 }
 
 // Run is the conformance suite. Params are NAME=VALUE strings.
 func Run(t *testing.T, component *btl.Component, params ...string) {
-	s := suite{component: component}
-	for _, setting := range append(params, "mca_base_param_files=none", "btl="+component.Name) {
+	suite{component: component}.run(t, params)
+}
+
+// RunIfAvailable is Run, but skips a transport that declines to open, as one with no device does.
+func RunIfAvailable(t *testing.T, component *btl.Component, params ...string) {
+	suite{component: component, mayDecline: true}.run(t, params)
+}
+
+func (s suite) run(t *testing.T, params []string) {
+	for _, setting := range append(params, "mca_base_param_files=none", "btl="+s.component.Name) {
 		s.environ = append(s.environ, param.EnvPrefix+setting)
 	}
+	s.pair(t)
+	s.mayDecline = false
 	t.Run("LimitsAgree", s.limitsAgree)
 	t.Run("SingleCopyReadsWhatWasExposed", s.singleCopyReadsWhatWasExposed)
 	t.Run("PacketsOnTheirWayAreCounted", s.packetsOnTheirWayAreCounted)
@@ -175,7 +186,8 @@ func (s suite) packetsOnTheirWayAreCounted(t *testing.T) {
 			t.Fatalf("packet %d is neither there for a poll nor counted as on its way", round)
 		}
 		b.receive(round + 1)
-		if _, received = counts(b); sent != received {
+		_, received = counts(b)
+		if sent != received {
 			t.Fatalf("nothing is on its way, but %d packets count as sent and %d as received", sent, received)
 		}
 	}

@@ -52,10 +52,10 @@ func (s suite) start(t *testing.T, n int) []*rank {
 	t.Helper()
 	params, err := param.Load([]*param.Framework{param.Base, param.NewFramework(btl.Name, []*btl.Component{s.component})}, s.environ)
 	must(t, err)
-	board := pmi.NewStore(pmi.NewJob(n, s.waiting.Oversubscribed), nil)
+	store := pmi.NewStore(pmi.NewJob(n, s.waiting.Oversubscribed), nil)
 	ranks := make([]*rank, n)
 	for i := range ranks {
-		client, err := board.Join(i)
+		client, err := store.Join(i)
 		must(t, err)
 		r := &rank{t: t, proc: client.Self(), peers: map[pmi.Proc]*peer{}}
 		r.engine, err = progress.New(s.waiting)
@@ -64,6 +64,10 @@ func (s suite) start(t *testing.T, n int) []*rank {
 		r.engine.Lock()
 		err = r.table.Open(r)
 		r.engine.Unlock()
+		if err != nil && s.mayDecline {
+			r.engine.Close()
+			t.Skip(err)
+		}
 		must(t, err)
 		t.Cleanup(r.close)
 		ranks[i] = r

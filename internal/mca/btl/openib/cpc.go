@@ -34,7 +34,7 @@ var cpcs = []cpc{{"rdmacm", openRDMACM}, {"udcm", openUDCM}}
 type manager interface {
 	// dial reports false if the peer has not opened this manager. Otherwise it makes a
 	// connection, which it will establish or fail.
-	dial(peer pmi.Proc, theirs card, parts address) (bool, error)
+	dial(peer pmi.Proc, theirs portInfo, parts address) (bool, error)
 	close()
 }
 
@@ -68,7 +68,7 @@ func (m *module) openManagers(components []cpc) error {
 	return nil
 }
 
-func (m *module) dial(peer pmi.Proc, theirs card, parts address) error {
+func (m *module) dial(peer pmi.Proc, theirs portInfo, parts address) error {
 	for _, manager := range m.managers {
 		if dialled, err := manager.dial(peer, theirs, parts); dialled || err != nil {
 			return err

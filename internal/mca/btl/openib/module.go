@@ -20,13 +20,13 @@ import (
 )
 
 const (
-	cardKey = "port"
+	portKey = "port"
 	// inFlight bounds the requests of all connections together, so that completions never overflow.
 	inFlight = 4096
 )
 
-// card is what a rank publishes, besides an address for each of its connection managers.
-type card struct {
+// portInfo is what a rank publishes, besides an address for each of its connection managers.
+type portInfo struct {
 	verbs.Address
 	Fragment uint32 // the longest payload that fits its buffers
 }
@@ -103,7 +103,8 @@ func openWith(env btl.Env, components []cpc) (btl.Module, error) {
 }
 
 func (m *module) start(components []cpc) (err error) {
-	if m.queues, err = m.port.NewQueues(m.env.Params.Int(receiveBuffers), m.bufferSize(), inFlight); err != nil {
+	m.queues, err = m.port.NewQueues(m.env.Params.Int(receiveBuffers), m.bufferSize(), inFlight)
+	if err != nil {
 		return err
 	}
 	if err := errors.Join(m.grow(), m.env.Engine.Watch(m.queues.Descriptor())); err != nil {
@@ -112,7 +113,7 @@ func (m *module) start(components []cpc) (err error) {
 	if err := m.openManagers(components); err != nil {
 		return err
 	}
-	m.address[cardKey] = encode(card{m.port.Address, uint32(m.fragment)})
+	m.address[portKey] = encode(portInfo{m.port.Address, uint32(m.fragment)})
 	return nil
 }
 
@@ -159,13 +160,13 @@ func (m *module) Address() string {
 // Reach needs the address even of a peer that has connected, for the size of its buffers.
 func (m *module) Reach(peer pmi.Proc, published string) (btl.Endpoint, error) {
 	var parts address
-	var theirs card
+	var theirs portInfo
 	switch {
 	case peer == m.env.Self:
 		return btl.Endpoint{}, errors.New("it is this process, which needs btl self")
 	case published == "":
 		return btl.Endpoint{}, btl.ErrNeedsAddress
-	case json.Unmarshal([]byte(published), &parts) != nil || !decode(parts[cardKey], &theirs):
+	case json.Unmarshal([]byte(published), &parts) != nil || !decode(parts[portKey], &theirs):
 		return btl.Endpoint{}, errors.New("its address cannot be read")
 	case theirs.Ethernet != m.port.Ethernet || !theirs.Ethernet && [8]byte(theirs.GID[:]) != [8]byte(m.port.GID[:]):
 		return btl.Endpoint{}, fmt.Errorf("its port is on another network than %v", m.port)

@@ -50,11 +50,13 @@ func openRDMACM(m *module) (manager, error) {
 		return nil, err
 	}
 	r := &rdmacm{module: m, channel: channel, byID: map[verbs.ID]*connection{}, dialling: map[*connection]verbs.ID{}}
-	if err = r.listen(); err != nil {
+	err = r.listen()
+	if err != nil {
 		channel.Close()
 		return nil, err
 	}
-	if r.stop, err = m.serve(channel.Descriptor(), r.drain); err != nil {
+	r.stop, err = m.serve(channel.Descriptor(), r.drain)
+	if err != nil {
 		r.listener.Close()
 		channel.Close()
 		return nil, err
@@ -75,7 +77,8 @@ func (r *rdmacm) listen() (err error) {
 	}
 	for _, address := range addresses {
 		if prefix, err := netip.ParsePrefix(address.String()); err == nil && prefix.Addr().IsGlobalUnicast() {
-			if r.listener, r.address, err = r.channel.Listen(prefix.Addr()); err == nil {
+			r.listener, r.address, err = r.channel.Listen(prefix.Addr())
+			if err == nil {
 				return nil
 			}
 		}
@@ -83,7 +86,7 @@ func (r *rdmacm) listen() (err error) {
 	return errors.New("the port has no IP address")
 }
 
-func (r *rdmacm) dial(peer pmi.Proc, _ card, parts address) (bool, error) {
+func (r *rdmacm) dial(peer pmi.Proc, _ portInfo, parts address) (bool, error) {
 	var theirs rdmacmAddress
 	if !decode(parts[rdmacmKey], &theirs) {
 		return false, nil

@@ -98,7 +98,8 @@ func (c *connection) move(opcode verbs.Opcode, access verbs.Access, b, key []byt
 	if err != nil {
 		return err
 	}
-	if t.local, err = c.module.register(b, access); err != nil {
+	t.local, err = c.module.register(b, access)
+	if err != nil {
 		return err
 	}
 	c.submit(t)

@@ -74,7 +74,8 @@ func (c *connection) post(request *verbs.Request, s slot) {
 	c.posted++
 	if err := c.pair.Post(id, request); err != nil {
 		c.fail(err)
-		if m.vacate(id); s.transfer != nil {
+		m.vacate(id)
+		if s.transfer != nil {
 			c.waiting = append(c.waiting, s.transfer) // it ends with the connection
 		}
 	}

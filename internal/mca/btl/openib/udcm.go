@@ -30,11 +30,11 @@ type udcm struct {
 	outbox *verbs.Memory
 	free   []int // parts of outbox
 	stop   func()
-	peers  map[pmi.Proc]*courtship
+	peers  map[pmi.Proc]*handshake
 }
 
-// courtship is udcm's part of a connection.
-type courtship struct {
+// handshake is udcm's part of a connection.
+type handshake struct {
 	*connection
 	path      *verbs.Path
 	connected bool // this side's queue pair is
@@ -56,7 +56,7 @@ type signedState struct {
 }
 
 func openUDCM(m *module) (manager, error) {
-	u := &udcm{module: m, peers: map[pmi.Proc]*courtship{}}
+	u := &udcm{module: m, peers: map[pmi.Proc]*handshake{}}
 	if err := u.open(); err != nil {
 		u.close()
 		return nil, m.explain(err, "so udcm is not used")
@@ -66,53 +66,57 @@ func openUDCM(m *module) (manager, error) {
 
 func (u *udcm) open() (err error) {
 	m := u.module
-	if u.queues, err = m.port.NewQueues(datagrams, datagramSize, datagrams); err != nil {
+	u.queues, err = m.port.NewQueues(datagrams, datagramSize, datagrams)
+	if err != nil {
 		return err
 	}
-	if u.socket, err = u.queues.NewDatagram(datagrams); err != nil {
+	u.socket, err = u.queues.NewDatagram(datagrams)
+	if err != nil {
 		return err
 	}
-	if u.outbox, err = m.port.Allocate(datagrams * datagramSize); err != nil {
+	u.outbox, err = m.port.Allocate(datagrams * datagramSize)
+	if err != nil {
 		return err
 	}
 	for i := range datagrams {
 		u.free = append(u.free, i)
 	}
-	if u.stop, err = m.serve(u.queues.Descriptor(), u.drain); err != nil {
+	u.stop, err = m.serve(u.queues.Descriptor(), u.drain)
+	if err != nil {
 		return err
 	}
 	m.address[udcmKey] = encode(u.socket.Number)
 	return nil
 }
 
-func (u *udcm) dial(peer pmi.Proc, theirs card, parts address) (bool, error) {
+func (u *udcm) dial(peer pmi.Proc, theirs portInfo, parts address) (bool, error) {
 	var socket uint32
 	if !decode(parts[udcmKey], &socket) {
 		return false, nil
 	}
-	c, err := u.court(peer, theirs.Address, socket)
+	c, err := u.begin(peer, theirs.Address, socket)
 	if err == nil {
-		u.tell(c)
+		u.announce(c)
 	}
 	return true, err
 }
 
-func (u *udcm) court(peer pmi.Proc, address verbs.Address, socket uint32) (*courtship, error) {
+func (u *udcm) begin(peer pmi.Proc, address verbs.Address, socket uint32) (*handshake, error) {
 	path, err := u.module.port.NewPath(address, socket)
 	if err != nil {
 		return nil, err
 	}
-	c := &courtship{connection: u.module.newConnection(peer), path: path}
+	c := &handshake{connection: u.module.newConnection(peer), path: path}
 	u.peers[peer] = c
-	u.insist(c, firstResend)
+	u.retransmit(c, firstResend)
 	return c, nil
 }
 
-func (u *udcm) insist(c *courtship, delay time.Duration) {
+func (u *udcm) retransmit(c *handshake, delay time.Duration) {
 	u.module.after(delay, func() {
 		if !c.ready && c.err == nil {
-			u.tell(c)
-			u.insist(c, min(2*delay, lastResend))
+			u.announce(c)
+			u.retransmit(c, min(2*delay, lastResend))
 		}
 	})
 }
@@ -122,7 +126,7 @@ func (u *udcm) sign(s state) [32]byte {
 }
 
 // tell sends this side's state. Without room it does nothing, as if the datagram were lost.
-func (u *udcm) tell(c *courtship) {
+func (u *udcm) announce(c *handshake) {
 	if len(u.free) == 0 || c.err != nil {
 		return
 	}
@@ -145,7 +149,8 @@ func (u *udcm) drain() {
 	var room [16]verbs.Completion
 	for {
 		batch, err := u.queues.Poll(room[:])
-		if u.module.failAll(err); len(batch) == 0 {
+		u.module.failAll(err)
+		if len(batch) == 0 {
 			return
 		}
 		for i := range batch {
@@ -172,7 +177,8 @@ func (u *udcm) hear(s state) {
 	c := u.peers[s.From]
 	if c == nil {
 		var err error
-		if c, err = u.court(s.From, s.Address, s.Socket); err != nil {
+		c, err = u.begin(s.From, s.Address, s.Socket)
+		if err != nil {
 			return // the peer will ask again
 		}
 	}
@@ -184,7 +190,7 @@ func (u *udcm) hear(s state) {
 		c.establish()
 	}
 	if !s.Ready {
-		u.tell(c)
+		u.announce(c)
 	}
 }
 

@@ -1,6 +1,7 @@
 package sm
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -11,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/covey-mpi/covey/internal/base/descriptor"
 	"github.com/covey-mpi/covey/internal/base/shm"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
@@ -182,9 +184,9 @@ func serve(alive context.Context, env *btl.Env, listener shm.Listener, moduleFor
 
 // answer is the listener's side of the exchange.
 func answer(alive context.Context, env *btl.Env, conn shm.Conn, moduleFor func(pmi.Proc) (*module, error)) error {
-	peer, l, err := readGreeting(conn)
-	if err != nil {
-		return err
+	peer, l, unusable := readGreeting(conn)
+	if unusable != nil && !descriptor.Exhausted(unusable) { // after that error, the peer is still known
+		return unusable
 	}
 	admit := func() (*endpoint, error) {
 		env.Engine.Lock()
@@ -194,17 +196,23 @@ func answer(alive context.Context, env *btl.Env, conn shm.Conn, moduleFor func(p
 		}
 		m, err := moduleFor(peer)
 		if err != nil {
+			env.Failed(peer, err)
 			return nil, err
 		}
 		e, err := m.endpointFor(peer)
+		err = cmp.Or(unusable, err)
 		if err == nil {
 			e.attach(l)
+		} else if e == nil || !e.linked() {
+			m.env.Failed(peer, err) // or a receive from it would wait for ever
 		}
 		return e, err
 	}
 	e, err := admit()
 	if err != nil {
-		l.close()
+		if unusable == nil {
+			l.close()
+		}
 		return err
 	}
 	err = e.module.greet(conn, e)
@@ -233,12 +241,13 @@ func readGreeting(conn shm.Conn) (pmi.Proc, link, error) {
 	var hello greeting
 	message := make([]byte, binary.Size(hello))
 	fds, err := conn.ReceiveDescriptors(message, 2)
+	_, malformed := binary.Decode(message, binary.NativeEndian, &hello)
 	if err != nil {
 		return hello.From, link{}, fmt.Errorf("reading its greeting: %w", err)
 	}
 	defer unix.Close(fds[0])
 	l := link{pid: conn.PID, doorbell: shm.Doorbell(fds[1])}
-	if _, err = binary.Decode(message, binary.NativeEndian, &hello); err != nil || hello.Magic != magic {
+	if malformed != nil || hello.Magic != magic {
 		err = errors.New("it has another byte order or another version of the shared-memory layout")
 	} else {
 		l.writer = hello.Writer

@@ -36,7 +36,8 @@ func (c *cache) acquire(k *key, device *accelerator.Device) (*mapping, error) {
 		m.address, m.err = device.Map(k.Handle)
 	}
 	c.mappings = append(c.mappings, m)
-	if m.users++; m.err != nil {
+	m.users++
+	if m.err != nil {
 		c.release(m)
 	}
 	return m, m.err

@@ -52,7 +52,8 @@ func (p *Port) Allocate(size int) (*Memory, error) {
 	}
 	// After a fork, an old kernel would move the parent off the pages that the device writes.
 	m := &Memory{mapped: true}
-	if err = unix.Madvise(b, unix.MADV_DONTFORK); err == nil {
+	err = unix.Madvise(b, unix.MADV_DONTFORK)
+	if err == nil {
 		err = p.Register(m, b, LocalWrite)
 	}
 	if err != nil {

@@ -93,7 +93,8 @@ func Open(options Options) (*Port, error) {
 	var reasons []string
 	for _, device := range unsafe.Slice(list, count) {
 		p := &Port{Device: C.GoString(&device.name[0]), options: options}
-		if err = p.open(device); err == nil {
+		err = p.open(device)
+		if err == nil {
 			return p, nil
 		}
 		p.Close()
@@ -106,7 +107,8 @@ func (p *Port) open(device *C.struct_ibv_device) (err error) {
 	if device.transport_type != C.IBV_TRANSPORT_IB {
 		return errors.New("it is neither InfiniBand nor RoCE")
 	}
-	if p.context, err = C.covey_ibv_open_device(device); p.context == nil {
+	p.context, err = C.covey_ibv_open_device(device)
+	if p.context == nil {
 		return failure("ibv_open_device", true, err)
 	}
 	var limits C.struct_ibv_device_attr
@@ -147,14 +149,15 @@ func (p *Port) chooseGID(count int) error {
 			continue
 		}
 		gid := *(*[16]byte)(unsafe.Pointer(&entry.gid))
-		ip, merit := netip.AddrFrom16(gid), 0
+		ip, score := netip.AddrFrom16(gid), 0
 		for _, good := range []bool{entry.gid_type == C.IBV_GID_TYPE_ROCE_V2, ip.Is4In6(), !ip.IsLinkLocalUnicast()} {
-			if merit *= 2; good && p.Ethernet {
-				merit++
+			score *= 2
+			if good && p.Ethernet {
+				score++
 			}
 		}
-		if merit > best {
-			best, p.GID, p.gidIndex = merit, gid, index
+		if score > best {
+			best, p.GID, p.gidIndex = score, gid, index
 		}
 	}
 	if best < 0 {

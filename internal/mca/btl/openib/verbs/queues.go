@@ -49,18 +49,22 @@ func (p *Port) NewQueues(count, size, sends int) (*Queues, error) {
 
 func (q *Queues) open(count, sends int) (err error) {
 	p := q.port
-	if q.buffers, err = p.Allocate(count * q.size); err != nil {
+	q.buffers, err = p.Allocate(count * q.size)
+	if err != nil {
 		return err
 	}
-	if q.channel, err = C.covey_ibv_create_comp_channel(p.context); q.channel == nil {
+	q.channel, err = C.covey_ibv_create_comp_channel(p.context)
+	if q.channel == nil {
 		return failure("ibv_create_comp_channel", true, err)
 	}
-	if q.completions, err = C.covey_ibv_create_cq(p.context, C.int(count+sends), nil, q.channel, 0); q.completions == nil {
+	q.completions, err = C.covey_ibv_create_cq(p.context, C.int(count+sends), nil, q.channel, 0)
+	if q.completions == nil {
 		return failure("ibv_create_cq", true, err)
 	}
 	var shared C.struct_ibv_srq_init_attr
 	shared.attr.max_wr, shared.attr.max_sge = C.uint32_t(count), 1
-	if q.receives, err = C.covey_ibv_create_srq(p.domain, &shared); q.receives == nil {
+	q.receives, err = C.covey_ibv_create_srq(p.domain, &shared)
+	if q.receives == nil {
 		return failure("ibv_create_srq", true, err)
 	}
 	return unix.SetNonblock(q.Descriptor(), true)
