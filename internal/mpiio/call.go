@@ -18,7 +18,6 @@ const (
 	AtShared
 	ByAll
 	Reading Manner = 0
-	InOrder        = AtShared | ByAll
 )
 
 // Call is a read or a write as MPI has it: through the file's current view, in that view's representation.

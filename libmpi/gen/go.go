@@ -7,6 +7,8 @@ import (
 	"strings"
 )
 
+const module = "github.com/covey-mpi/covey"
+
 // goName turns Comm_rank or COMM_WORLD into CommRank or CommWorld.
 func goName(name string) string {
 	var out strings.Builder
@@ -44,7 +46,8 @@ func (t *tables) goTypeNames() string {
 
 func (t *tables) goBindings() string {
 	var out text
-	out.line("// %s\n\npackage capi\n\nimport %q\n\nvar signatures = [...]signature{", notice, "github.com/covey-mpi/covey/libmpi/internal/mpit")
+	out.line("// %s\n\npackage capi\n\nimport (\n%q\n%q\n)", notice, module+"/internal/mpiio", module+"/libmpi/internal/mpit")
+	out.line("\nvar signatures = [...]signature{")
 	for _, f := range t.core() {
 		out.line("%s,", f.signature())
 	}
@@ -80,11 +83,24 @@ func (f function) signature() string {
 	add(f.is("agreed"), "agreed: true")
 	add(f.is("file_errors"), "fileErrors: true")
 	add(f.is("anytime"), "anytime: true")
+	add(f.manner() != "", "manner: "+f.manner())
 	send, recv := f.bufferParams("send"), f.bufferParams("recv")
 	add(send+recv != "", fmt.Sprintf("send: %s, recv: %s", cmp.Or(send, recv), cmp.Or(recv, send)))
 	op := slices.IndexFunc(f.frame, func(p param) bool { return p.check == "op" })
 	add(op > 0, fmt.Sprintf("op: %d", op))
 	return "{" + strings.Join(fields, ", ") + "}"
+}
+
+// manner returns the mpiio.Manner of a function that reads or writes a file, or "".
+func (f function) manner() string {
+	names := map[string]string{"reads": "Reading", "writes": "Writing", "at_offset": "AtOffset", "at_shared": "AtShared", "by_all": "ByAll"}
+	var bits []string
+	for _, attribute := range f.attributes {
+		if names[attribute] != "" {
+			bits = append(bits, "mpiio."+names[attribute])
+		}
+	}
+	return strings.Join(bits, " | ")
 }
 
 // bufferParams returns the literal of the capi.bufferParams for f's buffer of a role, or "".
@@ -113,6 +129,9 @@ func (f function) writeCheck(out *text) {
 	var args, statements []string
 	for i := 0; i < len(f.frame); i++ {
 		p, arg := f.frame[i], fmt.Sprintf("a%d", i)
+		if f.is("at_offset") && p.c == "MPI_Offset" {
+			continue // capi.call.fileCall reads it
+		}
 		args = append(args, arg)
 		statement := arg + " := " + p.conversion(i)
 		// The communicator comes first, since its handler hears of the other arguments.
@@ -144,8 +163,16 @@ func (f function) method() string {
 		return goName(strings.TrimPrefix(f.base, "T_"))
 	case f.blocking != "":
 		return "coll" + goName(f.blocking)
+	case f.manner() == "":
+		return "mpi" + goName(f.base)
+	case f.is("outlasts"):
+		return "fileBegin"
+	case f.bufferParams("send")+f.bufferParams("recv") == "":
+		return "fileEnd"
+	case f.frame[len(f.frame)-1].c == "MPI_Request":
+		return "fileStart"
 	}
-	return "mpi" + goName(f.base)
+	return "fileDo"
 }
 
 // withForm gathers the arguments that only one form of a collective has.

@@ -3,7 +3,8 @@
 //
 // The header declares every function. The library exports those that have an implementation: a
 // Go method mpiName in libmpi/internal/capi, a method Name in libmpi/internal/mpit, or a C function
-// covey_Name in libmpi/front. A method collName implements a collective in all its three forms.
+// covey_Name in libmpi/front. A method collName implements a collective in all its three forms, and
+// four methods serve all the functions that read and write files.
 package main
 
 //go:generate go run . ..

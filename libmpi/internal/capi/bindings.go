@@ -2,7 +2,10 @@
 
 package capi
 
-import "github.com/covey-mpi/covey/libmpi/internal/mpit"
+import (
+	"github.com/covey-mpi/covey/internal/mpiio"
+	"github.com/covey-mpi/covey/libmpi/internal/mpit"
+)
 
 var signatures = [...]signature{
 	{name: "MPI_Init_thread", params: "argc argv required provided"},
@@ -526,68 +529,68 @@ var signatures = [...]signature{
 	{name: "MPI_File_get_position", params: "file offset", communicates: true},
 	{name: "MPI_File_get_position_shared", params: "file offset", communicates: true},
 	{name: "MPI_File_get_byte_offset", params: "file offset disp", communicates: true},
-	{name: "MPI_File_read", params: "file buf count datatype status", communicates: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_read_c", params: "file buf count datatype status", large: true, communicates: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_read_all", params: "file buf count datatype status", communicates: true, agreed: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_read_all_c", params: "file buf count datatype status", large: true, communicates: true, agreed: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_read_shared", params: "file buf count datatype status", communicates: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_read_shared_c", params: "file buf count datatype status", large: true, communicates: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_read_ordered", params: "file buf count datatype status", communicates: true, agreed: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_read_ordered_c", params: "file buf count datatype status", large: true, communicates: true, agreed: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_read_at", params: "file offset buf count datatype status", communicates: true, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
-	{name: "MPI_File_read_at_c", params: "file offset buf count datatype status", large: true, communicates: true, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
-	{name: "MPI_File_read_at_all", params: "file offset buf count datatype status", communicates: true, agreed: true, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
-	{name: "MPI_File_read_at_all_c", params: "file offset buf count datatype status", large: true, communicates: true, agreed: true, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
-	{name: "MPI_File_iread", params: "file buf count datatype request", communicates: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_iread_c", params: "file buf count datatype request", large: true, communicates: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_iread_all", params: "file buf count datatype request", communicates: true, agreed: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_iread_all_c", params: "file buf count datatype request", large: true, communicates: true, agreed: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_iread_shared", params: "file buf count datatype request", communicates: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_iread_shared_c", params: "file buf count datatype request", large: true, communicates: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_iread_at", params: "file offset buf count datatype request", communicates: true, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
-	{name: "MPI_File_iread_at_c", params: "file offset buf count datatype request", large: true, communicates: true, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
-	{name: "MPI_File_iread_at_all", params: "file offset buf count datatype request", communicates: true, agreed: true, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
-	{name: "MPI_File_iread_at_all_c", params: "file offset buf count datatype request", large: true, communicates: true, agreed: true, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
-	{name: "MPI_File_read_all_begin", params: "file buf count datatype", communicates: true, agreed: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_read_all_begin_c", params: "file buf count datatype", large: true, communicates: true, agreed: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_read_ordered_begin", params: "file buf count datatype", communicates: true, agreed: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_read_ordered_begin_c", params: "file buf count datatype", large: true, communicates: true, agreed: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_read_at_all_begin", params: "file offset buf count datatype", communicates: true, agreed: true, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
-	{name: "MPI_File_read_at_all_begin_c", params: "file offset buf count datatype", large: true, communicates: true, agreed: true, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
-	{name: "MPI_File_read_all_end", params: "file buf status", communicates: true},
-	{name: "MPI_File_read_ordered_end", params: "file buf status", communicates: true},
-	{name: "MPI_File_read_at_all_end", params: "file buf status", communicates: true},
-	{name: "MPI_File_write", params: "file buf count datatype status", communicates: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_write_c", params: "file buf count datatype status", large: true, communicates: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_write_all", params: "file buf count datatype status", communicates: true, agreed: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_write_all_c", params: "file buf count datatype status", large: true, communicates: true, agreed: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_write_shared", params: "file buf count datatype status", communicates: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_write_shared_c", params: "file buf count datatype status", large: true, communicates: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_write_ordered", params: "file buf count datatype status", communicates: true, agreed: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_write_ordered_c", params: "file buf count datatype status", large: true, communicates: true, agreed: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_write_at", params: "file offset buf count datatype status", communicates: true, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
-	{name: "MPI_File_write_at_c", params: "file offset buf count datatype status", large: true, communicates: true, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
-	{name: "MPI_File_write_at_all", params: "file offset buf count datatype status", communicates: true, agreed: true, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
-	{name: "MPI_File_write_at_all_c", params: "file offset buf count datatype status", large: true, communicates: true, agreed: true, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
-	{name: "MPI_File_iwrite", params: "file buf count datatype request", communicates: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_iwrite_c", params: "file buf count datatype request", large: true, communicates: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_iwrite_all", params: "file buf count datatype request", communicates: true, agreed: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_iwrite_all_c", params: "file buf count datatype request", large: true, communicates: true, agreed: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_iwrite_shared", params: "file buf count datatype request", communicates: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_iwrite_shared_c", params: "file buf count datatype request", large: true, communicates: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_iwrite_at", params: "file offset buf count datatype request", communicates: true, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
-	{name: "MPI_File_iwrite_at_c", params: "file offset buf count datatype request", large: true, communicates: true, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
-	{name: "MPI_File_iwrite_at_all", params: "file offset buf count datatype request", communicates: true, agreed: true, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
-	{name: "MPI_File_iwrite_at_all_c", params: "file offset buf count datatype request", large: true, communicates: true, agreed: true, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
-	{name: "MPI_File_write_all_begin", params: "file buf count datatype", communicates: true, agreed: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_write_all_begin_c", params: "file buf count datatype", large: true, communicates: true, agreed: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_write_ordered_begin", params: "file buf count datatype", communicates: true, agreed: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_write_ordered_begin_c", params: "file buf count datatype", large: true, communicates: true, agreed: true, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
-	{name: "MPI_File_write_at_all_begin", params: "file offset buf count datatype", communicates: true, agreed: true, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
-	{name: "MPI_File_write_at_all_begin_c", params: "file offset buf count datatype", large: true, communicates: true, agreed: true, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
-	{name: "MPI_File_write_all_end", params: "file buf status", communicates: true},
-	{name: "MPI_File_write_ordered_end", params: "file buf status", communicates: true},
-	{name: "MPI_File_write_at_all_end", params: "file buf status", communicates: true},
+	{name: "MPI_File_read", params: "file buf count datatype status", communicates: true, manner: mpiio.Reading, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_read_c", params: "file buf count datatype status", large: true, communicates: true, manner: mpiio.Reading, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_read_all", params: "file buf count datatype status", communicates: true, agreed: true, manner: mpiio.Reading | mpiio.ByAll, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_read_all_c", params: "file buf count datatype status", large: true, communicates: true, agreed: true, manner: mpiio.Reading | mpiio.ByAll, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_read_shared", params: "file buf count datatype status", communicates: true, manner: mpiio.Reading | mpiio.AtShared, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_read_shared_c", params: "file buf count datatype status", large: true, communicates: true, manner: mpiio.Reading | mpiio.AtShared, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_read_ordered", params: "file buf count datatype status", communicates: true, agreed: true, manner: mpiio.Reading | mpiio.AtShared | mpiio.ByAll, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_read_ordered_c", params: "file buf count datatype status", large: true, communicates: true, agreed: true, manner: mpiio.Reading | mpiio.AtShared | mpiio.ByAll, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_read_at", params: "file offset buf count datatype status", communicates: true, manner: mpiio.Reading | mpiio.AtOffset, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
+	{name: "MPI_File_read_at_c", params: "file offset buf count datatype status", large: true, communicates: true, manner: mpiio.Reading | mpiio.AtOffset, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
+	{name: "MPI_File_read_at_all", params: "file offset buf count datatype status", communicates: true, agreed: true, manner: mpiio.Reading | mpiio.AtOffset | mpiio.ByAll, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
+	{name: "MPI_File_read_at_all_c", params: "file offset buf count datatype status", large: true, communicates: true, agreed: true, manner: mpiio.Reading | mpiio.AtOffset | mpiio.ByAll, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
+	{name: "MPI_File_iread", params: "file buf count datatype request", communicates: true, manner: mpiio.Reading, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_iread_c", params: "file buf count datatype request", large: true, communicates: true, manner: mpiio.Reading, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_iread_all", params: "file buf count datatype request", communicates: true, agreed: true, manner: mpiio.Reading | mpiio.ByAll, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_iread_all_c", params: "file buf count datatype request", large: true, communicates: true, agreed: true, manner: mpiio.Reading | mpiio.ByAll, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_iread_shared", params: "file buf count datatype request", communicates: true, manner: mpiio.Reading | mpiio.AtShared, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_iread_shared_c", params: "file buf count datatype request", large: true, communicates: true, manner: mpiio.Reading | mpiio.AtShared, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_iread_at", params: "file offset buf count datatype request", communicates: true, manner: mpiio.Reading | mpiio.AtOffset, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
+	{name: "MPI_File_iread_at_c", params: "file offset buf count datatype request", large: true, communicates: true, manner: mpiio.Reading | mpiio.AtOffset, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
+	{name: "MPI_File_iread_at_all", params: "file offset buf count datatype request", communicates: true, agreed: true, manner: mpiio.Reading | mpiio.AtOffset | mpiio.ByAll, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
+	{name: "MPI_File_iread_at_all_c", params: "file offset buf count datatype request", large: true, communicates: true, agreed: true, manner: mpiio.Reading | mpiio.AtOffset | mpiio.ByAll, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
+	{name: "MPI_File_read_all_begin", params: "file buf count datatype", communicates: true, agreed: true, manner: mpiio.Reading | mpiio.ByAll, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_read_all_begin_c", params: "file buf count datatype", large: true, communicates: true, agreed: true, manner: mpiio.Reading | mpiio.ByAll, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_read_ordered_begin", params: "file buf count datatype", communicates: true, agreed: true, manner: mpiio.Reading | mpiio.AtShared | mpiio.ByAll, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_read_ordered_begin_c", params: "file buf count datatype", large: true, communicates: true, agreed: true, manner: mpiio.Reading | mpiio.AtShared | mpiio.ByAll, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_read_at_all_begin", params: "file offset buf count datatype", communicates: true, agreed: true, manner: mpiio.Reading | mpiio.AtOffset | mpiio.ByAll, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
+	{name: "MPI_File_read_at_all_begin_c", params: "file offset buf count datatype", large: true, communicates: true, agreed: true, manner: mpiio.Reading | mpiio.AtOffset | mpiio.ByAll, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
+	{name: "MPI_File_read_all_end", params: "file buf status", communicates: true, manner: mpiio.Reading | mpiio.ByAll},
+	{name: "MPI_File_read_ordered_end", params: "file buf status", communicates: true, manner: mpiio.Reading | mpiio.AtShared | mpiio.ByAll},
+	{name: "MPI_File_read_at_all_end", params: "file buf status", communicates: true, manner: mpiio.Reading | mpiio.AtOffset | mpiio.ByAll},
+	{name: "MPI_File_write", params: "file buf count datatype status", communicates: true, manner: mpiio.Writing, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_write_c", params: "file buf count datatype status", large: true, communicates: true, manner: mpiio.Writing, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_write_all", params: "file buf count datatype status", communicates: true, agreed: true, manner: mpiio.Writing | mpiio.ByAll, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_write_all_c", params: "file buf count datatype status", large: true, communicates: true, agreed: true, manner: mpiio.Writing | mpiio.ByAll, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_write_shared", params: "file buf count datatype status", communicates: true, manner: mpiio.Writing | mpiio.AtShared, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_write_shared_c", params: "file buf count datatype status", large: true, communicates: true, manner: mpiio.Writing | mpiio.AtShared, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_write_ordered", params: "file buf count datatype status", communicates: true, agreed: true, manner: mpiio.Writing | mpiio.AtShared | mpiio.ByAll, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_write_ordered_c", params: "file buf count datatype status", large: true, communicates: true, agreed: true, manner: mpiio.Writing | mpiio.AtShared | mpiio.ByAll, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_write_at", params: "file offset buf count datatype status", communicates: true, manner: mpiio.Writing | mpiio.AtOffset, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
+	{name: "MPI_File_write_at_c", params: "file offset buf count datatype status", large: true, communicates: true, manner: mpiio.Writing | mpiio.AtOffset, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
+	{name: "MPI_File_write_at_all", params: "file offset buf count datatype status", communicates: true, agreed: true, manner: mpiio.Writing | mpiio.AtOffset | mpiio.ByAll, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
+	{name: "MPI_File_write_at_all_c", params: "file offset buf count datatype status", large: true, communicates: true, agreed: true, manner: mpiio.Writing | mpiio.AtOffset | mpiio.ByAll, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
+	{name: "MPI_File_iwrite", params: "file buf count datatype request", communicates: true, manner: mpiio.Writing, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_iwrite_c", params: "file buf count datatype request", large: true, communicates: true, manner: mpiio.Writing, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_iwrite_all", params: "file buf count datatype request", communicates: true, agreed: true, manner: mpiio.Writing | mpiio.ByAll, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_iwrite_all_c", params: "file buf count datatype request", large: true, communicates: true, agreed: true, manner: mpiio.Writing | mpiio.ByAll, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_iwrite_shared", params: "file buf count datatype request", communicates: true, manner: mpiio.Writing | mpiio.AtShared, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_iwrite_shared_c", params: "file buf count datatype request", large: true, communicates: true, manner: mpiio.Writing | mpiio.AtShared, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_iwrite_at", params: "file offset buf count datatype request", communicates: true, manner: mpiio.Writing | mpiio.AtOffset, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
+	{name: "MPI_File_iwrite_at_c", params: "file offset buf count datatype request", large: true, communicates: true, manner: mpiio.Writing | mpiio.AtOffset, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
+	{name: "MPI_File_iwrite_at_all", params: "file offset buf count datatype request", communicates: true, agreed: true, manner: mpiio.Writing | mpiio.AtOffset | mpiio.ByAll, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
+	{name: "MPI_File_iwrite_at_all_c", params: "file offset buf count datatype request", large: true, communicates: true, agreed: true, manner: mpiio.Writing | mpiio.AtOffset | mpiio.ByAll, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
+	{name: "MPI_File_write_all_begin", params: "file buf count datatype", communicates: true, agreed: true, manner: mpiio.Writing | mpiio.ByAll, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_write_all_begin_c", params: "file buf count datatype", large: true, communicates: true, agreed: true, manner: mpiio.Writing | mpiio.ByAll, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_write_ordered_begin", params: "file buf count datatype", communicates: true, agreed: true, manner: mpiio.Writing | mpiio.AtShared | mpiio.ByAll, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_write_ordered_begin_c", params: "file buf count datatype", large: true, communicates: true, agreed: true, manner: mpiio.Writing | mpiio.AtShared | mpiio.ByAll, send: bufferParams{address: 1, datatype: 3}, recv: bufferParams{address: 1, datatype: 3}},
+	{name: "MPI_File_write_at_all_begin", params: "file offset buf count datatype", communicates: true, agreed: true, manner: mpiio.Writing | mpiio.AtOffset | mpiio.ByAll, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
+	{name: "MPI_File_write_at_all_begin_c", params: "file offset buf count datatype", large: true, communicates: true, agreed: true, manner: mpiio.Writing | mpiio.AtOffset | mpiio.ByAll, send: bufferParams{address: 2, datatype: 4}, recv: bufferParams{address: 2, datatype: 4}},
+	{name: "MPI_File_write_all_end", params: "file buf status", communicates: true, manner: mpiio.Writing | mpiio.ByAll},
+	{name: "MPI_File_write_ordered_end", params: "file buf status", communicates: true, manner: mpiio.Writing | mpiio.AtShared | mpiio.ByAll},
+	{name: "MPI_File_write_at_all_end", params: "file buf status", communicates: true, manner: mpiio.Writing | mpiio.AtOffset | mpiio.ByAll},
 	{name: "MPI_Register_datarep", params: "datarep read_fn write_fn extent_fn extra_state", fileErrors: true},
 	{name: "MPI_Register_datarep_c", params: "datarep read_fn write_fn extent_fn extra_state", large: true, fileErrors: true},
 	{name: "MPI_T_init_thread", params: "required provided", anytime: true},
@@ -6037,7 +6040,7 @@ func (c *call) checkFileRead() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileRead(a0, a1, a4)
+	return c.fileDo(a0, a1, a4)
 }
 
 func (c *call) checkFileReadAll() error {
@@ -6047,7 +6050,7 @@ func (c *call) checkFileReadAll() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileReadAll(a0, a1, a4)
+	return c.fileDo(a0, a1, a4)
 }
 
 func (c *call) checkFileReadShared() error {
@@ -6057,7 +6060,7 @@ func (c *call) checkFileReadShared() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileReadShared(a0, a1, a4)
+	return c.fileDo(a0, a1, a4)
 }
 
 func (c *call) checkFileReadOrdered() error {
@@ -6067,29 +6070,27 @@ func (c *call) checkFileReadOrdered() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileReadOrdered(a0, a1, a4)
+	return c.fileDo(a0, a1, a4)
 }
 
 func (c *call) checkFileReadAt() error {
 	a0 := c.file(0)
-	a1 := c.number(1)
 	a2 := c.recvBuffer(2)
 	a5 := c.status(5)
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileReadAt(a0, a1, a2, a5)
+	return c.fileDo(a0, a2, a5)
 }
 
 func (c *call) checkFileReadAtAll() error {
 	a0 := c.file(0)
-	a1 := c.number(1)
 	a2 := c.recvBuffer(2)
 	a5 := c.status(5)
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileReadAtAll(a0, a1, a2, a5)
+	return c.fileDo(a0, a2, a5)
 }
 
 func (c *call) checkFileIread() error {
@@ -6099,7 +6100,7 @@ func (c *call) checkFileIread() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileIread(a0, a1, a4)
+	return c.fileStart(a0, a1, a4)
 }
 
 func (c *call) checkFileIreadAll() error {
@@ -6109,7 +6110,7 @@ func (c *call) checkFileIreadAll() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileIreadAll(a0, a1, a4)
+	return c.fileStart(a0, a1, a4)
 }
 
 func (c *call) checkFileIreadShared() error {
@@ -6119,29 +6120,27 @@ func (c *call) checkFileIreadShared() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileIreadShared(a0, a1, a4)
+	return c.fileStart(a0, a1, a4)
 }
 
 func (c *call) checkFileIreadAt() error {
 	a0 := c.file(0)
-	a1 := c.number(1)
 	a2 := c.recvBuffer(2)
 	a5 := (*handle)(c.output(5))
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileIreadAt(a0, a1, a2, a5)
+	return c.fileStart(a0, a2, a5)
 }
 
 func (c *call) checkFileIreadAtAll() error {
 	a0 := c.file(0)
-	a1 := c.number(1)
 	a2 := c.recvBuffer(2)
 	a5 := (*handle)(c.output(5))
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileIreadAtAll(a0, a1, a2, a5)
+	return c.fileStart(a0, a2, a5)
 }
 
 func (c *call) checkFileReadAllBegin() error {
@@ -6150,7 +6149,7 @@ func (c *call) checkFileReadAllBegin() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileReadAllBegin(a0, a1)
+	return c.fileBegin(a0, a1)
 }
 
 func (c *call) checkFileReadOrderedBegin() error {
@@ -6159,17 +6158,16 @@ func (c *call) checkFileReadOrderedBegin() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileReadOrderedBegin(a0, a1)
+	return c.fileBegin(a0, a1)
 }
 
 func (c *call) checkFileReadAtAllBegin() error {
 	a0 := c.file(0)
-	a1 := c.number(1)
 	a2 := c.recvBuffer(2)
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileReadAtAllBegin(a0, a1, a2)
+	return c.fileBegin(a0, a2)
 }
 
 func (c *call) checkFileReadAllEnd() error {
@@ -6179,7 +6177,7 @@ func (c *call) checkFileReadAllEnd() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileReadAllEnd(a0, a1, a2)
+	return c.fileEnd(a0, a1, a2)
 }
 
 func (c *call) checkFileReadOrderedEnd() error {
@@ -6189,7 +6187,7 @@ func (c *call) checkFileReadOrderedEnd() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileReadOrderedEnd(a0, a1, a2)
+	return c.fileEnd(a0, a1, a2)
 }
 
 func (c *call) checkFileReadAtAllEnd() error {
@@ -6199,7 +6197,7 @@ func (c *call) checkFileReadAtAllEnd() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileReadAtAllEnd(a0, a1, a2)
+	return c.fileEnd(a0, a1, a2)
 }
 
 func (c *call) checkFileWrite() error {
@@ -6209,7 +6207,7 @@ func (c *call) checkFileWrite() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileWrite(a0, a1, a4)
+	return c.fileDo(a0, a1, a4)
 }
 
 func (c *call) checkFileWriteAll() error {
@@ -6219,7 +6217,7 @@ func (c *call) checkFileWriteAll() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileWriteAll(a0, a1, a4)
+	return c.fileDo(a0, a1, a4)
 }
 
 func (c *call) checkFileWriteShared() error {
@@ -6229,7 +6227,7 @@ func (c *call) checkFileWriteShared() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileWriteShared(a0, a1, a4)
+	return c.fileDo(a0, a1, a4)
 }
 
 func (c *call) checkFileWriteOrdered() error {
@@ -6239,29 +6237,27 @@ func (c *call) checkFileWriteOrdered() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileWriteOrdered(a0, a1, a4)
+	return c.fileDo(a0, a1, a4)
 }
 
 func (c *call) checkFileWriteAt() error {
 	a0 := c.file(0)
-	a1 := c.number(1)
 	a2 := c.sendBuffer(2)
 	a5 := c.status(5)
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileWriteAt(a0, a1, a2, a5)
+	return c.fileDo(a0, a2, a5)
 }
 
 func (c *call) checkFileWriteAtAll() error {
 	a0 := c.file(0)
-	a1 := c.number(1)
 	a2 := c.sendBuffer(2)
 	a5 := c.status(5)
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileWriteAtAll(a0, a1, a2, a5)
+	return c.fileDo(a0, a2, a5)
 }
 
 func (c *call) checkFileIwrite() error {
@@ -6271,7 +6267,7 @@ func (c *call) checkFileIwrite() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileIwrite(a0, a1, a4)
+	return c.fileStart(a0, a1, a4)
 }
 
 func (c *call) checkFileIwriteAll() error {
@@ -6281,7 +6277,7 @@ func (c *call) checkFileIwriteAll() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileIwriteAll(a0, a1, a4)
+	return c.fileStart(a0, a1, a4)
 }
 
 func (c *call) checkFileIwriteShared() error {
@@ -6291,29 +6287,27 @@ func (c *call) checkFileIwriteShared() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileIwriteShared(a0, a1, a4)
+	return c.fileStart(a0, a1, a4)
 }
 
 func (c *call) checkFileIwriteAt() error {
 	a0 := c.file(0)
-	a1 := c.number(1)
 	a2 := c.sendBuffer(2)
 	a5 := (*handle)(c.output(5))
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileIwriteAt(a0, a1, a2, a5)
+	return c.fileStart(a0, a2, a5)
 }
 
 func (c *call) checkFileIwriteAtAll() error {
 	a0 := c.file(0)
-	a1 := c.number(1)
 	a2 := c.sendBuffer(2)
 	a5 := (*handle)(c.output(5))
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileIwriteAtAll(a0, a1, a2, a5)
+	return c.fileStart(a0, a2, a5)
 }
 
 func (c *call) checkFileWriteAllBegin() error {
@@ -6322,7 +6316,7 @@ func (c *call) checkFileWriteAllBegin() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileWriteAllBegin(a0, a1)
+	return c.fileBegin(a0, a1)
 }
 
 func (c *call) checkFileWriteOrderedBegin() error {
@@ -6331,17 +6325,16 @@ func (c *call) checkFileWriteOrderedBegin() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileWriteOrderedBegin(a0, a1)
+	return c.fileBegin(a0, a1)
 }
 
 func (c *call) checkFileWriteAtAllBegin() error {
 	a0 := c.file(0)
-	a1 := c.number(1)
 	a2 := c.sendBuffer(2)
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileWriteAtAllBegin(a0, a1, a2)
+	return c.fileBegin(a0, a2)
 }
 
 func (c *call) checkFileWriteAllEnd() error {
@@ -6351,7 +6344,7 @@ func (c *call) checkFileWriteAllEnd() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileWriteAllEnd(a0, a1, a2)
+	return c.fileEnd(a0, a1, a2)
 }
 
 func (c *call) checkFileWriteOrderedEnd() error {
@@ -6361,7 +6354,7 @@ func (c *call) checkFileWriteOrderedEnd() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileWriteOrderedEnd(a0, a1, a2)
+	return c.fileEnd(a0, a1, a2)
 }
 
 func (c *call) checkFileWriteAtAllEnd() error {
@@ -6371,7 +6364,7 @@ func (c *call) checkFileWriteAtAllEnd() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileWriteAtAllEnd(a0, a1, a2)
+	return c.fileEnd(a0, a1, a2)
 }
 
 func (c *call) checkRegisterDatarep() error {

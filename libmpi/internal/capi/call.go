@@ -19,6 +19,7 @@ import (
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/data/op"
+	"github.com/covey-mpi/covey/internal/mpiio"
 	"github.com/covey-mpi/covey/libmpi/internal/headroom"
 	"github.com/covey-mpi/covey/libmpi/internal/mpit"
 )
@@ -114,7 +115,8 @@ type signature struct {
 	large        bool
 	communicates bool // it may involve another rank
 
-	agreed, fileErrors, anytime bool // the table's attributes
+	agreed, fileErrors, anytime bool         // the table's attributes
+	manner                      mpiio.Manner // of a function that reads or writes a file
 
 	send, recv bufferParams // both describe the one buffer of a function that has only one
 	op         int8         // the index of the reduction operation, or 0 if there is none
