@@ -97,9 +97,9 @@ func (r *registration) deliver(e *eventInstance) {
 	r.busy, r.missed = r.busy+1, 0
 	state.Unlock()
 	if dropped != 0 && missed > 0 {
-		host.Invoke(dropped, [6]uintptr{uintptr(missed), uintptr(r.handle), 0, safety, cb.data})
+		host.Invoke(dropped, [6]uintptr{uintptr(missed), r.handle, 0, safety, cb.data})
 	}
-	host.Invoke(cb.function, [6]uintptr{uintptr(h), uintptr(r.handle), safety, cb.data})
+	host.Invoke(cb.function, [6]uintptr{h, r.handle, safety, cb.data})
 	state.Lock()
 	delete(state.handles, h)
 	r.busy--
@@ -112,7 +112,7 @@ func (r *registration) deliver(e *eventInstance) {
 
 func (r *registration) callOnFree() {
 	if r.onFree.function != 0 {
-		host.Invoke(r.onFree.function, [6]uintptr{uintptr(r.handle), abiTCbRequireNone, r.onFree.data})
+		host.Invoke(r.onFree.function, [6]uintptr{r.handle, abiTCbRequireNone, r.onFree.data})
 	}
 }
 
