@@ -76,7 +76,8 @@ func (t *Table) Listen() ([]net.Listener, error) {
 	return nil, nil
 }
 
-// Locality returns that of the rank's Contact, and opens nothing. Only its first call needs the lock.
+// Locality returns that of the rank's Contact, and opens nothing. Only the first call, which
+// precedes any communicator that spans jobs, needs the lock.
 func (t *Table) Locality() uint64 { return t.otherJobs().own.Locality }
 
 func (o *otherJobs) rangeTo(c *Contact) btl.Range {

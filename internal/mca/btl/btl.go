@@ -20,7 +20,8 @@
 //
 // To add a transport, put it in a folder here and list its Component in internal/components.
 // Then "go test ./internal/mca/btl/btltest" checks it against this contract, "covey info" shows its
-// parameters, and "mpirun --mca btl self,NAME" runs a job over it.
+// parameters, and "mpirun --mca btl self,NAME" runs a job over it. "go generate ./cmd/..." adds
+// the parameters to the documentation.
 package btl
 
 import (

@@ -157,7 +157,7 @@ func (m *module) Close() {
 	}
 	for _, e := range m.endpoints {
 		if e.linked() {
-			e.link.close()
+			e.close()
 		}
 	}
 	m.own.unmap()
