@@ -241,3 +241,21 @@ func TestClaimedMessageIsHiddenAndReceivedOnce(t *testing.T) {
 		s.fails(err, mpi.ErrRequest, "already been received")
 	})
 }
+
+func TestSendsAndReceivesAllocateNothing(t *testing.T) {
+	mpitest.Run(t, 1, func(c *mpi.Comm) error {
+		out, in := []float64{1}, []float64{0}
+		var failure error
+		allocations := testing.AllocsPerRun(100, func() {
+			receive, errIrecv := mpi.Irecv(c, in, 0, 0)
+			errSend := mpi.Send(c, out, 0, 0)
+			send, errIsend := mpi.Isend(c, out, 0, 1)
+			_, errRecv := mpi.Recv(c, in, 0, 1)
+			failure = errors.Join(failure, errIrecv, errSend, errIsend, errRecv, mpi.WaitAll(receive, send))
+		})
+		if allocations != 0 {
+			t.Errorf("two messages made %v allocations", allocations)
+		}
+		return failure
+	})
+}
