@@ -72,7 +72,14 @@ type module struct {
 	properties mtl.Properties
 	peers      []C.uint64_t // by rank: the library's name for it plus one, or zero
 	address    func(rank int) ([]byte, error)
+
+	// UCX does not say how long a message it can inject, and each refusal wastes a cgo call. So after
+	// one, the next few messages that are at least as long are not tried.
+	unsureInject         int // see covey_mtl
+	refusedSize, untried int
 }
+
+const untriedAfterRefusal = 256
 
 // Open returns the module of a covey_mtl that came from calloc, or the problem that the
 // component met while it filled that in.
@@ -86,6 +93,7 @@ func Open(env mtl.Env, component string, table unsafe.Pointer, problem string) (
 	if t.name != nil {
 		component += " (" + C.GoString(t.name) + ")"
 	}
+	m.unsureInject = int(t.unsure_inject)
 	m.peers = make([]C.uint64_t, env.Job.Size)
 	m.properties = mtl.Properties{
 		Name: component, Address: C.GoBytes(t.address, C.int(t.address_size)), TagBits: int(t.tag_bits),
@@ -133,8 +141,15 @@ func (m *module) Connect(rank int) error {
 func at(data []byte) C.uintptr_t { return C.uintptr_t(uintptr(unsafe.Pointer(unsafe.SliceData(data)))) }
 
 func (m *module) Inject(rank int, tag uint64, data []byte) bool {
+	if m.untried > 0 && len(data) >= m.refusedSize {
+		m.untried--
+		return false
+	}
 	sent := C.do_inject(m.table, m.peers[rank]-1, C.uint64_t(tag), at(data), C.size_t(len(data)))
 	runtime.KeepAlive(data)
+	if !sent && m.unsureInject > 0 && len(data) >= m.unsureInject {
+		m.refusedSize, m.untried = len(data), untriedAfterRefusal
+	}
 	return bool(sent)
 }
 

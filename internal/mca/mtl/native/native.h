@@ -44,6 +44,7 @@ struct covey_mtl {
     void *address;
     size_t address_size;
     int64_t max_inject, max_message;
+    int64_t unsure_inject; /* from this size on, inject may fail though there is room; 0 if it never does */
     int tag_bits, descriptor;
 
     covey_slot **slots;

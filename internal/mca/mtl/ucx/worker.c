@@ -156,7 +156,8 @@ void *covey_ucx_open(size_t ranks, char *problem, size_t room) {
     state *s = calloc(1, sizeof *s);
     if (!s) abort();
     s->mtl = (covey_mtl){connect_to, inject, start_send, start_receive, cancel, peek, take, progress, arm, explain, close_worker,
-                         .send_synchronous = send_synchronous, .tag_bits = 64, .max_inject = 2048, .max_message = INT64_MAX};
+                         .send_synchronous = send_synchronous, .tag_bits = 64, .max_message = INT64_MAX,
+                         .max_inject = 2048, .unsure_inject = 65};
     COVEY_KEEP_SIGNALS;
     const char *missing = load();
     if (missing) return snprintf(problem, room, "%s", missing), s;
