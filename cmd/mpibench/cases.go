@@ -23,6 +23,10 @@ var cases = map[string]struct {
 	"bcast":      {run: (*bench).bcast, batch: 2},
 	"alltoall":   {run: (*bench).alltoall, batch: 2},
 	"fetchadd":   {run: (*bench).fetchadd, batch: 2, setUp: (*bench).makeCounter},
+	"halo":       {run: (*bench).halo, batch: 2},
+	"wildcard":   {run: (*bench).wildcard, batch: 2},
+	"test":       {run: (*bench).vainTest, batch: 2},
+	"fence":      {run: (*bench).fence, batch: 2, setUp: (*bench).makeWindow},
 	"dup":        {run: (*bench).dup, batch: 2},
 }
 
@@ -146,6 +150,66 @@ func (b *bench) match(n int) {
 		for t := range got {
 			require(got[t] == int32(t), "match")
 		}
+	}
+}
+
+// halo is a stencil code's step: four receives, four sends, and one wait for them all.
+func (b *bench) halo(n int) {
+	requests := b.requests[:2*faces]
+	for i := range n {
+		for f := range faces {
+			requests[f] = must(mpi.Irecv(b.world, b.block(b.in, f), 1-b.rank, f))
+		}
+		for f := range faces {
+			b.stamp(b.block(b.out, f), i+f)
+			requests[faces+f] = must(mpi.Isend(b.world, b.block(b.out, f), 1-b.rank, f))
+		}
+		check(mpi.WaitAll(requests...))
+		for f := range faces {
+			require(b.stamped(b.block(b.in, f), i+f), "halo")
+		}
+	}
+}
+
+// wildcard is a ping-pong whose receiver knows neither source nor tag, and reads them from the status.
+func (b *bench) wildcard(n int) {
+	out, in := b.block(b.out, 0), b.block(b.in, 0)
+	for i := range n {
+		if b.rank == i%2 {
+			b.stamp(out, i)
+			check(mpi.Send(b.world, out, 1-b.rank, i%100))
+			continue
+		}
+		status := must(mpi.Recv(b.world, in, mpi.AnySource, mpi.AnyTag))
+		require(status.Tag == i%100 && status.Count == b.bytes && b.stamped(in, i), "wildcard")
+	}
+}
+
+// vainTest is what an inner loop does between messages: it asks who it is, and tests a receive in vain.
+func (b *bench) vainTest(n int) {
+	request := must(mpi.Irecv(b.world, b.in[:1], 1-b.rank, 0))
+	for range n {
+		_, done, err := request.Test()
+		require(b.world.Rank() == b.rank && !done && err == nil, "test")
+	}
+	check(b.world.Barrier())
+	check(mpi.Send(b.world, b.out[:1], 1-b.rank, 0))
+	must(request.Wait())
+}
+
+func (b *bench) makeWindow() {
+	b.exposed = must(mpi.NewWindow(b.world, b.in[:2*b.bytes]))
+	check(b.exposed.Fence())
+}
+
+// fence puts to the other rank between fences, in a window over the program's own memory.
+func (b *bench) fence(n int) {
+	out := b.block(b.out, 0)
+	for i := range n {
+		b.stamp(out, i)
+		check(b.exposed.Put(out, 1-b.rank, i%2*b.bytes))
+		check(b.exposed.Fence())
+		require(b.stamped(b.block(b.in, i%2), i), "fence")
 	}
 }
 

@@ -26,6 +26,7 @@ const (
 	window        = 64
 	depth         = 4096
 	threads       = 4
+	faces         = 4
 	samples       = 20
 	pings         = 1000
 	sampleSeconds = 0.008
@@ -41,6 +42,7 @@ type bench struct {
 	allreduceInit     *mpi.Persistent
 	counter           *mpi.Window[int64]
 	counted           int64
+	exposed           *mpi.Window[byte]
 	requests          [depth]mpi.Request
 	// Both ends of a message change each time. One untimed pass sets and checks every byte.
 	everyByte bool

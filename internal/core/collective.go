@@ -58,6 +58,9 @@ func (c *Comm) runLocked(call *coll.Call) error {
 	if c.blocked {
 		return errBlocked
 	}
+	if c.instance.direct != nil && c.instance.colls.RunShort(&c.coll, call) {
+		return nil
+	}
 	c.blocked = true
 	r, err := c.instance.colls.Start(&c.coll, call, true)
 	c.blocked = false

@@ -24,6 +24,12 @@ func (c *Comm) CheckRecv(source, tag int) error {
 // Recv waits for a message and stores it in buf.
 func (c *Comm) Recv(buf datatype.Buffer, source, tag int) (request.Status, error) {
 	c.instance.engine.Lock()
+	if c.instance.direct != nil && buf.Contiguous() {
+		if status, ok := c.Direct().Recv(buf.Bytes(), source, tag); ok {
+			c.unlock()
+			return status, nil
+		}
+	}
 	r, err := c.startRecvLocked(buf, source, tag)
 	if err != nil {
 		c.unlock()

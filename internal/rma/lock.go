@@ -129,11 +129,6 @@ func (w *Window) Flush(rank int, local bool) error {
 	return cmp.Or(w.checkRank(rank), w.misplaced("this rank has not locked rank %d", rank))
 }
 
-// FlushAtOnce is Flush if the rank is locked and that needs no waiting. It reports whether it was.
-func (w *Window) FlushAtOnce(rank int) bool {
-	return w.words != nil && uint(rank) < uint(len(w.targets)) && w.targets[rank].Load() >= targetAssumed && w.Flush(rank, false) == nil
-}
-
 // FlushAll is Flush for every locked rank.
 func (w *Window) FlushAll(local bool) error {
 	if epoch := w.epoch.Load(); epoch != epochLocks && epoch != epochLockAll {

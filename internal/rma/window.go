@@ -66,7 +66,8 @@ type Window struct {
 	private    *osc.Segment
 	cNumbers   op.CNumbers
 	module     osc.Module
-	words      osc.Words // nil unless the module is one
+	words      osc.Words  // nil unless the module is one
+	direct     osc.Direct // the same
 
 	mu       sync.Mutex     // guards changes of what follows, and is never held during a wait
 	epoch    atomic.Int32   // the kind of access epoch
@@ -143,6 +144,7 @@ func (w *Window) selectModule() error {
 	defer w.engine.Unlock()
 	w.module = w.comm.ObserveWindowLocked(module)
 	w.words, _ = w.module.(osc.Words)
+	w.direct, _ = w.module.(osc.Direct)
 	return nil
 }
 

@@ -169,14 +169,26 @@ COVEY_EXPORT int PMPI_Group_from_session_pset(MPI_Session session, const char *p
 COVEY_EXPORT int MPI_Group_from_session_pset(MPI_Session session, const char *pset, MPI_Group *group) __attribute__((weak, alias("PMPI_Group_from_session_pset")));
 
 COVEY_EXPORT int PMPI_Send(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) {
-    covey_word frame[6] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), dest, tag, COVEY_POINTER(comm)};
-    return covey_call(COVEY_Send, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = dest;
+    call.args[4] = tag;
+    call.args[5] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Send, &call, false);
 }
 COVEY_EXPORT int MPI_Send(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) __attribute__((weak, alias("PMPI_Send")));
 
 COVEY_EXPORT int PMPI_Send_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) {
-    covey_word frame[6] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), dest, tag, COVEY_POINTER(comm)};
-    return covey_call(COVEY_Send_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = dest;
+    call.args[4] = tag;
+    call.args[5] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Send_c, &call, false);
 }
 COVEY_EXPORT int MPI_Send_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) __attribute__((weak, alias("PMPI_Send_c")));
 
@@ -205,26 +217,52 @@ COVEY_EXPORT int PMPI_Ssend_c(const void *buf, MPI_Count count, MPI_Datatype dat
 COVEY_EXPORT int MPI_Ssend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) __attribute__((weak, alias("PMPI_Ssend_c")));
 
 COVEY_EXPORT int PMPI_Rsend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) {
-    covey_word frame[6] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), dest, tag, COVEY_POINTER(comm)};
-    return covey_call(COVEY_Rsend, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = dest;
+    call.args[4] = tag;
+    call.args[5] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Rsend, &call, false);
 }
 COVEY_EXPORT int MPI_Rsend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) __attribute__((weak, alias("PMPI_Rsend")));
 
 COVEY_EXPORT int PMPI_Rsend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) {
-    covey_word frame[6] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), dest, tag, COVEY_POINTER(comm)};
-    return covey_call(COVEY_Rsend_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = dest;
+    call.args[4] = tag;
+    call.args[5] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Rsend_c, &call, false);
 }
 COVEY_EXPORT int MPI_Rsend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) __attribute__((weak, alias("PMPI_Rsend_c")));
 
 COVEY_EXPORT int PMPI_Isend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[7] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), dest, tag, COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Isend, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = dest;
+    call.args[4] = tag;
+    call.args[5] = COVEY_POINTER(comm);
+    call.args[6] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Isend, &call, false);
 }
 COVEY_EXPORT int MPI_Isend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Isend")));
 
 COVEY_EXPORT int PMPI_Isend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[7] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), dest, tag, COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Isend_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = dest;
+    call.args[4] = tag;
+    call.args[5] = COVEY_POINTER(comm);
+    call.args[6] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Isend_c, &call, false);
 }
 COVEY_EXPORT int MPI_Isend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Isend_c")));
 
@@ -253,14 +291,28 @@ COVEY_EXPORT int PMPI_Issend_c(const void *buf, MPI_Count count, MPI_Datatype da
 COVEY_EXPORT int MPI_Issend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Issend_c")));
 
 COVEY_EXPORT int PMPI_Irsend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[7] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), dest, tag, COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Irsend, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = dest;
+    call.args[4] = tag;
+    call.args[5] = COVEY_POINTER(comm);
+    call.args[6] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Irsend, &call, false);
 }
 COVEY_EXPORT int MPI_Irsend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Irsend")));
 
 COVEY_EXPORT int PMPI_Irsend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[7] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), dest, tag, COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Irsend_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = dest;
+    call.args[4] = tag;
+    call.args[5] = COVEY_POINTER(comm);
+    call.args[6] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Irsend_c, &call, false);
 }
 COVEY_EXPORT int MPI_Irsend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Irsend_c")));
 
@@ -313,26 +365,54 @@ COVEY_EXPORT int PMPI_Rsend_init_c(const void *buf, MPI_Count count, MPI_Datatyp
 COVEY_EXPORT int MPI_Rsend_init_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Rsend_init_c")));
 
 COVEY_EXPORT int PMPI_Recv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Status *status) {
-    covey_word frame[7] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), source, tag, COVEY_POINTER(comm), COVEY_POINTER(status)};
-    return covey_call(COVEY_Recv, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = source;
+    call.args[4] = tag;
+    call.args[5] = COVEY_POINTER(comm);
+    call.args[6] = COVEY_POINTER(status);
+    return covey_call_direct(COVEY_Recv, &call, false);
 }
 COVEY_EXPORT int MPI_Recv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Status *status) __attribute__((weak, alias("PMPI_Recv")));
 
 COVEY_EXPORT int PMPI_Recv_c(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Status *status) {
-    covey_word frame[7] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), source, tag, COVEY_POINTER(comm), COVEY_POINTER(status)};
-    return covey_call(COVEY_Recv_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = source;
+    call.args[4] = tag;
+    call.args[5] = COVEY_POINTER(comm);
+    call.args[6] = COVEY_POINTER(status);
+    return covey_call_direct(COVEY_Recv_c, &call, false);
 }
 COVEY_EXPORT int MPI_Recv_c(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Status *status) __attribute__((weak, alias("PMPI_Recv_c")));
 
 COVEY_EXPORT int PMPI_Irecv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[7] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), source, tag, COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Irecv, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = source;
+    call.args[4] = tag;
+    call.args[5] = COVEY_POINTER(comm);
+    call.args[6] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Irecv, &call, false);
 }
 COVEY_EXPORT int MPI_Irecv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Irecv")));
 
 COVEY_EXPORT int PMPI_Irecv_c(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[7] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), source, tag, COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Irecv_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = source;
+    call.args[4] = tag;
+    call.args[5] = COVEY_POINTER(comm);
+    call.args[6] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Irecv_c, &call, false);
 }
 COVEY_EXPORT int MPI_Irecv_c(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Irecv_c")));
 
@@ -349,14 +429,38 @@ COVEY_EXPORT int PMPI_Recv_init_c(void *buf, MPI_Count count, MPI_Datatype datat
 COVEY_EXPORT int MPI_Recv_init_c(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Recv_init_c")));
 
 COVEY_EXPORT int PMPI_Sendrecv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, int recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Status *status) {
-    covey_word frame[12] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), dest, sendtag, COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), source, recvtag, COVEY_POINTER(comm), COVEY_POINTER(status)};
-    return covey_call(COVEY_Sendrecv, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = dest;
+    call.args[4] = sendtag;
+    call.args[5] = COVEY_POINTER(recvbuf);
+    call.args[6] = recvcount;
+    call.args[7] = COVEY_POINTER(recvtype);
+    call.args[8] = source;
+    call.args[9] = recvtag;
+    call.args[10] = COVEY_POINTER(comm);
+    call.args[11] = COVEY_POINTER(status);
+    return covey_call_direct(COVEY_Sendrecv, &call, false);
 }
 COVEY_EXPORT int MPI_Sendrecv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, int recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Status *status) __attribute__((weak, alias("PMPI_Sendrecv")));
 
 COVEY_EXPORT int PMPI_Sendrecv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Status *status) {
-    covey_word frame[12] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), dest, sendtag, COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), source, recvtag, COVEY_POINTER(comm), COVEY_POINTER(status)};
-    return covey_call(COVEY_Sendrecv_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = dest;
+    call.args[4] = sendtag;
+    call.args[5] = COVEY_POINTER(recvbuf);
+    call.args[6] = recvcount;
+    call.args[7] = COVEY_POINTER(recvtype);
+    call.args[8] = source;
+    call.args[9] = recvtag;
+    call.args[10] = COVEY_POINTER(comm);
+    call.args[11] = COVEY_POINTER(status);
+    return covey_call_direct(COVEY_Sendrecv_c, &call, false);
 }
 COVEY_EXPORT int MPI_Sendrecv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Status *status) __attribute__((weak, alias("PMPI_Sendrecv_c")));
 
@@ -373,14 +477,32 @@ COVEY_EXPORT int PMPI_Isendrecv_c(const void *sendbuf, MPI_Count sendcount, MPI_
 COVEY_EXPORT int MPI_Isendrecv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Isendrecv_c")));
 
 COVEY_EXPORT int PMPI_Sendrecv_replace(void *buf, int count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Status *status) {
-    covey_word frame[9] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), dest, sendtag, source, recvtag, COVEY_POINTER(comm), COVEY_POINTER(status)};
-    return covey_call(COVEY_Sendrecv_replace, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = dest;
+    call.args[4] = sendtag;
+    call.args[5] = source;
+    call.args[6] = recvtag;
+    call.args[7] = COVEY_POINTER(comm);
+    call.args[8] = COVEY_POINTER(status);
+    return covey_call_direct(COVEY_Sendrecv_replace, &call, false);
 }
 COVEY_EXPORT int MPI_Sendrecv_replace(void *buf, int count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Status *status) __attribute__((weak, alias("PMPI_Sendrecv_replace")));
 
 COVEY_EXPORT int PMPI_Sendrecv_replace_c(void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Status *status) {
-    covey_word frame[9] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), dest, sendtag, source, recvtag, COVEY_POINTER(comm), COVEY_POINTER(status)};
-    return covey_call(COVEY_Sendrecv_replace_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = dest;
+    call.args[4] = sendtag;
+    call.args[5] = source;
+    call.args[6] = recvtag;
+    call.args[7] = COVEY_POINTER(comm);
+    call.args[8] = COVEY_POINTER(status);
+    return covey_call_direct(COVEY_Sendrecv_replace_c, &call, false);
 }
 COVEY_EXPORT int MPI_Sendrecv_replace_c(void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Status *status) __attribute__((weak, alias("PMPI_Sendrecv_replace_c")));
 
@@ -397,13 +519,23 @@ COVEY_EXPORT int PMPI_Isendrecv_replace_c(void *buf, MPI_Count count, MPI_Dataty
 COVEY_EXPORT int MPI_Isendrecv_replace_c(void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Isendrecv_replace_c")));
 
 COVEY_EXPORT int PMPI_Probe(int source, int tag, MPI_Comm comm, MPI_Status *status) {
-    covey_word frame[4] = {source, tag, COVEY_POINTER(comm), COVEY_POINTER(status)};
-    return covey_call(COVEY_Probe, frame);
+    struct covey_direct call;
+    call.args[0] = source;
+    call.args[1] = tag;
+    call.args[2] = COVEY_POINTER(comm);
+    call.args[3] = COVEY_POINTER(status);
+    return covey_call_direct(COVEY_Probe, &call, false);
 }
 COVEY_EXPORT int MPI_Probe(int source, int tag, MPI_Comm comm, MPI_Status *status) __attribute__((weak, alias("PMPI_Probe")));
 
 COVEY_EXPORT int PMPI_Iprobe(int source, int tag, MPI_Comm comm, int *flag, MPI_Status *status) {
-    return covey_Iprobe(source, tag, comm, flag, status);
+    struct covey_direct call;
+    call.args[0] = source;
+    call.args[1] = tag;
+    call.args[2] = COVEY_POINTER(comm);
+    call.args[3] = COVEY_POINTER(flag);
+    call.args[4] = COVEY_POINTER(status);
+    return covey_call_direct(COVEY_Iprobe, &call, false);
 }
 COVEY_EXPORT int MPI_Iprobe(int source, int tag, MPI_Comm comm, int *flag, MPI_Status *status) __attribute__((weak, alias("PMPI_Iprobe")));
 
@@ -552,14 +684,17 @@ COVEY_EXPORT int PMPI_Session_iflush_buffer(MPI_Session session, MPI_Request *re
 COVEY_EXPORT int MPI_Session_iflush_buffer(MPI_Session session, MPI_Request *request) __attribute__((weak, alias("PMPI_Session_iflush_buffer")));
 
 COVEY_EXPORT int PMPI_Start(MPI_Request *request) {
-    covey_word frame[2] = {COVEY_POINTER(request)};
-    return covey_call(COVEY_Start, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Start, &call, false);
 }
 COVEY_EXPORT int MPI_Start(MPI_Request *request) __attribute__((weak, alias("PMPI_Start")));
 
 COVEY_EXPORT int PMPI_Startall(int count, MPI_Request *requests) {
-    covey_word frame[2] = {count, COVEY_POINTER(requests)};
-    return covey_call(COVEY_Startall, frame);
+    struct covey_direct call;
+    call.args[0] = count;
+    call.args[1] = COVEY_POINTER(requests);
+    return covey_call_direct(COVEY_Startall, &call, false);
 }
 COVEY_EXPORT int MPI_Startall(int count, MPI_Request *requests) __attribute__((weak, alias("PMPI_Startall")));
 
@@ -576,13 +711,19 @@ COVEY_EXPORT int PMPI_Request_free(MPI_Request *request) {
 COVEY_EXPORT int MPI_Request_free(MPI_Request *request) __attribute__((weak, alias("PMPI_Request_free")));
 
 COVEY_EXPORT int PMPI_Wait(MPI_Request *request, MPI_Status *status) {
-    covey_word frame[2] = {COVEY_POINTER(request), COVEY_POINTER(status)};
-    return covey_call(COVEY_Wait, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(request);
+    call.args[1] = COVEY_POINTER(status);
+    return covey_call_direct(COVEY_Wait, &call, false);
 }
 COVEY_EXPORT int MPI_Wait(MPI_Request *request, MPI_Status *status) __attribute__((weak, alias("PMPI_Wait")));
 
 COVEY_EXPORT int PMPI_Test(MPI_Request *request, int *flag, MPI_Status *status) {
-    return covey_Test(request, flag, status);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(request);
+    call.args[1] = COVEY_POINTER(flag);
+    call.args[2] = COVEY_POINTER(status);
+    return covey_call_direct(COVEY_Test, &call, false);
 }
 COVEY_EXPORT int MPI_Test(MPI_Request *request, int *flag, MPI_Status *status) __attribute__((weak, alias("PMPI_Test")));
 
@@ -593,13 +734,23 @@ COVEY_EXPORT int PMPI_Request_get_status(MPI_Request request, int *flag, MPI_Sta
 COVEY_EXPORT int MPI_Request_get_status(MPI_Request request, int *flag, MPI_Status *status) __attribute__((weak, alias("PMPI_Request_get_status")));
 
 COVEY_EXPORT int PMPI_Waitany(int count, MPI_Request *requests, int *indx, MPI_Status *status) {
-    covey_word frame[4] = {count, COVEY_POINTER(requests), COVEY_POINTER(indx), COVEY_POINTER(status)};
-    return covey_call(COVEY_Waitany, frame);
+    struct covey_direct call;
+    call.args[0] = count;
+    call.args[1] = COVEY_POINTER(requests);
+    call.args[2] = COVEY_POINTER(indx);
+    call.args[3] = COVEY_POINTER(status);
+    return covey_call_direct(COVEY_Waitany, &call, false);
 }
 COVEY_EXPORT int MPI_Waitany(int count, MPI_Request *requests, int *indx, MPI_Status *status) __attribute__((weak, alias("PMPI_Waitany")));
 
 COVEY_EXPORT int PMPI_Testany(int count, MPI_Request *requests, int *indx, int *flag, MPI_Status *status) {
-    return covey_Testany(count, requests, indx, flag, status);
+    struct covey_direct call;
+    call.args[0] = count;
+    call.args[1] = COVEY_POINTER(requests);
+    call.args[2] = COVEY_POINTER(indx);
+    call.args[3] = COVEY_POINTER(flag);
+    call.args[4] = COVEY_POINTER(status);
+    return covey_call_direct(COVEY_Testany, &call, false);
 }
 COVEY_EXPORT int MPI_Testany(int count, MPI_Request *requests, int *indx, int *flag, MPI_Status *status) __attribute__((weak, alias("PMPI_Testany")));
 
@@ -610,13 +761,21 @@ COVEY_EXPORT int PMPI_Request_get_status_any(int count, const MPI_Request *reque
 COVEY_EXPORT int MPI_Request_get_status_any(int count, const MPI_Request *requests, int *indx, int *flag, MPI_Status *status) __attribute__((weak, alias("PMPI_Request_get_status_any")));
 
 COVEY_EXPORT int PMPI_Waitall(int count, MPI_Request *requests, MPI_Status *statuses) {
-    covey_word frame[3] = {count, COVEY_POINTER(requests), COVEY_POINTER(statuses)};
-    return covey_call(COVEY_Waitall, frame);
+    struct covey_direct call;
+    call.args[0] = count;
+    call.args[1] = COVEY_POINTER(requests);
+    call.args[2] = COVEY_POINTER(statuses);
+    return covey_call_direct(COVEY_Waitall, &call, false);
 }
 COVEY_EXPORT int MPI_Waitall(int count, MPI_Request *requests, MPI_Status *statuses) __attribute__((weak, alias("PMPI_Waitall")));
 
 COVEY_EXPORT int PMPI_Testall(int count, MPI_Request *requests, int *flag, MPI_Status *statuses) {
-    return covey_Testall(count, requests, flag, statuses);
+    struct covey_direct call;
+    call.args[0] = count;
+    call.args[1] = COVEY_POINTER(requests);
+    call.args[2] = COVEY_POINTER(flag);
+    call.args[3] = COVEY_POINTER(statuses);
+    return covey_call_direct(COVEY_Testall, &call, false);
 }
 COVEY_EXPORT int MPI_Testall(int count, MPI_Request *requests, int *flag, MPI_Status *statuses) __attribute__((weak, alias("PMPI_Testall")));
 
@@ -627,13 +786,24 @@ COVEY_EXPORT int PMPI_Request_get_status_all(int count, const MPI_Request *reque
 COVEY_EXPORT int MPI_Request_get_status_all(int count, const MPI_Request *requests, int *flag, MPI_Status *statuses) __attribute__((weak, alias("PMPI_Request_get_status_all")));
 
 COVEY_EXPORT int PMPI_Waitsome(int count, MPI_Request *requests, int *outcount, int *indices, MPI_Status *statuses) {
-    covey_word frame[5] = {count, COVEY_POINTER(requests), COVEY_POINTER(outcount), COVEY_POINTER(indices), COVEY_POINTER(statuses)};
-    return covey_call(COVEY_Waitsome, frame);
+    struct covey_direct call;
+    call.args[0] = count;
+    call.args[1] = COVEY_POINTER(requests);
+    call.args[2] = COVEY_POINTER(outcount);
+    call.args[3] = COVEY_POINTER(indices);
+    call.args[4] = COVEY_POINTER(statuses);
+    return covey_call_direct(COVEY_Waitsome, &call, false);
 }
 COVEY_EXPORT int MPI_Waitsome(int count, MPI_Request *requests, int *outcount, int *indices, MPI_Status *statuses) __attribute__((weak, alias("PMPI_Waitsome")));
 
 COVEY_EXPORT int PMPI_Testsome(int count, MPI_Request *requests, int *outcount, int *indices, MPI_Status *statuses) {
-    return covey_Testsome(count, requests, outcount, indices, statuses);
+    struct covey_direct call;
+    call.args[0] = count;
+    call.args[1] = COVEY_POINTER(requests);
+    call.args[2] = COVEY_POINTER(outcount);
+    call.args[3] = COVEY_POINTER(indices);
+    call.args[4] = COVEY_POINTER(statuses);
+    return covey_call_direct(COVEY_Testsome, &call, false);
 }
 COVEY_EXPORT int MPI_Testsome(int count, MPI_Request *requests, int *outcount, int *indices, MPI_Status *statuses) __attribute__((weak, alias("PMPI_Testsome")));
 
@@ -656,8 +826,11 @@ COVEY_EXPORT int PMPI_Grequest_complete(MPI_Request request) {
 COVEY_EXPORT int MPI_Grequest_complete(MPI_Request request) __attribute__((weak, alias("PMPI_Grequest_complete")));
 
 COVEY_EXPORT int PMPI_Get_count(const MPI_Status *status, MPI_Datatype datatype, int *count) {
-    covey_word frame[3] = {COVEY_POINTER(status), COVEY_POINTER(datatype), COVEY_POINTER(count)};
-    return covey_call(COVEY_Get_count, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(status);
+    call.args[1] = COVEY_POINTER(datatype);
+    call.args[2] = COVEY_POINTER(count);
+    return covey_call_direct(COVEY_Get_count, &call, true);
 }
 COVEY_EXPORT int MPI_Get_count(const MPI_Status *status, MPI_Datatype datatype, int *count) __attribute__((weak, alias("PMPI_Get_count")));
 
@@ -980,7 +1153,10 @@ COVEY_EXPORT int PMPI_Type_free(MPI_Datatype *datatype) {
 COVEY_EXPORT int MPI_Type_free(MPI_Datatype *datatype) __attribute__((weak, alias("PMPI_Type_free")));
 
 COVEY_EXPORT int PMPI_Type_size(MPI_Datatype datatype, int *size) {
-    return covey_Type_size(datatype, size);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(datatype);
+    call.args[1] = COVEY_POINTER(size);
+    return covey_call_direct(COVEY_Type_size, &call, true);
 }
 COVEY_EXPORT int MPI_Type_size(MPI_Datatype datatype, int *size) __attribute__((weak, alias("PMPI_Type_size")));
 
@@ -1156,8 +1332,9 @@ COVEY_EXPORT int PMPI_Pack_external_size_c(const char *datarep, MPI_Count count,
 COVEY_EXPORT int MPI_Pack_external_size_c(const char *datarep, MPI_Count count, MPI_Datatype datatype, MPI_Count *size) __attribute__((weak, alias("PMPI_Pack_external_size_c")));
 
 COVEY_EXPORT int PMPI_Barrier(MPI_Comm comm) {
-    covey_word frame[2] = {COVEY_POINTER(comm)};
-    return covey_call(COVEY_Barrier, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Barrier, &call, false);
 }
 COVEY_EXPORT int MPI_Barrier(MPI_Comm comm) __attribute__((weak, alias("PMPI_Barrier")));
 
@@ -1174,14 +1351,24 @@ COVEY_EXPORT int PMPI_Barrier_init(MPI_Comm comm, MPI_Info info, MPI_Request *re
 COVEY_EXPORT int MPI_Barrier_init(MPI_Comm comm, MPI_Info info, MPI_Request *request) __attribute__((weak, alias("PMPI_Barrier_init")));
 
 COVEY_EXPORT int PMPI_Bcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm) {
-    covey_word frame[5] = {COVEY_POINTER(buffer), count, COVEY_POINTER(datatype), root, COVEY_POINTER(comm)};
-    return covey_call(COVEY_Bcast, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buffer);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = root;
+    call.args[4] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Bcast, &call, false);
 }
 COVEY_EXPORT int MPI_Bcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm) __attribute__((weak, alias("PMPI_Bcast")));
 
 COVEY_EXPORT int PMPI_Bcast_c(void *buffer, MPI_Count count, MPI_Datatype datatype, int root, MPI_Comm comm) {
-    covey_word frame[5] = {COVEY_POINTER(buffer), count, COVEY_POINTER(datatype), root, COVEY_POINTER(comm)};
-    return covey_call(COVEY_Bcast_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buffer);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = root;
+    call.args[4] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Bcast_c, &call, false);
 }
 COVEY_EXPORT int MPI_Bcast_c(void *buffer, MPI_Count count, MPI_Datatype datatype, int root, MPI_Comm comm) __attribute__((weak, alias("PMPI_Bcast_c")));
 
@@ -1210,14 +1397,30 @@ COVEY_EXPORT int PMPI_Bcast_init_c(void *buffer, MPI_Count count, MPI_Datatype d
 COVEY_EXPORT int MPI_Bcast_init_c(void *buffer, MPI_Count count, MPI_Datatype datatype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) __attribute__((weak, alias("PMPI_Bcast_init_c")));
 
 COVEY_EXPORT int PMPI_Gather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) {
-    covey_word frame[8] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), root, COVEY_POINTER(comm)};
-    return covey_call(COVEY_Gather, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = recvcount;
+    call.args[5] = COVEY_POINTER(recvtype);
+    call.args[6] = root;
+    call.args[7] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Gather, &call, false);
 }
 COVEY_EXPORT int MPI_Gather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) __attribute__((weak, alias("PMPI_Gather")));
 
 COVEY_EXPORT int PMPI_Gather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) {
-    covey_word frame[8] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), root, COVEY_POINTER(comm)};
-    return covey_call(COVEY_Gather_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = recvcount;
+    call.args[5] = COVEY_POINTER(recvtype);
+    call.args[6] = root;
+    call.args[7] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Gather_c, &call, false);
 }
 COVEY_EXPORT int MPI_Gather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) __attribute__((weak, alias("PMPI_Gather_c")));
 
@@ -1282,14 +1485,30 @@ COVEY_EXPORT int PMPI_Gatherv_init_c(const void *sendbuf, MPI_Count sendcount, M
 COVEY_EXPORT int MPI_Gatherv_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, const MPI_Count *recvcounts, const MPI_Aint *rdispls, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) __attribute__((weak, alias("PMPI_Gatherv_init_c")));
 
 COVEY_EXPORT int PMPI_Scatter(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) {
-    covey_word frame[8] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), root, COVEY_POINTER(comm)};
-    return covey_call(COVEY_Scatter, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = recvcount;
+    call.args[5] = COVEY_POINTER(recvtype);
+    call.args[6] = root;
+    call.args[7] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Scatter, &call, false);
 }
 COVEY_EXPORT int MPI_Scatter(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) __attribute__((weak, alias("PMPI_Scatter")));
 
 COVEY_EXPORT int PMPI_Scatter_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) {
-    covey_word frame[8] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), root, COVEY_POINTER(comm)};
-    return covey_call(COVEY_Scatter_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = recvcount;
+    call.args[5] = COVEY_POINTER(recvtype);
+    call.args[6] = root;
+    call.args[7] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Scatter_c, &call, false);
 }
 COVEY_EXPORT int MPI_Scatter_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) __attribute__((weak, alias("PMPI_Scatter_c")));
 
@@ -1354,14 +1573,28 @@ COVEY_EXPORT int PMPI_Scatterv_init_c(const void *sendbuf, const MPI_Count *send
 COVEY_EXPORT int MPI_Scatterv_init_c(const void *sendbuf, const MPI_Count *sendcounts, const MPI_Aint *sdispls, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) __attribute__((weak, alias("PMPI_Scatterv_init_c")));
 
 COVEY_EXPORT int PMPI_Allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
-    covey_word frame[7] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), COVEY_POINTER(comm)};
-    return covey_call(COVEY_Allgather, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = recvcount;
+    call.args[5] = COVEY_POINTER(recvtype);
+    call.args[6] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Allgather, &call, false);
 }
 COVEY_EXPORT int MPI_Allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm) __attribute__((weak, alias("PMPI_Allgather")));
 
 COVEY_EXPORT int PMPI_Allgather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
-    covey_word frame[7] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), COVEY_POINTER(comm)};
-    return covey_call(COVEY_Allgather_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = recvcount;
+    call.args[5] = COVEY_POINTER(recvtype);
+    call.args[6] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Allgather_c, &call, false);
 }
 COVEY_EXPORT int MPI_Allgather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) __attribute__((weak, alias("PMPI_Allgather_c")));
 
@@ -1426,14 +1659,28 @@ COVEY_EXPORT int PMPI_Allgatherv_init_c(const void *sendbuf, MPI_Count sendcount
 COVEY_EXPORT int MPI_Allgatherv_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, const MPI_Count *recvcounts, const MPI_Aint *rdispls, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) __attribute__((weak, alias("PMPI_Allgatherv_init_c")));
 
 COVEY_EXPORT int PMPI_Alltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
-    covey_word frame[7] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), COVEY_POINTER(comm)};
-    return covey_call(COVEY_Alltoall, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = recvcount;
+    call.args[5] = COVEY_POINTER(recvtype);
+    call.args[6] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Alltoall, &call, false);
 }
 COVEY_EXPORT int MPI_Alltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm) __attribute__((weak, alias("PMPI_Alltoall")));
 
 COVEY_EXPORT int PMPI_Alltoall_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
-    covey_word frame[7] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), COVEY_POINTER(comm)};
-    return covey_call(COVEY_Alltoall_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = recvcount;
+    call.args[5] = COVEY_POINTER(recvtype);
+    call.args[6] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Alltoall_c, &call, false);
 }
 COVEY_EXPORT int MPI_Alltoall_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) __attribute__((weak, alias("PMPI_Alltoall_c")));
 
@@ -1534,14 +1781,28 @@ COVEY_EXPORT int PMPI_Alltoallw_init_c(const void *sendbuf, const MPI_Count *sen
 COVEY_EXPORT int MPI_Alltoallw_init_c(const void *sendbuf, const MPI_Count *sendcounts, const MPI_Aint *sdispls, const MPI_Datatype *sendtypes, void *recvbuf, const MPI_Count *recvcounts, const MPI_Aint *rdispls, const MPI_Datatype *recvtypes, MPI_Comm comm, MPI_Info info, MPI_Request *request) __attribute__((weak, alias("PMPI_Alltoallw_init_c")));
 
 COVEY_EXPORT int PMPI_Reduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm) {
-    covey_word frame[7] = {COVEY_POINTER(sendbuf), COVEY_POINTER(recvbuf), count, COVEY_POINTER(datatype), COVEY_POINTER(op), root, COVEY_POINTER(comm)};
-    return covey_call(COVEY_Reduce, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = COVEY_POINTER(recvbuf);
+    call.args[2] = count;
+    call.args[3] = COVEY_POINTER(datatype);
+    call.args[4] = COVEY_POINTER(op);
+    call.args[5] = root;
+    call.args[6] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Reduce, &call, false);
 }
 COVEY_EXPORT int MPI_Reduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm) __attribute__((weak, alias("PMPI_Reduce")));
 
 COVEY_EXPORT int PMPI_Reduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm) {
-    covey_word frame[7] = {COVEY_POINTER(sendbuf), COVEY_POINTER(recvbuf), count, COVEY_POINTER(datatype), COVEY_POINTER(op), root, COVEY_POINTER(comm)};
-    return covey_call(COVEY_Reduce_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = COVEY_POINTER(recvbuf);
+    call.args[2] = count;
+    call.args[3] = COVEY_POINTER(datatype);
+    call.args[4] = COVEY_POINTER(op);
+    call.args[5] = root;
+    call.args[6] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Reduce_c, &call, false);
 }
 COVEY_EXPORT int MPI_Reduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm) __attribute__((weak, alias("PMPI_Reduce_c")));
 
@@ -1570,14 +1831,26 @@ COVEY_EXPORT int PMPI_Reduce_init_c(const void *sendbuf, void *recvbuf, MPI_Coun
 COVEY_EXPORT int MPI_Reduce_init_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) __attribute__((weak, alias("PMPI_Reduce_init_c")));
 
 COVEY_EXPORT int PMPI_Allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
-    covey_word frame[6] = {COVEY_POINTER(sendbuf), COVEY_POINTER(recvbuf), count, COVEY_POINTER(datatype), COVEY_POINTER(op), COVEY_POINTER(comm)};
-    return covey_call(COVEY_Allreduce, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = COVEY_POINTER(recvbuf);
+    call.args[2] = count;
+    call.args[3] = COVEY_POINTER(datatype);
+    call.args[4] = COVEY_POINTER(op);
+    call.args[5] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Allreduce, &call, false);
 }
 COVEY_EXPORT int MPI_Allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) __attribute__((weak, alias("PMPI_Allreduce")));
 
 COVEY_EXPORT int PMPI_Allreduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
-    covey_word frame[6] = {COVEY_POINTER(sendbuf), COVEY_POINTER(recvbuf), count, COVEY_POINTER(datatype), COVEY_POINTER(op), COVEY_POINTER(comm)};
-    return covey_call(COVEY_Allreduce_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = COVEY_POINTER(recvbuf);
+    call.args[2] = count;
+    call.args[3] = COVEY_POINTER(datatype);
+    call.args[4] = COVEY_POINTER(op);
+    call.args[5] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Allreduce_c, &call, false);
 }
 COVEY_EXPORT int MPI_Allreduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) __attribute__((weak, alias("PMPI_Allreduce_c")));
 
@@ -1606,14 +1879,26 @@ COVEY_EXPORT int PMPI_Allreduce_init_c(const void *sendbuf, void *recvbuf, MPI_C
 COVEY_EXPORT int MPI_Allreduce_init_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) __attribute__((weak, alias("PMPI_Allreduce_init_c")));
 
 COVEY_EXPORT int PMPI_Scan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
-    covey_word frame[6] = {COVEY_POINTER(sendbuf), COVEY_POINTER(recvbuf), count, COVEY_POINTER(datatype), COVEY_POINTER(op), COVEY_POINTER(comm)};
-    return covey_call(COVEY_Scan, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = COVEY_POINTER(recvbuf);
+    call.args[2] = count;
+    call.args[3] = COVEY_POINTER(datatype);
+    call.args[4] = COVEY_POINTER(op);
+    call.args[5] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Scan, &call, false);
 }
 COVEY_EXPORT int MPI_Scan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) __attribute__((weak, alias("PMPI_Scan")));
 
 COVEY_EXPORT int PMPI_Scan_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
-    covey_word frame[6] = {COVEY_POINTER(sendbuf), COVEY_POINTER(recvbuf), count, COVEY_POINTER(datatype), COVEY_POINTER(op), COVEY_POINTER(comm)};
-    return covey_call(COVEY_Scan_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = COVEY_POINTER(recvbuf);
+    call.args[2] = count;
+    call.args[3] = COVEY_POINTER(datatype);
+    call.args[4] = COVEY_POINTER(op);
+    call.args[5] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Scan_c, &call, false);
 }
 COVEY_EXPORT int MPI_Scan_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) __attribute__((weak, alias("PMPI_Scan_c")));
 
@@ -2038,14 +2323,18 @@ COVEY_EXPORT int PMPI_Group_free(MPI_Group *group) {
 COVEY_EXPORT int MPI_Group_free(MPI_Group *group) __attribute__((weak, alias("PMPI_Group_free")));
 
 COVEY_EXPORT int PMPI_Comm_size(MPI_Comm comm, int *size) {
-    covey_word frame[2] = {COVEY_POINTER(comm), COVEY_POINTER(size)};
-    return covey_call(COVEY_Comm_size, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(comm);
+    call.args[1] = COVEY_POINTER(size);
+    return covey_call_direct(COVEY_Comm_size, &call, true);
 }
 COVEY_EXPORT int MPI_Comm_size(MPI_Comm comm, int *size) __attribute__((weak, alias("PMPI_Comm_size")));
 
 COVEY_EXPORT int PMPI_Comm_rank(MPI_Comm comm, int *rank) {
-    covey_word frame[2] = {COVEY_POINTER(comm), COVEY_POINTER(rank)};
-    return covey_call(COVEY_Comm_rank, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(comm);
+    call.args[1] = COVEY_POINTER(rank);
+    return covey_call_direct(COVEY_Comm_rank, &call, true);
 }
 COVEY_EXPORT int MPI_Comm_rank(MPI_Comm comm, int *rank) __attribute__((weak, alias("PMPI_Comm_rank")));
 
@@ -2146,8 +2435,10 @@ COVEY_EXPORT int PMPI_Comm_set_name(MPI_Comm comm, const char *name) {
 COVEY_EXPORT int MPI_Comm_set_name(MPI_Comm comm, const char *name) __attribute__((weak, alias("PMPI_Comm_set_name")));
 
 COVEY_EXPORT int PMPI_Comm_test_inter(MPI_Comm comm, int *flag) {
-    covey_word frame[2] = {COVEY_POINTER(comm), COVEY_POINTER(flag)};
-    return covey_call(COVEY_Comm_test_inter, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(comm);
+    call.args[1] = COVEY_POINTER(flag);
+    return covey_call_direct(COVEY_Comm_test_inter, &call, true);
 }
 COVEY_EXPORT int MPI_Comm_test_inter(MPI_Comm comm, int *flag) __attribute__((weak, alias("PMPI_Comm_test_inter")));
 
@@ -2812,14 +3103,30 @@ COVEY_EXPORT int PMPI_Win_set_name(MPI_Win win, const char *name) {
 COVEY_EXPORT int MPI_Win_set_name(MPI_Win win, const char *name) __attribute__((weak, alias("PMPI_Win_set_name")));
 
 COVEY_EXPORT int PMPI_Put(const void *buf, int count, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Win win) {
-    covey_word frame[8] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), COVEY_POINTER(target_rank), target_disp, target_count, COVEY_POINTER(target_datatype), COVEY_POINTER(win)};
-    return covey_call(COVEY_Put, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = COVEY_POINTER(target_rank);
+    call.args[4] = target_disp;
+    call.args[5] = target_count;
+    call.args[6] = COVEY_POINTER(target_datatype);
+    call.args[7] = COVEY_POINTER(win);
+    return covey_call_direct(COVEY_Put, &call, false);
 }
 COVEY_EXPORT int MPI_Put(const void *buf, int count, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Win win) __attribute__((weak, alias("PMPI_Put")));
 
 COVEY_EXPORT int PMPI_Put_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Win win) {
-    covey_word frame[8] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), COVEY_POINTER(target_rank), target_disp, target_count, COVEY_POINTER(target_datatype), COVEY_POINTER(win)};
-    return covey_call(COVEY_Put_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = COVEY_POINTER(target_rank);
+    call.args[4] = target_disp;
+    call.args[5] = target_count;
+    call.args[6] = COVEY_POINTER(target_datatype);
+    call.args[7] = COVEY_POINTER(win);
+    return covey_call_direct(COVEY_Put_c, &call, false);
 }
 COVEY_EXPORT int MPI_Put_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Win win) __attribute__((weak, alias("PMPI_Put_c")));
 
@@ -2836,14 +3143,30 @@ COVEY_EXPORT int PMPI_Rput_c(const void *buf, MPI_Count count, MPI_Datatype data
 COVEY_EXPORT int MPI_Rput_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Win win, MPI_Request *request) __attribute__((weak, alias("PMPI_Rput_c")));
 
 COVEY_EXPORT int PMPI_Get(void *buf, int count, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Win win) {
-    covey_word frame[8] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), COVEY_POINTER(target_rank), target_disp, target_count, COVEY_POINTER(target_datatype), COVEY_POINTER(win)};
-    return covey_call(COVEY_Get, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = COVEY_POINTER(target_rank);
+    call.args[4] = target_disp;
+    call.args[5] = target_count;
+    call.args[6] = COVEY_POINTER(target_datatype);
+    call.args[7] = COVEY_POINTER(win);
+    return covey_call_direct(COVEY_Get, &call, false);
 }
 COVEY_EXPORT int MPI_Get(void *buf, int count, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Win win) __attribute__((weak, alias("PMPI_Get")));
 
 COVEY_EXPORT int PMPI_Get_c(void *buf, MPI_Count count, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Win win) {
-    covey_word frame[8] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), COVEY_POINTER(target_rank), target_disp, target_count, COVEY_POINTER(target_datatype), COVEY_POINTER(win)};
-    return covey_call(COVEY_Get_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = COVEY_POINTER(target_rank);
+    call.args[4] = target_disp;
+    call.args[5] = target_count;
+    call.args[6] = COVEY_POINTER(target_datatype);
+    call.args[7] = COVEY_POINTER(win);
+    return covey_call_direct(COVEY_Get_c, &call, false);
 }
 COVEY_EXPORT int MPI_Get_c(void *buf, MPI_Count count, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Win win) __attribute__((weak, alias("PMPI_Get_c")));
 
@@ -2860,14 +3183,32 @@ COVEY_EXPORT int PMPI_Rget_c(void *buf, MPI_Count count, MPI_Datatype datatype, 
 COVEY_EXPORT int MPI_Rget_c(void *buf, MPI_Count count, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Win win, MPI_Request *request) __attribute__((weak, alias("PMPI_Rget_c")));
 
 COVEY_EXPORT int PMPI_Accumulate(const void *buf, int count, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win) {
-    covey_word frame[9] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), COVEY_POINTER(target_rank), target_disp, target_count, COVEY_POINTER(target_datatype), COVEY_POINTER(op), COVEY_POINTER(win)};
-    return covey_call(COVEY_Accumulate, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = COVEY_POINTER(target_rank);
+    call.args[4] = target_disp;
+    call.args[5] = target_count;
+    call.args[6] = COVEY_POINTER(target_datatype);
+    call.args[7] = COVEY_POINTER(op);
+    call.args[8] = COVEY_POINTER(win);
+    return covey_call_direct(COVEY_Accumulate, &call, false);
 }
 COVEY_EXPORT int MPI_Accumulate(const void *buf, int count, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win) __attribute__((weak, alias("PMPI_Accumulate")));
 
 COVEY_EXPORT int PMPI_Accumulate_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win) {
-    covey_word frame[9] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), COVEY_POINTER(target_rank), target_disp, target_count, COVEY_POINTER(target_datatype), COVEY_POINTER(op), COVEY_POINTER(win)};
-    return covey_call(COVEY_Accumulate_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = COVEY_POINTER(target_rank);
+    call.args[4] = target_disp;
+    call.args[5] = target_count;
+    call.args[6] = COVEY_POINTER(target_datatype);
+    call.args[7] = COVEY_POINTER(op);
+    call.args[8] = COVEY_POINTER(win);
+    return covey_call_direct(COVEY_Accumulate_c, &call, false);
 }
 COVEY_EXPORT int MPI_Accumulate_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win) __attribute__((weak, alias("PMPI_Accumulate_c")));
 
@@ -2884,14 +3225,38 @@ COVEY_EXPORT int PMPI_Raccumulate_c(const void *buf, MPI_Count count, MPI_Dataty
 COVEY_EXPORT int MPI_Raccumulate_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win, MPI_Request *request) __attribute__((weak, alias("PMPI_Raccumulate_c")));
 
 COVEY_EXPORT int PMPI_Get_accumulate(const void *origin, int origin_count, MPI_Datatype origin_datatype, void *result, int result_count, MPI_Datatype result_datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win) {
-    covey_word frame[12] = {COVEY_POINTER(origin), origin_count, COVEY_POINTER(origin_datatype), COVEY_POINTER(result), result_count, COVEY_POINTER(result_datatype), COVEY_POINTER(target_rank), target_disp, target_count, COVEY_POINTER(target_datatype), COVEY_POINTER(op), COVEY_POINTER(win)};
-    return covey_call(COVEY_Get_accumulate, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(origin);
+    call.args[1] = origin_count;
+    call.args[2] = COVEY_POINTER(origin_datatype);
+    call.args[3] = COVEY_POINTER(result);
+    call.args[4] = result_count;
+    call.args[5] = COVEY_POINTER(result_datatype);
+    call.args[6] = COVEY_POINTER(target_rank);
+    call.args[7] = target_disp;
+    call.args[8] = target_count;
+    call.args[9] = COVEY_POINTER(target_datatype);
+    call.args[10] = COVEY_POINTER(op);
+    call.args[11] = COVEY_POINTER(win);
+    return covey_call_direct(COVEY_Get_accumulate, &call, false);
 }
 COVEY_EXPORT int MPI_Get_accumulate(const void *origin, int origin_count, MPI_Datatype origin_datatype, void *result, int result_count, MPI_Datatype result_datatype, int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win) __attribute__((weak, alias("PMPI_Get_accumulate")));
 
 COVEY_EXPORT int PMPI_Get_accumulate_c(const void *origin, MPI_Count origin_count, MPI_Datatype origin_datatype, void *result, MPI_Count result_count, MPI_Datatype result_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win) {
-    covey_word frame[12] = {COVEY_POINTER(origin), origin_count, COVEY_POINTER(origin_datatype), COVEY_POINTER(result), result_count, COVEY_POINTER(result_datatype), COVEY_POINTER(target_rank), target_disp, target_count, COVEY_POINTER(target_datatype), COVEY_POINTER(op), COVEY_POINTER(win)};
-    return covey_call(COVEY_Get_accumulate_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(origin);
+    call.args[1] = origin_count;
+    call.args[2] = COVEY_POINTER(origin_datatype);
+    call.args[3] = COVEY_POINTER(result);
+    call.args[4] = result_count;
+    call.args[5] = COVEY_POINTER(result_datatype);
+    call.args[6] = COVEY_POINTER(target_rank);
+    call.args[7] = target_disp;
+    call.args[8] = target_count;
+    call.args[9] = COVEY_POINTER(target_datatype);
+    call.args[10] = COVEY_POINTER(op);
+    call.args[11] = COVEY_POINTER(win);
+    return covey_call_direct(COVEY_Get_accumulate_c, &call, false);
 }
 COVEY_EXPORT int MPI_Get_accumulate_c(const void *origin, MPI_Count origin_count, MPI_Datatype origin_datatype, void *result, MPI_Count result_count, MPI_Datatype result_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win) __attribute__((weak, alias("PMPI_Get_accumulate_c")));
 
@@ -2908,14 +3273,28 @@ COVEY_EXPORT int PMPI_Rget_accumulate_c(const void *origin, MPI_Count origin_cou
 COVEY_EXPORT int MPI_Rget_accumulate_c(const void *origin, MPI_Count origin_count, MPI_Datatype origin_datatype, void *result, MPI_Count result_count, MPI_Datatype result_datatype, int target_rank, MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win, MPI_Request *request) __attribute__((weak, alias("PMPI_Rget_accumulate_c")));
 
 COVEY_EXPORT int PMPI_Fetch_and_op(const void *origin, void *result, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, MPI_Op op, MPI_Win win) {
-    covey_word frame[7] = {COVEY_POINTER(origin), COVEY_POINTER(result), COVEY_POINTER(datatype), target_rank, target_disp, COVEY_POINTER(op), COVEY_POINTER(win)};
-    return covey_call(COVEY_Fetch_and_op, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(origin);
+    call.args[1] = COVEY_POINTER(result);
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = target_rank;
+    call.args[4] = target_disp;
+    call.args[5] = COVEY_POINTER(op);
+    call.args[6] = COVEY_POINTER(win);
+    return covey_call_direct(COVEY_Fetch_and_op, &call, false);
 }
 COVEY_EXPORT int MPI_Fetch_and_op(const void *origin, void *result, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, MPI_Op op, MPI_Win win) __attribute__((weak, alias("PMPI_Fetch_and_op")));
 
 COVEY_EXPORT int PMPI_Compare_and_swap(const void *origin, const void *compare, void *result, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, MPI_Win win) {
-    covey_word frame[7] = {COVEY_POINTER(origin), COVEY_POINTER(compare), COVEY_POINTER(result), COVEY_POINTER(datatype), target_rank, target_disp, COVEY_POINTER(win)};
-    return covey_call(COVEY_Compare_and_swap, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(origin);
+    call.args[1] = COVEY_POINTER(compare);
+    call.args[2] = COVEY_POINTER(result);
+    call.args[3] = COVEY_POINTER(datatype);
+    call.args[4] = target_rank;
+    call.args[5] = target_disp;
+    call.args[6] = COVEY_POINTER(win);
+    return covey_call_direct(COVEY_Compare_and_swap, &call, false);
 }
 COVEY_EXPORT int MPI_Compare_and_swap(const void *origin, const void *compare, void *result, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, MPI_Win win) __attribute__((weak, alias("PMPI_Compare_and_swap")));
 
@@ -2980,30 +3359,39 @@ COVEY_EXPORT int PMPI_Win_unlock_all(MPI_Win win) {
 COVEY_EXPORT int MPI_Win_unlock_all(MPI_Win win) __attribute__((weak, alias("PMPI_Win_unlock_all")));
 
 COVEY_EXPORT int PMPI_Win_flush(int rank, MPI_Win win) {
-    return covey_Win_flush(rank, win);
+    struct covey_direct call;
+    call.args[0] = rank;
+    call.args[1] = COVEY_POINTER(win);
+    return covey_call_direct(COVEY_Win_flush, &call, false);
 }
 COVEY_EXPORT int MPI_Win_flush(int rank, MPI_Win win) __attribute__((weak, alias("PMPI_Win_flush")));
 
 COVEY_EXPORT int PMPI_Win_flush_all(MPI_Win win) {
-    covey_word frame[2] = {COVEY_POINTER(win)};
-    return covey_call(COVEY_Win_flush_all, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(win);
+    return covey_call_direct(COVEY_Win_flush_all, &call, false);
 }
 COVEY_EXPORT int MPI_Win_flush_all(MPI_Win win) __attribute__((weak, alias("PMPI_Win_flush_all")));
 
 COVEY_EXPORT int PMPI_Win_flush_local(int rank, MPI_Win win) {
-    return covey_Win_flush_local(rank, win);
+    struct covey_direct call;
+    call.args[0] = rank;
+    call.args[1] = COVEY_POINTER(win);
+    return covey_call_direct(COVEY_Win_flush_local, &call, false);
 }
 COVEY_EXPORT int MPI_Win_flush_local(int rank, MPI_Win win) __attribute__((weak, alias("PMPI_Win_flush_local")));
 
 COVEY_EXPORT int PMPI_Win_flush_local_all(MPI_Win win) {
-    covey_word frame[2] = {COVEY_POINTER(win)};
-    return covey_call(COVEY_Win_flush_local_all, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(win);
+    return covey_call_direct(COVEY_Win_flush_local_all, &call, false);
 }
 COVEY_EXPORT int MPI_Win_flush_local_all(MPI_Win win) __attribute__((weak, alias("PMPI_Win_flush_local_all")));
 
 COVEY_EXPORT int PMPI_Win_sync(MPI_Win win) {
-    covey_word frame[2] = {COVEY_POINTER(win)};
-    return covey_call(COVEY_Win_sync, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(win);
+    return covey_call_direct(COVEY_Win_sync, &call, false);
 }
 COVEY_EXPORT int MPI_Win_sync(MPI_Win win) __attribute__((weak, alias("PMPI_Win_sync")));
 

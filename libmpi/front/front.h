@@ -28,12 +28,6 @@ extern int64_t (*covey_core_call)(uint32_t function, uintptr_t frame);
 #define COVEY_CALL_HANDLER ((int64_t)1 << 32)
 /* With this flag the code is only for the handler, and the call succeeds. */
 #define COVEY_SUCCEEDS ((int64_t)1 << 33)
-/* This flag makes the result a success, with a window in its high half and a rank in its low half
- * to which every access is complete. That holds until the thread's next call. */
-#define COVEY_FLUSHED ((uint64_t)1 << 63)
-/* This result is the success of a test whose answer the front may repeat; see poll.c. */
-#define COVEY_REPEATABLE ((int64_t)-1)
-extern _Thread_local int64_t covey_latest __attribute__((tls_model("initial-exec")));
 
 /* The core's side of watch.h. */
 extern void (*covey_core_watch_request)(uintptr_t request, uintptr_t function, uintptr_t state);
@@ -51,8 +45,44 @@ __attribute__((always_inline)) static inline int covey_call(enum covey_function 
     covey_current = (uint64_t)(uintptr_t)__builtin_frame_address(0) << 16 | function;
     int64_t result = covey_core_call(function, (uintptr_t)frame);
     covey_current = outer;
-    covey_latest = result;
     return result > 0 ? covey_raise(result, frame) : MPI_SUCCESS;
+}
+
+/* A call that goes into the core without cgo, on this thread's stack. It is capi's type direct. */
+struct covey_direct {
+    uintptr_t stack; /* the stack pointer for unwind */
+    bool begun;
+    uintptr_t fault; /* the address, once a fault has ended the call */
+    covey_word args[16];
+};
+/* The direct call that this thread is in, or null. */
+extern _Thread_local struct covey_direct *covey_direct_now __attribute__((tls_model("initial-exec")));
+
+/* The trampolines of Go's goruntime.Trampolines, which are null until the core is loaded, and for ever
+ * on an architecture that has none. */
+typedef bool covey_trampoline(const void *method, struct covey_direct *call);
+extern struct covey_direct_core {
+    const void *const *methods; /* by function */
+    covey_trampoline *call, *call_anywhere;
+    uintptr_t unwind;
+} covey_direct_core __attribute__((visibility("hidden")));
+extern void (*covey_core_fault)(uint32_t function, uintptr_t address);
+
+/* Tries the direct call, and otherwise makes the general one. A local call works on any thread. */
+__attribute__((always_inline)) static inline int covey_call_direct(enum covey_function function, struct covey_direct *call, bool local) {
+    covey_trampoline *enter = local ? __atomic_load_n(&covey_direct_core.call_anywhere, __ATOMIC_ACQUIRE)
+                                    : covey_attached ? covey_direct_core.call : 0;
+    if (enter) {
+        struct covey_direct *outer = covey_direct_now; /* a signal handler may make a local call */
+        call->begun = false;
+        call->fault = 0;
+        covey_direct_now = call;
+        bool done = enter(covey_direct_core.methods[function], call);
+        covey_direct_now = outer;
+        if (__builtin_expect(done, 1)) return MPI_SUCCESS;
+        if (call->fault && call->begun) covey_core_fault(function, call->fault);
+    }
+    return covey_call(function, call->args);
 }
 
 /* second_mpi.c: ends the process, with both names, if it has loaded another MPI library. */

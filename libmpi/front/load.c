@@ -22,6 +22,9 @@
 #endif
 
 _Thread_local bool covey_attached;
+_Thread_local struct covey_direct *covey_direct_now;
+struct covey_direct_core covey_direct_core;
+void (*covey_core_fault)(uint32_t function, uintptr_t address);
 int64_t (*covey_core_call)(uint32_t function, uintptr_t frame);
 void (*covey_core_watch_request)(uintptr_t request, uintptr_t function, uintptr_t state);
 void (*covey_core_watch_value)(uintptr_t value, uintptr_t discard);
@@ -70,6 +73,17 @@ static void detach_thread(void *stack) {
     covey_remove_signal_stack(stack);
 }
 
+static void enable_direct_calls(void *core) {
+    void (*describe)(uintptr_t *methods, uintptr_t *call, uintptr_t *call_anywhere, uintptr_t *unwind) = dlsym(core, "covey_core_direct");
+    covey_core_fault = dlsym(core, "covey_core_fault");
+    if (!describe || !covey_core_fault) cannot_load(dlerror());
+    uintptr_t methods, call, call_anywhere;
+    describe(&methods, &call, &call_anywhere, &covey_direct_core.unwind);
+    covey_direct_core.methods = (const void *const *)methods;
+    covey_direct_core.call = (covey_trampoline *)call;
+    __atomic_store_n(&covey_direct_core.call_anywhere, (covey_trampoline *)call_anywhere, __ATOMIC_RELEASE);
+}
+
 /* The runtime's threads inherit this thread's signal mask, which the caller has filled. */
 static void load(void) {
     covey_refuse_second_mpi();
@@ -97,6 +111,7 @@ static void load(void) {
     core_attach(1); /* returns once the runtime is up */
     setrlimit(RLIMIT_NOFILE, &files);
     covey_share_signals(core_attach);
+    enable_direct_calls(core);
     if (pthread_key_create(&thread_key, detach_thread) || pthread_atfork(NULL, NULL, after_fork))
         cannot_load("out of memory");
 }

@@ -34,10 +34,26 @@ static uintptr_t program_counter(const ucontext_t *context) {
 #endif
 }
 
+/* Makes the direct call that has faulted return. */
+static void unwind(struct covey_direct *call, const siginfo_t *info, ucontext_t *context) {
+    call->fault = info->si_addr ? (uintptr_t)info->si_addr : UINTPTR_MAX; /* the kernel gives none for a wild address */
+#if defined(__x86_64__)
+    context->uc_mcontext.gregs[REG_RSP] = (greg_t)call->stack;
+    context->uc_mcontext.gregs[REG_RIP] = (greg_t)covey_direct_core.unwind;
+#else
+    (void)context;
+#endif
+}
+
 static void on_fault(int number, siginfo_t *info, void *context) {
     bool sent = info->si_code <= 0;
     uintptr_t pc = program_counter(context);
-    if (!sent && core_start <= pc && pc < core_end) {
+    bool in_core = !sent && core_start <= pc && pc < core_end;
+    if (in_core && covey_direct_now && number != SIGFPE) {
+        unwind(covey_direct_now, info, context);
+        return;
+    }
+    if (in_core && !covey_direct_now) {
         pthread_sigmask(SIG_BLOCK, &cores[number].sa_mask, NULL);
         cores[number].sa_sigaction(number, info, context);
         return;

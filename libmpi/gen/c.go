@@ -172,6 +172,12 @@ func (t *tables) body(f function) string {
 		return fmt.Sprintf("return (%s)(intptr_t)%s;", f.result, names[0])
 	case t.inFront[f.name]:
 		return fmt.Sprintf("return covey_%s(%s);", f.name, strings.Join(names, ", "))
+	case t.direct[f.name]:
+		stores := "struct covey_direct call;"
+		for i, word := range words {
+			stores += fmt.Sprintf("\n    call.args[%d] = %s;", i, word)
+		}
+		return fmt.Sprintf("%s\n    return covey_call_direct(COVEY_%s, &call, %t);", stores, f.name, !f.communicates())
 	case t.inCore[f.base]:
 		return fmt.Sprintf("covey_word frame[%d] = {%s};\n    return covey_call(COVEY_%s, frame);",
 			max(len(words), 2), cmp.Or(strings.Join(words, ", "), "0"), f.name)

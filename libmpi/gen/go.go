@@ -51,6 +51,12 @@ func (t *tables) goBindings() string {
 	for _, f := range t.core() {
 		out.line("%s,", f.signature())
 	}
+	out.line("}\n\nvar directCalls = [...]func(*direct) bool{")
+	for number, f := range t.core() {
+		if t.direct[f.name] {
+			out.line("%d: (*direct).direct%s,", number, goName(f.base))
+		}
+	}
 	out.line("}\n\nfunc (c *call) dispatch() error {\nswitch c.function {")
 	for number, f := range t.core() {
 		out.line("case %d: // %s\nreturn c.check%s()", number, f.name, goName(f.base))

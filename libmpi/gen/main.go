@@ -4,7 +4,8 @@
 // The header declares every function. The library exports those that have an implementation: a
 // Go method mpiName in libmpi/internal/capi, a method Name in libmpi/internal/mpit, or a C function
 // covey_Name in libmpi/front. A method collName implements a collective in all its three forms, and
-// four methods serve all the functions that read and write files.
+// four methods serve all the functions that read and write files. A function that also has a method
+// directName tries that first.
 package main
 
 //go:generate go run . ..
@@ -60,13 +61,16 @@ func load(root string) (*tables, error) {
 	if err != nil {
 		return nil, err
 	}
-	methods, err := goMethods(filepath.Join(root, "internal", "*", "*.go"), "*call", "functions")
+	methods, err := goMethods(filepath.Join(root, "internal", "*", "*.go"), "*call", "*direct", "functions")
 	if err != nil {
 		return nil, err
 	}
-	t.inCore = map[string]bool{}
+	t.inCore, t.direct = map[string]bool{}, map[string]bool{}
 	for _, f := range t.functions {
 		t.inCore[f.base] = methods[f.method()]
+		// A direct method writes only outputs of the narrow kind.
+		wide := f.large && slices.ContainsFunc(f.frame, func(p param) bool { return p.shape != "" && p.large != "" })
+		t.direct[f.name] = methods["direct"+goName(f.base)] && !wide
 	}
 	t.inFront, err = definedInC(root+"/front/*.c", `(?m)^\w+ covey_([A-Z]\w+)\(`)
 	return t, err

@@ -55,6 +55,7 @@ type tables struct {
 	functions       []function
 	sections        []section
 	inCore, inFront map[string]bool
+	direct          map[string]bool
 }
 
 func readTables(folder string) (*tables, error) {

@@ -24,6 +24,15 @@ func covey_core_attach(threads int32) { capi.Attach(int(threads)) }
 //export covey_core_call
 func covey_core_call(function uint32, frame uintptr) int64 { return capi.Call(function, frame) }
 
+//export covey_core_direct
+func covey_core_direct(methods, call, callAnywhere, unwind *uintptr) {
+	table, t := capi.DirectCalls()
+	*methods, *call, *callAnywhere, *unwind = table, t.Call, t.CallAnywhere, t.Unwind
+}
+
+//export covey_core_fault
+func covey_core_fault(function uint32, address uintptr) { capi.DirectFault(function, address) }
+
 //export covey_core_watch_request
 func covey_core_watch_request(request, function, state uintptr) {
 	capi.WatchRequest(request, function, state)

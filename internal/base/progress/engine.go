@@ -42,10 +42,12 @@ type Engine struct {
 	lock
 
 	slots   []slot
-	enabled uint64 // counts the calls of Enable
-	burst   int    // how many polls a waiter makes before it considers yielding
-	inPoll  bool   // a source's Poll is running
-	goal    *bool  // what the caller in Spin waits for, or nil
+	direct  DirectSource // the source in the first slot, if it is one
+	pollDue bool         // a direct poll has left work
+	enabled uint64       // counts the calls of Enable
+	burst   int          // how many polls a waiter makes before it considers yielding
+	inPoll  bool         // a source's Poll is running
+	goal    *bool        // what the caller in Spin waits for, or nil
 	// background is set when a watcher goes to sleep or the helper starts to wait. The next caller
 	// that polls clears it and tells them, so any other pays for one test of a flag.
 	background bool

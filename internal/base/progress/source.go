@@ -37,6 +37,9 @@ func (e *Engine) Enable(s Source) Token {
 	}
 	e.enabled++
 	e.slots[index] = slot{s, e.enabled}
+	if index == 0 {
+		e.direct, _ = s.(DirectSource)
+	}
 	e.Nudge()
 	return Token{e, index, e.enabled}
 }
@@ -52,6 +55,9 @@ func (t *Token) Release() {
 		return
 	}
 	e.slots[t.index] = slot{}
+	if t.index == 0 {
+		e.direct = nil
+	}
 	for len(e.slots) > 0 && e.slots[len(e.slots)-1].source == nil {
 		e.slots = e.slots[:len(e.slots)-1]
 	}
@@ -80,7 +86,7 @@ func (e *Engine) Poll() bool {
 
 func (e *Engine) poll() bool {
 	worked := false
-	e.inPoll = true
+	e.inPoll, e.pollDue = true, false
 	// Sources come and go during the loop, so it rereads the slice.
 	for i := 0; i < len(e.slots); i++ { //nolint:intrange // the length changes
 		if s := e.slots[i].source; s != nil && s.Poll() {

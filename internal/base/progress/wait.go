@@ -290,12 +290,15 @@ var epoch = time.Now()
 // Now reads a monotonic clock that is never zero. It needs no lock.
 func Now() time.Duration { return time.Since(epoch) + 1 }
 
+// missesPerYield is how often a caller that has a core to itself lets its process's other threads run.
+const missesPerYield = 2048
+
 // UnlockAfterMiss is Unlock for a caller whose test or probe found nothing. Such a caller tends
 // to ask again at once, so where others are short of a core it gives way as a waiter would.
 func (e *Engine) UnlockAfterMiss() {
 	e.runCallbacks()
 	e.misses++
-	others := e.waiters.ready > 0 || e.contenders.Load() != 0 || e.misses%(yieldEvery*uint(e.burst)) == 0
+	others := e.waiters.ready > 0 || e.contenders.Load() != 0 || e.config.Oversubscribed && e.misses%yieldEvery == 0 || e.misses%missesPerYield == 0
 	e.unlockAndYield(others)
 }
 

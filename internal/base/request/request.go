@@ -41,8 +41,8 @@ type Observer interface {
 	Completed(r *Request)
 }
 
-// The optional interfaces are Composite, for an Observer, and Watched, for a Driver. They serve tools
-// only: leaving one out changes what a tool reports, and never what an operation does.
+// The optional interfaces are Composite, for an Observer, and Watched and DirectDriver, for a Driver.
+// Leaving one out changes what a tool reports or how fast a wait is, and never what an operation does.
 
 // Composite is an Observer whose own request depends on those that it observes. Any that embeds its
 // Request is one. The deadlock report follows it to find who waits.
@@ -76,12 +76,14 @@ type Request struct {
 	waiter     *progress.Waiter
 	observer   Observer
 	driver     Driver
+	direct     DirectDriver // the driver, if it is one
 	engine     *progress.Engine
 }
 
 // Init prepares a new request.
 func (r *Request) Init(engine *progress.Engine, driver Driver) {
 	r.engine, r.driver, r.Status = engine, driver, Empty
+	r.direct, _ = driver.(DirectDriver)
 	r.generation = math.MaxUint32 - 2 // so that any test passes its wrap
 }
 

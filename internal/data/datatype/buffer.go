@@ -1,6 +1,10 @@
 package datatype
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/covey-mpi/covey/internal/base/goruntime"
+)
 
 // Buffer is the data of a call: a range of the packed stream of a type's instances at an
 // address. The zero Buffer is empty. It has four words so that it travels in registers.
@@ -36,6 +40,13 @@ func (t *Type) At(base unsafe.Pointer, displacement, count int64) Buffer {
 		t = nil
 	}
 	return Buffer{base: base, size: size, layout: t}
+}
+
+// SetRooted is *b = Bytes(data) on the terms of goruntime.StoreRooted.
+func (b *Buffer) SetRooted(data []byte) {
+	goruntime.StoreRooted((**byte)(unsafe.Pointer(&b.base)), unsafe.SliceData(data))
+	goruntime.StoreRooted(&b.layout, nil)
+	b.size, b.skip = int64(len(data)), 0
 }
 
 // Size returns the bytes of data.

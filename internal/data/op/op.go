@@ -94,6 +94,15 @@ func TableOf(t *datatype.Type, cNumbers CNumbers) *Table {
 	return &table
 }
 
+// InGo reports whether t is a number whose kernels are all this package's own. A direct call may use those.
+func InGo(t *datatype.Type) bool {
+	kind := t.Kind()
+	if kind == datatype.Logical || kind == datatype.Byte {
+		kind = datatype.Signed
+	}
+	return numbers[number{kind, t.Size()}] != nil
+}
+
 type number struct {
 	kind datatype.Kind
 	size int64

@@ -4,12 +4,13 @@
 //
 // A transport is a [Component] that opens a [Module]. The module makes an [Endpoint] for each peer,
 // whose [Sender] takes packets, and hands those that arrive to the [Receiver]. This file has all
-// that a transport must do, and package self is a short example. An endpoint may also offer three
+// that a transport must do, and package self is a short example. An endpoint may also offer four
 // optional interfaces, which are in optional.go:
 //
 //   - [SingleCopy] copies straight out of the peer's memory, on the caller's time.
 //   - [RDMA] gets, puts and updates registered memory in the background.
 //   - [Slots] is memory shared with the peer, for collectives.
+//   - [DirectSender] takes packets from direct calls.
 //
 // Every call, in either direction, is made with the engine's lock held, and none may wait for
 // another process. A module is polled through a progress.Source that it enables in Env.Engine, and
@@ -148,6 +149,7 @@ type Endpoint struct {
 	SingleCopy SingleCopy
 	RDMA       RDMA
 	Slots      Slots
+	Direct     DirectSender
 }
 
 // Header is three words that travel with each packet and mean nothing to a transport.

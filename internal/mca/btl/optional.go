@@ -1,6 +1,10 @@
 package btl
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+)
 
 // SingleCopy reads a peer's memory without the peer's help.
 type SingleCopy interface {
@@ -73,4 +77,17 @@ type Slots interface {
 	// Expect makes sure that a Wake from any peer ends the engine's next sleep. A source's Arm
 	// calls it before its last look at this rank's part.
 	Expect()
+}
+
+// DirectSender is a Sender that a direct call can use (package goruntime). Its module may also be a
+// progress.DirectSource, which delivers to a Receiver that is a DirectReceiver.
+type DirectSender interface {
+	// SendDirect is Send, but it may refuse any packet, and then arranges no wake-up.
+	SendDirect(h Header, payload []byte) bool
+}
+
+// DirectReceiver takes packets in a direct call.
+type DirectReceiver interface {
+	// DeliverDirect is Deliver, but it never sends. It may refuse a packet, which then stays where it is.
+	DeliverDirect(from pmi.Proc, h Header, payload []byte) bool
 }

@@ -243,7 +243,7 @@ func (v *invocation) stopAt(s *Step) {
 
 func (v *invocation) send(s *Step, data datatype.Buffer) {
 	if v.boxes != nil {
-		v.boxes.Send(s.Peer, data, v.Err != nil)
+		v.sendToMailbox(s.Peer, data)
 		return
 	}
 	if s.Optional && data.Size() == 0 {

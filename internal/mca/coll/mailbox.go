@@ -20,14 +20,11 @@ import (
 type Mailboxes interface {
 	// Connect takes every rank's slot. It is not called unless all have one.
 	Connect(slots []int32)
-	// Begin starts a call, whose number grows and is the same on every rank.
-	Begin(number uint64)
-	// Send writes data to a peer, or if failed is set a message that no Receive accepts.
-	Send(peer int, data datatype.Buffer, failed bool)
-	// Arrived looks for a peer's message up to the given number of times.
-	Arrived(peer, tries int) bool
-	// Receive reads a message that has arrived, and reports whether it had the size of the buffer.
-	Receive(peer int, into datatype.Buffer) bool
+	// SendDirect writes a peer's message for a call, whose number grows and is the same on every
+	// rank. With failed set, the message is not sound. It and PeekDirect serve direct calls too.
+	SendDirect(call uint64, peer int, data []byte, failed bool)
+	// PeekDirect looks for a peer's message up to the given number of times.
+	PeekDirect(call uint64, peer, tries int) (data []byte, arrived, sound bool)
 	// Expect makes sure that a peer's next Send ends the engine's next sleep.
 	Expect()
 	// Abandon ends a call whose messages have not all come, and which no rank can complete.
@@ -128,7 +125,6 @@ func (v *invocation) useMailboxes() {
 	}
 	if p.mailboxSteps != nil {
 		v.boxes, v.steps = v.calls.boxes, p.mailboxSteps
-		v.boxes.Begin(v.id.Number)
 	}
 }
 
@@ -166,16 +162,16 @@ func (p *Schedule) fitsMailboxes(size int64) bool {
 	return true
 }
 
-// receivingAtWaits replaces each wait with the receives before it, since a receive from a mailbox
-// is over before the next step.
-func receivingAtWaits(steps []Step) (ordered []Step) {
+// receivingAtWaits moves each receive up to the next wait, for a run in which it is over before the next step.
+func receivingAtWaits(steps []Step) []Step {
+	ordered := make([]Step, 0, len(steps))
 	var receives []Step
 	for _, s := range steps {
 		switch s.Action {
 		case RecvStep:
 			receives = append(receives, s)
 		case WaitStep:
-			ordered, receives = append(ordered, receives...), nil
+			ordered, receives = append(append(ordered, receives...), s), nil
 		default:
 			ordered = append(ordered, s)
 		}
@@ -187,13 +183,32 @@ var errMailbox = errs.New(errs.Count, "another rank gave a different count, or i
 
 // receiveFromMailbox takes a receive step, or reports false if the message has not come.
 func (v *invocation) receiveFromMailbox(s *Step) bool {
-	if !v.boxes.Arrived(s.Peer, 1) && !v.spin(s.Peer) {
+	if !v.arrived(s.Peer, 1) && !v.spin(s.Peer) {
 		return false
 	}
-	if !v.boxes.Receive(s.Peer, v.buffer(&s.Dst)) && v.Err == nil {
+	data, _, sound := v.boxes.PeekDirect(v.id.Number, s.Peer, 1)
+	if into := v.buffer(&s.Dst); sound && int64(len(data)) == into.Size() {
+		into.Unpack(data, 0)
+	} else if v.Err == nil {
 		v.Err = errMailbox
 	}
 	return true
+}
+
+func (v *invocation) arrived(peer, tries int) bool {
+	_, arrived, _ := v.boxes.PeekDirect(v.id.Number, peer, tries)
+	return arrived
+}
+
+func (v *invocation) sendToMailbox(peer int, data datatype.Buffer) {
+	if data.Contiguous() {
+		v.boxes.SendDirect(v.id.Number, peer, data.Bytes(), v.Err != nil)
+		return
+	}
+	packed := v.runner.pool.Get(int(data.Size()))
+	data.Pack(packed, 0)
+	v.boxes.SendDirect(v.id.Number, peer, packed, v.Err != nil)
+	v.runner.pool.Put(packed)
 }
 
 // spin has the caller of a blocking call watch just one mailbox for a while.
@@ -205,7 +220,7 @@ func (v *invocation) spin(peer int) bool {
 	if v.id.Number%8 == 0 {
 		engine.Poll() // a rank that makes only these calls still serves its other messages
 	}
-	return v.boxes.Arrived(peer, engine.Patience())
+	return v.arrived(peer, engine.Patience())
 }
 
 // mailboxWait is an invocation as a source of the engine, while its first step is a receive from an
@@ -221,7 +236,7 @@ func (v *invocation) waitForMailbox() {
 
 func (w *mailboxWait) Poll() bool {
 	switch v := (*invocation)(w); {
-	case v.boxes.Arrived(v.steps[0].Peer, 1):
+	case v.arrived(v.steps[0].Peer, 1):
 		v.waiting = false
 		v.advance()
 	case v.calls.state.lost != nil:
@@ -234,7 +249,7 @@ func (w *mailboxWait) Poll() bool {
 
 func (w *mailboxWait) Arm() bool {
 	w.boxes.Expect()
-	return w.calls.state.lost == nil && !w.boxes.Arrived(w.steps[0].Peer, 1)
+	return w.calls.state.lost == nil && !(*invocation)(w).arrived(w.steps[0].Peer, 1)
 }
 
 func (*mailboxWait) Disarm() {}

@@ -19,6 +19,7 @@ import (
 type Runner struct {
 	engine      *progress.Engine
 	pml         pml.Module
+	direct      pml.Direct // the pml, if it is one
 	peers       *bml.Table
 	modules     Modules
 	shared      MailboxModule // may be nil
@@ -35,6 +36,7 @@ type Runner struct {
 func NewRunner(params *param.Registry, engine *progress.Engine, messages pml.Module, peers *bml.Table, components []*Component) (*Runner, error) {
 	modules, err := Open(params, components)
 	r := &Runner{engine: engine, pml: messages, peers: peers, modules: modules, joins: request.Joins{Engine: engine}, stalls: stalls{period: longestPeriod}}
+	r.direct, _ = messages.(pml.Direct)
 	for _, offer := range modules {
 		if shared, ok := offer.Module.(MailboxModule); ok && r.shared == nil {
 			r.shared, r.mailboxSize = shared, shared.MailboxSize()
@@ -69,6 +71,9 @@ type State struct {
 	latest *Schedule // that of the last call
 	cache  []*Schedule
 	victim int // the entry of a full cache that the next schedule replaces
+
+	handover handover
+	scratch  []byte // for a direct run
 
 	mailboxes   []Mailboxes    // of all its series
 	fitting     map[Shape]bool // the answers of fitsEverywhere
@@ -135,12 +140,26 @@ func (p *Schedule) serves(call *Call) bool {
 	return p.Shape == call.Shape && (call.Blocks == nil || slices.Equal(p.Sizes, call.Blocks.Sizes))
 }
 
-// schedule returns the schedule of a call, from the cache if it is there.
-func (r *Runner) schedule(s *State, call *Call) (*Schedule, error) {
+// cached returns the schedule of a call, or nil if the communicator does not have it.
+func (s *State) cached(call *Call) *Schedule {
+	if s.latest != nil && s.latest.serves(call) {
+		return s.latest
+	}
 	for _, p := range s.cache {
 		if p.serves(call) {
-			return p, nil
+			return p
 		}
+	}
+	return nil
+}
+
+// schedule returns the schedule of a call, from the cache if it is there.
+func (r *Runner) schedule(s *State, call *Call) (*Schedule, error) {
+	if p := s.cached(call); p != nil {
+		if !p.directTried {
+			s.prepareShort(p)
+		}
+		return p, nil
 	}
 	p, err := r.modules.Schedule(s.owner.Participants(), s.comm.Rank, call.Shape, call.sizes())
 	switch {
@@ -161,18 +180,19 @@ func (r *Runner) Start(s *State, call *Call, attended bool) (*request.Request, e
 	calls := s.series(attended)
 	calls.started++
 	r.watchIfAsked()
-	if s.latest == nil || !s.latest.serves(call) {
-		schedule, err := r.schedule(s, call)
-		if err != nil {
-			r.noteFailure(calls, calls.started, err)
-			return nil, err
-		}
-		s.latest = schedule
+	schedule, err := r.schedule(s, call)
+	if err != nil {
+		r.noteFailure(calls, calls.started, err)
+		return nil, err
 	}
-	v := r.invoke(calls, s.latest, call)
+	s.latest = schedule
+	v := r.invoke(calls, schedule, call)
 	if !attended {
 		v.startDetached()
 		return &v.Request, nil
+	}
+	if s.handover.number == calls.started {
+		v.takeOver(s)
 	}
 	v.startAttended()
 	if r.mailboxesDue(calls, call) {

@@ -51,7 +51,7 @@ func (v *invocation) giveUp(peer int, cause error) {
 		return
 	}
 	if v.boxes != nil {
-		if v.steps[0].Peer == peer && !v.boxes.Arrived(peer, 1) {
+		if v.steps[0].Peer == peer && !v.arrived(peer, 1) {
 			v.abandonMailboxes(cause)
 		}
 		return

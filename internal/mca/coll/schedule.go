@@ -75,6 +75,9 @@ type Schedule struct {
 	// valid once mailboxesTried is set.
 	mailboxSteps   []Step
 	mailboxesTried bool
+	// directSteps is the same for a direct run, once directTried is set.
+	directSteps []Step
+	directTried bool
 }
 
 // Schedule returns the schedule of a rank.

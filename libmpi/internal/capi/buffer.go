@@ -2,7 +2,6 @@ package capi
 
 import (
 	"math"
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
@@ -44,16 +43,6 @@ func (c *call) recvBuffer(i int) datatype.Buffer {
 	}
 	c.touch(i, address)
 	return t.At(shm.Pointer(address), 0, count)
-}
-
-// single is buffer for one element, in few instructions.
-func (c *call) single(i int, t *dataType) datatype.Buffer {
-	address := c.address(i)
-	if t.Kind() == datatype.Derived || address < firstPage || gpus.possible() {
-		return c.buffer(i, 1, t)
-	}
-	c.touch(i, address)
-	return t.At(shm.Pointer(address), 0, 1)
 }
 
 // sendBuffer also tries the last byte. A receive may name more room than it has, and often does.
@@ -105,6 +94,6 @@ const maxBytes = min(1<<47, math.MaxInt)
 // touch reads the word around an address, so that a bad buffer faults before anything has begun.
 func (c *call) touch(i int, address uintptr) {
 	c.touching = i + 1
-	atomic.LoadUint32((*uint32)(shm.Pointer(address &^ (unsafe.Sizeof(uint32(0)) - 1))))
+	touch(address)
 	c.touching = 0
 }

@@ -90,14 +90,10 @@ var processors struct {
 	count int
 }
 
-// attaches counts the calls of Attach, of which loading makes one and each thread one.
-var attaches atomic.Int32
-
 // Attach prepares the calling thread's goroutine. Threads is how many the program has attached.
 func Attach(threads int) {
 	headroom.Reserve()
 	debug.SetPanicOnFault(true)
-	attaches.Add(1)
 	// A thread keeps its processor while it is back in C, and one that finds none free must wait
 	// for the runtime's monitor, which is slow here. So each has its own, with two to spare.
 	processors.Lock()

@@ -29,7 +29,7 @@ func (c *call) run(m *comm, call *coll.Call, f form) error {
 		return c.publish(ref, err, f.request)
 	}
 	p, err := m.Typed().CollectiveInit(call, c.describer())
-	return c.publishPersistent(p, err, f.request)
+	return c.publishPersistent(p, err, nil, f.request)
 }
 
 // blockCounts is the communicator's BlockCounts, with its error as that of a bad argument.

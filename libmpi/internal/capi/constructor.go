@@ -55,6 +55,7 @@ func (m *comm) free() error {
 	if err := m.Free(); err != nil {
 		return err
 	}
+	m.freed.Store(true)
 	comms.remove(m.handle)
 	m.handler.Load().release()
 	return nil

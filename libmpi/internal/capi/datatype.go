@@ -14,6 +14,8 @@ type dataType struct {
 	*datatype.Type
 	handle     handle
 	kernels    *op.Table // nil if no predefined operation applies
+	goKernels  bool      // it is predefined, and op.InGo
+	blockSize  int64     // its size, once it is committed, if any count of it is one block at the buffer's address; else 0
 	recipe     *recipe
 	predefined bool
 	committed  atomic.Bool
@@ -53,6 +55,18 @@ func (c *call) anyDatatypeAt(i int, h handle) *dataType {
 	return t
 }
 
+// commit lets t describe buffers.
+func (t *dataType) commit() {
+	if t.committed.Load() {
+		return
+	}
+	if lower, _ := t.TrueExtent(); lower == 0 && t.Dense() {
+		t.blockSize = t.Size()
+	}
+	t.goKernels = t.predefined && t.blockSize > 0 && op.InGo(t.Type)
+	t.committed.Store(true)
+}
+
 // publish gives the program a handle for t.
 func (t *dataType) publish(out *handle) (err error) {
 	t.holds.Store(1)
@@ -72,7 +86,9 @@ func (t *dataType) release() {
 // clone returns a type with t's layout and state, and with no handle, name or attribute.
 func (t *dataType) clone(r *recipe) *dataType {
 	fresh := &dataType{Type: t.Type, kernels: t.kernels, recipe: r}
-	fresh.committed.Store(t.committed.Load())
+	if t.committed.Load() {
+		fresh.commit()
+	}
 	return fresh
 }
 
@@ -93,7 +109,7 @@ func (*call) mpiTypeDup(old *dataType, out *handle) error {
 // A type is compiled when it is made, so a commit has nothing left to do.
 func (c *call) mpiTypeCommit(h *handle) error {
 	if t := c.anyDatatypeAt(0, *h); t != nil {
-		t.committed.Store(true)
+		t.commit()
 	}
 	return c.err
 }

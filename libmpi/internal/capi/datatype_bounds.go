@@ -10,7 +10,7 @@ func defineMarkers() {
 	for _, h := range []handle{abiLb, abiUb} {
 		empty, _ := datatype.Struct(nil) // nothing can overflow
 		marker := &dataType{Type: empty, handle: h, recipe: &recipe{combiner: abiCombinerNamed}, predefined: true}
-		marker.committed.Store(true)
+		marker.commit()
 		marker.name = typeNames[h]
 		namedTypes[h-abiDatatypeNull] = marker
 	}

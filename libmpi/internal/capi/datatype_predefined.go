@@ -20,7 +20,7 @@ func definePredefinedTypes() {
 		kernels := op.TableOf(t, host)
 		for _, h := range handles {
 			named := &dataType{Type: t, handle: h, kernels: kernels, recipe: &recipe{combiner: abiCombinerNamed}, predefined: true}
-			named.committed.Store(true)
+			named.commit()
 			named.name = typeNames[h]
 			namedTypes[h-abiDatatypeNull] = named
 		}
@@ -106,7 +106,7 @@ func unnamedType(key [3]int, layout *datatype.Type, r *recipe, out *handle) erro
 		return nil
 	}
 	t := &dataType{Type: layout, kernels: op.TableOf(layout, host), recipe: r, predefined: true}
-	t.committed.Store(true)
+	t.commit()
 	if err := t.publish(out); err != nil {
 		return err
 	}

@@ -53,6 +53,7 @@ func initialHandler() *errhandler {
 type reporter struct {
 	handle  handle
 	handler atomic.Pointer[errhandler]
+	freed   atomic.Bool // it is a communicator's, which has lost its handle
 	chosen  atomic.Bool // the program has set the handler
 }
 

@@ -43,6 +43,7 @@ type table[T any] struct {
 	mu      sync.Mutex
 	used    int
 	spare   []int
+	retired []*[]atomic.Pointer[T]   // earlier slots, which a direct call may be reading unseen by the collector
 	origins map[handle]callsite.Site // of each handle's latest object, if a tool reports leaks
 }
 
@@ -83,7 +84,7 @@ func (t *table[T]) grow() {
 	for i := range old {
 		slots[i].Store(old[i].Load())
 	}
-	t.slots.Store(&slots)
+	t.retired = append(t.retired, t.slots.Swap(&slots))
 }
 
 func (t *table[T]) remove(h handle) {

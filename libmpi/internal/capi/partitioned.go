@@ -30,7 +30,7 @@ func (c *call) partition(partitions int, count int64, t *dataType, peer, tag int
 	if err != nil {
 		return err
 	}
-	*out, err = persistents.add(&tracked{on: c.on, kept: &kept{start: p.Start, free: p.Free, transfer: p}})
+	*out, err = persistents.add(&tracked{on: c.on, kept: &kept{start: p.Start, free: p.Free, parts: p}})
 	if err != nil {
 		return errors.Join(err, p.Free())
 	}
@@ -39,11 +39,11 @@ func (c *call) partition(partitions int, count int64, t *dataType, peer, tag int
 
 // transfer returns the partitioned transfer of the request in argument i.
 func (c *call) transfer(i int, t *tracked) *core.Partitioned {
-	if t.kept == nil || t.transfer == nil {
+	if t.kept == nil || t.parts == nil {
 		c.fail(errs.Request, i, "is %#x, which is no partitioned request", c.address(i))
 		return nil
 	}
-	return t.transfer
+	return t.parts
 }
 
 func (c *call) mpiPready(partition int, t *tracked) error {

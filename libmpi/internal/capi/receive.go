@@ -20,7 +20,11 @@ func (c *call) mpiIrecv(buf datatype.Buffer, source, tag int, m *comm, out *hand
 
 func (c *call) mpiRecvInit(buf datatype.Buffer, source, tag int, m *comm, out *handle) error {
 	p, err := m.Typed().RecvInit(buf, c.describer(), source, tag)
-	return c.publishPersistent(p, err, out)
+	var direct *transfer
+	if buf.Contiguous() {
+		direct = &transfer{m, buf.Bytes(), source, tag, false}
+	}
+	return c.publishPersistent(p, err, direct, out)
 }
 
 func (c *call) mpiProbe(source, tag int, m *comm, s *status) error {
@@ -29,7 +33,6 @@ func (c *call) mpiProbe(source, tag int, m *comm, s *status) error {
 }
 
 func (c *call) mpiIprobe(source, tag int, m *comm, flag *int32, s *status) (err error) {
-	c.repeatable()
 	*flag, err = c.probe(source, tag, m, false, nil, s)
 	return err
 }

@@ -20,10 +20,11 @@ type tracked struct {
 
 // kept describes a request that has an entry of its own.
 type kept struct {
-	start    func() (request.Ref, error) // nil unless it is persistent
-	free     func() error
-	transfer *core.Partitioned
-	general  *generalized
+	start   func() (request.Ref, error) // nil unless it is persistent
+	free    func() error
+	parts   *core.Partitioned
+	general *generalized
+	direct  *transfer // nil unless a direct call can start it
 }
 
 const generationMask = 63
@@ -119,7 +120,7 @@ func retireKept(h *handle) *generalized {
 }
 
 // publishPersistent gives the program a handle for the operation that a call described.
-func (c *call) publishPersistent(p *core.Persistent, err error, out *handle) error {
+func (c *call) publishPersistent(p *core.Persistent, err error, direct *transfer, out *handle) error {
 	if err != nil {
 		return err
 	}
@@ -127,7 +128,7 @@ func (c *call) publishPersistent(p *core.Persistent, err error, out *handle) err
 		p.Free()
 		return nil
 	}
-	*out, err = persistents.add(&tracked{on: c.on, kept: &kept{start: p.Start, free: free}})
+	*out, err = persistents.add(&tracked{on: c.on, kept: &kept{start: p.Start, free: free, direct: direct}})
 	if err != nil {
 		p.Free()
 	}
@@ -180,7 +181,7 @@ func (c *call) mpiRequestFree(h *handle) error {
 	if t == nil {
 		return c.err
 	}
-	if t.active() && t.kept != nil && t.transfer != nil {
+	if t.active() && t.kept != nil && t.parts != nil {
 		return errs.New(errs.Request, "request is a partitioned one that has been started and not waited for")
 	}
 	if t.active() {

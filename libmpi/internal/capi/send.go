@@ -59,7 +59,11 @@ func (c *call) mpiBsendInit(buf datatype.Buffer, dest, tag int, m *comm, out *ha
 
 func (c *call) sendInit(buf datatype.Buffer, dest, tag int, m *comm, mode core.Mode, out *handle) error {
 	p, err := m.Typed().SendInit(buf, c.describer(), dest, tag, mode)
-	return c.publishPersistent(p, err, out)
+	var direct *transfer
+	if mode == core.Standard && buf.Contiguous() {
+		direct = &transfer{m, buf.Bytes(), dest, tag, true}
+	}
+	return c.publishPersistent(p, err, direct, out)
 }
 
 func exchange(out datatype.Buffer, dest, sendTag int, in datatype.Buffer, source, recvTag int) *core.Exchange {

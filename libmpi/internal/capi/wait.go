@@ -21,16 +21,7 @@ func (c *call) mpiWait(h *handle, s *status) error {
 	return err
 }
 
-// repeatable lets the front repeat a test's answer, unless a tool or another thread could tell;
-// see COVEY_REPEATABLE.
-func (c *call) repeatable() {
-	if observed.Load() == nil && attaches.Load() == 2 {
-		c.result = -1
-	}
-}
-
 func (c *call) mpiTest(h *handle, flag *int32, s *status) error {
-	c.repeatable()
 	t := c.requestAt(0, *h)
 	if t == nil {
 		return c.err
@@ -78,10 +69,8 @@ func (c *call) handles(count int, requests array[handle]) []handle {
 		case t == nil || t.active() && t.ref != t.ref.Request.Ref():
 			c.fail(errs.Request, int(requests), "has %#x at index %d, which is no request or has been freed", uintptr(h), i)
 		case !t.active():
-		case t.index < i && handles[t.index] == h:
+		case !t.isFirstIn(handles, i):
 			c.fail(errs.Request, int(requests), "has %#x at both index %d and index %d", uintptr(h), t.index, i)
-		default:
-			t.index = i
 		}
 	}
 	if c.err != nil {
@@ -201,7 +190,6 @@ func (c *call) mpiWaitall(count int, requests array[handle], statuses array[stat
 }
 
 func (c *call) mpiTestall(count int, requests array[handle], flag *int32, statuses array[status]) error {
-	c.repeatable()
 	return c.collectAll(request.Test, count, requests, flag, statuses)
 }
 
@@ -230,7 +218,6 @@ func (c *call) mpiWaitsome(count int, requests array[handle], done *int32, indic
 }
 
 func (c *call) mpiTestsome(count int, requests array[handle], done *int32, indices array[int32], statuses array[status]) error {
-	c.repeatable()
 	return c.collectSome(request.Test, count, requests, done, indices, statuses)
 }
 
@@ -260,7 +247,6 @@ func (c *call) mpiWaitany(count int, requests array[handle], index *int32, s *st
 }
 
 func (c *call) mpiTestany(count int, requests array[handle], index, flag *int32, s *status) error {
-	c.repeatable()
 	return c.collectAny(request.Test, count, requests, index, flag, s)
 }
 

@@ -1,9 +1,6 @@
 package capi
 
 import (
-	"math"
-	"unsafe"
-
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
@@ -58,18 +55,7 @@ func (c *call) access(w *window, o osc.Op, origin datatype.Buffer, result *datat
 	case c.err != nil:
 		return c.err
 	}
-	err := w.Access(&a)
-	if err == nil {
-		c.flushAhead(w, a.Rank)
-	}
-	return err
-}
-
-// flushAhead lets the front answer the flush that may follow an access; see COVEY_FLUSHED.
-func (c *call) flushAhead(w *window, rank int) {
-	if observed.Load() == nil && w.FlushAtOnce(rank) {
-		c.result = math.MinInt64 | int64(w.handle)<<32 | int64(rank)
-	}
+	return w.Access(&a)
 }
 
 func (c *call) mpiPut(origin datatype.Buffer, at target, w *window) error {
@@ -116,9 +102,9 @@ func (c *call) mpiFetchAndOp(_, _ uintptr, t *dataType, rank int, displacement i
 	if rank == request.ProcNull {
 		return c.err
 	} else if o != osc.NoOp {
-		origin = c.single(0, t)
+		origin = c.buffer(0, 1, t)
 	}
-	return c.element(w, o, origin, datatype.Buffer{}, c.single(1, t), t, rank, displacement)
+	return c.element(w, o, origin, datatype.Buffer{}, c.buffer(1, 1, t), t, rank, displacement)
 }
 
 func (c *call) mpiCompareAndSwap(_, _, _ uintptr, t *dataType, rank int, displacement int64, w *window) error {
@@ -128,7 +114,7 @@ func (c *call) mpiCompareAndSwap(_, _, _ uintptr, t *dataType, rank int, displac
 	if rank == request.ProcNull {
 		return c.err
 	}
-	return c.element(w, osc.CompareAndSwap, c.single(0, t), c.single(1, t), c.single(2, t), t, rank, displacement)
+	return c.element(w, osc.CompareAndSwap, c.buffer(0, 1, t), c.buffer(1, 1, t), c.buffer(2, 1, t), t, rank, displacement)
 }
 
 func integer(t *dataType) bool { return t.Kind() == datatype.Signed || t.Kind() == datatype.Unsigned }
@@ -137,17 +123,6 @@ func integer(t *dataType) bool { return t.Kind() == datatype.Signed || t.Kind() 
 func (c *call) element(w *window, o osc.Op, origin, compare, result datatype.Buffer, t *dataType, rank int, displacement int64) error {
 	if c.err != nil {
 		return c.err
-	}
-	if integer(t) && origin.Contiguous() && compare.Contiguous() && result.Contiguous() {
-		if old, done := w.Word(o, rank, displacement, int(t.Size()), wordIn(origin), wordIn(compare)); done {
-			if at := unsafe.Pointer(&result.Bytes()[0]); t.Size() == 8 {
-				*(*uint64)(at) = old
-			} else {
-				*(*uint32)(at) = uint32(old)
-			}
-			c.flushAhead(w, rank)
-			return nil
-		}
 	}
 	if o == osc.CompareAndSwap {
 		both := make([]byte, 2*int(t.Size()))
@@ -159,15 +134,4 @@ func (c *call) element(w *window, o osc.Op, origin, compare, result datatype.Buf
 		Access:       osc.Access{Op: o, Origin: origin, Result: result, Rank: rank, Type: t.Type, Count: 1},
 		Displacement: displacement, Fetch: true, Kernels: t.kernels,
 	})
-}
-
-// wordIn returns the integer that b is, or 0 unless it has 4 or 8 bytes.
-func wordIn(b datatype.Buffer) uint64 {
-	switch at := unsafe.Pointer(unsafe.SliceData(b.Bytes())); b.Size() {
-	case 8:
-		return *(*uint64)(at)
-	case 4:
-		return uint64(*(*uint32)(at))
-	}
-	return 0
 }

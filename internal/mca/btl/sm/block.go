@@ -17,6 +17,18 @@ const (
 // block is an offset in the peer's segment, or with the low bit set, in this rank's own.
 type block uint32
 
+// blocks is those that a rank holds for one peer, the latest to arrive last. Between them, the two ranks
+// have the blocks of at most two rings.
+type blocks struct {
+	held  [2 * blockCount]block
+	count int
+}
+
+func (s *blocks) push(b block) {
+	s.held[s.count] = b
+	s.count++
+}
+
 func (e *endpoint) memoryOf(b block) []byte {
 	if b&1 != 0 {
 		return e.module.own.memory[b-1:][:blockSize]
@@ -27,14 +39,14 @@ func (e *endpoint) memoryOf(b block) []byte {
 func (e *endpoint) takeBlocksOf(ring int) {
 	end := queueOffset(ring+1, int(e.target.poolSize))
 	for i := range blockCount {
-		e.blocks = append(e.blocks, block(end-(i+1)*blockSize))
+		e.blocks.push(block(end - (i+1)*blockSize))
 	}
 }
 
 // giveBlock names the latest block in a cell, and returns its memory.
 func (e *endpoint) giveBlock(c *cell) []byte {
-	b := e.blocks[len(e.blocks)-1]
-	e.blocks = e.blocks[:len(e.blocks)-1]
+	e.blocks.count--
+	b := e.blocks.held[e.blocks.count]
 	binary.NativeEndian.PutUint32(c.inline[:], uint32(b^1))
 	return e.memoryOf(b)
 }

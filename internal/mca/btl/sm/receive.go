@@ -63,7 +63,7 @@ func (m *module) deliver(r *reader) {
 		r.next = r.next.skip()
 		from, b := m.endpoints[c.info>>lengthBits], blockIn(c)
 		m.receiver.Deliver(from.peer, c.header, from.memoryOf(b)[:n-inBlock])
-		from.blocks = append(from.blocks, b)
+		from.blocks.push(b)
 	default:
 		r.next = r.advance(r.next, n)
 		if from, payload := m.endpoints[c.info>>lengthBits].peer, r.payload(c, r.next, n); m.amd {
@@ -72,6 +72,11 @@ func (m *module) deliver(r *reader) {
 			m.receiver.Deliver(from, c.header, payload)
 		}
 	}
+	m.consume(r, c)
+}
+
+// consume follows the delivery of the packet in c.
+func (m *module) consume(r *reader, c *cell) {
 	c.info = 0 // this write keeps the line in this core alone; see claim
 	// Each store of the head costs the writer a cache miss, so it is rare. The room that this holds
 	// back is small enough that an empty queue still takes a gap and the longest fragment.

@@ -15,7 +15,7 @@ type endpoint struct {
 	private bool     // the queue is a ring of this writer's own
 	next    position // the ring's tail
 	link             // zero, like the queue, until the peer's greeting arrives
-	blocks  []block  // those that this rank holds, the latest to arrive last
+	blocks  blocks
 
 	untilBusy int  // packets to go before it asks for a ring
 	ring      int  // the ring that it has taken but not yet announced
@@ -32,7 +32,7 @@ func (e *endpoint) linked() bool { return e.target.control != nil }
 
 // describe needs the link.
 func (e *endpoint) describe() btl.Endpoint {
-	described := btl.Endpoint{Sender: e, Limits: e.limits(), Slots: e}
+	described := btl.Endpoint{Sender: e, Limits: e.limits(), Slots: e, Direct: e}
 	if e.module.env.Params.Text(singleCopy) == "cma" && e.pid != 0 {
 		described.SingleCopy = e
 	}
@@ -60,15 +60,10 @@ func (e *endpoint) limits() btl.Limits {
 const lookAhead = 8
 
 func (e *endpoint) Send(h btl.Header, payload []byte) bool {
-	at, n := e.next, len(payload)
-	if e.private && n <= inlineSize && e.fits(at.skip()) {
-		e.next = at.skip()
-		copy(e.cell(at).inline[:], payload)
-		e.publish(at, h, n)
-		simd.Prefetch(unsafe.Pointer(e.cell(at + lookAhead)))
+	if e.private && len(payload) <= inlineSize && e.sendInline(h, payload) {
 		return true
 	}
-	space, at, length := e.allocate(n)
+	space, at, length := e.reserve(len(payload))
 	if space != nil {
 		copy(space, payload)
 		e.publish(at, h, length)
@@ -76,8 +71,21 @@ func (e *endpoint) Send(h btl.Header, payload []byte) bool {
 	return space != nil
 }
 
+// sendInline puts a packet that fits a cell in a private ring, if that has room.
+func (e *endpoint) sendInline(h btl.Header, payload []byte) bool {
+	at := e.next
+	if !e.fits(at.skip()) {
+		return false
+	}
+	e.next = at.skip()
+	copy(e.cell(at).inline[:], payload)
+	e.publish(at, h, len(payload))
+	simd.Prefetch(unsafe.Pointer(e.cell(at + lookAhead)))
+	return true
+}
+
 func (e *endpoint) SendPacked(h btl.Header, n int, p btl.Packer) bool {
-	space, at, length := e.allocate(n)
+	space, at, length := e.reserve(n)
 	if space != nil {
 		p.Pack(space)
 		e.publish(at, h, length)
@@ -85,35 +93,43 @@ func (e *endpoint) SendPacked(h btl.Header, n int, p btl.Packer) bool {
 	return space != nil
 }
 
-// allocate takes a cell and space for n bytes, and returns the length to publish. Space is nil if there is no room.
-func (e *endpoint) allocate(n int) (space []byte, at position, length int) {
-	var next position
-	if n > inlineSize && n <= blockSize && len(e.blocks) > 0 {
-		if !e.reserve(0, &at, &next) {
-			return nil, 0, 0
-		}
-		return e.giveBlock(e.cell(at))[:n], at, inBlock + n
-	}
-	if !e.reserve(n, &at, &next) {
-		return nil, 0, 0
-	}
-	return e.payload(e.cell(at), next, n), at, n
-}
-
-// reserve takes room for n bytes, from at to next, or remembers that there was none.
-func (e *endpoint) reserve(n int, at, next *position) bool {
+// reserve is allocate, but it moves a busy writer to a ring first, and remembers if there was no room.
+func (e *endpoint) reserve(n int) (space []byte, at position, length int) {
 	if !e.private {
 		e.considerRing()
 	}
-	if e.take(n, at, next) {
-		return true
+	space, at, length = e.allocate(n)
+	if space != nil {
+		return space, at, length
 	}
 	e.wanted = n
+	if e.usesBlock(n) {
+		e.wanted = 0
+	}
 	if !e.isRefused {
 		e.isRefused = true
 		e.module.refused = append(e.module.refused, e)
 	}
-	return false
+	return nil, 0, 0
+}
+
+func (e *endpoint) usesBlock(n int) bool {
+	return n > inlineSize && n <= blockSize && e.blocks.count > 0
+}
+
+// allocate takes a cell and space for n bytes, and returns the length to publish. Space is nil if there is no room.
+func (e *endpoint) allocate(n int) (space []byte, at position, length int) {
+	var next position
+	if e.usesBlock(n) {
+		if !e.take(0, &at, &next) {
+			return nil, 0, 0
+		}
+		return e.giveBlock(e.cell(at))[:n], at, inBlock + n
+	}
+	if !e.take(n, &at, &next) {
+		return nil, 0, 0
+	}
+	return e.payload(e.cell(at), next, n), at, n
 }
 
 func (e *endpoint) take(n int, at, next *position) bool {

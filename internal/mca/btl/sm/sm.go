@@ -79,6 +79,7 @@ type module struct {
 	endpoints      []*endpoint // by the number that each peer puts in its cells
 	refused        []*endpoint // those that have had no room since the last sleep
 	receiver       btl.Receiver
+	direct         btl.DirectReceiver // the receiver, if it is one
 	oversubscribed bool
 	amd            bool // see claim and limits
 	own            segment
@@ -94,6 +95,7 @@ type module struct {
 
 func newModule(env btl.Env, rings int) (*module, error) {
 	m := &module{env: env, receiver: env.Receiver, oversubscribed: env.Engine.Oversubscribed(), byPeer: map[pmi.Proc]*endpoint{}}
+	m.direct, _ = env.Receiver.(btl.DirectReceiver)
 	m.amd = env.Params.Text(tuneFor) == "amd" || env.Params.Text(tuneFor) == "auto" && simd.IsAMD()
 	if err := m.createSegment(rings); err != nil {
 		return nil, fmt.Errorf("cannot create shared memory: %w", err)

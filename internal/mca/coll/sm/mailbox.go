@@ -4,7 +4,6 @@ import (
 	"sync/atomic"
 
 	"github.com/covey-mpi/covey/internal/base/shm"
-	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 )
 
@@ -57,39 +56,39 @@ func (b *mailboxes) Connect(slots []int32) {
 	}
 }
 
-func (b *mailboxes) Begin(number uint64) { b.number, b.side = number, b.side^1 }
+// sideOf returns which mailbox of each slot a call uses.
+func (b *mailboxes) sideOf(call uint64) uint8 {
+	if call != b.number {
+		b.number, b.side = call, b.side^1
+	}
+	return b.side & 1
+}
 
-func (b *mailboxes) Send(rank int, data datatype.Buffer, failed bool) {
+func (b *mailboxes) SendDirect(call uint64, rank int, data []byte, failed bool) {
 	p := &b.peers[rank]
-	box, size := &p.out[b.side&1], uint64(data.Size())
+	box, size := &p.out[b.sideOf(call)], uint64(len(data))
 	if failed {
 		size = failedSize
 	} else if size > 0 {
-		data.Pack(box.data[:size], 0)
+		copy(box.data[:], data)
 	}
-	box.state.Store(b.number<<sizeBits | size)
-	p.Wake(int(data.Size()))
+	box.state.Store(call<<sizeBits | size)
+	p.Wake(len(data))
 }
 
-func (b *mailboxes) Arrived(rank, tries int) bool {
-	box := &b.peers[rank].in[b.side&1]
+func (b *mailboxes) PeekDirect(call uint64, rank, tries int) (data []byte, arrived, sound bool) {
+	box := &b.peers[rank].in[b.sideOf(call)]
 	for range tries {
-		if box.state.Load()>>sizeBits == b.number {
-			return true
+		state := box.state.Load()
+		if state>>sizeBits != call {
+			continue
 		}
+		if size := state & failedSize; size != failedSize {
+			return box.data[:size], true, true
+		}
+		return nil, true, false
 	}
-	return false
-}
-
-func (b *mailboxes) Receive(rank int, into datatype.Buffer) bool {
-	box, size := &b.peers[rank].in[b.side&1], into.Size()
-	if box.state.Load()&failedSize != uint64(size) {
-		return false
-	}
-	if size > 0 {
-		into.Unpack(box.data[:size], 0)
-	}
-	return true
+	return nil, false, false
 }
 
 func (b *mailboxes) Expect() { b.any.Expect() }

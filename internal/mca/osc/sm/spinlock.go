@@ -12,6 +12,16 @@ type spinlock struct{ held atomic.Uint32 }
 func (l *spinlock) tryLock() bool { return l.held.CompareAndSwap(0, 1) }
 func (l *spinlock) unlock()       { l.held.Store(0) }
 
+// tryLockSoon waits for about as long as a short accumulate takes.
+func (l *spinlock) tryLockSoon() bool {
+	for range spins {
+		if l.held.Load() == 0 && l.tryLock() {
+			return true
+		}
+	}
+	return false
+}
+
 // awaitSpinlock takes a spinlock that another holds. It fails if that takes long and a rank is lost.
 func (m *module) awaitSpinlock(l *spinlock) error {
 	for try := -spins; l.held.Load() != 0 || !l.tryLock(); try++ {

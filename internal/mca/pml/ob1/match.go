@@ -70,6 +70,11 @@ func (m *module) post(o *operation) {
 			return
 		}
 	}
+	m.posted.makeRoom()
+	m.enterPosted(o)
+}
+
+func (m *module) enterPosted(o *operation) {
 	m.posts++
 	o.order = m.posts
 	ctx := &m.contexts[o.context.Index()]
@@ -83,40 +88,50 @@ func (m *module) post(o *operation) {
 // unposted updates the context of an operation that has left m.posted.
 func (m *module) unposted(o *operation) {
 	ctx := &m.contexts[o.context.Index()]
-	ctx.posted--
-	if ctx.wildcards > 0 && o.wild() {
-		ctx.wildcards--
-	}
+	ctx.uncount(o)
 	if ctx.detached {
 		m.releaseIfIdle(ctx)
 	}
 }
 
-// takePosted removes and returns the oldest receive or probe that matches a message, or nil.
-func (m *module) takePosted(message envelope) *operation {
-	link := m.posted.link(message)
-	if i := message.context.Index(); i < len(m.contexts) && m.contexts[i].wildcards > 0 {
-		link = m.olderWildcard(link, message)
+func (ctx *context) uncount(o *operation) {
+	ctx.posted--
+	if ctx.wildcards > 0 && o.wild() {
+		ctx.wildcards--
 	}
-	o := *link
+}
+
+// findPosted returns the slot of the oldest receive or probe that matches a message. It may hold nil.
+func (m *module) findPosted(message envelope) **operation {
+	slot := m.posted.find(message)
+	if i := message.context.Index(); i < len(m.contexts) && m.contexts[i].wildcards > 0 {
+		return m.olderWildcard(slot, message)
+	}
+	return slot
+}
+
+// takePosted removes and returns that receive or probe, or nil.
+func (m *module) takePosted(message envelope) *operation {
+	slot := m.findPosted(message)
+	o := *slot
 	if o != nil {
-		m.posted.pop(link)
+		m.posted.pop(slot)
 		m.unposted(o)
 	}
 	return o
 }
 
 // olderWildcard looks up the three envelopes with wildcards that can match a message. It returns
-// the link to the oldest receive among those and best.
+// the slot to the oldest receive among those and best.
 func (m *module) olderWildcard(best **operation, message envelope) **operation {
 	for _, e := range [...]envelope{
 		envelopeOf(message.context, request.AnySource, message.tag()),
 		envelopeOf(message.context, message.source(), request.AnyTag),
 		envelopeOf(message.context, request.AnySource, request.AnyTag),
 	} {
-		link := m.posted.link(e)
-		if *link != nil && e.covers(message) && (*best == nil || (*link).order < (*best).order) {
-			best = link
+		slot := m.posted.find(e)
+		if *slot != nil && e.covers(message) && (*best == nil || (*slot).order < (*best).order) {
+			best = slot
 		}
 	}
 	return best
@@ -136,7 +151,7 @@ type cursor struct {
 // findMessage returns the oldest unexpected message that a receive for e matches, or nil.
 func (m *module) findMessage(e envelope) *operation {
 	if !e.wild() {
-		return *m.unexpected.link(e)
+		return *m.unexpected.find(e)
 	}
 	ctx := &m.contexts[e.context.Index()]
 	o := ctx.arrivals.first
@@ -147,7 +162,8 @@ func (m *module) findMessage(e envelope) *operation {
 		if steps > ctx.sources && e.tag() != request.AnyTag {
 			return m.oldestWithTag(e) // the walk has cost as much as that will
 		}
-		ctx.cursor = cursor{pattern: e, passed: o}
+		ctx.cursor.pattern = e
+		link(&ctx.cursor.passed, o)
 		o = o.next
 	}
 	return o
@@ -156,7 +172,7 @@ func (m *module) findMessage(e envelope) *operation {
 // oldestWithTag is findMessage for AnySource and one tag, by a lookup for each source.
 func (m *module) oldestWithTag(e envelope) (oldest *operation) {
 	for source := range m.contexts[e.context.Index()].sources {
-		o := *m.unexpected.link(envelopeOf(e.context, source, e.tag()))
+		o := *m.unexpected.find(envelopeOf(e.context, source, e.tag()))
 		if o != nil && (oldest == nil || o.order < oldest.order) {
 			oldest = o
 		}
@@ -171,6 +187,11 @@ func (m *module) keepMessage(o *operation) {
 		m.keepLate(o)
 		return
 	}
+	m.unexpected.makeRoom()
+	m.linkMessage(ctx, o)
+}
+
+func (m *module) linkMessage(ctx *context, o *operation) {
 	m.arrivals++
 	o.state, o.order = arrived, m.arrivals
 	m.unexpected.add(o)
@@ -185,20 +206,25 @@ func (m *module) takeMessage(o *operation) {
 	}
 	if o.state == late {
 		m.late.remove(o)
+		o.state = taken
 	} else {
-		ctx := &m.contexts[o.context.Index()]
-		if ctx.cursor.passed == o {
-			ctx.cursor.passed = o.previous
-		}
-		ctx.arrivals.remove(o)
-		m.unexpected.remove(o)
+		m.unlinkMessage(o)
 	}
+}
+
+func (m *module) unlinkMessage(o *operation) {
+	ctx := &m.contexts[o.context.Index()]
+	if ctx.cursor.passed == o {
+		link(&ctx.cursor.passed, o.previous)
+	}
+	ctx.arrivals.remove(o)
+	m.unexpected.remove(o)
 	o.state = taken
 }
 
 // findSend returns the waiting message that a peer's send has started, or nil if it has matched.
 func (m *module) findSend(p *peer, e envelope, send transferID) *operation {
-	for o := *m.unexpected.link(e); o != nil; o = o.successor {
+	for o := *m.unexpected.find(e); o != nil; o = o.successor {
 		if o.peer == p && o.remoteID == send {
 			return o
 		}

@@ -47,6 +47,9 @@ type module struct {
 	pml.Traffic
 
 	matcher
+	awaited awaited
+	anyKept bool          // keepDirect has kept a message since ProbeDirect cleared this
+	batches [][]operation // keeps every operation alive, so that links between them need no write barrier
 
 	lender    lender
 	transfers transfers
@@ -56,6 +59,7 @@ type module struct {
 	packer    packer
 	scratch   [rtsSize + btl.MaxKey]byte
 	pool      bytepool.Pool
+	cells     int // how many operations have one
 	copies    accelerator.Queue
 
 	lost    []*peer // those that have failed

@@ -1,6 +1,7 @@
 package ob1
 
 import (
+	"github.com/covey-mpi/covey/internal/base/goruntime"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mca/accelerator"
@@ -73,12 +74,13 @@ type operation struct {
 	previous, next *operation
 
 	peer     *peer
-	localID  transferID // by which the peer names this operation, or 0
-	remoteID transferID // by which this rank names the peer's
-	size     int64      // of the whole message
-	moved    int64      // bytes of buf that have been sent or received
-	exposed  uint64     // the sender's buffer, for a single copy
-	payload  []byte     // of an unexpected eager message; from the pool
+	localID  transferID      // by which the peer names this operation, or 0
+	remoteID transferID      // by which this rank names the peer's
+	size     int64           // of the whole message
+	moved    int64           // bytes of buf that have been sent or received
+	exposed  uint64          // the sender's buffer, for a single copy
+	payload  []byte          // of an unexpected eager message, unless it is in the cell; from the pool
+	cell     *[cellSize]byte // nil, or room for a short one that the operation keeps for all its uses
 	take     *pml.Message
 
 	region btl.Region          // the sender's buffer, for an RDMA get
@@ -86,18 +88,26 @@ type operation struct {
 	stages []*accelerator.Copy // of a buffer in GPU memory
 }
 
+// link sets a pointer to an operation. Direct calls may do so, since module.batches keeps all alive.
+func link(slot **operation, o *operation) { goruntime.StoreRooted(slot, o) }
+
 func (m *module) newOperation() *operation {
 	if m.free == nil {
 		m.allocate()
 	}
+	return m.takeFree()
+}
+
+func (m *module) takeFree() *operation {
 	o := m.free
-	m.free = o.successor
+	link(&m.free, o.successor)
 	return o
 }
 
 // allocate makes operations in batches, since a program that needs one more often needs many.
 func (m *module) allocate() {
 	batch := make([]operation, 32)
+	m.batches = append(m.batches, batch)
 	for i := range batch {
 		batch[i].module = m
 		batch[i].Init(m.engine, &batch[i])
@@ -105,10 +115,13 @@ func (m *module) allocate() {
 	}
 }
 
-// Recycle lets go of the caller's buffer and puts o on the free list.
-func (o *operation) Recycle() {
-	o.buf = datatype.Buffer{}
-	o.successor, o.module.free = o.module.free, o
+func (o *operation) Recycle() { o.RecycleDirect() }
+
+// RecycleDirect lets go of the caller's buffer, which nothing uses any more, and puts o on the free list.
+func (o *operation) RecycleDirect() {
+	o.buf.SetRooted(nil)
+	link(&o.successor, o.module.free)
+	link(&o.module.free, o)
 }
 
 // Cancel withdraws what has not been matched.
@@ -129,25 +142,26 @@ func (o *operation) Cancel() error {
 type list struct{ first, final *operation }
 
 func (l *list) push(o *operation) {
-	o.previous, o.next = l.final, nil
+	link(&o.previous, l.final)
+	link(&o.next, nil)
 	if l.final == nil {
-		l.first = o
+		link(&l.first, o)
 	} else {
-		l.final.next = o
+		link(&l.final.next, o)
 	}
-	l.final = o
+	link(&l.final, o)
 }
 
 func (l *list) remove(o *operation) {
 	if o.previous == nil {
-		l.first = o.next
+		link(&l.first, o.next)
 	} else {
-		o.previous.next = o.next
+		link(&o.previous.next, o.next)
 	}
 	if o.next == nil {
-		l.final = o.previous
+		link(&l.final, o.previous)
 	} else {
-		o.next.previous = o.previous
+		link(&o.next.previous, o.previous)
 	}
 }
 

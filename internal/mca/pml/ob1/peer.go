@@ -19,11 +19,12 @@ var errClosed = errs.New(errs.Other, "MPI has been finalized")
 
 // peer is the state of the traffic with one process.
 type peer struct {
-	endpoint btl.Sender // nil until this rank first needs to send to it, and the table has connected
-	single   int64      // the longest message that is one packet; -1 without an endpoint or after a failure
-	eager    int64      // the longest eager message
-	credit   int64      // bytes that this rank may still send eagerly
-	owed     int64      // credit that this rank has yet to give back; negative if it has lent some
+	endpoint btl.Sender       // nil until this rank first needs to send to it, and the table has connected
+	direct   btl.DirectSender // nil unless the endpoint is one
+	single   int64            // the longest message that is one packet; -1 without an endpoint or after a failure
+	eager    int64            // the longest eager message
+	credit   int64            // bytes that this rank may still send eagerly
+	owed     int64            // credit that this rank has yet to give back; negative if it has lent some
 
 	// These are the lender's.
 	throttled   int // unexpected messages
@@ -109,7 +110,7 @@ func (m *module) connect(p *peer) bool {
 		return false
 	}
 	e := &p.record.Endpoint
-	p.endpoint, p.limits, p.copier, p.rdma = e.Sender, e.Limits, e.SingleCopy, e.RDMA
+	p.endpoint, p.direct, p.limits, p.copier, p.rdma = e.Sender, e.Direct, e.Limits, e.SingleCopy, e.RDMA
 	p.eager = int64(min(p.limits.Eager, m.credit/4))
 	p.single = min(p.eager, int64(p.limits.MinFragment))
 	return true

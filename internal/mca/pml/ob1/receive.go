@@ -44,8 +44,13 @@ func (o *operation) found(message *operation) {
 	if o.take != nil {
 		*o.take, o.take = message, nil
 	}
-	o.Status = request.Status{Source: int32(message.source()), Tag: int32(message.tag()), Bytes: message.size}
+	o.Status = message.asStatus()
 	o.Complete()
+}
+
+// asStatus describes a message.
+func (o *operation) asStatus() request.Status {
+	return request.Status{Source: int32(o.source()), Tag: int32(o.tag()), Bytes: o.size}
 }
 
 // Deliver takes a packet from a transport.
@@ -167,8 +172,34 @@ func (o *operation) describe(p *peer, h btl.Header, payload []byte) {
 	}
 }
 
+// A short unexpected message lies in its operation's cell, which a direct call can fill and read. Cells
+// are never freed, so there are only so many.
+const (
+	cellSize = 1 << 10
+	maxCells = 256
+)
+
+func (o *operation) inCell() bool { return o.kind == kindEager && o.payload == nil && o.cell != nil }
+
+// kept returns what keepPayload has kept.
+func (o *operation) kept() []byte {
+	if o.inCell() {
+		return o.cell[:o.size]
+	}
+	return o.payload
+}
+
+// keepPayload returns the message's payload, or nil if that is in its cell.
 func (m *module) keepPayload(message *operation, payload []byte) []byte {
 	size := int(message.size)
+	if message.kind == kindEager && size <= cellSize && (message.cell != nil || m.cells < maxCells) {
+		if message.cell == nil {
+			message.cell = new([cellSize]byte)
+			m.cells++
+		}
+		copy(message.cell[:], payload)
+		return nil
+	}
 	if message.kind == kindRTS {
 		if len(payload) == rtsSize {
 			return nil // it has no key
@@ -185,10 +216,10 @@ func (o *operation) Receive(buf datatype.Buffer) *request.Request {
 	if o.kind == kindBuffering {
 		return o.receiveLater(buf)
 	}
-	payload := o.payload
+	payload, pooled := o.kept(), o.payload
 	o.buf, o.payload = buf, nil
 	o.module.start(o, payload)
-	o.module.pool.Put(payload)
+	o.module.pool.Put(pooled)
 	return &o.Request
 }
 

@@ -16,56 +16,69 @@ type table struct {
 
 func newTable() table { return table{buckets: make([]*operation, 64), shift: 64 - 6} }
 
-// link returns the pointer to the oldest operation with this envelope, or the nil at the end of
+// find returns the pointer to the oldest operation with this envelope, or the nil at the end of
 // its bucket.
-func (t *table) link(e envelope) **operation {
+func (t *table) find(e envelope) **operation {
 	// Fibonacci hashing spreads sources, contexts and runs of 16 tags evenly. Within a run, tags
 	// share cache lines.
 	hash := (e.sourceTag>>36 + e.sourceTag<<32 + uint64(e.context)<<48) * 0x9e3779b97f4a7c15
-	link := &t.buckets[hash>>(t.shift&63)^e.sourceTag>>32&15]
-	for *link != nil && (*link).envelope != e {
-		link = &(*link).chain
+	slot := &t.buckets[hash>>(t.shift&63)^e.sourceTag>>32&15]
+	for *slot != nil && (*slot).envelope != e {
+		slot = &(*slot).chain
 	}
-	return link
+	return slot
 }
+
+// crowded reports whether the table should grow before it takes another envelope.
+func (t *table) crowded() bool { return 2*t.keys >= len(t.buckets) }
 
 func (t *table) add(o *operation) {
-	o.successor = nil
-	link := t.link(o.envelope)
-	if oldest := *link; oldest != nil {
-		o.last, oldest.last.successor, oldest.last = oldest.last, o, o
+	link(&o.successor, nil)
+	slot := t.find(o.envelope)
+	if oldest := *slot; oldest != nil {
+		link(&o.last, oldest.last)
+		link(&oldest.last.successor, o)
+		link(&oldest.last, o)
 		return
 	}
-	o.chain, o.last, *link = nil, o, o
+	link(&o.chain, nil)
+	link(&o.last, o)
+	link(slot, o)
 	t.keys++
-	if 2*t.keys > len(t.buckets) {
-		t.grow()
-	}
 }
 
-// pop removes the operation that link points to.
-func (t *table) pop(link **operation) {
-	o := *link
+// pop removes the operation that slot points to.
+func (t *table) pop(slot **operation) {
+	o := *slot
 	if next := o.successor; next != nil {
-		next.chain, next.last, *link = o.chain, o.last, next
+		link(&next.chain, o.chain)
+		link(&next.last, o.last)
+		link(slot, next)
 		return
 	}
-	*link = o.chain
+	link(slot, o.chain)
 	t.keys--
 }
 
 func (t *table) remove(o *operation) {
-	link := t.link(o.envelope)
-	oldest := *link
+	slot := t.find(o.envelope)
+	oldest := *slot
 	if oldest == o {
-		t.pop(link)
+		t.pop(slot)
 		return
 	}
-	o.last.successor = o.successor
+	link(&o.last.successor, o.successor)
 	if o.successor == nil {
-		oldest.last = o.last
+		link(&oldest.last, o.last)
 	} else {
-		o.successor.last = o.last
+		link(&o.successor.last, o.last)
+	}
+}
+
+// makeRoom precedes an add.
+func (t *table) makeRoom() {
+	if t.crowded() {
+		t.grow()
 	}
 }
 
@@ -76,7 +89,7 @@ func (t *table) grow() {
 		for o != nil {
 			next := o.chain
 			o.chain = nil
-			*t.link(o.envelope) = o
+			*t.find(o.envelope) = o
 			o = next
 		}
 	}

@@ -1,0 +1,88 @@
+package progress
+
+import "sync/atomic"
+
+// This file is the engine as a direct call sees it (package goruntime says what that is). Such a
+// call cannot sleep, yield or wake a thread. Where it would have to, it declines, and its caller
+// makes the general call.
+
+// Outcome is the result of a direct poll.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Idle    Outcome = iota // nothing has arrived
+	Worked                 // something has, and has been dealt with
+	Stalled                // only an ordinary poll can go on
+)
+
+// DirectSource is a Source that a direct call can poll. It must be enabled before any other.
+type DirectSource interface {
+	// PollDirect does some work that needs no runtime. It also reports whether it has left any other.
+	PollDirect() (worked, left bool)
+}
+
+// LockDirect takes the lock, unless another thread holds or wants it, or callbacks are due.
+func (e *Engine) LockDirect() bool {
+	return e.contenders.Load() == 0 && atomic.CompareAndSwapUint32(&e.held, 0, 1)
+}
+
+// sharedEvery is how often a direct call gives way, so that the sources that it cannot poll get a turn.
+const sharedEvery = 8
+
+// EnterDirect returns how often a direct call may poll in vain. That is 0 if other threads wait, or
+// if an ordinary poll is due.
+func (e *Engine) EnterDirect() int {
+	s := &e.waiters
+	if e.direct == nil || e.pollDue || e.background || s.polling > 0 || s.watcher != nil || len(e.slots) > 1 && e.calls%sharedEvery == 0 {
+		return 0
+	}
+	e.calls++
+	return e.burst
+}
+
+// PollDirect follows an EnterDirect that did not return 0.
+func (e *Engine) PollDirect() Outcome {
+	worked, left := e.direct.PollDirect()
+	if left {
+		e.pollDue = true
+	}
+	switch {
+	case worked:
+		return Worked
+	case left || len(e.slots) > 1 || e.contenders.Load() != 0:
+		return Stalled
+	}
+	return Idle
+}
+
+// SpinDirect polls until done is true, and reports whether it is. It gives up after about a microsecond.
+func (e *Engine) SpinDirect(done *bool) bool {
+	for polls := e.EnterDirect(); polls > 0 && !*done; polls-- {
+		if e.PollDirect() == Stalled {
+			break
+		}
+	}
+	return *done
+}
+
+// DrainDirect is for a test or a probe. It polls until done is true or nothing is left, and reports
+// false if it could get to neither.
+func (e *Engine) DrainDirect(done *bool) bool {
+	for polls := e.EnterDirect(); polls > 0; polls-- {
+		if outcome := e.PollDirect(); outcome != Worked || *done {
+			return outcome != Stalled
+		}
+	}
+	return false
+}
+
+// MissDirect counts a test or a probe that has found nothing. It reports false if the caller should
+// give way, as UnlockAfterMiss would.
+func (e *Engine) MissDirect() bool {
+	if e.config.Oversubscribed || (e.misses+1)%missesPerYield == 0 {
+		return false
+	}
+	e.misses++
+	return true
+}

@@ -1,0 +1,88 @@
+package core
+
+import (
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/mca/coll"
+)
+
+// Direct is a communicator as a direct call uses it (package goruntime says what that is). The
+// caller holds the rank's lock, from Instance.LockDirect. A method that reports false has done
+// nothing of the call's, and the caller then makes the general call, which also finds any mistake in it.
+type Direct Comm
+
+// Direct returns that view of c.
+func (c *Comm) Direct() *Direct { return (*Direct)(c) }
+
+// LockDirect takes the rank's lock, if that is free and the rank serves direct calls.
+func (in *Instance) LockDirect() bool { return in.direct != nil && in.engine.LockDirect() }
+
+// Send is a standard send.
+func (d *Direct) Send(data []byte, dest, tag int) bool {
+	c := (*Comm)(d)
+	if c.freed {
+		return false
+	}
+	if c.ordinary(dest, tag) {
+		return c.instance.direct.SendDirect(&c.p, data, dest, tag)
+	}
+	return dest == request.ProcNull && uint(tag) <= MaxTag
+}
+
+// Receivable reports whether a receive may have this envelope.
+func (d *Direct) Receivable(source, tag int) bool {
+	return !d.freed && (uint(source) < uint(d.p.Peers.Size()) || source == request.AnySource || source == request.ProcNull) &&
+		(uint(tag) <= MaxTag || tag == request.AnyTag)
+}
+
+// Recv is [Comm.Recv].
+func (d *Direct) Recv(into []byte, source, tag int) (request.Status, bool) {
+	switch {
+	case !d.Receivable(source, tag):
+		return request.Empty, false
+	case source == request.ProcNull:
+		return fromProcNull, true
+	}
+	return d.instance.direct.RecvDirect(&d.p, into, 0, source, tag)
+}
+
+// Probe is [Comm.Probe] for a message that stays where it is.
+func (d *Direct) Probe(source, tag int, wait bool) (status request.Status, found, ok bool) {
+	switch {
+	case !d.Receivable(source, tag):
+		return request.Empty, false, false
+	case source == request.ProcNull:
+		return fromProcNull, true, true
+	}
+	status, found, ok = d.instance.direct.ProbeDirect(&d.p, source, tag, wait)
+	return status, found, ok && (found || d.instance.engine.MissDirect())
+}
+
+// Spare returns the request that Isend or Irecv will start, which need one. It may be nil.
+func (d *Direct) Spare() *request.Request { return d.instance.direct.SpareDirect() }
+
+// Isend starts a standard send.
+func (d *Direct) Isend(data []byte, dest, tag int) bool {
+	if !d.Send(data, dest, tag) {
+		return false
+	}
+	d.instance.direct.CompleteDirect(request.Empty)
+	return true
+}
+
+// Irecv starts a receive into memory that is not Go's.
+func (d *Direct) Irecv(into []byte, source, tag int) bool {
+	switch {
+	case !d.Receivable(source, tag):
+		return false
+	case source == request.ProcNull:
+		d.instance.direct.CompleteDirect(fromProcNull)
+		return true
+	}
+	return d.instance.direct.IrecvDirect(&d.p, into, source, tag)
+}
+
+// Collective is [Comm.Collective] on an intracommunicator, for a call whose shape is complete and
+// right. If it reports false, the general call goes on from the step that it has reached.
+func (d *Direct) Collective(call *coll.Call) bool {
+	return !d.freed && !d.blocked && d.union == nil && d.instance.colls.RunDirect(&d.coll, call)
+}

@@ -1,0 +1,67 @@
+package sm
+
+import "github.com/covey-mpi/covey/internal/mca/btl"
+
+// This file has the transport's part in direct calls. It shares the queues' code with Send and Poll,
+// and leaves to them what is rare: a full queue, and the move to a private ring.
+
+func (e *endpoint) SendDirect(h btl.Header, payload []byte) bool {
+	n := len(payload)
+	if e.private && n <= inlineSize {
+		return e.sendInline(h, payload)
+	}
+	if !e.private && (e.untilBusy == 1 || e.ring != 0) {
+		return false
+	}
+	space, at, length := e.allocate(n)
+	if space == nil {
+		return false
+	}
+	copy(space, payload)
+	e.publish(at, h, length)
+	e.untilBusy = max(e.untilBusy-1, 0)
+	return true
+}
+
+func (m *module) PollDirect() (worked, left bool) {
+	for i := range m.readers {
+		r := &m.readers[i]
+		switch {
+		case !r.ready():
+		case m.deliverDirect(r):
+			worked = true
+		default:
+			left = true
+		}
+	}
+	return worked, left
+}
+
+func (m *module) deliverDirect(r *reader) bool {
+	c := r.cell(r.next)
+	n, from := int(c.info&lengthMask), m.endpoints[c.info>>lengthBits]
+	var payload []byte
+	next := r.next.skip()
+	switch {
+	case n <= inlineSize:
+		payload = c.inline[:n]
+	case n == ringNotice:
+		return false
+	case n > inBlock:
+		payload = from.memoryOf(blockIn(c))[:n-inBlock]
+	default:
+		next = r.advance(r.next, n)
+		payload = r.payload(c, next, n)
+	}
+	if m.direct == nil || !m.direct.DeliverDirect(from.peer, c.header, payload) {
+		return false
+	}
+	if n > inBlock {
+		from.blocks.push(blockIn(c))
+	} else if n > inlineSize && m.amd {
+		claim(payload)
+	}
+	r.next = next
+	m.consume(r, c)
+	return true
+}

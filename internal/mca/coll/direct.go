@@ -1,0 +1,156 @@
+package coll
+
+import (
+	"slices"
+
+	"github.com/covey-mpi/covey/internal/data/op"
+	"github.com/covey-mpi/covey/internal/mca/pml"
+)
+
+// A short blocking call on contiguous buffers first takes its steps as a direct call (package
+// goruntime), with no invocation and no requests. At a step that cannot be taken at once, it hands
+// over to an invocation, which takes the rest.
+
+// These bound a schedule that is run in that way.
+const (
+	maxDirectMessage = 8 << 10
+	maxDirectScratch = 32 << 10
+	maxDirectSteps   = 256
+)
+
+// handover says where a direct run has stopped. The call is not counted in its series until it ends
+// or an invocation has it, so that no inquiry takes it for one that has ended.
+type handover struct {
+	number uint64 // of the call
+	taken  int    // steps
+	err    error  // of the next step, if that was a reduction that panicked
+}
+
+// prepareShort lets later calls run p directly, if it suits that.
+func (s *State) prepareShort(p *Schedule) {
+	p.directTried = true
+	long := func(step Step) bool { return max(step.A.Size, step.Dst.Size) > maxDirectMessage }
+	if p.Operation.Irregular() || p.Sizes != nil || p.CallsBack || p.ScratchSize > maxDirectScratch ||
+		len(p.Steps) > maxDirectSteps || slices.ContainsFunc(p.Steps, long) {
+		return
+	}
+	p.directSteps = receivingAtWaits(p.Steps)
+	if missing := int(p.ScratchSize) - len(s.scratch); missing > 0 {
+		s.scratch = append(s.scratch, make([]byte, missing)...)
+	}
+}
+
+// RunShort is RunDirect for a caller in Go, whose reduction may panic.
+func (r *Runner) RunShort(s *State, call *Call) (done bool) {
+	if call.Op != nil {
+		defer survive(&s.handover.err)
+	}
+	return r.RunDirect(s, call)
+}
+
+// RunDirect reports whether it has made a blocking call. If not, Start must follow with the same call.
+func (r *Runner) RunDirect(s *State, call *Call) bool {
+	calls := &s.blocking
+	id := callID{Series: blockingSeries, Number: calls.started + 1}
+	p := s.cached(call)
+	if p == nil || p.directSteps == nil || r.direct == nil || s.handover.number == id.Number || len(r.stalls.inquiries) > 0 ||
+		!call.Send.Contiguous() || !call.Recv.Contiguous() || calls.repeats < warmUp && r.shared != nil && r.suitsMailboxes(&p.Shape) {
+		return false
+	}
+	run := directRun{runner: r, comm: s.comm, op: call.Op, number: id.Number, tag: id.tag(p.class)}
+	run.buffers[Send], run.buffers[Recv], run.buffers[Scratch] = call.Send.Bytes(), call.Recv.Bytes(), s.scratch
+	if calls.boxes != nil {
+		if !p.mailboxesTried || id.Number%8 == 0 && !r.pollDirect() {
+			return false
+		}
+		if p.mailboxSteps != nil {
+			run.boxes = calls.boxes
+		}
+	}
+	s.handover.number = id.Number
+	for i := range p.directSteps {
+		s.handover.taken = i
+		if !run.take(&p.directSteps[i]) {
+			return false
+		}
+	}
+	calls.started++
+	return true
+}
+
+// pollDirect lets a rank that makes only calls over mailboxes serve its other messages.
+func (r *Runner) pollDirect() bool {
+	var never bool
+	return r.engine.DrainDirect(&never)
+}
+
+// directRun is what the steps of a direct run need.
+type directRun struct {
+	runner  *Runner
+	comm    *pml.Comm
+	buffers [roles][]byte
+	op      op.Func
+	boxes   Mailboxes // nil if the call uses matched messages
+	number  uint64
+	tag     int
+}
+
+func (d *directRun) bytes(s *Span) []byte {
+	if s.Size == 0 {
+		return nil
+	}
+	return d.buffers[s.Role][s.Offset:][:s.Size]
+}
+
+// take takes a step, or reports false and leaves it to be taken again.
+func (d *directRun) take(s *Step) bool {
+	switch s.Action {
+	case SendStep, SendCopyStep:
+		return d.send(s, d.bytes(&s.A))
+	case RecvStep:
+		return d.receive(s, d.bytes(&s.Dst))
+	case CopyStep:
+		copy(d.bytes(&s.Dst), d.bytes(&s.A))
+	case CombineStep:
+		op.Apply(d.op, d.bytes(&s.Dst), d.bytes(&s.A), d.bytes(&s.B))
+	case WaitStep:
+	}
+	return true
+}
+
+func (d *directRun) send(s *Step, data []byte) bool {
+	if s.Action == SendCopyStep {
+		copy(d.bytes(&s.Dst), data)
+	}
+	if d.boxes != nil {
+		d.boxes.SendDirect(d.number, s.Peer, data, false)
+		return true
+	}
+	return s.Optional && len(data) == 0 || d.runner.direct.SendDirect(d.comm, data, s.Peer, d.tag)
+}
+
+func (d *directRun) receive(s *Step, into []byte) bool {
+	if d.boxes != nil {
+		data, _, sound := d.boxes.PeekDirect(d.number, s.Peer, max(d.runner.engine.Patience(), 1))
+		if !sound || len(data) != len(into) {
+			return false
+		}
+		copy(into, data)
+		return true
+	}
+	if s.Optional && len(into) == 0 {
+		return true
+	}
+	_, ok := d.runner.direct.RecvDirect(d.comm, into, len(into), s.Peer, d.tag)
+	return ok
+}
+
+// takeOver has v go on from where the direct run of its call has stopped.
+func (v *invocation) takeOver(s *State) {
+	if !v.schedule.directTried { // the cache has dropped the schedule since
+		s.prepareShort(v.schedule)
+	}
+	v.steps = v.schedule.directSteps[s.handover.taken:]
+	v.Err, s.handover.err = s.handover.err, nil
+	copy(v.scratch, s.scratch[:v.schedule.ScratchSize])
+}

@@ -1,0 +1,23 @@
+package pml
+
+import "github.com/covey-mpi/covey/internal/base/request"
+
+// Direct is the framework's optional interface: a Module that serves direct calls (package goruntime).
+// Its methods take contiguous data and need the lock. One that reports false has at most made
+// progress for other operations, and its caller then uses the method of Module that does the same.
+type Direct interface {
+	// SendDirect is TrySend.
+	SendDirect(c *Comm, data []byte, dest, tag int) bool
+	// RecvDirect waits briefly for a message of at least this many bytes that fits, and receives it.
+	RecvDirect(c *Comm, into []byte, least, source, tag int) (request.Status, bool)
+	// ProbeDirect looks for a message among those that have been delivered. If there is none and
+	// wait is set, it polls briefly; otherwise it polls for what has arrived.
+	ProbeDirect(c *Comm, source, tag int, wait bool) (status request.Status, found, ok bool)
+
+	// SpareDirect returns the request that the next of the two methods below will start, or nil.
+	SpareDirect() *request.Request
+	// IrecvDirect is Irecv into memory that is not Go's.
+	IrecvDirect(c *Comm, into []byte, source, tag int) bool
+	// CompleteDirect starts a request that has completed already.
+	CompleteDirect(status request.Status)
+}

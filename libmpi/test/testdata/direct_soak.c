@@ -1,0 +1,254 @@
+/* Short calls of every kind in a seeded order, while a thread keeps the core's collector busy. Pauses and
+ * lengths make calls pass between the direct and the general path at every stage.
+ * usage: direct_soak [ROUNDS [SEED]]
+ * ranks: 2 3
+ * mca: mpi_yield_when_idle=0 btl_sm_fbox_max=0 */
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "check.h"
+
+enum { MOST = 24, LONGEST = 9000, TAGS = 3, MOST_RANKS = 8, WORDS = 40 };
+
+/* Every rank draws the same numbers from shared, and others from own. */
+static unsigned shared, own;
+static int draw(unsigned *state, int below) { return rand_r(state) % below; }
+static void maybe_pause(void) {
+    if (draw(&own, 200) == 0) usleep(100);
+}
+
+static struct message {
+    int from, to, tag, length;
+    bool received;
+} plan[MOST];
+static int planned, round_number;
+static MPI_Comm comm;
+static unsigned char out[MOST][LONGEST], in[MOST][LONGEST + 1];
+
+static unsigned char pattern(int index, int at) { return at ? round_number + 7 * index + at : index; }
+
+static void make_plan(void) {
+    static const int lengths[] = {8, 8, 32, 40, 1024, 1100, LONGEST};
+    int longest = lengths[draw(&shared, 7)];
+    planned = 1 + draw(&shared, MOST);
+    for (int i = 0; i < planned; i++) {
+        int from = draw(&shared, size), to = (from + 1 + draw(&shared, size - 1)) % size, tag = draw(&shared, TAGS);
+        plan[i] = (struct message){from, to, tag, 1 + draw(&shared, longest), false};
+    }
+}
+
+/* The model: a receive gets the first message from its sender that it matches. */
+static int next_from(int from, int tag) {
+    for (int i = 0; i < planned; i++)
+        if (!plan[i].received && plan[i].to == rank && plan[i].from == from && (tag == MPI_ANY_TAG || plan[i].tag == tag)) return i;
+    return -1;
+}
+
+static void check_status(int index, const MPI_Status *status) {
+    int count;
+    MPI_Get_count(status, MPI_BYTE, &count);
+    EQUAL(status->MPI_SOURCE, plan[index].from);
+    EQUAL(status->MPI_TAG, plan[index].tag);
+    EQUAL(count, plan[index].length);
+}
+
+static void check_data(int index, const unsigned char *data) {
+    for (int at = 0; at < plan[index].length; at++) EQUAL(data[at], pattern(index, at));
+    EQUAL(data[plan[index].length], 0xee);
+}
+
+/* Requests are by the index of their message, and others are null. */
+static MPI_Request requests[MOST];
+static MPI_Status statuses[MOST];
+static bool started[MOST];
+
+static void send_all(void) {
+    for (int i = 0; i < planned; i++) {
+        if (plan[i].from != rank) continue;
+        for (int at = 0; at < plan[i].length; at++) out[i][at] = pattern(i, at);
+        maybe_pause();
+#define SEND out[i], plan[i].length, MPI_BYTE, plan[i].to, plan[i].tag, comm
+        switch (draw(&own, 8)) {
+        case 0: MPI_Issend(SEND, &requests[i]); break;
+        case 1: MPI_Send_init(SEND, &requests[i]), MPI_Start(&requests[i]); break;
+        case 2:
+        case 3:
+            if (plan[i].length <= 1024) {
+                MPI_Send(SEND);
+                break;
+            } /* fall through */
+        default: MPI_Isend(SEND, &requests[i]);
+        }
+    }
+}
+
+static void receive_from_anyone(int tag) {
+    static unsigned char data[LONGEST + 1];
+    MPI_Status status;
+    memset(data, 0xee, sizeof data);
+    MPI_Recv(data, LONGEST, MPI_BYTE, MPI_ANY_SOURCE, tag, comm, &status);
+    int i = next_from(status.MPI_SOURCE, tag);
+    CHECK(i >= 0);
+    plan[i].received = true;
+    check_status(i, &status);
+    check_data(i, data);
+}
+
+static void receive_all(bool may_block) {
+    for (;;) {
+        int left[MOST], count = 0, found = 0;
+        for (int i = 0; i < planned; i++)
+            if (plan[i].to == rank && !plan[i].received) left[count++] = i;
+        if (count == 0) return;
+        int some = left[draw(&own, count)], from = plan[some].from, tag = draw(&own, 3) ? plan[some].tag : MPI_ANY_TAG;
+        int i = next_from(from, tag), form = draw(&own, may_block ? 8 : 4);
+        maybe_pause();
+        if (form == 7) {
+            receive_from_anyone(tag);
+            continue;
+        }
+        plan[i].received = true;
+        memset(in[i], 0xee, plan[i].length + 1);
+#define RECEIVE in[i], LONGEST, MPI_BYTE, from, tag, comm
+        if (form == 0) MPI_Recv_init(RECEIVE, &requests[i]), MPI_Startall(1, &requests[i]);
+        else if (form < 4) MPI_Irecv(RECEIVE, &requests[i]);
+        started[i] = form < 4;
+        if (form < 4) continue;
+        if (form == 4) MPI_Probe(from, tag, comm, &statuses[i]);
+        while (form == 5 && !found) MPI_Iprobe(from, tag, comm, &found, &statuses[i]);
+        if (form != 6) check_status(i, &statuses[i]);
+        MPI_Recv(RECEIVE, &statuses[i]);
+        check_status(i, &statuses[i]);
+        check_data(i, in[i]);
+    }
+}
+
+static void complete_all(void) {
+    MPI_Status some[MOST];
+    int form = draw(&own, 8), done = 0, index = 0, indices[MOST];
+    if (form == 0) MPI_Waitall(planned, requests, statuses);
+    while (form == 1 && !done) MPI_Testall(planned, requests, &done, statuses);
+    for (int i = 0; form == 2 && i < planned; i++) MPI_Wait(&requests[i], &statuses[i]);
+    for (int i = 0; form == 3 && i < planned; i += done) MPI_Test(&requests[i], &done, &statuses[i]);
+    while ((form == 4 || form == 5) && (!done || index != MPI_UNDEFINED)) {
+        done = 1;
+        if (form == 4) MPI_Waitany(planned, requests, &index, some);
+        else MPI_Testany(planned, requests, &index, &done, some);
+        if (index != MPI_UNDEFINED) statuses[index] = some[0];
+    }
+    while (form > 5 && done != MPI_UNDEFINED) {
+        (form == 6 ? MPI_Waitsome : MPI_Testsome)(planned, requests, &done, indices, some);
+        for (int i = 0; i < done; i++) statuses[indices[i]] = some[i];
+    }
+    for (int i = 0; i < planned; i++) {
+        if (started[i]) check_status(i, &statuses[i]), check_data(i, in[i]);
+        if (requests[i] != MPI_REQUEST_NULL) MPI_Request_free(&requests[i]);
+        started[i] = false;
+    }
+}
+
+static void messages(void) {
+    make_plan();
+    bool receives_first = draw(&own, 2);
+    if (receives_first) receive_all(false);
+    send_all();
+    if (!receives_first) receive_all(true);
+    complete_all();
+    MPI_Barrier(comm);
+}
+
+static long value(int of, int at) { return 1000L * round_number + 100 * of + at; }
+
+static void collective(void) {
+    static const int counts[] = {0, 1, 1, 9, WORDS};
+    int form = draw(&shared, 10), n = counts[draw(&shared, 5)], root = draw(&shared, size), before = (rank + size - 1) % size;
+    long x[MOST_RANKS * WORDS], y[MOST_RANKS * WORDS];
+    for (int at = 0; at < size * n; at++) x[at] = y[at] = value(rank, at);
+    maybe_pause();
+#define EXPECT(count, want) for (int at = 0; at < (count); at++) EQUAL(y[at], want)
+    switch (form) {
+    case 0: MPI_Allreduce(x, y, n, MPI_LONG, MPI_SUM, comm); EXPECT(n, size * value(0, at) + 50 * size * (size - 1)); break;
+    case 1: MPI_Allreduce(MPI_IN_PLACE, y, n, MPI_LONG, MPI_MAX, comm); EXPECT(n, value(size - 1, at)); break;
+    case 2: MPI_Bcast(y, n, MPI_LONG, root, comm); EXPECT(n, value(root, at)); break;
+    case 3: MPI_Reduce(x, y, n, MPI_LONG, MPI_MIN, root, comm); EXPECT(n, value(rank == root ? 0 : rank, at)); break;
+    case 4: MPI_Allgather(x, n, MPI_LONG, y, n, MPI_LONG, comm); EXPECT(size * n, value(at / n, at % n)); break;
+    case 5: MPI_Alltoall(x, n, MPI_LONG, y, n, MPI_LONG, comm); EXPECT(size * n, value(at / n, rank * n + at % n)); break;
+    case 6: MPI_Gather(x, n, MPI_LONG, y, n, MPI_LONG, root, comm); EXPECT(rank == root ? size * n : 0, value(at / n, at % n)); break;
+    case 7: MPI_Scatter(x, n, MPI_LONG, y, n, MPI_LONG, root, comm); EXPECT(n, value(root, rank * n + at)); break;
+    case 8: MPI_Scan(x, y, n, MPI_LONG, MPI_SUM, comm); EXPECT(n, (rank + 1) * value(0, at) + 50 * rank * (rank + 1)); break;
+    default:
+        MPI_Sendrecv_replace(y, n, MPI_LONG, (rank + 1) % size, TAGS, before, TAGS, comm, MPI_STATUS_IGNORE);
+        EXPECT(n, value(before, at));
+    }
+}
+
+/* Each rank adds 3 to the counter on rank 0, in three ways, and has one more word there to itself. */
+static void one_sided(MPI_Win window) {
+    long one = 1, seen, before, put = value(rank, 0), got;
+    MPI_Accumulate(&one, 1, MPI_LONG, 0, 0, 1, MPI_LONG, MPI_SUM, window);
+    MPI_Fetch_and_op(&one, &seen, MPI_LONG, 0, 0, MPI_SUM, window);
+    MPI_Put(&put, 1, MPI_LONG, 0, 1 + rank, 1, MPI_LONG, window);
+    MPI_Win_flush(0, window);
+    do {
+        before = seen;
+        long after = before + 1;
+        MPI_Compare_and_swap(&after, &before, &seen, MPI_LONG, 0, 0, window);
+        MPI_Win_flush_local(0, window);
+    } while (seen != before);
+    MPI_Get(&got, 1, MPI_LONG, 0, 1 + rank, 1, MPI_LONG, window);
+    MPI_Win_flush_all(window);
+    EQUAL(got, put);
+}
+
+static atomic_bool finished;
+
+/* Its calls allocate, and take no lock that the other thread's need. */
+static void *make_garbage(void *unused) {
+    char text[1000] = {0};
+    memset(text, 'x', sizeof text - 1);
+    for (int i = 0; !finished; i++) {
+        MPI_Info info;
+        MPI_Info_create(&info);
+        MPI_Info_set(info, "key", text);
+        MPI_Info_free(&info);
+        if (i % 100 == 0) usleep(500);
+    }
+    return unused;
+}
+
+int main(int argc, char **argv) {
+    setenv("GOGC", "1", 1);
+    start_threads(MPI_THREAD_MULTIPLE);
+    CHECK(size > 1 && size <= MOST_RANKS);
+    int rounds = argc > 1 ? atoi(argv[1]) : 600;
+    shared = argc > 2 ? atoi(argv[2]) : 1;
+    own = shared + 1 + rank;
+    for (int i = 0; i < MOST; i++) requests[i] = MPI_REQUEST_NULL;
+    pthread_t collector;
+    pthread_create(&collector, NULL, make_garbage, NULL);
+    long *words;
+    MPI_Win window;
+    MPI_Win_allocate((1 + size) * sizeof *words, sizeof *words, MPI_INFO_NULL, MPI_COMM_WORLD, &words, &window);
+    words[0] = 0;
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    MPI_Win_lock_all(0, window);
+
+    for (round_number = 0; round_number < rounds; round_number++) {
+        if (draw(&shared, 150) == 0) MPI_Comm_free(&comm), MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+        messages();
+        for (int i = 0; i < 4; i++) collective();
+        one_sided(window);
+        MPI_Barrier(comm);
+    }
+
+    long total;
+    MPI_Get_accumulate(NULL, 0, MPI_LONG, &total, 1, MPI_LONG, 0, 0, 1, MPI_LONG, MPI_NO_OP, window);
+    MPI_Win_unlock_all(window);
+    EQUAL(total, 3L * size * rounds);
+    finished = true;
+    pthread_join(collector, NULL);
+    MPI_Win_free(&window);
+    MPI_Comm_free(&comm);
+    return finish();
+}
