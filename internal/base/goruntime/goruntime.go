@@ -25,6 +25,10 @@
 //
 // The rest need a C program or the go command. Their tests are in libmpi/test unless a path is given.
 //
+//   - [Trampolines]: Go code needs of its caller only the registers that direct_amd64.s sets, and of g
+//     only its stack limit. Tested by TestDirectCallsNeedNoRuntime and testdata/direct_*.c.
+//   - [StoreRooted]: the collector frees nothing that was reachable when its cycle began. Tested by
+//     testdata/direct_soak.c.
 //   - libmpi/libcovey/threads.c: the second thread that the runtime starts is its monitor, sysmon.
 //     Tested by runtime_sleeps_between_calls in testdata/host_process.c.
 //   - The deadlock detector tells Go's threads from a C program's by the signal mask that they all

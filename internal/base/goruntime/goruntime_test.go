@@ -44,7 +44,7 @@ func awaitGoroutine(t *testing.T, state goruntime.State) goruntime.Goroutine {
 		}
 	}
 	t.Fatalf("none has the state %d: %v", state, goruntime.Goroutines())
-	panic("unreachable")
+	return goruntime.Goroutine{}
 }
 
 func TestGoroutinesShowWhatTheyWaitFor(t *testing.T) {
