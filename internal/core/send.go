@@ -142,7 +142,7 @@ func (c *Comm) CheckExchange(x *Exchange) error {
 	}
 	switch {
 	case x.Replace || x.Dest == request.ProcNull || x.Source == request.ProcNull || x.Send.Size() == 0 || x.Recv.Size() == 0:
-	case x.Disjoint && x.Send != x.Recv && datatype.Overlap(x.Send, x.Recv):
+	case x.Disjoint && (datatype.Overlap(x.Send, x.Recv) || x.Send.DeviceAddress() == 0 && x.Send.Address() == x.Recv.Address()):
 		return errs.New(errs.Buffer, "the send and receive buffers overlap without being the same")
 	case x.Send == x.Recv:
 		return errs.New(errs.Buffer, "the send and receive buffers are the same; use the form that replaces")

@@ -3,6 +3,7 @@ package bml
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/covey-mpi/covey/internal/base/descriptor"
@@ -48,7 +49,7 @@ func (t *Table) env() btl.Env {
 func (t *Table) open(r Receiver, components []*btl.Component) error {
 	t.receiver = r
 	o := opening{env: t.env(), components: components, results: map[string]opened{}}
-	o.needed = o.neededRange()
+	o.needed, o.nearest = o.neededRange()
 	offers, err := param.Rank(o.env.Params, btl.Name, components, func(c *btl.Component, _ bool) (param.Offer[*transport], error) {
 		module, err := o.open(c)
 		return param.Offer[*transport]{Module: &transport{module, c, btl.Name + "." + c.Name}, Priority: c.Exclusivity}, err
@@ -56,8 +57,8 @@ func (t *Table) open(r Receiver, components []*btl.Component) error {
 	for _, offer := range offers {
 		t.transports = append(t.transports, offer.Module)
 	}
-	onNetwork := slices.ContainsFunc(t.transports, func(x *transport) bool { return x.component.Range == btl.Network })
-	if o.needed == btl.Network && !onNetwork && o.refusal != nil {
+	served := slices.ContainsFunc(t.transports, func(x *transport) bool { return x.component.Range >= o.needed })
+	if !served && o.refusal != nil {
 		err = o.refusal
 	}
 	for _, x := range t.transports {
@@ -76,8 +77,9 @@ type opening struct {
 	env        btl.Env
 	components []*btl.Component
 	needed     btl.Range
+	nearest    int // the highest exclusivity within that range, if it is not Network
 	results    map[string]opened
-	refusal    error // of a transport whose range is Network
+	refusal    error // of a transport that would have served the needed range
 }
 
 type opened struct {
@@ -86,17 +88,17 @@ type opened struct {
 }
 
 // neededRange keeps a job on one host off the network.
-func (o *opening) neededRange() btl.Range {
-	servesHost := func(c *btl.Component) bool {
-		return c.Range == btl.Host && c.Extends == "" && o.env.Params.Allows(btl.Name, c.Name)
+func (o *opening) neededRange() (needed btl.Range, exclusivity int) {
+	if o.env.Job.Size == 1 {
+		return btl.Process, math.MaxInt
 	}
-	switch {
-	case o.env.Job.Size == 1:
-		return btl.Process
-	case o.env.OneHost && slices.ContainsFunc(o.components, servesHost):
-		return btl.Host
+	needed = btl.Network
+	for _, c := range o.components {
+		if o.env.OneHost && c.Range == btl.Host && c.Extends == "" && o.env.Params.Allows(btl.Name, c.Name) {
+			needed, exclusivity = btl.Host, max(exclusivity, c.Exclusivity)
+		}
 	}
-	return btl.Network
+	return needed, exclusivity
 }
 
 // open opens a component once, whether it is first asked for by itself or as the base of another.
@@ -111,7 +113,7 @@ func (o *opening) open(c *btl.Component) (btl.Module, error) {
 
 func (o *opening) tryOpen(c *btl.Component) (btl.Module, error) {
 	env, named := o.env, o.env.Params.Names(btl.Name, c.Name)
-	if c.Range > o.needed && !named {
+	if c.Range > o.needed && c.Exclusivity < o.nearest && !named {
 		return nil, errors.New("every rank is within reach of a nearer transport")
 	}
 	for _, base := range o.components {
@@ -126,7 +128,7 @@ func (o *opening) tryOpen(c *btl.Component) (btl.Module, error) {
 	if err == nil {
 		return module, nil
 	}
-	if c.Range == btl.Network {
+	if c.Range >= o.needed && c.Extends == "" {
 		o.refusal = cannotRun(c, err)
 	}
 	return nil, err

@@ -3,8 +3,11 @@
 // package bml opens them and chooses one for each peer. It and its components import only the base.
 //
 // A transport is a [Component] that opens a [Module]. The module makes an [Endpoint] for each peer,
-// whose [Sender] takes packets, and hands those that arrive to the [Receiver]. This file has all
-// that a transport must do, and package self is a short example. An endpoint may also offer four
+// whose [Sender] takes packets, and hands those that arrive to the [Receiver]. This file and
+// progress.Source have all that a transport must do. Package self is a short example, and tcp/poll.go
+// shows how to wait for sockets.
+//
+// An endpoint may also offer four
 // optional interfaces, which are in optional.go:
 //
 //   - [SingleCopy] copies straight out of the peer's memory, on the caller's time.
@@ -40,9 +43,11 @@ const Name = "btl"
 // Component is a transport that can be opened.
 type Component struct {
 	param.Component
-	// Range keeps a transport closed in a job that a nearer one serves, unless the user names it.
+	// Range says which peers it can serve. A job on one host does not open a Network transport if a
+	// Host one of higher exclusivity is allowed, unless the user names it.
 	Range Range
-	// Exclusivity ranks transports: each peer is served by the highest that reaches it.
+	// Exclusivity ranks transports: each peer is served by the highest that reaches it. Self has
+	// 65536, sm 65535, openib 1024 and tcp 100.
 	Exclusivity int
 	// Open returns a module, or the reason to decline. Every rank opens its modules before the
 	// job's first fence, and reaches peers only after it.
@@ -92,7 +97,8 @@ type Env struct {
 	// method. A transport whose Range is Network must notice when a connected peer has gone.
 	Failed func(peer pmi.Proc, err error)
 	// Sign returns 32 bytes that only a process that may connect to the listener can work out
-	// from the message. It needs no lock.
+	// from the message. It needs no lock. A transport that other users could reach must authenticate
+	// its peers, as tcp/handshake.go does.
 	Sign func(listener pmi.Proc, format string, args ...any) []byte
 }
 
@@ -111,7 +117,8 @@ type Module interface {
 	Packets() (sent, received uint64)
 	// Drained reports whether every packet that was taken would arrive if this process exited now.
 	Drained() bool
-	// Close frees everything. Packets that have not arrived may be lost.
+	// Close frees everything. Packets that have not arrived may be lost. A rank that is killed
+	// never calls it, so a module keeps nothing in the file system.
 	Close()
 }
 
@@ -159,9 +166,10 @@ type Header struct{ A, B, C uint64 }
 type Sender interface {
 	// Send takes a packet of up to Limits.MaxFragment bytes, and is done with the payload when
 	// it returns. The packet arrives without further calls. Send never blocks: it reports false
-	// if there is no room, and then wakes a sleeping engine when there may be.
+	// if there is no room, and then wakes a sleeping engine when there may be. For a peer that has
+	// gone it reports false too, and the next poll calls Env.Failed.
 	Send(h Header, payload []byte) bool
-	// SendPacked is Send for an n-byte payload that p writes, if there is room.
+	// SendPacked is Send for an n-byte payload that p writes. It may call p and then refuse the packet.
 	SendPacked(h Header, n int, p Packer) bool
 }
 

@@ -52,7 +52,7 @@ func (r *Runner) RunShort(s *State, call *Call) (done bool) {
 func (r *Runner) RunDirect(s *State, call *Call) bool {
 	calls := &s.blocking
 	id := callID{Series: blockingSeries, Number: calls.started + 1}
-	p := s.cached(call)
+	p := s.cache.find(call)
 	if p == nil || p.directSteps == nil || r.direct == nil || s.handover.number == id.Number || len(r.stalls.inquiries) > 0 ||
 		!call.Send.Contiguous() || !call.Recv.Contiguous() || calls.repeats < warmUp && r.shared != nil && r.suitsMailboxes(&p.Shape) {
 		return false

@@ -64,6 +64,7 @@ func (t transfer) inFlight() bool { return t.ref.Request.Ref() == t.ref }
 // invoke returns an invocation of the latest call of a series, ready to advance.
 func (r *Runner) invoke(calls *series, schedule *Schedule, call *Call) *invocation {
 	v := r.newInvocation()
+	schedule.users++
 	v.calls, v.id = calls, callID{Series: calls.id, Number: calls.started}
 	v.comm, v.schedule, v.steps, v.tag, v.owed = calls.state.comm, schedule, schedule.Steps, v.id.tag(schedule.class), 0
 	v.buffers[Send], v.buffers[Recv], v.callsBack = call.Send, call.Recv, call.CallsBack
@@ -112,6 +113,7 @@ func (v *invocation) Recycle() {
 		clear(v.lists[Recv])
 	}
 	v.buffers[Send], v.buffers[Recv] = datatype.Buffer{}, datatype.Buffer{}
+	v.schedule.users--
 	v.op, v.comm, v.schedule, v.steps = nil, nil, nil, nil
 	v.runner.free = append(v.runner.free, v)
 }

@@ -54,9 +54,6 @@ type Owner interface {
 	Release()
 }
 
-// cacheSize bounds the schedules that a communicator keeps.
-const cacheSize = 16
-
 // State is a communicator's share of the framework.
 type State struct {
 	comm  *pml.Comm
@@ -68,9 +65,7 @@ type State struct {
 	inits                 uint64
 	persistent            map[uint64]*series // by id
 
-	latest *Schedule // that of the last call
-	cache  []*Schedule
-	victim int // the entry of a full cache that the next schedule replaces
+	cache cache
 
 	handover handover
 	scratch  []byte // for a direct run
@@ -106,7 +101,7 @@ func (r *Runner) Detach(s *State) {
 		}
 	}
 	r.states[s.comm.Context.Index()] = nil
-	s.latest, s.cache = nil, nil
+	s.cache = cache{}
 	r.watchIfAsked()
 }
 
@@ -136,41 +131,17 @@ func (call *Call) sizes() []int64 {
 	return call.Blocks.Sizes
 }
 
-func (p *Schedule) serves(call *Call) bool {
-	return p.Shape == call.Shape && (call.Blocks == nil || slices.Equal(p.Sizes, call.Blocks.Sizes))
-}
-
-// cached returns the schedule of a call, or nil if the communicator does not have it.
-func (s *State) cached(call *Call) *Schedule {
-	if s.latest != nil && s.latest.serves(call) {
-		return s.latest
-	}
-	for _, p := range s.cache {
-		if p.serves(call) {
-			return p
-		}
-	}
-	return nil
-}
-
 // schedule returns the schedule of a call, from the cache if it is there.
 func (r *Runner) schedule(s *State, call *Call) (*Schedule, error) {
-	if p := s.cached(call); p != nil {
-		if !p.directTried {
-			s.prepareShort(p)
-		}
-		return p, nil
+	p := s.cache.find(call)
+	if p == nil {
+		ranks := s.owner.Participants()
+		p = s.cache.replace(&call.Shape, ranks.Size)
+		p.rebuild(r.modules, ranks, s.comm.Rank, call.Shape, call.sizes())
+	} else if !p.directTried && p.err == nil {
+		s.prepareShort(p)
 	}
-	p, err := r.modules.Schedule(s.owner.Participants(), s.comm.Rank, call.Shape, call.sizes())
-	switch {
-	case err != nil:
-		return nil, err
-	case len(s.cache) < cacheSize:
-		s.cache = append(s.cache, p)
-	default:
-		s.cache[s.victim], s.victim = p, (s.victim+1)%cacheSize
-	}
-	return p, nil
+	return p, p.err
 }
 
 // Start begins a call. Attended says that the caller makes progress until it completes. With a
@@ -185,7 +156,7 @@ func (r *Runner) Start(s *State, call *Call, attended bool) (*request.Request, e
 		r.noteFailure(calls, calls.started, err)
 		return nil, err
 	}
-	s.latest = schedule
+	s.cache.latest = schedule
 	v := r.invoke(calls, schedule, call)
 	if !attended {
 		v.startDetached()
@@ -231,6 +202,7 @@ func (r *Runner) Init(s *State, call *Call) (*Persistent, error) {
 	if err != nil {
 		return nil, err
 	}
+	schedule.users++
 	p := &Persistent{call: *call, schedule: schedule, starts: &series{state: s, id: id}}
 	if b := call.Blocks; b != nil {
 		p.call.Blocks = &Blocks{Send: slices.Clone(b.Send), Recv: slices.Clone(b.Recv)}

@@ -1,7 +1,5 @@
 package coll
 
-import "slices"
-
 // Role names a buffer of a call. Steps hold roles and offsets, never addresses, so one schedule
 // serves every call of its shape.
 type Role uint8
@@ -64,6 +62,7 @@ type Schedule struct {
 	Steps       []Step
 	ScratchSize int64
 
+	users   int     // the invocations that run it, and the persistent calls that have ever had it
 	class   int     // the size class, for the tag
 	offsets []int64 // of the blocks that Sizes describes, and of their end
 	used    int64   // scratch space that has been set aside
@@ -82,10 +81,20 @@ type Schedule struct {
 
 // Schedule returns the schedule of a rank.
 func (m Modules) Schedule(ranks Participants, rank int, shape Shape, sizes []int64) (*Schedule, error) {
-	p := &Schedule{Rank: rank, Participants: ranks, Shape: shape, Sizes: slices.Clone(sizes), modules: m, class: shape.sizeClass()}
+	p := &Schedule{}
+	p.rebuild(m, ranks, rank, shape, sizes)
+	return p, p.err
+}
+
+// rebuild makes p a new schedule, in the memory of its old one.
+func (p *Schedule) rebuild(m Modules, ranks Participants, rank int, shape Shape, sizes []int64) {
+	steps, room := p.Steps[:0], p.Sizes[:0]
+	if sizes == nil {
+		room = nil
+	}
+	*p = Schedule{Rank: rank, Participants: ranks, Shape: shape, Sizes: append(room, sizes...), Steps: steps, modules: m, class: shape.sizeClass()}
 	p.build(nil)
 	p.Hosts, p.offsets = nil, nil // they grow with the ranks, and a cached schedule has no use for them
-	return p, p.err
 }
 
 // build runs an algorithm, or the one that the modules choose.

@@ -2,6 +2,7 @@ package pml_test
 
 import (
 	"bytes"
+	"math"
 	"math/bits"
 	"testing"
 	"unsafe"
@@ -87,13 +88,13 @@ func TestMessageAbove4GiB(t *testing.T) {
 	}
 }
 
-// AllocsPerRun counts the whole process, so both ranks. It rounds down, which forgives a pool
-// that grows now and then, but not an allocation for each message.
+// AllocsPerRun counts the whole process, so both ranks. The least of many runs forgives a pool that
+// grows now and then, and a sleep, but not an allocation for each message.
 func TestSendingAndReceivingAllocateNothing(t *testing.T) {
 	if testenv.Race {
 		t.Skip("the race detector allocates")
 	}
-	const runs = 30
+	const runs = 15
 	for _, s := range []setup{overSM, overSM.with("oversubscribed", "mpi_yield_when_idle=1"), overTCP} {
 		s.run(t, 2, func(world *mpi.Comm) {
 			for _, peer := range []int{1 - world.Rank(), world.Rank()} {
@@ -104,11 +105,14 @@ func TestSendingAndReceivingAllocateNothing(t *testing.T) {
 						exchange()
 					}
 					if world.Rank() == 0 {
-						n := testing.AllocsPerRun(runs, exchange)
+						n := math.Inf(1)
+						for range runs {
+							n = min(n, testing.AllocsPerRun(1, exchange))
+						}
 						require(n == 0, "%s: exchanging %d bytes with rank %d allocates %v times", s.name, size, peer, n)
 						continue
 					}
-					for range runs + 1 {
+					for range 2 * runs {
 						exchange()
 					}
 				}

@@ -5,16 +5,21 @@ import (
 
 	"github.com/covey-mpi/covey/internal/components"
 	"github.com/covey-mpi/covey/internal/mca/btl/btltest"
+	"github.com/covey-mpi/covey/internal/mca/btl/openib"
 	"github.com/covey-mpi/covey/internal/mca/btl/sm"
 )
 
 const loopback = "btl_tcp_if_include=lo"
 
-// Each linked transport that can run on this machine is tested, with its default parameters.
+// Each linked transport is tested with its default parameters. One that extends another has tests of its own.
 func TestEveryTransport(t *testing.T) {
 	for _, c := range components.All().BTL {
+		run := btltest.Run
+		if c == openib.Component { // it needs a device
+			run = btltest.RunIfAvailable
+		}
 		if c.Extends == "" {
-			t.Run(c.Name, func(t *testing.T) { btltest.RunIfAvailable(t, c, loopback) })
+			t.Run(c.Name, func(t *testing.T) { run(t, c, loopback) })
 		}
 	}
 }

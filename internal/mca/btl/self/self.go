@@ -35,6 +35,7 @@ var Component = &btl.Component{
 type module struct {
 	btl.Immediate
 	env    btl.Env
+	direct btl.DirectReceiver // the receiver, if it is one
 	queue  []packet
 	spare  []packet // the array that the queue will use after the next poll
 	queued int      // bytes
@@ -54,7 +55,8 @@ func (m *module) Reach(peer pmi.Proc, _ string) (btl.Endpoint, error) {
 		return btl.Endpoint{}, errors.New("it is another process")
 	}
 	limits := btl.Limits{Eager: m.env.Params.Int(eagerLimit), MinFragment: maxFragment, MaxFragment: maxFragment, PreferSingleCopy: true}
-	return btl.Endpoint{Sender: m, Limits: limits, SingleCopy: m}, nil
+	m.direct, _ = m.env.Receiver.(btl.DirectReceiver)
+	return btl.Endpoint{Sender: m, Limits: limits, SingleCopy: m, Direct: m}, nil
 }
 
 func (m *module) Close() { m.source.Release() }
@@ -63,6 +65,11 @@ func (m *module) Send(h btl.Header, payload []byte) bool {
 	space, ok := m.enqueue(h, len(payload))
 	copy(space, payload)
 	return ok
+}
+
+// SendDirect is optional. It may deliver at once, since a DirectReceiver never sends.
+func (m *module) SendDirect(h btl.Header, payload []byte) bool {
+	return len(m.queue) == 0 && m.direct != nil && m.direct.DeliverDirect(m.env.Self, h, payload)
 }
 
 func (m *module) SendPacked(h btl.Header, n int, p btl.Packer) bool {

@@ -82,7 +82,7 @@ func (m *module) Start(a osc.Access, done *request.Request) error {
 }
 
 func (m *module) issue(t *target, k kind, a *osc.Access, x *transfer) error {
-	if taken, err := m.direct(t, a, x); taken || err != nil {
+	if taken, err := m.viaRDMA(t, a, x); taken || err != nil {
 		return err
 	}
 	return m.sendPieces(t, k, a, x)

@@ -61,9 +61,9 @@ func (m *module) mayWaitDirect(c *pml.Comm) bool {
 	return !m.wary || !c.Spans && len(m.lost) == 0 && m.failure == nil
 }
 
-// receiveKept receives an unexpected message if it lies in its operation's cell, and recycles that.
+// receiveKept receives an unexpected message if it lies in its operation's inline buffer, and recycles that.
 func (m *module) receiveKept(message *operation, into []byte) bool {
-	if !message.inCell() || message.size > int64(len(into)) || !m.settle(message.peer, int(message.size)) {
+	if !message.isInline() || message.size > int64(len(into)) || !m.settle(message.peer, int(message.size)) {
 		return false
 	}
 	copy(into, message.kept())
@@ -183,15 +183,15 @@ func (m *module) DeliverDirect(from pmi.Proc, h btl.Header, payload []byte) bool
 	return m.keepDirect(ctx, p, e, payload)
 }
 
-// keepDirect has a message wait for its receive, if the next free operation has a cell for it.
+// keepDirect has a message wait for its receive, if the next free operation has an inline buffer.
 func (m *module) keepDirect(ctx *context, p *peer, e envelope, payload []byte) bool {
-	if m.free == nil || len(payload) > cellSize || m.free.cell == nil || m.unexpected.crowded() {
+	if m.free == nil || len(payload) > inlineSize || m.free.inline == nil || m.unexpected.crowded() {
 		return false
 	}
 	o := m.takeFree()
 	o.envelope, o.kind, o.size, o.remoteID = e, kindEager, int64(len(payload)), 0
 	goruntime.StoreRooted(&o.peer, p)
-	copy(o.cell[:], payload)
+	copy(o.inline[:], payload)
 	m.linkMessage(ctx, o)
 	m.anyKept = true
 	return true

@@ -15,7 +15,7 @@ import (
 // Whichever of the two comes second finds the other, and whichever finds nothing waits:
 //
 //	a message arrives (Deliver)   takePosted finds its receive, or keepMessage makes it wait
-//	a receive starts (Irecv)      findMessage finds its message, or post makes it wait
+//	a receive starts (Irecv)      findMessage finds its message for takeMessage, or post makes it wait
 //
 // So no waiting receive ever matches a waiting message, and each half of the rule needs only one
 // search for the oldest.

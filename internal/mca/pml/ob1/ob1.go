@@ -59,7 +59,7 @@ type module struct {
 	packer    packer
 	scratch   [rtsSize + btl.MaxKey]byte
 	pool      bytepool.Pool
-	cells     int // how many operations have one
+	inlines   int // how many operations have an inline buffer
 	copies    accelerator.Queue
 
 	lost    []*peer // those that have failed

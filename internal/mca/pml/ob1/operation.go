@@ -74,13 +74,13 @@ type operation struct {
 	previous, next *operation
 
 	peer     *peer
-	localID  transferID      // by which the peer names this operation, or 0
-	remoteID transferID      // by which this rank names the peer's
-	size     int64           // of the whole message
-	moved    int64           // bytes of buf that have been sent or received
-	exposed  uint64          // the sender's buffer, for a single copy
-	payload  []byte          // of an unexpected eager message, unless it is in the cell; from the pool
-	cell     *[cellSize]byte // nil, or room for a short one that the operation keeps for all its uses
+	localID  transferID        // by which the peer names this operation, or 0
+	remoteID transferID        // by which this rank names the peer's
+	size     int64             // of the whole message
+	moved    int64             // bytes of buf that have been sent or received
+	exposed  uint64            // the sender's buffer, for a single copy
+	payload  []byte            // of an unexpected eager message, unless it is inline; from the pool
+	inline   *[inlineSize]byte // nil, or room for a short one that the operation keeps for all its uses
 	take     *pml.Message
 
 	region btl.Region          // the sender's buffer, for an RDMA get

@@ -172,32 +172,34 @@ func (o *operation) describe(p *peer, h btl.Header, payload []byte) {
 	}
 }
 
-// A short unexpected message lies in its operation's cell, which a direct call can fill and read. Cells
-// are never freed, so there are only so many.
+// A short unexpected message lies in its operation's inline buffer, which a direct call can fill and
+// read. Those are never freed, so there are only so many.
 const (
-	cellSize = 1 << 10
-	maxCells = 256
+	inlineSize = 1 << 10
+	maxInlines = 256
 )
 
-func (o *operation) inCell() bool { return o.kind == kindEager && o.payload == nil && o.cell != nil }
+func (o *operation) isInline() bool {
+	return o.kind == kindEager && o.payload == nil && o.inline != nil
+}
 
 // kept returns what keepPayload has kept.
 func (o *operation) kept() []byte {
-	if o.inCell() {
-		return o.cell[:o.size]
+	if o.isInline() {
+		return o.inline[:o.size]
 	}
 	return o.payload
 }
 
-// keepPayload returns the message's payload, or nil if that is in its cell.
+// keepPayload returns the message's payload, or nil if that is inline.
 func (m *module) keepPayload(message *operation, payload []byte) []byte {
 	size := int(message.size)
-	if message.kind == kindEager && size <= cellSize && (message.cell != nil || m.cells < maxCells) {
-		if message.cell == nil {
-			message.cell = new([cellSize]byte)
-			m.cells++
+	if message.kind == kindEager && size <= inlineSize && (message.inline != nil || m.inlines < maxInlines) {
+		if message.inline == nil {
+			message.inline = new([inlineSize]byte)
+			m.inlines++
 		}
-		copy(message.cell[:], payload)
+		copy(message.inline[:], payload)
 		return nil
 	}
 	if message.kind == kindRTS {

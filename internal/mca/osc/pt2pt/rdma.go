@@ -25,8 +25,8 @@ func (m *module) rdmaTo(p *bml.Peer) btl.RDMA {
 	return p.Endpoint.RDMA
 }
 
-// direct reports whether the transport has taken an access. It waits for a put, which has no copy.
-func (m *module) direct(t *target, a *osc.Access, x *transfer) (bool, error) {
+// viaRDMA reports whether the transport has taken an access. It waits for a put, which has no copy.
+func (m *module) viaRDMA(t *target, a *osc.Access, x *transfer) (bool, error) {
 	local := a.Origin
 	if a.Op == osc.Get {
 		local = a.Result
