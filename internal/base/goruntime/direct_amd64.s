@@ -36,13 +36,6 @@ TEXT callAnywhere<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ SI, AX
 	MOVQ (DX), CX
 	CALL CX
-	JMP leave<>(SB)
-
-TEXT unwind<>(SB), NOSPLIT|NOFRAME, $0
-	XORL AX, AX
-	JMP leave<>(SB)
-
-TEXT leave<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ 8(SP), BX
 	MOVQ 16(SP), BP
 	MOVQ 24(SP), R12
@@ -50,6 +43,12 @@ TEXT leave<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ 40(SP), R14
 	MOVQ 48(SP), R15
 	ADDQ $56, SP
+	RET
+
+// The address to which that CALL returns is still just below the stored stack pointer.
+TEXT unwind<>(SB), NOSPLIT|NOFRAME, $0
+	SUBQ $8, SP
+	XORL AX, AX
 	RET
 
 TEXT ·trampolines(SB), NOSPLIT, $0-24
