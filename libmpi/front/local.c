@@ -16,9 +16,9 @@ static pthread_t main_thread; /* the caller of MPI_Init, or until then the first
 /* Under mpirun the output is a pipe, where a rank that crashes or is killed would lose its last lines.
  * A stream that is in use, as when the library is opened late, needs a new buffer to obey. */
 __attribute__((constructor)) static void buffer_lines(void) {
-    enum { SIZE = 1 << 16 }; /* so that a block of many lines is still one write */
+    static char buffer[1 << 16]; /* so that a block of many lines is still one write */
     bool unbuffered = __fbufsize(stdout) == 1;
-    if (getenv("COVEY_PMI") && !unbuffered && !__flbf(stdout)) setvbuf(stdout, malloc(SIZE), _IOLBF, SIZE);
+    if (getenv("COVEY_PMI") && !unbuffered && !__flbf(stdout)) setvbuf(stdout, buffer, _IOLBF, sizeof buffer);
 }
 
 static void start(void) {

@@ -6,7 +6,7 @@ import "github.com/covey-mpi/covey/internal/base/progress"
 // operation that needs no driver.
 type Join struct {
 	Request
-	parts   [2]*Request
+	first   *Request // nil unless it has a first part that is not finished
 	pending int
 	after   func(error) error
 	pool    *Joins
@@ -43,7 +43,7 @@ func (p *Joins) Completed(status Status) *Request {
 // Both takes over two requests, and returns one with the status of the first and the error of either.
 func (p *Joins) Both(first, second *Request) *Request {
 	j := p.get()
-	j.parts, j.pending = [2]*Request{first, second}, 2
+	j.first, j.pending = first, 2
 	first.Then(j)
 	second.Then(j)
 	return &j.Request
@@ -52,18 +52,23 @@ func (p *Joins) Both(first, second *Request) *Request {
 // After takes over a request, and returns one that completes once f has run on its error.
 func (p *Joins) After(part *Request, f func(error) error) *Request {
 	j := p.get()
-	j.parts[0], j.pending, j.after = part, 1, f
+	j.first, j.pending, j.after = part, 1, f
 	part.Then(j)
 	return &j.Request
 }
 
-// Completed finishes a part.
+// Completed takes the outcome of a part. The first of two is finished only with the join, so that a
+// tool sees its message in the call that collects it.
 func (j *Join) Completed(part *Request) {
-	status, err := part.Finish()
-	if part == j.parts[0] {
-		j.Status, j.parts[0] = status, nil
-	} else {
-		j.parts[1] = nil
+	err := part.Err
+	if part == j.first {
+		j.Status = part.Status
+	}
+	if j.after != nil {
+		j.first = nil
+	}
+	if part != j.first {
+		_, _ = part.Finish()
 	}
 	if j.Err == nil {
 		j.Err = err
@@ -81,11 +86,24 @@ func (j *Join) Completed(part *Request) {
 
 // Cancel tries to withdraw the first part. The second goes on.
 func (j *Join) Cancel() error {
-	if j.parts[0] == nil {
+	if j.first == nil {
 		return nil
 	}
-	return j.parts[0].Cancel()
+	return j.first.Cancel()
+}
+
+// Watched passes the news on to the first part.
+func (j *Join) Watched() {
+	if j.first != nil {
+		Watch(j.first.driver)
+	}
 }
 
 // Recycle returns the request to its pool.
-func (j *Join) Recycle() { j.pool.free = append(j.pool.free, j) }
+func (j *Join) Recycle() {
+	if j.first != nil {
+		_, _ = j.first.Finish() // the join has its outcome
+		j.first = nil
+	}
+	j.pool.free = append(j.pool.free, j)
+}
