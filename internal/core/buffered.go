@@ -117,10 +117,14 @@ func (b *SendBuffer) sendLocked(c *Comm, buf datatype.Buffer, dest, tag int) (*r
 		return in.joins.Completed(request.Empty), nil
 	}
 	number := b.started
+	data, err := in.copyLocked(buf)
+	if err != nil {
+		return nil, err
+	}
 	b.started++
 	b.pending++
 	b.used += cost
-	r := c.sendCopyLocked(buf, dest, tag, 0, func() { b.sentLocked(number, cost) })
+	r := c.sendCopyLocked(data, dest, tag, 0, func() { b.sentLocked(number, cost) })
 	if r.Done() {
 		return r, nil
 	}
@@ -142,11 +146,18 @@ func (b *SendBuffer) sentLocked(number uint64, cost int64) {
 	})
 }
 
-// sendCopyLocked sends a copy of buf, and then calls done, if it is not nil.
-func (c *Comm) sendCopyLocked(buf datatype.Buffer, dest, tag int, mode pml.Mode, done func()) *request.Request {
+// copyLocked returns a packed copy of buf, for sendCopyLocked.
+func (in *Instance) copyLocked(buf datatype.Buffer) ([]byte, error) {
+	data, err := in.pool.TryGet(int(buf.Size()))
+	if err == nil {
+		buf.Pack(data, 0)
+	}
+	return data, err
+}
+
+// sendCopyLocked sends a copy, frees it, and then calls done, if it is not nil.
+func (c *Comm) sendCopyLocked(data []byte, dest, tag int, mode pml.Mode, done func()) *request.Request {
 	in := c.instance
-	data := in.pool.Get(int(buf.Size()))
-	buf.Pack(data, 0)
 	return in.joins.After(in.pml.Isend(&c.p, datatype.Bytes(data), dest, tag, mode), func(err error) error {
 		in.pool.Put(data)
 		if done != nil {

@@ -166,7 +166,11 @@ func (c *Comm) exchangeLocked(x *Exchange, mode pml.Mode) (*request.Request, err
 	}
 	var send *request.Request
 	if x.Replace {
-		send = c.sendCopyLocked(out, x.Dest, x.SendTag, mode, nil)
+		data, err := in.copyLocked(out)
+		if err != nil {
+			return nil, err
+		}
+		send = c.sendCopyLocked(data, x.Dest, x.SendTag, mode, nil)
 	} else {
 		send = in.pml.Isend(&c.p, out, x.Dest, x.SendTag, mode)
 	}

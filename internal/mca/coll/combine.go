@@ -29,13 +29,18 @@ func (v *invocation) combine(s *Step) {
 		return
 	}
 	pool, size := &v.runner.pool, int(dst.Size())
-	x, y := pool.Get(size), pool.Get(size)
+	second := (size + 63) &^ 63 // aligned for any type
+	both, err := pool.TryGet(second + size)
+	if err != nil {
+		v.Err = err
+		return
+	}
+	defer pool.Put(both)
+	x, y := both[:size], both[second:]
 	a.Pack(x, 0)
 	b.Pack(y, 0)
 	v.apply(y, x, y)
 	dst.Unpack(y, 0)
-	pool.Put(x)
-	pool.Put(y)
 }
 
 func (v *invocation) apply(dst, a, b []byte) {

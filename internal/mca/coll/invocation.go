@@ -73,7 +73,9 @@ func (r *Runner) invoke(calls *series, schedule *Schedule, call *Call) *invocati
 		v.useMailboxes()
 	}
 	if schedule.ScratchSize > int64(len(v.scratch)) {
-		v.setScratch(r.pool.Get(int(schedule.ScratchSize)))
+		scratch, err := r.pool.TryGet(int(schedule.ScratchSize))
+		v.Err = cmp.Or(v.Err, err) // after an error it takes no step
+		v.setScratch(scratch)
 	}
 	v.irregular = call.Operation.Irregular()
 	if v.irregular {
