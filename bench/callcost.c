@@ -32,5 +32,14 @@ int main(void) {
     MEASURE("allreduce", 1, MPI_Allreduce(&x, &y, 1, MPI_DOUBLE, MPI_SUM, world));
     MEASURE("irecv+isend+waitall", 3, MPI_Irecv(&y, 1, MPI_DOUBLE, 0, 0, world, &requests[0]);
             MPI_Isend(&x, 1, MPI_DOUBLE, 0, 0, world, &requests[1]); MPI_Waitall(2, requests, statuses));
+    MPI_Datatype type, members[] = {MPI_INT, MPI_DOUBLE, MPI_CHAR};
+    MPI_Aint offsets[] = {0, 8, 20};
+    int lengths[] = {1, 1, 3, 2}, places[] = {0, 3, 7, 12}, sizes[] = {16, 16, 16}, parts[] = {8, 8, 2}, starts[] = {1, 1, 1};
+#define MEASURE_TYPE(name, make) MEASURE(name "+commit+free", 1, make; MPI_Type_commit(&type); MPI_Type_free(&type))
+    MEASURE_TYPE("contiguous", MPI_Type_contiguous(5, MPI_DOUBLE, &type));
+    MEASURE_TYPE("vector", MPI_Type_vector(16, 2, 8, MPI_DOUBLE, &type));
+    MEASURE_TYPE("subarray", MPI_Type_create_subarray(3, sizes, parts, starts, MPI_ORDER_C, MPI_DOUBLE, &type));
+    MEASURE_TYPE("struct", MPI_Type_create_struct(3, lengths, offsets, members, &type));
+    MEASURE_TYPE("indexed", MPI_Type_indexed(4, lengths, places, MPI_DOUBLE, &type));
     return MPI_Finalize();
 }

@@ -27,24 +27,41 @@ func Cyclic(size, length, process, processes int64) Axis {
 // Array returns a part of an array of t, with the bounds of the whole. The last axis varies fastest.
 func Array(axes []Axis, t *Type) (*Type, error) {
 	var b builder
+	var d draft
+	d.begin(t)
 	for i := len(axes) - 1; i >= 0; i-- {
-		t = b.axis(axes[i], t)
+		b.axis(&d, axes[i])
 	}
-	return b.finish(t)
+	return b.finish(d.build())
 }
 
-func (b *builder) axis(a Axis, t *Type) *Type {
-	extent := t.extent()
+// axis turns d into what a takes of a row of its instances.
+func (b *builder) axis(d *draft, a Axis) {
+	extent := d.extent()
 	count, rest := (a.End-a.Start)/a.Period, (a.End-a.Start)%a.Period
 	if rest >= a.Length {
 		count, rest = count+1, 0
 	}
-	var blocks []Block
-	if count > 0 {
-		block := b.repeat(t, min(a.Length, a.Period), extent)
-		blocks = append(blocks, Block{b.multiply(a.Start, extent), 1, b.repeat(block, count, b.multiply(a.Period, extent))})
+	var short Block // the last block, if the end of the dimension cuts it
+	if rest > 0 {
+		short = Block{b.multiply(a.End-rest, extent), rest, d.build()}
 	}
-	r := b.join(append(blocks, Block{b.multiply(a.End-rest, extent), rest, t}))
-	r.bounds, r.resized = span{0, b.multiply(a.Size, extent)}, true
-	return r
+	b.repeat(d, min(count, 1)*min(a.Length, a.Period), extent)
+	if count > 1 {
+		b.repeat(d, count, b.multiply(a.Period, extent))
+	}
+	if d.size > 0 {
+		start := b.multiply(a.Start, extent)
+		d.data = b.shift(d.data, start)
+		d.run.offset += start
+	} else {
+		d.align = 1
+	}
+	if rest > 0 && !b.overflow {
+		both := b.join(blocksOf([]Block{{0, min(count, 1), d.build()}, short}))
+		if !b.overflow {
+			d.begin(both)
+		}
+	}
+	d.bounds, d.resized = span{0, b.multiply(a.Size, extent)}, true
 }

@@ -66,11 +66,49 @@ func (c *cursor) run(r *run, offset, skip int64) {
 
 // repetition copies as much of one repetition as there is room for, after skipping some of it.
 func (c *cursor) repetition(r *run, offset, skip int64) {
-	if r.body != nil {
+	switch {
+	case r.body != nil:
 		c.walk(r.body, offset, skip)
-	} else {
+	case r.table != nil:
+		c.table(r.table, offset, skip)
+	default:
 		c.block(offset+skip, min(r.size-skip, c.limit-c.at))
 	}
+}
+
+// table is walk for the rows of a table.
+func (c *cursor) table(t *table, offset, skip int64) {
+	var r run
+	for i, skip := t.find(skip); i+1 < len(t.rows) && c.at < c.limit; i, skip = i+1, 0 {
+		if skip == 0 {
+			i += c.wholeRows(t, t.rows[i:], offset+t.instance.offset)
+		}
+		if i+1 < len(t.rows) {
+			t.expand(&r, i)
+			c.run(&r, offset, skip)
+		}
+	}
+}
+
+// wholeRows copies some of a table's rows for as long as they fit, and returns how many did.
+func (c *cursor) wholeRows(t *table, rows []row, offset int64) int {
+	r := &t.instance
+	solid := r.solid()
+	for i, next := range rows[1:] {
+		at, count := offset+rows[i].offset, next.first-rows[i].first
+		switch {
+		case count*t.size > c.limit-c.at:
+			return i
+		case t.dense || solid && count == 1:
+			c.block(at, count*t.size)
+		case solid && count == 2:
+			c.block(at, r.size)
+			c.block(at+r.stride, r.size)
+		default:
+			c.repetitions(r, at, count*r.count)
+		}
+	}
+	return len(rows) - 1
 }
 
 // A small body that repeats, such as a struct in an array, is copied a field at a time, so that
@@ -84,7 +122,7 @@ const (
 func (c *cursor) repetitions(r *run, offset, count int64) {
 	switch {
 	case count == 0:
-	case r.body == nil:
+	case r.flat():
 		c.blocks(offset, c.at, r.size, spacing{count, r.stride, r.size})
 		c.at += count * r.size
 	case count >= 4 && r.size <= smallBody:
@@ -95,7 +133,11 @@ func (c *cursor) repetitions(r *run, offset, count int64) {
 		}
 	default:
 		for i := range count {
-			c.walk(r.body, offset+i*r.stride, 0)
+			if r.table != nil {
+				c.table(r.table, offset+i*r.stride, 0)
+			} else {
+				c.walk(r.body, offset+i*r.stride, 0)
+			}
 		}
 	}
 }
@@ -151,7 +193,7 @@ func (c *cursor) blocks(offset, at, size int64, s spacing) {
 }
 
 // listed copies the blocks at some places from an offset.
-func (c *cursor) listed(offset int64, places []int64, size int64) {
+func (c *cursor) listed(offset int64, places []uint32, size int64) {
 	switch size {
 	case 4:
 		copyListed[[4]byte](c, offset, places)
@@ -159,12 +201,12 @@ func (c *cursor) listed(offset int64, places []int64, size int64) {
 		copyListed[[8]byte](c, offset, places)
 	default:
 		for _, place := range places {
-			c.block(offset+place, size)
+			c.block(offset+int64(place), size)
 		}
 	}
 }
 
-func copyListed[B any](c *cursor, offset int64, places []int64) {
+func copyListed[B any](c *cursor, offset int64, places []uint32) {
 	if len(places) == 0 {
 		return
 	}
@@ -172,11 +214,11 @@ func copyListed[B any](c *cursor, offset int64, places []int64) {
 	c.at += int64(len(places)) * int64(unsafe.Sizeof(packed[0]))
 	if c.packing {
 		for i, place := range places {
-			packed[i] = *(*B)(unsafe.Add(base, offset+place))
+			packed[i] = *(*B)(unsafe.Add(base, offset+int64(place)))
 		}
 		return
 	}
 	for i, place := range places {
-		*(*B)(unsafe.Add(base, offset+place)) = packed[i]
+		*(*B)(unsafe.Add(base, offset+int64(place))) = packed[i]
 	}
 }

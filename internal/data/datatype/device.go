@@ -3,6 +3,7 @@ package datatype
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"sort"
 	"sync"
 	"weak"
@@ -62,7 +63,8 @@ func (t *Type) on(device *accelerator.Device) *Type {
 	layout, found := deviceLayouts.Load(key)
 	if !found {
 		like := *t
-		like.device = device
+		// The two lists may lie in t's own allocation, which the map must not keep alive.
+		like.device, like.runs, like.parts = device, slices.Clone(t.runs), slices.Clone(t.parts)
 		layout, found = deviceLayouts.LoadOrStore(key, &like)
 		if !found {
 			runtime.AddCleanup(t, func(key layoutKey) { deviceLayouts.Delete(key) }, key)
@@ -102,6 +104,10 @@ func (w *rowWalker) run(r *run, origin uintptr, skip int64) {
 			w.walk(r.body, address, skip)
 			continue
 		}
+		if r.table != nil {
+			w.table(r.table, address, skip)
+			continue
+		}
 		rows := accelerator.Rows{Address: address + uintptr(skip), Width: min(r.size-skip, w.left), Count: 1}
 		if rows.Width == r.size {
 			rows.Count, rows.Pitch = r.evenlySpaced(i, min(r.count-i, w.left/r.size))
@@ -112,13 +118,21 @@ func (w *rowWalker) run(r *run, origin uintptr, skip int64) {
 	}
 }
 
+func (w *rowWalker) table(t *table, origin uintptr, skip int64) {
+	var r run
+	for i, skip := t.find(skip); i+1 < len(t.rows) && w.left > 0; i, skip = i+1, 0 {
+		t.expand(&r, i)
+		w.run(&r, origin, skip)
+	}
+}
+
 // evenlySpaced returns how many repetitions from the first, up to a limit, are a pitch apart.
 func (r *run) evenlySpaced(first, limit int64) (count, pitch int64) {
 	if r.places == nil || limit == 1 {
 		return limit, r.stride
 	}
-	places := r.places[first:]
-	for count, pitch = 2, places[1]-places[0]; count < limit && places[count]-places[count-1] == pitch; {
+	count, pitch = 2, r.place(first+1)-r.place(first)
+	for count < limit && r.place(first+count)-r.place(first+count-1) == pitch {
 		count++
 	}
 	return count, pitch

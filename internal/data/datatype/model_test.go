@@ -107,11 +107,15 @@ func (g generator) blocks(depth int, t *Type, m model) (*Type, model) {
 	if len(m.entries) <= 2 && g.IntN(2) == 0 {
 		count, depth = g.IntN(40), 1
 	}
+	lengths := []int64{0, 1, 1, 1, 2}
+	if !isStruct && len(m.entries) <= 4 && g.IntN(8) == 0 { // enough for a table
+		count, lengths = 200+g.IntN(50), []int64{0, 1, 1, 2, 3, 5, 50}
+	}
 	for range count {
 		if isStruct && g.IntN(2) == 0 {
 			t, m = g.any(depth - 1)
 		}
-		length := []int64{0, 1, 1, 1, 2}[g.IntN(5)]
+		length := lengths[g.IntN(len(lengths))]
 		blocks = append(blocks, Block{at, length, t})
 		models, offsets = append(models, m.at(steps(0, length, m.extent()))), append(offsets, at)
 		at += []int64{length * m.extent(), gap, gap, g.between(-99, 99)}[g.IntN(4)]

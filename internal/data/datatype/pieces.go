@@ -59,12 +59,23 @@ func (p *piecer) walk(runs []run, offset, skip int64) {
 			i, skip = skip/r.size, skip%r.size
 		}
 		for ; i < r.count && p.left > 0; i, skip = i+1, 0 {
-			if at := offset + r.offset + r.place(i); r.body != nil {
+			switch at := offset + r.offset + r.place(i); {
+			case r.body != nil:
 				p.walk(r.body, at, skip)
-			} else {
+			case r.table != nil:
+				p.table(r.table, at, skip)
+			default:
 				p.add(at+skip, min(r.size-skip, p.left))
 			}
 		}
+	}
+}
+
+func (p *piecer) table(t *table, offset, skip int64) {
+	var r [1]run
+	for i, skip := t.find(skip); i+1 < len(t.rows) && p.left > 0; i, skip = i+1, 0 {
+		t.expand(&r[0], i)
+		p.walk(r[:], offset, skip)
 	}
 }
 
@@ -94,29 +105,63 @@ func (t *Type) Ascending() bool {
 	if t.size == 0 {
 		return true
 	}
-	_, ok := ascent(t.runs)
-	return ok
+	return ascents{}.ofRuns(t.runs).ok
 }
 
-// ascent returns the span of runs, if they ascend.
-func ascent(runs []run) (all span, ok bool) {
-	for i := range runs {
-		r := &runs[i]
-		one, ok := span{0, r.size}, true
-		if r.body != nil {
-			one, ok = ascent(r.body)
-		}
-		for j := int64(1); ok && j < r.count && (j == 1 || r.places != nil); j++ {
-			ok = r.place(j)-r.place(j-1) >= one.high-one.low
-		}
-		low := r.offset + r.place(0) + one.low
-		if !ok || i > 0 && low < all.high {
-			return all, false
-		}
-		if i == 0 {
-			all.low = low
-		}
-		all.high = r.offset + r.place(r.count-1) + one.high
+// ascent says whether some runs ascend, and if so what they span.
+type ascent struct {
+	span
+	ok bool
+}
+
+// then returns the ascent of a followed by next.
+func (a ascent) then(next ascent) ascent {
+	return ascent{span{a.low, next.high}, a.ok && next.ok && next.low >= a.high}
+}
+
+// ascents remembers each body by its first run, and each table by its instance. Both are shared, so a
+// type may reach one by exponentially many paths.
+type ascents map[*run]ascent
+
+func (known ascents) ofRuns(runs []run) ascent {
+	all, found := known[&runs[0]]
+	if found {
+		return all
 	}
-	return all, true
+	all = known.ofRun(&runs[0])
+	for i := 1; i < len(runs) && all.ok; i++ {
+		all = all.then(known.ofRun(&runs[i]))
+	}
+	known[&runs[0]] = all
+	return all
+}
+
+func (known ascents) ofTable(t *table) ascent {
+	all, found := known[&t.instance]
+	if found {
+		return all
+	}
+	var r run
+	t.expand(&r, 0)
+	all = known.ofRun(&r)
+	for i := 1; i+1 < len(t.rows) && all.ok; i++ {
+		t.expand(&r, i)
+		all = all.then(known.ofRun(&r))
+	}
+	known[&t.instance] = all
+	return all
+}
+
+func (known ascents) ofRun(r *run) ascent {
+	one := ascent{span{0, r.size}, true}
+	switch {
+	case r.body != nil:
+		one = known.ofRuns(r.body)
+	case r.table != nil:
+		one = known.ofTable(r.table)
+	}
+	for j := int64(1); one.ok && j < r.count && (j == 1 || r.places != nil); j++ {
+		one.ok = r.place(j)-r.place(j-1) >= one.high-one.low
+	}
+	return ascent{span{r.offset + r.place(0) + one.low, r.offset + r.place(r.count-1) + one.high}, one.ok}
 }

@@ -75,8 +75,12 @@ func (t *Type) Element() *Type {
 	if t.kind != Derived {
 		return t
 	}
-	var found *Type
-	for _, part := range t.parts {
+	return t.element
+}
+
+// commonElement returns the Element of a derived type with these parts.
+func commonElement(parts []Part) (found *Type) {
+	for _, part := range parts {
 		if part.Count == 0 || part.Type.size == 0 {
 			continue
 		}

@@ -1,6 +1,6 @@
 // Package datatype describes where data lies in memory, and copies it to and from a packed
-// stream of bytes. A constructor compiles a type to runs (run.go), which a cursor copies (cursor.go)
-// and Pieces lists (pieces.go). It imports only the base and the accelerator framework.
+// stream of bytes. A constructor compiles a type to runs (run.go, compile.go), which a cursor copies
+// (cursor.go) and Pieces lists (pieces.go). It imports only the base and the accelerator framework.
 package datatype
 
 import "github.com/covey-mpi/covey/internal/mca/accelerator"
@@ -25,18 +25,24 @@ const (
 
 // Type is a layout of basic elements. It never changes, so anything may keep it.
 type Type struct {
-	kind Kind
+	measures
+	kind    Kind
+	dense   bool // any number of instances is one contiguous block, in order
+	runs    []run
+	parts   []Part              // the type signature
+	element *Type               // what Element returns for a derived type
+	device  *accelerator.Device // set only in the layout of a buffer in GPU memory
+}
+
+// measures are the sizes and bounds of one instance of a type.
+type measures struct {
 	size int64 // bytes of data
 	// bounds place one instance after another; data spans just the bytes that it touches.
 	bounds, data span
 	resized      bool // the bounds are explicit; in a type that contains this one, they override implicit bounds
 	align        int64
-	runs         []run
-	dense        bool                // any number of instances is one contiguous block, in order
-	parts        []Part              // the type signature
-	elements     int64               // basic elements in an instance
-	external     int64               // bytes of an instance in external32
-	device       *accelerator.Device // set only in the layout of a buffer in GPU memory
+	elements     int64 // basic elements
+	external     int64 // bytes in external32
 }
 
 // Part is a part of a type's signature: Count instances of Type.
@@ -49,7 +55,7 @@ type span struct{ low, high int64 }
 
 // Basic returns a type of one element.
 func Basic(kind Kind, size, align int64) *Type {
-	t := &Type{kind: kind, size: size, bounds: span{0, size}, data: span{0, size}, align: align, dense: true, external: size}
+	t := &Type{kind: kind, dense: true, measures: measures{size: size, bounds: span{0, size}, data: span{0, size}, align: align, external: size}}
 	if size > 0 {
 		t.runs, t.elements = []run{{count: 1, size: size}}, 1
 	}
@@ -84,7 +90,7 @@ func (t *Type) Size() int64 { return t.size }
 // Extent returns the lower bound, and the distance from one instance to the next.
 func (t *Type) Extent() (lower, extent int64) { return t.bounds.low, t.extent() }
 
-func (t *Type) extent() int64 { return t.bounds.high - t.bounds.low }
+func (m *measures) extent() int64 { return m.bounds.high - m.bounds.low }
 
 // TrueExtent returns the offset of the first byte that an instance touches, and the distance
 // from there to past the last.

@@ -93,8 +93,7 @@ func (t *dataType) clone(r *recipe) *dataType {
 }
 
 func (*call) mpiTypeDup(old *dataType, out *handle) error {
-	same := func(parts []*datatype.Type) (*datatype.Type, error) { return parts[0], nil }
-	fresh := old.clone(&recipe{combiner: abiCombinerDup, types: []*dataType{old}, construct: same})
+	fresh := old.clone(&recipe{combiner: abiCombinerDup, types: []*dataType{old}})
 	if err := fresh.publish(out); err != nil {
 		return err
 	}

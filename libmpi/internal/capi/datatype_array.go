@@ -9,8 +9,9 @@ import (
 
 func (c *call) mpiTypeCreateSubarray(ndims int, sizesArg, subsizesArg, startsArg numbers, order int, old *dataType, out *handle) error {
 	c.checkShape(0, 4)
-	sizes, subsizes, starts := sizesArg.appendTo(nil, c, ndims), subsizesArg.appendTo(nil, c, ndims), startsArg.appendTo(nil, c, ndims)
-	var axes []datatype.Axis
+	var room [3][4]int64
+	sizes, subsizes, starts := sizesArg.appendTo(room[0][:0], c, ndims), subsizesArg.appendTo(room[1][:0], c, ndims), startsArg.appendTo(room[2][:0], c, ndims)
+	axes := make([]datatype.Axis, 0, len(sizes))
 	for d := 0; d < ndims && c.err == nil; d++ {
 		switch {
 		case sizes[d] < 0:
@@ -22,8 +23,12 @@ func (c *call) mpiTypeCreateSubarray(ndims int, sizesArg, subsizesArg, startsArg
 		}
 		axes = append(axes, datatype.Range(sizes[d], starts[d], subsizes[d]))
 	}
-	r := c.recipe(abiCombinerSubarray, old).ints(int32(ndims)).counts(sizes...).counts(subsizes...).counts(starts...)
-	return c.arrayType(r, axes, order, out)
+	n := c.newType(abiCombinerSubarray, old)
+	n.addInts(int32(ndims))
+	n.addCounts(sizes...)
+	n.addCounts(subsizes...)
+	n.addCounts(starts...)
+	return c.arrayType(n, axes, order, out)
 }
 
 func (c *call) mpiTypeCreateDarray(size, rank, ndims int, sizesArg numbers, distribsArg, dargsArg, gridArg array[int32], order int, old *dataType, out *handle) error {
@@ -44,8 +49,11 @@ func (c *call) mpiTypeCreateDarray(size, rank, ndims int, sizesArg numbers, dist
 		length := c.blockLength(d, sizes[d], int64(processes), distribs[d], int64(dargs[d]))
 		axes = append(axes, datatype.Cyclic(sizes[d], length, int64(rank/rest%processes), int64(processes)))
 	}
-	r := c.recipe(abiCombinerDarray, old).ints(int32(size), int32(rank), int32(ndims)).counts(sizes...)
-	return c.arrayType(r.ints(distribs...).ints(dargs...).ints(grid...), axes, order, out)
+	n := c.newType(abiCombinerDarray, old)
+	n.addInts(int32(size), int32(rank), int32(ndims))
+	n.addCounts(sizes...)
+	n.addInts(slices.Concat(distribs, dargs, grid)...)
+	return c.arrayType(n, axes, order, out)
 }
 
 // blockLength returns the length of the blocks that dimension d of a darray is dealt in.
@@ -84,12 +92,14 @@ func (c *call) checkShape(ndims, order int) {
 	}
 }
 
-func (c *call) arrayType(r *recipe, axes []datatype.Axis, order int, out *handle) error {
+func (c *call) arrayType(n *newType, axes []datatype.Axis, order int, out *handle) error {
 	if c.err != nil {
 		return c.err
 	}
 	if order == abiOrderFortran {
 		slices.Reverse(axes)
 	}
-	return r.ints(int32(order)).publish(func(parts []*datatype.Type) (*datatype.Type, error) { return datatype.Array(axes, parts[0]) }, out)
+	n.axes = axes
+	n.addInts(int32(order))
+	return n.publish(out)
 }

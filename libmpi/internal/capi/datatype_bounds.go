@@ -18,20 +18,17 @@ func defineMarkers() {
 
 // boundedStruct is datatype.Struct with MPI-1's way of setting bounds: members of the empty types
 // MPI_LB and MPI_UB.
-func boundedStruct(blocks []datatype.Block) (*datatype.Type, error) {
+func boundedStruct(blocks datatype.Blocks) (*datatype.Type, error) {
 	var lowers, uppers []int64
-	blocks = slices.DeleteFunc(blocks, func(b datatype.Block) bool {
-		switch {
+	for i := range blocks.Count {
+		switch b := blocks.At(i); {
 		case b.Length > 0 && b.Type == namedType(abiLb).Type:
 			lowers = append(lowers, b.Displacement)
 		case b.Length > 0 && b.Type == namedType(abiUb).Type:
 			uppers = append(uppers, b.Displacement)
-		default:
-			return false
 		}
-		return true
-	})
-	t, err := datatype.Struct(blocks)
+	}
+	t, err := blocks.Struct() // which skips empty members
 	if err != nil || lowers == nil && uppers == nil {
 		return t, err
 	}

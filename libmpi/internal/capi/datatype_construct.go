@@ -6,17 +6,12 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/data/datatype"
-	"github.com/covey-mpi/covey/internal/mpiio"
 )
 
-func vector(count, length, stride int64) mpiio.Constructor {
-	return func(parts []*datatype.Type) (*datatype.Type, error) {
-		return datatype.Vector(count, length, stride, parts[0])
-	}
-}
-
 func (c *call) mpiTypeContiguous(count int64, old *dataType, out *handle) error {
-	return c.recipe(abiCombinerContiguous, old).counts(count).publish(vector(1, count, 0), out)
+	n := c.newType(abiCombinerContiguous, old)
+	n.addCounts(count)
+	return n.publish(out)
 }
 
 func (c *call) mpiTypeVector(count, length, stride int64, old *dataType, out *handle) error {
@@ -24,20 +19,22 @@ func (c *call) mpiTypeVector(count, length, stride int64, old *dataType, out *ha
 	if c.err != nil {
 		return c.err
 	}
-	return c.recipe(abiCombinerVector, old).counts(count, length, stride).publish(func(parts []*datatype.Type) (*datatype.Type, error) {
-		_, extent := parts[0].Extent()
-		return datatype.Vector(count, length, stride*extent, parts[0])
-	}, out)
+	n := c.newType(abiCombinerVector, old)
+	n.addCounts(count, length, stride)
+	return n.publish(out)
 }
 
 func (c *call) mpiTypeCreateHvector(count, length, stride int64, old *dataType, out *handle) error {
-	return c.recipe(abiCombinerHvector, old).counts(count, length).spans(stride).publish(vector(count, length, stride), out)
+	n := c.newType(abiCombinerHvector, old)
+	n.addCounts(count, length)
+	n.addSpans(stride)
+	return n.publish(out)
 }
 
 func (c *call) mpiTypeCreateResized(old *dataType, lower, extent int64, out *handle) error {
-	return c.recipe(abiCombinerResized, old).spans(lower, extent).publish(func(parts []*datatype.Type) (*datatype.Type, error) {
-		return datatype.Resized(parts[0], lower, extent)
-	}, out)
+	n := c.newType(abiCombinerResized, old)
+	n.addSpans(lower, extent)
+	return n.publish(out)
 }
 
 // checkExtents checks that the bytes in n extents of t can be counted. Argument i gave n.
@@ -48,27 +45,32 @@ func (c *call) checkExtents(i int, n int64, t *dataType) {
 }
 
 func (c *call) mpiTypeIndexed(count int64, lengths, displacements numbers, old *dataType, out *handle) error {
-	return c.indexed(c.recipe(abiCombinerIndexed, old), count, c.lengths(lengths, count), displacements, out)
+	return c.unevenBlocks(c.newType(abiCombinerIndexed, old), count, lengths, displacements, out)
 }
 
 func (c *call) mpiTypeCreateHindexed(count int64, lengths, displacements numbers, old *dataType, out *handle) error {
-	return c.indexed(c.recipe(abiCombinerHindexed, old), count, c.lengths(lengths, count), displacements, out)
+	return c.unevenBlocks(c.newType(abiCombinerHindexed, old), count, lengths, displacements, out)
 }
 
 func (c *call) mpiTypeCreateIndexedBlock(count, length int64, displacements numbers, old *dataType, out *handle) error {
-	return c.indexed(c.recipe(abiCombinerIndexedBlock, old), count, []int64{length}, displacements, out)
+	n := c.newType(abiCombinerIndexedBlock, old)
+	n.addCounts(count, length)
+	return c.placeBlocks(n, c.blockCount(count), displacements, out)
 }
 
 func (c *call) mpiTypeCreateHindexedBlock(count, length int64, displacements numbers, old *dataType, out *handle) error {
-	return c.indexed(c.recipe(abiCombinerHindexedBlock, old), count, []int64{length}, displacements, out)
+	n := c.newType(abiCombinerHindexedBlock, old)
+	n.addCounts(count, length)
+	return c.placeBlocks(n, c.blockCount(count), displacements, out)
 }
 
 func (c *call) mpiTypeCreateStruct(count int64, lengths, displacements numbers, types array[handle], out *handle) error {
-	r := c.recipe(abiCombinerStruct)
-	for _, h := range types.slice(c, c.blockCount(count)) {
-		r.types = append(r.types, c.anyDatatypeAt(int(types), h))
+	n, handles := c.newType(abiCombinerStruct, nil), types.slice(c, c.blockCount(count))
+	n.types = slices.Grow(n.types, len(handles))
+	for _, h := range handles {
+		n.types = append(n.types, c.anyDatatypeAt(int(types), h))
 	}
-	return c.indexed(r, count, c.lengths(lengths, count), displacements, out)
+	return c.unevenBlocks(n, count, lengths, displacements, out)
 }
 
 // blockCount checks the number of blocks, which is argument 0.
@@ -80,56 +82,49 @@ func (c *call) blockCount(count int64) int {
 	return int(count)
 }
 
-func (c *call) lengths(n numbers, count int64) []int64 {
-	list := n.appendTo(nil, c, c.blockCount(count))
-	if i := slices.IndexFunc(list, func(length int64) bool { return length < 0 }); i >= 0 {
-		c.fail(errs.Arg, n.index, "has %d at index %d, which is negative", list[i], i)
+// unevenBlocks makes a type from a list of blocks that each have a length.
+func (c *call) unevenBlocks(n *newType, count int64, lengths, displacements numbers, out *handle) error {
+	blocks := c.blockCount(count)
+	if blocks > 0 {
+		c.output(lengths.index)
 	}
-	return list
+	if c.err != nil {
+		return c.err
+	}
+	// Room for both arrays at once spares a copy of the first.
+	switch {
+	case n.large:
+		n.largeCounts = make([]int64, 0, 1+2*blocks)
+	case n.inExtents():
+		n.integers = slices.Grow(n.integers, 1+2*blocks)
+	default:
+		n.integers = slices.Grow(n.integers, 1+blocks)
+	}
+	n.addCounts(count)
+	addArray(c, &n.recipe, &n.integers, lengths, blocks)
+	for i := 0; i < blocks && c.err == nil; i++ {
+		if length := n.count(1 + i); length < 0 {
+			c.fail(errs.Arg, lengths.index, "has %d at index %d, which is negative", length, i)
+		}
+	}
+	return c.placeBlocks(n, blocks, displacements, out)
 }
 
-// indexed makes a type from a list of blocks. There is a length for each block or one for all,
-// and the same goes for the recipe's types.
-func (c *call) indexed(r *recipe, count int64, lengths []int64, displacements numbers, out *handle) error {
-	places := displacements.appendTo(nil, c, c.blockCount(count))
-	if c.err != nil {
-		return c.err
-	}
-	inExtents := r.combiner == abiCombinerIndexed || r.combiner == abiCombinerIndexedBlock
-	r.counts(count).counts(lengths...)
-	if inExtents {
-		r.counts(places...)
-		for _, place := range places {
-			c.checkExtents(displacements.index, place, r.types[0])
+// placeBlocks makes a type from a list of blocks, whose count and lengths n has already.
+func (c *call) placeBlocks(n *newType, blocks int, displacements numbers, out *handle) error {
+	if n.inExtents() {
+		addArray(c, &n.recipe, &n.integers, displacements, blocks)
+		first := 1 + n.lengthCount(blocks)
+		for i := 0; i < blocks && c.err == nil; i++ {
+			c.checkExtents(displacements.index, n.count(first+i), n.types[0])
 		}
 	} else {
-		r.spans(places...)
+		addArray(c, &n.recipe, &n.addresses, displacements, blocks)
 	}
 	if c.err != nil {
 		return c.err
 	}
-	blocks := func(parts []*datatype.Type) []datatype.Block {
-		list := make([]datatype.Block, count)
-		for i, place := range places {
-			t := parts[min(i, len(parts)-1)]
-			if _, extent := t.Extent(); inExtents {
-				place *= extent
-			}
-			list[i] = datatype.Block{Displacement: place, Length: lengths[min(i, len(lengths)-1)], Type: t}
-		}
-		return list
-	}
-	unpadded := func(parts []*datatype.Type) (*datatype.Type, error) { return datatype.Indexed(blocks(parts)) }
-	if r.combiner != abiCombinerStruct {
-		return r.publish(unpadded, out)
-	}
-	// A struct is padded in memory, and not in a file.
-	layout, err := boundedStruct(blocks(r.layouts()))
-	if err != nil {
-		return err
-	}
-	r.construct = unpadded
-	return (&dataType{Type: layout, recipe: r}).publish(out)
+	return n.publish(out)
 }
 
 // The constructors that MPI-3 removed differ from their successors only in name.

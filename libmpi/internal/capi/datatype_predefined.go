@@ -153,7 +153,7 @@ func fortranType(kinds []fortranKind, p, r int, how *recipe, out *handle) error 
 	case i < 0:
 		return errs.New(errs.Arg, "no Fortran kind has the precision and range %v", how.integers)
 	}
-	return unnamedType([3]int{how.combiner, p, r}, namedType(kinds[i].handle).Type, how, out)
+	return unnamedType([3]int{int(how.combiner), p, r}, namedType(kinds[i].handle).Type, how, out)
 }
 
 var sizedTypes = map[int][]handle{
