@@ -38,6 +38,7 @@ int main(void) {
 #define MEASURE_TYPE(name, make) MEASURE(name "+commit+free", 1, make; MPI_Type_commit(&type); MPI_Type_free(&type))
     MEASURE_TYPE("contiguous", MPI_Type_contiguous(5, MPI_DOUBLE, &type));
     MEASURE_TYPE("vector", MPI_Type_vector(16, 2, 8, MPI_DOUBLE, &type));
+    MEASURE_TYPE("new_vector", MPI_Type_vector(2 + i, 2, 8, MPI_DOUBLE, &type));
     MEASURE_TYPE("subarray", MPI_Type_create_subarray(3, sizes, parts, starts, MPI_ORDER_C, MPI_DOUBLE, &type));
     MEASURE_TYPE("struct", MPI_Type_create_struct(3, lengths, offsets, members, &type));
     MEASURE_TYPE("indexed", MPI_Type_indexed(4, lengths, places, MPI_DOUBLE, &type));

@@ -1141,8 +1141,9 @@ COVEY_EXPORT int PMPI_Type_get_value_index(MPI_Datatype value_type, MPI_Datatype
 COVEY_EXPORT int MPI_Type_get_value_index(MPI_Datatype value_type, MPI_Datatype index_type, MPI_Datatype *pair_type) __attribute__((weak, alias("PMPI_Type_get_value_index")));
 
 COVEY_EXPORT int PMPI_Type_commit(MPI_Datatype *datatype) {
-    covey_word frame[2] = {COVEY_POINTER(datatype)};
-    return covey_call(COVEY_Type_commit, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(datatype);
+    return covey_call_direct(COVEY_Type_commit, &call, true);
 }
 COVEY_EXPORT int MPI_Type_commit(MPI_Datatype *datatype) __attribute__((weak, alias("PMPI_Type_commit")));
 

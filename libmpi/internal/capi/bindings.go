@@ -687,6 +687,7 @@ var directCalls = [...]func(*direct) bool{
 	103: (*direct).directWaitsome,
 	104: (*direct).directTestsome,
 	108: (*direct).directGetCount,
+	160: (*direct).directTypeCommit,
 	162: (*direct).directTypeSize,
 	190: (*direct).directBarrier,
 	193: (*direct).directBcast,

@@ -60,10 +60,15 @@ func (t *dataType) commit() {
 	if t.committed.Load() {
 		return
 	}
+	t.goKernels = t.predefined && t.Size() > 0 && t.Dense() && op.InGo(t.Type)
+	t.commitLayout()
+}
+
+// commitLayout is all that commit does for a derived type.
+func (t *dataType) commitLayout() {
 	if lower, _ := t.TrueExtent(); lower == 0 && t.Dense() {
 		t.blockSize = t.Size()
 	}
-	t.goKernels = t.predefined && t.blockSize > 0 && op.InGo(t.Type)
 	t.committed.Store(true)
 }
 

@@ -11,7 +11,7 @@ func (c *call) mpiTypeCreateSubarray(ndims int, sizesArg, subsizesArg, startsArg
 	c.checkShape(0, 4)
 	var room [3][4]int64
 	sizes, subsizes, starts := sizesArg.appendTo(room[0][:0], c, ndims), subsizesArg.appendTo(room[1][:0], c, ndims), startsArg.appendTo(room[2][:0], c, ndims)
-	axes := make([]datatype.Axis, 0, len(sizes))
+	axes := make([]datatype.Axis, 0, 4)
 	for d := 0; d < ndims && c.err == nil; d++ {
 		switch {
 		case sizes[d] < 0:
@@ -99,7 +99,7 @@ func (c *call) arrayType(n *newType, axes []datatype.Axis, order int, out *handl
 	if order == abiOrderFortran {
 		slices.Reverse(axes)
 	}
-	n.axes = axes
+	n.axes = append(n.axes, axes...)
 	n.addInts(int32(order))
 	return n.publish(out)
 }

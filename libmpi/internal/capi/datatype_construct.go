@@ -94,7 +94,7 @@ func (c *call) unevenBlocks(n *newType, count int64, lengths, displacements numb
 	// Room for both arrays at once spares a copy of the first.
 	switch {
 	case n.large:
-		n.largeCounts = make([]int64, 0, 1+2*blocks)
+		n.largeCounts = slices.Grow(n.largeCounts, 1+2*blocks)
 	case n.inExtents():
 		n.integers = slices.Grow(n.integers, 1+2*blocks)
 	default:

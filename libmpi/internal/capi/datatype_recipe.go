@@ -19,34 +19,6 @@ type recipe struct {
 	axes        []datatype.Axis // of a subarray or a darray
 }
 
-// newType is a derived type whose arguments are being recorded. A small one is a single allocation.
-type newType struct {
-	made dataType
-	recipe
-	integerRoom [12]int32
-	typeRoom    [3]*dataType
-}
-
-// newType starts a type of old, which is nil for a struct.
-func (c *call) newType(combiner int32, old *dataType) *newType {
-	n := new(newType)
-	n.combiner, n.large, n.integers, n.types = combiner, c.signature().large, n.integerRoom[:0], n.typeRoom[:0]
-	if old != nil {
-		n.types = append(n.types, old)
-	}
-	return n
-}
-
-// publish builds the layout, and gives the type to the program.
-func (n *newType) publish(out *handle) (err error) {
-	n.made.recipe = &n.recipe
-	n.made.Type, err = n.build(func(i int) *datatype.Type { return n.types[i].Type }, true)
-	if err != nil {
-		return err
-	}
-	return n.made.publish(out)
-}
-
 func (r *recipe) addInts(values ...int32) { r.integers = append(r.integers, values...) }
 
 func (r *recipe) addCounts(values ...int64) { record(r, &r.integers, values) }

@@ -142,6 +142,18 @@ func (d *direct) directTypeSize() bool {
 	return t != nil && d.answer(1, t.Size())
 }
 
+func (d *direct) directTypeCommit() bool {
+	h := output[handle](d, 0)
+	if h == nil {
+		return false
+	}
+	t := typeOf(*h)
+	if t != nil && !t.committed.Load() {
+		t.commitLayout()
+	}
+	return t != nil
+}
+
 func (d *direct) directGetCount() bool {
 	s, t := output[status](d, 0), typeOf(d.handle(1))
 	return s != nil && t != nil && t.blockSize > 0 && s.bytes()%t.blockSize == 0 && d.answer(2, s.bytes()/t.blockSize)
