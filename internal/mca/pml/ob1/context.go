@@ -24,6 +24,7 @@ type context struct {
 	arrivals list
 	sources  int // greater than the source of each of them
 	cursor   cursor
+	passed   *operation // the newest that a search for one source has passed, or nil; see sourceIndex
 }
 
 func (m *module) Attach(c *pml.Comm) {
@@ -53,8 +54,7 @@ func (m *module) openContext(c *pml.Comm) {
 	}
 	ctx := &m.contexts[c.Context.Index()]
 	for o := ctx.arrivals.first; o != nil; o = ctx.arrivals.first {
-		ctx.arrivals.remove(o)
-		m.unexpected.remove(o)
+		m.unlinkMessage(o)
 		m.keepLate(o)
 	}
 	*ctx = context{id: c.Context, comm: c}

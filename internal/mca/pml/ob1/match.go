@@ -31,7 +31,7 @@ import (
 // protocol then moves its data. So the oldest to arrive was the first to be sent. A waiting message
 // is both in a hash table, where a receive without wildcards finds it at the head of its
 // envelope's queue, and in its context's list, which a receive with wildcards searches from the
-// oldest on.
+// oldest on. A cursor and a sourceIndex keep such searches from passing the same messages again.
 //
 // A probe is matched as a receive is, but unless it is to take the message, the search for a
 // receive goes on after it (arrive).
@@ -42,6 +42,7 @@ type matcher struct {
 	unexpected table  // messages that wait for a receive
 	posts      uint64 // how many have ever entered posted; the order of the newest
 	arrivals   uint64 // the same for unexpected
+	bySource   sourceIndex
 
 	contexts  []context // by index
 	allocator *pml.Contexts
@@ -49,7 +50,9 @@ type matcher struct {
 }
 
 func newMatcher(allocator *pml.Contexts) matcher {
-	return matcher{posted: newTable(), unexpected: newTable(), allocator: allocator}
+	m := matcher{posted: newTable(), unexpected: newTable(), allocator: allocator}
+	m.bySource.resize(len(m.unexpected.buckets))
+	return m
 }
 
 func (e envelope) wild() bool { return e.source() == request.AnySource || e.tag() == request.AnyTag }
@@ -137,7 +140,7 @@ func (m *module) olderWildcard(best **operation, message envelope) **operation {
 	return best
 }
 
-// cursor remembers how far the last search with wildcards got in a context's arrivals. A program
+// cursor remembers how far the last search with AnySource got in a context's arrivals. A program
 // that repeats one such receive therefore passes each message that it does not want only once.
 //
 // Invariant: passed is nil, or it is in arrivals and pattern covers no message from the first up to
@@ -154,6 +157,9 @@ func (m *module) findMessage(e envelope) *operation {
 		return *m.unexpected.find(e)
 	}
 	ctx := &m.contexts[e.context.Index()]
+	if e.source() != request.AnySource {
+		return m.oldestFromSource(ctx, e)
+	}
 	o := ctx.arrivals.first
 	if ctx.cursor.passed != nil && ctx.cursor.pattern == e {
 		o = ctx.cursor.passed.next
@@ -187,7 +193,10 @@ func (m *module) keepMessage(o *operation) {
 		m.keepLate(o)
 		return
 	}
-	m.unexpected.makeRoom()
+	if m.unexpected.crowded() {
+		m.unexpected.grow()
+		m.bySource.resize(len(m.unexpected.buckets))
+	}
 	m.linkMessage(ctx, o)
 }
 
@@ -216,6 +225,12 @@ func (m *module) unlinkMessage(o *operation) {
 	ctx := &m.contexts[o.context.Index()]
 	if ctx.cursor.passed == o {
 		link(&ctx.cursor.passed, o.previous)
+	}
+	if ctx.passed == o {
+		link(&ctx.passed, o.previous)
+	}
+	if o.indexed {
+		m.bySource.remove(o)
 	}
 	ctx.arrivals.remove(o)
 	m.unexpected.remove(o)

@@ -1,6 +1,8 @@
 package ob1
 
 import (
+	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/covey-mpi/covey/internal/base/request"
@@ -27,4 +29,33 @@ func TestWildcardSlowsOnlyItsOwnContextWhileItIsPosted(t *testing.T) {
 	want(1)
 	m.takePosted(envelopeOf(wild.Context, 0, 1))
 	want(0)
+}
+
+func TestSearchFindsTheOldestMessageThatItMatches(t *testing.T) {
+	m := &module{matcher: newMatcher(new(pml.Contexts))}
+	var comms [3]pml.Comm
+	for i := range comms {
+		m.Attach(&comms[i])
+	}
+	random := rand.New(rand.NewPCG(1, 1))
+	var waiting []*operation
+	for step := range 40_000 {
+		context, source, tag := comms[random.IntN(len(comms))].Context, random.IntN(40), random.IntN(4)-1
+		if filling := step/4000%2 == 0; filling == (random.IntN(4) > 0) {
+			o := &operation{envelope: envelopeOf(context, source, tag)}
+			m.keepMessage(o)
+			waiting = append(waiting, o)
+			continue
+		}
+		e := envelopeOf(context, []int{source, source, request.AnySource}[random.IntN(3)], []int{tag, request.AnyTag}[random.IntN(2)])
+		i := slices.IndexFunc(waiting, func(o *operation) bool { return o.context == context && e.covers(o.envelope) })
+		found := m.findMessage(e)
+		if i < 0 && found != nil || i >= 0 && found != waiting[i] {
+			t.Fatalf("step %d: source %d and tag %d do not find message %d", step, e.source(), e.tag(), i)
+		}
+		if found != nil {
+			m.takeMessage(found)
+			waiting = slices.Delete(waiting, i, i+1)
+		}
+	}
 }

@@ -62,6 +62,7 @@ type operation struct {
 	needsFIN  bool     // the FIN follows the fragments
 	sentRTS   bool     // it counts in transfers.longSends
 	throttled bool     // it is a message that counts in lender.throttled
+	indexed   bool     // it is a message in matcher.bySource
 	module    *module
 
 	// Links in a table.
@@ -86,6 +87,8 @@ type operation struct {
 	region btl.Region          // the sender's buffer, for an RDMA get
 	copies int                 // that others are making to or from buf
 	stages []*accelerator.Copy // of a buffer in GPU memory
+
+	sourceLinks
 }
 
 // link sets a pointer to an operation. Direct calls may do so, since module.batches keeps all alive.
