@@ -12,12 +12,14 @@ import (
 // labels is the name and the attributes of an object. The zero value has neither.
 type labels struct {
 	name       string
-	attributes []attribute // oldest first
+	attributes map[*keyval]*attribute
+	newest     *attribute
 }
 
 type attribute struct {
-	key   *keyval
-	value uintptr
+	key          *keyval
+	value        uintptr
+	older, newer *attribute // of the same object
 }
 
 // owner is an object that can have attributes. Its kind is the tag of its table.
@@ -114,8 +116,16 @@ func (c *call) freeKeyval(kind handle, key *int32) error {
 	return store(key, abiKeyvalInvalid)
 }
 
-func (l *labels) find(k *keyval) int {
-	return slices.IndexFunc(l.attributes, func(a attribute) bool { return a.key == k })
+// add makes the newest attribute, for a key that has none.
+func (l *labels) add(k *keyval, value uintptr) {
+	a := &attribute{key: k, value: value, older: l.newest}
+	if l.newest != nil {
+		l.newest.newer = a
+	}
+	if l.attributes == nil {
+		l.attributes = map[*keyval]*attribute{}
+	}
+	l.newest, l.attributes[k] = a, a
 }
 
 // setAttr, getAttr and deleteAttr serve calls whose argument 1 is the key.
@@ -133,7 +143,7 @@ func (c *call) setAttr(o owner, key int, value uintptr) error {
 		holdValue(value, -1)
 		return err
 	}
-	o.attributes = append(o.attributes, attribute{k, value})
+	o.add(k, value)
 	return nil
 }
 
@@ -146,10 +156,10 @@ func (c *call) getAttr(o owner, key int, flag *int32) error {
 	if c.err != nil {
 		return c.err
 	}
-	i := o.find(k)
-	*flag = truth(i >= 0)
-	if i >= 0 {
-		*value = o.attributes[i].value
+	a := o.attributes[k]
+	*flag = truth(a != nil)
+	if a != nil {
+		*value = a.value
 	}
 	return nil
 }
@@ -172,8 +182,8 @@ func (k *keyval) invoke(name string, function uintptr, args [6]uintptr) error {
 
 // remove deletes an attribute, if there is one and its function agrees. It needs labelsMu.
 func (o owner) remove(k *keyval) error {
-	if i := o.find(k); i >= 0 && k.delete != abiNullDeleteFn {
-		if err := k.invoke("delete", k.delete, [6]uintptr{uintptr(o.handle), uintptr(k.handle), o.attributes[i].value, k.extra}); err != nil {
+	if a := o.attributes[k]; a != nil && k.delete != abiNullDeleteFn {
+		if err := k.invoke("delete", k.delete, [6]uintptr{uintptr(o.handle), uintptr(k.handle), a.value, k.extra}); err != nil {
 			return err
 		}
 	}
@@ -182,19 +192,29 @@ func (o owner) remove(k *keyval) error {
 }
 
 func (l *labels) drop(k *keyval) {
-	if i := l.find(k); i >= 0 {
-		releaseValue(l.attributes[i].value)
-		l.attributes = slices.Delete(l.attributes, i, i+1)
-		k.release()
+	a := l.attributes[k]
+	if a == nil {
+		return
 	}
+	releaseValue(a.value)
+	delete(l.attributes, k)
+	if a.older != nil {
+		a.older.newer = a.newer
+	}
+	if a.newer != nil {
+		a.newer.older = a.older
+	} else {
+		l.newest = a.older
+	}
+	k.release()
 }
 
 // deleteAttrs deletes the attributes, newest first, and stops at one whose function fails.
 func (o owner) deleteAttrs() error {
 	labelsMu.Lock()
 	defer labelsMu.Unlock()
-	for len(o.attributes) > 0 {
-		if err := o.remove(o.attributes[len(o.attributes)-1].key); err != nil {
+	for o.newest != nil {
+		if err := o.remove(o.newest.key); err != nil {
 			return err
 		}
 	}
@@ -205,27 +225,25 @@ func (o owner) deleteAttrs() error {
 func (o owner) copyAttrs(duplicate owner) (err error) {
 	labelsMu.Lock()
 	defer labelsMu.Unlock()
-	if len(o.attributes) == 0 {
-		return nil
-	}
-	originals := slices.Clone(o.attributes) // a function may change them
-	for _, a := range originals {
+	originals := make([]attribute, 0, len(o.attributes)) // a function may change them
+	for a := o.newest; a != nil; a = a.older {
 		a.key.holds++
+		originals = append(originals, *a)
 	}
-	for _, a := range originals {
+	for _, a := range slices.Backward(originals) {
 		copied := false
 		if err == nil {
 			a.value, copied, err = a.copy(o.handle)
 		}
 		if copied {
 			holdValue(a.value, 1)
-			duplicate.attributes = append(duplicate.attributes, a)
+			duplicate.add(a.key, a.value)
 		} else {
 			a.key.release()
 		}
 	}
-	for err != nil && len(duplicate.attributes) > 0 {
-		if k := duplicate.attributes[len(duplicate.attributes)-1].key; duplicate.remove(k) != nil {
+	for err != nil && duplicate.newest != nil {
+		if k := duplicate.newest.key; duplicate.remove(k) != nil {
 			duplicate.drop(k)
 		}
 	}
