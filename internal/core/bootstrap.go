@@ -2,8 +2,8 @@ package core
 
 import (
 	"bytes"
+	"container/list"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/covey-mpi/covey/internal/base/request"
@@ -29,17 +29,28 @@ type bootstrap struct {
 // inbox matches the bootstrap messages of one sender. No key is among both its unexpected messages
 // and its posted receives. It has one receive of the pml in flight exactly while posted is not empty.
 type inbox struct {
-	bootstrap  *bootstrap
-	from       pmi.Proc
-	unexpected []bootstrapMessage
-	posted     []bootstrapReceive
-	receiving  bool
-	buffer     []byte // of the receive in flight
+	bootstrap   *bootstrap
+	from        pmi.Proc
+	unexpected  keyedQueues[[]byte] // the bodies
+	posted      list.List           // of bootstrapReceive, oldest first
+	postedByKey keyedQueues[*list.Element]
+	receiving   bool
+	buffer      []byte // of the receive in flight
 }
 
-type bootstrapMessage struct {
-	key  string // quoted
-	body []byte
+// keyedQueues has a queue for each quoted key. None is empty.
+type keyedQueues[T any] map[string][]T
+
+func (q keyedQueues[T]) push(key string, value T) { q[key] = append(q[key], value) }
+
+func (q keyedQueues[T]) pop(key string) T {
+	values := q[key]
+	if len(values) == 1 {
+		delete(q, key)
+	} else {
+		q[key] = values[1:]
+	}
+	return values[0]
 }
 
 type bootstrapReceive struct {
@@ -87,14 +98,14 @@ func (b *bootstrap) commWith(peer pmi.Proc) *Comm {
 func (b *bootstrap) irecv(from pmi.Proc, key string, callback func([]byte, error)) {
 	x := b.inboxes[from]
 	if x == nil {
-		x = &inbox{bootstrap: b, from: from}
+		x = &inbox{bootstrap: b, from: from, unexpected: keyedQueues[[]byte]{}, postedByKey: keyedQueues[*list.Element]{}}
 		b.inboxes[from] = x
 	}
 	key = strconv.Quote(key)
-	if i := slices.IndexFunc(x.unexpected, func(m bootstrapMessage) bool { return m.key == key }); i >= 0 {
-		callback(take(&x.unexpected, i).body, nil)
+	if x.unexpected[key] != nil {
+		callback(x.unexpected.pop(key), nil)
 	} else {
-		x.posted = append(x.posted, bootstrapReceive{key, callback})
+		x.postedByKey.push(key, x.posted.PushBack(bootstrapReceive{key, callback}))
 	}
 	x.receiveNext()
 }
@@ -120,10 +131,10 @@ func (x *inbox) receiveNext() {
 	b := x.bootstrap
 	switch in, source := b.comm.instance, int(x.from.Rank); {
 	case x.receiving:
-	case len(x.posted) > 0 && x.from.Job == in.Proc().Job:
+	case x.posted.Len() > 0 && x.from.Job == in.Proc().Job:
 		x.receiving = true
 		b.comm.IrecvNewLocked(source, 0, allocate).Then(x)
-	case len(x.posted) > 0:
+	case x.posted.Len() > 0:
 		x.receiving = true
 		in.whileAliveLocked(x.from, b.commWith(x.from).IrecvNewLocked(source, int(x.from.Job), allocate)).Then(x)
 	case len(x.unexpected) == 0:
@@ -136,23 +147,21 @@ func (x *inbox) receiveNext() {
 func (x *inbox) Completed(r *request.Request) {
 	_, err := r.Finish()
 	key, body, _ := bytes.Cut(x.buffer, []byte("\n"))
-	switch i := slices.IndexFunc(x.posted, func(p bootstrapReceive) bool { return p.key == string(key) }); {
+	switch {
 	case err != nil:
-		take(&x.posted, 0).callback(nil, err)
-	case i >= 0:
-		take(&x.posted, i).callback(body, nil)
+		x.takePosted(x.posted.Front().Value.(bootstrapReceive).key).callback(nil, err)
+	case x.postedByKey[string(key)] != nil:
+		x.takePosted(string(key)).callback(body, nil)
 	default:
-		x.unexpected = append(x.unexpected, bootstrapMessage{string(key), body})
+		x.unexpected.push(string(key), body)
 	}
 	x.receiving, x.buffer = false, nil
 	x.receiveNext()
 }
 
-// take removes element i from a list, and returns it.
-func take[T any](list *[]T, i int) T {
-	taken := (*list)[i]
-	*list = slices.Delete(*list, i, i+1)
-	return taken
+// takePosted removes and returns the oldest receive with a key.
+func (x *inbox) takePosted(key string) bootstrapReceive {
+	return x.posted.Remove(x.postedByKey.pop(key)).(bootstrapReceive)
 }
 
 // encode returns the bytes of values that hold no pointers, and decode is its inverse.

@@ -28,7 +28,8 @@ type Partitioned struct {
 	procNull   bool // the peer is ProcNull
 	status     request.Status
 
-	pairing *pairing // nil once the end is matched
+	pairing *pairing     // nil once the end is matched
+	end     *unpairedEnd // of a receive, until then
 	matched bool
 	failure error   // of the match
 	pieces  []piece // the sender's partitions
@@ -110,7 +111,7 @@ func (p *Partitioned) endInfo() endInfo {
 
 // match ends the pairing of a started end, with the other's endInfo or a failure.
 func (p *Partitioned) match(other endInfo, err error) {
-	p.matched, p.pairing, p.failure = true, nil, err
+	p.matched, p.pairing, p.end, p.failure = true, nil, nil, err
 	if err == nil {
 		p.link.p.Contexts = []pml.Context{pml.Context(other.context)}
 		p.failure = p.fit(other.partitions, other.bytes)

@@ -1,6 +1,8 @@
 package core
 
 import (
+	"cmp"
+	"container/list"
 	"slices"
 	"strconv"
 
@@ -22,11 +24,15 @@ type pairing struct {
 
 	unreported []sendEnd // on the sending rank: the changes since its last report
 
-	// On the receiving rank: the ends that are not paired, oldest first. A freed receive is nil.
-	sends     []sendEnd
-	receives  []*Partitioned
-	waiting   int  // the receives that have been started
-	listening bool // a report is expected, which holds comm too
+	// On the receiving rank, each end that is not paired is in a candidate or else in a queue, whose ends
+	// are all newer. A candidate is the pair that its ends would make as things stand; at least one of
+	// them is still endMade. So a change to an end needs a look at only its own candidate.
+	candidates      list.List // of *candidate, oldest first
+	formed          int       // how many candidates there have been
+	sends, receives endQueue
+	made            map[endInfo]*unpairedEnd // the sends that are endMade
+	waiting         int                      // the receives that have been started
+	listening       bool                     // a report is expected, which holds comm too
 }
 
 type pairingKey struct {
@@ -49,12 +55,65 @@ const (
 	endFreed
 )
 
+// unpairedEnd is a send or a receive, as the receiving rank knows it.
+type unpairedEnd struct {
+	sendEnd                // of a receive, only the state is set
+	receive   *Partitioned // nil for a send, and once it is freed
+	candidate *candidate   // nil while it is in a queue
+}
+
+type candidate struct {
+	send, receive *unpairedEnd
+	order         int
+	element       *list.Element // nil once it has been dissolved
+}
+
+// endQueue holds sends or receives, oldest first.
+type endQueue struct {
+	ends    list.List // of *unpairedEnd
+	settled int       // how many of them have been started or freed
+}
+
+// add puts an end behind all others.
+func (q *endQueue) add(e *unpairedEnd) {
+	q.ends.PushBack(e)
+	q.count(e, 1)
+}
+
+// putBack undoes pop.
+func (q *endQueue) putBack(e *unpairedEnd) {
+	q.ends.PushFront(e)
+	q.count(e, 1)
+}
+
+func (q *endQueue) pop() *unpairedEnd {
+	e := q.ends.Remove(q.ends.Front()).(*unpairedEnd)
+	q.count(e, -1)
+	return e
+}
+
+func (q *endQueue) count(e *unpairedEnd, change int) {
+	if e.state != endMade {
+		q.settled += change
+	}
+}
+
+// settle notes that an end has been started or freed, and appends its candidate, if any, to changed.
+func (q *endQueue) settle(e *unpairedEnd, state endState, changed []*candidate) []*candidate {
+	e.state = state
+	if e.candidate != nil {
+		return append(changed, e.candidate)
+	}
+	q.settled++
+	return changed
+}
+
 func (c *Comm) pairingOf(key pairingKey) *pairing {
 	if c.pairings == nil {
 		c.pairings = map[pairingKey]*pairing{}
 	}
 	if c.pairings[key] == nil {
-		c.pairings[key] = &pairing{pairingKey: key, comm: c}
+		c.pairings[key] = &pairing{pairingKey: key, comm: c, made: map[endInfo]*unpairedEnd{}}
 	}
 	return c.pairings[key]
 }
@@ -73,7 +132,8 @@ func (g *pairing) add(p *Partitioned) {
 	if g.sending {
 		g.unreported = append(g.unreported, sendEnd{p.endInfo(), endMade})
 	} else {
-		g.receives = append(g.receives, p)
+		p.end = &unpairedEnd{receive: p}
+		g.receives.add(p.end)
 	}
 }
 
@@ -81,7 +141,7 @@ func (g *pairing) add(p *Partitioned) {
 func (g *pairing) start(p *Partitioned) {
 	if !g.sending {
 		g.waiting++
-		g.pair()
+		g.pair(g.receives.settle(p.end, endStarted, nil))
 		return
 	}
 	messages := &g.comm.instance.bootstrap
@@ -102,8 +162,8 @@ func (g *pairing) withdraw(p *Partitioned) {
 	if g.sending {
 		g.unreported = append(g.unreported, sendEnd{p.endInfo(), endFreed})
 	} else {
-		g.receives[slices.Index(g.receives, p)] = nil
-		g.pair()
+		p.end.receive = nil
+		g.pair(g.receives.settle(p.end, endFreed, nil))
 	}
 	g.leave()
 }
@@ -115,60 +175,110 @@ func (g *pairing) leave() {
 }
 
 func (g *pairing) release() {
-	if g.unpaired+len(g.unreported)+len(g.sends)+len(g.receives) == 0 && !g.listening && g.comm.pairings[g.pairingKey] == g {
+	if g.unpaired+len(g.unreported)+g.candidates.Len()+g.sends.ends.Len()+g.receives.ends.Len() == 0 && !g.listening && g.comm.pairings[g.pairingKey] == g {
 		delete(g.comm.pairings, g.pairingKey)
 	}
 	g.comm.releaseLocked()
 }
 
-// pair makes every pair that is final, and asks for the next report if a started receive is left.
-func (g *pairing) pair() {
-	in := g.comm.instance
-	for i := 0; i < min(len(g.sends), len(g.receives)); {
-		send, receive := g.sends[i], g.receives[i]
-		started := receive != nil && receive.round != nil
-		switch {
-		case send.state == endStarted && started:
-			take(&g.sends, i)
-			in.bootstrap.send(g.peer, answerKey(send.endInfo), encode(receive.endInfo()))
-			g.matchReceive(i, send.endInfo, nil)
-		case send.state == endFreed && receive == nil:
-			take(&g.sends, i)
-			take(&g.receives, i)
-		case send.state == endFreed && started:
-			take(&g.sends, i)
-		case send.state == endStarted && receive == nil:
-			take(&g.receives, i)
-		default:
-			i++
-		}
+// pair makes every pair that is final, now that some candidates have changed. It asks for the next report
+// if a started receive is left.
+func (g *pairing) pair(changed []*candidate) {
+	slices.SortFunc(changed, func(a, b *candidate) int { return cmp.Compare(a.order, b.order) })
+	for _, c := range changed {
+		g.decide(c)
+	}
+	for g.sends.settled > 0 && g.receives.settled > 0 {
+		g.formed++
+		c := &candidate{send: g.sends.pop(), receive: g.receives.pop(), order: g.formed}
+		c.element, c.send.candidate, c.receive.candidate = g.candidates.PushBack(c), c, c
+		g.decide(c)
 	}
 	if g.waiting > 0 && !g.listening {
+		in := g.comm.instance
 		g.listening = true
 		g.comm.holds++
 		in.bootstrap.irecv(g.peer, g.reportKey(in.Proc()), g.readReport)
 	}
 }
 
-func (g *pairing) matchReceive(i int, send endInfo, err error) {
+// decide ends a candidate if each of its ends has been started or freed.
+func (g *pairing) decide(c *candidate) {
+	if c.element == nil || c.send.state == endMade || c.receive.state == endMade {
+		return
+	}
+	if c.send.state != c.receive.state {
+		// The freed end counts as never made, which gives every later end another partner.
+		g.requeueFrom(c.order)
+		if c.send.state == endFreed {
+			g.sends.pop()
+		} else {
+			g.receives.pop()
+		}
+		return
+	}
+	g.dissolve(c)
+	if c.send.state == endStarted {
+		g.comm.instance.bootstrap.send(g.peer, answerKey(c.send.endInfo), encode(c.receive.receive.endInfo()))
+		g.matchReceive(c.receive.receive, c.send.endInfo, nil)
+	}
+}
+
+func (g *pairing) dissolve(c *candidate) {
+	g.candidates.Remove(c.element)
+	c.element, c.send.candidate, c.receive.candidate = nil, nil, nil
+}
+
+// requeueFrom dissolves the candidates from an order on, and returns their ends to the queues.
+func (g *pairing) requeueFrom(order int) {
+	for g.candidates.Len() > 0 {
+		c := g.candidates.Back().Value.(*candidate)
+		if c.order < order {
+			return
+		}
+		g.dissolve(c)
+		g.sends.putBack(c.send)
+		g.receives.putBack(c.receive)
+	}
+}
+
+func (g *pairing) matchReceive(p *Partitioned, send endInfo, err error) {
 	g.waiting--
-	take(&g.receives, i).match(send, err)
+	p.match(send, err)
 	g.leave()
 }
 
-func (g *pairing) readReport(body []byte, err error) {
-	for err != nil && g.waiting > 0 {
-		g.matchReceive(slices.IndexFunc(g.receives, func(p *Partitioned) bool { return p != nil && p.round != nil }), endInfo{}, err)
-	}
-	for _, change := range decode[sendEnd](body) {
-		i := slices.Index(g.sends, sendEnd{change.endInfo, endMade})
-		if i < 0 {
-			g.sends = append(g.sends, change)
+// failStarted fails the receives that have been started.
+func (g *pairing) failStarted(err error) {
+	g.requeueFrom(0)
+	for range g.receives.ends.Len() {
+		e := g.receives.pop()
+		if e.state == endStarted {
+			g.matchReceive(e.receive, endInfo{}, err)
 		} else {
-			g.sends[i] = change
+			g.receives.add(e)
 		}
 	}
+}
+
+func (g *pairing) readReport(body []byte, err error) {
+	if err != nil {
+		g.failStarted(err)
+	}
+	var changed []*candidate
+	for _, change := range decode[sendEnd](body) {
+		if e := g.made[change.endInfo]; e != nil {
+			delete(g.made, change.endInfo)
+			changed = g.sends.settle(e, change.state, changed)
+			continue
+		}
+		e := &unpairedEnd{sendEnd: change}
+		if change.state == endMade {
+			g.made[change.endInfo] = e
+		}
+		g.sends.add(e)
+	}
 	g.listening = false
-	g.pair()
+	g.pair(changed)
 	g.release()
 }
