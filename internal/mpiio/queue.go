@@ -26,6 +26,7 @@ func (q *queue) add(run func()) {
 	defer q.mu.Unlock()
 	before, done := q.last, make(chan struct{})
 	q.last = done
+	work := func() { q.rank.Engine().Work(run) }
 	finish := q.rank.Occupy()
 	go func() {
 		defer finish()
@@ -34,9 +35,9 @@ func (q *queue) add(run func()) {
 			<-before
 		}
 		if q.guard == nil {
-			run()
+			work()
 		} else {
-			q.guard(run)
+			q.guard(work)
 		}
 	}()
 }

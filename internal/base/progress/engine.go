@@ -63,6 +63,7 @@ type Engine struct {
 	hasCallbacks atomic.Bool // callbacks is not empty
 	kernel       kernel
 	helper       helper
+	workers      map[uintptr]bool // the goroutines that are in Work
 }
 
 // New returns an engine with no sources.

@@ -36,6 +36,7 @@ type Waiter struct {
 	state   waiterState
 	wake    chan struct{} // parks a goroutine
 	futex   atomic.Uint32 // parks a thread of a C program
+	onFutex bool          // which of the two it is parked on
 }
 
 type waiterState uint8
@@ -257,11 +258,11 @@ func (e *Engine) unlockToSleep() {
 }
 
 func (e *Engine) park(w *Waiter) {
-	w.state = parked
+	w.state, w.onFutex = parked, e.config.CThreads && !e.inWorker()
 	e.waiters.polling--
 	e.waiters.parked = append(e.waiters.parked, w)
 	e.unlockToSleep()
-	if e.config.CThreads {
+	if w.onFutex {
 		for !w.futex.CompareAndSwap(1, 0) {
 			shm.FutexWait(&w.futex, 0)
 		}
@@ -277,7 +278,7 @@ func (e *Engine) unpark(index int) {
 	e.waiters.parked = slices.Delete(e.waiters.parked, index, index+1)
 	e.waiters.polling++
 	w.state = polling
-	if e.config.CThreads {
+	if w.onFutex {
 		w.futex.Store(1)
 		shm.FutexWake(&w.futex)
 	} else {
