@@ -6,6 +6,7 @@ import (
 	"runtime"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/datatype"
@@ -77,7 +78,18 @@ func (r Request) Cancel() error {
 }
 
 func setOf(requests []Request) request.Set {
-	return request.Set{Len: len(requests), At: func(i int) request.Ref { return requests[i].ref }}
+	return request.Set{
+		Len:  len(requests),
+		At:   func(i int) request.Ref { return requests[i].ref },
+		Skip: func(i int, locked *progress.Engine) int { return skipInactive(requests, i, locked) },
+	}
+}
+
+func skipInactive(requests []Request, i int, locked *progress.Engine) int {
+	for i < len(requests) && requests[i].ref.Inactive(locked) {
+		i++
+	}
+	return i
 }
 
 // WaitAll waits for every request, and returns their errors joined.

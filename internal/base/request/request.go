@@ -74,10 +74,10 @@ type Request struct {
 	done       bool
 	generation uint32
 	waiter     *progress.Waiter
+	engine     *progress.Engine // beside the three above, since a scan of a set reads just those four
 	observer   Observer
 	driver     Driver
 	direct     DirectDriver // the driver, if it is one
-	engine     *progress.Engine
 }
 
 // Init prepares a new request.

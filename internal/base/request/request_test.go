@@ -78,19 +78,20 @@ func TestCollectReportsWhatItsGoalAsksFor(t *testing.T) {
 		how      request.How
 		reported []int
 		left     int
+		before   request.Counts
 	}{
-		{request.Any, request.Wait, []int{2}, 2},
-		{request.Some, request.Test, []int{2, 3}, 1},
-		{request.Some, request.Peek, []int{2, 3}, 3},
-		{request.All, request.Test, nil, 3},
+		{request.Any, request.Wait, []int{2}, 2, request.Counts{Live: 2, Done: 1}},
+		{request.Some, request.Test, []int{2, 3}, 1, request.Counts{Live: 3, Done: 2}},
+		{request.Some, request.Peek, []int{2, 3}, 3, request.Counts{Live: 3, Done: 2}},
+		{request.All, request.Test, nil, 3, request.Counts{Live: 3, Done: 2}},
 	} {
 		joins := newJoins(t)
 		refs := []request.Ref{{}, joins.Pending().Ref(), joins.Completed(request.Empty).Ref(), joins.Completed(request.Empty).Ref()}
-		set := request.Set{Len: len(refs), At: func(i int) request.Ref { return refs[i] }}
+		set := request.Set{Len: len(refs), At: func(i int) request.Ref { return refs[i] }, Skip: func(i int, _ *progress.Engine) int { return i }}
 		var reported []int
 		before, err := set.Collect(c.goal, c.how, func(i int, _ request.Status, _ error) { reported = append(reported, i) })
 		after, _ := set.Collect(request.All, request.Peek, nil)
-		if err != nil || before != (request.Counts{Live: 3, Done: 2}) || !slices.Equal(reported, c.reported) || after.Live != c.left {
+		if err != nil || before != c.before || !slices.Equal(reported, c.reported) || after.Live != c.left {
 			t.Errorf("%+v: it reported %v of %+v and left %d, with error %v", c, reported, before, after.Live, err)
 		}
 	}

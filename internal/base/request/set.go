@@ -12,11 +12,19 @@ var errMixed = errs.New(errs.Request, "the requests belong to different ranks")
 type Set struct {
 	Len int
 	At  func(i int) Ref
+	// Skip is for Collect. It returns an index from i on, up to Len, before which all Refs are Inactive.
+	// A long set is often mostly so, and a loop of the API's own passes those far faster than calls of At.
+	Skip func(i int, locked *progress.Engine) int
 }
 
-// engine returns the engine of the first request, or nil if the set has only zero Refs.
-func (s Set) engine() *progress.Engine {
-	for i := range s.Len {
+// Inactive reports whether f is the zero Ref, or a stale one of an engine, which is locked or nil.
+func (f Ref) Inactive(locked *progress.Engine) bool {
+	return f.Request == nil || f.Request.engine == locked && f.Request.generation != f.Generation
+}
+
+// engine returns the engine of the first request from an index on, or nil if there are only zero Refs.
+func (s Set) engine(from int) *progress.Engine {
+	for i := from; i < s.Len; i++ {
 		if r := s.At(i).Request; r != nil {
 			return r.engine
 		}
@@ -26,7 +34,7 @@ func (s Set) engine() *progress.Engine {
 
 // WaitAll waits for each operation in turn, and passes report its outcome, ErrStale included.
 func (s Set) WaitAll(report func(i int, status Status, err error)) {
-	e := s.engine()
+	e := s.engine(0)
 	if e != nil {
 		e.Lock()
 	}
@@ -72,27 +80,28 @@ const (
 )
 
 // Collect passes report the outcomes that the goal asks for. It returns the state of the set
-// before any was finished.
+// before any was finished. For Any that counts only up to the first completed operation.
 func (s Set) Collect(goal Goal, how How, report func(i int, status Status, err error)) (Counts, error) {
-	e := s.engine()
+	e := s.engine(s.Skip(0, nil))
 	if e == nil {
 		return Counts{}, nil
 	}
 	e.Lock()
-	counts, err := s.countLocked(e)
+	// A long set is dear to read, so this first look stops as soon as it knows whether to poll.
+	counts, first, err := s.countLocked(e, goal == Any, goal != Any)
 	if err == nil && counts.Done < counts.Live && (goal != Any || counts.Done == 0) {
 		e.Poll()
-		counts, err = s.countLocked(e)
+		counts, first, err = s.countLocked(e, goal == Any, false)
 	}
 	if err == nil && how == Wait && counts.Done == 0 && counts.Live > 0 {
 		s.awaitOneLocked(e)
-		counts, err = s.countLocked(e)
+		counts, first, err = s.countLocked(e, goal == Any, false)
 	}
 	if err != nil || counts.Live > 0 && (counts.Done == 0 || goal == All && counts.Done < counts.Live) {
 		e.UnlockAfterMiss()
 		return counts, err
 	}
-	for i := range s.Len {
+	for i, left := first, counts.Done; left > 0 && i < s.Len; i++ {
 		f := s.At(i)
 		if !f.liveLocked() || !f.Request.done {
 			continue
@@ -104,41 +113,49 @@ func (s Set) Collect(goal Goal, how How, report func(i int, status Status, err e
 			Watch(f.Request.driver)
 		}
 		report(i, status, err)
-		if goal == Any {
-			break
-		}
+		left--
 	}
 	e.Unlock()
 	return counts, nil
 }
 
-func (s Set) countLocked(e *progress.Engine) (counts Counts, err error) {
-	for i := range s.Len {
-		switch f := s.At(i); {
-		case f.Request != nil && f.Request.engine != e:
-			return counts, errMixed
-		case !f.liveLocked():
+// countLocked also returns the index of the first completed operation. It may be told to stop after
+// the first that has completed, or the first that has not.
+func (s Set) countLocked(e *progress.Engine, untilDone, untilPending bool) (counts Counts, first int, err error) {
+	for i := 0; i < s.Len; i++ {
+		f := s.At(i)
+		switch {
+		case f.Inactive(e):
+			i = s.Skip(i+1, e) - 1
+			continue
+		case f.Request.engine != e:
+			return counts, first, errMixed
 		case f.Request.waiter != nil:
-			return counts, errTaken
-		case f.Request.done:
+			return counts, first, errTaken
+		}
+		counts.Live++
+		if f.Request.done {
+			if counts.Done == 0 {
+				first = i
+			}
 			counts.Done++
-			fallthrough
-		default:
-			counts.Live++
+		}
+		if untilDone && f.Request.done || untilPending && !f.Request.done {
+			break
 		}
 	}
-	return counts, nil
+	return counts, first, nil
 }
 
 func (s Set) awaitOneLocked(e *progress.Engine) {
 	w := e.NewWaiter(1)
-	s.setWaiterLocked(w)
+	s.setWaiterLocked(e, w)
 	e.Wait(w)
-	s.setWaiterLocked(nil)
+	s.setWaiterLocked(e, nil)
 }
 
-func (s Set) setWaiterLocked(w *progress.Waiter) {
-	for i := range s.Len {
+func (s Set) setWaiterLocked(e *progress.Engine, w *progress.Waiter) {
+	for i := s.Skip(0, e); i < s.Len; i++ {
 		if f := s.At(i); f.liveLocked() {
 			f.Request.waiter = w
 		}

@@ -138,7 +138,8 @@ func (c *call) publishPersistent(p *core.Persistent, err error, direct *transfer
 func (c *call) mpiStart(h *handle) error { return c.start(0, *h) }
 
 func (c *call) mpiStartall(count int, requests array[handle]) error {
-	for _, h := range c.handles(count, requests) {
+	handles, _ := c.handles(count, requests)
+	for _, h := range handles {
 		if err := c.start(int(requests), h); err != nil {
 			return err
 		}

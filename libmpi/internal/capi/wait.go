@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/base/request"
 )
 
@@ -59,11 +60,14 @@ func testOne(t *tracked, how func(request.Ref) (bool, request.Status, error), fl
 	return err
 }
 
-// handles checks an array of requests, whose length is the argument before it.
-func (c *call) handles(count int, requests array[handle]) []handle {
+// handles checks an array of requests, whose length is the argument before it. It also returns how
+// many null requests the array starts with.
+func (c *call) handles(count int, requests array[handle]) (handles []handle, nulls int) {
 	c.count(int(requests) - 1)
-	handles := requests.slice(c, count)
-	for i, h := range handles {
+	handles = requests.slice(c, count)
+	nulls = skipNull(handles, 0)
+	for i := nulls; i < len(handles); i = skipNull(handles, i+1) {
+		h := handles[i]
 		// Only a wait for it changes the generation of a live request, so reading that needs no lock.
 		switch t := trackedBy(h); {
 		case t == nil || t.active() && t.ref != t.ref.Request.Ref():
@@ -74,14 +78,15 @@ func (c *call) handles(count int, requests array[handle]) []handle {
 		}
 	}
 	if c.err != nil {
-		return nil
+		return nil, 0
 	}
-	return handles
+	return handles, nulls
 }
 
 // batch is the requests and the statuses of a call that completes several.
 type batch struct {
 	handles  []handle
+	nulls    int       // how many of them, from the first on, are null
 	statuses []status  // nil if they are ignored
 	keep     bool      // the requests stay as they are
 	reported int       // statuses filled so far
@@ -92,7 +97,8 @@ type batch struct {
 }
 
 func (c *call) batch(count int, requests array[handle], statuses array[status], how request.How) batch {
-	b := batch{handles: c.handles(count, requests), keep: how == request.Peek}
+	b := batch{keep: how == request.Peek}
+	b.handles, b.nulls = c.handles(count, requests)
 	if statuses >= 0 && c.frame[statuses] != abiStatusesIgnore {
 		b.statuses = statuses.slice(c, count)
 	}
@@ -111,6 +117,18 @@ func (b *batch) ref(i int) request.Ref {
 		return t.ref
 	}
 	return request.Ref{}
+}
+
+func (b *batch) skip(i int, _ *progress.Engine) int {
+	return skipNull(b.handles, max(i, b.nulls))
+}
+
+// skipNull returns the first index from i on that has no null request, or else the length.
+func skipNull(handles []handle, i int) int {
+	for i < len(handles) && handles[i] == abiRequestNull {
+		i++
+	}
+	return i
 }
 
 func (b *batch) status(slot int) *status {
@@ -202,7 +220,7 @@ func (c *call) collectAll(how request.How, count int, requests array[handle], fl
 	if c.err != nil {
 		return c.err
 	}
-	counts, err := request.Set{Len: count, At: b.ref}.Collect(request.All, how, func(i int, result request.Status, err error) {
+	counts, err := request.Set{Len: count, At: b.ref, Skip: b.skip}.Collect(request.All, how, func(i int, result request.Status, err error) {
 		b.reportIdle(i)
 		b.report(i, result, err)
 	})
@@ -230,7 +248,7 @@ func (c *call) collectSome(how request.How, count int, requests array[handle], d
 	if c.err != nil {
 		return c.err
 	}
-	counts, err := request.Set{Len: count, At: b.ref}.Collect(request.Some, how, func(i int, result request.Status, err error) {
+	counts, err := request.Set{Len: count, At: b.ref, Skip: b.skip}.Collect(request.Some, how, func(i int, result request.Status, err error) {
 		found[b.reported] = int32(i)
 		b.report(i, result, err)
 	})
@@ -263,7 +281,7 @@ func (c *call) collectAny(how request.How, count int, requests array[handle], in
 	if s != nil {
 		b.statuses = unsafe.Slice(s, 1)
 	}
-	counts, err := request.Set{Len: count, At: b.ref}.Collect(request.Any, how, func(i int, result request.Status, err error) {
+	counts, err := request.Set{Len: count, At: b.ref, Skip: b.skip}.Collect(request.Any, how, func(i int, result request.Status, err error) {
 		*index = int32(i)
 		b.report(i, result, err)
 	})
