@@ -2,6 +2,7 @@ package soak
 
 import (
 	"fmt"
+	"math"
 	"runtime"
 	"slices"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"unsafe"
 
 	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/osc"
 	"github.com/covey-mpi/covey/mpi"
 	"github.com/covey-mpi/covey/mpi/mpitest"
 )
@@ -30,6 +32,11 @@ func BenchmarkGrowth(b *testing.B) {
 		{"messages-by-tag", 10_000, 1, receiveBackwards(0)},
 		{"messages-by-wildcard", 10_000, 1, receiveBackwards(mpi.AnySource)},
 		{"messages-behind-a-pile", 10_000, 2, receiveBehindAPile},
+		{"messages-from-each-in-turn", 1000, 4, receiveInTurn},
+		{"partitioned-by-tag", 10_000, 2, startPartitioned(1)},
+		{"partitioned-on-one-tag", 10_000, 2, startPartitioned(0)},
+		{"regions", 5000, 1, attachBackwards},
+		{"entries-of-waitany", 4_000_000, 1, waitForAnyUntilNoneIsLeft},
 		{"collectives", 2000, 2, startCollectives},
 		{"waiters", 1000, 2, waitTogether},
 		{"blocks", 100_000, 1, packBlocks},
@@ -128,6 +135,61 @@ func receiveBehindAPile(world *mpi.Comm, n int) {
 		}
 	}
 	check(mpi.WaitAll(sends...))
+}
+
+// All of one sender's messages arrive before the next one's, and rank 0 takes one from each in turn.
+func receiveInTurn(world *mpi.Comm, n int) {
+	var sends []mpi.Request
+	for sender := 1; sender < world.Size(); sender++ {
+		if world.Rank() == sender {
+			sends = startAll(n, func(int) (mpi.Request, error) { return mpi.Isend(world, nothing, 0, 0) })
+		}
+		check(world.Barrier())
+	}
+	for i := 0; i < n && world.Rank() == 0; i++ {
+		for sender := 1; sender < world.Size(); sender++ {
+			must(mpi.Recv(world, nothing, sender, mpi.AnyTag))
+		}
+	}
+	check(mpi.WaitAll(sends...))
+}
+
+// The receives start in the opposite order to the sends.
+func startPartitioned(tagStep int) func(*mpi.Comm, int) {
+	return func(world *mpi.Comm, n int) {
+		if world.Rank() == 1 {
+			receives := make([]*mpi.PartitionedRecv, n)
+			for i := range receives {
+				receives[i] = must(mpi.PrecvInit(world, nothing, 1, 0, i*tagStep))
+			}
+			check(mpi.WaitAll(startAll(n, func(i int) (mpi.Request, error) { return receives[n-1-i].Start() })...))
+			return
+		}
+		check(mpi.WaitAll(startAll(n, func(i int) (mpi.Request, error) {
+			send := must(mpi.PsendInit(world, nothing, 1, 1, i*tagStep))
+			return must(send.Start()), send.Ready(0)
+		})...))
+	}
+}
+
+func attachBackwards(_ *mpi.Comm, n int) {
+	var regions osc.Regions
+	memory := make([]byte, 1)
+	for i := range n {
+		check(regions.Attach(int64(n-1-i), memory))
+	}
+	for i := range n {
+		check(regions.Detach(int64(i)))
+	}
+}
+
+// Each call must read its array, so the unit is an entry of one call.
+func waitForAnyUntilNoneIsLeft(world *mpi.Comm, entries int) {
+	sends := startAll(int(math.Sqrt(float64(entries))), func(int) (mpi.Request, error) { return mpi.Isend(world, nothing, mpi.ProcNull, 0) })
+	for range sends {
+		_, _, err := mpi.WaitAny(sends...)
+		check(err)
+	}
 }
 
 func startCollectives(world *mpi.Comm, n int) {
