@@ -258,7 +258,7 @@ func (e *Engine) unlockToSleep() {
 }
 
 func (e *Engine) park(w *Waiter) {
-	w.state, w.onFutex = parked, e.config.CThreads && !e.inWorker()
+	w.state, w.onFutex = parked, e.parksOnFutex()
 	e.waiters.polling--
 	e.waiters.parked = append(e.waiters.parked, w)
 	e.unlockToSleep()

@@ -2,9 +2,8 @@ package progress
 
 import "github.com/covey-mpi/covey/internal/base/goruntime"
 
-// Work runs f on a goroutine that the library has started, and that may wait in the engine. Even
-// beside C threads such a goroutine is parked by Go's scheduler, so that it holds no thread meanwhile.
-// The caller does not hold the lock.
+// Work runs f on a goroutine that the library has started, and that may wait in the engine. The
+// caller does not hold the lock.
 func (e *Engine) Work(f func()) {
 	id := goruntime.GoroutineID()
 	e.Lock()
@@ -19,4 +18,10 @@ func (e *Engine) Work(f func()) {
 	e.Unlock()
 }
 
-func (e *Engine) inWorker() bool { return len(e.workers) > 0 && e.workers[goruntime.GoroutineID()] }
+// fewWorkers is how many workers may park as C threads do, which wakes them sooner but costs a thread each.
+const fewWorkers = 4
+
+// parksOnFutex reports whether the caller parks in the kernel, and not in Go's scheduler.
+func (e *Engine) parksOnFutex() bool {
+	return e.config.CThreads && (len(e.workers) <= fewWorkers || !e.workers[goruntime.GoroutineID()])
+}
