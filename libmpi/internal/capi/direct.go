@@ -144,7 +144,7 @@ func (d *direct) directTypeSize() bool {
 
 func (d *direct) directTypeCommit() bool {
 	h := output[handle](d, 0)
-	if h == nil {
+	if h == nil || observed.Load() != nil {
 		return false
 	}
 	t := typeOf(*h)
