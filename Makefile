@@ -127,7 +127,7 @@ profile:
 	$(MAKE) c BUILD=$(PROFILING) TAGS=profiling PGO=off
 	$(PROFILING)/bin/mpicc -O2 -pthread -o $(PROFILING)/mpibench bench/mpibench.c
 	cd $(PROFILING) && for round in $$(seq 10); do \
-		for case in latency stream match barrier allreduce persistent bcast alltoall fetchadd; do \
+		for case in latency stream match halo wildcard test barrier allreduce persistent bcast alltoall fetchadd; do \
 			bin/mpirun -n 2 ./mpibench $$case 8 >/dev/null || exit; \
 		done; \
 	done

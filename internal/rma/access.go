@@ -1,8 +1,6 @@
 package rma
 
 import (
-	"math"
-
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
@@ -50,21 +48,6 @@ func (w *Window) Request(a *Access) (request.Ref, error) {
 		return request.Ref{}, err
 	}
 	return ref, nil
-}
-
-// Word is a short cut for an atomic operation on one integer of 4 or 8 bytes. It returns the old
-// value, or reports false and leaves everything, errors too, to an Access.
-func (w *Window) Word(o osc.Op, rank int, displacement int64, size int, operand, compare uint64) (uint64, bool) {
-	if w.words == nil || uint(rank) >= uint(len(w.parts)) || !w.accessible(rank) || o > osc.Sum || size != 4 && size != 8 {
-		return 0, false
-	}
-	part := &w.parts[rank]
-	offset := displacement * part.unit
-	if uint64(displacement|part.unit) > math.MaxInt32 || offset+int64(size) > part.size {
-		return 0, false
-	}
-	w.noteAccess()
-	return w.words.Word(o, rank, offset, size, operand, compare)
 }
 
 func (w *Window) noteAccess() {

@@ -2,25 +2,70 @@ package rma
 
 import (
 	"math"
+	"unsafe"
 
+	"github.com/covey-mpi/covey/internal/data/op"
 	"github.com/covey-mpi/covey/internal/mca/osc"
 )
 
 // These methods serve direct calls (package goruntime). One that reports false has done nothing, and
 // its caller then makes the general call, which also finds any mistake in it.
 
-// AccessDirect is Access at a displacement in the memory of a.Rank.
-func (w *Window) AccessDirect(a osc.DirectAccess, displacement int64) bool {
-	if w.direct == nil || uint(a.Rank) >= uint(len(w.parts)) || !w.accessible(a.Rank) {
-		return false
+// LocateDirect returns size bytes of a rank's memory for an access, which may load and store them, or nil.
+func (w *Window) LocateDirect(rank int, displacement int64, size int) []byte {
+	if w.direct == nil || uint(rank) >= uint(len(w.parts)) || !w.accessible(rank) || size == 0 {
+		return nil
 	}
-	part := &w.parts[a.Rank]
-	a.Offset = displacement * part.unit
-	if uint64(displacement|part.unit) > math.MaxInt32 || a.Offset+int64(a.Size()) > part.size {
-		return false
+	part := &w.parts[rank]
+	offset := displacement * part.unit
+	if uint64(displacement|part.unit) > math.MaxInt32 || offset+int64(size) > part.size {
+		return nil
 	}
 	w.noteAccess()
-	return w.direct.AccessDirect(a)
+	return w.segment.Parts[rank][offset:][:size]
+}
+
+// maxDirectUpdate bounds the time for which other ranks are kept out.
+const maxDirectUpdate = 16 << 10
+
+// UpdateDirect applies an atomic operation to the memory that LocateDirect gave. Result may be nil.
+func (w *Window) UpdateDirect(rank int, o osc.Op, kernel op.Func, target, origin, result []byte) bool {
+	if target == nil || len(target) > maxDirectUpdate || !w.direct.LockDirect(rank) {
+		return false
+	}
+	copy(result, target)
+	o.Update(kernel, target, origin)
+	w.direct.UnlockDirect(rank)
+	return true
+}
+
+// Word is an atomic operation on one integer of 4 or 8 bytes, and returns its old value. It takes the
+// lock too: the processor's own atomics would not exclude a longer accumulate.
+func (w *Window) Word(o osc.Op, rank int, displacement int64, size int, operand, compare uint64) (old uint64, done bool) {
+	if o > osc.Sum || size != 4 && size != 8 {
+		return 0, false
+	}
+	target := w.LocateDirect(rank, displacement, size)
+	if target == nil || !w.direct.LockDirect(rank) {
+		return 0, false
+	}
+	if at := unsafe.Pointer(&target[0]); size == 8 {
+		old = update((*uint64)(at), o, operand, compare)
+	} else {
+		old = uint64(update((*uint32)(at), o, uint32(operand), uint32(compare)))
+	}
+	w.direct.UnlockDirect(rank)
+	return old, true
+}
+
+func update[T uint32 | uint64](word *T, o osc.Op, operand, compare T) T {
+	old := *word
+	if o == osc.Sum {
+		*word = old + operand
+	} else if o == osc.Replace || o == osc.CompareAndSwap && old == compare {
+		*word = operand
+	}
+	return old
 }
 
 // FlushDirect is Flush.

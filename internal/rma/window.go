@@ -66,8 +66,7 @@ type Window struct {
 	private    *osc.Segment
 	cNumbers   op.CNumbers
 	module     osc.Module
-	words      osc.Words  // nil unless the module is one
-	direct     osc.Direct // the same
+	direct     osc.Direct // nil unless the module is one
 
 	mu       sync.Mutex     // guards changes of what follows, and is never held during a wait
 	epoch    atomic.Int32   // the kind of access epoch
@@ -143,7 +142,6 @@ func (w *Window) selectModule() error {
 	w.engine.Lock()
 	defer w.engine.Unlock()
 	w.module = w.comm.ObserveWindowLocked(module)
-	w.words, _ = w.module.(osc.Words)
 	w.direct, _ = w.module.(osc.Direct)
 	return nil
 }

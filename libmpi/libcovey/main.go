@@ -11,6 +11,7 @@ import "C"
 import (
 	"unsafe"
 
+	"github.com/covey-mpi/covey/internal/base/goruntime"
 	"github.com/covey-mpi/covey/libmpi/internal/capi"
 )
 
@@ -26,9 +27,10 @@ func covey_core_call(function uint32, frame uintptr) int64 { return capi.Call(fu
 
 //export covey_core_direct
 func covey_core_direct(methods, call, callAnywhere, unwind *uintptr) {
-	table, t := capi.DirectCalls()
-	*methods, *call, *callAnywhere, *unwind = table, t.Call, t.CallAnywhere, t.Unwind
+	*methods, *call, *callAnywhere, *unwind = capi.DirectCalls(), trampolines.Call, trampolines.CallAnywhere, trampolines.Unwind
 }
+
+var trampolines = goruntime.DirectTrampolines()
 
 //export covey_core_fault
 func covey_core_fault(function uint32, address uintptr) { capi.DirectFault(function, address) }

@@ -2,6 +2,11 @@
 
 package main
 
+// #include <stdbool.h>
+// #include <stdint.h>
+// extern bool covey_core_trampoline(uintptr_t method, uintptr_t call);
+import "C"
+
 import (
 	"bytes"
 	"fmt"
@@ -9,10 +14,20 @@ import (
 	"os"
 	"runtime/pprof"
 	"time"
+	"unsafe"
 )
+
+// covey_core_trampoline makes direct calls through cgo, since the profiler sees only goroutines.
+//
+//export covey_core_trampoline
+func covey_core_trampoline(method, call C.uintptr_t) C.bool {
+	return C.bool((*(*func(uintptr) bool)(unsafe.Pointer(&method)))(uintptr(call)))
+}
 
 // For make profile. A C program's exit runs no Go code, so each short stretch gets a file of its own.
 func init() {
+	trampolines.Call = uintptr(C.covey_core_trampoline)
+	trampolines.CallAnywhere = trampolines.Call
 	go func() {
 		for stretch := 0; ; stretch++ {
 			if err := record(fmt.Sprintf("%d-%d.prof", os.Getpid(), stretch)); err != nil {

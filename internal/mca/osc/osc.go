@@ -2,7 +2,7 @@
 // keeps its locks. Its caller has checked every epoch, and every range that an origin can know.
 // The package and its components import pml, the data packages and the base.
 //
-// Words and Direct are the optional interfaces. Calls are made without the engine's lock, from any thread.
+// Direct is the one optional interface. Calls are made without the engine's lock, from any thread.
 package osc
 
 import (
@@ -84,36 +84,14 @@ type Module interface {
 	Close()
 }
 
-// Words is a module that updates an integer of 4 or 8 bytes at once, and returns its old value.
-// The operation is Sum, Replace, NoOp or CompareAndSwap. If it is not done, Start can tell why.
-type Words interface {
-	Word(o Op, rank int, offset int64, size int, operand, compare uint64) (old uint64, done bool)
-}
-
-// Direct is a module that serves direct calls (package goruntime). Either method may report false and
-// do nothing.
+// Direct is a module that loads and stores the Parts of its Segment, and so serves direct calls (package
+// goruntime). A method that reports false has done nothing.
 type Direct interface {
-	// AccessDirect makes an access, and completes it.
-	AccessDirect(a DirectAccess) bool
+	// LockDirect excludes other atomic accesses to a rank's memory, until UnlockDirect.
+	LockDirect(rank int) bool
+	UnlockDirect(rank int)
 	// SyncDirect is Sync, which also completes every access.
 	SyncDirect() bool
-}
-
-// DirectAccess is an Access in which all the data is contiguous.
-type DirectAccess struct {
-	Op             Op
-	Rank           int
-	Offset         int64
-	Origin, Result []byte
-	Kernel         op.Func // one of package op's own
-}
-
-// Size returns how many bytes of the target take part.
-func (a *DirectAccess) Size() int {
-	if len(a.Result) > 0 {
-		return len(a.Result)
-	}
-	return len(a.Origin)
 }
 
 // The tags of a window's communicator. Those from TagComponent up are the component's.

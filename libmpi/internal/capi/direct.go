@@ -4,7 +4,6 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/covey-mpi/covey/internal/base/goruntime"
 	"github.com/covey-mpi/covey/internal/base/shm"
 	"github.com/covey-mpi/covey/internal/data/op"
 )
@@ -24,10 +23,8 @@ type direct struct {
 	args  [16]int64
 }
 
-// DirectCalls returns the address of the methods, by the number of their function, and the means to call them.
-func DirectCalls() (methods uintptr, trampolines goruntime.Trampolines) {
-	return uintptr(unsafe.Pointer(&directCalls)), goruntime.DirectTrampolines()
-}
+// DirectCalls returns the address of the methods, by the number of their function.
+func DirectCalls() uintptr { return uintptr(unsafe.Pointer(&directCalls)) }
 
 // DirectFault ends the job after a fault in a direct call that had begun.
 func DirectFault(function uint32, address uintptr) {

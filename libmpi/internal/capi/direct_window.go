@@ -3,7 +3,6 @@ package capi
 import (
 	"unsafe"
 
-	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mca/osc"
 )
 
@@ -15,85 +14,101 @@ func (d *direct) window(i int) *window {
 	return windows.get(d.handle(i))
 }
 
-// access makes an access to the rank in argument at, which has the displacement after it.
-func (d *direct) access(w *window, a osc.DirectAccess, at int) bool {
-	a.Rank, d.begun = d.int(at), true
-	return w != nil && a.Size() > 0 && w.AccessDirect(a, d.args[at+1])
+// locate returns size bytes of the rank in argument at, which has the displacement after it, or nil.
+func (d *direct) locate(w *window, at, size int) []byte {
+	if w == nil {
+		return nil
+	}
+	d.begun = true
+	return w.LocateDirect(d.int(at), d.args[at+1], size)
 }
 
 // alike reports whether the count and the datatype from argument i on are those from argument j on.
 func (d *direct) alike(i, j int) bool { return d.args[i] == d.args[j] && d.args[i+1] == d.args[j+1] }
 
-// update returns an access with the operation in argument i, if a direct call can apply that to t.
-func (d *direct) update(i int, t *dataType, origin, result []byte) (osc.DirectAccess, bool) {
-	a := osc.DirectAccess{Op: osc.Replace, Origin: origin, Result: result, Kernel: d.kernel(i, t)}
-	switch h := d.handle(i); {
-	case a.Kernel != nil:
-		a.Op = osc.Op(predefinedOps[h].predefined)
-	case h == abiNoOp:
-		a.Op = osc.NoOp
-		return a, result != nil && t.predefined
-	default:
-		return a, h == abiReplace && t.predefined
-	}
-	return a, true
-}
-
 func (d *direct) directPut() bool {
 	origin, ok := d.sendData(0)
-	return ok && d.alike(1, 5) && d.access(d.window(7), osc.DirectAccess{Op: osc.Put, Origin: origin}, 3)
+	return ok && d.alike(1, 5) && copy(d.locate(d.window(7), 3, len(origin)), origin) > 0
 }
 
 func (d *direct) directGet() bool {
 	result, ok := d.data(0)
-	return ok && d.alike(1, 5) && d.access(d.window(7), osc.DirectAccess{Op: osc.Get, Result: result}, 3)
+	return ok && d.alike(1, 5) && copy(result, d.locate(d.window(7), 3, len(result))) > 0
+}
+
+// update applies the operation in argument i, which has the window after it, to elements of t.
+func (d *direct) update(i, at int, t *dataType, origin, result []byte) bool {
+	o, kernel, w := osc.Replace, d.kernel(i, t), d.window(i+1)
+	switch h := d.handle(i); {
+	case kernel != nil:
+		o = osc.Op(predefinedOps[h].predefined)
+	case h == abiNoOp && result != nil:
+		o = osc.NoOp
+	case h != abiReplace:
+		return false
+	}
+	return t.predefined && w != nil && w.UpdateDirect(d.int(at), o, kernel, d.locate(w, at, max(len(origin), len(result))), origin, result)
 }
 
 func (d *direct) directAccumulate() bool {
 	origin, ok := d.sendData(0)
-	if !ok || !d.alike(1, 5) {
-		return false
-	}
-	a, ok := d.update(7, typeOf(d.handle(2)), origin, nil)
-	return ok && d.access(d.window(8), a, 3)
+	return ok && d.alike(1, 5) && d.update(7, 3, typeOf(d.handle(2)), origin, nil)
 }
 
 func (d *direct) directGetAccumulate() bool {
 	return d.alike(4, 8) && (d.handle(10) == abiNoOp || d.alike(1, 8)) && d.fetch(3, d.args[8], typeOf(d.handle(9)), 6, 10)
 }
 
-func (d *direct) directFetchAndOp() bool { return d.fetch(1, 1, typeOf(d.handle(2)), 3, 5) }
-
-// fetch serves a call whose origin is argument 0, and whose window follows its operation.
+// fetch serves a call whose origin is argument 0.
 func (d *direct) fetch(resultArg int, count int64, t *dataType, at, opArg int) bool {
 	result, ok := memory(d.args[resultArg], count, t)
 	var origin []byte
 	if ok && d.handle(opArg) != abiNoOp {
 		origin, ok = memory(d.args[0], count, t)
 	}
-	if !ok {
-		return false
+	return ok && d.update(opArg, at, t, origin, result)
+}
+
+func (d *direct) directFetchAndOp() bool {
+	t := namedType(d.handle(2))
+	if d.handle(5) == abiSum && isWord(t) {
+		return d.word(osc.Sum, t, 0, 1, 3)
 	}
-	a, ok := d.update(opArg, t, origin, result)
-	return ok && d.access(d.window(opArg+1), a, at)
+	return d.fetch(1, 1, t, 3, 5)
 }
 
 func (d *direct) directCompareAndSwap() bool {
 	t := namedType(d.handle(3))
-	if t == nil || t.Kind() != datatype.Signed && t.Kind() != datatype.Unsigned || t.Size() > 8 {
+	return isWord(t) && d.word(osc.CompareAndSwap, t, 1, 2, 4)
+}
+
+func isWord(t *dataType) bool {
+	return t != nil && integer(t) && (t.blockSize == 4 || t.blockSize == 8)
+}
+
+// word serves a call whose operand is argument 0, and whose window is argument 6.
+func (d *direct) word(o osc.Op, t *dataType, compareArg, resultArg, at int) bool {
+	operand, compare, result, w := output[uint64](d, 0), output[uint64](d, compareArg), output[uint64](d, resultArg), d.window(6)
+	if operand == nil || compare == nil || result == nil || w == nil || gpus.possible() {
 		return false
 	}
-	origin, readable := memory(d.args[0], 1, t)
-	compare, comparable := memory(d.args[1], 1, t)
-	result, writable := memory(d.args[2], 1, t)
-	if !readable || !comparable || !writable {
-		return false
+	touch(uintptr(d.args[resultArg]))
+	x, y := loadWord(operand, t.blockSize), loadWord(compare, t.blockSize)
+	d.begun = true
+	old, done := w.Word(o, d.int(at), d.args[at+1], int(t.blockSize), x, y)
+	if done && t.blockSize == 8 {
+		*result = old
+	} else if done {
+		*(*uint32)(unsafe.Pointer(result)) = uint32(old)
 	}
-	// The front leaves room after the arguments. A variable here would escape to the heap.
-	both := (*[16]byte)(unsafe.Pointer(&d.args[7]))[:2*len(origin)]
-	copy(both, origin)
-	copy(both[len(origin):], compare)
-	return d.access(d.window(6), osc.DirectAccess{Op: osc.CompareAndSwap, Origin: both, Result: result}, 4)
+	return done
+}
+
+func loadWord(at *uint64, size int64) uint64 {
+	if size == 8 {
+		return *at
+	}
+	return uint64(*(*uint32)(unsafe.Pointer(at)))
 }
 
 func (d *direct) directWinFlush() bool {

@@ -69,7 +69,7 @@ func (m *module) Send(h btl.Header, payload []byte) bool {
 
 // SendDirect is optional. It may deliver at once, since a DirectReceiver never sends.
 func (m *module) SendDirect(h btl.Header, payload []byte) bool {
-	return len(m.queue) == 0 && m.direct != nil && m.direct.DeliverDirect(m.env.Self, h, payload)
+	return len(m.queue) == 0 && m.direct != nil && m.direct.DeliverDirect(m.env.Self, h, payload, false)
 }
 
 func (m *module) SendPacked(h btl.Header, n int, p btl.Packer) bool {

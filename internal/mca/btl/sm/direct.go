@@ -26,18 +26,25 @@ func (e *endpoint) SendDirect(h btl.Header, payload []byte) bool {
 func (m *module) PollDirect() (worked, left bool) {
 	for i := range m.readers {
 		r := &m.readers[i]
-		switch {
-		case !r.ready():
-		case m.deliverDirect(r):
-			worked = true
-		default:
-			left = true
+		if !r.ready() {
+			r.flowing = false
+			continue
 		}
+		if !m.deliverDirect(r, false) {
+			left = true
+			continue
+		}
+		worked = true
+		// As in Poll, only a stream is worth a look at the next cell.
+		for n := 1; r.flowing && n < cellCount && r.ready(); n++ {
+			r.flowing = m.deliverDirect(r, true)
+		}
+		r.flowing = true
 	}
 	return worked, left
 }
 
-func (m *module) deliverDirect(r *reader) bool {
+func (m *module) deliverDirect(r *reader, expected bool) bool {
 	c := r.cell(r.next)
 	n, from := int(c.info&lengthMask), m.endpoints[c.info>>lengthBits]
 	var payload []byte
@@ -53,7 +60,7 @@ func (m *module) deliverDirect(r *reader) bool {
 		next = r.advance(r.next, n)
 		payload = r.payload(c, next, n)
 	}
-	if m.direct == nil || !m.direct.DeliverDirect(from.peer, c.header, payload) {
+	if m.direct == nil || !m.direct.DeliverDirect(from.peer, c.header, payload, expected) {
 		return false
 	}
 	if n > inBlock {

@@ -1,25 +1,11 @@
 package sm
 
-import "github.com/covey-mpi/covey/internal/mca/osc"
-
-func (m *module) AccessDirect(a osc.DirectAccess) bool {
-	target := m.parts[a.Rank][a.Offset:][:a.Size()]
-	switch a.Op {
-	case osc.Put:
-		copy(target, a.Origin)
-	case osc.Get:
-		copy(a.Result, target)
-	default:
-		spinlock := &m.controls[a.Rank].spinlock
-		if len(target) > piece || !spinlock.tryLock() && !spinlock.tryLockSoon() {
-			return false
-		}
-		copy(a.Result, target)
-		a.Op.Update(a.Kernel, target, a.Origin)
-		spinlock.unlock()
-	}
-	return true
+func (m *module) LockDirect(rank int) bool {
+	spinlock := &m.controls[rank].spinlock
+	return spinlock.tryLock() || spinlock.tryLockSoon()
 }
+
+func (m *module) UnlockDirect(rank int) { m.controls[rank].spinlock.unlock() }
 
 // SyncDirect leaves to Sync each call that would serve messages.
 func (m *module) SyncDirect() bool {

@@ -124,31 +124,6 @@ func packed(b datatype.Buffer, space []byte) []byte {
 	return space[:b.Size()]
 }
 
-// Word takes the spinlock too: the processor's own atomics would not exclude a longer accumulate.
-func (m *module) Word(o osc.Op, rank int, offset int64, size int, operand, compare uint64) (old uint64, done bool) {
-	spinlock, at := &m.controls[rank].spinlock, unsafe.Pointer(&m.parts[rank][offset])
-	if !spinlock.tryLock() && m.awaitSpinlock(spinlock) != nil {
-		return 0, false
-	}
-	if size == 8 {
-		old = update((*uint64)(at), o, operand, compare)
-	} else {
-		old = uint64(update((*uint32)(at), o, uint32(operand), uint32(compare)))
-	}
-	spinlock.unlock()
-	return old, true
-}
-
-func update[T uint32 | uint64](word *T, o osc.Op, operand, compare T) T {
-	old := *word
-	if o == osc.Sum {
-		*word = old + operand
-	} else if o == osc.Replace || o == osc.CompareAndSwap && old == compare {
-		*word = operand
-	}
-	return old
-}
-
 func (m *module) Flush(int, int, bool) error {
 	m.Sync()
 	return nil

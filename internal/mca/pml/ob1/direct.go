@@ -140,7 +140,7 @@ func (m *module) IrecvDirect(c *pml.Comm, into []byte, source, tag int) bool {
 }
 
 // DeliverDirect is Deliver for credit, and for an eager message that nobody must be woken for.
-func (m *module) DeliverDirect(from pmi.Proc, h btl.Header, payload []byte) bool {
+func (m *module) DeliverDirect(from pmi.Proc, h btl.Header, payload []byte, expected bool) bool {
 	p := m.known(from)
 	switch {
 	case p == nil || p.err != nil:
@@ -180,7 +180,7 @@ func (m *module) DeliverDirect(from pmi.Proc, h btl.Header, payload []byte) bool
 		a.status, a.open, a.done = status, false, true
 		return true
 	}
-	return m.keepDirect(ctx, p, e, payload)
+	return !expected && m.keepDirect(ctx, p, e, payload)
 }
 
 // keepDirect has a message wait for its receive, if the next free operation has an inline buffer.

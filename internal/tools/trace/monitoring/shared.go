@@ -42,11 +42,11 @@ func (s *slots) Wake(size int) {
 }
 
 func (m *Module) wrapWindowLocked(inner osc.Module, c *core.Comm) osc.Module {
-	words, loadsAndStores := inner.(osc.Words)
+	_, loadsAndStores := inner.(osc.Direct)
 	if !loadsAndStores {
 		return inner // it sends messages, which m records
 	}
-	w := &window{Module: inner, words: words, direct: m.direct(trace.OneSided)}
+	w := &window{Module: inner, direct: m.direct(trace.OneSided)}
 	for _, proc := range c.RemoteGroup().Procs() {
 		w.peers = append(w.peers, m.route(proc).peer)
 	}
@@ -56,18 +56,12 @@ func (m *Module) wrapWindowLocked(inner osc.Module, c *core.Comm) osc.Module {
 type window struct {
 	osc.Module
 	direct
-	words osc.Words
 	peers []uint32 // by rank
 }
 
 func (w *window) Start(a osc.Access, done *request.Request) error {
 	w.access(a.Op, a.Rank, a.Size, a.Result.Size() > 0)
 	return w.Module.Start(a, done)
-}
-
-func (w *window) Word(o osc.Op, rank int, offset int64, size int, operand, compare uint64) (uint64, bool) {
-	w.access(o, rank, int64(size), true)
-	return w.words.Word(o, rank, offset, size, operand, compare)
 }
 
 func (w *window) access(o osc.Op, rank int, size int64, fetches bool) {
