@@ -56,11 +56,18 @@ func (e *Engine) PollDirect() Outcome {
 	return Idle
 }
 
-// SpinDirect polls until done is true, and reports whether it is. It gives up after about a microsecond.
+// SpinDirect polls until done is true, and reports whether it is. It gives up after about a microsecond
+// with no work.
 func (e *Engine) SpinDirect(done *bool) bool {
 	for polls := e.EnterDirect(); polls > 0 && !*done; polls-- {
-		if e.PollDirect() == Stalled {
-			break
+		switch e.PollDirect() {
+		case Stalled:
+			return *done
+		case Worked:
+			if !e.pollDue && len(e.slots) == 1 && e.contenders.Load() == 0 {
+				polls = e.burst
+			}
+		case Idle:
 		}
 	}
 	return *done

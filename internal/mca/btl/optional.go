@@ -88,7 +88,7 @@ type DirectSender interface {
 
 // DirectReceiver takes packets in a direct call.
 type DirectReceiver interface {
-	// DeliverDirect is Deliver, but it never sends. It may refuse a packet, which then stays where it is.
+	// DeliverDirect is Deliver, but it sends only with SendDirect. It may refuse a packet, which then stays where it is.
 	// With expected set, it refuses any that it would have to keep a copy of.
 	DeliverDirect(from pmi.Proc, h Header, payload []byte, expected bool) bool
 }

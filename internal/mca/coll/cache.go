@@ -26,9 +26,11 @@ func (c *cache) setOf(s *Shape) *cacheSet {
 	return &c.sets[key*0x9e3779b97f4a7c15>>60&uint64(len(c.sets)-1)]
 }
 
+// serves compares the shapes field by field. A wider read of fields that have just been written would stall.
 func (p *Schedule) serves(call *Call) bool {
-	return p != nil && p.Bytes == call.Bytes && p.Operation == call.Operation && p.Shape == call.Shape &&
-		(call.Blocks == nil || slices.Equal(p.Sizes, call.Blocks.Sizes))
+	return p != nil && p.Bytes == call.Bytes && p.Operation == call.Operation && p.Root == call.Root && p.Unit == call.Unit &&
+		p.InPlace == call.InPlace && p.Excess == call.Excess && p.Commutes == call.Commutes && p.Split == call.Split &&
+		p.CallsBack == call.CallsBack && (call.Blocks == nil || slices.Equal(p.Sizes, call.Blocks.Sizes))
 }
 
 // find returns the schedule of a call, or nil.

@@ -68,6 +68,7 @@ func (o Operation) Neighborly() bool {
 
 // Shape is all that a schedule depends on, beside the rank's place and the Sizes of Blocks. Ranks
 // that exchange messages agree on it, however they describe their data, except where it says not.
+// Schedule.serves names each field.
 type Shape struct {
 	Operation Operation
 	// InPlace says that this rank's Send and Recv buffers share memory. It may differ between

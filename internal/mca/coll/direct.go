@@ -57,7 +57,8 @@ func (r *Runner) RunDirect(s *State, call *Call) bool {
 		!call.Send.Contiguous() || !call.Recv.Contiguous() || calls.repeats < warmUp && r.shared != nil && r.suitsMailboxes(&p.Shape) {
 		return false
 	}
-	run := directRun{runner: r, comm: s.comm, op: call.Op, number: id.Number, tag: id.tag(p.class)}
+	var run directRun
+	run.runner, run.comm, run.op, run.number, run.tag = r, s.comm, call.Op, id.Number, id.tag(p.class)
 	run.buffers[Send], run.buffers[Recv], run.buffers[Scratch] = call.Send.Bytes(), call.Recv.Bytes(), s.scratch
 	if calls.boxes != nil {
 		if !p.mailboxesTried || id.Number%8 == 0 && !r.pollDirect() {

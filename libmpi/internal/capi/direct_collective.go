@@ -2,15 +2,19 @@ package capi
 
 import (
 	"github.com/covey-mpi/covey/internal/data/datatype"
-	"github.com/covey-mpi/covey/internal/data/op"
 	"github.com/covey-mpi/covey/internal/mca/coll"
 )
 
-// Each method here works out the shape that core would, for buffers that are apart unless it says otherwise.
-
-func (d *direct) collective(m *comm, shape coll.Shape, send, recv []byte, kernel op.Func) bool {
-	call := coll.Call{Shape: shape, Send: datatype.Bytes(send), Recv: datatype.Bytes(recv), Op: kernel}
-	if !shape.InPlace && datatype.Overlap(call.Send, call.Recv) {
+// collective works out the shape that core would. The buffers must be apart, unless inPlace is set.
+// It fills in one field at a time, since copying a struct that has just been written stalls the processor.
+func (d *direct) collective(m *comm, o coll.Operation, root int, block int64, send, recv []byte, reduced *dataType, inPlace bool) bool {
+	var call coll.Call
+	call.Operation, call.Root, call.Bytes, call.InPlace = o, root, block, inPlace
+	call.Send, call.Recv = datatype.Bytes(send), datatype.Bytes(recv)
+	if reduced != nil {
+		call.Op, call.Unit, call.Commutes = d.kernel(4, reduced), reduced.blockSize, true
+	}
+	if reduced != nil && call.Op == nil || !inPlace && datatype.Overlap(call.Send, call.Recv) {
 		return false
 	}
 	return d.lock() && unlock(m.Direct().Collective(&call))
@@ -18,13 +22,13 @@ func (d *direct) collective(m *comm, shape coll.Shape, send, recv []byte, kernel
 
 func (d *direct) directBarrier() bool {
 	m := commOf(d.handle(0))
-	return m != nil && d.collective(m, coll.Shape{Operation: coll.Barrier}, nil, nil, nil)
+	return m != nil && d.collective(m, coll.Barrier, 0, 0, nil, nil, nil, false)
 }
 
 func (d *direct) directBcast() bool {
 	m := commOf(d.handle(4))
 	data, ok := d.data(0)
-	return m != nil && ok && d.collective(m, coll.Shape{Operation: coll.Bcast, Root: d.int(3), Bytes: int64(len(data))}, nil, data, nil)
+	return m != nil && ok && d.collective(m, coll.Bcast, d.int(3), int64(len(data)), nil, data, nil, false)
 }
 
 func (d *direct) directAllreduce() bool { return d.reduce(coll.Allreduce, commOf(d.handle(5)), 0) }
@@ -34,22 +38,21 @@ func (d *direct) directReduce() bool    { return d.reduce(coll.Reduce, commOf(d.
 // reduce serves a call that may be in place.
 func (d *direct) reduce(o coll.Operation, m *comm, root int) bool {
 	t := typeOf(d.handle(3))
-	kernel := d.kernel(4, t)
-	if m == nil || kernel == nil {
+	if m == nil || t == nil {
 		return false
 	}
-	shape := coll.Shape{Operation: o, Root: root, Commutes: true, Unit: t.blockSize, Bytes: d.args[2] * t.blockSize}
 	var send, recv []byte
 	sendable, receivable := true, true
 	if o != coll.Reduce || root == m.Rank() {
 		recv, receivable = memory(d.args[resultArg], d.args[2], t)
 	}
-	if d.args[operandArg] == abiInPlace && len(recv) > 0 {
-		send, shape.InPlace = recv, true
+	inPlace := d.args[operandArg] == abiInPlace && len(recv) > 0
+	if inPlace {
+		send = recv
 	} else {
 		send, sendable = memory(d.args[operandArg], d.args[2], t)
 	}
-	return sendable && receivable && d.collective(m, shape, send, recv, kernel)
+	return sendable && receivable && d.collective(m, o, root, int64(len(send)), send, recv, t, inPlace)
 }
 
 func (d *direct) directAllgather() bool {
@@ -77,7 +80,7 @@ func (d *direct) move(o coll.Operation, m *comm, root, sends, recvs int) bool {
 	send, out, sendable := d.blocks(0, sends)
 	recv, in, receivable := d.blocks(3, recvs)
 	return sendable && receivable && (out == in || sends == 0 || recvs == 0) &&
-		d.collective(m, coll.Shape{Operation: o, Root: root, Bytes: max(out, in)}, send, recv, nil)
+		d.collective(m, o, root, max(out, in), send, recv, nil, false)
 }
 
 // blocks is data for an area that holds its count n times. It also returns the size of one block.

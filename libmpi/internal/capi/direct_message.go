@@ -84,11 +84,11 @@ type transfer struct {
 }
 
 // startLocked starts the communicator's spare request.
-func (x *transfer) startLocked() bool {
-	if x.sends {
-		return x.comm.Direct().Isend(x.data, x.peer, x.tag)
+func startLocked(m *comm, data []byte, peer, tag int, sends bool) bool {
+	if sends {
+		return m.Direct().Isend(data, peer, tag)
 	}
-	return x.comm.Direct().Irecv(x.data, x.peer, x.tag)
+	return m.Direct().Irecv(data, peer, tag)
 }
 
 func (d *direct) directIsend() bool {
@@ -113,9 +113,9 @@ func (d *direct) start(data []byte, sends bool) bool {
 	if r == nil || r.Handle == 0 {
 		return unlock(false)
 	}
-	t, x := inFlight.get(handle(r.Handle)), transfer{m, data, d.int(3), d.int(4), sends}
+	t := inFlight.get(handle(r.Handle))
 	// Only the table of communicators keeps a reporter alive for StoreRooted.
-	if t.on != &m.reporter && (t.on == nil || t.on.freed.Load()) || !x.startLocked() {
+	if t.on != &m.reporter && (t.on == nil || t.on.freed.Load()) || !startLocked(m, data, d.int(3), d.int(4), sends) {
 		return unlock(false)
 	}
 	goruntime.StoreRooted(&t.on, &m.reporter)
@@ -160,8 +160,9 @@ func startable(h handle) *tracked {
 }
 
 func (t *tracked) restartLocked() bool {
-	r := t.direct.comm.Direct().Spare()
-	if r == nil || !t.direct.startLocked() {
+	x := t.direct
+	r := x.comm.Direct().Spare()
+	if r == nil || !startLocked(x.comm, x.data, x.peer, x.tag, x.sends) {
 		return false
 	}
 	t.setRooted(r.Ref())

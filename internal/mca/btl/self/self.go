@@ -67,7 +67,7 @@ func (m *module) Send(h btl.Header, payload []byte) bool {
 	return ok
 }
 
-// SendDirect is optional. It may deliver at once, since a DirectReceiver never sends.
+// SendDirect is optional. It may deliver at once, since a DirectReceiver calls nothing that could wait.
 func (m *module) SendDirect(h btl.Header, payload []byte) bool {
 	return len(m.queue) == 0 && m.direct != nil && m.direct.DeliverDirect(m.env.Self, h, payload, false)
 }

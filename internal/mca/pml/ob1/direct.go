@@ -72,11 +72,14 @@ func (m *module) receiveKept(message *operation, into []byte) bool {
 	return true
 }
 
-// settle accounts for an eager message that is being received, unless its credit must now go back.
+// settle accounts for an eager message that is being received, unless its credit is due and cannot go back now.
 func (m *module) settle(p *peer, size int) bool {
 	owed := p.owed + int64(size) + eagerOverhead
 	if owed >= creditBatch {
-		return false
+		if p.direct == nil || p.err != nil || !p.direct.SendDirect(creditHeader{bytes: owed}.pack(), nil) {
+			return false
+		}
+		owed = 0
 	}
 	p.owed = owed
 	m.Received.Add(int64(size))
