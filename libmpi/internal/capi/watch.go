@@ -39,6 +39,7 @@ func WatchRequest(h, function, state uintptr) {
 		return
 	}
 	users.Add(1)
+	t.direct = nil // a direct call would not go through start
 	start, free := t.start, t.free
 	t.start = func() (request.Ref, error) {
 		tell(requestStarts)

@@ -37,6 +37,11 @@ contains
     call MPI_Request_free(request)
     call MPI_Recv(pair, 1, MPI_2INTEGER, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE)
     call MPI_Send_init(a(1, :), 1, MPI_2INTEGER, 0, 0, MPI_COMM_SELF, request)
+    a(1, :) = round
+    call MPI_Start(request)
+    call MPI_Recv(pair, 1, MPI_2INTEGER, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE)
+    call MPI_Wait(request, MPI_STATUS_IGNORE)
+    call check(all(pair == round), 'a start copies the section again')
     call MPI_Request_free(request)
   end subroutine
 end
