@@ -1154,10 +1154,7 @@ COVEY_EXPORT int PMPI_Type_free(MPI_Datatype *datatype) {
 COVEY_EXPORT int MPI_Type_free(MPI_Datatype *datatype) __attribute__((weak, alias("PMPI_Type_free")));
 
 COVEY_EXPORT int PMPI_Type_size(MPI_Datatype datatype, int *size) {
-    struct covey_direct call;
-    call.args[0] = COVEY_POINTER(datatype);
-    call.args[1] = COVEY_POINTER(size);
-    return covey_call_direct(COVEY_Type_size, &call, true);
+    return covey_Type_size(datatype, size);
 }
 COVEY_EXPORT int MPI_Type_size(MPI_Datatype datatype, int *size) __attribute__((weak, alias("PMPI_Type_size")));
 

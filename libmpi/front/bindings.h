@@ -668,6 +668,7 @@ double covey_Wtick(void);
 int covey_Pcontrol(const int level, ...);
 int covey_Abi_get_version(int *major, int *minor);
 int covey_Session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *session);
+int covey_Type_size(MPI_Datatype datatype, int *size);
 int covey_Get_address(const void *location, MPI_Aint *address);
 MPI_Aint covey_Aint_add(MPI_Aint base, MPI_Aint disp);
 MPI_Aint covey_Aint_diff(MPI_Aint addr1, MPI_Aint addr2);
