@@ -62,7 +62,10 @@ func (d *Direct) Spare() *request.Request { return d.instance.direct.SpareDirect
 
 // Isend starts a standard send.
 func (d *Direct) Isend(data []byte, dest, tag int) bool {
-	if !d.Send(data, dest, tag) {
+	if c := (*Comm)(d); c.ordinary(dest, tag) {
+		return !c.freed && c.instance.direct.IsendDirect(&c.p, data, dest, tag)
+	}
+	if !d.Send(data, dest, tag) { // to ProcNull
 		return false
 	}
 	d.instance.direct.CompleteDirect(request.Empty)

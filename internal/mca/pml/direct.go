@@ -14,8 +14,10 @@ type Direct interface {
 	// wait is set, it polls briefly; otherwise it polls for what has arrived.
 	ProbeDirect(c *Comm, source, tag int, wait bool) (status request.Status, found, ok bool)
 
-	// SpareDirect returns the request that the next of the two methods below will start, or nil.
+	// SpareDirect returns the request that the next of the methods below will start, or nil.
 	SpareDirect() *request.Request
+	// IsendDirect is Isend for a standard send that can complete at once.
+	IsendDirect(c *Comm, data []byte, dest, tag int) bool
 	// IrecvDirect is Irecv into memory that is not Go's.
 	IrecvDirect(c *Comm, into []byte, source, tag int) bool
 	// CompleteDirect starts a request that has completed already.

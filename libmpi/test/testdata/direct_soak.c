@@ -1,7 +1,7 @@
 /* Short calls of every kind in a seeded order, while a thread keeps the core's collector busy. Pauses and
  * lengths make calls pass between the direct and the general path at every stage.
  * usage: direct_soak [ROUNDS [SEED]]
- * ranks: 2 3
+ * ranks: 1 2 3
  * mca: mpi_yield_when_idle=0 btl_sm_fbox_max=0 */
 #include <pthread.h>
 #include <stdatomic.h>
@@ -33,7 +33,7 @@ static void make_plan(void) {
     int longest = lengths[draw(&shared, 7)];
     planned = 1 + draw(&shared, MOST);
     for (int i = 0; i < planned; i++) {
-        int from = draw(&shared, size), to = (from + 1 + draw(&shared, size - 1)) % size, tag = draw(&shared, TAGS);
+        int from = draw(&shared, size), to = draw(&shared, size), tag = draw(&shared, TAGS);
         plan[i] = (struct message){from, to, tag, 1 + draw(&shared, longest), false};
     }
 }
@@ -220,7 +220,7 @@ static void *make_garbage(void *unused) {
 int main(int argc, char **argv) {
     setenv("GOGC", "1", 1);
     start_threads(MPI_THREAD_MULTIPLE);
-    CHECK(size > 1 && size <= MOST_RANKS);
+    CHECK(size <= MOST_RANKS);
     int rounds = argc > 1 ? atoi(argv[1]) : 600;
     shared = argc > 2 ? atoi(argv[2]) : 1;
     own = shared + 1 + rank;

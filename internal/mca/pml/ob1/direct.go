@@ -117,6 +117,16 @@ func (m *module) CompleteDirect(status request.Status) {
 	o.CompleteDirect()
 }
 
+func (m *module) IsendDirect(c *pml.Comm, data []byte, dest, tag int) bool {
+	o := m.takeFree() // first, since a message to the rank itself may take one too
+	if !m.SendDirect(c, data, dest, tag) {
+		o.RecycleDirect()
+		return false
+	}
+	o.CompleteDirect()
+	return true
+}
+
 func (m *module) IrecvDirect(c *pml.Comm, into []byte, source, tag int) bool {
 	e := envelopeOf(c.Context, source, tag)
 	var message *operation
