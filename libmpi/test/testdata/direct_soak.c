@@ -58,10 +58,10 @@ static void check_data(int index, const unsigned char *data) {
     EQUAL(data[plan[index].length], 0xee);
 }
 
-/* Requests are by the index of their message, and others are null. */
-static MPI_Request requests[MOST];
-static MPI_Status statuses[MOST];
-static bool started[MOST];
+/* Message i has its receive at 2i and its send at 2i + 1. The other requests are null. */
+static MPI_Request requests[2 * MOST];
+static MPI_Status statuses[2 * MOST];
+static bool started[MOST]; /* its receive has a request */
 
 static void send_all(void) {
     for (int i = 0; i < planned; i++) {
@@ -70,15 +70,15 @@ static void send_all(void) {
         maybe_pause();
 #define SEND out[i], plan[i].length, MPI_BYTE, plan[i].to, plan[i].tag, comm
         switch (draw(&own, 8)) {
-        case 0: MPI_Issend(SEND, &requests[i]); break;
-        case 1: MPI_Send_init(SEND, &requests[i]), MPI_Start(&requests[i]); break;
+        case 0: MPI_Issend(SEND, &requests[2 * i + 1]); break;
+        case 1: MPI_Send_init(SEND, &requests[2 * i + 1]), MPI_Start(&requests[2 * i + 1]); break;
         case 2:
         case 3:
             if (plan[i].length <= 1024) {
                 MPI_Send(SEND);
                 break;
             } /* fall through */
-        default: MPI_Isend(SEND, &requests[i]);
+        default: MPI_Isend(SEND, &requests[2 * i + 1]);
         }
     }
 }
@@ -111,40 +111,40 @@ static void receive_all(bool may_block) {
         plan[i].received = true;
         memset(in[i], 0xee, plan[i].length + 1);
 #define RECEIVE in[i], LONGEST, MPI_BYTE, from, tag, comm
-        if (form == 0) MPI_Recv_init(RECEIVE, &requests[i]), MPI_Startall(1, &requests[i]);
-        else if (form < 4) MPI_Irecv(RECEIVE, &requests[i]);
+        if (form == 0) MPI_Recv_init(RECEIVE, &requests[2 * i]), MPI_Startall(1, &requests[2 * i]);
+        else if (form < 4) MPI_Irecv(RECEIVE, &requests[2 * i]);
         started[i] = form < 4;
         if (form < 4) continue;
-        if (form == 4) MPI_Probe(from, tag, comm, &statuses[i]);
-        while (form == 5 && !found) MPI_Iprobe(from, tag, comm, &found, &statuses[i]);
-        if (form != 6) check_status(i, &statuses[i]);
-        MPI_Recv(RECEIVE, &statuses[i]);
-        check_status(i, &statuses[i]);
+        if (form == 4) MPI_Probe(from, tag, comm, &statuses[2 * i]);
+        while (form == 5 && !found) MPI_Iprobe(from, tag, comm, &found, &statuses[2 * i]);
+        if (form != 6) check_status(i, &statuses[2 * i]);
+        MPI_Recv(RECEIVE, &statuses[2 * i]);
+        check_status(i, &statuses[2 * i]);
         check_data(i, in[i]);
     }
 }
 
 static void complete_all(void) {
-    MPI_Status some[MOST];
-    int form = draw(&own, 8), done = 0, index = 0, indices[MOST];
-    if (form == 0) MPI_Waitall(planned, requests, statuses);
-    while (form == 1 && !done) MPI_Testall(planned, requests, &done, statuses);
-    for (int i = 0; form == 2 && i < planned; i++) MPI_Wait(&requests[i], &statuses[i]);
-    for (int i = 0; form == 3 && i < planned; i += done) MPI_Test(&requests[i], &done, &statuses[i]);
+    MPI_Status some[2 * MOST];
+    int count = 2 * planned, form = draw(&own, 8), done = 0, index = 0, indices[2 * MOST];
+    if (form == 0) MPI_Waitall(count, requests, statuses);
+    while (form == 1 && !done) MPI_Testall(count, requests, &done, statuses);
+    for (int i = 0; form == 2 && i < count; i++) MPI_Wait(&requests[i], &statuses[i]);
+    for (int i = 0; form == 3 && i < count; i += done) MPI_Test(&requests[i], &done, &statuses[i]);
     while ((form == 4 || form == 5) && (!done || index != MPI_UNDEFINED)) {
         done = 1;
-        if (form == 4) MPI_Waitany(planned, requests, &index, some);
-        else MPI_Testany(planned, requests, &index, &done, some);
+        if (form == 4) MPI_Waitany(count, requests, &index, some);
+        else MPI_Testany(count, requests, &index, &done, some);
         if (index != MPI_UNDEFINED) statuses[index] = some[0];
     }
     while (form > 5 && done != MPI_UNDEFINED) {
-        (form == 6 ? MPI_Waitsome : MPI_Testsome)(planned, requests, &done, indices, some);
+        (form == 6 ? MPI_Waitsome : MPI_Testsome)(count, requests, &done, indices, some);
         for (int i = 0; i < done; i++) statuses[indices[i]] = some[i];
     }
-    for (int i = 0; i < planned; i++) {
-        if (started[i]) check_status(i, &statuses[i]), check_data(i, in[i]);
+    for (int i = 0; i < count; i++) {
+        if (started[i / 2]) check_status(i / 2, &statuses[i]), check_data(i / 2, in[i / 2]);
         if (requests[i] != MPI_REQUEST_NULL) MPI_Request_free(&requests[i]);
-        started[i] = false;
+        started[i / 2] = false;
     }
 }
 
@@ -224,7 +224,7 @@ int main(int argc, char **argv) {
     int rounds = argc > 1 ? atoi(argv[1]) : 600;
     shared = argc > 2 ? atoi(argv[2]) : 1;
     own = shared + 1 + rank;
-    for (int i = 0; i < MOST; i++) requests[i] = MPI_REQUEST_NULL;
+    for (int i = 0; i < 2 * MOST; i++) requests[i] = MPI_REQUEST_NULL;
     pthread_t collector;
     pthread_create(&collector, NULL, make_garbage, NULL);
     long *words;
