@@ -26,7 +26,10 @@ func covey_core_trampoline(method, call C.uintptr_t) C.bool {
 
 // For make profile. A C program's exit runs no Go code, so each short stretch gets a file of its own.
 func init() {
-	trampolines.Call = uintptr(C.covey_core_trampoline)
+	trampolines.Call = 0
+	if os.Getenv("DIRECT") == "1" { // the other runs profile the general path
+		trampolines.Call = uintptr(C.covey_core_trampoline)
+	}
 	trampolines.CallAnywhere = trampolines.Call
 	go func() {
 		for stretch := 0; ; stretch++ {
