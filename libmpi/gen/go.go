@@ -89,6 +89,7 @@ func (f function) signature() string {
 	add(f.is("agreed"), "agreed: true")
 	add(f.is("file_errors"), "fileErrors: true")
 	add(f.is("anytime"), "anytime: true")
+	add(f.settings["of"] != "", "object: tag"+f.settings["of"])
 	add(f.manner() != "", "manner: "+f.manner())
 	send, recv := f.bufferParams("send"), f.bufferParams("recv")
 	add(send+recv != "", fmt.Sprintf("send: %s, recv: %s", cmp.Or(send, recv), cmp.Or(recv, send)))
@@ -152,6 +153,9 @@ func (f function) writeCheck(out *text) {
 			i += 3
 		}
 	}
+	if f.is("running") {
+		statements = append(statements, "c.needRunning()")
+	}
 	out.line("\nfunc (c *call) check%s() error {", goName(f.base))
 	if len(statements) > 0 {
 		out.line("%s\nif c.err != nil {\nreturn c.err\n}", strings.Join(statements, "\n"))
@@ -165,6 +169,8 @@ func (f function) writeCheck(out *text) {
 // method returns the name of the method that implements f, of capi.call or of mpit.Functions.
 func (f function) method() string {
 	switch {
+	case f.settings["by"] != "":
+		return f.settings["by"]
 	case f.is("tool"):
 		return goName(strings.TrimPrefix(f.base, "T_"))
 	case f.blocking != "":
@@ -199,7 +205,7 @@ var widths = map[string]string{"int": "cInt", "MPI_Aint": "cAint", "MPI_Count": 
 func (p param) conversion(index int) string {
 	switch {
 	case p.shape == "":
-		return fmt.Sprintf("c.%s(%d)", p.check, index)
+		return fmt.Sprintf("c.%s(%d)", cmp.Or(p.strict, p.check), index)
 	case strings.HasSuffix(p.shape, "[]") && p.large != "":
 		return fmt.Sprintf("c.numbers(%d, %s, %s)", index, widths[p.c], widths[p.large])
 	case strings.HasSuffix(p.shape, "[]"):

@@ -8,6 +8,8 @@ type kind struct {
 	large string // its C type in a large-count twin, if that differs
 	// check is the method of capi.call that checks and converts it when it is passed by value.
 	check string
+	// strict is the method to call in its place, for a kind that accepts fewer values.
+	strict string
 	// element is its Go type in C's memory, for an output or an array. A kind with a large form
 	// has none: capi.call.sized and capi.call.numbers handle those.
 	element string
@@ -53,6 +55,16 @@ func builtInKinds() map[string]kind {
 
 		"retained_aint": {c: "MPI_Aint", check: "number", retained: true},
 
+		"length":          {c: "int", check: "int", strict: "length"},
+		"dimensions":      {c: "int", check: "int", strict: "dimensions"},
+		"pointer_ref":     {c: "void *", check: "address", strict: "addressOutput"},
+		"info_key":        {c: "const char *", check: "string", strict: "infoKey"},
+		"port_name":       {c: "const char *", check: "string", strict: "portName"},
+		"real_info":       {c: "MPI_Info", check: "info", strict: "realInfo"}, // it cannot be MPI_INFO_NULL
+		"cart_comm":       {c: "MPI_Comm", check: "comm", strict: "cartComm"},
+		"graph_comm":      {c: "MPI_Comm", check: "comm", strict: "graphComm"},
+		"dist_graph_comm": {c: "MPI_Comm", check: "comm", strict: "distGraphComm"},
+
 		// These four take the count and the datatype after them. A buffer is always checked; an
 		// area only where the call finds that it matters on this rank.
 		"sendbuf":  {c: "const void *", check: "sendBuffer", domain: "buffer", role: "send"},
@@ -68,7 +80,7 @@ func builtInKinds() map[string]kind {
 		// The function itself checks these buffers.
 		"in_bytes":   {c: "const void *", check: "address", domain: "buffer"},
 		"out_bytes":  {c: "void *", check: "address", domain: "buffer"},
-		"buffer_ref": {c: "void *", check: "address", domain: "buffer", returnsBuffer: true},
+		"buffer_ref": {c: "void *", check: "address", strict: "addressOutput", domain: "buffer", returnsBuffer: true},
 
 		// This one takes the displacement, the count and the datatype after it.
 		"target": {c: "int", check: "target", domain: "rank"},

@@ -28,13 +28,14 @@ type function struct {
 	large      bool
 	standing   string // "", "removed" or "extension"
 	attributes []string
-	blocking   string // of a collective whose three forms have one method: the name of its blocking form
-	converts   bool   // it only turns a handle into an integer, or back
+	settings   map[string]string // the attributes of the form NAME=VALUE
+	blocking   string            // of a collective whose three forms have one method: the name of its blocking form
+	converts   bool              // it only turns a handle into an integer, or back
 }
 
 // knownAttributes lists the attributes that the tables' headings explain.
 var knownAttributes = strings.Fields(`collective removed extension deprecated c_only outlasts foreign_large
-	agreed reads writes at_offset at_shared by_all file_errors tool anytime predefined`)
+	agreed reads writes at_offset at_shared by_all file_errors running by of tool anytime predefined`)
 
 func (f function) is(attribute string) bool { return slices.Contains(f.attributes, attribute) }
 
@@ -103,7 +104,7 @@ func eachLine(path string, read func(line string) error) error {
 }
 
 var (
-	functionSyntax = regexp.MustCompile(`^(\w+)\((.*)\)(?: -> (\w+))?((?: \w+)*)$`)
+	functionSyntax = regexp.MustCompile(`^(\w+)\((.*)\)(?: -> (\w+))?((?: \w+(?:=\w+)?)*)$`)
 	paramSyntax    = regexp.MustCompile(`^(\+?)(\*\[\]|\[\]|\*|&|)(\w+)(?: (\w+))?(?:\{(\w+)\})?$`)
 	groupName      = regexp.MustCompile(`@\w+`)
 )
@@ -122,8 +123,10 @@ func (t *tables) functionReader(into *[]function) func(string) error {
 		if m == nil {
 			return fmt.Errorf("cannot read %q", line)
 		}
-		f := function{result: "int", attributes: strings.Fields(m[4])}
-		for _, attribute := range f.attributes {
+		f := function{result: "int", attributes: strings.Fields(m[4]), settings: map[string]string{}}
+		for _, word := range f.attributes {
+			attribute, value, _ := strings.Cut(word, "=")
+			f.settings[attribute] = value
 			if !slices.Contains(knownAttributes, attribute) {
 				return fmt.Errorf("%q is not a known attribute", attribute)
 			}

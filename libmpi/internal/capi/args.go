@@ -37,6 +37,15 @@ func (c *call) count(i int) int64 {
 	return c.frame[i]
 }
 
+// length checks a number of entries.
+func (c *call) length(i int) int {
+	if c.int(i) < 0 {
+		c.fail(errs.Arg, i, "is %d, which is negative", c.int(i))
+		return 0
+	}
+	return c.int(i)
+}
+
 func (c *call) output(i int) unsafe.Pointer {
 	if c.address(i) < firstPage {
 		c.notAPointer(i)
@@ -48,6 +57,9 @@ func (c *call) output(i int) unsafe.Pointer {
 func (c *call) notAPointer(i int) {
 	c.fail(errs.Arg, i, "is %#x, which is not a valid pointer", c.address(i))
 }
+
+// addressOutput checks an argument that is declared as a void * but is a void **.
+func (c *call) addressOutput(i int) *uintptr { return (*uintptr)(c.output(i)) }
 
 func (c *call) callback(i int) uintptr { return uintptr(c.output(i)) }
 

@@ -37,12 +37,7 @@ func (c *call) attach(a *attachment, b *core.SendBuffer, i int) error {
 	return nil
 }
 
-// detach stores the address through argument i, which is declared as a void * but is a void **.
-func (c *call) detach(a *attachment, b *core.SendBuffer, i int, size sized) error {
-	address := (*uintptr)(c.output(i))
-	if c.err != nil {
-		return c.err
-	}
+func (a *attachment) detach(b *core.SendBuffer, address *uintptr, size sized) error {
 	attachMu.Lock()
 	*address = a.address
 	size.set(a.size)
@@ -57,30 +52,16 @@ func flush(b *core.SendBuffer) error {
 }
 
 func (c *call) mpiBufferAttach(uintptr, int64) error {
-	if err := notRunning(); err != nil {
-		return err
-	}
 	return c.attach(&attached, awaitRank().SendBuffer(), 0)
 }
 
-func (c *call) mpiBufferDetach(_ uintptr, size sized) error {
-	if err := notRunning(); err != nil {
-		return err
-	}
-	return c.detach(&attached, awaitRank().SendBuffer(), 0, size)
+func (*call) mpiBufferDetach(address *uintptr, size sized) error {
+	return attached.detach(awaitRank().SendBuffer(), address, size)
 }
 
-func (*call) mpiBufferFlush() error {
-	if err := notRunning(); err != nil {
-		return err
-	}
-	return flush(awaitRank().SendBuffer())
-}
+func (*call) mpiBufferFlush() error { return flush(awaitRank().SendBuffer()) }
 
 func (c *call) mpiBufferIflush(out *handle) error {
-	if err := notRunning(); err != nil {
-		return err
-	}
 	return c.publish(awaitRank().SendBuffer().Flush(), nil, out)
 }
 
@@ -88,8 +69,8 @@ func (c *call) mpiCommAttachBuffer(m *comm, _ uintptr, _ int64) error {
 	return c.attach(&m.attached, m.SendBuffer(), 1)
 }
 
-func (c *call) mpiCommDetachBuffer(m *comm, _ uintptr, size sized) error {
-	return c.detach(&m.attached, m.SendBuffer(), 1, size)
+func (*call) mpiCommDetachBuffer(m *comm, address *uintptr, size sized) error {
+	return m.attached.detach(m.SendBuffer(), address, size)
 }
 
 func (*call) mpiCommFlushBuffer(m *comm) error { return flush(m.SendBuffer()) }
@@ -102,8 +83,8 @@ func (c *call) mpiSessionAttachBuffer(s *session, _ uintptr, _ int64) error {
 	return c.attach(&s.attached, s.SendBuffer(), 1)
 }
 
-func (c *call) mpiSessionDetachBuffer(s *session, _ uintptr, size sized) error {
-	return c.detach(&s.attached, s.SendBuffer(), 1, size)
+func (*call) mpiSessionDetachBuffer(s *session, address *uintptr, size sized) error {
+	return s.attached.detach(s.SendBuffer(), address, size)
 }
 
 func (*call) mpiSessionFlushBuffer(s *session) error { return flush(s.SendBuffer()) }

@@ -28,6 +28,9 @@ type owner struct {
 	*labels
 }
 
+// attributed is a communicator, a datatype or a window.
+type attributed interface{ owner() owner }
+
 // keyval lives until the program has freed it and no attribute uses it.
 type keyval struct {
 	kind, handle        handle
@@ -62,8 +65,8 @@ func (l *labels) getName(out text, length *int32) error {
 }
 
 // createKeyval serves a call whose arguments 0 and 1 are the functions, which may be predefined.
-func (c *call) createKeyval(kind handle, copyFn, deleteFn uintptr, out *int32, extra uintptr) (err error) {
-	k := &keyval{kind: kind, copy: copyFn, delete: deleteFn, extra: extra, holds: 1}
+func (c *call) createKeyval(copyFn, deleteFn uintptr, out *int32, extra uintptr) (err error) {
+	k := &keyval{kind: c.signature().object, copy: copyFn, delete: deleteFn, extra: extra, holds: 1}
 	if k.copy > abiDupFn {
 		c.output(0)
 	}
@@ -101,10 +104,10 @@ func (k *keyval) release() {
 	}
 }
 
-func (c *call) freeKeyval(kind handle, key *int32) error {
+func (c *call) freeKeyval(key *int32) error {
 	labelsMu.Lock()
 	defer labelsMu.Unlock()
-	k := c.keyval(0, kind, int(*key))
+	k := c.keyval(0, c.signature().object, int(*key))
 	if k == nil {
 		return c.err
 	}
@@ -129,7 +132,8 @@ func (l *labels) add(k *keyval, value uintptr) {
 }
 
 // setAttr, getAttr and deleteAttr serve calls whose argument 1 is the key.
-func (c *call) setAttr(o owner, key int, value uintptr) error {
+func (c *call) setAttr(object attributed, key int, value uintptr) error {
+	o := object.owner()
 	labelsMu.Lock()
 	defer labelsMu.Unlock()
 	k := c.keyval(1, o.kind, key)
@@ -147,9 +151,8 @@ func (c *call) setAttr(o owner, key int, value uintptr) error {
 	return nil
 }
 
-// getAttr stores the value where argument 2 points.
-func (c *call) getAttr(o owner, key int, flag *int32) error {
-	value := (*uintptr)(c.output(2))
+func (c *call) getAttr(object attributed, key int, value *uintptr, flag *int32) error {
+	o := object.owner()
 	labelsMu.Lock()
 	defer labelsMu.Unlock()
 	k := c.keyval(1, o.kind, key)
@@ -164,7 +167,8 @@ func (c *call) getAttr(o owner, key int, flag *int32) error {
 	return nil
 }
 
-func (c *call) deleteAttr(o owner, key int) error {
+func (c *call) deleteAttr(object attributed, key int) error {
+	o := object.owner()
 	labelsMu.Lock()
 	defer labelsMu.Unlock()
 	if k := c.keyval(1, o.kind, key); k != nil {

@@ -369,23 +369,23 @@ var signatures = [...]signature{
 	{name: "MPI_Intercomm_create", params: "local_comm local_leader peer_comm remote_leader tag newcomm", communicates: true},
 	{name: "MPI_Intercomm_create_from_groups", params: "local_group local_leader remote_group remote_leader stringtag info errhandler newcomm"},
 	{name: "MPI_Intercomm_merge", params: "comm high newcomm"},
-	{name: "MPI_Comm_create_keyval", params: "copy_fn delete_fn keyval extra_state"},
-	{name: "MPI_Comm_free_keyval", params: "keyval"},
+	{name: "MPI_Comm_create_keyval", params: "copy_fn delete_fn keyval extra_state", object: tagComm},
+	{name: "MPI_Comm_free_keyval", params: "keyval", object: tagComm},
 	{name: "MPI_Comm_set_attr", params: "comm keyval value"},
 	{name: "MPI_Comm_get_attr", params: "comm keyval value flag"},
 	{name: "MPI_Comm_delete_attr", params: "comm keyval"},
-	{name: "MPI_Type_create_keyval", params: "copy_fn delete_fn keyval extra_state"},
-	{name: "MPI_Type_free_keyval", params: "keyval"},
+	{name: "MPI_Type_create_keyval", params: "copy_fn delete_fn keyval extra_state", object: tagDatatype},
+	{name: "MPI_Type_free_keyval", params: "keyval", object: tagDatatype},
 	{name: "MPI_Type_set_attr", params: "datatype keyval value"},
 	{name: "MPI_Type_get_attr", params: "datatype keyval value flag"},
 	{name: "MPI_Type_delete_attr", params: "datatype keyval"},
-	{name: "MPI_Win_create_keyval", params: "copy_fn delete_fn keyval extra_state"},
-	{name: "MPI_Win_free_keyval", params: "keyval"},
+	{name: "MPI_Win_create_keyval", params: "copy_fn delete_fn keyval extra_state", object: tagWin},
+	{name: "MPI_Win_free_keyval", params: "keyval", object: tagWin},
 	{name: "MPI_Win_set_attr", params: "win keyval value", communicates: true},
 	{name: "MPI_Win_get_attr", params: "win keyval value flag", communicates: true},
 	{name: "MPI_Win_delete_attr", params: "win keyval", communicates: true},
-	{name: "MPI_Keyval_create", params: "copy_fn delete_fn keyval extra_state"},
-	{name: "MPI_Keyval_free", params: "keyval"},
+	{name: "MPI_Keyval_create", params: "copy_fn delete_fn keyval extra_state", object: tagComm},
+	{name: "MPI_Keyval_free", params: "keyval", object: tagComm},
 	{name: "MPI_Attr_put", params: "comm keyval value"},
 	{name: "MPI_Attr_get", params: "comm keyval value flag"},
 	{name: "MPI_Attr_delete", params: "comm keyval"},
@@ -418,20 +418,20 @@ var signatures = [...]signature{
 	{name: "MPI_Remove_error_code", params: "errorcode"},
 	{name: "MPI_Remove_error_string", params: "errorcode"},
 	{name: "MPI_Errhandler_free", params: "errhandler"},
-	{name: "MPI_Comm_create_errhandler", params: "handler_fn errhandler"},
-	{name: "MPI_Comm_set_errhandler", params: "comm errhandler"},
+	{name: "MPI_Comm_create_errhandler", params: "handler_fn errhandler", object: tagComm},
+	{name: "MPI_Comm_set_errhandler", params: "comm errhandler", object: tagComm},
 	{name: "MPI_Comm_get_errhandler", params: "comm errhandler"},
 	{name: "MPI_Comm_call_errhandler", params: "comm errorcode"},
-	{name: "MPI_Session_create_errhandler", params: "handler_fn errhandler"},
-	{name: "MPI_Session_set_errhandler", params: "session errhandler"},
+	{name: "MPI_Session_create_errhandler", params: "handler_fn errhandler", object: tagSession},
+	{name: "MPI_Session_set_errhandler", params: "session errhandler", object: tagSession},
 	{name: "MPI_Session_get_errhandler", params: "session errhandler"},
 	{name: "MPI_Session_call_errhandler", params: "session errorcode"},
-	{name: "MPI_Win_create_errhandler", params: "handler_fn errhandler"},
-	{name: "MPI_Win_set_errhandler", params: "win errhandler", communicates: true},
+	{name: "MPI_Win_create_errhandler", params: "handler_fn errhandler", object: tagWin},
+	{name: "MPI_Win_set_errhandler", params: "win errhandler", communicates: true, object: tagWin},
 	{name: "MPI_Win_get_errhandler", params: "win errhandler", communicates: true},
 	{name: "MPI_Win_call_errhandler", params: "win errorcode", communicates: true},
-	{name: "MPI_File_create_errhandler", params: "handler_fn errhandler"},
-	{name: "MPI_File_set_errhandler", params: "file errhandler", communicates: true},
+	{name: "MPI_File_create_errhandler", params: "handler_fn errhandler", object: tagFile},
+	{name: "MPI_File_set_errhandler", params: "file errhandler", communicates: true, object: tagFile},
 	{name: "MPI_File_get_errhandler", params: "file errhandler", communicates: true},
 	{name: "MPI_File_call_errhandler", params: "file errorcode", communicates: true},
 	{name: "MPI_Info_create", params: "info"},
@@ -644,9 +644,9 @@ var signatures = [...]signature{
 	{name: "MPI_T_event_copy", params: "instance buffer"},
 	{name: "MPI_T_event_get_timestamp", params: "instance timestamp"},
 	{name: "MPI_T_event_get_source", params: "instance source_index"},
-	{name: "MPI_Errhandler_create", params: "handler_fn errhandler"},
+	{name: "MPI_Errhandler_create", params: "handler_fn errhandler", object: tagComm},
 	{name: "MPI_Errhandler_get", params: "comm errhandler"},
-	{name: "MPI_Errhandler_set", params: "comm errhandler"},
+	{name: "MPI_Errhandler_set", params: "comm errhandler", object: tagComm},
 	{name: "MPI_Type_extent", params: "datatype extent"},
 	{name: "MPI_Type_lb", params: "datatype displacement"},
 	{name: "MPI_Type_ub", params: "datatype displacement"},
@@ -2120,7 +2120,7 @@ func (c *call) checkGetHwResourceInfo() error {
 func (c *call) checkAllocMem() error {
 	a0 := c.number(0)
 	a1 := c.info(1)
-	a2 := c.address(2)
+	a2 := c.addressOutput(2)
 	if c.err != nil {
 		return c.err
 	}
@@ -2161,7 +2161,7 @@ func (c *call) checkAbiGetFortranInfo() error {
 }
 
 func (c *call) checkAbiSetFortranInfo() error {
-	a0 := c.info(0)
+	a0 := c.realInfo(0)
 	if c.err != nil {
 		return c.err
 	}
@@ -2563,6 +2563,7 @@ func (c *call) checkImrecv() error {
 func (c *call) checkBufferAttach() error {
 	a0 := c.address(0)
 	a1 := c.count(1)
+	c.needRunning()
 	if c.err != nil {
 		return c.err
 	}
@@ -2570,8 +2571,9 @@ func (c *call) checkBufferAttach() error {
 }
 
 func (c *call) checkBufferDetach() error {
-	a0 := c.address(0)
+	a0 := c.addressOutput(0)
 	a1 := c.sized(1, cInt, cCount)
+	c.needRunning()
 	if c.err != nil {
 		return c.err
 	}
@@ -2579,11 +2581,16 @@ func (c *call) checkBufferDetach() error {
 }
 
 func (c *call) checkBufferFlush() error {
+	c.needRunning()
+	if c.err != nil {
+		return c.err
+	}
 	return c.mpiBufferFlush()
 }
 
 func (c *call) checkBufferIflush() error {
 	a0 := (*handle)(c.output(0))
+	c.needRunning()
 	if c.err != nil {
 		return c.err
 	}
@@ -2602,7 +2609,7 @@ func (c *call) checkCommAttachBuffer() error {
 
 func (c *call) checkCommDetachBuffer() error {
 	a0 := c.comm(0)
-	a1 := c.address(1)
+	a1 := c.addressOutput(1)
 	a2 := c.sized(2, cInt, cCount)
 	if c.err != nil {
 		return c.err
@@ -2639,7 +2646,7 @@ func (c *call) checkSessionAttachBuffer() error {
 
 func (c *call) checkSessionDetachBuffer() error {
 	a0 := c.session(0)
-	a1 := c.address(1)
+	a1 := c.addressOutput(1)
 	a2 := c.sized(2, cInt, cCount)
 	if c.err != nil {
 		return c.err
@@ -2835,6 +2842,7 @@ func (c *call) checkGrequestStart() error {
 	a2 := c.callback(2)
 	a3 := c.address(3)
 	a4 := (*handle)(c.output(4))
+	c.needRunning()
 	if c.err != nil {
 		return c.err
 	}
@@ -2968,7 +2976,7 @@ func (c *call) checkStatusSetElementsX() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiStatusSetElementsX(a0, a1, a2)
+	return c.mpiStatusSetElements(a0, a1, a2)
 }
 
 func (c *call) checkPsendInit() error {
@@ -4285,7 +4293,7 @@ func (c *call) checkGroupRank() error {
 
 func (c *call) checkGroupTranslateRanks() error {
 	a0 := c.group(0)
-	a1 := c.int(1)
+	a1 := c.length(1)
 	a2 := array[int32](2)
 	a3 := c.group(3)
 	a4 := array[int32](4)
@@ -4337,7 +4345,7 @@ func (c *call) checkGroupDifference() error {
 
 func (c *call) checkGroupIncl() error {
 	a0 := c.group(0)
-	a1 := c.int(1)
+	a1 := c.length(1)
 	a2 := array[int32](2)
 	a3 := (*handle)(c.output(3))
 	if c.err != nil {
@@ -4348,7 +4356,7 @@ func (c *call) checkGroupIncl() error {
 
 func (c *call) checkGroupExcl() error {
 	a0 := c.group(0)
-	a1 := c.int(1)
+	a1 := c.length(1)
 	a2 := array[int32](2)
 	a3 := (*handle)(c.output(3))
 	if c.err != nil {
@@ -4359,7 +4367,7 @@ func (c *call) checkGroupExcl() error {
 
 func (c *call) checkGroupRangeIncl() error {
 	a0 := c.group(0)
-	a1 := c.int(1)
+	a1 := c.length(1)
 	a2 := c.ranges(2)
 	a3 := (*handle)(c.output(3))
 	if c.err != nil {
@@ -4370,7 +4378,7 @@ func (c *call) checkGroupRangeIncl() error {
 
 func (c *call) checkGroupRangeExcl() error {
 	a0 := c.group(0)
-	a1 := c.int(1)
+	a1 := c.length(1)
 	a2 := c.ranges(2)
 	a3 := (*handle)(c.output(3))
 	if c.err != nil {
@@ -4491,6 +4499,7 @@ func (c *call) checkCommCreateFromGroup() error {
 	a2 := c.info(2)
 	a3 := c.firstHandler(3)
 	a4 := (*handle)(c.output(4))
+	c.needRunning()
 	if c.err != nil {
 		return c.err
 	}
@@ -4614,6 +4623,7 @@ func (c *call) checkIntercommCreateFromGroups() error {
 	a5 := c.info(5)
 	a6 := c.firstHandler(6)
 	a7 := (*handle)(c.output(7))
+	c.needRunning()
 	if c.err != nil {
 		return c.err
 	}
@@ -4638,7 +4648,7 @@ func (c *call) checkCommCreateKeyval() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiCommCreateKeyval(a0, a1, a2, a3)
+	return c.createKeyval(a0, a1, a2, a3)
 }
 
 func (c *call) checkCommFreeKeyval() error {
@@ -4646,7 +4656,7 @@ func (c *call) checkCommFreeKeyval() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiCommFreeKeyval(a0)
+	return c.freeKeyval(a0)
 }
 
 func (c *call) checkCommSetAttr() error {
@@ -4656,13 +4666,13 @@ func (c *call) checkCommSetAttr() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiCommSetAttr(a0, a1, a2)
+	return c.setAttr(a0, a1, a2)
 }
 
 func (c *call) checkCommGetAttr() error {
 	a0 := c.comm(0)
 	a1 := c.int(1)
-	a2 := c.address(2)
+	a2 := c.addressOutput(2)
 	a3 := (*int32)(c.output(3))
 	if c.err != nil {
 		return c.err
@@ -4676,7 +4686,7 @@ func (c *call) checkCommDeleteAttr() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiCommDeleteAttr(a0, a1)
+	return c.deleteAttr(a0, a1)
 }
 
 func (c *call) checkTypeCreateKeyval() error {
@@ -4687,7 +4697,7 @@ func (c *call) checkTypeCreateKeyval() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiTypeCreateKeyval(a0, a1, a2, a3)
+	return c.createKeyval(a0, a1, a2, a3)
 }
 
 func (c *call) checkTypeFreeKeyval() error {
@@ -4695,7 +4705,7 @@ func (c *call) checkTypeFreeKeyval() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiTypeFreeKeyval(a0)
+	return c.freeKeyval(a0)
 }
 
 func (c *call) checkTypeSetAttr() error {
@@ -4705,18 +4715,18 @@ func (c *call) checkTypeSetAttr() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiTypeSetAttr(a0, a1, a2)
+	return c.setAttr(a0, a1, a2)
 }
 
 func (c *call) checkTypeGetAttr() error {
 	a0 := c.anyDatatype(0)
 	a1 := c.int(1)
-	a2 := c.address(2)
+	a2 := c.addressOutput(2)
 	a3 := (*int32)(c.output(3))
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiTypeGetAttr(a0, a1, a2, a3)
+	return c.getAttr(a0, a1, a2, a3)
 }
 
 func (c *call) checkTypeDeleteAttr() error {
@@ -4725,7 +4735,7 @@ func (c *call) checkTypeDeleteAttr() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiTypeDeleteAttr(a0, a1)
+	return c.deleteAttr(a0, a1)
 }
 
 func (c *call) checkWinCreateKeyval() error {
@@ -4736,7 +4746,7 @@ func (c *call) checkWinCreateKeyval() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiWinCreateKeyval(a0, a1, a2, a3)
+	return c.createKeyval(a0, a1, a2, a3)
 }
 
 func (c *call) checkWinFreeKeyval() error {
@@ -4744,7 +4754,7 @@ func (c *call) checkWinFreeKeyval() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiWinFreeKeyval(a0)
+	return c.freeKeyval(a0)
 }
 
 func (c *call) checkWinSetAttr() error {
@@ -4754,13 +4764,13 @@ func (c *call) checkWinSetAttr() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiWinSetAttr(a0, a1, a2)
+	return c.setAttr(a0, a1, a2)
 }
 
 func (c *call) checkWinGetAttr() error {
 	a0 := c.win(0)
 	a1 := c.int(1)
-	a2 := c.address(2)
+	a2 := c.addressOutput(2)
 	a3 := (*int32)(c.output(3))
 	if c.err != nil {
 		return c.err
@@ -4774,7 +4784,7 @@ func (c *call) checkWinDeleteAttr() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiWinDeleteAttr(a0, a1)
+	return c.deleteAttr(a0, a1)
 }
 
 func (c *call) checkKeyvalCreate() error {
@@ -4785,7 +4795,7 @@ func (c *call) checkKeyvalCreate() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiKeyvalCreate(a0, a1, a2, a3)
+	return c.createKeyval(a0, a1, a2, a3)
 }
 
 func (c *call) checkKeyvalFree() error {
@@ -4793,7 +4803,7 @@ func (c *call) checkKeyvalFree() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiKeyvalFree(a0)
+	return c.freeKeyval(a0)
 }
 
 func (c *call) checkAttrPut() error {
@@ -4803,18 +4813,18 @@ func (c *call) checkAttrPut() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiAttrPut(a0, a1, a2)
+	return c.setAttr(a0, a1, a2)
 }
 
 func (c *call) checkAttrGet() error {
 	a0 := c.comm(0)
 	a1 := c.int(1)
-	a2 := c.address(2)
+	a2 := c.addressOutput(2)
 	a3 := (*int32)(c.output(3))
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiAttrGet(a0, a1, a2, a3)
+	return c.mpiCommGetAttr(a0, a1, a2, a3)
 }
 
 func (c *call) checkAttrDelete() error {
@@ -4823,7 +4833,7 @@ func (c *call) checkAttrDelete() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiAttrDelete(a0, a1)
+	return c.deleteAttr(a0, a1)
 }
 
 func (c *call) checkTopoTest() error {
@@ -4837,7 +4847,7 @@ func (c *call) checkTopoTest() error {
 
 func (c *call) checkDimsCreate() error {
 	a0 := c.int(0)
-	a1 := c.int(1)
+	a1 := c.dimensions(1)
 	a2 := array[int32](2)
 	if c.err != nil {
 		return c.err
@@ -4847,7 +4857,7 @@ func (c *call) checkDimsCreate() error {
 
 func (c *call) checkCartCreate() error {
 	a0 := c.comm(0)
-	a1 := c.int(1)
+	a1 := c.dimensions(1)
 	a2 := array[int32](2)
 	a3 := array[int32](3)
 	a4 := c.int(4)
@@ -4860,7 +4870,7 @@ func (c *call) checkCartCreate() error {
 
 func (c *call) checkCartMap() error {
 	a0 := c.comm(0)
-	a1 := c.int(1)
+	a1 := c.dimensions(1)
 	a2 := array[int32](2)
 	a3 := array[int32](3)
 	a4 := (*int32)(c.output(4))
@@ -4871,7 +4881,7 @@ func (c *call) checkCartMap() error {
 }
 
 func (c *call) checkCartdimGet() error {
-	a0 := c.comm(0)
+	a0 := c.cartComm(0)
 	a1 := (*int32)(c.output(1))
 	if c.err != nil {
 		return c.err
@@ -4880,8 +4890,8 @@ func (c *call) checkCartdimGet() error {
 }
 
 func (c *call) checkCartGet() error {
-	a0 := c.comm(0)
-	a1 := c.int(1)
+	a0 := c.cartComm(0)
+	a1 := c.length(1)
 	a2 := array[int32](2)
 	a3 := array[int32](3)
 	a4 := array[int32](4)
@@ -4892,7 +4902,7 @@ func (c *call) checkCartGet() error {
 }
 
 func (c *call) checkCartRank() error {
-	a0 := c.comm(0)
+	a0 := c.cartComm(0)
 	a1 := array[int32](1)
 	a2 := (*int32)(c.output(2))
 	if c.err != nil {
@@ -4902,9 +4912,9 @@ func (c *call) checkCartRank() error {
 }
 
 func (c *call) checkCartCoords() error {
-	a0 := c.comm(0)
+	a0 := c.cartComm(0)
 	a1 := c.int(1)
-	a2 := c.int(2)
+	a2 := c.length(2)
 	a3 := array[int32](3)
 	if c.err != nil {
 		return c.err
@@ -4913,7 +4923,7 @@ func (c *call) checkCartCoords() error {
 }
 
 func (c *call) checkCartShift() error {
-	a0 := c.comm(0)
+	a0 := c.cartComm(0)
 	a1 := c.int(1)
 	a2 := c.int(2)
 	a3 := (*int32)(c.output(3))
@@ -4925,7 +4935,7 @@ func (c *call) checkCartShift() error {
 }
 
 func (c *call) checkCartSub() error {
-	a0 := c.comm(0)
+	a0 := c.cartComm(0)
 	a1 := array[int32](1)
 	a2 := (*handle)(c.output(2))
 	if c.err != nil {
@@ -4936,7 +4946,7 @@ func (c *call) checkCartSub() error {
 
 func (c *call) checkGraphCreate() error {
 	a0 := c.comm(0)
-	a1 := c.int(1)
+	a1 := c.length(1)
 	a2 := array[int32](2)
 	a3 := array[int32](3)
 	a4 := c.int(4)
@@ -4949,7 +4959,7 @@ func (c *call) checkGraphCreate() error {
 
 func (c *call) checkGraphMap() error {
 	a0 := c.comm(0)
-	a1 := c.int(1)
+	a1 := c.length(1)
 	a2 := array[int32](2)
 	a3 := array[int32](3)
 	a4 := (*int32)(c.output(4))
@@ -4960,7 +4970,7 @@ func (c *call) checkGraphMap() error {
 }
 
 func (c *call) checkGraphdimsGet() error {
-	a0 := c.comm(0)
+	a0 := c.graphComm(0)
 	a1 := (*int32)(c.output(1))
 	a2 := (*int32)(c.output(2))
 	if c.err != nil {
@@ -4970,9 +4980,9 @@ func (c *call) checkGraphdimsGet() error {
 }
 
 func (c *call) checkGraphGet() error {
-	a0 := c.comm(0)
-	a1 := c.int(1)
-	a2 := c.int(2)
+	a0 := c.graphComm(0)
+	a1 := c.length(1)
+	a2 := c.length(2)
 	a3 := array[int32](3)
 	a4 := array[int32](4)
 	if c.err != nil {
@@ -4982,7 +4992,7 @@ func (c *call) checkGraphGet() error {
 }
 
 func (c *call) checkGraphNeighborsCount() error {
-	a0 := c.comm(0)
+	a0 := c.graphComm(0)
 	a1 := c.int(1)
 	a2 := (*int32)(c.output(2))
 	if c.err != nil {
@@ -4992,9 +5002,9 @@ func (c *call) checkGraphNeighborsCount() error {
 }
 
 func (c *call) checkGraphNeighbors() error {
-	a0 := c.comm(0)
+	a0 := c.graphComm(0)
 	a1 := c.int(1)
-	a2 := c.int(2)
+	a2 := c.length(2)
 	a3 := array[int32](3)
 	if c.err != nil {
 		return c.err
@@ -5004,7 +5014,7 @@ func (c *call) checkGraphNeighbors() error {
 
 func (c *call) checkDistGraphCreate() error {
 	a0 := c.comm(0)
-	a1 := c.int(1)
+	a1 := c.length(1)
 	a2 := array[int32](2)
 	a3 := array[int32](3)
 	a4 := array[int32](4)
@@ -5020,10 +5030,10 @@ func (c *call) checkDistGraphCreate() error {
 
 func (c *call) checkDistGraphCreateAdjacent() error {
 	a0 := c.comm(0)
-	a1 := c.int(1)
+	a1 := c.length(1)
 	a2 := array[int32](2)
 	a3 := array[int32](3)
-	a4 := c.int(4)
+	a4 := c.length(4)
 	a5 := array[int32](5)
 	a6 := array[int32](6)
 	a7 := c.info(7)
@@ -5036,7 +5046,7 @@ func (c *call) checkDistGraphCreateAdjacent() error {
 }
 
 func (c *call) checkDistGraphNeighborsCount() error {
-	a0 := c.comm(0)
+	a0 := c.distGraphComm(0)
 	a1 := (*int32)(c.output(1))
 	a2 := (*int32)(c.output(2))
 	a3 := (*int32)(c.output(3))
@@ -5047,11 +5057,11 @@ func (c *call) checkDistGraphNeighborsCount() error {
 }
 
 func (c *call) checkDistGraphNeighbors() error {
-	a0 := c.comm(0)
-	a1 := c.int(1)
+	a0 := c.distGraphComm(0)
+	a1 := c.length(1)
 	a2 := array[int32](2)
 	a3 := array[int32](3)
-	a4 := c.int(4)
+	a4 := c.length(4)
 	a5 := array[int32](5)
 	a6 := array[int32](6)
 	if c.err != nil {
@@ -5143,7 +5153,7 @@ func (c *call) checkCommCreateErrhandler() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiCommCreateErrhandler(a0, a1)
+	return c.createErrhandler(a0, a1)
 }
 
 func (c *call) checkCommSetErrhandler() error {
@@ -5152,7 +5162,7 @@ func (c *call) checkCommSetErrhandler() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiCommSetErrhandler(a0, a1)
+	return c.setErrhandler(a0, a1)
 }
 
 func (c *call) checkCommGetErrhandler() error {
@@ -5161,7 +5171,7 @@ func (c *call) checkCommGetErrhandler() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiCommGetErrhandler(a0, a1)
+	return c.getErrhandler(a0, a1)
 }
 
 func (c *call) checkCommCallErrhandler() error {
@@ -5170,7 +5180,7 @@ func (c *call) checkCommCallErrhandler() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiCommCallErrhandler(a0, a1)
+	return c.callErrhandler(a0, a1)
 }
 
 func (c *call) checkSessionCreateErrhandler() error {
@@ -5179,7 +5189,7 @@ func (c *call) checkSessionCreateErrhandler() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiSessionCreateErrhandler(a0, a1)
+	return c.createErrhandler(a0, a1)
 }
 
 func (c *call) checkSessionSetErrhandler() error {
@@ -5188,7 +5198,7 @@ func (c *call) checkSessionSetErrhandler() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiSessionSetErrhandler(a0, a1)
+	return c.setErrhandler(a0, a1)
 }
 
 func (c *call) checkSessionGetErrhandler() error {
@@ -5197,7 +5207,7 @@ func (c *call) checkSessionGetErrhandler() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiSessionGetErrhandler(a0, a1)
+	return c.getErrhandler(a0, a1)
 }
 
 func (c *call) checkSessionCallErrhandler() error {
@@ -5206,7 +5216,7 @@ func (c *call) checkSessionCallErrhandler() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiSessionCallErrhandler(a0, a1)
+	return c.callErrhandler(a0, a1)
 }
 
 func (c *call) checkWinCreateErrhandler() error {
@@ -5215,7 +5225,7 @@ func (c *call) checkWinCreateErrhandler() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiWinCreateErrhandler(a0, a1)
+	return c.createErrhandler(a0, a1)
 }
 
 func (c *call) checkWinSetErrhandler() error {
@@ -5224,7 +5234,7 @@ func (c *call) checkWinSetErrhandler() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiWinSetErrhandler(a0, a1)
+	return c.setErrhandler(a0, a1)
 }
 
 func (c *call) checkWinGetErrhandler() error {
@@ -5233,7 +5243,7 @@ func (c *call) checkWinGetErrhandler() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiWinGetErrhandler(a0, a1)
+	return c.getErrhandler(a0, a1)
 }
 
 func (c *call) checkWinCallErrhandler() error {
@@ -5242,7 +5252,7 @@ func (c *call) checkWinCallErrhandler() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiWinCallErrhandler(a0, a1)
+	return c.callErrhandler(a0, a1)
 }
 
 func (c *call) checkFileCreateErrhandler() error {
@@ -5251,7 +5261,7 @@ func (c *call) checkFileCreateErrhandler() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileCreateErrhandler(a0, a1)
+	return c.createErrhandler(a0, a1)
 }
 
 func (c *call) checkFileSetErrhandler() error {
@@ -5260,7 +5270,7 @@ func (c *call) checkFileSetErrhandler() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileSetErrhandler(a0, a1)
+	return c.setErrhandler(a0, a1)
 }
 
 func (c *call) checkFileGetErrhandler() error {
@@ -5269,7 +5279,7 @@ func (c *call) checkFileGetErrhandler() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileGetErrhandler(a0, a1)
+	return c.getErrhandler(a0, a1)
 }
 
 func (c *call) checkFileCallErrhandler() error {
@@ -5278,7 +5288,7 @@ func (c *call) checkFileCallErrhandler() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFileCallErrhandler(a0, a1)
+	return c.callErrhandler(a0, a1)
 }
 
 func (c *call) checkInfoCreate() error {
@@ -5300,7 +5310,7 @@ func (c *call) checkInfoCreateEnv() error {
 }
 
 func (c *call) checkInfoDup() error {
-	a0 := c.info(0)
+	a0 := c.realInfo(0)
 	a1 := (*handle)(c.output(1))
 	if c.err != nil {
 		return c.err
@@ -5317,8 +5327,8 @@ func (c *call) checkInfoFree() error {
 }
 
 func (c *call) checkInfoSet() error {
-	a0 := c.info(0)
-	a1 := c.string(1)
+	a0 := c.realInfo(0)
+	a1 := c.infoKey(1)
 	a2 := c.string(2)
 	if c.err != nil {
 		return c.err
@@ -5327,8 +5337,8 @@ func (c *call) checkInfoSet() error {
 }
 
 func (c *call) checkInfoDelete() error {
-	a0 := c.info(0)
-	a1 := c.string(1)
+	a0 := c.realInfo(0)
+	a1 := c.infoKey(1)
 	if c.err != nil {
 		return c.err
 	}
@@ -5336,9 +5346,9 @@ func (c *call) checkInfoDelete() error {
 }
 
 func (c *call) checkInfoGet() error {
-	a0 := c.info(0)
-	a1 := c.string(1)
-	a2 := c.int(2)
+	a0 := c.realInfo(0)
+	a1 := c.infoKey(1)
+	a2 := c.length(2)
 	a3 := c.text(3)
 	a4 := (*int32)(c.output(4))
 	if c.err != nil {
@@ -5348,8 +5358,8 @@ func (c *call) checkInfoGet() error {
 }
 
 func (c *call) checkInfoGetString() error {
-	a0 := c.info(0)
-	a1 := c.string(1)
+	a0 := c.realInfo(0)
+	a1 := c.infoKey(1)
 	a2 := (*int32)(c.output(2))
 	a3 := c.address(3)
 	a4 := (*int32)(c.output(4))
@@ -5360,8 +5370,8 @@ func (c *call) checkInfoGetString() error {
 }
 
 func (c *call) checkInfoGetValuelen() error {
-	a0 := c.info(0)
-	a1 := c.string(1)
+	a0 := c.realInfo(0)
+	a1 := c.infoKey(1)
 	a2 := (*int32)(c.output(2))
 	a3 := (*int32)(c.output(3))
 	if c.err != nil {
@@ -5371,7 +5381,7 @@ func (c *call) checkInfoGetValuelen() error {
 }
 
 func (c *call) checkInfoGetNkeys() error {
-	a0 := c.info(0)
+	a0 := c.realInfo(0)
 	a1 := (*int32)(c.output(1))
 	if c.err != nil {
 		return c.err
@@ -5380,7 +5390,7 @@ func (c *call) checkInfoGetNkeys() error {
 }
 
 func (c *call) checkInfoGetNthkey() error {
-	a0 := c.info(0)
+	a0 := c.realInfo(0)
 	a1 := c.int(1)
 	a2 := c.text(2)
 	if c.err != nil {
@@ -5431,6 +5441,7 @@ func (c *call) checkCommGetParent() error {
 func (c *call) checkOpenPort() error {
 	a0 := c.info(0)
 	a1 := c.text(1)
+	c.needRunning()
 	if c.err != nil {
 		return c.err
 	}
@@ -5439,6 +5450,7 @@ func (c *call) checkOpenPort() error {
 
 func (c *call) checkClosePort() error {
 	a0 := c.string(0)
+	c.needRunning()
 	if c.err != nil {
 		return c.err
 	}
@@ -5489,7 +5501,8 @@ func (c *call) checkCommJoin() error {
 func (c *call) checkPublishName() error {
 	a0 := c.string(0)
 	a1 := c.info(1)
-	a2 := c.string(2)
+	a2 := c.portName(2)
+	c.needRunning()
 	if c.err != nil {
 		return c.err
 	}
@@ -5499,7 +5512,8 @@ func (c *call) checkPublishName() error {
 func (c *call) checkUnpublishName() error {
 	a0 := c.string(0)
 	a1 := c.info(1)
-	a2 := c.string(2)
+	a2 := c.portName(2)
+	c.needRunning()
 	if c.err != nil {
 		return c.err
 	}
@@ -5510,6 +5524,7 @@ func (c *call) checkLookupName() error {
 	a0 := c.string(0)
 	a1 := c.info(1)
 	a2 := c.text(2)
+	c.needRunning()
 	if c.err != nil {
 		return c.err
 	}
@@ -5560,7 +5575,7 @@ func (c *call) checkWinSharedQuery() error {
 	a1 := c.int(1)
 	a2 := (*int)(c.output(2))
 	a3 := c.sized(3, cInt, cAint)
-	a4 := c.address(4)
+	a4 := c.addressOutput(4)
 	if c.err != nil {
 		return c.err
 	}
@@ -6760,7 +6775,7 @@ func (c *call) checkErrhandlerCreate() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiErrhandlerCreate(a0, a1)
+	return c.createErrhandler(a0, a1)
 }
 
 func (c *call) checkErrhandlerGet() error {
@@ -6769,7 +6784,7 @@ func (c *call) checkErrhandlerGet() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiErrhandlerGet(a0, a1)
+	return c.getErrhandler(a0, a1)
 }
 
 func (c *call) checkErrhandlerSet() error {
@@ -6778,7 +6793,7 @@ func (c *call) checkErrhandlerSet() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiErrhandlerSet(a0, a1)
+	return c.setErrhandler(a0, a1)
 }
 
 func (c *call) checkTypeExtent() error {

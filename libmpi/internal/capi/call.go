@@ -112,6 +112,7 @@ type signature struct {
 	communicates bool // it may involve another rank
 
 	agreed, fileErrors, anytime bool         // the table's attributes
+	object                      handle       // the tag of the kind of object that it is for, if the table says
 	manner                      mpiio.Manner // of a function that reads or writes a file
 
 	send, recv bufferParams // both describe the one buffer of a function that has only one

@@ -135,42 +135,13 @@ func attributeInt(value int32) *atomic.Int32 {
 	return n
 }
 
-func (c *call) mpiCommGetAttr(m *comm, key int, _ uintptr, flag *int32) error {
+func (c *call) mpiCommGetAttr(m *comm, key int, out *uintptr, flag *int32) error {
 	if key < abiTagUb || key > abiUniverseSize {
-		return c.getAttr(m.owner(), key, flag)
+		return c.getAttr(m, key, out, flag)
 	}
-	if out, value := (*uintptr)(c.output(2)), predefinedAttrs[key]; out != nil {
-		*flag = truth(value != nil)
-		if value != nil {
-			*out = uintptr(unsafe.Pointer(value))
-		}
+	value := predefinedAttrs[key]
+	if value != nil {
+		*out = uintptr(unsafe.Pointer(value))
 	}
-	return c.err
+	return store(flag, truth(value != nil))
 }
-
-func (c *call) mpiCommCreateKeyval(copyFn, deleteFn uintptr, out *int32, extra uintptr) error {
-	return c.createKeyval(tagComm, copyFn, deleteFn, out, extra)
-}
-
-func (c *call) mpiCommSetAttr(m *comm, key int, value uintptr) error {
-	return c.setAttr(m.owner(), key, value)
-}
-
-func (c *call) mpiCommDeleteAttr(m *comm, key int) error { return c.deleteAttr(m.owner(), key) }
-func (c *call) mpiCommFreeKeyval(key *int32) error       { return c.freeKeyval(tagComm, key) }
-
-// The names of MPI-1.
-
-func (c *call) mpiKeyvalCreate(copyFn, deleteFn uintptr, out *int32, extra uintptr) error {
-	return c.mpiCommCreateKeyval(copyFn, deleteFn, out, extra)
-}
-
-func (c *call) mpiAttrGet(m *comm, key int, value uintptr, flag *int32) error {
-	return c.mpiCommGetAttr(m, key, value, flag)
-}
-
-func (c *call) mpiAttrPut(m *comm, key int, value uintptr) error {
-	return c.mpiCommSetAttr(m, key, value)
-}
-func (c *call) mpiAttrDelete(m *comm, key int) error { return c.mpiCommDeleteAttr(m, key) }
-func (c *call) mpiKeyvalFree(key *int32) error       { return c.mpiCommFreeKeyval(key) }

@@ -1,7 +1,6 @@
 package capi
 
 import (
-	"cmp"
 	"errors"
 	"strings"
 
@@ -158,7 +157,7 @@ func checkParentless(tag string, e *errhandler) error {
 	if len(tag) > abiMaxStringtagLen {
 		return errs.New(errs.Arg, "stringtag has %d characters, which is more than %d", len(tag), abiMaxStringtagLen)
 	}
-	return cmp.Or(notRunning(), e.suits(tagComm))
+	return e.suits(tagComm)
 }
 
 func (*call) mpiCommCreateFromGroup(g *procGroup, tag string, f *info, e *errhandler, out *handle) error {

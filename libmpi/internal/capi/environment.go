@@ -94,8 +94,8 @@ var allocations sync.Map
 // Memory starts on a cache line, so that no other data shares its first.
 const leastAlignment = 64
 
-func (c *call) mpiAllocMem(size int64, f *info, _ uintptr) error {
-	out, alignment := (*uintptr)(c.output(2)), uint64(leastAlignment)
+func (c *call) mpiAllocMem(size int64, f *info, out *uintptr) error {
+	alignment := uint64(leastAlignment)
 	if size < 0 {
 		c.fail(errs.Arg, 0, "is %d, which is negative", size)
 	}
@@ -132,13 +132,7 @@ func (*call) mpiAbiGetInfo(out *handle) error {
 // Fortran's types are fixed as gfortran has them, so nothing is left for a program to set.
 var errFortranFixed = errs.New(errs.ABI, "the Fortran types are already set, to gfortran's defaults")
 
-func (c *call) mpiAbiSetFortranInfo(f *info) error {
-	if !c.realInfo(f) {
-		return c.err
-	}
-	return errFortranFixed
-}
-
+func (*call) mpiAbiSetFortranInfo(*info) error                     { return errFortranFixed }
 func (*call) mpiAbiSetFortranBooleans(int, uintptr, uintptr) error { return errFortranFixed }
 
 func (*call) mpiAbiGetFortranInfo(out *handle) error {

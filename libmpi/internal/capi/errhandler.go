@@ -156,15 +156,16 @@ func (c *call) invokeHandler(code int, err error) {
 	}
 }
 
-// callErrhandler serves a call whose object has been checked.
-func (c *call) callErrhandler(code int) error {
+// callErrhandler, setErrhandler and getErrhandler serve every kind of object. The check of the
+// object has pointed c.on to its reporter.
+func (c *call) callErrhandler(_ any, code int) error {
 	c.result = int64(uint32(code)) | succeeds
 	c.invokeHandler(code, fmt.Errorf("%s: %s", c.signature().name, describeCode(code)))
 	return nil
 }
 
-func createErrhandler(kind handle, function uintptr, out *handle) (err error) {
-	e := &errhandler{kind: kind, function: function}
+func (c *call) createErrhandler(function uintptr, out *handle) (err error) {
+	e := &errhandler{kind: c.signature().object, function: function}
 	e.handle, err = errhandlers.add(e)
 	if err == nil {
 		*out = e.lend()
@@ -172,16 +173,16 @@ func createErrhandler(kind handle, function uintptr, out *handle) (err error) {
 	return err
 }
 
-func (r *reporter) setErrhandler(kind handle, e *errhandler) error {
-	if err := e.suits(kind); err != nil {
+func (c *call) setErrhandler(_ any, e *errhandler) error {
+	if err := e.suits(c.signature().object); err != nil {
 		return err
 	}
-	r.handler.Swap(e.hold()).release()
-	r.chosen.Store(true)
+	c.on.handler.Swap(e.hold()).release()
+	c.on.chosen.Store(true)
 	return nil
 }
 
-func (r *reporter) getErrhandler(out *handle) error { return store(out, r.handler.Load().lend()) }
+func (c *call) getErrhandler(_ any, out *handle) error { return store(out, c.on.handler.Load().lend()) }
 
 func (c *call) mpiErrhandlerFree(h *handle) error {
 	switch e := c.errhandlerAt(0, *h); {
@@ -195,18 +196,3 @@ func (c *call) mpiErrhandlerFree(h *handle) error {
 	}
 	return c.err
 }
-
-func (*call) mpiCommCreateErrhandler(function uintptr, out *handle) error {
-	return createErrhandler(tagComm, function, out)
-}
-
-func (*call) mpiCommSetErrhandler(m *comm, e *errhandler) error { return m.setErrhandler(tagComm, e) }
-func (*call) mpiCommGetErrhandler(m *comm, out *handle) error   { return m.getErrhandler(out) }
-func (c *call) mpiCommCallErrhandler(_ *comm, code int) error   { return c.callErrhandler(code) }
-
-func (*call) mpiErrhandlerCreate(function uintptr, out *handle) error {
-	return createErrhandler(tagComm, function, out)
-}
-
-func (*call) mpiErrhandlerSet(m *comm, e *errhandler) error { return m.setErrhandler(tagComm, e) }
-func (*call) mpiErrhandlerGet(m *comm, out *handle) error   { return m.getErrhandler(out) }

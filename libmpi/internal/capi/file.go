@@ -133,11 +133,3 @@ func (*call) mpiFileGetAmode(f *file, mode *int32) error     { return store(mode
 func (*call) mpiFileSetAtomicity(f *file, flag int) error    { return f.SetAtomic(flag != 0) }
 func (*call) mpiFileGetAtomicity(f *file, flag *int32) error { return store(flag, truth(f.Atomic())) }
 func (*call) mpiFileSync(f *file) error                      { return f.Sync() }
-
-func (*call) mpiFileCreateErrhandler(function uintptr, out *handle) error {
-	return createErrhandler(tagFile, function, out)
-}
-
-func (*call) mpiFileSetErrhandler(f *file, e *errhandler) error { return f.setErrhandler(tagFile, e) }
-func (*call) mpiFileGetErrhandler(f *file, out *handle) error   { return f.getErrhandler(out) }
-func (c *call) mpiFileCallErrhandler(_ *file, code int) error   { return c.callErrhandler(code) }

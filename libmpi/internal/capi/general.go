@@ -24,9 +24,6 @@ const (
 )
 
 func (*call) mpiGrequestStart(query, free, cancel, extra uintptr, out *handle) (err error) {
-	if err := notRunning(); err != nil {
-		return err
-	}
 	t := &tracked{kept: &kept{general: &generalized{query: query, free: free, cancel: cancel, extra: extra}}}
 	t.ref, t.general.complete = awaitRank().Generalized()
 	t.general.handle, err = persistents.add(t)

@@ -81,15 +81,6 @@ func (*call) mpiGroupRank(g *procGroup, rank *int32) error {
 	return store(rank, rankOrUndefined(g.Rank(me)))
 }
 
-// length checks a number of entries in argument i.
-func (c *call) length(i int) int {
-	if c.int(i) < 0 {
-		c.fail(errs.Arg, i, "is %d, which is negative", c.int(i))
-		return 0
-	}
-	return c.int(i)
-}
-
 // ints returns a copy of an array, or nil if the array is bad.
 func (c *call) ints(a array[int32], length int) []int {
 	var list []int
@@ -99,8 +90,8 @@ func (c *call) ints(a array[int32], length int) []int {
 	return list
 }
 
-func (c *call) mpiGroupTranslateRanks(from *procGroup, _ int, in array[int32], to *procGroup, out array[int32]) error {
-	ranks, translated := in.slice(c, c.length(1)), out.slice(c, c.length(1))
+func (c *call) mpiGroupTranslateRanks(from *procGroup, n int, in array[int32], to *procGroup, out array[int32]) error {
+	ranks, translated := in.slice(c, n), out.slice(c, n)
 	if c.err != nil {
 		return c.err
 	}
@@ -137,24 +128,24 @@ func (*call) mpiGroupDifference(a, b *procGroup, out *handle) error {
 	return publishGroup(a.Difference(&b.Group), a.session, out)
 }
 
-func (c *call) mpiGroupIncl(g *procGroup, _ int, ranks array[int32], out *handle) error {
-	return c.subgroup(g, g.Include, c.ints(ranks, c.length(1)), out)
+func (c *call) mpiGroupIncl(g *procGroup, n int, ranks array[int32], out *handle) error {
+	return c.subgroup(g, g.Include, c.ints(ranks, n), out)
 }
 
-func (c *call) mpiGroupExcl(g *procGroup, _ int, ranks array[int32], out *handle) error {
-	return c.subgroup(g, g.Exclude, c.ints(ranks, c.length(1)), out)
+func (c *call) mpiGroupExcl(g *procGroup, n int, ranks array[int32], out *handle) error {
+	return c.subgroup(g, g.Exclude, c.ints(ranks, n), out)
 }
 
-func (c *call) mpiGroupRangeIncl(g *procGroup, _ int, ranges array[[3]int32], out *handle) error {
-	return c.subgroup(g, g.Include, c.expand(g, ranges), out)
+func (c *call) mpiGroupRangeIncl(g *procGroup, n int, ranges array[[3]int32], out *handle) error {
+	return c.subgroup(g, g.Include, c.expand(g, ranges.slice(c, n)), out)
 }
 
-func (c *call) mpiGroupRangeExcl(g *procGroup, _ int, ranges array[[3]int32], out *handle) error {
-	return c.subgroup(g, g.Exclude, c.expand(g, ranges), out)
+func (c *call) mpiGroupRangeExcl(g *procGroup, n int, ranges array[[3]int32], out *handle) error {
+	return c.subgroup(g, g.Exclude, c.expand(g, ranges.slice(c, n)), out)
 }
 
-func (c *call) expand(g *procGroup, ranges array[[3]int32]) []int {
-	ranks, err := g.Expand(ranges.slice(c, c.length(1)))
+func (c *call) expand(g *procGroup, ranges [][3]int32) []int {
+	ranks, err := g.Expand(ranges)
 	c.err = cmp.Or(c.err, err)
 	return ranks
 }

@@ -74,97 +74,77 @@ func (f *info) set(key, value string) {
 }
 
 func (f *info) all() []hint {
-	if f == nil {
-		return nil
-	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return slices.Clone(f.hints)
 }
 
-// realInfo checks argument 0 of a call that does not take the null info.
-func (c *call) realInfo(f *info) bool {
-	if f == nil {
-		c.badHandle(errs.Info, 0, abiInfoNull, abiInfoNull, "info object")
+// realInfo is info for a call that does not take the null one.
+func (c *call) realInfo(i int) *info {
+	if c.handle(i) == abiInfoNull {
+		c.badHandle(errs.Info, i, abiInfoNull, abiInfoNull, "info object")
 	}
-	return c.err == nil
+	return c.info(i)
 }
 
-// infoAndKey also checks the key in argument 1.
-func (c *call) infoAndKey(f *info, key string) bool {
-	if c.realInfo(f) && (key == "" || len(key) >= abiMaxInfoKey) {
-		c.fail(errs.InfoKey, 1, "has %d characters, which is not from 1 to %d", len(key), abiMaxInfoKey-1)
+func (c *call) infoKey(i int) string {
+	key := c.string(i)
+	if key == "" || len(key) >= abiMaxInfoKey {
+		c.fail(errs.InfoKey, i, "has %d characters, which is not from 1 to %d", len(key), abiMaxInfoKey-1)
 	}
-	return c.err == nil
+	return key
 }
 
-func (*call) mpiInfoCreate(out *handle) error { return publishInfo(out) }
-
-func (c *call) mpiInfoDup(f *info, out *handle) error {
-	if !c.realInfo(f) {
-		return c.err
-	}
-	return publishInfo(out, f.all()...)
-}
+func (*call) mpiInfoCreate(out *handle) error       { return publishInfo(out) }
+func (*call) mpiInfoDup(f *info, out *handle) error { return publishInfo(out, f.all()...) }
 
 func (c *call) mpiInfoFree(h *handle) error {
-	if *h == abiInfoEnv {
+	switch {
+	case *h == abiInfoEnv:
 		c.fail(errs.Info, 0, "is MPI_INFO_ENV, which cannot be freed")
-	} else if c.realInfo(c.infoAt(0, *h)) {
+	case infos.get(*h) == nil:
+		c.badHandle(errs.Info, 0, *h, abiInfoNull, "info object")
+	default:
 		infos.remove(*h)
 		*h = abiInfoNull
 	}
 	return c.err
 }
 
-func (c *call) mpiInfoSet(f *info, key, value string) error {
+func (*call) mpiInfoSet(f *info, key, value string) error {
 	if len(value) > abiMaxInfoVal {
-		c.fail(errs.InfoValue, 2, "has %d characters, which is more than %d", len(value), abiMaxInfoVal)
+		return errs.New(errs.InfoValue, "value has %d characters, which is more than %d", len(value), abiMaxInfoVal)
 	}
-	if c.infoAndKey(f, key) {
-		f.set(key, value)
-	}
-	return c.err
+	f.set(key, value)
+	return nil
 }
 
-func (c *call) mpiInfoDelete(f *info, key string) error {
-	if !c.infoAndKey(f, key) {
-		return c.err
-	}
+func (*call) mpiInfoDelete(f *info, key string) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if i := f.find(key); i >= 0 {
-		f.hints = slices.Delete(f.hints, i, i+1)
-	} else {
-		c.fail(errs.InfoNokey, 1, "is %q, which is not in the info object", key)
+	i := f.find(key)
+	if i < 0 {
+		return errs.New(errs.InfoNokey, "key is %q, which is not in the info object", key)
 	}
-	return c.err
+	f.hints = slices.Delete(f.hints, i, i+1)
+	return nil
 }
 
-// lookUp checks a call that reads a value into room bytes, as argument 2 gave them.
-func (c *call) lookUp(f *info, key string, room int, flag *int32) (value string, found bool) {
-	if room < 0 {
-		c.fail(errs.Arg, 2, "is %d, which is negative", room)
-	}
-	if c.infoAndKey(f, key) {
-		value, found = f.get(key)
-		*flag = truth(found)
-	}
-	return value, found
-}
-
-func (c *call) mpiInfoGet(f *info, key string, length int, out text, flag *int32) error {
-	if value, found := c.lookUp(f, key, length, flag); found {
+func (*call) mpiInfoGet(f *info, key string, length int, out text, flag *int32) error {
+	value, found := f.get(key)
+	if found {
 		out.set(value, min(length, len(value))+1)
 	}
-	return c.err
+	return store(flag, truth(found))
 }
 
 func (c *call) mpiInfoGetString(f *info, key string, room *int32, _ uintptr, flag *int32) error {
-	if value, found := c.lookUp(f, key, int(*room), flag); found {
-		return c.putString(value, 2, room)
+	value, found := f.get(key)
+	*flag = truth(found)
+	if !found && *room >= 0 {
+		return nil
 	}
-	return c.err
+	return c.putString(value, 2, room)
 }
 
 // putString stores what fits of s in the argument after i, which gave the room, and sets the room
@@ -183,27 +163,21 @@ func (c *call) putString(s string, i int, room *int32) error {
 	return c.err
 }
 
-func (c *call) mpiInfoGetValuelen(f *info, key string, length, flag *int32) error {
-	if value, found := c.lookUp(f, key, 0, flag); found {
+func (*call) mpiInfoGetValuelen(f *info, key string, length, flag *int32) error {
+	value, found := f.get(key)
+	if found {
 		*length = int32(len(value))
 	}
-	return c.err
+	return store(flag, truth(found))
 }
 
-func (c *call) mpiInfoGetNkeys(f *info, n *int32) error {
-	if c.realInfo(f) {
-		*n = int32(len(f.all()))
-	}
-	return c.err
-}
+func (*call) mpiInfoGetNkeys(f *info, n *int32) error { return store(n, int32(len(f.all()))) }
 
-func (c *call) mpiInfoGetNthkey(f *info, n int, out text) error {
-	switch hints := f.all(); {
-	case !c.realInfo(f):
-	case n < 0 || n >= len(hints):
-		c.fail(errs.Arg, 1, "is %d, but the info object has %d keys", n, len(hints))
-	default:
-		out.set(hints[n].key, abiMaxInfoKey)
+func (*call) mpiInfoGetNthkey(f *info, n int, out text) error {
+	hints := f.all()
+	if n < 0 || n >= len(hints) {
+		return errs.New(errs.Arg, "n is %d, but the info object has %d keys", n, len(hints))
 	}
-	return c.err
+	out.set(hints[n].key, abiMaxInfoKey)
+	return nil
 }

@@ -12,26 +12,13 @@ import (
 	"github.com/covey-mpi/covey/internal/dpm"
 )
 
-// named stores the name of a port, which f returns once MPI is known to be running.
-func named(out text, f func() (string, error)) error {
-	if err := notRunning(); err != nil {
-		return err
-	}
-	port, err := f()
+func (*call) mpiOpenPort(_ *info, out text) error {
+	port, err := dpm.Of(awaitRank()).OpenPort()
 	out.set(port, abiMaxPortName)
 	return err
 }
 
-func (*call) mpiOpenPort(_ *info, out text) error {
-	return named(out, func() (string, error) { return dpm.Of(awaitRank()).OpenPort() })
-}
-
-func (*call) mpiClosePort(port string) error {
-	if err := notRunning(); err != nil {
-		return err
-	}
-	return dpm.Of(awaitRank()).ClosePort(port)
-}
+func (*call) mpiClosePort(port string) error { return dpm.Of(awaitRank()).ClosePort(port) }
 
 // portArguments returns the root's port and time limit. Bad ones fail the call on every rank, by way of the context.
 func (c *call) portArguments(f *info, root int, m *comm) (ctx context.Context, port string, stop func()) {
@@ -87,27 +74,24 @@ func (*call) mpiCommJoin(fd int, out *handle) error {
 	return newComm{handler: handler, out: out}.publish(dpm.Of(awaitRank()).Join(socket))
 }
 
-func checkPublication(port string) error {
-	if len(port) >= abiMaxPortName {
-		return errs.New(errs.Port, "the port's name has %d characters, and may have %d", len(port), abiMaxPortName-1)
+func (c *call) portName(i int) string {
+	port := c.string(i)
+	if c.err == nil && len(port) >= abiMaxPortName {
+		c.err = errs.New(errs.Port, "the port's name has %d characters, and may have %d", len(port), abiMaxPortName-1)
 	}
-	return notRunning()
+	return port
 }
 
 func (*call) mpiPublishName(service string, _ *info, port string) error {
-	if err := checkPublication(port); err != nil {
-		return err
-	}
 	return dpm.Of(awaitRank()).Publish(service, port)
 }
 
 func (*call) mpiUnpublishName(service string, _ *info, port string) error {
-	if err := checkPublication(port); err != nil {
-		return err
-	}
 	return dpm.Of(awaitRank()).Unpublish(service, port)
 }
 
 func (*call) mpiLookupName(service string, _ *info, out text) error {
-	return named(out, func() (string, error) { return dpm.Of(awaitRank()).Lookup(service) })
+	port, err := dpm.Of(awaitRank()).Lookup(service)
+	out.set(port, abiMaxPortName)
+	return err
 }

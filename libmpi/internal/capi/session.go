@@ -110,14 +110,3 @@ func (*call) mpiGroupFromSessionPset(s *session, name string, out *handle) error
 	}
 	return publishGroup(*g, s, out)
 }
-
-func (*call) mpiSessionCreateErrhandler(function uintptr, out *handle) error {
-	return createErrhandler(tagSession, function, out)
-}
-
-func (*call) mpiSessionSetErrhandler(s *session, e *errhandler) error {
-	return s.setErrhandler(tagSession, e)
-}
-
-func (*call) mpiSessionGetErrhandler(s *session, out *handle) error { return s.getErrhandler(out) }
-func (c *call) mpiSessionCallErrhandler(_ *session, code int) error { return c.callErrhandler(code) }

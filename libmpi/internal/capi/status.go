@@ -82,10 +82,6 @@ func (c *call) mpiStatusSetElements(s *status, t *dataType, count int64) error {
 	return nil
 }
 
-func (c *call) mpiStatusSetElementsX(s *status, t *dataType, count int64) error {
-	return c.mpiStatusSetElements(s, t, count)
-}
-
 func (*call) mpiTestCancelled(s *status, flag *int32) error     { return store(flag, s.cancelled) }
 func (*call) mpiStatusGetSource(s *status, source *int32) error { return store(source, s.source) }
 func (*call) mpiStatusGetTag(s *status, tag *int32) error       { return store(tag, s.tag) }

@@ -8,12 +8,13 @@ import (
 	"github.com/covey-mpi/covey/internal/data/topo"
 )
 
-// fill stores as much of list as fits in an array, whose length is argument i.
-func (c *call) fill(a array[int32], i int, list []int) {
-	out := a.slice(c, min(c.length(i), len(list)))
-	for j := range out {
-		out[j] = int32(list[j])
+// fill stores as much of list as fits in an array of this length, and returns the call's error.
+func (c *call) fill(a array[int32], length int, list []int) error {
+	out := a.slice(c, min(length, len(list)))
+	for i := range out {
+		out[i] = int32(list[i])
 	}
+	return c.err
 }
 
 func (c *call) flags(a array[int32], length int) []bool {
@@ -32,13 +33,28 @@ func (c *call) dimensions(i int) int {
 	return max(c.int(i), 0)
 }
 
-// withTopology runs f on the topology of m if that is of the kind T, and returns the call's error.
-func withTopology[T topo.Topology](c *call, m *comm, f func(T) error) error {
-	t, err := core.TopologyOf[T](m.Comm)
-	if err == nil {
-		err = f(t)
+// commWith is a communicator that has a topology of the kind T.
+type commWith[T topo.Topology] struct {
+	*comm
+	topology T
+}
+
+type (
+	cartComm      = commWith[*topo.Grid]
+	graphComm     = commWith[*topo.Graph]
+	distGraphComm = commWith[*topo.Adjacency]
+)
+
+func (c *call) cartComm(i int) cartComm           { return checkTopology[*topo.Grid](c, i) }
+func (c *call) graphComm(i int) graphComm         { return checkTopology[*topo.Graph](c, i) }
+func (c *call) distGraphComm(i int) distGraphComm { return checkTopology[*topo.Adjacency](c, i) }
+
+func checkTopology[T topo.Topology](c *call, i int) commWith[T] {
+	m := commWith[T]{comm: c.comm(i)}
+	if c.err == nil {
+		m.topology, c.err = core.TopologyOf[T](m.Comm)
 	}
-	return cmp.Or(c.err, err)
+	return m
 }
 
 func (*call) mpiTopoTest(m *comm, kind *int32) error {
@@ -53,101 +69,83 @@ func (*call) mpiTopoTest(m *comm, kind *int32) error {
 	return store(kind, abiUndefined)
 }
 
-func (c *call) mpiDimsCreate(size, _ int, a array[int32]) error {
-	dims := c.ints(a, c.dimensions(1))
+func (c *call) mpiDimsCreate(size, n int, a array[int32]) error {
+	dims := c.ints(a, n)
 	if err := cmp.Or(c.err, topo.Balance(size, dims)); err != nil {
 		return err
 	}
-	c.fill(a, 1, dims)
-	return nil
+	return c.fill(a, n, dims)
 }
 
-func (c *call) mpiCartCreate(m *comm, _ int, sizes, periods array[int32], _ int, out *handle) error {
-	dims, periodic := c.ints(sizes, c.dimensions(1)), c.flags(periods, c.dimensions(1))
+func (c *call) mpiCartCreate(m *comm, n int, sizes, periods array[int32], _ int, out *handle) error {
+	dims, periodic := c.ints(sizes, n), c.flags(periods, n)
 	if c.err != nil {
 		return c.err
 	}
 	return m.child(nil, out).publish(m.Cart(dims, periodic))
 }
 
-func (c *call) mpiCartMap(m *comm, _ int, sizes, periods array[int32], rank *int32) error {
-	grid, err := topo.NewGrid(c.ints(sizes, c.dimensions(1)), c.flags(periods, c.dimensions(1)), m.Size())
+func (c *call) mpiCartMap(m *comm, n int, sizes, periods array[int32], rank *int32) error {
+	grid, err := topo.NewGrid(c.ints(sizes, n), c.flags(periods, n), m.Size())
 	if err = cmp.Or(c.err, err); err != nil {
 		return err
 	}
 	return store(rank, int32(m.Map(grid.Size)))
 }
 
-func (c *call) mpiCartSub(m *comm, remain array[int32], out *handle) error {
-	return withTopology(c, m, func(g *topo.Grid) error {
-		if keep := c.flags(remain, len(g.Dims)); c.err == nil {
-			return m.child(nil, out).publish(m.CartSub(keep))
-		}
-		return nil
-	})
-}
-
-func (c *call) mpiCartdimGet(m *comm, n *int32) error {
-	return withTopology(c, m, func(g *topo.Grid) error { return store(n, int32(len(g.Dims))) })
-}
-
-// fillCoords stores the place of a rank in an array whose length is argument i.
-func (c *call) fillCoords(g *topo.Grid, rank int, a array[int32], i int) error {
-	if c.int(i) < len(g.Dims) {
-		c.fail(errs.Arg, i, "is %d, but the grid has %d dimensions", c.int(i), len(g.Dims))
+func (c *call) mpiCartSub(m cartComm, remain array[int32], out *handle) error {
+	keep := c.flags(remain, len(m.topology.Dims))
+	if c.err != nil {
+		return c.err
 	}
-	coords, err := g.Coords(rank)
-	c.fill(a, i, coords)
+	return m.child(nil, out).publish(m.CartSub(keep))
+}
+
+func (*call) mpiCartdimGet(m cartComm, n *int32) error { return store(n, int32(len(m.topology.Dims))) }
+
+func (c *call) mpiCartGet(m cartComm, room int, dims, periods, coords array[int32]) error {
+	var flags []int
+	for _, periodic := range m.topology.Periodic {
+		flags = append(flags, int(truth(periodic)))
+	}
+	return cmp.Or(c.fill(dims, room, m.topology.Dims), c.fill(periods, room, flags), c.mpiCartCoords(m, m.Rank(), room, coords))
+}
+
+func (c *call) mpiCartCoords(m cartComm, rank, room int, out array[int32]) error {
+	if room < len(m.topology.Dims) {
+		return errs.New(errs.Arg, "maxdims is %d, but the grid has %d dimensions", room, len(m.topology.Dims))
+	}
+	coords, err := m.topology.Coords(rank)
+	return cmp.Or(err, c.fill(out, room, coords))
+}
+
+func (c *call) mpiCartRank(m cartComm, coords array[int32], out *int32) error {
+	rank, err := m.topology.Rank(c.ints(coords, len(m.topology.Dims)))
+	*out = int32(rank)
+	return cmp.Or(c.err, err)
+}
+
+func (*call) mpiCartShift(m cartComm, direction, distance int, source, dest *int32) error {
+	from, to, err := m.topology.Shift(m.Rank(), direction, distance)
+	*source, *dest = int32(from), int32(to)
 	return err
 }
 
-func (c *call) mpiCartGet(m *comm, _ int, dims, periods, coords array[int32]) error {
-	return withTopology(c, m, func(g *topo.Grid) error {
-		var flags []int
-		for _, periodic := range g.Periodic {
-			flags = append(flags, int(truth(periodic)))
-		}
-		c.fill(dims, 1, g.Dims)
-		c.fill(periods, 1, flags)
-		return c.fillCoords(g, m.Rank(), coords, 1)
-	})
-}
-
-func (c *call) mpiCartCoords(m *comm, rank, _ int, coords array[int32]) error {
-	return withTopology(c, m, func(g *topo.Grid) error { return c.fillCoords(g, rank, coords, 2) })
-}
-
-func (c *call) mpiCartRank(m *comm, coords array[int32], out *int32) error {
-	return withTopology(c, m, func(g *topo.Grid) error {
-		rank, err := g.Rank(c.ints(coords, len(g.Dims)))
-		*out = int32(rank)
-		return err
-	})
-}
-
-func (c *call) mpiCartShift(m *comm, direction, distance int, source, dest *int32) error {
-	return withTopology(c, m, func(g *topo.Grid) error {
-		from, to, err := g.Shift(m.Rank(), direction, distance)
-		*source, *dest = int32(from), int32(to)
-		return err
-	})
-}
-
 // graph reads a graph whose number of nodes is argument 1.
-func (c *call) graph(m *comm, index, edges array[int32]) (ends, neighbors []int) {
-	if c.int(1) > m.Size() {
-		c.fail(errs.Arg, 1, "is %d, but the communicator has %d ranks", c.int(1), m.Size())
+func (c *call) graph(m *comm, nodes int, index, edges array[int32]) (ends, neighbors []int) {
+	if nodes > m.Size() {
+		c.fail(errs.Arg, 1, "is %d, but the communicator has %d ranks", nodes, m.Size())
 		return nil, nil
 	}
-	ends = c.ints(index, c.length(1))
+	ends = c.ints(index, nodes)
 	if len(ends) > 0 {
 		neighbors = c.ints(edges, ends[len(ends)-1])
 	}
 	return ends, neighbors
 }
 
-func (c *call) mpiGraphCreate(m *comm, _ int, index, edges array[int32], _ int, out *handle) error {
-	ends, neighbors := c.graph(m, index, edges)
+func (c *call) mpiGraphCreate(m *comm, nodes int, index, edges array[int32], _ int, out *handle) error {
+	ends, neighbors := c.graph(m, nodes, index, edges)
 	if c.err != nil {
 		return c.err
 	}
@@ -155,52 +153,46 @@ func (c *call) mpiGraphCreate(m *comm, _ int, index, edges array[int32], _ int, 
 }
 
 func (c *call) mpiGraphMap(m *comm, nodes int, index, edges array[int32], rank *int32) error {
-	ends, neighbors := c.graph(m, index, edges)
+	ends, neighbors := c.graph(m, nodes, index, edges)
 	_, err := topo.NewGraph(ends, neighbors, m.Size())
 	*rank = int32(m.Map(nodes))
 	return cmp.Or(c.err, err)
 }
 
-func (c *call) mpiGraphdimsGet(m *comm, nodes, edges *int32) error {
-	return withTopology(c, m, func(g *topo.Graph) error {
-		*nodes, *edges = int32(len(g.Index)), int32(len(g.Edges))
-		return nil
-	})
+func (*call) mpiGraphdimsGet(m graphComm, nodes, edges *int32) error {
+	*nodes, *edges = int32(len(m.topology.Index)), int32(len(m.topology.Edges))
+	return nil
 }
 
-func (c *call) mpiGraphGet(m *comm, _, _ int, index, edges array[int32]) error {
-	return withTopology(c, m, func(g *topo.Graph) error {
-		c.fill(index, 1, g.Index)
-		c.fill(edges, 2, g.Edges)
-		return nil
-	})
+func (c *call) mpiGraphGet(m graphComm, maxIndex, maxEdges int, index, edges array[int32]) error {
+	return cmp.Or(c.fill(index, maxIndex, m.topology.Index), c.fill(edges, maxEdges, m.topology.Edges))
 }
 
-func (c *call) withNeighbors(m *comm, rank int, f func(neighbors []int)) error {
-	return withTopology(c, m, func(g *topo.Graph) error {
-		if rank < 0 || rank >= len(g.Index) {
-			return errs.New(errs.Rank, "rank %d is not in the graph, which has %d", rank, len(g.Index))
-		}
-		neighbors, _ := g.Neighbors(rank)
-		f(neighbors)
-		return nil
-	})
+func neighborsIn(g *topo.Graph, rank int) ([]int, error) {
+	if rank < 0 || rank >= len(g.Index) {
+		return nil, errs.New(errs.Rank, "rank %d is not in the graph, which has %d", rank, len(g.Index))
+	}
+	neighbors, _ := g.Neighbors(rank)
+	return neighbors, nil
 }
 
-func (c *call) mpiGraphNeighborsCount(m *comm, rank int, n *int32) error {
-	return c.withNeighbors(m, rank, func(neighbors []int) { *n = int32(len(neighbors)) })
+func (*call) mpiGraphNeighborsCount(m graphComm, rank int, n *int32) error {
+	neighbors, err := neighborsIn(m.topology, rank)
+	*n = int32(len(neighbors))
+	return err
 }
 
-func (c *call) mpiGraphNeighbors(m *comm, rank, _ int, out array[int32]) error {
-	return c.withNeighbors(m, rank, func(neighbors []int) { c.fill(out, 2, neighbors) })
+func (c *call) mpiGraphNeighbors(m graphComm, rank, room int, out array[int32]) error {
+	neighbors, err := neighborsIn(m.topology, rank)
+	return cmp.Or(err, c.fill(out, room, neighbors))
 }
 
 func (c *call) weighted(a array[int32]) bool { return c.frame[a] != abiUnweighted }
 
-func (c *call) mpiDistGraphCreateAdjacent(m *comm, _ int, sources, inWeights array[int32], _ int, destinations, outWeights array[int32],
+func (c *call) mpiDistGraphCreateAdjacent(m *comm, indegree int, sources, inWeights array[int32], outdegree int, destinations, outWeights array[int32],
 	f *info, _ int, out *handle,
 ) error {
-	a := &topo.Adjacency{Sources: c.ints(sources, c.length(1)), Destinations: c.ints(destinations, c.length(4))}
+	a := &topo.Adjacency{Sources: c.ints(sources, indegree), Destinations: c.ints(destinations, outdegree)}
 	a.Weighted = c.weighted(inWeights) && c.weighted(outWeights)
 	if a.Weighted {
 		a.SourceWeights, a.DestinationWeights = c.ints(inWeights, len(a.Sources)), c.ints(outWeights, len(a.Destinations))
@@ -213,8 +205,8 @@ func (c *call) mpiDistGraphCreateAdjacent(m *comm, _ int, sources, inWeights arr
 	return m.child(f, out).publish(m.Adjacent(a))
 }
 
-func (c *call) mpiDistGraphCreate(m *comm, _ int, sources, degrees, destinations, weights array[int32], f *info, _ int, out *handle) error {
-	from, counts, total := c.ints(sources, c.length(1)), c.ints(degrees, c.length(1)), 0
+func (c *call) mpiDistGraphCreate(m *comm, n int, sources, degrees, destinations, weights array[int32], f *info, _ int, out *handle) error {
+	from, counts, total := c.ints(sources, n), c.ints(degrees, n), 0
 	for _, count := range counts {
 		total += count
 	}
@@ -238,23 +230,19 @@ func (c *call) mpiDistGraphCreate(m *comm, _ int, sources, degrees, destinations
 	return m.child(f, out).publish(m.Distribute(edges, c.weighted(weights)))
 }
 
-func (c *call) mpiDistGraphNeighborsCount(m *comm, in, out, weighted *int32) error {
-	return withTopology(c, m, func(a *topo.Adjacency) error {
-		*in, *out, *weighted = int32(len(a.Sources)), int32(len(a.Destinations)), truth(a.Weighted)
-		return nil
-	})
+func (*call) mpiDistGraphNeighborsCount(m distGraphComm, in, out, weighted *int32) error {
+	a := m.topology
+	*in, *out, *weighted = int32(len(a.Sources)), int32(len(a.Destinations)), truth(a.Weighted)
+	return nil
 }
 
-func (c *call) mpiDistGraphNeighbors(m *comm, _ int, sources, inWeights array[int32], _ int, destinations, outWeights array[int32]) error {
-	return withTopology(c, m, func(a *topo.Adjacency) error {
-		c.fill(sources, 1, a.Sources)
-		c.fill(destinations, 4, a.Destinations)
-		if a.Weighted && c.weighted(inWeights) {
-			c.fill(inWeights, 1, a.SourceWeights)
+func (c *call) mpiDistGraphNeighbors(m distGraphComm, maxIn int, sources, inWeights array[int32], maxOut int, destinations, outWeights array[int32]) error {
+	a := m.topology
+	side := func(room int, ranksOut, weightsOut array[int32], ranks, weights []int) error {
+		if !a.Weighted || !c.weighted(weightsOut) {
+			weights = nil
 		}
-		if a.Weighted && c.weighted(outWeights) {
-			c.fill(outWeights, 4, a.DestinationWeights)
-		}
-		return nil
-	})
+		return cmp.Or(c.fill(ranksOut, room, ranks), c.fill(weightsOut, room, weights))
+	}
+	return cmp.Or(side(maxIn, sources, inWeights, a.Sources, a.SourceWeights), side(maxOut, destinations, outWeights, a.Destinations, a.DestinationWeights))
 }

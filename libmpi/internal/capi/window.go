@@ -88,7 +88,7 @@ func (c *call) mpiWinCreate(base uintptr, size, unit int64, f *info, m *comm, ou
 }
 
 func (c *call) allocateWindow(flavor rma.Flavor, size, unit int64, f *info, m *comm, out *handle) error {
-	base := (*uintptr)(c.output(4))
+	base := c.addressOutput(4)
 	return newWindow(m, f, rma.Config{Flavor: flavor, Size: size, Unit: unit, Refusal: c.err}, base, out)
 }
 
@@ -104,11 +104,7 @@ func (*call) mpiWinCreateDynamic(f *info, m *comm, out *handle) error {
 	return newWindow(m, f, rma.Config{Flavor: rma.Dynamic, Unit: 1}, nil, out)
 }
 
-func (c *call) mpiWinSharedQuery(w *window, rank int, size *int, unit sized, _ uintptr) error {
-	base := (*uintptr)(c.output(4))
-	if c.err != nil {
-		return c.err
-	}
+func (*call) mpiWinSharedQuery(w *window, rank int, size *int, unit sized, base *uintptr) error {
 	memory, step, err := w.Query(rank)
 	if err == nil {
 		*size, *base = len(memory), addressOf(memory)
@@ -178,34 +174,13 @@ func (c *call) mpiWinGetName(h handle, out text, length *int32) error {
 
 func (w *window) owner() owner { return owner{tagWin, w.handle, &w.labels} }
 
-func (c *call) mpiWinGetAttr(w *window, key int, _ uintptr, flag *int32) error {
+func (c *call) mpiWinGetAttr(w *window, key int, out *uintptr, flag *int32) error {
 	if key < abiWinBase || key > abiWinModel {
-		return c.getAttr(w.owner(), key, flag)
+		return c.getAttr(w, key, out, flag)
 	}
-	if out := (*uintptr)(c.output(2)); out != nil {
-		*flag, *out = 1, [...]uintptr{
-			w.base, uintptr(unsafe.Pointer(&w.unit)), uintptr(unsafe.Pointer(&w.size)),
-			uintptr(unsafe.Pointer(&w.flavor)), uintptr(unsafe.Pointer(&w.model)),
-		}[key-abiWinBase]
-	}
-	return c.err
+	*out = [...]uintptr{
+		w.base, uintptr(unsafe.Pointer(&w.unit)), uintptr(unsafe.Pointer(&w.size)),
+		uintptr(unsafe.Pointer(&w.flavor)), uintptr(unsafe.Pointer(&w.model)),
+	}[key-abiWinBase]
+	return store(flag, 1)
 }
-
-func (c *call) mpiWinCreateKeyval(copyFn, deleteFn uintptr, out *int32, extra uintptr) error {
-	return c.createKeyval(tagWin, copyFn, deleteFn, out, extra)
-}
-
-func (c *call) mpiWinSetAttr(w *window, key int, value uintptr) error {
-	return c.setAttr(w.owner(), key, value)
-}
-
-func (c *call) mpiWinDeleteAttr(w *window, key int) error { return c.deleteAttr(w.owner(), key) }
-func (c *call) mpiWinFreeKeyval(key *int32) error         { return c.freeKeyval(tagWin, key) }
-
-func (*call) mpiWinCreateErrhandler(function uintptr, out *handle) error {
-	return createErrhandler(tagWin, function, out)
-}
-
-func (*call) mpiWinSetErrhandler(w *window, e *errhandler) error { return w.setErrhandler(tagWin, e) }
-func (*call) mpiWinGetErrhandler(w *window, out *handle) error   { return w.getErrhandler(out) }
-func (c *call) mpiWinCallErrhandler(_ *window, code int) error   { return c.callErrhandler(code) }

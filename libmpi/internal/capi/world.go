@@ -33,6 +33,7 @@ var threadLevels = map[int]btl.ThreadLevel{
 }
 
 func notRunning() error         { return lifecycle.CheckRunning() }
+func (c *call) needRunning()    { c.err = cmp.Or(c.err, notRunning()) }
 func awaitRank() *core.Instance { return lifecycle.Rank() }
 
 // rankEnviron puts the library's own prefix first, so that mpirun's outranks it.
