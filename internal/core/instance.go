@@ -18,6 +18,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/bytepool"
 	"github.com/covey-mpi/covey/internal/base/callsite"
 	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/goruntime"
 	"github.com/covey-mpi/covey/internal/base/observe"
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/base/progress"
@@ -78,9 +79,8 @@ type Config struct {
 	// Callers counts the threads of a C program that are in a call. It is nil in a Go program.
 	Callers func() int
 	// These are those of progress.Config.
-	CThreads    bool
-	BeforeSleep func()
-	Guard       func(run func())
+	CThreads bool
+	Guard    func(run func())
 }
 
 // Instance is one rank. There are no globals: a process may hold several.
@@ -144,7 +144,7 @@ func Start(config Config) (*Instance, error) {
 		config.Session(in.pmi)
 	}
 	waiting := waitingConfig(in.params, in.pmi.Job())
-	waiting.CThreads, waiting.BeforeSleep, waiting.Guard = config.CThreads, config.BeforeSleep, config.Guard
+	waiting.CThreads, waiting.Guard = config.CThreads, config.Guard
 	in.engine, err = progress.New(waiting)
 	if err != nil {
 		return nil, err
@@ -217,7 +217,8 @@ func (in *Instance) joinJob(config *Config) error {
 			return err
 		}
 	}
-	err := in.pmi.Fence()
+	var err error
+	goruntime.Await(func() { err = in.pmi.Fence() })
 	if err == nil {
 		err = in.verify()
 	}

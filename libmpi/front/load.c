@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -21,11 +22,13 @@
 #define COVEY_CORE "/libcovey.so"
 #endif
 
+bool covey_forked;
 _Thread_local bool covey_attached;
 _Thread_local struct covey_direct *covey_direct_now;
 struct covey_direct_core covey_direct_core;
 void (*covey_core_fault)(uint32_t function, uintptr_t address);
 int64_t (*covey_core_call)(uint32_t function, uintptr_t frame);
+void (*covey_core_call_aside)(uint32_t function, uintptr_t frame);
 void (*covey_core_watch_request)(uintptr_t request, uintptr_t function, uintptr_t state);
 void (*covey_core_watch_value)(uintptr_t value, uintptr_t discard);
 
@@ -33,7 +36,6 @@ static void (*core_attach)(int32_t threads);
 static pthread_once_t loading = PTHREAD_ONCE_INIT;
 static pthread_key_t thread_key;
 static atomic_int threads; /* those alive that have entered the core */
-static bool forked;
 static char core_path[PATH_MAX + sizeof COVEY_CORE];
 
 /* The path is fixed now, before the program can change folder. */
@@ -48,10 +50,13 @@ static _Noreturn void cannot_load(const char *why) {
     exit(1);
 }
 
+/* Most of it goes to the arenas that malloc gives each of Go's threads. */
 static void check_address_space(void) {
-    struct rlimit limit;
-    if (sizeof(void *) == 8 && getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur < (rlim_t)2 << 30)
-        cannot_load("it reserves 1.6 GB of address space, which it does not touch; raise ulimit -v to 2 GB or more");
+    const size_t needed = 640 << 20;
+    if (sizeof(void *) < 8) return;
+    void *room = mmap(NULL, needed, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED) cannot_load("it needs 640 MiB of address space, most of which it does not touch; raise ulimit -v");
+    munmap(room, needed);
 }
 
 static void check_descriptors(void) {
@@ -62,7 +67,7 @@ static void check_descriptors(void) {
 
 /* Only the forking thread lives on in the child, without the threads that Go needs. */
 static void after_fork(void) {
-    forked = true;
+    covey_forked = true;
     covey_attached = false;
 }
 
@@ -73,18 +78,24 @@ static void detach_thread(void *stack) {
     covey_remove_signal_stack(stack);
 }
 
+static void *symbol(void *core, const char *name) {
+    void *address = dlsym(core, name);
+    if (!address) cannot_load(dlerror());
+    return address;
+}
+
 static void enable_direct_calls(void *core) {
-    void (*describe)(uintptr_t *methods, uintptr_t *call, uintptr_t *call_anywhere, uintptr_t *unwind) = dlsym(core, "covey_core_direct");
-    covey_core_fault = dlsym(core, "covey_core_fault");
-    if (!describe || !covey_core_fault) cannot_load(dlerror());
-    uintptr_t methods, call, call_anywhere;
-    describe(&methods, &call, &call_anywhere, &covey_direct_core.unwind);
+    void (*describe)(uintptr_t *methods, uintptr_t *query, uintptr_t *call, uintptr_t *call_anywhere, uintptr_t *unwind) = symbol(core, "covey_core_direct");
+    covey_core_fault = symbol(core, "covey_core_fault");
+    uintptr_t methods, query, call, call_anywhere;
+    describe(&methods, &query, &call, &call_anywhere, &covey_direct_core.unwind);
+    covey_direct_core.query = (const void *)query;
     covey_direct_core.methods = (const void *const *)methods;
     covey_direct_core.call = (covey_trampoline *)call;
     __atomic_store_n(&covey_direct_core.call_anywhere, (covey_trampoline *)call_anywhere, __ATOMIC_RELEASE);
 }
 
-/* The runtime's threads inherit this thread's signal mask, which the caller has filled. */
+/* The runtime's threads inherit this thread's signal mask, which the caller has filled, and its floating-point mode. */
 static void load(void) {
     covey_refuse_second_mpi();
     check_address_space();
@@ -95,18 +106,13 @@ static void load(void) {
 
     void *core = dlopen(core_path, RTLD_NOW | RTLD_LOCAL);
     if (!core) cannot_load(dlerror());
-    covey_core_call = dlsym(core, "covey_core_call");
-    covey_core_watch_request = dlsym(core, "covey_core_watch_request");
-    covey_core_watch_value = dlsym(core, "covey_core_watch_value");
-    if (!covey_core_watch_request || !covey_core_watch_value) cannot_load(dlerror());
-    core_attach = dlsym(core, "covey_core_attach");
-    uint64_t (**ask_front)(void) = dlsym(core, "covey_ask_front");
-    int (**ask_calls)(void) = dlsym(core, "covey_ask_calls");
-    void (**check_libraries)(void) = dlsym(core, "covey_check_libraries");
-    if (!covey_core_call || !core_attach || !ask_front || !ask_calls || !check_libraries) cannot_load(dlerror());
-    *ask_front = covey_own_call;
-    *ask_calls = covey_count_calls;
-    *check_libraries = covey_refuse_second_mpi;
+    covey_core_call = symbol(core, "covey_core_call");
+    covey_core_call_aside = symbol(core, "covey_core_call_aside");
+    covey_core_watch_request = symbol(core, "covey_core_watch_request");
+    covey_core_watch_value = symbol(core, "covey_core_watch_value");
+    core_attach = symbol(core, "covey_core_attach");
+    struct covey_front *front = symbol(core, "covey_front");
+    *front = (struct covey_front){covey_own_caller, covey_count_calls, covey_refuse_second_mpi, covey_run_if_open};
 
     core_attach(1); /* returns once the runtime is up */
     setrlimit(RLIMIT_NOFILE, &files);
@@ -116,35 +122,17 @@ static void load(void) {
         cannot_load("out of memory");
 }
 
-int covey_attach(void) {
-    if (forked) {
-        static const char message[] = "covey: MPI cannot be used in a process forked after its first MPI call\n";
-        ssize_t ignored = write(STDERR_FILENO, message, sizeof message - 1);
-        (void)ignored;
-        return MPI_ERR_OTHER;
-    }
+void covey_attach(void) {
     /* Until its first call has grown it, a thread's Go stack is too small for a signal handler. */
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     void *stack = covey_add_signal_stack();
     if (!stack) cannot_load("out of memory for a signal stack");
-    pthread_once(&loading, load);
-    core_attach(++threads);
+    COVEY_IN_RUNTIME(pthread_once(&loading, load));
+    COVEY_IN_RUNTIME(core_attach(++threads));
     covey_list_thread();
     pthread_setspecific(thread_key, stack);
     covey_attached = true;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return MPI_SUCCESS;
-}
-
-int covey_raise(int64_t result, const covey_word *frame) {
-    covey_refuse_second_mpi();
-    int code = (int)(uint32_t)result;
-    if (result & COVEY_CALL_HANDLER) {
-        MPI_Comm_errhandler_function *handler = (MPI_Comm_errhandler_function *)(uintptr_t)frame[0];
-        MPI_Comm comm = (MPI_Comm)(uintptr_t)frame[1];
-        handler(&comm, &code); /* as in other MPIs, it may change what the call returns */
-    }
-    return result & COVEY_SUCCEEDS ? MPI_SUCCESS : code;
 }

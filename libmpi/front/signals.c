@@ -12,9 +12,9 @@
 enum { STACK_SIZE = 1 << 20 };
 
 /* Go takes these five as it loads. It needs only the faults, and only those in its own code. */
-static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE}, others[] = {SIGPIPE, SIGURG};
+static const int faults[] = {SIGSEGV, SIGBUS}, others[] = {SIGFPE, SIGPIPE, SIGURG};
 /* These, like the faults, get a backtrace unless the program handles them. */
-static const int crashes[] = {SIGABRT, SIGILL};
+static const int crashes[] = {SIGABRT, SIGILL, SIGFPE};
 #define EACH(name, list) for (const int *name = list; name < list + sizeof list / sizeof *list; name++)
 
 static struct sigaction programs[NSIG], cores[NSIG];
@@ -45,31 +45,48 @@ static void unwind(struct covey_direct *call, const siginfo_t *info, ucontext_t 
 #endif
 }
 
+static bool handles(const struct sigaction *action) { return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN; }
+
+static void run_programs_handler(int number, siginfo_t *info, void *context) {
+    struct sigaction action = programs[number];
+    if (action.sa_flags & SA_RESETHAND) signal(number, SIG_DFL);
+    if (action.sa_flags & SA_SIGINFO) action.sa_sigaction(number, info, context);
+    else action.sa_handler(number);
+}
+
+/* The handler may make the page accessible and return, or call MPI_Abort. If a direct call has not begun, it
+ * may also leave by longjmp. */
+static void show_buffer_fault(int number, siginfo_t *info, void *context) {
+    static const struct covey_frame_record unknown;
+    const struct covey_frame_record *entry = covey_caller.entry;
+    struct covey_direct *direct = covey_direct_now;
+    if (direct && !direct->begun) covey_direct_now = NULL;
+    if (!direct && !entry) covey_caller.entry = &unknown; /* it is one of Go's own threads */
+    run_programs_handler(number, info, context);
+    covey_caller.entry = entry;
+    covey_direct_now = direct;
+}
+
 static void on_fault(int number, siginfo_t *info, void *context) {
-    bool sent = info->si_code <= 0;
+    bool sent = info->si_code <= 0, handled = handles(&programs[number]);
     uintptr_t pc = program_counter(context);
     bool in_core = !sent && core_start <= pc && pc < core_end;
-    if (in_core && covey_direct_now && number != SIGFPE) {
+    /* No buffer is in the first page, so a fault there is Go's own. The kernel gives no address for a wild one. */
+    bool in_buffer = in_core && (info->si_code == SI_KERNEL || (uintptr_t)info->si_addr >= 4096);
+    if (in_buffer && handled) {
+        show_buffer_fault(number, info, context);
+    } else if (in_core && covey_direct_now) {
         unwind(covey_direct_now, info, context);
-        return;
-    }
-    if (in_core && !covey_direct_now) {
+    } else if (in_core) {
         pthread_sigmask(SIG_BLOCK, &cores[number].sa_mask, NULL);
         cores[number].sa_sigaction(number, info, context);
-        return;
-    }
-    const struct sigaction *action = &programs[number];
-    if (action->sa_handler == SIG_IGN && sent) return;
-    bool handled = action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
-    if (!handled) covey_print_backtrace(number);
-    if (!handled || action->sa_flags & SA_RESETHAND) signal(number, SIG_DFL);
-    if (handled && action->sa_flags & SA_SIGINFO) {
-        action->sa_sigaction(number, info, context);
     } else if (handled) {
-        action->sa_handler(number);
-    } else if (sent) {
-        raise(number);
-    } /* otherwise the instruction faults again, and a core dump shows the program's own line */
+        run_programs_handler(number, info, context);
+    } else if (!sent || programs[number].sa_handler == SIG_DFL) {
+        covey_print_backtrace(number);
+        signal(number, SIG_DFL);
+        if (sent) raise(number); /* otherwise the instruction faults again, and a core dump shows the program's own line */
+    }
 }
 
 static void on_crash(int number) {

@@ -4,7 +4,7 @@
 
 #include "front.h"
 
-_Thread_local uint64_t covey_current;
+_Thread_local struct covey_caller covey_caller;
 
 static _Thread_local struct thread {
     const uint64_t *current;
@@ -15,7 +15,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 void covey_list_thread(void) {
     pthread_mutex_lock(&lock);
-    self.current = &covey_current;
+    self.current = &covey_caller.call;
     LIST_INSERT_HEAD(&threads, &self, link);
     pthread_mutex_unlock(&lock);
 }
@@ -26,7 +26,7 @@ void covey_unlist_thread(void) {
     pthread_mutex_unlock(&lock);
 }
 
-uint64_t covey_own_call(void) { return covey_current; }
+struct covey_caller *covey_own_caller(void) { return &covey_caller; }
 
 int covey_count_calls(void) {
     int count = 0;

@@ -17,7 +17,12 @@ import (
 
 func main() {}
 
-func init() { capi.SetHost(host{}) }
+func init() {
+	capi.SetHost(host{})
+	goruntime.SleepWith(func(number, a, b, c, d uintptr) int {
+		return int(C.covey_sleep(C.uintptr_t(number), C.uintptr_t(a), C.uintptr_t(b), C.uintptr_t(c), C.uintptr_t(d)))
+	})
+}
 
 //export covey_core_attach
 func covey_core_attach(threads int32) { capi.Attach(int(threads)) }
@@ -26,8 +31,9 @@ func covey_core_attach(threads int32) { capi.Attach(int(threads)) }
 func covey_core_call(function uint32, frame uintptr) int64 { return capi.Call(function, frame) }
 
 //export covey_core_direct
-func covey_core_direct(methods, call, callAnywhere, unwind *uintptr) {
-	*methods, *call, *callAnywhere, *unwind = capi.DirectCalls(), trampolines.Call, trampolines.CallAnywhere, trampolines.Unwind
+func covey_core_direct(methods, query, call, callAnywhere, unwind *uintptr) {
+	*methods, *query = capi.DirectCalls(), capi.DirectQuery()
+	*call, *callAnywhere, *unwind = trampolines.Call, trampolines.CallAnywhere, trampolines.Unwind
 }
 
 var trampolines = goruntime.DirectTrampolines()
@@ -59,7 +65,15 @@ func (host) Environ() []string {
 func (host) LibraryPath() string { return C.GoString(C.covey_library_path()) }
 func (host) Flush()              { C.covey_flush() }
 func (host) RefuseSecondMPI()    { C.covey_refuse_second_mpi() }
-func (host) GuardLateHandlers()  { C.covey_guard_late_handlers() }
+func (host) Sanitized() bool     { return bool(C.covey_find_sanitizer()) }
+
+func (host) Poisoned(address, size uintptr) bool {
+	return bool(C.covey_poisoned(C.uintptr_t(address), C.uintptr_t(size)))
+}
+
+func (host) Copy(to, from, size uintptr) {
+	C.covey_copy(C.uintptr_t(to), C.uintptr_t(from), C.uintptr_t(size))
+}
 
 func (host) CurrentCall() (function uint16, framePointer uintptr) {
 	call := C.covey_current_call()

@@ -30,6 +30,11 @@ func TestProcessEndsAsACProgramWould(t *testing.T) {
 		"hole":                 {"exit status 1", "MPI_Sendrecv: a buffer .* bad address"},
 		"fork before":          {"exit status 0", ""},
 		"fork after":           {"exit status 0", "forked after its first MPI call"},
+		"abort on a fault":     {"exit status 42", "MPI_Abort.* 42"},
+		"abort in a handler":   {"exit status 42", "^(.*MPI_Abort.* 42\n)?$"},
+		"exit in a handler":    {"exit status 0", ""},
+		"abort in a child":     {"exit status 0", "MPI_Abort was called in a forked child"},
+		"pthread_exit":         {"exit status 0", "^goodbye\n$"},
 		"little address space": {"exit status 1", "raise ulimit -v"},
 		"least address space":  {"exit status 0", ""},
 		"late setenv":          {"exit status 1", `no btl component "late"`},
@@ -45,6 +50,48 @@ func TestProcessEndsAsACProgramWould(t *testing.T) {
 				t.Errorf("it ended with %v and printed:\n%s", cmd.ProcessState, out)
 			}
 		})
+	}
+}
+
+func TestThreadsOfTheRuntimeFitAnyStackLimit(t *testing.T) {
+	t.Parallel()
+	program := compile(t, "testdata/hazards/thread_locals.c")
+	for _, limits := range []string{"ulimit -Ss 1024", "ulimit -Ss 8192", "ulimit -Ss $(ulimit -Hs)", "ulimit -Ss 1000000 || true; ulimit -v 1200000"} {
+		quiet(t, "-n", "2", "sh", "-c", "{ "+limits+`; } 2>/dev/null; exec "$0"`, program)
+	}
+}
+
+func TestQueriesWorkWhereTheRuntimeCannotRun(t *testing.T) {
+	onlyOnAMD64(t)
+	t.Parallel()
+	program := compile(t, "testdata/hazards/queries.c", "-rdynamic", "-fno-omit-frame-pointer")
+	for _, flags := range [][]string{{"-n", "2"}, {"-n", "2", "--check"}} {
+		out := testenv.Run(t, tool(t, "mpirun"), append(flags, program)...)
+		if strings.Count(out, "\n") != 3 || strings.Count(out, "a process forked after") != 2 || !strings.Contains(out, "a signal handler that interrupts") {
+			t.Errorf("with %s it printed:\n%s", flags, out)
+		}
+	}
+}
+
+func onlyOnAMD64(t *testing.T) {
+	t.Helper()
+	if runtime.GOARCH != "amd64" {
+		t.Skip("only amd64 has the assembly")
+	}
+}
+
+func TestAddressSanitizerSeesWhatACallTouches(t *testing.T) {
+	onlyOnAMD64(t)
+	t.Parallel()
+	program := compile(t, "testdata/hazards/sanitized.c", "-fsanitize=address")
+	run := []string{"-n", "2", "setarch", "-R", program} // some kernels spread mappings too widely for the sanitizer
+	quiet(t, append(run, "none")...)
+	for mistake, access := range map[string]string{"receive": "WRITE", "long_receive": "WRITE", "send": "READ", "strided": "WRITE", "reduce": "WRITE"} {
+		out, err := testenv.Command(t, tool(t, "mpirun"), append(run, mistake)...).CombinedOutput()
+		report := regexp.MustCompile(`(?s)heap-buffer-overflow.*\n` + access + ` of size[^\n]*\n( +#[^\n]*\n)* +#\d+ \S+ in overrun_` + mistake)
+		if err == nil || !report.Match(out) {
+			t.Errorf("a bad %s ended with %v and printed:\n%s", mistake, err, out)
+		}
 	}
 }
 

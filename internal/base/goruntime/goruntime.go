@@ -49,7 +49,7 @@ import "unsafe"
 // TypeID returns a number that identifies the dynamic type of value. It is inlined to one load.
 func TypeID(value any) uintptr { return *(*uintptr)(unsafe.Pointer(&value)) }
 
-// ReserveStack makes sure of 128 KiB of free stack, for a C signal handler that was installed without
+// ReserveStack makes sure of 896 KiB of free stack, for a C signal handler that was installed without
 // SA_ONSTACK and so runs on the goroutine's. Its frame is that large and its body is empty, so once
 // the stack has grown it costs one comparison. It is in assembly because Go would zero the frame.
 func ReserveStack()

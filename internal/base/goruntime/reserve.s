@@ -1,3 +1,3 @@
 // The same source serves every architecture.
-TEXT ·ReserveStack(SB), 0, $131072-0
+TEXT ·ReserveStack(SB), 0, $917504-0
 	RET

@@ -30,8 +30,6 @@ type Config struct {
 	// CThreads says that the callers are threads of a C program. Each has a goroutine locked to
 	// it, for which Go's scheduler is slow, so they yield and sleep through the kernel.
 	CThreads bool
-	// BeforeSleep, if set, runs on a waiter that is about to sleep, without the lock.
-	BeforeSleep func()
 	// Guard, if set, runs the helper, and so can deal with a panic in it.
 	Guard func(run func())
 }

@@ -6,9 +6,11 @@ import (
 	"os"
 	"slices"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/covey-mpi/covey/internal/base/goruntime"
 	"github.com/covey-mpi/covey/internal/base/shm"
 )
 
@@ -81,8 +83,7 @@ func (k *kernel) sleep() {
 
 // collect reports whether anything happened. A signal counts: waking early is harmless.
 func (k *kernel) collect(timeout int) bool {
-	n, _ := unix.EpollWait(k.epoll, k.events[:], timeout)
-	return n != 0
+	return goruntime.Sleep(unix.SYS_EPOLL_PWAIT, uintptr(k.epoll), uintptr(unsafe.Pointer(&k.events)), uintptr(len(k.events)), uintptr(timeout)) != 0
 }
 
 // Doorbell returns the descriptor that wakes this rank. Any thread or process may ring it, at

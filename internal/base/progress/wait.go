@@ -227,7 +227,7 @@ func (e *Engine) sleep(w *Waiter) {
 		e.background = true
 		s.polling--
 		e.kernel.arm()
-		e.unlockToSleep()
+		e.Unlock()
 		e.kernel.sleep()
 		e.Lock()
 		w.state, s.watcher = polling, nil
@@ -250,18 +250,11 @@ func (e *Engine) arm() bool {
 	return true
 }
 
-func (e *Engine) unlockToSleep() {
-	e.Unlock()
-	if e.config.BeforeSleep != nil {
-		e.config.BeforeSleep()
-	}
-}
-
 func (e *Engine) park(w *Waiter) {
 	w.state, w.onFutex = parked, e.parksOnFutex()
 	e.waiters.polling--
 	e.waiters.parked = append(e.waiters.parked, w)
-	e.unlockToSleep()
+	e.Unlock()
 	if w.onFutex {
 		for !w.futex.CompareAndSwap(1, 0) {
 			shm.FutexWait(&w.futex, 0)

@@ -7,6 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/covey-mpi/covey/internal/base/goruntime"
+
 	"github.com/covey-mpi/covey/internal/base/descriptor"
 )
 
@@ -40,9 +42,9 @@ const (
 	futexWake = 129
 )
 
-// FutexWait sleeps while *word is value. It may return early, so callers loop.
+// FutexWait sleeps while *word, which is in the heap, is value. It may return early, so callers loop.
 func FutexWait(word *atomic.Uint32, value uint32) {
-	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWait, uintptr(value), 0, 0, 0)
+	goruntime.Sleep(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWait, uintptr(value), 0)
 }
 
 // FutexWake wakes one thread of this process that sleeps on word.

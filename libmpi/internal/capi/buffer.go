@@ -50,7 +50,7 @@ func (c *call) sendBuffer(i int) datatype.Buffer {
 	buf := c.recvBuffer(i)
 	if buf.Contiguous() && buf.Size() > 1 {
 		c.touch(i, addressOf(buf.Bytes())+uintptr(buf.Size())-1)
-	} else if buf.DeviceAddress() != 0 {
+	} else if buf.DeviceAddress() != 0 && buf.Device() != sanitizer {
 		c.checkEnd(i, buf)
 	}
 	return buf
@@ -80,7 +80,7 @@ func (c *call) bufferAt(i int, displacement, count int64, t *dataType) datatype.
 	case first < firstPage:
 		c.fail(errs.Buffer, i, "is %#x, but its count is %d", address, count)
 	case gpus.possible():
-		return c.locate(i, t.At(shm.Pointer(first), -lower, count))
+		return guard(c.locate(i, t.At(shm.Pointer(first), -lower, count)), t, count)
 	default:
 		c.touch(i, first)
 		return t.At(shm.Pointer(first), -lower, count)

@@ -14,13 +14,13 @@ import (
 	"unsafe"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/goruntime"
 	seam "github.com/covey-mpi/covey/internal/base/observe"
 	"github.com/covey-mpi/covey/internal/base/shm"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/data/op"
 	"github.com/covey-mpi/covey/internal/mpiio"
-	"github.com/covey-mpi/covey/libmpi/internal/headroom"
 	"github.com/covey-mpi/covey/libmpi/internal/mpit"
 )
 
@@ -39,9 +39,11 @@ type Host interface {
 	Flush()
 	// RefuseSecondMPI ends the process if it has loaded another MPI library, which would explain an error.
 	RefuseSecondMPI()
-	// GuardLateHandlers moves handlers of SIGPROF and SIGCHLD to the alternate stack. Go unblocks
-	// those two on its own threads, whose goroutines have small stacks.
-	GuardLateHandlers()
+	// Sanitized reports whether the program has AddressSanitizer. If so, Poisoned reports whether that forbids
+	// any byte of a stretch of memory, and it checks what Copy copies.
+	Sanitized() bool
+	Poisoned(address, size uintptr) bool
+	Copy(to, from, size uintptr)
 	// WatchExit has Exit called if the process exits with status 0.
 	WatchExit()
 	// Allocate returns memory from C's heap, or 0. Free takes it back.
@@ -92,7 +94,7 @@ var processors struct {
 
 // Attach prepares the calling thread's goroutine. Threads is how many the program has attached.
 func Attach(threads int) {
-	headroom.Reserve()
+	goruntime.ReserveStack()
 	debug.SetPanicOnFault(true)
 	// A thread keeps its processor while it is back in C, and one that finds none free must wait
 	// for the runtime's monitor, which is slow here. So each has its own, with two to spare.
@@ -137,7 +139,7 @@ var errMismatch = errs.New(errs.Intern, "libmpi_abi.so and libcovey.so come from
 
 // Call runs the function of this number, and returns the result that front.h describes.
 func Call(function uint32, frame uintptr) (result int64) {
-	headroom.Reserve()
+	goruntime.ReserveStack()
 	c := call{frame: (*[16]int64)(shm.Pointer(frame)), function: function}
 	finished := false
 	defer func() {
@@ -203,7 +205,7 @@ func die(activity string, value any) {
 
 // guardHelper gives background progress the same treatment as a call.
 func guardHelper(run func()) {
-	headroom.Reserve()
+	goruntime.ReserveStack()
 	debug.SetPanicOnFault(true)
 	defer func() {
 		if value := recover(); value != nil {

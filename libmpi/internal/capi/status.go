@@ -45,15 +45,20 @@ func (s *status) setEmpty() {
 	}
 }
 
-func (*call) mpiGetCount(s *status, t *dataType, count sized) error {
+// count returns how many instances of t the message holds, or MPI_UNDEFINED.
+func (s *status) count(t *dataType) int64 {
 	switch bytes := s.bytes(); {
 	case bytes == 0:
-		count.set(0)
+		return 0
 	case t.Size() == 0 || bytes%t.Size() != 0:
-		count.set(abiUndefined)
+		return abiUndefined
 	default:
-		count.set(bytes / t.Size())
+		return bytes / t.Size()
 	}
+}
+
+func (*call) mpiGetCount(s *status, t *dataType, count sized) error {
+	count.set(s.count(t))
 	return nil
 }
 

@@ -57,17 +57,19 @@ func checkTopology[T topo.Topology](c *call, i int) commWith[T] {
 	return m
 }
 
-func (*call) mpiTopoTest(m *comm, kind *int32) error {
+func (m *comm) topologyKind() int32 {
 	switch m.Topology().(type) {
 	case *topo.Grid:
-		return store(kind, abiCart)
+		return abiCart
 	case *topo.Graph:
-		return store(kind, abiGraph)
+		return abiGraph
 	case *topo.Adjacency:
-		return store(kind, abiDistGraph)
+		return abiDistGraph
 	}
-	return store(kind, abiUndefined)
+	return abiUndefined
 }
+
+func (*call) mpiTopoTest(m *comm, kind *int32) error { return store(kind, m.topologyKind()) }
 
 func (c *call) mpiDimsCreate(size, n int, a array[int32]) error {
 	dims := c.ints(a, n)

@@ -10,11 +10,11 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/callsite"
 	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/goruntime"
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
-	"github.com/covey-mpi/covey/libmpi/internal/headroom"
 	"github.com/covey-mpi/covey/libmpi/internal/mpit"
 )
 
@@ -55,7 +55,7 @@ func prepareStart() {
 func start(threads btl.ThreadLevel, session func(pmi.Client)) (*core.Instance, error) {
 	return mpit.StartRank(core.Config{
 		Environ: startEnviron(), Threads: threads, Session: session,
-		Caller: caller, Callers: host.Calls, CThreads: true, BeforeSleep: beforeSleep, Guard: guardHelper,
+		Caller: caller, Callers: host.Calls, CThreads: true, Guard: guardHelper,
 	})
 }
 
@@ -63,13 +63,13 @@ func useRank(rank *core.Instance) {
 	instance = rank
 	observed.Store(rank.Calls())
 	rankParams.Store(rank.Params())
-	gpus.use(rank.Accelerator())
+	gpus.use(withSanitizer(rank.Accelerator()))
 	describeJob(rank.Job(), startEnviron())
 }
 
 // Exit runs as a process that has opened a session exits with status 0.
 func Exit() {
-	headroom.Reserve()
+	goruntime.ReserveStack()
 	if err := lifecycle.Exit(); err != nil {
 		fatal(int(errs.ClassOf(err)), err)
 	}
@@ -89,11 +89,6 @@ func (*call) mpiInitThread(_ *int32, _ uintptr, required int, provided *int32) e
 	world = predefinedComm(instance.World(), abiCommWorld, "MPI_COMM_WORLD")
 	self = predefinedComm(instance.Self(), abiCommSelf, "MPI_COMM_SELF")
 	return nil
-}
-
-func beforeSleep() {
-	headroom.Reserve()
-	host.GuardLateHandlers()
 }
 
 func (*call) mpiFinalize() error {

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <ucontext.h>
 
 #include "check.h"
 
@@ -60,7 +61,10 @@ static void starting_changes_nothing(void) {
     sigemptyset(&mask);
     sigaddset(&mask, SIGHUP);
     sigaddset(&mask, SIGCHLD);
+    sigaddset(&mask, SIGRTMIN);
     sigprocmask(SIG_SETMASK, &mask, NULL);
+    kill(getpid(), SIGCHLD);
+    kill(getpid(), SIGRTMIN);
     for (int number = 1; number < 32; number++) sigaction(number, NULL, &before[number]);
 
     start_threads(MPI_THREAD_MULTIPLE);
@@ -71,33 +75,20 @@ static void starting_changes_nothing(void) {
         int crash = number == SIGSEGV || number == SIGBUS || number == SIGFPE || number == SIGILL;
         if (!crash && after.sa_handler != before[number].sa_handler) FAIL("signal %d has another handler", number);
     }
-    EQUAL(field("/proc/thread-self/status", "\nSigBlk:", 16), 1 << (SIGHUP - 1) | 1 << (SIGCHLD - 1));
+    EQUAL(field("/proc/thread-self/status", "\nSigBlk:", 16), 1 << (SIGHUP - 1) | 1 << (SIGCHLD - 1) | 1ull << (SIGRTMIN - 1));
+    EQUAL(field("/proc/thread-self/status", "\nShdPnd:", 16), 1 << (SIGCHLD - 1) | 1ull << (SIGRTMIN - 1));
     getrlimit(RLIMIT_NOFILE, &files);
     EQUAL(files.rlim_cur, 300);
     EQUAL(prctl(PR_GET_TIMERSLACK), 12345);
 }
 
 static void runtime_threads_take_no_signal(void) {
-    static const int numbers[] = {SIGHUP, SIGINT, SIGTERM, SIGALRM, SIGUSR1, SIGUSR2, SIGVTALRM, SIGIO, SIGXCPU};
     struct others others = other_threads();
     CHECK(others.count > 0);
-    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
-        if (!(others.blocked_by_all >> (numbers[i] - 1) & 1)) FAIL("a thread of Go's takes signal %d", numbers[i]);
-}
-
-/* Go unblocks these two on its threads whatever they inherit. */
-static void late_handlers_move_to_the_alternate_stack(void) {
-    struct sigaction prof, child;
-    signal(SIGPROF, ignore);
-    signal(SIGCHLD, ignore);
-    for (int moved = 0, tries = 0; !moved; tries++) {
-        CHECK(tries < 1000);
-        if (rank == tries % 2) usleep(5000); /* the other rank falls asleep */
-        MPI_Barrier(MPI_COMM_WORLD);
-        sigaction(SIGPROF, NULL, &prof);
-        sigaction(SIGCHLD, NULL, &child);
-        moved = (prof.sa_flags & child.sa_flags & SA_ONSTACK) != 0;
-        MPI_Allreduce(MPI_IN_PLACE, &moved, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
+    for (int number = 1; number <= SIGRTMAX; number++) {
+        int unblockable = number == SIGKILL || number == SIGSTOP || (number > SIGSYS && number < SIGRTMIN);
+        int needed = number == SIGSEGV || number == SIGBUS || number == SIGSTKFLT;
+        if (!unblockable && !needed && !(others.blocked_by_all >> (number - 1) & 1)) FAIL("a thread of Go's takes signal %d", number);
     }
 }
 
@@ -120,6 +111,27 @@ static void *call_once(void *unused) {
     return NULL;
 }
 
+static void make_general_calls(void) {
+    for (int i = 0; i < 1000; i++) {
+        MPI_Group group;
+        MPI_Comm_group(MPI_COMM_SELF, &group);
+        MPI_Group_free(&group);
+    }
+}
+
+/* Go would look for each caller's stack in /proc/self/maps. */
+static void coroutines_cause_no_reading(void) {
+    static char stack[64 << 10];
+    ucontext_t caller, coroutine;
+    getcontext(&coroutine);
+    coroutine.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    coroutine.uc_link = &caller;
+    makecontext(&coroutine, make_general_calls, 0);
+    unsigned long long before = field("/proc/thread-self/io", "syscr:", 10);
+    swapcontext(&caller, &coroutine);
+    CHECK(field("/proc/thread-self/io", "syscr:", 10) < before + 100);
+}
+
 static void ended_threads_leave_nothing(void) {
     unsigned long long before = 0;
     for (int i = 0; i < 520; i++) {
@@ -138,8 +150,8 @@ int main(void) {
     EQUAL(other_threads().count, 0);
     starting_changes_nothing();
     runtime_threads_take_no_signal();
-    late_handlers_move_to_the_alternate_stack();
     runtime_sleeps_between_calls();
+    coroutines_cause_no_reading();
     ended_threads_leave_nothing();
     return finish();
 }

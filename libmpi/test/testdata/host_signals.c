@@ -14,7 +14,7 @@ static atomic_int early_calls, late_calls;
 
 static void use_stack(size_t bytes) {
     char frame[bytes];
-    memset(frame, 0xa5, bytes);
+    for (size_t i = 0; i < bytes; i += 512) frame[i] = 0x5a;
     __asm__ volatile("" : : "r"(frame) : "memory");
 }
 
@@ -24,7 +24,7 @@ static void early(int number) {
 }
 
 static void late(int number) {
-    use_stack(64 << 10);
+    use_stack(512 << 10);
     late_calls++;
 }
 

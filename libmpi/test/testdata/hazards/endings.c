@@ -1,4 +1,5 @@
 /* Each case, named by the argument, ends the process in a way of its own. */
+#include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -50,15 +51,49 @@ static void fork_after_init(void) {
 
 static void limit_address_space(rlim_t megabytes) { setrlimit(RLIMIT_AS, &(struct rlimit){megabytes << 20, megabytes << 20}); }
 
+static void abort_job(int number) { MPI_Abort(MPI_COMM_WORLD, 42); }
+static void exit_well(int number) { exit(0); }
+
+/* The signal comes at any point of Go's code, its allocator included. */
+static void work_until(void (*handler)(int)) {
+    signal(SIGALRM, handler);
+    ualarm(30000, 0);
+    for (MPI_Comm copy;; MPI_Comm_free(&copy)) MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+}
+
+static void abort_in_child(void) {
+    int status;
+    if (fork() == 0) MPI_Abort(MPI_COMM_WORLD, 42);
+    wait(&status);
+    EQUAL(WEXITSTATUS(status), 42);
+}
+
+static void say_goodbye(void) { puts("goodbye"); }
+
+static void *finish_late(void *main_thread) {
+    pthread_join((pthread_t)main_thread, NULL);
+    finish();
+    return NULL;
+}
+
+static void end_main_thread(void) {
+    pthread_t thread;
+    atexit(say_goodbye);
+    pthread_create(&thread, NULL, finish_late, (void *)pthread_self());
+    pthread_exit(NULL);
+}
+
 #define CASE(name) if (!strcmp(argv[1], name))
 
 int main(int argc, char **argv) {
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     pid_t child = 0;
     CASE("handled fault") sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = report, .sa_flags = SA_SIGINFO}, NULL);
+    CASE("abort on a fault") signal(SIGSEGV, abort_job);
+    CASE("exit in a handler") MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &(MPI_Session){0});
     CASE("fork before") child = fork();
-    CASE("little address space") limit_address_space(1000);
-    CASE("least address space") limit_address_space(2048);
+    CASE("little address space") limit_address_space(500);
+    CASE("least address space") limit_address_space(700);
     CASE("late setenv") {
         class_of(MPI_ERR_TAG); /* it loads the core, and Go copies the environment then */
         setenv("OMPI_MCA_btl", "late", 1);
@@ -73,6 +108,11 @@ int main(int argc, char **argv) {
     CASE("MPI_Abort") MPI_Abort(MPI_COMM_WORLD, 42);
     CASE("broken pipe") raise(SIGPIPE);
     CASE("hole") send_across_a_hole();
+    CASE("abort on a fault") send_across_a_hole();
+    CASE("abort in a handler") work_until(abort_job);
+    CASE("exit in a handler") work_until(exit_well);
+    CASE("abort in a child") abort_in_child();
+    CASE("pthread_exit") end_main_thread();
     CASE("fork after") fork_after_init();
     MPI_Barrier(MPI_COMM_WORLD);
     if (child) await_success(child);

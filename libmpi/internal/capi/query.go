@@ -1,0 +1,121 @@
+package capi
+
+import (
+	"unsafe"
+
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/shm"
+	"github.com/covey-mpi/covey/internal/data/topo"
+)
+
+// DirectQuery returns the func value of directQuery, for a trampoline.
+func DirectQuery() uintptr { return *(*uintptr)(unsafe.Pointer(&directQuery)) }
+
+var directQuery = (*direct).directQuery
+
+// directQuery answers a local query where the general call cannot run: in a forked child, or in a signal handler
+// that has interrupted a call. So it takes no lock, and tells no tool. Its arguments are the number of the function
+// and its frame. It reports false for any other function, and for a mistake.
+func (d *direct) directQuery() bool {
+	q := query{&signatures[d.args[0]], (*[16]int64)(shm.Pointer(uintptr(d.args[1])))}
+	first := handle(q.frame[0])
+	switch q.name {
+	case "MPI_Query_thread":
+		return lifecycle.Running() && q.set(0, cInt, int64(threadLevel))
+	case "MPI_Error_class":
+		return errs.Class(q.frame[0]).Standard() && q.set(1, cInt, q.frame[0])
+	case "MPI_Error_string":
+		class := errs.Class(q.frame[0])
+		return class.Standard() && q.setText(1, abiMaxErrorString, classStrings[class])
+	case "MPI_Group_size":
+		g := groupOf(first)
+		return g != nil && q.set(1, cInt, int64(g.Size()))
+	case "MPI_Get_count", "MPI_Get_count_c":
+		t := typeOf(handle(q.frame[1]))
+		return t != nil && q.valid(0) && q.set(2, q.width(cInt), (*status)(q.pointer(0)).count(t))
+	}
+	if m := commOf(first); m != nil {
+		return q.ofComm(m)
+	}
+	t := typeOf(first)
+	return t != nil && q.ofType(t)
+}
+
+// classStrings has the string of each error class, since making one would allocate.
+var classStrings = func() (all [errs.Classes]string) {
+	for class := range all {
+		all[class] = errs.Class(class).Error()
+	}
+	return all
+}()
+
+// query is a call that directQuery answers.
+type query struct {
+	*signature
+	frame *[16]int64
+}
+
+func (q query) ofComm(m *comm) bool {
+	grid, isGrid := m.Topology().(*topo.Grid)
+	switch q.name {
+	case "MPI_Comm_rank":
+		return q.set(1, cInt, int64(m.Rank()))
+	case "MPI_Comm_size":
+		return q.set(1, cInt, int64(m.Size()))
+	case "MPI_Comm_test_inter":
+		return q.set(1, cInt, int64(truth(m.Inter())))
+	case "MPI_Comm_remote_size":
+		return m.Inter() && q.set(1, cInt, int64(m.RemoteSize()))
+	case "MPI_Comm_get_name":
+		return q.setText(1, abiMaxObjectName, m.Name())
+	case "MPI_Topo_test":
+		return q.set(1, cInt, int64(m.topologyKind()))
+	case "MPI_Cartdim_get":
+		return isGrid && q.set(1, cInt, int64(len(grid.Dims)))
+	}
+	return false
+}
+
+func (q query) ofType(t *dataType) bool {
+	lower, extent := t.Extent()
+	trueLower, trueExtent := t.TrueExtent()
+	switch q.name {
+	case "MPI_Type_size", "MPI_Type_size_c":
+		return q.set(1, q.width(cInt), t.Size())
+	case "MPI_Type_size_x":
+		return q.set(1, cCount, t.Size())
+	case "MPI_Type_get_extent", "MPI_Type_get_extent_c":
+		return q.set(1, q.width(cAint), lower) && q.set(2, q.width(cAint), extent)
+	case "MPI_Type_get_extent_x":
+		return q.set(1, cCount, lower) && q.set(2, cCount, extent)
+	case "MPI_Type_get_true_extent", "MPI_Type_get_true_extent_c":
+		return q.set(1, q.width(cAint), trueLower) && q.set(2, q.width(cAint), trueExtent)
+	case "MPI_Type_get_true_extent_x":
+		return q.set(1, cCount, trueLower) && q.set(2, cCount, trueExtent)
+	}
+	return false
+}
+
+func (q query) valid(i int) bool             { return uintptr(q.frame[i]) >= firstPage }
+func (q query) pointer(i int) unsafe.Pointer { return shm.Pointer(uintptr(q.frame[i])) }
+
+// width returns the size of an output that is an MPI_Count in a large-count twin.
+func (q query) width(size int) int {
+	if q.large {
+		return cCount
+	}
+	return size
+}
+
+// set stores a number of some size through argument i.
+func (q query) set(i, size int, n int64) bool {
+	if q.valid(i) {
+		sized{q.pointer(i), size == cCount}.set(n)
+	}
+	return q.valid(i)
+}
+
+// setText stores a string through argument i, and its length through the next.
+func (q query) setText(i, room int, s string) bool {
+	return q.valid(i) && q.set(i+1, cInt, int64(text{(*byte)(q.pointer(i))}.set(s, room)))
+}
