@@ -50,7 +50,9 @@ func (c *call) sendBuffer(i int) datatype.Buffer {
 	buf := c.recvBuffer(i)
 	if buf.Contiguous() && buf.Size() > 1 {
 		c.touch(i, addressOf(buf.Bytes())+uintptr(buf.Size())-1)
-	} else if buf.DeviceAddress() != 0 && buf.Device() != sanitizer {
+	} else if buf.DeviceAddress() != 0 && buf.Device() == sanitizer {
+		onHost(buf) // so that the report names this call, whichever thread would have sent the data
+	} else if buf.DeviceAddress() != 0 {
 		c.checkEnd(i, buf)
 	}
 	return buf
