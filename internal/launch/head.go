@@ -50,7 +50,8 @@ type head struct {
 	late     *daemon.Failure // the first of a rank that had finalized, which does not end it
 	deadlock *daemon.Failure // set while interrupted ranks have time to report their own errors
 
-	findings finding.Set
+	processes procTable
+	findings  finding.Set
 }
 
 func (h *head) run() (status int, err error) {
@@ -88,6 +89,8 @@ func (h *head) receive(m daemon.Message) {
 		if h.ready == len(h.hosts) && h.failure == nil {
 			h.failOn(h.launch())
 		}
+	case daemon.Started:
+		h.processes.add(h.hosts[m.From].Name, body)
 	case daemon.Joined:
 		h.noteJoin(body)
 	case daemon.Arrived:

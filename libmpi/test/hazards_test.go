@@ -61,6 +61,12 @@ func TestThreadsOfTheRuntimeFitAnyStackLimit(t *testing.T) {
 	}
 }
 
+// libfabric and UCX have the kernel copy, and then no handler runs.
+func TestProgramsHandlerSeesFaultsInItsBuffers(t *testing.T) {
+	t.Parallel()
+	runOverTransports(t, compile(t, "testdata/hazards/faults.c"), "2", nil)
+}
+
 func TestQueriesWorkWhereTheRuntimeCannotRun(t *testing.T) {
 	onlyOnAMD64(t)
 	t.Parallel()

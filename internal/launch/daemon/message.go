@@ -101,6 +101,16 @@ type Rank struct {
 type (
 	// Ready answers Setup.
 	Ready struct{ Machine hwtopo.Machine }
+	// Started lists the processes of a host's ranks, before any of them has reached a fence.
+	Started struct {
+		JobSize   int
+		Processes []Process
+	}
+	// Process is one of them.
+	Process struct {
+		Rank, PID int
+		Path      string
+	}
 	// Joined says that a rank has started MPI. A host sends one of each kind.
 	Joined struct {
 		Rank    int
@@ -157,7 +167,7 @@ type (
 var registerBodies = sync.OnceFunc(func() {
 	for _, body := range append([]any{
 		Setup{}, Launch{}, Input{}, Release{}, Signal{}, Stop{}, OutputAck{},
-		Ready{}, Joined{}, Arrived{}, Finalized{}, Output{}, InputAck{}, Failure{}, Report{}, deadlock.Request{}, deadlock.Reply{},
+		Ready{}, Started{}, Joined{}, Arrived{}, Finalized{}, Output{}, InputAck{}, Failure{}, Report{}, deadlock.Request{}, deadlock.Reply{},
 		Command{}, CommandResult{}, getRequest{}, getReply{}, heartbeat{}, bye{},
 	}, trace.Bodies()...) {
 		gob.Register(body)

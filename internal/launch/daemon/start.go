@@ -56,10 +56,15 @@ func (j *job) startAll() (status int, err error) {
 	}
 	// Going back to all processors can fail only if some were taken away meanwhile.
 	defer func() { _ = hwtopo.Bind(j.machine.CPUs.IDs()) }()
+	started := Started{JobSize: j.Job.Size}
 	for local, r := range j.Ranks {
 		if status, err := j.start(local, r, programs[r.App]); err != nil {
 			return status, err
 		}
+		started.Processes = append(started.Processes, Process{r.Rank, j.processes[r.Rank].pid, programs[r.App].path})
+	}
+	if started.Processes != nil {
+		j.route(Message{From: j.self, To: Head, Body: started})
 	}
 	return 0, nil
 }

@@ -2,10 +2,14 @@ package tcp
 
 import (
 	"io"
+	"os"
+	"sync/atomic"
 	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/covey-mpi/covey/internal/base/shm"
 )
 
 // socketControl is the Control of a net.Dialer or net.ListenConfig.
@@ -44,7 +48,31 @@ func outcome(n uintptr, errno unix.Errno) (int, error) {
 	}
 }
 
+// touchPages accesses each page of a buffer that the kernel has refused with EFAULT. The program's handler
+// of faults may then open the page, and otherwise the error names the bad address.
+func touchPages(b []byte, write bool) {
+	page := uintptr(os.Getpagesize())
+	for at := uintptr(pointer(b)); at < uintptr(pointer(b))+uintptr(len(b)); at = at&^(page-1) + page {
+		if word := (*uint32)(shm.Pointer(at &^ 3)); write {
+			atomic.AddUint32(word, 0)
+		} else {
+			atomic.LoadUint32(word)
+		}
+	}
+}
+
+// send writes first and then second.
 func send(fd int, first, second []byte) (int, error) {
+	n, err := trySend(fd, first, second)
+	if err == unix.EFAULT { //nolint:errorlint // it is a bare errno
+		touchPages(first, false)
+		touchPages(second, false)
+		return trySend(fd, first, second)
+	}
+	return n, err
+}
+
+func trySend(fd int, first, second []byte) (int, error) {
 	if len(second) > 0 {
 		return outcome(transfer(unix.SYS_SENDMSG, fd, first, second, unix.MSG_NOSIGNAL))
 	}
@@ -54,6 +82,16 @@ func send(fd int, first, second []byte) (int, error) {
 
 // receive fills first and then second, which is not empty.
 func receive(fd int, first, second []byte) (int, error) {
+	n, err := tryReceive(fd, first, second)
+	if err == unix.EFAULT { //nolint:errorlint // it is a bare errno
+		touchPages(first, true)
+		touchPages(second, true)
+		return tryReceive(fd, first, second)
+	}
+	return n, err
+}
+
+func tryReceive(fd int, first, second []byte) (int, error) {
 	var n uintptr
 	var errno unix.Errno
 	if len(first) > 0 {

@@ -1,5 +1,4 @@
-/* The program's own handler sees the faults in its buffers, and its floating-point traps fire only in its own code.
- * ranks: 2 */
+/* The program's own handler sees the faults in its buffers, and its floating-point traps fire only in its own code. */
 #define _GNU_SOURCE
 #include <fenv.h>
 #include <signal.h>
@@ -8,7 +7,7 @@
 
 #include "check.h"
 
-enum { PAGES = 4 };
+enum { PAGES = 256 };
 static size_t page_size;
 static char *pages;
 static atomic_int faults;
@@ -16,7 +15,7 @@ static atomic_int faults;
 /* As an incremental checkpointer does. */
 static void mark_dirty(int number, siginfo_t *info, void *context) {
     volatile char frame[200 << 10];
-    for (size_t i = 0; i < sizeof frame; i += 512) frame[i] = 1;
+    for (size_t i = 0; i < sizeof frame; i += 4096) frame[i] = 1;
     size_t offset = (char *)info->si_addr - pages;
     if (offset >= PAGES * page_size || mprotect(pages + offset / page_size * page_size, page_size, PROT_READ | PROT_WRITE)) _exit(99);
     faults++;
@@ -41,6 +40,15 @@ static void receive_into_clean_pages(size_t bytes, int absent) {
     }
     mprotect(pages, PAGES * page_size, PROT_READ | PROT_WRITE);
     free(out);
+}
+
+static void send_from_closed_pages(void) {
+    memset(pages, rank + 1, PAGES * page_size);
+    if (rank == 0) mprotect(pages, PAGES * page_size, PROT_NONE);
+    faults = 0;
+    MPI_Bcast(pages, (int)(PAGES * page_size), MPI_CHAR, 0, MPI_COMM_WORLD);
+    EQUAL(faults, rank ? 0 : PAGES);
+    for (size_t i = 0; i < PAGES * page_size; i += 512) EQUAL(pages[i], 1);
 }
 
 static int enabled_traps(void) {
@@ -81,6 +89,9 @@ int main(void) {
     for (int round = 0; round < 30; round++) receive_into_clean_pages(8, 0);
     receive_into_clean_pages(page_size + 1, 0);
     receive_into_clean_pages(page_size + 1, 1);
+    receive_into_clean_pages(PAGES * page_size, 0);
+    receive_into_clean_pages(PAGES * page_size, 1);
+    send_from_closed_pages();
     trap_everything();
     return finish();
 }
