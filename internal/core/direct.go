@@ -3,6 +3,7 @@ package core
 import (
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/mca/coll"
+	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
 // Direct is a communicator as a direct call uses it (package goruntime says what that is). The
@@ -14,7 +15,9 @@ type Direct Comm
 func (c *Comm) Direct() *Direct { return (*Direct)(c) }
 
 // LockDirect takes the rank's lock, if that is free and the rank serves direct calls.
-func (in *Instance) LockDirect() bool { return in.direct != nil && in.engine.LockDirect() }
+func (in *Instance) LockDirect(goroutine uintptr) bool {
+	return in.direct != nil && in.engine.LockDirect(goroutine)
+}
 
 // Send is a standard send.
 func (d *Direct) Send(data []byte, dest, tag int) bool {
@@ -60,10 +63,14 @@ func (d *Direct) Probe(source, tag int, wait bool) (status request.Status, found
 // Spare returns the request that Isend or Irecv will start, which need one. It may be nil.
 func (d *Direct) Spare() *request.Request { return d.instance.direct.SpareDirect() }
 
-// Isend starts a standard send.
-func (d *Direct) Isend(data []byte, dest, tag int) bool {
+// Isend starts a send, whose mode is Standard or Synchronous.
+func (d *Direct) Isend(data []byte, dest, tag int, mode Mode) bool {
 	if c := (*Comm)(d); c.ordinary(dest, tag) {
-		return !c.freed && c.instance.direct.IsendDirect(&c.p, data, dest, tag)
+		var flags pml.Mode
+		if mode == Synchronous {
+			flags = pml.Synchronous
+		}
+		return !c.freed && c.instance.direct.IsendDirect(&c.p, data, dest, tag, flags)
 	}
 	if !d.Send(data, dest, tag) { // to ProcNull
 		return false

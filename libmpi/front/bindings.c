@@ -205,14 +205,26 @@ COVEY_EXPORT int PMPI_Bsend_c(const void *buf, MPI_Count count, MPI_Datatype dat
 COVEY_EXPORT int MPI_Bsend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) __attribute__((weak, alias("PMPI_Bsend_c")));
 
 COVEY_EXPORT int PMPI_Ssend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) {
-    covey_word frame[6] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), dest, tag, COVEY_POINTER(comm)};
-    return covey_call(COVEY_Ssend, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = dest;
+    call.args[4] = tag;
+    call.args[5] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Ssend, &call, false);
 }
 COVEY_EXPORT int MPI_Ssend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) __attribute__((weak, alias("PMPI_Ssend")));
 
 COVEY_EXPORT int PMPI_Ssend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) {
-    covey_word frame[6] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), dest, tag, COVEY_POINTER(comm)};
-    return covey_call(COVEY_Ssend_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = dest;
+    call.args[4] = tag;
+    call.args[5] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Ssend_c, &call, false);
 }
 COVEY_EXPORT int MPI_Ssend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) __attribute__((weak, alias("PMPI_Ssend_c")));
 
@@ -279,14 +291,28 @@ COVEY_EXPORT int PMPI_Ibsend_c(const void *buf, MPI_Count count, MPI_Datatype da
 COVEY_EXPORT int MPI_Ibsend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Ibsend_c")));
 
 COVEY_EXPORT int PMPI_Issend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[7] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), dest, tag, COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Issend, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = dest;
+    call.args[4] = tag;
+    call.args[5] = COVEY_POINTER(comm);
+    call.args[6] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Issend, &call, false);
 }
 COVEY_EXPORT int MPI_Issend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Issend")));
 
 COVEY_EXPORT int PMPI_Issend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[7] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), dest, tag, COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Issend_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = dest;
+    call.args[4] = tag;
+    call.args[5] = COVEY_POINTER(comm);
+    call.args[6] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Issend_c, &call, false);
 }
 COVEY_EXPORT int MPI_Issend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Issend_c")));
 

@@ -75,8 +75,11 @@ struct covey_direct {
     uintptr_t stack; /* the stack pointer for unwind */
     bool begun;
     uintptr_t fault; /* the address, once a fault has ended the call */
+    uintptr_t goroutine;
     covey_word args[16];
 };
+/* Names the goroutine of an attached thread. */
+extern _Thread_local uintptr_t covey_goroutine __attribute__((tls_model("initial-exec")));
 /* The direct call that this thread is in, or null. */
 extern _Thread_local struct covey_direct *covey_direct_now __attribute__((tls_model("initial-exec")));
 
@@ -107,6 +110,7 @@ __attribute__((always_inline)) static inline int covey_call_direct(enum covey_fu
     covey_trampoline *enter = local ? __atomic_load_n(&covey_direct_core.call_anywhere, __ATOMIC_ACQUIRE)
                                     : covey_attached ? covey_direct_core.call : 0;
     if (enter) {
+        if (!local) call->goroutine = covey_goroutine;
         if (__builtin_expect(covey_try_direct(enter, covey_direct_core.methods[function], call), 1)) return MPI_SUCCESS;
         if (call->fault && call->begun) covey_direct_fault(function, call->fault);
     }

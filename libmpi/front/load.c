@@ -24,6 +24,7 @@
 
 bool covey_forked;
 _Thread_local bool covey_attached;
+_Thread_local uintptr_t covey_goroutine;
 _Thread_local struct covey_direct *covey_direct_now;
 struct covey_direct_core covey_direct_core;
 void (*covey_core_fault)(uint32_t function, uintptr_t address);
@@ -32,7 +33,7 @@ void (*covey_core_call_aside)(uint32_t function, uintptr_t frame);
 void (*covey_core_watch_request)(uintptr_t request, uintptr_t function, uintptr_t state);
 void (*covey_core_watch_value)(uintptr_t value, uintptr_t discard);
 
-static void (*core_attach)(int32_t threads);
+static uintptr_t (*core_attach)(int32_t threads);
 static pthread_once_t loading = PTHREAD_ONCE_INIT;
 static pthread_key_t thread_key;
 static atomic_int threads; /* those alive that have entered the core */
@@ -130,7 +131,7 @@ void covey_attach(void) {
     void *stack = covey_add_signal_stack();
     if (!stack) cannot_load("out of memory for a signal stack");
     COVEY_IN_RUNTIME(pthread_once(&loading, load));
-    COVEY_IN_RUNTIME(core_attach(++threads));
+    COVEY_IN_RUNTIME(covey_goroutine = core_attach(++threads));
     covey_list_thread();
     pthread_setspecific(thread_key, stack);
     covey_attached = true;

@@ -25,7 +25,7 @@ func init() {
 }
 
 //export covey_core_attach
-func covey_core_attach(threads int32) { capi.Attach(int(threads)) }
+func covey_core_attach(threads int32) uintptr { return capi.Attach(int(threads)) }
 
 //export covey_core_call
 func covey_core_call(function uint32, frame uintptr) int64 { return capi.Call(function, frame) }

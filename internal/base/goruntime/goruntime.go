@@ -14,7 +14,7 @@
 //     function around it.
 //   - [FuncName]: the name of a generic function ends in "[...]".
 //   - [TypeID]: the first word of an interface identifies its type.
-//   - [StoreRelease]: the compiler moves no access across a call that it does not inline.
+//   - [StoreRelease]: the compiler moves no access across an atomic load.
 //   - [ReserveStack]: calling an assembly function with a large frame grows the stack.
 //
 // The code for these is elsewhere, and their tests are here:

@@ -1,6 +1,10 @@
 package progress
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/covey-mpi/covey/internal/base/goruntime"
+)
 
 // This file is the engine as a direct call sees it (package goruntime says what that is). Such a
 // call cannot sleep, yield or wake a thread. Where it would have to, it declines, and its caller
@@ -22,9 +26,22 @@ type DirectSource interface {
 	PollDirect() (worked, left bool)
 }
 
-// LockDirect takes the lock, unless another thread holds or wants it, or callbacks are due.
-func (e *Engine) LockDirect() bool {
-	return e.contenders.Load() == 0 && atomic.CompareAndSwapUint32(&e.held, 0, 1)
+// LockDirect takes the lock for the thread that has this goroutine, unless another holds or wants it, or
+// callbacks are due. It also declines when a bias is to be granted, which only Lock can do.
+func (e *Engine) LockDirect(goroutine uintptr) bool {
+	return e.contenders.Load() == 0 && (e.lockBiased(goroutine) || e.tryLock(goroutine))
+}
+
+func (l *lock) tryLock(goroutine uintptr) bool {
+	if !atomic.CompareAndSwapUint32(&l.held, 0, 1) {
+		return false
+	}
+	if l.countStreak(goroutine) {
+		goruntime.StoreRelease(&l.held, 0)
+		return false
+	}
+	goruntime.StoreRooted(&l.word, &l.held)
+	return true
 }
 
 // sharedEvery is how often a direct call gives way, so that the sources that it cannot poll get a turn.

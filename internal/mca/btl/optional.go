@@ -84,6 +84,8 @@ type Slots interface {
 type DirectSender interface {
 	// SendDirect is Send, but it may refuse any packet, and then arranges no wake-up.
 	SendDirect(h Header, payload []byte) bool
+	// HasRoomDirect reports whether SendDirect is sure to take so many packets, with so many bytes in all.
+	HasRoomDirect(packets, bytes int) bool
 }
 
 // DirectReceiver takes packets in a direct call.

@@ -16,8 +16,8 @@ type Direct interface {
 
 	// SpareDirect returns the request that the next of the methods below will start, or nil.
 	SpareDirect() *request.Request
-	// IsendDirect is Isend for a standard send that can complete at once.
-	IsendDirect(c *Comm, data []byte, dest, tag int) bool
+	// IsendDirect is Isend for a message that can leave at once.
+	IsendDirect(c *Comm, data []byte, dest, tag int, mode Mode) bool
 	// IrecvDirect is Irecv into memory that is not Go's.
 	IrecvDirect(c *Comm, into []byte, source, tag int) bool
 	// CompleteDirect starts a request that has completed already.

@@ -92,8 +92,8 @@ var processors struct {
 	count int
 }
 
-// Attach prepares the calling thread's goroutine. Threads is how many the program has attached.
-func Attach(threads int) {
+// Attach prepares the calling thread's goroutine, and returns its BiasID. Threads is how many the program has attached.
+func Attach(threads int) uintptr {
 	goruntime.ReserveStack()
 	debug.SetPanicOnFault(true)
 	// A thread keeps its processor while it is back in C, and one that finds none free must wait
@@ -104,6 +104,7 @@ func Attach(threads int) {
 		processors.count = 2*threads + 2
 		runtime.GOMAXPROCS(processors.count)
 	}
+	return goruntime.BiasID()
 }
 
 // signature is what libmpi/table says of a function.

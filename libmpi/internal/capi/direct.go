@@ -20,7 +20,9 @@ type direct struct {
 	_     uintptr // the trampoline's
 	begun bool    // until then, a fault only makes the method return false
 	_     uintptr // the front's
-	args  [16]int64
+	// goroutine is the one in which this thread makes its general calls.
+	goroutine uintptr
+	args      [16]int64
 }
 
 // DirectCalls returns the address of the methods, by the number of their function.
@@ -54,7 +56,7 @@ func (d *direct) status(i int) (s *status, ok bool) {
 
 // lock takes the rank's lock if it can. The caller has read all the memory that it needs to try.
 func (d *direct) lock() bool {
-	d.begun = instance != nil && instance.LockDirect()
+	d.begun = instance != nil && instance.LockDirect(d.goroutine)
 	return d.begun
 }
 

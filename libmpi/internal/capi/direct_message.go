@@ -1,8 +1,12 @@
 package capi
 
 import (
+	"unsafe"
+
 	"github.com/covey-mpi/covey/internal/base/goruntime"
 	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/base/shm"
+	"github.com/covey-mpi/covey/internal/core"
 )
 
 func (d *direct) directSend() bool {
@@ -13,19 +17,61 @@ func (d *direct) directSend() bool {
 
 func (d *direct) directRsend() bool { return d.directSend() }
 
+func (d *direct) directSsend() bool {
+	m := commOf(d.handle(5))
+	data, ok := d.sendData(0)
+	if m == nil || !ok || !d.lock() {
+		return false
+	}
+	r := m.Direct().Spare()
+	return unlock(r != nil && m.Direct().Isend(data, d.int(3), d.int(4), core.Synchronous) && d.finishLocked(r, 3, nil))
+}
+
 func (d *direct) directRecv() bool {
 	m := commOf(d.handle(5))
 	into, ok := d.data(0)
 	s, sound := d.status(6)
-	return m != nil && ok && sound && d.lock() && unlock(receiveDirect(m, into, d.int(3), d.int(4), s))
+	return m != nil && ok && sound && d.lock() && unlock(d.receiveLocked(m, into, 3, s))
 }
 
-func receiveDirect(m *comm, into []byte, source, tag int, s *status) bool {
-	result, ok := m.Direct().Recv(into, source, tag)
+// onePacket is about the longest message that a transport carries whole. A longer one needs a
+// request, since its sender may stop half way.
+const onePacket = 8 << 10
+
+// receiveLocked receives from the rank in argument source, which has the tag after it.
+func (d *direct) receiveLocked(m *comm, into []byte, source int, s *status) bool {
+	if len(into) > onePacket {
+		r := m.Direct().Spare()
+		return r != nil && m.Direct().Irecv(into, d.int(source), d.int(source+1)) && d.finishLocked(r, source, s)
+	}
+	result, ok := m.Direct().Recv(into, d.int(source), d.int(source+1))
 	if ok {
 		s.set(result)
 	}
 	return ok
+}
+
+// begunRequest, which no rank of a C program can have, marks the address of a request. The pml keeps that alive.
+const begunRequest int64 = 1 << 62
+
+// finishLocked waits briefly for the request of a blocking call. If that is not enough, it leaves the
+// request to the general call, in the place of the argument that holds the peer's rank.
+func (d *direct) finishLocked(r *request.Request, peer int, s *status) bool {
+	if !r.SpinDirect() {
+		d.args[peer] = begunRequest | int64(uintptr(unsafe.Pointer(r)))
+		return false
+	}
+	s.set(r.FinishDirect())
+	return true
+}
+
+// wasBegun reports whether finishLocked has left a request in the place of a rank, for finishBegun.
+func wasBegun(peer int) bool { return int64(peer) >= begunRequest }
+
+func finishBegun(peer int, s *status) error {
+	result, err := (*request.Request)(shm.Pointer(uintptr(int64(peer) - begunRequest))).Ref().Wait()
+	s.set(result)
+	return err
 }
 
 func (d *direct) directSendrecv() bool {
@@ -51,7 +97,7 @@ func (d *direct) exchange(out, in []byte, dest, source int) bool {
 		return unlock(false)
 	}
 	d.args[dest] = abiProcNull
-	return unlock(receiveDirect(m, in, d.int(source), d.int(source+1), s))
+	return unlock(d.receiveLocked(m, in, source, s))
 }
 
 func (d *direct) directProbe() bool {
@@ -81,30 +127,23 @@ type transfer struct {
 	data      []byte
 	peer, tag int
 	sends     bool
+	mode      core.Mode
 }
 
-// startLocked starts the communicator's spare request.
-func startLocked(m *comm, data []byte, peer, tag int, sends bool) bool {
-	if sends {
-		return m.Direct().Isend(data, peer, tag)
-	}
-	return m.Direct().Irecv(data, peer, tag)
-}
-
-func (d *direct) directIsend() bool {
-	data, ok := d.sendData(0)
-	return ok && d.start(data, true)
-}
-
-func (d *direct) directIrsend() bool { return d.directIsend() }
-
-func (d *direct) directIrecv() bool {
-	into, ok := d.data(0)
-	return ok && d.start(into, false)
-}
+func (d *direct) directIsend() bool  { return d.start(true, core.Standard) }
+func (d *direct) directIrsend() bool { return d.start(true, core.Standard) }
+func (d *direct) directIssend() bool { return d.start(true, core.Synchronous) }
+func (d *direct) directIrecv() bool  { return d.start(false, 0) }
 
 // start starts a send or a receive, if the spare request has had a handle before.
-func (d *direct) start(data []byte, sends bool) bool {
+func (d *direct) start(sends bool, mode core.Mode) bool {
+	data, ok := memory(d.args[0], d.args[1], typeOf(d.handle(2)))
+	if !ok {
+		return false
+	}
+	if sends && len(data) > 1 {
+		touch(addressOf(data) + uintptr(len(data)) - 1)
+	}
 	m, out := commOf(d.handle(5)), output[handle](d, 6)
 	if m == nil || out == nil || !d.lock() {
 		return false
@@ -114,14 +153,22 @@ func (d *direct) start(data []byte, sends bool) bool {
 		return unlock(false)
 	}
 	t := inFlight.get(handle(r.Handle))
-	// Only the table of communicators keeps a reporter alive for StoreRooted.
-	if t.on != &m.reporter && (t.on == nil || t.on.freed.Load()) || !startLocked(m, data, d.int(3), d.int(4), sends) {
-		return unlock(false)
+	if t.on != &m.reporter {
+		if t.on == nil || t.on.freed.Load() { // only the table of communicators keeps a reporter alive for StoreRooted
+			return unlock(false)
+		}
+		goruntime.StoreRooted(&t.on, &m.reporter)
 	}
-	goruntime.StoreRooted(&t.on, &m.reporter)
-	t.ref.Generation = r.Ref().Generation
-	*out = handle(r.Handle) | generationBits(t.ref)
-	return unlock(true)
+	if sends {
+		ok = m.Direct().Isend(data, d.int(3), d.int(4), mode)
+	} else {
+		ok = m.Direct().Irecv(data, d.int(3), d.int(4))
+	}
+	if ok {
+		t.ref.Generation = r.Ref().Generation
+		*out = handle(r.Handle) | generationBits(t.ref)
+	}
+	return unlock(ok)
 }
 
 func (d *direct) directStart() bool {
@@ -162,7 +209,7 @@ func startable(h handle) *tracked {
 func (t *tracked) restartLocked() bool {
 	x := t.direct
 	r := x.comm.Direct().Spare()
-	if r == nil || !startLocked(x.comm, x.data, x.peer, x.tag, x.sends) {
+	if r == nil || x.sends && !x.comm.Direct().Isend(x.data, x.peer, x.tag, x.mode) || !x.sends && !x.comm.Direct().Irecv(x.data, x.peer, x.tag) {
 		return false
 	}
 	t.setRooted(r.Ref())

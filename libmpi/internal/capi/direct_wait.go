@@ -106,8 +106,9 @@ func (d *direct) directWaitall() bool {
 	if !ok || !sound || !d.lock() {
 		return false
 	}
-	for i := range handles {
-		if r, ok := pendingLocked(handles, i); !ok || r != nil && !r.SpinDirect() {
+	for i, h := range handles {
+		t := trackedBy(h)
+		if t == nil || t.active() && (!t.ref.Direct() || !t.isFirstIn(handles, i) || !t.ref.Request.SpinDirect()) {
 			return unlock(false)
 		}
 	}
@@ -116,8 +117,13 @@ func (d *direct) directWaitall() bool {
 }
 
 func finishAllLocked(handles []handle, statuses *status) {
-	for i := range handles {
-		finishLocked(&handles[i], statusAt(statuses, i))
+	for i, h := range handles {
+		if h < tagRequest || statuses != nil {
+			finishLocked(&handles[i], statusAt(statuses, i))
+			continue
+		}
+		inFlight.get(h &^ (generationMask << indexBits)).ref.Request.FinishDirect()
+		handles[i] = abiRequestNull
 	}
 }
 

@@ -8,6 +8,9 @@ import (
 )
 
 func (c *call) mpiRecv(buf datatype.Buffer, source, tag int, m *comm, s *status) error {
+	if wasBegun(source) {
+		return finishBegun(source, s)
+	}
 	result, err := m.Typed().Recv(buf, c.describer(), source, tag)
 	s.set(result)
 	return err
@@ -22,7 +25,7 @@ func (c *call) mpiRecvInit(buf datatype.Buffer, source, tag int, m *comm, out *h
 	p, err := m.Typed().RecvInit(buf, c.describer(), source, tag)
 	var direct *transfer
 	if buf.Contiguous() {
-		direct = &transfer{m, buf.Bytes(), source, tag, false}
+		direct = &transfer{m, buf.Bytes(), source, tag, false, 0}
 	}
 	return c.publishPersistent(p, err, direct, out)
 }

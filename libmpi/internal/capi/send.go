@@ -14,6 +14,9 @@ func (c *call) mpiRsend(buf datatype.Buffer, dest, tag int, m *comm) error {
 }
 
 func (c *call) mpiSsend(buf datatype.Buffer, dest, tag int, m *comm) error {
+	if wasBegun(dest) {
+		return finishBegun(dest, nil)
+	}
 	return m.Typed().Send(buf, c.describer(), dest, tag, core.Synchronous)
 }
 
@@ -60,8 +63,8 @@ func (c *call) mpiBsendInit(buf datatype.Buffer, dest, tag int, m *comm, out *ha
 func (c *call) sendInit(buf datatype.Buffer, dest, tag int, m *comm, mode core.Mode, out *handle) error {
 	p, err := m.Typed().SendInit(buf, c.describer(), dest, tag, mode)
 	var direct *transfer
-	if mode == core.Standard && buf.Contiguous() {
-		direct = &transfer{m, buf.Bytes(), dest, tag, true}
+	if mode != core.Buffered && buf.Contiguous() {
+		direct = &transfer{m, buf.Bytes(), dest, tag, true, mode}
 	}
 	return c.publishPersistent(p, err, direct, out)
 }
@@ -91,6 +94,9 @@ func (c *call) mpiIsendrecvReplace(buf datatype.Buffer, dest, sendTag, source, r
 }
 
 func (c *call) sendrecv(m *comm, x *core.Exchange, s *status) error {
+	if wasBegun(x.Source) {
+		return finishBegun(x.Source, s)
+	}
 	result, err := m.Typed().Sendrecv(x, c.describer())
 	s.set(result)
 	return err

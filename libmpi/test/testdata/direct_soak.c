@@ -9,7 +9,7 @@
 
 #include "check.h"
 
-enum { MOST = 24, LONGEST = 9000, TAGS = 3, MOST_RANKS = 8, WORDS = 40 };
+enum { MOST = 24, LONGEST = 40000, TAGS = 3, MOST_RANKS = 8, WORDS = 40 };
 
 /* Every rank draws the same numbers from shared, and others from own. */
 static unsigned shared, own;
@@ -29,8 +29,8 @@ static unsigned char out[MOST][LONGEST], in[MOST][LONGEST + 1];
 static unsigned char pattern(int index, int at) { return at ? round_number + 7 * index + at : index; }
 
 static void make_plan(void) {
-    static const int lengths[] = {8, 8, 32, 40, 1024, 1100, LONGEST};
-    int longest = lengths[draw(&shared, 7)];
+    static const int lengths[] = {8, 8, 32, 40, 1024, 1100, 8000, LONGEST};
+    int longest = lengths[draw(&shared, 8)];
     planned = 1 + draw(&shared, MOST);
     for (int i = 0; i < planned; i++) {
         int from = draw(&shared, size), to = draw(&shared, size), tag = draw(&shared, TAGS);
@@ -69,7 +69,8 @@ static void send_all(void) {
         for (int at = 0; at < plan[i].length; at++) out[i][at] = pattern(i, at);
         maybe_pause();
 #define SEND out[i], plan[i].length, MPI_BYTE, plan[i].to, plan[i].tag, comm
-        switch (draw(&own, 8)) {
+        switch (draw(&own, 9)) {
+        case 8: MPI_Ssend_init(SEND, &requests[2 * i + 1]), MPI_Start(&requests[2 * i + 1]); break;
         case 0: MPI_Issend(SEND, &requests[2 * i + 1]); break;
         case 1: MPI_Send_init(SEND, &requests[2 * i + 1]), MPI_Start(&requests[2 * i + 1]); break;
         case 2:
@@ -102,7 +103,7 @@ static void receive_all(bool may_block) {
             if (plan[i].to == rank && !plan[i].received) left[count++] = i;
         if (count == 0) return;
         int some = left[draw(&own, count)], from = plan[some].from, tag = draw(&own, 3) ? plan[some].tag : MPI_ANY_TAG;
-        int i = next_from(from, tag), form = draw(&own, may_block ? 8 : 4);
+        int i = next_from(from, tag), room = draw(&own, 2) ? LONGEST : plan[i].length, form = draw(&own, may_block ? 8 : 4);
         maybe_pause();
         if (form == 7) {
             receive_from_anyone(tag);
@@ -110,7 +111,7 @@ static void receive_all(bool may_block) {
         }
         plan[i].received = true;
         memset(in[i], 0xee, plan[i].length + 1);
-#define RECEIVE in[i], LONGEST, MPI_BYTE, from, tag, comm
+#define RECEIVE in[i], room, MPI_BYTE, from, tag, comm
         if (form == 0) MPI_Recv_init(RECEIVE, &requests[2 * i]), MPI_Startall(1, &requests[2 * i]);
         else if (form < 4) MPI_Irecv(RECEIVE, &requests[2 * i]);
         started[i] = form < 4;
@@ -156,6 +157,24 @@ static void messages(void) {
     if (!receives_first) receive_all(true);
     complete_all();
     MPI_Barrier(comm);
+}
+
+/* A message that goes from rank to rank in blocking calls, of which either may come first. */
+static void relay(void) {
+    int length = 1 + draw(&shared, draw(&shared, 2) ? 100 : LONGEST), synchronous = draw(&shared, 2), count;
+    MPI_Status status;
+    for (int at = 0; at < length; at++) in[0][at] = rank == 0 ? pattern(0, at) : 0;
+    in[0][length] = 0xee;
+    plan[0].length = length;
+    maybe_pause();
+    MPI_Recv(in[0], draw(&own, 2) ? LONGEST : length, MPI_BYTE, rank > 0 ? rank - 1 : MPI_PROC_NULL, 0, comm, &status);
+    MPI_Get_count(&status, MPI_BYTE, &count);
+    EQUAL(count, rank > 0 ? length : 0);
+    (synchronous ? MPI_Ssend : MPI_Send)(in[0], length, MPI_BYTE, rank + 1 < size ? rank + 1 : MPI_PROC_NULL, 0, comm);
+    maybe_pause();
+    MPI_Sendrecv_replace(in[0], length, MPI_BYTE, (rank + 1) % size, 1, (rank + size - 1) % size, 1, comm, &status);
+    EQUAL(status.MPI_TAG, 1);
+    check_data(0, in[0]);
 }
 
 static long value(int of, int at) { return 1000L * round_number + 100 * of + at; }
@@ -237,6 +256,7 @@ int main(int argc, char **argv) {
     for (round_number = 0; round_number < rounds; round_number++) {
         if (draw(&shared, 150) == 0) MPI_Comm_free(&comm), MPI_Comm_dup(MPI_COMM_WORLD, &comm);
         messages();
+        relay();
         for (int i = 0; i < 4; i++) collective();
         one_sided(window);
         MPI_Barrier(comm);

@@ -72,6 +72,8 @@ func (m *module) SendDirect(h btl.Header, payload []byte) bool {
 	return len(m.queue) == 0 && m.direct != nil && m.direct.DeliverDirect(m.env.Self, h, payload, false)
 }
 
+func (*module) HasRoomDirect(int, int) bool { return false }
+
 func (m *module) SendPacked(h btl.Header, n int, p btl.Packer) bool {
 	space, ok := m.enqueue(h, n)
 	if ok {

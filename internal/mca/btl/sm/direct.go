@@ -23,6 +23,11 @@ func (e *endpoint) SendDirect(h btl.Header, payload []byte) bool {
 	return true
 }
 
+// HasRoomDirect counts on no blocks, and on the longest gap at the pool's end.
+func (e *endpoint) HasRoomDirect(packets, bytes int) bool {
+	return e.private && e.fits(positionOf(e.next.ticket()+uint32(packets), e.next.bytes()+uint32(2*bytes+packets*lineSize)))
+}
+
 func (m *module) PollDirect() (worked, left bool) {
 	for i := range m.readers {
 		r := &m.readers[i]

@@ -54,7 +54,7 @@ type control struct {
 
 // cell is one cache line, so a short message and the word that publishes it arrive together.
 type cell struct {
-	turn   atomic.Uint32 // its ticket plus one; this store publishes the cell and its payload
+	turn   uint32 // its ticket plus one; an atomic store of it publishes the cell and its payload
 	info   uint32
 	header btl.Header
 	inline [inlineSize]byte

@@ -1,6 +1,7 @@
 /*
  * A model of send.go and receive.go for spin: writers share a queue, one moves to a private ring,
- * and both sides sleep. A step is one of Go's atomic accesses, which are sequentially consistent.
+ * and both sides sleep. A step is one of Go's atomic accesses, which are sequentially consistent,
+ * except that the store which publishes a cell of a ring may take effect after the look at asleep.
  * Packets are inline, and the doorbell is left to internal/base/progress/wait.pml.
  * It holds that each writer's packets arrive once and in order, and that nobody sleeps for ever.
  * internal/test/soak runs it, and expects each of these faults to be caught:
@@ -13,6 +14,7 @@
 #define STARVED_BEFORE_WAITING 6
 #define STARVED_CLEARED_LAST 7
 #define HEAD_AFTER_WAKING 8
+#define NO_LATER_LOOK 9
 
 #define CELLS 2
 #define BATCH 2 /* packets between stores of the head */
@@ -33,6 +35,8 @@ bool starved, waiting[WRITERS], asleep[WRITERS + 1];
 #define wake(who) asleep[who] = false
 #define sleep(who) !asleep[who]
 #define hasRoom (tail[q] - head[q] < CELLS)
+
+inline publish(value) { d_step { content[cell(q, at)] = me * 16 + value; turn[cell(q, at)] = at + 1; at = 0 } }
 
 /* It leaves ok false if there is no room. */
 inline send(value) {
@@ -55,8 +59,10 @@ inline send(value) {
 			:: else -> content[cell(q, at)] = me * 16 + value
 			fi
 		};
-		d_step { content[cell(q, at)] = me * 16 + value; turn[cell(q, at)] = at + 1; at = 0 };
-		wake(READER)
+		if
+		:: d_step { q == RING -> wake(READER) }; publish(value)
+		:: publish(value); wake(READER)
+		fi
 	:: else
 	fi
 }
@@ -143,7 +149,11 @@ proctype reader() {
 		:: !looks || !ready(SHARED) ->
 			if
 			:: atomic { looks && ready(RING) -> asleep[READER] = false }
-			:: !looks || !ready(RING) -> sleep(READER)
+			:: !looks || !ready(RING) ->
+				if
+				:: sleep(READER)
+				:: atomic { ready(RING) && fault != NO_LATER_LOOK -> asleep[READER] = false } /* lookAgain */
+				fi
 			fi
 		fi
 	od

@@ -2,6 +2,7 @@ package sm
 
 import (
 	"math/bits"
+	"sync/atomic"
 
 	"github.com/covey-mpi/covey/internal/base/simd"
 	"github.com/covey-mpi/covey/internal/mca/btl"
@@ -18,7 +19,7 @@ type reader struct {
 
 func newReader(q queue) reader { return reader{queue: q, next: origin, published: origin} }
 
-func (r *reader) ready() bool { return r.cell(r.next).turn.Load() == r.next.ticket()+1 }
+func (r *reader) ready() bool { return atomic.LoadUint32(&r.cell(r.next).turn) == r.next.ticket()+1 }
 
 func (m *module) Poll() bool {
 	worked := false
@@ -125,20 +126,3 @@ func (m *module) release(r *reader) {
 		}
 	}
 }
-
-func (m *module) Arm() bool {
-	m.own.asleep.Store(1)
-	idle := true
-	for i := range m.readers {
-		idle = idle && !m.readers[i].ready()
-	}
-	// A sender that still lacks room is refused again by the poll that precedes the next sleep.
-	for _, e := range m.refused {
-		idle = idle && e.awaitRoom()
-		e.isRefused = false
-	}
-	m.refused = m.refused[:0]
-	return idle
-}
-
-func (m *module) Disarm() { m.own.asleep.Store(0) }

@@ -1,8 +1,10 @@
 package sm
 
 import (
+	"sync/atomic"
 	"unsafe"
 
+	"github.com/covey-mpi/covey/internal/base/goruntime"
 	"github.com/covey-mpi/covey/internal/base/shm"
 	"github.com/covey-mpi/covey/internal/base/simd"
 	"github.com/covey-mpi/covey/internal/mca/btl"
@@ -162,28 +164,17 @@ func (e *endpoint) hasRoom(n int, at, next *position) bool {
 	}
 }
 
-// publish hands a cell to the reader. The atomic store is also the fence between the cell and
-// the look at asleep; the reader's Arm does the mirror image, so one of them sees the other.
+// publish hands a cell to the reader, and wakes that. sleep.go says why a ring needs no fence between the two.
 func (e *endpoint) publish(at position, h btl.Header, n int) {
 	c := e.cell(at)
 	c.info = e.writer<<lengthBits | uint32(n)
-	c.header = h
-	c.turn.Store(at.ticket() + 1)
+	c.header.A, c.header.B, c.header.C = h.A, h.B, h.C
+	if e.private {
+		goruntime.StoreRelease(&c.turn, at.ticket()+1)
+	} else {
+		atomic.StoreUint32(&c.turn, at.ticket()+1)
+	}
 	e.Wake(0)
-}
-
-func (e *endpoint) Wake(int) {
-	if e.target.asleep.Load() != 0 {
-		e.wake()
-	}
-}
-
-func (e *endpoint) wake() {
-	if !e.linked() {
-		e.missedWake = true
-	} else if e.target.asleep.Swap(0) != 0 {
-		e.doorbell.Ring()
-	}
 }
 
 // considerRing moves a busy writer to a ring, where it contends with nobody. The notice goes
@@ -208,14 +199,6 @@ func (e *endpoint) considerRing() {
 	}
 }
 
-// awaitRoom asks the reader for a wake-up when it frees room, and reports false if it has.
-func (e *endpoint) awaitRoom() bool {
-	e.target.waiting[e.writer/32].Or(1 << (e.writer % 32))
-	e.target.starved.Store(1)
-	var at, next position
-	return !e.hasRoom(e.wanted, &at, &next)
-}
-
 func (*endpoint) Expose(b []byte) uint64 { return shm.Address(b) }
 
 func (e *endpoint) Copy(dst []byte, exposed uint64, offset int64) error {
@@ -223,5 +206,3 @@ func (e *endpoint) Copy(dst []byte, exposed uint64, offset int64) error {
 }
 
 func (e *endpoint) Memory() (own, theirs []byte) { return e.module.own.slots[:], e.target.slots[:] }
-
-func (e *endpoint) Expect() { e.module.own.asleep.Store(1) }

@@ -85,6 +85,7 @@ type module struct {
 	own            segment
 	memory         int // the descriptor of own
 	source         progress.Token
+	recheck        recheck
 	env            btl.Env
 
 	byPeer   map[pmi.Proc]*endpoint

@@ -24,7 +24,7 @@ type context struct {
 	arrivals list
 	sources  int // greater than the source of each of them
 	cursor   cursor
-	passed   *operation // the newest that a search for one source has passed, or nil; see sourceIndex
+	passed   *message // the newest that a search for one source has passed, or nil; see sourceIndex
 }
 
 func (m *module) Attach(c *pml.Comm) {
@@ -53,9 +53,10 @@ func (m *module) openContext(c *pml.Comm) {
 		m.contexts = append(m.contexts, context{})
 	}
 	ctx := &m.contexts[c.Context.Index()]
-	for o := ctx.arrivals.first; o != nil; o = ctx.arrivals.first {
-		m.unlinkMessage(o)
-		m.keepLate(o)
+	for ctx.arrivals.first != nil {
+		x := ctx.arrivals.first.message()
+		m.unlinkMessage(x)
+		m.keepLate(x)
 	}
 	*ctx = context{id: c.Context, comm: c}
 	m.dropLate()
@@ -86,20 +87,20 @@ func (m *module) contextOf(message envelope) *context {
 	return nil
 }
 
-func (m *module) keepLate(message *operation) {
-	message.state = late
-	m.late.push(message)
+func (m *module) keepLate(x *message) {
+	x.late = true
+	m.late.push(&x.entry)
 }
 
 // dropLate discards the late messages whose sends need no reply, which frees their memory and gives
 // back their credit. The others stay, so that their senders can cancel them.
 func (m *module) dropLate() {
-	for o := m.late.first; o != nil; {
-		next := o.next
-		if o.remoteID == 0 {
-			m.takeMessage(o)
-			o.Receive(datatype.Buffer{}).Detach()
+	for x := m.late.first.message(); x != nil; {
+		next := x.next.message()
+		if x.rest == nil || x.rest.remoteID == 0 {
+			m.takeMessage(x)
+			x.Receive(datatype.Buffer{}).Detach()
 		}
-		o = next
+		x = next
 	}
 }

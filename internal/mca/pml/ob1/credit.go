@@ -135,8 +135,8 @@ func (l *lender) lend(chosen func(*peer) bool) (worked bool) {
 // messages returns the throttled messages, those of each context oldest first.
 func (l *lender) messages() (found []*operation) {
 	gather := func(messages list) {
-		for o := messages.final; o != nil && len(found) < l.throttled; o = o.previous {
-			if o.throttled {
+		for x := messages.final; x != nil && len(found) < l.throttled; x = x.previous {
+			if o := x.message().rest; o != nil && o.throttled {
 				found = append(found, o)
 			}
 		}
@@ -180,11 +180,11 @@ func (b *buffering) Completed(transfer *request.Request) {
 		message.kind = kindEager
 	}
 	if message.state == receiving {
-		message.Receive(message.buf)
+		message.receive(message.buf)
 	}
 }
 
-// receiveLater is Receive for a message that is being buffered, or could not be.
+// receiveLater is receive for a message that is being buffered, or could not be.
 func (o *operation) receiveLater(buf datatype.Buffer) *request.Request {
 	o.buf, o.state = buf, receiving
 	if o.Err != nil {

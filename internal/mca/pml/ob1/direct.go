@@ -3,45 +3,59 @@ package ob1
 import (
 	"unsafe"
 
-	"github.com/covey-mpi/covey/internal/base/goruntime"
 	"github.com/covey-mpi/covey/internal/base/request"
-	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mca/pml"
-	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
-// This file implements pml.Direct for eager messages of one packet within the job. It works on the
-// same tables and operations as the rest, so either path can go on with what the other has begun.
+// This file and direct_deliver.go implement pml.Direct for eager messages within the job. They work on
+// the same tables and operations as the rest, so either path can go on with what the other has begun.
 
 // awaited is the receive of a RecvDirect. It is newer than every posted receive, and lives only while
 // its caller holds the lock, so it needs no place in the table.
 type awaited struct {
-	envelope
+	envelope          // once it is done, the message's
 	start       *byte // the caller keeps its buffer alive
 	least, most int
+	size        int64
 	open, done  bool
-	status      request.Status
 }
 
 func (m *module) SendDirect(c *pml.Comm, data []byte, dest, tag int) bool {
 	p, size := m.known(c.Peers.Proc(dest)), int64(len(data))
-	if p == nil || p.direct == nil || size > p.single || size+eagerOverhead > p.credit || p.outbound.first != nil {
+	if p == nil || p.direct == nil || !p.affords(size) {
 		return false
 	}
-	if !p.direct.SendDirect(eagerHeader{envelopeOf(c.ContextOf(dest), c.Rank, tag)}.pack(), data) {
+	e := envelopeOf(c.ContextOf(dest), c.Rank, tag)
+	if size > p.single {
+		return m.sendFragmentsDirect(p, e, data)
+	}
+	if !p.direct.SendDirect(eagerHeader{e}.pack(), data) {
 		return false
 	}
-	p.credit -= size + eagerOverhead
-	m.Sent.Add(size)
+	m.pay(p, size)
+	return true
+}
+
+// sendFragmentsDirect is sendEagerFragments, if there is room for them all.
+func (m *module) sendFragmentsDirect(p *peer, e envelope, data []byte) bool {
+	size, step := int64(len(data)), p.fragmentFor(datatype.Bytes(data))
+	if size > p.eager || p.single < 0 || !p.direct.HasRoomDirect(int(size/step)+2, len(data)) {
+		return false
+	}
+	p.direct.SendDirect(eagerFirstHeader{envelope: e, size: size}.pack(), data[:p.single])
+	for at := p.single; at < size; at += step {
+		p.direct.SendDirect(kindEagerMore.header(), data[at:min(at+step, size)])
+	}
+	m.pay(p, size)
 	return true
 }
 
 func (m *module) RecvDirect(c *pml.Comm, into []byte, least, source, tag int) (request.Status, bool) {
 	e := envelopeOf(c.Context, source, tag)
 	if m.contexts[c.Context.Index()].arrivals.first != nil {
-		if message := m.findMessage(e); message != nil {
-			status := message.asStatus()
-			return status, status.Bytes >= int64(least) && m.receiveKept(message, into)
+		if x := m.findMessage(e); x != nil {
+			return x.statusOf(int64(x.size)), int(x.size) >= least && m.receiveShort(x, into)
 		}
 	}
 	if !m.mayWaitDirect(c) {
@@ -49,11 +63,11 @@ func (m *module) RecvDirect(c *pml.Comm, into []byte, least, source, tag int) (r
 	}
 	a := &m.awaited
 	a.envelope, a.least, a.most, a.open, a.done = e, least, len(into), true, false
-	goruntime.StoreRooted(&a.start, unsafe.SliceData(into))
+	link(&a.start, unsafe.SliceData(into))
 	m.engine.SpinDirect(&a.done)
 	a.open = false
-	goruntime.StoreRooted(&a.start, nil)
-	return a.status, a.done
+	link(&a.start, nil)
+	return a.statusOf(a.size), a.done
 }
 
 // mayWaitDirect reports false where post would look for failures.
@@ -61,54 +75,40 @@ func (m *module) mayWaitDirect(c *pml.Comm) bool {
 	return !m.wary || !c.Spans && len(m.lost) == 0 && m.failure == nil
 }
 
-// receiveKept receives an unexpected message if it lies in its operation's inline buffer, and recycles that.
-func (m *module) receiveKept(message *operation, into []byte) bool {
-	if !message.isInline() || message.size > int64(len(into)) || !m.settle(message.peer, int(message.size)) {
+// receiveShort receives an unexpected message if it is a short one that fits, and recycles it.
+func (m *module) receiveShort(x *message, into []byte) bool {
+	if x.rest != nil || int(x.size) > len(into) || !m.settle(x.peer, int(x.size)) {
 		return false
 	}
-	copy(into, message.kept())
-	m.unlinkMessage(message)
-	message.RecycleDirect()
-	return true
-}
-
-// settle accounts for an eager message that is being received, unless its credit is due and cannot go back now.
-func (m *module) settle(p *peer, size int) bool {
-	owed := p.owed + int64(size) + eagerOverhead
-	if owed >= creditBatch {
-		if p.direct == nil || p.err != nil || !p.direct.SendDirect(creditHeader{bytes: owed}.pack(), nil) {
-			return false
-		}
-		owed = 0
-	}
-	p.owed = owed
-	m.Received.Add(int64(size))
+	copy(into, x.data())
+	m.unlinkMessage(x)
+	m.messages.recycle(x)
 	return true
 }
 
 func (m *module) ProbeDirect(c *pml.Comm, source, tag int, wait bool) (status request.Status, found, ok bool) {
 	e := envelopeOf(c.Context, source, tag)
-	message := m.findMessage(e)
-	if message == nil && m.mayWaitDirect(c) {
+	x := m.findMessage(e)
+	if x == nil && m.mayWaitDirect(c) {
 		m.anyKept = false
 		if wait {
 			m.engine.SpinDirect(&m.anyKept)
 		} else if m.engine.DrainDirect(&m.anyKept) && !m.anyKept {
 			return request.Empty, false, true
 		}
-		message = m.findMessage(e)
+		x = m.findMessage(e)
 	}
-	if message == nil {
+	if x == nil {
 		return request.Empty, false, false
 	}
-	return message.asStatus(), true, true
+	return x.status(), true, true
 }
 
 func (m *module) SpareDirect() *request.Request {
 	if m.free == nil {
 		return nil
 	}
-	return &m.free.Request
+	return &m.free.operation().Request
 }
 
 func (m *module) CompleteDirect(status request.Status) {
@@ -117,95 +117,54 @@ func (m *module) CompleteDirect(status request.Status) {
 	o.CompleteDirect()
 }
 
-func (m *module) IsendDirect(c *pml.Comm, data []byte, dest, tag int) bool {
-	o := m.takeFree() // first, since a message to the rank itself may take one too
+func (m *module) IsendDirect(c *pml.Comm, data []byte, dest, tag int, mode pml.Mode) bool {
+	if mode&pml.Synchronous != 0 {
+		return m.issendDirect(c, data, dest, tag)
+	}
 	if !m.SendDirect(c, data, dest, tag) {
+		return false
+	}
+	m.takeFree().CompleteDirect()
+	return true
+}
+
+// issendDirect starts a synchronous send of one packet.
+func (m *module) issendDirect(c *pml.Comm, data []byte, dest, tag int) bool {
+	p, size := m.known(c.Peers.Proc(dest)), int64(len(data))
+	if p == nil || p.direct == nil || size > p.single || !p.affords(size) {
+		return false
+	}
+	o := m.takeFree()
+	o.envelope, o.state = envelopeOf(c.ContextOf(dest), c.Rank, tag), awaitingReply
+	link(&o.peer, p)
+	m.transfers.name(o)
+	if !p.direct.SendDirect(sendHeader{kind: kindEagerSync, envelope: o.envelope, send: o.localID}.pack(), data) {
+		o.localID = 0
 		o.RecycleDirect()
 		return false
 	}
-	o.CompleteDirect()
+	m.pay(p, size)
 	return true
 }
 
 func (m *module) IrecvDirect(c *pml.Comm, into []byte, source, tag int) bool {
 	e := envelopeOf(c.Context, source, tag)
-	var message *operation
 	if m.contexts[c.Context.Index()].arrivals.first != nil {
-		message = m.findMessage(e)
-	}
-	if message == nil && (m.posted.crowded() || !m.mayWaitDirect(c)) {
-		return false
-	}
-	o := m.takeFree()
-	switch {
-	case message == nil:
-		o.envelope, o.state = e, posted
-		o.buf.SetRooted(into)
-		m.enterPosted(o)
-	case m.receiveKept(message, into):
-		o.Status = message.asStatus()
-		o.CompleteDirect()
-	default:
-		o.RecycleDirect()
-		return false
-	}
-	return true
-}
-
-// DeliverDirect is Deliver for credit, and for an eager message that nobody must be woken for.
-func (m *module) DeliverDirect(from pmi.Proc, h btl.Header, payload []byte, expected bool) bool {
-	p := m.known(from)
-	switch {
-	case p == nil || p.err != nil:
-		return false
-	case kindOf(h) == kindCredit:
-		p.credit += unpackCredit(h).bytes
-		return true
-	case kindOf(h) != kindEager:
-		return false
-	}
-	e, size := envelopeIn(h), len(payload)
-	ctx := m.contextOf(e)
-	if ctx == nil || ctx.detached {
-		return false
-	}
-	status := request.Status{Source: int32(e.source()), Tag: int32(e.tag()), Bytes: int64(size)}
-	if ctx.posted > 0 {
-		link := m.findPosted(e)
-		if o := *link; o != nil {
-			if o.state != posted || !o.Unwatched() || !o.buf.Contiguous() || status.Bytes > o.buf.Size() || !m.settle(p, size) {
+		if x := m.findMessage(e); x != nil {
+			status := x.statusOf(int64(x.size))
+			if !m.receiveShort(x, into) {
 				return false
 			}
-			copy(o.buf.Bytes(), payload)
-			m.posted.pop(link)
-			ctx.uncount(o)
-			o.Status = status
-			o.CompleteDirect()
+			m.CompleteDirect(status)
 			return true
 		}
 	}
-	if a := &m.awaited; a.open && a.context == e.context && a.covers(e) {
-		if size < a.least || size > a.most || !m.settle(p, size) {
-			a.open = false // a later message must not overtake this one
-			return false
-		}
-		copy(unsafe.Slice(a.start, a.most), payload)
-		a.status, a.open, a.done = status, false, true
-		return true
-	}
-	return !expected && m.keepDirect(ctx, p, e, payload)
-}
-
-// keepDirect has a message wait for its receive, if the next free operation has an inline buffer.
-func (m *module) keepDirect(ctx *context, p *peer, e envelope, payload []byte) bool {
-	if m.free == nil || len(payload) > inlineSize || m.free.inline == nil || m.unexpected.crowded() {
+	if m.posted.crowded() || !m.mayWaitDirect(c) {
 		return false
 	}
 	o := m.takeFree()
-	o.envelope, o.kind, o.size, o.remoteID = e, kindEager, int64(len(payload)), 0
-	goruntime.StoreRooted(&o.peer, p)
-	copy(o.inline[:], payload)
-	m.linkMessage(ctx, o)
-	m.anyKept = true
+	o.envelope, o.state = e, posted
+	o.buf.SetRooted(into)
+	m.enterPosted(o)
 	return true
 }

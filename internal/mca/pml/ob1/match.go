@@ -23,7 +23,7 @@ import (
 // The first half is takePosted's. A receive waits in a hash table under its own envelope, wildcards
 // and all, behind older ones with the same envelope. Only four envelopes can match a message from
 // source s with tag t: (s, t), (any, t), (s, any) and (any, any). The oldest receive is thus at the
-// head of one of four queues, and operation.order says which. A context in which no wildcard is
+// head of one of four queues, and entry.order says which. A context in which no wildcard is
 // posted needs only the first lookup.
 //
 // The second half is findMessage's. A sender starts its messages to a peer in order (peer.outbound),
@@ -85,7 +85,7 @@ func (m *module) enterPosted(o *operation) {
 	if o.wild() {
 		ctx.wildcards++
 	}
-	m.posted.add(o)
+	m.posted.add(&o.entry)
 }
 
 // unposted updates the context of an operation that has left m.posted.
@@ -105,7 +105,7 @@ func (ctx *context) uncount(o *operation) {
 }
 
 // findPosted returns the slot of the oldest receive or probe that matches a message. It may hold nil.
-func (m *module) findPosted(message envelope) **operation {
+func (m *module) findPosted(message envelope) **entry {
 	slot := m.posted.find(message)
 	if i := message.context.Index(); i < len(m.contexts) && m.contexts[i].wildcards > 0 {
 		return m.olderWildcard(slot, message)
@@ -116,7 +116,7 @@ func (m *module) findPosted(message envelope) **operation {
 // takePosted removes and returns that receive or probe, or nil.
 func (m *module) takePosted(message envelope) *operation {
 	slot := m.findPosted(message)
-	o := *slot
+	o := (*slot).operation()
 	if o != nil {
 		m.posted.pop(slot)
 		m.unposted(o)
@@ -126,7 +126,7 @@ func (m *module) takePosted(message envelope) *operation {
 
 // olderWildcard looks up the three envelopes with wildcards that can match a message. It returns
 // the slot to the oldest receive among those and best.
-func (m *module) olderWildcard(best **operation, message envelope) **operation {
+func (m *module) olderWildcard(best **entry, message envelope) **entry {
 	for _, e := range [...]envelope{
 		envelopeOf(message.context, request.AnySource, message.tag()),
 		envelopeOf(message.context, message.source(), request.AnyTag),
@@ -148,105 +148,105 @@ func (m *module) olderWildcard(best **operation, message envelope) **operation {
 // takeMessage then moves passed back by one.
 type cursor struct {
 	pattern envelope
-	passed  *operation
+	passed  *entry
 }
 
 // findMessage returns the oldest unexpected message that a receive for e matches, or nil.
-func (m *module) findMessage(e envelope) *operation {
+func (m *module) findMessage(e envelope) *message {
 	if !e.wild() {
-		return *m.unexpected.find(e)
+		return (*m.unexpected.find(e)).message()
 	}
 	ctx := &m.contexts[e.context.Index()]
 	if e.source() != request.AnySource {
 		return m.oldestFromSource(ctx, e)
 	}
-	o := ctx.arrivals.first
+	x := ctx.arrivals.first
 	if ctx.cursor.passed != nil && ctx.cursor.pattern == e {
-		o = ctx.cursor.passed.next
+		x = ctx.cursor.passed.next
 	}
-	for steps := 1; o != nil && !e.covers(o.envelope); steps++ {
+	for steps := 1; x != nil && !e.covers(x.envelope); steps++ {
 		if steps > ctx.sources && e.tag() != request.AnyTag {
-			return m.oldestWithTag(e) // the walk has cost as much as that will
+			return m.oldestWithTag(e).message() // the walk has cost as much as that will
 		}
 		ctx.cursor.pattern = e
-		link(&ctx.cursor.passed, o)
-		o = o.next
+		link(&ctx.cursor.passed, x)
+		x = x.next
 	}
-	return o
+	return x.message()
 }
 
 // oldestWithTag is findMessage for AnySource and one tag, by a lookup for each source.
-func (m *module) oldestWithTag(e envelope) (oldest *operation) {
+func (m *module) oldestWithTag(e envelope) (oldest *entry) {
 	for source := range m.contexts[e.context.Index()].sources {
-		o := *m.unexpected.find(envelopeOf(e.context, source, e.tag()))
-		if o != nil && (oldest == nil || o.order < oldest.order) {
-			oldest = o
+		x := *m.unexpected.find(envelopeOf(e.context, source, e.tag()))
+		if x != nil && (oldest == nil || x.order < oldest.order) {
+			oldest = x
 		}
 	}
 	return oldest
 }
 
 // keepMessage has a message wait for its receive.
-func (m *module) keepMessage(o *operation) {
-	ctx := m.contextOf(o.envelope)
+func (m *module) keepMessage(x *message) {
+	ctx := m.contextOf(x.envelope)
 	if ctx == nil {
-		m.keepLate(o)
+		m.keepLate(x)
 		return
 	}
 	if m.unexpected.crowded() {
 		m.unexpected.grow()
 		m.bySource.resize(len(m.unexpected.buckets))
 	}
-	m.linkMessage(ctx, o)
+	m.linkMessage(ctx, x)
 }
 
-func (m *module) linkMessage(ctx *context, o *operation) {
+func (m *module) linkMessage(ctx *context, x *message) {
 	m.arrivals++
-	o.state, o.order = arrived, m.arrivals
-	m.unexpected.add(o)
-	ctx.arrivals.push(o)
-	ctx.sources = max(ctx.sources, o.source()+1)
+	x.order = m.arrivals
+	m.unexpected.add(&x.entry)
+	ctx.arrivals.push(&x.entry)
+	ctx.sources = max(ctx.sources, x.source()+1)
 }
 
 // takeMessage undoes keepMessage.
-func (m *module) takeMessage(o *operation) {
-	if o.throttled {
-		m.lender.remove(o)
+func (m *module) takeMessage(x *message) {
+	if x.rest != nil && x.rest.throttled {
+		m.lender.remove(x.rest)
 	}
-	if o.state == late {
-		m.late.remove(o)
-		o.state = taken
+	if x.late {
+		m.late.remove(&x.entry)
+		x.late = false
 	} else {
-		m.unlinkMessage(o)
+		m.unlinkMessage(x)
 	}
 }
 
-func (m *module) unlinkMessage(o *operation) {
-	ctx := &m.contexts[o.context.Index()]
-	if ctx.cursor.passed == o {
-		link(&ctx.cursor.passed, o.previous)
+func (m *module) unlinkMessage(x *message) {
+	ctx := &m.contexts[x.context.Index()]
+	if ctx.cursor.passed == &x.entry {
+		link(&ctx.cursor.passed, x.previous)
 	}
-	if ctx.passed == o {
-		link(&ctx.passed, o.previous)
+	if ctx.passed == x {
+		link(&ctx.passed, x.previous.message())
 	}
-	if o.indexed {
-		m.bySource.remove(o)
+	if x.indexed {
+		m.bySource.remove(x)
 	}
-	ctx.arrivals.remove(o)
-	m.unexpected.remove(o)
-	o.state = taken
+	ctx.arrivals.remove(&x.entry)
+	m.unexpected.remove(&x.entry)
 }
 
 // findSend returns the waiting message that a peer's send has started, or nil if it has matched.
-func (m *module) findSend(p *peer, e envelope, send transferID) *operation {
-	for o := *m.unexpected.find(e); o != nil; o = o.successor {
-		if o.peer == p && o.remoteID == send {
-			return o
+func (m *module) findSend(p *peer, e envelope, send transferID) *message {
+	started := func(x *message) bool { return x.peer == p && x.rest != nil && x.rest.remoteID == send }
+	for x := *m.unexpected.find(e); x != nil; x = x.successor {
+		if started(x.message()) {
+			return x.message()
 		}
 	}
-	for o := m.late.first; o != nil; o = o.next {
-		if o.peer == p && o.remoteID == send {
-			return o
+	for x := m.late.first; x != nil; x = x.next {
+		if started(x.message()) {
+			return x.message()
 		}
 	}
 	return nil

@@ -43,13 +43,14 @@ var Component = &pml.Component{
 type module struct {
 	job   uint32
 	peers []*peer // by rank in the job; nil until first used
-	free  *operation
+	free  *entry  // of operations
 	pml.Traffic
 
 	matcher
-	awaited awaited
-	anyKept bool          // keepDirect has kept a message since ProbeDirect cleared this
-	batches [][]operation // keeps every operation alive, so that links between them need no write barrier
+	awaited  awaited
+	anyKept  bool                    // DeliverDirect has kept a message since ProbeDirect cleared this
+	batches  []*[batchSize]operation // keeps every operation alive, so that links between them need no write barrier
+	messages messages
 
 	lender    lender
 	transfers transfers
@@ -59,7 +60,6 @@ type module struct {
 	packer    packer
 	scratch   [rtsSize + btl.MaxKey]byte
 	pool      bytepool.Pool
-	inlines   int // how many operations have an inline buffer
 	copies    accelerator.Queue
 
 	lost    []*peer // those that have failed

@@ -44,6 +44,7 @@ type peer struct {
 	heard      bool
 	quietSince time.Duration
 
+	module *module
 	proc   pmi.Proc
 	record *bml.Peer
 	limits btl.Limits
@@ -79,7 +80,7 @@ func (m *module) peer(proc pmi.Proc) *peer {
 }
 
 func (m *module) newPeer(proc pmi.Proc) *peer {
-	return &peer{proc: proc, record: m.table.Peer(proc), single: -1, credit: int64(m.credit), err: m.failure}
+	return &peer{module: m, proc: proc, record: m.table.Peer(proc), single: -1, credit: int64(m.credit), err: m.failure}
 }
 
 // everyPeer returns the peers of every job, among nils.
@@ -165,7 +166,7 @@ func (m *module) keepMoving() {
 }
 
 func (m *module) rest() {
-	if len(m.busy) == 0 && m.transfers.count() == 0 {
+	if len(m.busy) == 0 && m.transfers.moving == 0 {
 		m.need.Release()
 	}
 }
@@ -207,10 +208,10 @@ func (m *module) serve(p *peer) (worked bool) {
 	} else {
 		p.controls = p.controls[sent:]
 	}
-	for p.outbound.first != nil && m.startSend(p.outbound.first) {
+	for p.outbound.first != nil && m.startSend(p.outbound.first.operation()) {
 		sent++
 	}
-	for p.pushing.first != nil && m.push(p.pushing.first) {
+	for p.pushing.first != nil && m.push(p.pushing.first.operation()) {
 		sent++
 	}
 	worked = p.copyable.first != nil && m.copyIfStalled(p) || sent > 0
@@ -268,7 +269,7 @@ func (m *module) sweep() {
 			p.controls = nil
 		}
 		for o := p.outbound.first; o != nil; o = o.next {
-			add(o, p.err)
+			add(o.operation(), p.err)
 		}
 	}
 	for _, p := range m.everyPeer() {
@@ -276,13 +277,11 @@ func (m *module) sweep() {
 			add(p.partial, p.err)
 		}
 	}
-	for _, o := range m.transfers.slots {
-		if o != nil {
-			add(o, o.peer.err)
-		}
+	for o := range m.eachTransfer {
+		add(o, o.peer.err)
 	}
 	for _, o := range m.posted.all() {
-		add(o, m.hopeless(o.envelope))
+		add(o.operation(), m.hopeless(o.envelope))
 	}
 	for _, v := range victims {
 		if !v.Done() && v.Ref() == v.ref {

@@ -6,12 +6,9 @@ func (m *module) DumpQueues() pml.QueueDump {
 	dump := pml.QueueDump{Busy: len(m.busy) > 0 || m.table.Busy(), Throttling: m.lender.throttled > 0 && m.lender.room() <= 0}
 	dump.Sent, dump.Received = m.table.Packets()
 	for _, o := range m.posted.all() {
-		dump.Receives = append(dump.Receives, o.pending())
+		dump.Receives = append(dump.Receives, o.operation().pending())
 	}
-	for _, o := range m.transfers.slots {
-		if o == nil {
-			continue
-		}
+	for o := range m.eachTransfer {
 		dump.Busy = dump.Busy || o.state != awaitingReply
 		if o.state.isSend() {
 			send := o.pending()

@@ -74,10 +74,8 @@ func (o *operation) noteCopyError(err error) {
 
 // reclaim ends the operations whose buffers were with transports that have now closed.
 func (m *module) reclaim() {
-	for _, o := range m.transfers.slots {
-		if o != nil {
-			o.copies = 0
-			m.end(o)
-		}
+	for o := range m.eachTransfer {
+		o.copies = 0
+		m.end(o)
 	}
 }

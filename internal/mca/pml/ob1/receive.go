@@ -35,22 +35,21 @@ func (m *module) Iprobe(c *pml.Comm, source, tag int, take *pml.Message) *reques
 	if take != nil {
 		m.takeMessage(message)
 	}
-	o.found(message)
+	o.found(message, message.status())
 	return &o.Request
 }
 
 // found completes a probe.
-func (o *operation) found(message *operation) {
+func (o *operation) found(x *message, status request.Status) {
 	if o.take != nil {
-		*o.take, o.take = message, nil
+		*o.take, o.take = x, nil
 	}
-	o.Status = message.asStatus()
+	o.Status = status
 	o.Complete()
 }
 
-// asStatus describes a message.
-func (o *operation) asStatus() request.Status {
-	return request.Status{Source: int32(o.source()), Tag: int32(o.tag()), Bytes: o.size}
+func (e envelope) statusOf(size int64) request.Status {
+	return request.Status{Source: int32(e.source()), Tag: int32(e.tag()), Bytes: size}
 }
 
 // Deliver takes a packet from a transport.
@@ -86,7 +85,7 @@ func (m *module) Deliver(from pmi.Proc, h btl.Header, payload []byte) {
 	case k == kindShutdown:
 		m.onShutdown(p)
 	default:
-		if o := m.transfers.find(transferIn(h)); o != nil {
+		if o := m.findTransfer(transferIn(h)); o != nil {
 			m.advance(o, h, payload)
 		} else if k == kindFragment {
 			p.heard = true // the rest of that message was taken by a single copy, but its sender is back
@@ -118,33 +117,33 @@ func (m *module) arrive(match *operation, p *peer, h btl.Header, payload []byte)
 	// Probes complete only after the message has found its place, where their callers will look.
 	var probes list
 	for match != nil && match.state == probing {
-		probes.push(match)
+		probes.push(&match.entry)
 		if match.take != nil {
 			match = nil
 			break
 		}
 		match = m.takePosted(envelopeIn(h))
 	}
-	message := match
-	if match == nil {
-		message = m.newOperation()
+	var x *message
+	var status request.Status
+	if match != nil {
+		match.describe(p, h, payload)
+		status = match.statusOf(match.size)
+	} else {
+		x = m.newMessage(p, h, payload)
+		status = x.status()
 	}
-	message.describe(p, h, payload)
-	switch {
-	case match != nil:
-	case probes.final != nil && probes.final.take != nil:
-		message.payload, message.state = m.keepPayload(message, payload), taken
-	default:
-		message.payload = m.keepPayload(message, payload)
-		m.keepMessage(message)
+	if x != nil && (probes.final == nil || probes.final.operation().take == nil) {
+		m.keepMessage(x)
 		if flagsOf(h)&flagThrottled != 0 {
-			message.throttled = true
-			m.lender.add(message)
+			x.rest.throttled = true
+			m.lender.add(x.rest)
 		}
 	}
-	for probe := probes.first; probe != nil; probe = probes.first {
-		probes.remove(probe)
-		probe.found(message)
+	for probes.first != nil {
+		probe := probes.first.operation()
+		probes.remove(&probe.entry)
+		probe.found(x, status)
 	}
 	if match != nil {
 		m.start(match, payload)
@@ -172,56 +171,15 @@ func (o *operation) describe(p *peer, h btl.Header, payload []byte) {
 	}
 }
 
-// A short unexpected message lies in its operation's inline buffer, which a direct call can fill and
-// read. Those are never freed, so there are only so many.
-const (
-	inlineSize = 1 << 10
-	maxInlines = 256
-)
-
-func (o *operation) isInline() bool {
-	return o.kind == kindEager && o.payload == nil && o.inline != nil
-}
-
-// kept returns what keepPayload has kept.
-func (o *operation) kept() []byte {
-	if o.isInline() {
-		return o.inline[:o.size]
-	}
-	return o.payload
-}
-
-// keepPayload returns the message's payload, or nil if that is inline.
-func (m *module) keepPayload(message *operation, payload []byte) []byte {
-	size := int(message.size)
-	if message.kind == kindEager && size <= inlineSize && (message.inline != nil || m.inlines < maxInlines) {
-		if message.inline == nil {
-			message.inline = new([inlineSize]byte)
-			m.inlines++
-		}
-		copy(message.inline[:], payload)
-		return nil
-	}
-	if message.kind == kindRTS {
-		if len(payload) == rtsSize {
-			return nil // it has no key
-		}
-		size = len(payload)
-	}
-	kept := m.pool.Get(size)
-	copy(kept, payload)
-	return kept
-}
-
-// Receive turns an unexpected message into its own receive.
-func (o *operation) Receive(buf datatype.Buffer) *request.Request {
+// receive turns the rest of an unexpected message into its receive.
+func (o *operation) receive(buf datatype.Buffer) *request.Request {
 	if o.kind == kindBuffering {
 		return o.receiveLater(buf)
 	}
-	payload, pooled := o.kept(), o.payload
+	payload := o.payload
 	o.buf, o.payload = buf, nil
 	o.module.start(o, payload)
-	o.module.pool.Put(pooled)
+	o.module.pool.Put(payload)
 	return &o.Request
 }
 
@@ -254,10 +212,14 @@ func (m *module) fill(o *operation, p *peer, e envelope, payload []byte) {
 }
 
 func (o *operation) matched(e envelope, size int64) {
-	o.Status.Source, o.Status.Tag, o.Status.Bytes = int32(e.source()), int32(e.tag()), size
+	o.setStatus(e, size)
 	if size > o.buf.Size() || !o.buf.Contiguous() {
 		o.checkFit()
 	}
+}
+
+func (o *operation) setStatus(e envelope, size int64) {
+	o.Status.Source, o.Status.Tag, o.Status.Bytes = int32(e.source()), int32(e.tag()), size
 }
 
 func (o *operation) checkFit() {
@@ -268,11 +230,13 @@ func (o *operation) checkFit() {
 
 // onCancel drops a message that its sender has cancelled, unless a receive has matched it.
 func (m *module) onCancel(p *peer, h sendHeader) {
-	o := m.findSend(p, h.envelope, h.send)
-	if o == nil {
+	x := m.findSend(p, h.envelope, h.send)
+	if x == nil {
 		return
 	}
-	m.takeMessage(o)
+	o := x.rest
+	m.takeMessage(x)
+	m.messages.recycle(x)
 	m.control(p, transferHeader{kindCancelled, h.send}.pack())
 	if o.kind == kindEagerSync {
 		m.refund(p, len(o.payload))

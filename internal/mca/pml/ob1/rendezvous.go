@@ -35,7 +35,7 @@ func (m *module) rendezvous(o *operation, key []byte) {
 			p.quietSince = 0
 		}
 		o.state, o.needsFIN = copyable, true
-		p.copyable.push(o)
+		p.copyable.push(&o.entry)
 		m.postpone(p)
 	}
 	if o.needsFIN {
@@ -70,10 +70,10 @@ func (m *module) copyIfStalled(p *peer) bool {
 	if now-p.quietSince < m.copyDelay {
 		return false
 	}
-	if o := p.copyable.first; m.singleCopy(o) {
+	if o := p.copyable.first.operation(); m.singleCopy(o) {
 		m.received(o)
 	} else {
-		p.copyable.remove(o)
+		p.copyable.remove(&o.entry)
 		o.state = receiving
 	}
 	return true
@@ -84,7 +84,7 @@ func (m *module) copyIfStalled(p *peer) bool {
 func (m *module) Landing(from pmi.Proc, h btl.Header, n int) []byte {
 	var o *operation
 	if kindOf(h) == kindFragment {
-		o = m.transfers.find(transferIn(h))
+		o = m.findTransfer(transferIn(h))
 	} else if kindOf(h) == kindEagerMore {
 		o = m.peer(from).partial
 	}

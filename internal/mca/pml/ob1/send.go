@@ -12,16 +12,23 @@ func (m *module) TrySend(c *pml.Comm, buf datatype.Buffer, dest, tag int) bool {
 	if p == nil {
 		p = m.peer(c.Peers.Proc(dest))
 	}
-	cost := buf.Size() + eagerOverhead
-	if buf.Size() > p.single || cost > p.credit || p.outbound.first != nil || !buf.Contiguous() {
+	if buf.Size() > p.single || !p.affords(buf.Size()) || !buf.Contiguous() ||
+		!p.endpoint.Send(eagerHeader{envelopeOf(c.ContextOf(dest), c.Rank, tag)}.pack(), buf.Bytes()) {
 		return false
 	}
-	if !p.endpoint.Send(eagerHeader{envelopeOf(c.ContextOf(dest), c.Rank, tag)}.pack(), buf.Bytes()) {
-		return false
-	}
-	p.credit -= cost
-	m.Sent.Add(buf.Size())
+	m.pay(p, buf.Size())
 	return true
+}
+
+// affords reports whether an eager message may go now.
+func (p *peer) affords(size int64) bool {
+	return size+eagerOverhead <= p.credit && p.outbound.first == nil
+}
+
+// pay accounts for an eager message that has gone at once.
+func (m *module) pay(p *peer, size int64) {
+	p.credit -= size + eagerOverhead
+	m.Sent.Add(size)
 }
 
 func (m *module) Isend(c *pml.Comm, buf datatype.Buffer, dest, tag int, mode pml.Mode) *request.Request {
@@ -43,8 +50,8 @@ func (m *module) Isend(c *pml.Comm, buf datatype.Buffer, dest, tag int, mode pml
 	o.envelope, o.buf, o.mode = envelopeOf(c.ContextOf(dest), c.Rank, tag), buf, mode
 	o.peer, o.state = p, queued
 	m.Sent.Add(buf.Size())
-	p.outbound.push(o)
-	if !connected || p.outbound.first != o || !m.startSend(o) {
+	p.outbound.push(&o.entry)
+	if !connected || p.outbound.first != &o.entry || !m.startSend(o) {
 		m.postpone(p)
 	}
 	return &o.Request
@@ -67,8 +74,10 @@ func (m *module) startSend(o *operation) bool {
 		m.end(o)
 		return true
 	}
-	if o.localID == 0 {
+	if !eager || !o.buf.Contiguous() {
 		m.beginTransfer(o)
+	} else if o.localID == 0 {
+		m.transfers.name(o)
 	}
 	h := sendHeader{kind: kindEagerSync, envelope: o.envelope, send: o.localID}
 	if size <= p.eager && cost > p.credit && o.mode&pml.Synchronous == 0 {
@@ -82,7 +91,7 @@ func (m *module) startSend(o *operation) bool {
 	} else if !m.sendRTS(o, h.flags) {
 		return false
 	}
-	p.outbound.remove(o)
+	p.outbound.remove(&o.entry)
 	o.state = awaitingReply
 	return true
 }
@@ -134,8 +143,8 @@ func (m *module) onCTS(o *operation, cts ctsHeader) {
 	o.remoteID, o.moved, o.state = cts.receive, 0, pushing
 	o.needsFIN = cts.flags&flagFIN != 0
 	p := o.peer
-	p.pushing.push(o)
-	if p.pushing.first == o {
+	p.pushing.push(&o.entry)
+	if p.pushing.first == &o.entry {
 		m.push(o)
 	}
 	if p.pushing.first != nil {
@@ -179,6 +188,6 @@ func (m *module) sent(o *operation) {
 		m.end(o)
 		return
 	}
-	o.peer.pushing.remove(o)
+	o.peer.pushing.remove(&o.entry)
 	o.state = awaitingFIN
 }

@@ -1,7 +1,5 @@
 package ob1
 
-import "slices"
-
 // A process that exits must not look to its peers like one that has crashed.
 //
 // Within a job, the launcher's last fence sees to that. A rank whose sessions have all ended may exit
@@ -57,5 +55,10 @@ func (m *module) shutDown(p *peer) {
 
 // quiet reports whether nothing is on its way to or from p.
 func (m *module) quiet(p *peer) bool {
-	return !p.hasDeferred() && !slices.ContainsFunc(m.transfers.slots, func(o *operation) bool { return o != nil && o.peer == p })
+	for o := range m.eachTransfer {
+		if o.peer == p {
+			return false
+		}
+	}
+	return !p.hasDeferred()
 }

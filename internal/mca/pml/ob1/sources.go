@@ -9,16 +9,16 @@ package ob1
 // of one source form a ring.
 //
 // It has as many buckets as matcher.unexpected, which has at least as many keys, so a search need not grow it.
-type sourceIndex struct{ buckets []*operation }
+type sourceIndex struct{ buckets []*message }
 
-// sourceLinks are an operation's links in a sourceIndex.
+// sourceLinks are a message's links in a sourceIndex.
 type sourceLinks struct {
-	older, newer *operation
-	nextSource   *operation // the oldest of the next source in the bucket
+	older, newer *message
+	nextSource   *message // the oldest of the next source in the bucket
 }
 
 // find returns the pointer to the oldest message with the context and source of e, or the nil at the end of its bucket.
-func (x *sourceIndex) find(e envelope) **operation {
+func (x *sourceIndex) find(e envelope) **message {
 	hash := (uint64(e.context)<<32 + uint64(e.source())) * 0x9e3779b97f4a7c15
 	slot := &x.buckets[hash>>32*uint64(len(x.buckets))>>32]
 	for *slot != nil && ((*slot).context != e.context || (*slot).source() != e.source()) {
@@ -27,62 +27,62 @@ func (x *sourceIndex) find(e envelope) **operation {
 	return slot
 }
 
-func (x *sourceIndex) add(o *operation) {
-	o.indexed = true
-	link(&o.nextSource, nil)
-	slot := x.find(o.envelope)
+func (x *sourceIndex) add(waiting *message) {
+	waiting.indexed = true
+	link(&waiting.nextSource, nil)
+	slot := x.find(waiting.envelope)
 	if *slot == nil {
-		link(slot, o)
-		link(&o.older, o)
+		link(slot, waiting)
+		link(&waiting.older, waiting)
 	}
 	oldest := *slot
-	link(&o.older, oldest.older)
-	link(&o.older.newer, o)
-	link(&o.newer, oldest)
-	link(&oldest.older, o)
+	link(&waiting.older, oldest.older)
+	link(&waiting.older.newer, waiting)
+	link(&waiting.newer, oldest)
+	link(&oldest.older, waiting)
 }
 
-func (x *sourceIndex) remove(o *operation) {
-	o.indexed = false
-	link(&o.older.newer, o.newer)
-	link(&o.newer.older, o.older)
-	switch slot := x.find(o.envelope); {
-	case *slot != o:
-	case o.newer == o:
-		link(slot, o.nextSource)
+func (x *sourceIndex) remove(waiting *message) {
+	waiting.indexed = false
+	link(&waiting.older.newer, waiting.newer)
+	link(&waiting.newer.older, waiting.older)
+	switch slot := x.find(waiting.envelope); {
+	case *slot != waiting:
+	case waiting.newer == waiting:
+		link(slot, waiting.nextSource)
 	default:
-		link(&o.newer.nextSource, o.nextSource)
-		link(slot, o.newer)
+		link(&waiting.newer.nextSource, waiting.nextSource)
+		link(slot, waiting.newer)
 	}
 }
 
 func (x *sourceIndex) resize(buckets int) {
 	old := x.buckets
-	x.buckets = make([]*operation, buckets)
-	for _, o := range old {
-		for o != nil {
-			next := o.nextSource
-			o.nextSource = nil
-			*x.find(o.envelope) = o
-			o = next
+	x.buckets = make([]*message, buckets)
+	for _, waiting := range old {
+		for waiting != nil {
+			next := waiting.nextSource
+			waiting.nextSource = nil
+			*x.find(waiting.envelope) = waiting
+			waiting = next
 		}
 	}
 }
 
 // oldestFromSource is findMessage for one source and AnyTag.
-func (m *module) oldestFromSource(ctx *context, e envelope) *operation {
-	o := ctx.arrivals.first
+func (m *module) oldestFromSource(ctx *context, e envelope) *message {
+	waiting := ctx.arrivals.first.message()
 	if ctx.passed != nil {
 		if oldest := *m.bySource.find(e); oldest != nil {
 			return oldest
 		}
-		o = ctx.passed.next
+		waiting = ctx.passed.next.message()
 	}
-	for ; o != nil && !e.covers(o.envelope); o = o.next {
-		if o.tag() >= 0 {
-			m.bySource.add(o)
+	for ; waiting != nil && !e.covers(waiting.envelope); waiting = waiting.next.message() {
+		if waiting.tag() >= 0 {
+			m.bySource.add(waiting)
 		}
-		link(&ctx.passed, o)
+		link(&ctx.passed, waiting)
 	}
-	return o
+	return waiting
 }

@@ -1,24 +1,78 @@
 package ob1
 
-// table is a hash table from an envelope to its operations, oldest first. A bucket chains the
+import (
+	"unsafe"
+
+	"github.com/covey-mpi/covey/internal/base/goruntime"
+)
+
+// entry is the part of an operation or a message by which tables and lists hold it. It is the first
+// field of both, so that a pointer to it also points to the whole.
+type entry struct {
+	envelope
+
+	// Links in a table.
+	successor *entry // the next with the same envelope
+	last      *entry // the one before it with the same envelope, or for the oldest the newest
+	chain     *entry // the oldest with the next envelope in the bucket
+	order     uint64 // when it was posted, or arrived
+
+	// Links in a list. Next also links the free ones.
+	previous, next *entry
+}
+
+func (e *entry) operation() *operation { return (*operation)(unsafe.Pointer(e)) }
+func (e *entry) message() *message     { return (*message)(unsafe.Pointer(e)) }
+
+// link sets a pointer to something that the module keeps alive anyway, as a direct call must.
+func link[T any](slot **T, to *T) { goruntime.StoreRooted(slot, to) }
+
+// list is a queue of entries from which any can be removed.
+type list struct{ first, final *entry }
+
+func (l *list) push(o *entry) {
+	link(&o.previous, l.final)
+	link(&o.next, nil)
+	if l.final == nil {
+		link(&l.first, o)
+	} else {
+		link(&l.final.next, o)
+	}
+	link(&l.final, o)
+}
+
+func (l *list) remove(o *entry) {
+	if o.previous == nil {
+		link(&l.first, o.next)
+	} else {
+		link(&o.previous.next, o.next)
+	}
+	if o.next == nil {
+		link(&l.final, o.previous)
+	} else {
+		link(&o.next.previous, o.previous)
+	}
+}
+
+// table is a hash table from an envelope to its entries, oldest first. A bucket chains the
 // oldest of each envelope, so many with one envelope slow no other:
 //
-//	bucket → a1 → b1 → c1    operation.chain
-//	         ↓         ↓     operation.successor
+//	bucket → a1 → b1 → c1    entry.chain
+//	         ↓         ↓     entry.successor
 //	         a2        c2
 //
-// operation.last points back up such a column, and from its top to its bottom.
+// entry.last points back up such a column, and from its top to its bottom.
 type table struct {
-	buckets []*operation
+	buckets []*entry
 	shift   uint8 // from a 64-bit hash to a bucket
 	keys    int
 }
 
-func newTable() table { return table{buckets: make([]*operation, 64), shift: 64 - 6} }
+func newTable() table { return table{buckets: make([]*entry, 64), shift: 64 - 6} }
 
-// find returns the pointer to the oldest operation with this envelope, or the nil at the end of
+// find returns the pointer to the oldest entry with this envelope, or the nil at the end of
 // its bucket.
-func (t *table) find(e envelope) **operation {
+func (t *table) find(e envelope) **entry {
 	// Fibonacci hashing spreads sources, contexts and runs of 16 tags evenly. Within a run, tags
 	// share cache lines.
 	hash := (e.sourceTag>>36 + e.sourceTag<<32 + uint64(e.context)<<48) * 0x9e3779b97f4a7c15
@@ -30,9 +84,9 @@ func (t *table) find(e envelope) **operation {
 }
 
 // crowded reports whether the table should grow before it takes another envelope.
-func (t *table) crowded() bool { return 2*t.keys >= len(t.buckets) }
+func (t *table) crowded() bool { return 4*t.keys >= 3*len(t.buckets) }
 
-func (t *table) add(o *operation) {
+func (t *table) add(o *entry) {
 	link(&o.successor, nil)
 	slot := t.find(o.envelope)
 	if oldest := *slot; oldest != nil {
@@ -47,8 +101,8 @@ func (t *table) add(o *operation) {
 	t.keys++
 }
 
-// pop removes the operation that slot points to.
-func (t *table) pop(slot **operation) {
+// pop removes the entry that slot points to.
+func (t *table) pop(slot **entry) {
 	o := *slot
 	if next := o.successor; next != nil {
 		link(&next.chain, o.chain)
@@ -60,7 +114,7 @@ func (t *table) pop(slot **operation) {
 	t.keys--
 }
 
-func (t *table) remove(o *operation) {
+func (t *table) remove(o *entry) {
 	slot := t.find(o.envelope)
 	oldest := *slot
 	if oldest == o {
@@ -84,7 +138,7 @@ func (t *table) makeRoom() {
 
 func (t *table) grow() {
 	old := t.buckets
-	t.buckets, t.shift = make([]*operation, 4*len(old)), t.shift-2
+	t.buckets, t.shift = make([]*entry, 2*len(old)), t.shift-1
 	for _, o := range old {
 		for o != nil {
 			next := o.chain
@@ -95,9 +149,9 @@ func (t *table) grow() {
 	}
 }
 
-// all returns every operation, with those of one envelope oldest first.
-func (t *table) all() []*operation {
-	var all []*operation
+// all returns every entry, with those of one envelope oldest first.
+func (t *table) all() []*entry {
+	var all []*entry
 	for _, oldest := range t.buckets {
 		for ; oldest != nil; oldest = oldest.chain {
 			for o := oldest; o != nil; o = o.successor {

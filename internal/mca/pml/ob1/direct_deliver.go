@@ -1,0 +1,185 @@
+package ob1
+
+import (
+	"unsafe"
+
+	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+)
+
+// DeliverDirect is Deliver for credit, and for the packets of eager messages that nobody must be woken for.
+func (m *module) DeliverDirect(from pmi.Proc, h btl.Header, payload []byte, expected bool) bool {
+	p := m.known(from)
+	if p == nil || p.err != nil {
+		return false
+	}
+	if kindOf(h) != kindEager {
+		return m.deliverOther(p, h, payload)
+	}
+	e, size := envelopeIn(h), len(payload)
+	ctx := m.contextOf(e)
+	if ctx == nil || ctx.detached {
+		return false
+	}
+	if ctx.posted > 0 {
+		slot := m.posted.find(e)
+		if ctx.wildcards > 0 {
+			slot = m.olderWildcard(slot, e)
+		}
+		if o := (*slot).operation(); o != nil {
+			if !o.takesDirect(int64(size)) || !m.settle(p, size) {
+				return false
+			}
+			m.posted.pop(slot)
+			ctx.uncount(o)
+			o.setStatus(e, int64(size))
+			o.CompleteDirect()
+			copy(o.buf.Bytes(), payload)
+			return true
+		}
+	}
+	if a := &m.awaited; a.wants(e) {
+		a.open = false // if it refuses this message, a later one must not overtake it
+		if !a.takes(size) || !m.settle(p, size) {
+			return false
+		}
+		a.receive(e, payload)
+		return true
+	}
+	if expected || !m.messages.hasRoom(size) || m.unexpected.crowded() {
+		return false
+	}
+	m.linkMessage(ctx, m.messages.take(p, e, payload))
+	m.anyKept = true
+	return true
+}
+
+// takesDirect reports whether a direct call can store a message in o, which matches it.
+func (o *operation) takesDirect(size int64) bool {
+	return o.state == posted && o.Unwatched() && o.buf.Contiguous() && size <= o.buf.Size()
+}
+
+func (a *awaited) wants(message envelope) bool {
+	return a.open && a.context == message.context && a.covers(message)
+}
+
+func (a *awaited) takes(size int) bool { return size >= a.least && size <= a.most }
+
+func (a *awaited) receive(message envelope, payload []byte) {
+	a.envelope, a.size, a.done = message, int64(len(payload)), true
+	copy(unsafe.Slice(a.start, a.most), payload)
+}
+
+func (m *module) deliverOther(p *peer, h btl.Header, payload []byte) bool {
+	switch kindOf(h) {
+	case kindCredit:
+		p.credit += unpackCredit(h).bytes
+		return true
+	case kindEagerFirst, kindEagerSync:
+		return m.deliverFirst(p, h, payload)
+	case kindEagerMore:
+		return m.deliverMore(p, payload)
+	case kindFIN:
+		o := m.findTransfer(transferIn(h))
+		if o == nil || o.moving || !o.Unwatched() {
+			return false
+		}
+		o.localID = 0
+		o.CompleteDirect()
+		return true
+	default:
+		return false
+	}
+}
+
+// deliverFirst takes a synchronous message, or the start of a multi-fragment one, if its receive is there.
+func (m *module) deliverFirst(p *peer, h btl.Header, payload []byte) bool {
+	e, size := envelopeIn(h), int64(len(payload))
+	ctx := m.contextOf(e)
+	if ctx == nil || ctx.detached {
+		return false
+	}
+	slot := m.findPosted(e)
+	o := (*slot).operation()
+	if a := &m.awaited; o == nil && a.wants(e) {
+		a.open = false
+		if kindOf(h) != kindEagerSync || !a.takes(len(payload)) || !m.acknowledge(p, h, len(payload)) {
+			return false
+		}
+		a.receive(e, payload)
+		return true
+	}
+	if kindOf(h) == kindEagerFirst {
+		size = unpackEagerFirst(h).size
+	}
+	if o == nil || !o.takesDirect(size) || kindOf(h) == kindEagerSync && !m.acknowledge(p, h, len(payload)) {
+		return false
+	}
+	m.posted.pop(slot)
+	ctx.uncount(o)
+	o.setStatus(e, size)
+	copy(o.buf.Bytes(), payload)
+	if kindOf(h) == kindEagerSync {
+		o.CompleteDirect()
+		return true
+	}
+	m.Received.Add(size)
+	o.state, o.size, o.moved = filling, size, int64(len(payload))
+	link(&o.peer, p)
+	link(&p.partial, o)
+	return true
+}
+
+// acknowledge sends the FIN of a synchronous message and accounts for it, or does neither.
+func (m *module) acknowledge(p *peer, h btl.Header, size int) bool {
+	if p.direct == nil || !p.repayFor(size) || !p.direct.SendDirect(transferHeader{kindFIN, unpackSend(h).send}.pack(), nil) {
+		return false
+	}
+	p.owed += int64(size) + eagerOverhead
+	m.Received.Add(int64(size))
+	return true
+}
+
+func (m *module) deliverMore(p *peer, piece []byte) bool {
+	o := p.partial
+	if o.state != filling || !o.Unwatched() || !o.buf.Contiguous() || o.size > o.buf.Size() {
+		return false
+	}
+	last := o.moved+int64(len(piece)) == o.size
+	if last && !p.repayFor(int(o.size)) {
+		return false
+	}
+	copy(o.buf.Bytes()[o.moved:], piece)
+	o.moved += int64(len(piece))
+	if last {
+		p.owed += o.size + eagerOverhead
+		link(&p.partial, nil)
+		o.CompleteDirect()
+	}
+	return true
+}
+
+// settle accounts for an eager message that is being received, unless its credit is due and cannot go back now.
+func (m *module) settle(p *peer, size int) bool {
+	if !p.repayFor(size) {
+		return false
+	}
+	p.owed += int64(size) + eagerOverhead
+	m.Received.Add(int64(size))
+	return true
+}
+
+// repayFor gives credit back if a message of this size makes that due. It reports false if it cannot.
+func (p *peer) repayFor(size int) bool {
+	return p.owed+int64(size) < creditBatch-eagerOverhead || p.repayDirect(size)
+}
+
+// repayDirect leaves owed such that it is zero once the message has been added.
+func (p *peer) repayDirect(size int) bool {
+	due := p.owed + int64(size) + eagerOverhead
+	if p.direct == nil || p.err != nil || !p.direct.SendDirect(creditHeader{bytes: due}.pack(), nil) {
+		return false
+	}
+	p.owed -= due
+	return true
+}
