@@ -2050,7 +2050,7 @@ func (c *call) checkInitialized() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiInitialized(a0)
+	return c.checkOnly(a0)
 }
 
 func (c *call) checkFinalized() error {
@@ -2058,7 +2058,7 @@ func (c *call) checkFinalized() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiFinalized(a0)
+	return c.checkOnly(a0)
 }
 
 func (c *call) checkQueryThread() error {
@@ -2074,7 +2074,7 @@ func (c *call) checkIsThreadMain() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiIsThreadMain(a0)
+	return c.checkOnly(a0)
 }
 
 func (c *call) checkAbort() error {
@@ -2092,7 +2092,7 @@ func (c *call) checkGetVersion() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiGetVersion(a0, a1)
+	return c.checkOnly(a0, a1)
 }
 
 func (c *call) checkGetLibraryVersion() error {
@@ -2101,7 +2101,7 @@ func (c *call) checkGetLibraryVersion() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiGetLibraryVersion(a0, a1)
+	return c.checkOnly(a0, a1)
 }
 
 func (c *call) checkGetProcessorName() error {
@@ -2145,7 +2145,7 @@ func (c *call) checkAbiGetVersion() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiAbiGetVersion(a0, a1)
+	return c.checkOnly(a0, a1)
 }
 
 func (c *call) checkAbiGetInfo() error {
@@ -3376,7 +3376,7 @@ func (c *call) checkGetAddress() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiGetAddress(a0, a1)
+	return c.checkOnly(a0, a1)
 }
 
 func (c *call) checkPack() error {
@@ -6869,7 +6869,7 @@ func (c *call) checkStatusC2f() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiStatusC2f(a0, a1)
+	return c.refuseStatus(a0, a1)
 }
 
 func (c *call) checkStatusF2c() error {
@@ -6878,5 +6878,5 @@ func (c *call) checkStatusF2c() error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.mpiStatusF2c(a0, a1)
+	return c.refuseStatus(a0, a1)
 }

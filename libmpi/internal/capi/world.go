@@ -141,16 +141,6 @@ func fatal(code int, err error) {
 	os.Exit(pmi.ExitStatus(code))
 }
 
-// The front answers these calls. It passes one on only to have a bad pointer reported.
-
-func (*call) mpiInitialized(*int32) error              { return nil }
-func (*call) mpiFinalized(*int32) error                { return nil }
-func (*call) mpiIsThreadMain(*int32) error             { return nil }
-func (*call) mpiGetVersion(_, _ *int32) error          { return nil }
-func (*call) mpiAbiGetVersion(_, _ *int32) error       { return nil }
-func (*call) mpiGetLibraryVersion(text, *int32) error  { return nil }
-func (*call) mpiGetAddress(uintptr, *int) error        { return nil }
-func (*call) mpiStatusC2f(*status, array[int32]) error { return errNullStatus }
-func (*call) mpiStatusF2c(array[int32], *status) error { return errNullStatus }
-
-var errNullStatus = errs.New(errs.Arg, "a status is not a valid pointer")
+// The front answers the calls that these two serve. It passes one on only to have a bad pointer reported.
+func (*call) checkOnly(...any) error    { return nil }
+func (*call) refuseStatus(...any) error { return errs.New(errs.Arg, "a status is not a valid pointer") }

@@ -114,10 +114,7 @@ func (functions) CvarHandleAlloc(index int, _ uintptr, out *handle, count *int32
 }
 
 func (functions) CvarHandleFree(h *handle) int {
-	if !freeHandle[cvarHandle](h) {
-		return abiTErrInvalidHandle
-	}
-	return 0
+	return freeHandle[cvarHandle](h, abiTErrInvalidHandle)
 }
 
 func (functions) CvarRead(h handle, buf uintptr) int {

@@ -177,14 +177,6 @@ func (functions) EventHandleAlloc(index int, _ uintptr, _ handle, out *handle) i
 	return code
 }
 
-// with acts on the object of a handle.
-func with[T any](h handle, act func(object *T) int) int {
-	if object := lookup[T](h); object != nil {
-		return act(object)
-	}
-	return abiTErrInvalidHandle
-}
-
 func (functions) EventHandleFree(h handle, data, function uintptr) int {
 	return with(h, func(r *registration) int {
 		delete(state.handles, h)

@@ -198,14 +198,21 @@ func lookup[T any](h handle) *T {
 	return object
 }
 
-// freeHandle reports whether h was a handle of a T. The null handles are zero.
-func freeHandle[T any](h *handle) bool {
+// with acts on the object of a handle.
+func with[T any](h handle, act func(object *T) int) int {
+	if object := lookup[T](h); object != nil {
+		return act(object)
+	}
+	return abiTErrInvalidHandle
+}
+
+// freeHandle returns the code invalid unless h is a handle of a T. The null handles are zero.
+func freeHandle[T any](h *handle, invalid int) int {
 	if h == nil || lookup[T](*h) == nil {
-		return false
+		return invalid
 	}
 	delete(state.handles, *h)
-	*h = 0
-	return true
+	return store(h, 0)
 }
 
 func outside[T any](list []T, index int) bool { return index < 0 || index >= len(list) }

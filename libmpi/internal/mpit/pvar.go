@@ -139,10 +139,7 @@ func (functions) PvarSessionCreate(out *handle) int {
 }
 
 func (functions) PvarSessionFree(h *handle) int {
-	if !freeHandle[pvarSession](h) {
-		return abiTErrInvalidSession
-	}
-	return 0
+	return freeHandle[pvarSession](h, abiTErrInvalidSession)
 }
 
 func (functions) PvarHandleAlloc(session handle, index int, object uintptr, out *handle, count *int32) int {
