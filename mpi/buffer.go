@@ -68,13 +68,17 @@ func boxAxes(length int, shape, start, size []int) ([]datatype.Axis, error) {
 	return axes, nil
 }
 
-// boxLayout returns where the elements of box lie in an array that is elsewhere.
-func boxLayout[T any](box []T, shape, start, size []int) (*datatype.Type, error) {
-	axes, err := boxAxes(math.MaxInt, shape, start, size)
-	if err = cmp.Or(checkElement[T](), err); err != nil {
+// layoutAlong returns where the elements that some axes select lie, unless err says that the axes are bad.
+func layoutAlong[T any](axes []datatype.Axis, err error) (*datatype.Type, error) {
+	if err = cmp.Or(err, checkElement[T]()); err != nil {
 		return nil, err
 	}
-	layout, err := datatype.Array(axes, datatype.Basic(datatype.Opaque, int64(sizeOf[T]()), 1))
+	return datatype.Array(axes, datatype.Basic(datatype.Opaque, int64(sizeOf[T]()), 1))
+}
+
+// boxLayout returns where the elements of box lie in an array that is elsewhere.
+func boxLayout[T any](box []T, shape, start, size []int) (*datatype.Type, error) {
+	layout, err := layoutAlong[T](boxAxes(math.MaxInt, shape, start, size))
 	if err == nil && layout.Size() != datatype.Of(box).Size() {
 		return nil, errs.New(errs.Count, "the slice has %d elements, which is not a box of size %v", len(box), size)
 	}
@@ -83,13 +87,7 @@ func boxLayout[T any](box []T, shape, start, size []int) (*datatype.Type, error)
 
 // selection makes a Buffer of axes that lie within s, unless err says otherwise.
 func selection[T any](call string, s []T, axes []datatype.Axis, err error) (Buffer[T], error) {
-	if err == nil {
-		err = checkElement[T]()
-	}
-	var layout *datatype.Type
-	if err == nil {
-		layout, err = datatype.Array(axes, datatype.Basic(datatype.Opaque, int64(sizeOf[T]()), 1))
-	}
+	layout, err := layoutAlong[T](axes, err)
 	if err != nil {
 		return Buffer[T]{}, fmt.Errorf("mpi.%s: %w", call, err)
 	}

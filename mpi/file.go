@@ -110,7 +110,7 @@ func (f *File) WriteOrdered(p []byte) (int, error) {
 func (f *File) doShared(call string, a mpiio.Access) (int, error) {
 	defer f.comm.enter(call).Leave()
 	f.inner.PlaceAtShared(&a)
-	return f.access(call, a)
+	return f.do(call, a)
 }
 
 func bytesAt(p []byte, offset int64, write, collective bool) mpiio.Access {
@@ -119,10 +119,6 @@ func bytesAt(p []byte, offset int64, write, collective bool) mpiio.Access {
 
 func (f *File) do(call string, a mpiio.Access) (int, error) {
 	defer f.comm.enter(call).Leave()
-	return f.access(call, a)
-}
-
-func (f *File) access(call string, a mpiio.Access) (int, error) {
 	n, err := f.inner.Do(a)
 	if err == nil && n < a.Data.Size() {
 		return int(n), io.EOF

@@ -79,27 +79,21 @@ func decode[T any](data []byte) (T, error) {
 // difference between nil and empty. It takes microseconds where Send takes nanoseconds.
 func SendValue[T any](c *Comm, value T, dest, tag int) error {
 	defer c.enter("SendValue").Leave()
-	r, err := isendValue(c, "SendValue", value, dest, tag)
+	data, err := encode(value)
 	if err != nil {
-		return err
+		return c.wrap("SendValue", err)
 	}
-	_, err = r.ref.Wait()
-	return c.wrap("SendValue", err)
+	return send(c, "SendValue", data, dest, tag, core.Standard)
 }
 
 // IsendValue starts a [SendValue]. The value may be changed at once.
 func IsendValue[T any](c *Comm, value T, dest, tag int) (Request, error) {
 	defer c.enter("IsendValue").Leave()
-	return isendValue(c, "IsendValue", value, dest, tag)
-}
-
-func isendValue[T any](c *Comm, call string, value T, dest, tag int) (Request, error) {
 	data, err := encode(value)
 	if err != nil {
-		return Request{}, c.wrap(call, err)
+		return Request{}, c.wrap("IsendValue", err)
 	}
-	ref, err := c.typed().Isend(datatype.Bytes(data), elements[byte](), dest, tag, core.Standard)
-	return Request{ref, c, 1}, c.wrap(call, err)
+	return isend(c, "IsendValue", data, dest, tag, core.Standard)
 }
 
 // IrecvValue starts to receive what [SendValue] sends. Its status counts encoded bytes.
