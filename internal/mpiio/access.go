@@ -75,7 +75,7 @@ const (
 	sieveSize  = 64 << 10
 )
 
-func (f *File) independent(a *Access) (done int64, err error) {
+func (f *File) independent(a *Access) (int64, error) {
 	size := a.Data.Size()
 	if size == 0 {
 		return 0, nil
@@ -85,11 +85,7 @@ func (f *File) independent(a *Access) (done int64, err error) {
 	if !f.Atomic() {
 		return s.run()
 	}
-	err = f.atomically(a.Write, low, high, func() (err error) {
-		done, err = s.run()
-		return err
-	})
-	return done, err
+	return f.atomically(a.Write, low, high, s.run)
 }
 
 func (s *stream) run() (done int64, err error) {

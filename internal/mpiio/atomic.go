@@ -39,12 +39,12 @@ func (f *File) SetAtomic(on bool) error {
 // A mount of a network file system may have no locks, or worse, grant them on each host without
 // asking the others. There rank 0 keeps the ranks apart, and the kernel's locks serve only against
 // other programs.
-func (f *File) atomically(write bool, low, high int64, access func() error) (err error) {
+func (f *File) atomically(write bool, low, high int64, access func() (int64, error)) (done int64, err error) {
 	f.locking.Lock()
 	defer f.locking.Unlock()
 	if f.ranges != nil {
 		if err := f.ranges.Lock(low, high, write); err != nil {
-			return err
+			return 0, err
 		}
 		defer func() { err = cmp.Or(err, f.ranges.Unlock()) }()
 	}
@@ -53,7 +53,7 @@ func (f *File) atomically(write bool, low, high int64, access func() error) (err
 		kind = unix.F_WRLCK
 	}
 	if err := f.setLock(kind, low, high); err != nil {
-		return err
+		return 0, err
 	}
 	defer func() { err = cmp.Or(err, f.setLock(unix.F_UNLCK, low, high)) }()
 	return access()

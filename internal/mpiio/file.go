@@ -40,8 +40,6 @@ type Config struct {
 	Representations *Representations
 	// Observe, if set, sees the access of each Call before it starts, and returns it, perhaps with another Finish.
 	Observe func(Access) Access
-	// Guard, if set, goes round the work of the file's own goroutines.
-	Guard func(run func())
 	// Refusal is why this rank makes the call only for the sake of the others.
 	Refusal error
 }
@@ -101,7 +99,6 @@ func Open(parent *core.Comm, config Config) (*File, error) {
 	}
 	f := &File{comm: comm, config: config, fd: -1, caching: local, shared: newCounter(comm, tagPointer), view: firstView}
 	f.action = fmt.Sprintf("complete the call on %q", config.Name)
-	f.collectives.guard, f.independents.guard = config.Guard, config.Guard
 	f.collectives.rank, f.independents.rank = f.comm.Instance(), f.comm.Instance()
 	f.hints.Store(&Hints{defaultWindow, int64(min(comm.Size(), defaultAggregators))})
 	if err := f.open(); err != nil {

@@ -14,8 +14,7 @@ func (f *File) waitForPending() {
 
 // queue runs functions in the background, one at a time and in order.
 type queue struct {
-	rank  *core.Instance
-	guard func(run func())
+	rank *core.Instance
 
 	mu   sync.Mutex    // guards last
 	last chan struct{} // closed when the last one has run
@@ -26,7 +25,6 @@ func (q *queue) add(run func()) {
 	defer q.mu.Unlock()
 	before, done := q.last, make(chan struct{})
 	q.last = done
-	work := func() { q.rank.Engine().Work(run) }
 	finish := q.rank.Occupy()
 	go func() {
 		defer finish()
@@ -34,11 +32,7 @@ func (q *queue) add(run func()) {
 		if before != nil {
 			<-before
 		}
-		if q.guard == nil {
-			work()
-		} else {
-			q.guard(work)
-		}
+		q.rank.Engine().Work(run)
 	}()
 }
 

@@ -30,7 +30,7 @@ type Config struct {
 	// CThreads says that the callers are threads of a C program. Each has a goroutine locked to
 	// it, for which Go's scheduler is slow, so they yield and sleep through the kernel.
 	CThreads bool
-	// Guard, if set, runs the helper, and so can deal with a panic in it.
+	// Guard, if set, runs the helper and the functions given to Work, and so can deal with a panic in them.
 	Guard func(run func())
 }
 

@@ -40,11 +40,7 @@ func (e *Engine) Need(urgent bool) Need {
 	if !h.running && !h.closed {
 		h.running, h.wake = true, make(chan struct{}, 1)
 		h.done.Go(func() {
-			if e.config.Guard == nil {
-				e.help()
-			} else {
-				e.config.Guard(e.help)
-			}
+			e.guarded(e.help)
 		})
 	}
 	if urgent {

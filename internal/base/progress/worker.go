@@ -12,10 +12,18 @@ func (e *Engine) Work(f func()) {
 	}
 	e.workers[id] = true
 	e.Unlock()
-	f()
+	e.guarded(f)
 	e.Lock()
 	delete(e.workers, id)
 	e.Unlock()
+}
+
+func (e *Engine) guarded(f func()) {
+	if e.config.Guard == nil {
+		f()
+	} else {
+		e.config.Guard(f)
+	}
 }
 
 // fewWorkers is how many workers may park as C threads do, which wakes them sooner but costs a thread each.

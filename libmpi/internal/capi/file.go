@@ -80,7 +80,7 @@ func (*call) mpiFileOpen(m *comm, name string, mode int, hints *info, out *handl
 	*out = abiFileNull
 	config := mpiio.Config{
 		Name: mpiio.Path(name), Mode: mpiio.Mode(mode), Hints: fileHints(hints),
-		Representations: &representations, Observe: mpit.Observe, Guard: guardHelper,
+		Representations: &representations, Observe: mpit.Observe,
 	}
 	config.Flag, config.Refusal = config.Mode.Flag()
 	f := &file{session: m.session, name: name}

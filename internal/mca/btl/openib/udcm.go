@@ -125,7 +125,7 @@ func (u *udcm) sign(s state) [32]byte {
 	return [32]byte(u.module.env.Job.Sign("udcm %x", encode(s)))
 }
 
-// tell sends this side's state. Without room it does nothing, as if the datagram were lost.
+// announce sends this side's state. Without room it does nothing, as if the datagram were lost.
 func (u *udcm) announce(c *handshake) {
 	if len(u.free) == 0 || c.err != nil {
 		return
