@@ -14,83 +14,169 @@ import (
 // of its group gives ProcNull.
 const Root = -4
 
+// flaw is what is wrong with a call. It is no error yet, because direct calls cannot allocate one.
+// The zero flaw is none.
+type flaw struct {
+	kind flawKind
+	a, b int64 // the numbers in its message
+}
+
+type flawKind uint8
+
+const (
+	sound flawKind = iota
+	noTopology
+	notIntra
+	badRoot
+	unevenSend
+	unevenRecv
+	mismatch
+	overlapNeverInPlace
+	overlapApart
+	overlapAskew
+)
+
+func (f flaw) err(o coll.Operation) error {
+	switch f.kind {
+	case sound:
+		return nil
+	case noTopology:
+		return errNoTopology
+	case notIntra:
+		return errs.New(errs.Comm, "%v is not defined on an intercommunicator", o)
+	case badRoot:
+		return errs.New(errs.Root, "root %d is not a rank of the communicator, which has %d", f.a, f.b)
+	case unevenSend:
+		return errs.New(errs.Count, "the send buffer's %d bytes do not divide among %d ranks", f.a, f.b)
+	case unevenRecv:
+		return errs.New(errs.Count, "the receive buffer's %d bytes do not divide among %d ranks", f.a, f.b)
+	case overlapNeverInPlace:
+		return errs.New(errs.Buffer, "the send and receive buffers overlap, and this call cannot be in place")
+	case overlapApart:
+		return errs.New(errs.Buffer, "the send and receive buffers overlap; to work in one buffer, give MPI_IN_PLACE")
+	case overlapAskew:
+		return errs.New(errs.Buffer, "the send and receive buffers overlap, and not as those of a call in place do")
+	case mismatch:
+	}
+	class := errs.Count
+	if f.a > f.b {
+		class = errs.Truncate
+	}
+	return &sizeError{errs.New(class, "a block has %d bytes in the send buffer, but %d in the receive buffer", f.a, f.b)}
+}
+
+// sizeError says that a rank would send blocks of one size and receive another.
+type sizeError struct{ error }
+
+func (e *sizeError) Unwrap() error { return e.error }
+
+func isSizeError(err error) bool {
+	_, ok := errors.AsType[*sizeError](err)
+	return ok
+}
+
 // BlockCounts returns how many blocks this rank's send and receive buffers hold in an operation.
 // Zero means that the buffer plays no part here.
 func (c *Comm) BlockCounts(o coll.Operation, root int) (send, recv int, err error) {
+	send, recv, f := c.blockCounts(o, root)
+	if f.kind != sound {
+		return 0, 0, f.err(o)
+	}
+	return send, recv, nil
+}
+
+func (c *Comm) blockCounts(o coll.Operation, root int) (send, recv int, f flaw) {
 	peers := c.RemoteSize()
 	switch {
 	case o.Rooted():
 		return c.rootedCounts(o, root)
+	case o.Neighborly() && c.layout == nil:
+		return 0, 0, flaw{kind: noTopology}
+	case o == coll.NeighborAllgather || o == coll.NeighborAllgatherv:
+		return min(len(c.layout.destinations), 1), len(c.layout.sources), f
 	case o.Neighborly():
-		sources, destinations, _, err := c.Neighbors()
-		if o == coll.NeighborAllgather || o == coll.NeighborAllgatherv {
-			return min(len(destinations), 1), len(sources), err
-		}
-		return len(destinations), len(sources), err
+		return len(c.layout.destinations), len(c.layout.sources), f
 	case o == coll.Barrier:
-		return 0, 0, nil
+		return 0, 0, f
 	case o == coll.Allgather || o == coll.Allgatherv:
-		return 1, peers, nil
+		return 1, peers, f
 	case o == coll.Alltoall || o == coll.Alltoallv:
-		return peers, peers, nil
+		return peers, peers, f
 	case o == coll.ReduceScatter || o == coll.ReduceScatterBlock:
-		return c.Size(), 1, nil
+		return c.Size(), 1, f
 	case o != coll.Allreduce && c.Inter():
-		return 0, 0, errs.New(errs.Comm, "%v is not defined on an intercommunicator", o)
+		return 0, 0, flaw{kind: notIntra}
 	case o == coll.Exscan && c.Rank() == 0:
-		return 1, 0, nil
+		return 1, 0, f
 	}
-	return 1, 1, nil
+	return 1, 1, f
 }
 
-func (c *Comm) rootedCounts(o coll.Operation, root int) (send, recv int, err error) {
+func (c *Comm) rootedCounts(o coll.Operation, root int) (send, recv int, f flaw) {
 	// Central is 1 on the root. Own is 1 on each rank that sends to the root or receives from it.
 	central, own := 0, 1
 	switch inter := c.Inter(); {
 	case inter && root == request.ProcNull:
-		return 0, 0, nil
+		return 0, 0, f
 	case inter && root == Root:
 		central, own = 1, 0
 	case uint(root) >= uint(c.RemoteSize()):
-		return 0, 0, errs.New(errs.Root, "root %d is not a rank of the communicator, which has %d", root, c.RemoteSize())
+		return 0, 0, flaw{badRoot, int64(root), int64(c.RemoteSize())}
 	case !inter && root == c.Rank():
 		central = 1
 	}
 	switch o {
 	case coll.Bcast:
-		return 0, 1, nil
+		return 0, 1, f
 	case coll.Reduce:
-		return own, central, nil
+		return own, central, f
 	case coll.Gather, coll.Gatherv:
-		return own, central * c.RemoteSize(), nil
+		return own, central * c.RemoteSize(), f
 	default:
-		return central * c.RemoteSize(), own, nil
+		return central * c.RemoteSize(), own, f
 	}
 }
 
 // complete checks a call, and works out the rest of its shape.
 func (c *Comm) complete(call *coll.Call) error {
-	// A fast path for a barrier, and for an allreduce with nothing wrong.
-	if o := call.Operation; c.union == nil && (o == coll.Barrier ||
-		o == coll.Allreduce && call.Send.Size() == call.Recv.Size() && !shares(call.Send, call.Recv)) {
-		call.Bytes = call.Send.Size()
+	if c.completeUsual(call) {
 		return nil
 	}
-	sends, recvs, err := c.BlockCounts(call.Operation, call.Root)
+	if f := c.completeAny(call); f.kind != sound {
+		return f.err(call.Operation)
+	}
+	return nil
+}
+
+// completeUsual is a fast path for a barrier, a bcast and an allreduce with nothing wrong.
+func (c *Comm) completeUsual(call *coll.Call) bool {
+	switch o := call.Operation; {
+	case c.union != nil:
+		return false
+	case o == coll.Barrier, o == coll.Bcast && uint(call.Root) < uint(c.localSize):
+	case o != coll.Allreduce || call.Send.Size() != call.Recv.Size() || shares(call.Send, call.Recv):
+		return false
+	}
+	call.Bytes = call.Recv.Size()
+	return true
+}
+
+func (c *Comm) completeAny(call *coll.Call) flaw {
+	sends, recvs, f := c.blockCounts(call.Operation, call.Root)
 	switch {
-	case err != nil:
+	case f.kind != sound:
 	case call.Operation.Irregular():
-		err = c.completeIrregular(call, sends, recvs)
+		f = c.completeIrregular(call, sends, recvs)
 	case call.Operation == coll.ReduceScatter:
 		call.Bytes = call.Send.Size() / int64(sends)
-		err = c.placeBlock(call, call.Recv, call.Send, 0)
+		f = c.placeBlock(call, call.Recv, call.Send, 0)
 	default:
-		err = c.completeRegular(call, sends, recvs)
+		f = c.completeRegular(call, sends, recvs)
 	}
-	if err == nil && c.union != nil {
+	if f.kind == sound && c.union != nil {
 		c.toUnion(call)
 	}
-	return err
+	return f
 }
 
 // toUnion restates an intercommunicator's call for the communicator of both groups.
@@ -107,15 +193,18 @@ func (c *Comm) toUnion(call *coll.Call) {
 	}
 }
 
-func (c *Comm) completeRegular(call *coll.Call, sends, recvs int) error {
-	out, err := blockSize(call.Send, sends, "send")
-	if err != nil {
-		return err
+func (c *Comm) completeRegular(call *coll.Call, sends, recvs int) flaw {
+	out, even := blockSize(call.Send, sends)
+	if !even {
+		return flaw{unevenSend, call.Send.Size(), int64(sends)}
 	}
-	in, err := blockSize(call.Recv, recvs, "receive")
+	in, even := blockSize(call.Recv, recvs)
+	if !even {
+		return flaw{unevenRecv, call.Recv.Size(), int64(recvs)}
+	}
 	call.Bytes = max(out, in)
-	if err != nil || sends == 0 || recvs == 0 {
-		return err
+	if sends == 0 || recvs == 0 {
+		return flaw{}
 	}
 	// A rank that is not its own peer may send blocks of one size and receive another.
 	if o := call.Operation; o.Neighborly() || c.Inter() && !o.Reduces() {
@@ -126,7 +215,7 @@ func (c *Comm) completeRegular(call *coll.Call, sends, recvs int) error {
 		if sends > recvs {
 			call.Bytes = in
 		}
-		return mismatch(out, in)
+		return flaw{mismatch, out, in}
 	}
 	switch own := int64(c.Rank()) * in; {
 	case sends < recvs:
@@ -137,38 +226,17 @@ func (c *Comm) completeRegular(call *coll.Call, sends, recvs int) error {
 	return c.placeBlock(call, call.Recv, call.Send, 0)
 }
 
-func blockSize(buf datatype.Buffer, blocks int, name string) (int64, error) {
+func blockSize(buf datatype.Buffer, blocks int) (size int64, even bool) {
 	if blocks <= 1 {
-		return buf.Size() * int64(blocks), nil
+		return buf.Size() * int64(blocks), true
 	}
-	if buf.Size()%int64(blocks) != 0 {
-		return 0, errs.New(errs.Count, "the %s buffer's %d bytes do not divide among %d ranks", name, buf.Size(), blocks)
-	}
-	return buf.Size() / int64(blocks), nil
+	return buf.Size() / int64(blocks), buf.Size()%int64(blocks) == 0
 }
 
-// sizeError says that a rank would send blocks of one size and receive another.
-type sizeError struct{ error }
-
-func (e *sizeError) Unwrap() error { return e.error }
-
-func isSizeError(err error) bool {
-	_, ok := errors.AsType[*sizeError](err)
-	return ok
-}
-
-func mismatch(out, in int64) error {
-	class := errs.Count
-	if out > in {
-		class = errs.Truncate
-	}
-	return &sizeError{errs.New(class, "a block has %d bytes in the send buffer, but %d in the receive buffer", out, in)}
-}
-
-func (c *Comm) completeIrregular(call *coll.Call, sends, recvs int) error {
+func (c *Comm) completeIrregular(call *coll.Call, sends, recvs int) flaw {
 	b, rank := call.Blocks, c.Rank()
 	if call.Operation.Neighborly() || c.Inter() || sends == 0 || recvs == 0 {
-		return nil
+		return flaw{}
 	}
 	out, in := call.Send, call.Recv // the block that this rank gives itself
 	if len(b.Send) > 0 {
@@ -178,29 +246,29 @@ func (c *Comm) completeIrregular(call *coll.Call, sends, recvs int) error {
 		in = b.Recv[rank]
 	}
 	if out.Size() > in.Size() || out.Size() < in.Size() && call.Operation == coll.Allgatherv {
-		return mismatch(out.Size(), in.Size())
+		return flaw{mismatch, out.Size(), in.Size()}
 	}
 	if call.Operation == coll.Allgatherv {
-		b.Sizes = b.Sizes[:0]
+		var total int64
 		for _, block := range b.Recv {
-			b.Sizes = append(b.Sizes, block.Size())
+			total += block.Size()
 		}
-		call.Bytes = coll.Total(b.Sizes) / int64(recvs)
+		call.Bytes = total / int64(recvs)
 	}
 	if call.Operation != coll.Alltoallv {
 		return c.placeBlock(call, out, in, 0)
 	}
 	var largest int64
 	for i, block := range b.Send {
-		if err := c.placeBlock(call, block, b.Recv[i], 0); err != nil {
-			return err
+		if f := c.placeBlock(call, block, b.Recv[i], 0); f.kind != sound {
+			return f
 		}
 		largest = max(largest, block.Size())
 	}
 	if call.InPlace {
 		call.Bytes = 1 << bits.Len64(uint64(largest-1)) // rounded, so that few schedules serve all counts
 	}
-	return nil
+	return flaw{}
 }
 
 // shares reports whether two buffers are known to have memory in common.
@@ -208,18 +276,18 @@ func shares(a, b datatype.Buffer) bool { return datatype.Overlap(a, b) || a == b
 
 // placeBlock checks that a block either shares no memory with another buffer, or is exactly the part
 // of it at an offset. In the second case it marks the call as in place.
-func (c *Comm) placeBlock(call *coll.Call, block, whole datatype.Buffer, offset int64) error {
+func (c *Comm) placeBlock(call *coll.Call, block, whole datatype.Buffer, offset int64) flaw {
 	inPlace := block.Size() > 0 && offset+block.Size() <= whole.Size() && block == whole.Slice(offset, block.Size())
 	switch {
 	case !inPlace && !shares(block, whole):
-		return nil
+		return flaw{}
 	case c.Inter() || call.Operation.Neighborly():
-		return errs.New(errs.Buffer, "the send and receive buffers overlap, and this call cannot be in place")
+		return flaw{kind: overlapNeverInPlace}
 	case call.Apart:
-		return errs.New(errs.Buffer, "the send and receive buffers overlap; to work in one buffer, give MPI_IN_PLACE")
+		return flaw{kind: overlapApart}
 	case !inPlace:
-		return errs.New(errs.Buffer, "the send and receive buffers overlap, and not as those of a call in place do")
+		return flaw{kind: overlapAskew}
 	}
 	call.InPlace = true
-	return nil
+	return flaw{}
 }

@@ -11,7 +11,10 @@ import (
 	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
-var errFreed = errs.New(errs.Comm, "the communicator has been freed")
+var (
+	errFreed      = errs.New(errs.Comm, "the communicator has been freed")
+	errNoTopology = errs.New(errs.Topology, "the communicator has no topology")
+)
 
 // Comm is a communicator. It has no exported fields, so that an API can define its own type as it.
 type Comm struct {
@@ -117,7 +120,7 @@ func (c *Comm) whole() *Comm {
 // The caller must not change the lists.
 func (c *Comm) Neighbors() (sources, destinations []int, cartesian bool, err error) {
 	if c.layout == nil {
-		return nil, nil, false, errs.New(errs.Topology, "the communicator has no topology")
+		return nil, nil, false, errNoTopology
 	}
 	_, cartesian = c.layout.Topology.(*topo.Grid)
 	return c.layout.sources, c.layout.destinations, cartesian, nil

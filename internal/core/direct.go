@@ -91,8 +91,16 @@ func (d *Direct) Irecv(into []byte, source, tag int) bool {
 	return d.instance.direct.IrecvDirect(&d.p, into, source, tag)
 }
 
-// Collective is [Comm.Collective] on an intracommunicator, for a call whose shape is complete and
-// right. If it reports false, the general call goes on from the step that it has reached.
+// BlockCounts is [Comm.BlockCounts] on an intracommunicator. It needs no lock.
+func (d *Direct) BlockCounts(o coll.Operation, root int) (send, recv int, ok bool) {
+	send, recv, f := (*Comm)(d).blockCounts(o, root)
+	return send, recv, f.kind == sound && d.union == nil
+}
+
+// Collective is [Comm.Collective] on an intracommunicator. If it reports false, the general call
+// goes on from the step that it has reached.
 func (d *Direct) Collective(call *coll.Call) bool {
-	return !d.freed && !d.blocked && d.union == nil && d.instance.colls.RunDirect(&d.coll, call)
+	c := (*Comm)(d)
+	return !d.freed && !d.blocked && d.union == nil && (c.completeUsual(call) || c.completeAny(call).kind == sound) &&
+		d.instance.colls.RunDirect(&d.coll, call)
 }

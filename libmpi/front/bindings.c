@@ -1473,8 +1473,17 @@ COVEY_EXPORT int PMPI_Gather_init_c(const void *sendbuf, MPI_Count sendcount, MP
 COVEY_EXPORT int MPI_Gather_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) __attribute__((weak, alias("PMPI_Gather_init_c")));
 
 COVEY_EXPORT int PMPI_Gatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int *recvcounts, const int *rdispls, MPI_Datatype recvtype, int root, MPI_Comm comm) {
-    covey_word frame[9] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), COVEY_POINTER(recvcounts), COVEY_POINTER(rdispls), COVEY_POINTER(recvtype), root, COVEY_POINTER(comm)};
-    return covey_call(COVEY_Gatherv, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = COVEY_POINTER(recvcounts);
+    call.args[5] = COVEY_POINTER(rdispls);
+    call.args[6] = COVEY_POINTER(recvtype);
+    call.args[7] = root;
+    call.args[8] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Gatherv, &call, false);
 }
 COVEY_EXPORT int MPI_Gatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int *recvcounts, const int *rdispls, MPI_Datatype recvtype, int root, MPI_Comm comm) __attribute__((weak, alias("PMPI_Gatherv")));
 
@@ -1561,8 +1570,17 @@ COVEY_EXPORT int PMPI_Scatter_init_c(const void *sendbuf, MPI_Count sendcount, M
 COVEY_EXPORT int MPI_Scatter_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request) __attribute__((weak, alias("PMPI_Scatter_init_c")));
 
 COVEY_EXPORT int PMPI_Scatterv(const void *sendbuf, const int *sendcounts, const int *sdispls, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) {
-    covey_word frame[9] = {COVEY_POINTER(sendbuf), COVEY_POINTER(sendcounts), COVEY_POINTER(sdispls), COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), root, COVEY_POINTER(comm)};
-    return covey_call(COVEY_Scatterv, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = COVEY_POINTER(sendcounts);
+    call.args[2] = COVEY_POINTER(sdispls);
+    call.args[3] = COVEY_POINTER(sendtype);
+    call.args[4] = COVEY_POINTER(recvbuf);
+    call.args[5] = recvcount;
+    call.args[6] = COVEY_POINTER(recvtype);
+    call.args[7] = root;
+    call.args[8] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Scatterv, &call, false);
 }
 COVEY_EXPORT int MPI_Scatterv(const void *sendbuf, const int *sendcounts, const int *sdispls, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) __attribute__((weak, alias("PMPI_Scatterv")));
 
@@ -1647,8 +1665,16 @@ COVEY_EXPORT int PMPI_Allgather_init_c(const void *sendbuf, MPI_Count sendcount,
 COVEY_EXPORT int MPI_Allgather_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) __attribute__((weak, alias("PMPI_Allgather_init_c")));
 
 COVEY_EXPORT int PMPI_Allgatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int *recvcounts, const int *rdispls, MPI_Datatype recvtype, MPI_Comm comm) {
-    covey_word frame[8] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), COVEY_POINTER(recvcounts), COVEY_POINTER(rdispls), COVEY_POINTER(recvtype), COVEY_POINTER(comm)};
-    return covey_call(COVEY_Allgatherv, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = COVEY_POINTER(recvcounts);
+    call.args[5] = COVEY_POINTER(rdispls);
+    call.args[6] = COVEY_POINTER(recvtype);
+    call.args[7] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Allgatherv, &call, false);
 }
 COVEY_EXPORT int MPI_Allgatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int *recvcounts, const int *rdispls, MPI_Datatype recvtype, MPI_Comm comm) __attribute__((weak, alias("PMPI_Allgatherv")));
 
@@ -1733,8 +1759,17 @@ COVEY_EXPORT int PMPI_Alltoall_init_c(const void *sendbuf, MPI_Count sendcount, 
 COVEY_EXPORT int MPI_Alltoall_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) __attribute__((weak, alias("PMPI_Alltoall_init_c")));
 
 COVEY_EXPORT int PMPI_Alltoallv(const void *sendbuf, const int *sendcounts, const int *sdispls, MPI_Datatype sendtype, void *recvbuf, const int *recvcounts, const int *rdispls, MPI_Datatype recvtype, MPI_Comm comm) {
-    covey_word frame[9] = {COVEY_POINTER(sendbuf), COVEY_POINTER(sendcounts), COVEY_POINTER(sdispls), COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), COVEY_POINTER(recvcounts), COVEY_POINTER(rdispls), COVEY_POINTER(recvtype), COVEY_POINTER(comm)};
-    return covey_call(COVEY_Alltoallv, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = COVEY_POINTER(sendcounts);
+    call.args[2] = COVEY_POINTER(sdispls);
+    call.args[3] = COVEY_POINTER(sendtype);
+    call.args[4] = COVEY_POINTER(recvbuf);
+    call.args[5] = COVEY_POINTER(recvcounts);
+    call.args[6] = COVEY_POINTER(rdispls);
+    call.args[7] = COVEY_POINTER(recvtype);
+    call.args[8] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Alltoallv, &call, false);
 }
 COVEY_EXPORT int MPI_Alltoallv(const void *sendbuf, const int *sendcounts, const int *sdispls, MPI_Datatype sendtype, void *recvbuf, const int *recvcounts, const int *rdispls, MPI_Datatype recvtype, MPI_Comm comm) __attribute__((weak, alias("PMPI_Alltoallv")));
 
@@ -1951,14 +1986,26 @@ COVEY_EXPORT int PMPI_Scan_init_c(const void *sendbuf, void *recvbuf, MPI_Count 
 COVEY_EXPORT int MPI_Scan_init_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) __attribute__((weak, alias("PMPI_Scan_init_c")));
 
 COVEY_EXPORT int PMPI_Exscan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
-    covey_word frame[6] = {COVEY_POINTER(sendbuf), COVEY_POINTER(recvbuf), count, COVEY_POINTER(datatype), COVEY_POINTER(op), COVEY_POINTER(comm)};
-    return covey_call(COVEY_Exscan, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = COVEY_POINTER(recvbuf);
+    call.args[2] = count;
+    call.args[3] = COVEY_POINTER(datatype);
+    call.args[4] = COVEY_POINTER(op);
+    call.args[5] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Exscan, &call, false);
 }
 COVEY_EXPORT int MPI_Exscan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) __attribute__((weak, alias("PMPI_Exscan")));
 
 COVEY_EXPORT int PMPI_Exscan_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
-    covey_word frame[6] = {COVEY_POINTER(sendbuf), COVEY_POINTER(recvbuf), count, COVEY_POINTER(datatype), COVEY_POINTER(op), COVEY_POINTER(comm)};
-    return covey_call(COVEY_Exscan_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = COVEY_POINTER(recvbuf);
+    call.args[2] = count;
+    call.args[3] = COVEY_POINTER(datatype);
+    call.args[4] = COVEY_POINTER(op);
+    call.args[5] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Exscan_c, &call, false);
 }
 COVEY_EXPORT int MPI_Exscan_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) __attribute__((weak, alias("PMPI_Exscan_c")));
 
@@ -1987,14 +2034,26 @@ COVEY_EXPORT int PMPI_Exscan_init_c(const void *sendbuf, void *recvbuf, MPI_Coun
 COVEY_EXPORT int MPI_Exscan_init_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) __attribute__((weak, alias("PMPI_Exscan_init_c")));
 
 COVEY_EXPORT int PMPI_Reduce_scatter_block(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
-    covey_word frame[6] = {COVEY_POINTER(sendbuf), COVEY_POINTER(recvbuf), count, COVEY_POINTER(datatype), COVEY_POINTER(op), COVEY_POINTER(comm)};
-    return covey_call(COVEY_Reduce_scatter_block, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = COVEY_POINTER(recvbuf);
+    call.args[2] = count;
+    call.args[3] = COVEY_POINTER(datatype);
+    call.args[4] = COVEY_POINTER(op);
+    call.args[5] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Reduce_scatter_block, &call, false);
 }
 COVEY_EXPORT int MPI_Reduce_scatter_block(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) __attribute__((weak, alias("PMPI_Reduce_scatter_block")));
 
 COVEY_EXPORT int PMPI_Reduce_scatter_block_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
-    covey_word frame[6] = {COVEY_POINTER(sendbuf), COVEY_POINTER(recvbuf), count, COVEY_POINTER(datatype), COVEY_POINTER(op), COVEY_POINTER(comm)};
-    return covey_call(COVEY_Reduce_scatter_block_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = COVEY_POINTER(recvbuf);
+    call.args[2] = count;
+    call.args[3] = COVEY_POINTER(datatype);
+    call.args[4] = COVEY_POINTER(op);
+    call.args[5] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Reduce_scatter_block_c, &call, false);
 }
 COVEY_EXPORT int MPI_Reduce_scatter_block_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) __attribute__((weak, alias("PMPI_Reduce_scatter_block_c")));
 
@@ -2023,8 +2082,14 @@ COVEY_EXPORT int PMPI_Reduce_scatter_block_init_c(const void *sendbuf, void *rec
 COVEY_EXPORT int MPI_Reduce_scatter_block_init_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) __attribute__((weak, alias("PMPI_Reduce_scatter_block_init_c")));
 
 COVEY_EXPORT int PMPI_Reduce_scatter(const void *sendbuf, void *recvbuf, const int *recvcounts, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
-    covey_word frame[6] = {COVEY_POINTER(sendbuf), COVEY_POINTER(recvbuf), COVEY_POINTER(recvcounts), COVEY_POINTER(datatype), COVEY_POINTER(op), COVEY_POINTER(comm)};
-    return covey_call(COVEY_Reduce_scatter, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = COVEY_POINTER(recvbuf);
+    call.args[2] = COVEY_POINTER(recvcounts);
+    call.args[3] = COVEY_POINTER(datatype);
+    call.args[4] = COVEY_POINTER(op);
+    call.args[5] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Reduce_scatter, &call, false);
 }
 COVEY_EXPORT int MPI_Reduce_scatter(const void *sendbuf, void *recvbuf, const int *recvcounts, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) __attribute__((weak, alias("PMPI_Reduce_scatter")));
 
@@ -2059,14 +2124,28 @@ COVEY_EXPORT int PMPI_Reduce_scatter_init_c(const void *sendbuf, void *recvbuf, 
 COVEY_EXPORT int MPI_Reduce_scatter_init_c(const void *sendbuf, void *recvbuf, const MPI_Count *recvcounts, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request) __attribute__((weak, alias("PMPI_Reduce_scatter_init_c")));
 
 COVEY_EXPORT int PMPI_Neighbor_allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
-    covey_word frame[7] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), COVEY_POINTER(comm)};
-    return covey_call(COVEY_Neighbor_allgather, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = recvcount;
+    call.args[5] = COVEY_POINTER(recvtype);
+    call.args[6] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Neighbor_allgather, &call, false);
 }
 COVEY_EXPORT int MPI_Neighbor_allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm) __attribute__((weak, alias("PMPI_Neighbor_allgather")));
 
 COVEY_EXPORT int PMPI_Neighbor_allgather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
-    covey_word frame[7] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), COVEY_POINTER(comm)};
-    return covey_call(COVEY_Neighbor_allgather_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = recvcount;
+    call.args[5] = COVEY_POINTER(recvtype);
+    call.args[6] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Neighbor_allgather_c, &call, false);
 }
 COVEY_EXPORT int MPI_Neighbor_allgather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) __attribute__((weak, alias("PMPI_Neighbor_allgather_c")));
 
@@ -2095,8 +2174,16 @@ COVEY_EXPORT int PMPI_Neighbor_allgather_init_c(const void *sendbuf, MPI_Count s
 COVEY_EXPORT int MPI_Neighbor_allgather_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) __attribute__((weak, alias("PMPI_Neighbor_allgather_init_c")));
 
 COVEY_EXPORT int PMPI_Neighbor_allgatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int *recvcounts, const int *rdispls, MPI_Datatype recvtype, MPI_Comm comm) {
-    covey_word frame[8] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), COVEY_POINTER(recvcounts), COVEY_POINTER(rdispls), COVEY_POINTER(recvtype), COVEY_POINTER(comm)};
-    return covey_call(COVEY_Neighbor_allgatherv, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = COVEY_POINTER(recvcounts);
+    call.args[5] = COVEY_POINTER(rdispls);
+    call.args[6] = COVEY_POINTER(recvtype);
+    call.args[7] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Neighbor_allgatherv, &call, false);
 }
 COVEY_EXPORT int MPI_Neighbor_allgatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int *recvcounts, const int *rdispls, MPI_Datatype recvtype, MPI_Comm comm) __attribute__((weak, alias("PMPI_Neighbor_allgatherv")));
 
@@ -2131,14 +2218,28 @@ COVEY_EXPORT int PMPI_Neighbor_allgatherv_init_c(const void *sendbuf, MPI_Count 
 COVEY_EXPORT int MPI_Neighbor_allgatherv_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, const MPI_Count *recvcounts, const MPI_Aint *rdispls, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) __attribute__((weak, alias("PMPI_Neighbor_allgatherv_init_c")));
 
 COVEY_EXPORT int PMPI_Neighbor_alltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
-    covey_word frame[7] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), COVEY_POINTER(comm)};
-    return covey_call(COVEY_Neighbor_alltoall, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = recvcount;
+    call.args[5] = COVEY_POINTER(recvtype);
+    call.args[6] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Neighbor_alltoall, &call, false);
 }
 COVEY_EXPORT int MPI_Neighbor_alltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm) __attribute__((weak, alias("PMPI_Neighbor_alltoall")));
 
 COVEY_EXPORT int PMPI_Neighbor_alltoall_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
-    covey_word frame[7] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), COVEY_POINTER(comm)};
-    return covey_call(COVEY_Neighbor_alltoall_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = recvcount;
+    call.args[5] = COVEY_POINTER(recvtype);
+    call.args[6] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Neighbor_alltoall_c, &call, false);
 }
 COVEY_EXPORT int MPI_Neighbor_alltoall_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) __attribute__((weak, alias("PMPI_Neighbor_alltoall_c")));
 
@@ -2167,8 +2268,17 @@ COVEY_EXPORT int PMPI_Neighbor_alltoall_init_c(const void *sendbuf, MPI_Count se
 COVEY_EXPORT int MPI_Neighbor_alltoall_init_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request) __attribute__((weak, alias("PMPI_Neighbor_alltoall_init_c")));
 
 COVEY_EXPORT int PMPI_Neighbor_alltoallv(const void *sendbuf, const int *sendcounts, const int *sdispls, MPI_Datatype sendtype, void *recvbuf, const int *recvcounts, const int *rdispls, MPI_Datatype recvtype, MPI_Comm comm) {
-    covey_word frame[9] = {COVEY_POINTER(sendbuf), COVEY_POINTER(sendcounts), COVEY_POINTER(sdispls), COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), COVEY_POINTER(recvcounts), COVEY_POINTER(rdispls), COVEY_POINTER(recvtype), COVEY_POINTER(comm)};
-    return covey_call(COVEY_Neighbor_alltoallv, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = COVEY_POINTER(sendcounts);
+    call.args[2] = COVEY_POINTER(sdispls);
+    call.args[3] = COVEY_POINTER(sendtype);
+    call.args[4] = COVEY_POINTER(recvbuf);
+    call.args[5] = COVEY_POINTER(recvcounts);
+    call.args[6] = COVEY_POINTER(rdispls);
+    call.args[7] = COVEY_POINTER(recvtype);
+    call.args[8] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Neighbor_alltoallv, &call, false);
 }
 COVEY_EXPORT int MPI_Neighbor_alltoallv(const void *sendbuf, const int *sendcounts, const int *sdispls, MPI_Datatype sendtype, void *recvbuf, const int *recvcounts, const int *rdispls, MPI_Datatype recvtype, MPI_Comm comm) __attribute__((weak, alias("PMPI_Neighbor_alltoallv")));
 

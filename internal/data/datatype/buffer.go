@@ -49,6 +49,13 @@ func (b *Buffer) SetRooted(data []byte) {
 	b.size, b.skip = int64(len(data)), 0
 }
 
+// StoreRooted is *b = from on the terms of goruntime.StoreRooted.
+func (b *Buffer) StoreRooted(from Buffer) {
+	goruntime.StoreRooted((**byte)(unsafe.Pointer(&b.base)), (*byte)(from.base))
+	goruntime.StoreRooted(&b.layout, from.layout)
+	b.size, b.skip = from.size, from.skip
+}
+
 // Size returns the bytes of data.
 func (b Buffer) Size() int64 { return b.size }
 

@@ -1,12 +1,27 @@
 package coll
 
-import "slices"
+import (
+	"math/bits"
+	"slices"
+)
+
+// Most algorithms move and combine whole blocks, so their steps for one size are those for another in
+// proportion. Such a schedule is kept with its spans counted in blocks, and serves every size in its
+// class. A call whose length is new then builds nothing.
+
+// The classes double from the first to the last, as the limits in the tables of algorithms do.
+const (
+	firstClassBytes = 256
+	lastClassBytes  = 128 << 10
+)
 
 // cache holds a communicator's schedules. A shape's hash chooses a set, in which a new schedule
 // replaces the oldest. The zero cache is empty.
 type cache struct {
 	latest *Schedule // that of the last call through Start
 	sets   []cacheSet
+	// cutting has a bit for each operation and class whose algorithm was found to cut blocks.
+	cutting [Operations]uint16
 }
 
 type cacheSet struct {
@@ -21,16 +36,53 @@ const (
 	largeSize      = 1024
 )
 
-func (c *cache) setOf(s *Shape) *cacheSet {
-	key := uint64(s.Bytes)<<24 + uint64(s.Root)<<5 + uint64(s.Operation)
+// setOf takes the Bytes of the schedule, which are not the call's if it scales.
+func (c *cache) setOf(s *Shape, bytes int64) *cacheSet {
+	key := uint64(bytes)<<24 + uint64(s.Root)<<5 + uint64(s.Operation)
 	return &c.sets[key*0x9e3779b97f4a7c15>>60&uint64(len(c.sets)-1)]
+}
+
+// classBytes returns the largest size in the class of s, or 0 if no schedule that scales can serve s.
+func (s *Shape) classBytes() int64 {
+	if uint64(s.Bytes-1) >= lastClassBytes || s.Excess != 0 || s.Split != 0 ||
+		s.Operation == ReduceScatter || s.Operation.Irregular() && s.Operation != Allgatherv {
+		return 0
+	}
+	return max(int64(1)<<bits.Len64(uint64(s.Bytes-1)), firstClassBytes)
 }
 
 // serves compares the shapes field by field. A wider read of fields that have just been written would stall.
 func (p *Schedule) serves(call *Call) bool {
-	return p != nil && p.Bytes == call.Bytes && p.Operation == call.Operation && p.Root == call.Root && p.Unit == call.Unit &&
+	return p != nil && p.Operation == call.Operation && p.Root == call.Root && call.Bytes <= p.Bytes && call.Bytes >= p.leastBytes &&
 		p.InPlace == call.InPlace && p.Excess == call.Excess && p.Commutes == call.Commutes && p.Split == call.Split &&
-		p.CallsBack == call.CallsBack && (call.Blocks == nil || slices.Equal(p.Sizes, call.Blocks.Sizes))
+		p.CallsBack == call.CallsBack && (p.scales || p.Unit == call.Unit && (call.Blocks == nil || call.hasSizes(p.Sizes)))
+}
+
+// hasSizes reports whether sizes is what appendSizes would give.
+func (call *Call) hasSizes(sizes []int64) bool {
+	if call.Operation != Allgatherv {
+		return slices.Equal(sizes, call.Blocks.Sizes)
+	}
+	for i := range call.Blocks.Recv {
+		if call.Blocks.Recv[i].Size() != sizes[i] {
+			return false
+		}
+	}
+	return true
+}
+
+// appendSizes appends the Sizes of the call's schedule.
+func (call *Call) appendSizes(sizes []int64) []int64 {
+	switch {
+	case call.Operation == Allgatherv:
+		for _, block := range call.Blocks.Recv {
+			sizes = append(sizes, block.Size())
+		}
+		return sizes
+	case call.Operation == ReduceScatter:
+		return append(sizes, call.Blocks.Sizes...)
+	}
+	return nil
 }
 
 // find returns the schedule of a call, or nil.
@@ -41,12 +93,73 @@ func (c *cache) find(call *Call) *Schedule {
 	if c.sets == nil {
 		return nil
 	}
-	for _, p := range &c.setOf(&call.Shape).schedules {
+	if bytes := call.classBytes(); bytes != 0 {
+		if p := c.setOf(&call.Shape, bytes).find(call); p != nil {
+			return p
+		}
+	}
+	return c.setOf(&call.Shape, call.Bytes).find(call)
+}
+
+func (set *cacheSet) find(call *Call) *Schedule {
+	for _, p := range &set.schedules {
 		if p.serves(call) {
 			return p
 		}
 	}
 	return nil
+}
+
+// add builds the schedule of a call, which is one that scales if its algorithm allows that.
+func (c *cache) add(m Modules, ranks Participants, rank int, call *Call) *Schedule {
+	build := func(shape Shape) *Schedule {
+		p := c.replace(&shape, ranks.Size)
+		p.rebuild(m, ranks, rank, shape, call.appendSizes(p.Sizes[:0]))
+		return p
+	}
+	bytes := call.classBytes()
+	if class := uint16(bytes / firstClassBytes); class&^c.cutting[call.Operation] != 0 {
+		largest := call.Shape
+		largest.Bytes, largest.Unit = bytes, min(call.Unit, 1)
+		p := build(largest)
+		if p.countInBlocks() {
+			return p
+		}
+		p.leastBytes = bytes + 1 // so that it serves no call
+		c.cutting[call.Operation] |= class
+	}
+	return build(call.Shape)
+}
+
+// countInBlocks makes p, which is for the largest size of a class, serve the whole class. It reports false
+// unless that gives each size the messages that its own schedule has, which other ranks may be using.
+func (p *Schedule) countInBlocks() bool {
+	cut := func(s Span) bool {
+		return s.Size > 0 && (p.Operation.Irregular() || s.Offset%p.Bytes != 0 || s.Size%p.Bytes != 0)
+	}
+	if p.err != nil || p.exact || slices.ContainsFunc(p.Steps, func(s Step) bool { return cut(s.Dst) || cut(s.A) || cut(s.B) }) {
+		return false
+	}
+	for i := range p.Steps {
+		for _, s := range [...]*Span{&p.Steps[i].Dst, &p.Steps[i].A, &p.Steps[i].B} {
+			if s.Size >= 0 {
+				s.Offset, s.Size = s.Offset/p.Bytes, s.Size/p.Bytes
+			}
+		}
+	}
+	p.scales, p.ScratchSize, p.Sizes, p.leastBytes = true, (p.ScratchSize+p.Bytes-1)/p.Bytes, nil, p.Bytes/2+1
+	if p.Bytes == firstClassBytes {
+		p.leastBytes = 1
+	}
+	return true
+}
+
+// scale returns the factor that turns the spans and the ScratchSize of p into bytes, in a call with these Bytes.
+func (p *Schedule) scale(bytes int64) int64 {
+	if p.scales {
+		return bytes
+	}
+	return 1
 }
 
 // replace returns where a new schedule goes, and leaves it to the caller to fill that in. The
@@ -57,7 +170,7 @@ func (c *cache) replace(s *Shape, ranks int) *Schedule {
 	} else if c.sets == nil {
 		c.sets = make([]cacheSet, cacheSets)
 	}
-	set := c.setOf(s)
+	set := c.setOf(s, s.Bytes)
 	slot := &set.schedules[set.oldest]
 	set.oldest = (set.oldest + 1) % len(set.schedules)
 	if *slot == nil || (*slot).users > 0 {

@@ -3,6 +3,7 @@ package coll
 import (
 	"slices"
 
+	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/data/op"
 	"github.com/covey-mpi/covey/internal/mca/pml"
 )
@@ -29,13 +30,13 @@ type handover struct {
 // prepareShort lets later calls run p directly, if it suits that.
 func (s *State) prepareShort(p *Schedule) {
 	p.directTried = true
-	long := func(step Step) bool { return max(step.A.Size, step.Dst.Size) > maxDirectMessage }
-	if p.Operation.Irregular() || p.Sizes != nil || p.CallsBack || p.ScratchSize > maxDirectScratch ||
-		len(p.Steps) > maxDirectSteps || slices.ContainsFunc(p.Steps, long) {
+	scale := p.scale(p.Bytes)
+	long := func(step Step) bool { return max(step.A.Size, step.Dst.Size)*scale > maxDirectMessage }
+	if p.CallsBack || p.ScratchSize*scale > maxDirectScratch || len(p.Steps) > maxDirectSteps || slices.ContainsFunc(p.Steps, long) {
 		return
 	}
 	p.directSteps = receivingAtWaits(p.Steps)
-	if missing := int(p.ScratchSize) - len(s.scratch); missing > 0 {
+	if missing := int(p.ScratchSize*scale) - len(s.scratch); missing > 0 {
 		s.scratch = append(s.scratch, make([]byte, missing)...)
 	}
 }
@@ -54,17 +55,21 @@ func (r *Runner) RunDirect(s *State, call *Call) bool {
 	id := callID{Series: blockingSeries, Number: calls.started + 1}
 	p := s.cache.find(call)
 	if p == nil || p.directSteps == nil || r.direct == nil || s.handover.number == id.Number || len(r.stalls.inquiries) > 0 ||
-		!call.Send.Contiguous() || !call.Recv.Contiguous() || calls.repeats < warmUp && r.shared != nil && r.suitsMailboxes(&p.Shape) {
+		calls.repeats < warmUp && r.shared != nil && r.suitsMailboxes(&call.Shape) {
 		return false
 	}
+	if !call.Send.Contiguous() || !call.Recv.Contiguous() || call.Operation.Irregular() && !call.isShort() {
+		return call.InPlace && s.comm.Peers.Size() == 1 // which leaves nothing to do
+	}
 	var run directRun
+	run.scale, run.blocks = p.scale(call.Bytes), call.Blocks
 	run.runner, run.comm, run.op, run.number, run.tag = r, s.comm, call.Op, id.Number, id.tag(p.class)
 	run.buffers[Send], run.buffers[Recv], run.buffers[Scratch] = call.Send.Bytes(), call.Recv.Bytes(), s.scratch
 	if calls.boxes != nil {
 		if !p.mailboxesTried || id.Number%8 == 0 && !r.pollDirect() {
 			return false
 		}
-		if p.mailboxSteps != nil {
+		if p.mailboxSteps != nil && call.Bytes <= r.mailboxSize {
 			run.boxes = calls.boxes
 		}
 	}
@@ -79,6 +84,20 @@ func (r *Runner) RunDirect(s *State, call *Call) bool {
 	return true
 }
 
+// isShort reports whether every block of an irregular call suits a direct run.
+func (call *Call) isShort() bool {
+	return max(call.Send.Size(), call.Recv.Size()) <= maxDirectMessage && areShort(call.Blocks.Send) && areShort(call.Blocks.Recv)
+}
+
+func areShort(blocks []datatype.Buffer) bool {
+	for i := range blocks {
+		if !blocks[i].Contiguous() || blocks[i].Size() > maxDirectMessage {
+			return false
+		}
+	}
+	return true
+}
+
 // pollDirect lets a rank that makes only calls over mailboxes serve its other messages.
 func (r *Runner) pollDirect() bool {
 	var never bool
@@ -90,6 +109,8 @@ type directRun struct {
 	runner  *Runner
 	comm    *pml.Comm
 	buffers [roles][]byte
+	blocks  *Blocks
+	scale   int64
 	op      op.Func
 	boxes   Mailboxes // nil if the call uses matched messages
 	number  uint64
@@ -97,10 +118,17 @@ type directRun struct {
 }
 
 func (d *directRun) bytes(s *Span) []byte {
-	if s.Size == 0 {
+	switch {
+	case s.Size > 0:
+		return d.buffers[s.Role][s.Offset*d.scale:][:s.Size*d.scale]
+	case s.Size == 0:
 		return nil
+	case s.Size == Entire:
+		return d.buffers[s.Role]
+	case s.Role == Send:
+		return d.blocks.Send[s.Offset].Bytes()
 	}
-	return d.buffers[s.Role][s.Offset:][:s.Size]
+	return d.blocks.Recv[s.Offset].Bytes()
 }
 
 // take takes a step, or reports false and leaves it to be taken again.
@@ -153,5 +181,5 @@ func (v *invocation) takeOver(s *State) {
 	}
 	v.steps = v.schedule.directSteps[s.handover.taken:]
 	v.Err, s.handover.err = s.handover.err, nil
-	copy(v.scratch, s.scratch[:v.schedule.ScratchSize])
+	copy(v.scratch, s.scratch[:v.schedule.ScratchSize*v.scale])
 }

@@ -5,3 +5,25 @@ func (r *Runner) Review() { r.review() }
 
 // Watching reports whether the timer is set.
 func (r *Runner) Watching() bool { return r.stalls.set }
+
+// Cached returns the steps, in bytes, that a communicator's cache gives a call, and whether they serve other sizes.
+func (r *Runner) Cached(ranks Participants, rank int, call *Call) (steps []Step, scales bool) {
+	var c cache
+	p := c.add(r.modules, ranks, rank, call)
+	if c.find(call) != p {
+		return nil, false
+	}
+	for _, step := range p.Steps {
+		for _, s := range []*Span{&step.Dst, &step.A, &step.B} {
+			s.Offset, s.Size = s.Offset*p.scale(call.Bytes), s.Size*p.scale(call.Bytes)
+		}
+		steps = append(steps, step)
+	}
+	return steps, p.scales
+}
+
+// Built returns the steps of a schedule that is built for just this shape.
+func (r *Runner) Built(ranks Participants, rank int, shape Shape) []Step {
+	p, _ := r.modules.Schedule(ranks, rank, shape, nil)
+	return p.Steps
+}

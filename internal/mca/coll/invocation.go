@@ -22,6 +22,8 @@ type invocation struct {
 	calls     *series // nil once it has ended
 	id        callID
 	schedule  *Schedule
+	bytes     int64 // of the call's shape
+	scale     int64 // of the schedule's spans
 	comm      *pml.Comm
 	steps     []Step     // those yet to run
 	pending   int        // sends and receives in flight
@@ -69,11 +71,12 @@ func (r *Runner) invoke(calls *series, schedule *Schedule, call *Call) *invocati
 	v.comm, v.schedule, v.steps, v.tag, v.owed = calls.state.comm, schedule, schedule.Steps, v.id.tag(schedule.class), 0
 	v.buffers[Send], v.buffers[Recv], v.callsBack = call.Send, call.Recv, call.CallsBack
 	v.op, v.suspended, v.boxes = call.Op, false, nil
+	v.bytes, v.scale = call.Bytes, schedule.scale(call.Bytes)
 	if calls.boxes != nil {
 		v.useMailboxes()
 	}
-	if schedule.ScratchSize > int64(len(v.scratch)) {
-		scratch, err := r.pool.TryGet(int(schedule.ScratchSize))
+	if size := schedule.ScratchSize * v.scale; size > int64(len(v.scratch)) {
+		scratch, err := r.pool.TryGet(int(size))
 		v.Err = cmp.Or(v.Err, err) // after an error it takes no step
 		v.setScratch(scratch)
 	}
@@ -165,7 +168,7 @@ func (v *invocation) Whole() *request.Request { return cmp.Or(v.resume, &v.Reque
 func (v *invocation) buffer(s *Span) datatype.Buffer {
 	switch {
 	case s.Size >= 0:
-		return v.buffers[s.Role].Slice(s.Offset, s.Size)
+		return v.buffers[s.Role].Slice(s.Offset*v.scale, s.Size*v.scale)
 	case s.Size == Entire:
 		return v.buffers[s.Role]
 	}
@@ -260,7 +263,7 @@ func (v *invocation) send(s *Step, data datatype.Buffer) {
 
 func (v *invocation) receive(s *Step) {
 	if into := v.buffer(&s.Dst); !s.Optional || into.Size() > 0 {
-		v.owed += s.Dst.Size
+		v.owed += s.Dst.Size * v.scale
 		v.track(v.runner.pml.Irecv(v.comm, into, s.Peer, v.tag), s.Peer, false)
 	}
 }

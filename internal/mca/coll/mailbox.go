@@ -119,18 +119,23 @@ func (v *invocation) useMailboxes() {
 	p := v.schedule
 	if !p.mailboxesTried {
 		p.mailboxesTried = true
-		if v.runner.suitsMailboxes(&p.Shape) && v.runner.fitsEverywhere(v.calls.state, p.Shape) {
+		shortest := p.Shape
+		shortest.Bytes = p.leastBytes
+		if v.runner.suitsMailboxes(&shortest) && v.runner.fitsEverywhere(v.calls.state, p.Shape) {
 			p.mailboxSteps = receivingAtWaits(p.Steps)
 		}
 	}
-	if p.mailboxSteps != nil {
+	if p.mailboxSteps != nil && v.bytes <= v.runner.mailboxSize {
 		v.boxes, v.steps = v.calls.boxes, p.mailboxSteps
 	}
 }
 
-// fitsEverywhere looks at the schedule of every rank, so that all ranks get the same answer. Few
-// shapes suit mailboxes, so a communicator keeps all the answers.
+// fitsEverywhere looks at the schedule of every rank for the longest call that suits mailboxes, so that
+// all ranks get the same answer. That leaves few shapes, and a communicator keeps all the answers.
 func (r *Runner) fitsEverywhere(s *State, shape Shape) bool {
+	if shape.Bytes > 0 {
+		shape.Bytes, shape.Unit, shape.InPlace = r.mailboxSize, 1, false
+	}
 	fits, known := s.fitting[shape]
 	if known {
 		return fits

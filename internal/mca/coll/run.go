@@ -120,24 +120,15 @@ type Call struct {
 type Blocks struct {
 	// Send and Recv take the place of a buffer that has a block for each peer, in an irregular call.
 	Send, Recv []datatype.Buffer
-	// Sizes holds the size of each rank's block, in a ReduceScatter or an Allgatherv.
+	// Sizes holds the size of each rank's block, in a ReduceScatter.
 	Sizes []int64
-}
-
-func (call *Call) sizes() []int64 {
-	if call.Blocks == nil {
-		return nil
-	}
-	return call.Blocks.Sizes
 }
 
 // schedule returns the schedule of a call, from the cache if it is there.
 func (r *Runner) schedule(s *State, call *Call) (*Schedule, error) {
 	p := s.cache.find(call)
 	if p == nil {
-		ranks := s.owner.Participants()
-		p = s.cache.replace(&call.Shape, ranks.Size)
-		p.rebuild(r.modules, ranks, s.comm.Rank, call.Shape, call.sizes())
+		p = s.cache.add(r.modules, s.owner.Participants(), s.comm.Rank, call)
 	} else if !p.directTried && p.err == nil {
 		s.prepareShort(p)
 	}

@@ -70,6 +70,12 @@ type Schedule struct {
 	modules Modules
 	err     error
 
+	// scales says that it serves every size from leastBytes to Bytes, and that its spans and ScratchSize
+	// count blocks of the call's size. Otherwise leastBytes is Bytes.
+	scales     bool
+	leastBytes int64
+	exact      bool // it cannot scale, because it cuts the data, or a stage has other sizes than the call
+
 	// mailboxSteps is Steps in the order that mailboxes need, or nil if they cannot carry the call. It is
 	// valid once mailboxesTried is set.
 	mailboxSteps   []Step
@@ -86,13 +92,12 @@ func (m Modules) Schedule(ranks Participants, rank int, shape Shape, sizes []int
 	return p, p.err
 }
 
-// rebuild makes p a new schedule, in the memory of its old one.
+// rebuild makes p a new schedule, in the memory of its old one. It keeps sizes.
 func (p *Schedule) rebuild(m Modules, ranks Participants, rank int, shape Shape, sizes []int64) {
-	steps, room := p.Steps[:0], p.Sizes[:0]
-	if sizes == nil {
-		room = nil
+	*p = Schedule{
+		Rank: rank, Participants: ranks, Shape: shape, Sizes: sizes, Steps: p.Steps[:0],
+		modules: m, class: shape.sizeClass(), leastBytes: shape.Bytes,
 	}
-	*p = Schedule{Rank: rank, Participants: ranks, Shape: shape, Sizes: append(room, sizes...), Steps: steps, modules: m, class: shape.sizeClass()}
 	p.build(nil)
 	p.Hosts, p.offsets = nil, nil // they grow with the ranks, and a cached schedule has no use for them
 }
@@ -154,6 +159,13 @@ func (p *Schedule) Block(role Role, index int) Span {
 		return Span{role, int64(index), Listed}
 	}
 	return p.Blocks(role, index, index+1)
+}
+
+// Grain returns the size of the pieces that the data may be cut into. An algorithm that cuts it must ask,
+// since where it cuts depends on the exact size.
+func (p *Schedule) Grain() int64 {
+	p.exact = true
+	return max(p.Unit, 1)
 }
 
 // Temporary sets aside scratch space.

@@ -32,6 +32,7 @@ func (p *Schedule) Include(s Stage) {
 	if inner.err != nil {
 		p.err = inner.err
 	}
+	p.exact = p.exact || inner.exact || s.Bytes != p.Bytes || s.Sizes != nil
 	// The stage's scratch space is free again after its wait.
 	buffers := [roles]Span{s.Send, s.Recv, {Role: Scratch, Offset: p.used}}
 	p.ScratchSize = max(p.ScratchSize, p.used+inner.ScratchSize)

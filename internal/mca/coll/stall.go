@@ -226,7 +226,7 @@ func (r *Runner) inquire(key callKey, call *invocation) {
 		stall.asked, stall.peer = true, peer
 		r.notify(c, peer, &notice{inquiry: inquiry{
 			Call: key.id, Asker: member{int32(c.Rank), c.Context}, Asked: member{int32(peer), c.ContextOf(peer)}, Spans: c.Spans,
-			Operation: shape.Operation, Root: int32(shape.Root), Bytes: shape.Bytes, Mailboxes: call.boxes != nil, Sending: sending,
+			Operation: shape.Operation, Root: int32(shape.Root), Bytes: call.bytes, Mailboxes: call.boxes != nil, Sending: sending,
 		}})
 	}
 }
@@ -242,7 +242,7 @@ func (r *Runner) answer(calls map[callKey]*invocation, n notice) bool {
 		if !differ(call, &n) {
 			return false
 		}
-		n.Differ, n.Bytes = true, call.schedule.Bytes
+		n.Differ, n.Bytes = true, call.bytes
 	case state != nil:
 		ended, err := state.outcome(n.Call)
 		if !ended {
@@ -271,7 +271,7 @@ func differ(call *invocation, n *notice) bool {
 	if shape.Operation != n.Operation || shape.Root != int(n.Root) || n.Mailboxes && call.boxes != nil {
 		return false
 	}
-	return shape.bytesAgree() && shape.Bytes != n.Bytes || call.omits(int(n.Asker.Rank), !n.Sending)
+	return shape.bytesAgree() && call.bytes != n.Bytes || call.omits(int(n.Asker.Rank), !n.Sending)
 }
 
 // outcome reports whether a call that is not running has ended. Its error is the latest failure of
@@ -316,7 +316,7 @@ func (r *Runner) takeAnswer(state *State, call *invocation, n *notice) {
 	case n.Class != 0:
 		err = &remoteError{errs.New(errs.Class(n.Class), "%s", n.cause), n.cause, n.Left}
 	case n.Differ && shape.bytesAgree():
-		err = errs.New(countClass(n.Bytes > shape.Bytes), "the ranks' counts differ: this one gave %d bytes, and rank %d gave %d", shape.Bytes, peer, n.Bytes)
+		err = errs.New(countClass(n.Bytes > call.bytes), "the ranks' counts differ: this one gave %d bytes, and rank %d gave %d", call.bytes, peer, n.Bytes)
 	case n.Differ:
 		err = errs.New(errs.Count, "the ranks' counts differ: a block between this rank and rank %d is empty on one side only", peer)
 	default:

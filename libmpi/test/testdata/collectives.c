@@ -141,6 +141,52 @@ static void every_form(void) {
     MPI_Comm_free(&comm);
 }
 
+static int term(int from, int i) { return from * 1009 + i + n; }
+
+static void expect_sums(const char *name, const int *got, int first, int count, int sources) {
+    for (int i = 0; i < count && sources; i++) {
+        int want = 0;
+        for (int from = 0; from < sources; from++) want += term(from, first + i);
+        if (got[i] != want) FAIL("%s of %d ints: element %d is %d, not %d", name, n, i, got[i], want);
+    }
+}
+
+static void sums(void) {
+    int total = n * locals, counts[MOST], *out = malloc((total + 1) * sizeof(int)), *in = malloc((total + 1) * sizeof(int));
+    void *from = in_place ? MPI_IN_PLACE : out;
+    for (int i = 0; i < locals; i++) counts[i] = locals == 1 || i > 1 ? n : 2 * i * n;
+#define SUM(Name, first, count, sources, ...)                      \
+    for (int i = 0; i < total; i++) {                              \
+        out[i] = term(me, i);                                      \
+        in[i] = in_place ? out[i] : UNTOUCHED;                     \
+    }                                                              \
+    MPI_##Name(__VA_ARGS__);                                       \
+    expect_sums(#Name, in, first, count, sources)
+    SUM(Reduce, 0, n, is_root * locals, is_root ? from : out, is_root ? in : NULL, n, MPI_INT, MPI_SUM, root, comm);
+    SUM(Allreduce, 0, n, locals, from, in, n, MPI_INT, MPI_SUM, comm);
+    SUM(Scan, 0, n, me + 1, from, in, n, MPI_INT, MPI_SUM, comm);
+    SUM(Exscan, 0, n, me, from, in, n, MPI_INT, MPI_SUM, comm);
+    SUM(Reduce_scatter_block, me * n, n, locals, from, in, n, MPI_INT, MPI_SUM, comm);
+    SUM(Reduce_scatter, me > 1 ? me * n : 0, counts[me], locals, from, in, counts, MPI_INT, MPI_SUM, comm);
+    free(out);
+    free(in);
+}
+
+/* Blocking calls on plain ints, which become direct calls, with lengths on both sides of each limit. A few turns
+ * in a row have one length, and the next few have another in the same class. */
+static void changing_lengths(void) {
+    static const int lengths[] = {1, 7, 62, 63, 64, 2, 65, 128, 100, 0, 61, 1025, 2048, 2049, 5};
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    type = MPI_INT, stride = per = 1;
+    form = BLOCKING, large = inter = ours = theirs = 0, me = rank, locals = peers = size;
+    for (int turn = 0; turn < 6 * (int)(sizeof lengths / sizeof *lengths); turn++) {
+        n = lengths[turn / 6], in_place = turn / 3 % 2;
+        everything(turn / 18);
+        sums();
+    }
+    MPI_Comm_free(&comm);
+}
+
 int main(void) {
     start();
     choose_type();
@@ -159,8 +205,9 @@ int main(void) {
         MPI_Comm_free(&half);
         every_form();
     }
+    MPI_Type_free(&type);
+    changing_lengths();
     MPI_Op_free(&compose_op);
     MPI_Type_free(&map_type);
-    MPI_Type_free(&type);
     return finish();
 }

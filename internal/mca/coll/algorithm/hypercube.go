@@ -68,7 +68,7 @@ type halves struct{ kept, given coll.Span }
 func (h hypercube) cuts(corner int, bytes int64) (all []halves, piece coll.Span) {
 	piece.Size = bytes
 	for _, bit := range h.dimensions {
-		half := piece.Size / max(h.Unit, 1) / 2 * max(h.Unit, 1)
+		half := piece.Size / h.Grain() / 2 * h.Grain()
 		cut := halves{piece.Slice(0, half), piece.Slice(half, piece.Size-half)}
 		if corner&bit != 0 {
 			cut = halves{cut.given, cut.kept}

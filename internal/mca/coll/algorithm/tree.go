@@ -107,7 +107,7 @@ func segments(p *coll.Schedule, size int64) []coll.Span {
 	if size == 0 || size >= p.Bytes {
 		return []coll.Span{{Size: p.Bytes}}
 	}
-	unit := max(p.Unit, 1)
+	unit := p.Grain()
 	size = (max(size, p.Bytes/maxSegments) + unit - 1) / unit * unit
 	var pieces []coll.Span
 	for offset := int64(0); offset < p.Bytes; offset += size {
@@ -118,7 +118,7 @@ func segments(p *coll.Schedule, size int64) []coll.Span {
 
 // shares cuts the Bytes of a call into count parts of whole elements, as even as can be.
 func shares(p *coll.Schedule, count int) []int64 {
-	unit, sizes := max(p.Unit, 1), make([]int64, count)
+	unit, sizes := p.Grain(), make([]int64, count)
 	for i := range sizes {
 		sizes[i] = (p.Bytes/unit + int64(count-1-i)) / int64(count) * unit
 	}
