@@ -48,7 +48,7 @@ func commandNamed(name string) (command string, ok bool) {
 }
 
 // internalFlags are the arguments with which Covey starts this program itself, under any name.
-var internalFlags = []string{launch.DaemonFlag, daemon.HeartbeatFlag, ports.LauncherFlag}
+var internalFlags = []string{launch.DaemonFlag, daemon.ListenFlag, daemon.ConnectFlag, daemon.HeartbeatFlag, ports.LauncherFlag}
 
 func main() {
 	name, args := filepath.Base(os.Args[0]), os.Args[1:]
@@ -77,6 +77,10 @@ func run(command string, args []string) error {
 		return launch.Spawned(launch.Config{Frameworks: frameworks, Executable: executable, Prefix: prefix})
 	case launch.DaemonFlag:
 		return daemon.Main()
+	case daemon.ListenFlag:
+		return daemon.Listen()
+	case daemon.ConnectFlag:
+		return daemon.Connect()
 	case daemon.HeartbeatFlag:
 		return daemon.Heartbeat()
 	case "status":

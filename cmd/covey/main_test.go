@@ -75,10 +75,12 @@ type testKey struct{}
 func (s *scripts) setup(env *testscript.Env) error {
 	settings, err := goSettings()
 	cache, modules, _ := strings.Cut(strings.TrimSpace(string(settings)), "\n")
+	caches, _ := os.UserCacheDir() // without it, what .ci/run puts there is missing
 	env.Values[testKey{}] = env.T()
 	env.Vars = append(env.Vars,
 		"PATH="+strings.Join([]string{s.built, filepath.Join(s.root, "cmd/covey/testdata/bin"), env.Getenv("PATH"), "/usr/sbin:/sbin"}, ":"),
-		"HOME="+env.WorkDir, "ROOT="+s.root, "GOCACHE="+cache, "GOMODCACHE="+modules, "GOFLAGS=-buildvcs=false",
+		"HOME="+env.WorkDir, "ROOT="+s.root, "TOOLS="+filepath.Join(caches, "covey-ci"),
+		"GOCACHE="+cache, "GOMODCACHE="+modules, "GOFLAGS=-buildvcs=false",
 		"GORACE=atexit_sleep_ms=0 halt_on_error=1", "CPUS="+strconv.Itoa(runtime.NumCPU()))
 	return err
 }

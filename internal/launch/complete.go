@@ -52,7 +52,7 @@ func Complete(args []string, frameworks []*param.Framework) Completion {
 		return f.complete(nil, given[0], frameworks).after(strings.TrimSuffix(word, given[0]))
 	}
 	var names []string
-	for _, f := range flags {
+	for _, f := range mainFlags {
 		for _, name := range f.names {
 			names = append(names, name+"\t"+f.help)
 		}

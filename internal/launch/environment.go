@@ -2,7 +2,6 @@ package launch
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -41,6 +40,11 @@ func loadParams(o *options, config Config) (*param.Registry, environment, error)
 	if err != nil {
 		return nil, environment{}, err
 	}
+	if !o.spawned {
+		for _, warning := range params.Unsupported {
+			o.warning("%s", warning)
+		}
+	}
 	exports := o.resolve(slices.Concat(params.Exports, o.exports))
 	return params, environment{
 		local: slices.Concat(added, exports),
@@ -76,8 +80,8 @@ func (o *options) resolve(exports []string) (env []string) {
 			env = append(env, variables(prefix)...)
 		} else if value, ok := os.LookupEnv(export); ok {
 			env = append(env, export+"="+value)
-		} else if !o.quiet {
-			fmt.Fprintf(stderr, "mpirun: warning: -x %s: there is no such variable\n", export)
+		} else {
+			o.warning("-x %s: there is no such variable", export)
 		}
 	}
 	return env

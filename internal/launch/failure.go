@@ -3,6 +3,9 @@ package launch
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/covey-mpi/covey/internal/launch/daemon"
@@ -65,9 +68,30 @@ func outputFailure(err error) daemon.Failure {
 
 // outcome returns the status and the message of a job that has ended.
 func (h *head) outcome() daemon.Failure {
-	f := *cmp.Or(h.failure, h.late, &daemon.Failure{Status: h.spawner.status})
+	f := *cmp.Or(h.failure, h.late, &daemon.Failure{})
+	if h.failure == nil && h.late == nil && !h.ownStatusOnly {
+		f.Status = h.spawner.status
+	}
 	if h.late != nil && f != *h.late && f.Reason != "" {
 		f.Reason, f.Exit = h.late.Reason+"\nmpirun: "+f.Reason, f.Exit && h.late.Exit
 	}
 	return f
+}
+
+// printExitCodes prints each rank's wait status after its host, as Hydra does.
+func (h *head) printExitCodes() {
+	if !h.exitCodes || h.exits == nil {
+		return
+	}
+	byHost := make([][]string, len(h.hosts))
+	for rank, status := range h.exits {
+		byHost[h.hostOf[rank]] = append(byHost[h.hostOf[rank]], strconv.Itoa(int(status)))
+	}
+	line := "[mpiexec@" + h.setup.Hosts[0].Name + "] Exit codes:"
+	for host, statuses := range byHost {
+		if statuses != nil {
+			line += " [" + h.hosts[host].Name + "] " + strings.Join(statuses, ",")
+		}
+	}
+	fmt.Fprintln(stdout, line)
 }

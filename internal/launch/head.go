@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/launch/daemon"
@@ -18,11 +19,14 @@ import (
 // root daemon calls its methods.
 type head struct {
 	*options
-	setup    daemon.Setup
-	env      environment
-	pools    []mapping.App
-	programs []daemon.App
-	signals  chan os.Signal
+	setup     daemon.Setup
+	starters  []*daemon.Starter
+	env       environment
+	pools     []mapping.App
+	programs  []daemon.App
+	files     map[string][]byte // of --preload-files
+	signals   chan os.Signal
+	forwarded []os.Signal // those that go on to the ranks
 
 	// Only a spawned job has these (spawned.go).
 	parentPort     string        // where its ranks connect to the job that spawned them
@@ -33,6 +37,7 @@ type head struct {
 	printer     *printer
 	profile     *profile.Profile // nil unless the job is recorded
 	inputWindow chan struct{}    // holds a token for each piece of input on its way
+	inputPieces int              // that the fastest reader has been given
 
 	mca      *param.Registry
 	detector atomic.Pointer[deadlock.Monitor] // nil until the launch
@@ -40,6 +45,9 @@ type head struct {
 	hosts   []mapping.Host
 	ready   int // hosts that have described themselves
 	fence   fence
+	round   round
+	hostOf  []int                // by rank
+	exits   []syscall.WaitStatus // by rank, for -print-all-exitcodes
 	spawner spawner
 
 	// These decide how the job ends (failure.go).
@@ -59,7 +67,8 @@ func (h *head) run() (status int, err error) {
 	defer abandon()
 	h.hosts = make([]mapping.Host, len(h.setup.Hosts))
 	h.root = daemon.New(h.setup, 0, h.receive)
-	h.printer = newPrinter(h.style, len(h.hosts), h.root.Post, func(err error) {
+	h.root.Starters = h.starters
+	h.printer = newPrinter(h.style, h.setup.Hosts, h.root.Post, func(err error) {
 		h.root.Do(func() { h.fail(outputFailure(err)) })
 	})
 	go h.watch(abandon)
@@ -67,6 +76,7 @@ func (h *head) run() (status int, err error) {
 	if err := h.printer.finish(ctx); err != nil {
 		h.fail(outputFailure(err))
 	}
+	h.printExitCodes()
 	f := h.outcome()
 	if f.Reason == "" || f.Exit && h.quiet {
 		return f.Status, nil
@@ -94,9 +104,17 @@ func (h *head) receive(m daemon.Message) {
 	case daemon.Joined:
 		h.noteJoin(body)
 	case daemon.Arrived:
-		h.fence.arrive(m.From)
+		if body.Round == h.round.number {
+			h.fence.arrive(m.From)
+		}
 	case daemon.Finalized:
-		h.fence.setFinalized(m.From, body.All)
+		if body.Round == h.round.number {
+			h.fence.setFinalized(m.From, body.All)
+		}
+	case daemon.RoundEnded:
+		h.noteRoundEnded(m.From, body)
+	case daemon.Exited:
+		h.exits[body.Rank] = body.Status
 	case daemon.Output:
 		h.printer.pieces <- m
 	case daemon.Report:
@@ -108,7 +126,9 @@ func (h *head) receive(m daemon.Message) {
 	case daemon.Command:
 		h.runCommand(m.From, body)
 	case daemon.InputAck:
-		<-h.inputWindow
+		for ; h.inputPieces < body.Pieces; h.inputPieces++ {
+			<-h.inputWindow
+		}
 	case daemon.Failure:
 		h.noteFailure(body)
 	}

@@ -8,7 +8,7 @@ import (
 const synopsis = `Usage: mpirun [flags] PROGRAM [ARGUMENT...] [: [flags] PROGRAM [ARGUMENT...]]...
 
 Runs a job. PROGRAM is an executable, or a Go package to build first.
-Long flags take one dash or two.
+Long flags take one dash or two. docs/flag-reference.md lists the rest of Open MPI's and Hydra's.
 `
 
 // The help's descriptions lie between these columns.

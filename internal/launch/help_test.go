@@ -11,7 +11,7 @@ import (
 func showsEveryFlag(t *testing.T, text string) {
 	t.Helper()
 	text = strings.Join(strings.Fields(text), " ")
-	for _, f := range flags {
+	for _, f := range mainFlags {
 		row := slices.Concat([]string{strings.Join(f.names, ", ")}, f.operands, strings.Fields(f.help))
 		if want := strings.Join(row, " "); !strings.Contains(text, want) {
 			t.Errorf("it lacks %q", want)
@@ -32,7 +32,7 @@ func TestManualPageShowsEveryFlagAsItIsTyped(t *testing.T) {
 }
 
 func TestEveryFlagAndSuggestionIsOfferedAndAccepted(t *testing.T) {
-	for _, f := range flags {
+	for _, f := range mainFlags {
 		for _, name := range f.names {
 			if got := Complete([]string{name}, nil).Words; !slices.Contains(got, name+"\t"+f.help) {
 				t.Errorf("for %s it offers %q", name, got)

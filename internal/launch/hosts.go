@@ -19,19 +19,21 @@ import (
 type hostTable struct {
 	hosts   []daemon.Host
 	numbers map[string]int // by name in lower case
-	slurm   []mapping.Entry
-	own     []net.Addr // this host's addresses
+	own     []net.Addr     // this host's addresses
+	allocation
+	allocated map[string]bool // the names in it
 }
 
-func newHostTable() (*hostTable, error) {
+func newHostTable(o *options, params *param.Registry) (*hostTable, error) {
 	name, err := os.Hostname()
 	if err != nil {
 		return nil, err
 	}
-	t := &hostTable{hosts: []daemon.Host{{Name: name}}, numbers: map[string]int{}}
+	t := &hostTable{hosts: []daemon.Host{{Name: name}}, numbers: map[string]int{}, allocated: map[string]bool{}}
 	t.own, _ = net.InterfaceAddrs() // without them, the host is reached like any other
-	if nodes := cmp.Or(os.Getenv("SLURM_JOB_NODELIST"), os.Getenv("SLURM_NODELIST")); nodes != "" && os.Getenv("SLURM_JOB_ID") != "" {
-		t.slurm, err = mapping.ParseSlurm(nodes, os.Getenv("SLURM_TASKS_PER_NODE"))
+	t.allocation, err = o.findAllocation(params)
+	for _, e := range t.entries {
+		t.allocated[e.Name] = true
 	}
 	return t, err
 }
@@ -64,10 +66,36 @@ func (t *hostTable) number(e mapping.Entry) int {
 	key := strings.ToLower(e.Name)
 	n, known := t.numbers[key]
 	if !known && !t.isLocal(e.Name) {
-		n, t.hosts = len(t.hosts), append(t.hosts, daemon.Host{Name: e.Name, User: e.User})
+		n, t.hosts = len(t.hosts), append(t.hosts, daemon.Host{Name: e.Name, User: e.User, Port: e.Port})
 	}
 	t.numbers[key] = n
 	return n
+}
+
+// separateLocal gives the ranks of mpirun's host a daemon of their own, under the host's name in the allocation.
+func (t *hostTable) separateLocal(apps []mapping.App) {
+	local, number := slices.IndexFunc(t.entries, func(e mapping.Entry) bool { return t.isLocal(e.Name) }), len(t.hosts)
+	for _, app := range apps {
+		for i, allotment := range app.Pool.Allotments {
+			if allotment.Host == 0 && local >= 0 {
+				app.Pool.Allotments[i].Host = number
+				t.hosts = append(t.hosts[:number], daemon.Host{Name: t.entries[local].Name})
+			}
+		}
+	}
+}
+
+// addAllocated gives a daemon to each host of the allocation that has none but mpirun's.
+func (t *hostTable) addAllocated() {
+	present := map[string]bool{}
+	for _, host := range t.hosts[1:] {
+		present[host.Name] = true
+	}
+	for _, e := range t.entries {
+		if !present[e.Name] {
+			t.hosts = append(t.hosts, daemon.Host{Name: e.Name})
+		}
+	}
 }
 
 // pools returns the apps with the slots that each may use. One that names no hosts shares the last one's.
@@ -76,7 +104,7 @@ func (t *hostTable) pools(o *options, params *param.Registry) ([]mapping.App, er
 	var pool *mapping.Pool
 	for _, a := range o.apps {
 		if pool == nil || !o.policy.Rankfile && (a.hosts != nil || a.hostfile != "") {
-			entries, strict, err := t.entries(a, o.policy, params)
+			entries, strict, err := t.entriesOf(a, o.policy, params)
 			if err != nil {
 				return nil, err
 			}
@@ -90,14 +118,18 @@ func (t *hostTable) pools(o *options, params *param.Registry) ([]mapping.App, er
 	return apps, nil
 }
 
-// entries returns an app's hosts: an allocation, narrowed by a hostfile, narrowed by a list.
+// entriesOf returns an app's hosts: an allocation, narrowed by a hostfile, narrowed by a list.
 // Strict says that their slots are a limit.
-func (t *hostTable) entries(a *app, policy mapping.Policy, params *param.Registry) (entries []mapping.Entry, strict bool, err error) {
-	entries, source, path := t.slurm, "the Slurm allocation", a.hostfile
+func (t *hostTable) entriesOf(a *app, policy mapping.Policy, params *param.Registry) (entries []mapping.Entry, strict bool, err error) {
+	// Slurm always counts the tasks that a job asked for. The others often give one host a single slot, whatever its cores.
+	entries, strict = t.entries, t.scheduler == "slurm" || len(t.entries) > 1
+	source, path := "the "+t.title+" allocation", a.hostfile
+	// Under those others, hosts may also go by other names than the allocation's, such as node1-ib.
+	exact := t.scheduler == "slurm"
 	if !policy.Rankfile {
 		path = cmp.Or(policy.File, path)
 	}
-	if path == "" && t.slurm == nil && params.Text(defaultHostfile) != "none" {
+	if path == "" && entries == nil && params.Text(defaultHostfile) != "none" {
 		path = params.Text(defaultHostfile)
 	}
 	if path != "" {
@@ -105,24 +137,27 @@ func (t *hostTable) entries(a *app, policy mapping.Policy, params *param.Registr
 		if err != nil {
 			return nil, false, err
 		}
-		entries, err = t.within(entries, source, inFile)
+		entries, err = t.within(entries, source, exact, inFile)
 		if err != nil {
 			return nil, false, err
 		}
-		source = path
+		source, strict, exact = path, true, true
 	}
 	if a.hosts == nil && entries == nil {
 		return []mapping.Entry{{Name: "localhost"}}, false, nil
 	}
 	if a.hosts == nil {
-		return entries, true, nil
+		return entries, strict, nil
 	}
 	listed := slices.Clone(a.hosts)
-	for i := range listed {
-		strict = strict || listed[i].Slots != 0
-		listed[i].Slots = max(listed[i].Slots, 1)
+	strict = strict && listed[0].Excluded
+	for i, e := range listed {
+		strict = strict || e.Slots != 0 || e.AllCores
+		if !e.AllCores {
+			listed[i].Slots = max(e.Slots, 1)
+		}
 	}
-	entries, err = t.within(entries, source, listed)
+	entries, err = t.within(entries, source, exact, listed)
 	return entries, strict, err
 }
 
@@ -134,11 +169,48 @@ func readHostfile(path string) ([]mapping.Entry, error) {
 	return mapping.ParseHostfile(path, lines)
 }
 
-// within checks that the inner hosts are among the outer, if any, and fills in what they leave out.
-func (t *hostTable) within(outer []mapping.Entry, source string, inner []mapping.Entry) ([]mapping.Entry, error) {
-	if outer == nil {
-		return inner, nil
+// within returns the inner hosts, with what they leave out filled in from the outer ones, if any. If exact is
+// set, each must be among those. Inner hosts that are only excluded stand for the rest of the outer.
+func (t *hostTable) within(outer []mapping.Entry, source string, exact bool, inner []mapping.Entry) (entries []mapping.Entry, err error) {
+	excluded := map[string]bool{}
+	for _, e := range inner {
+		e, err = resolveRelative(e, outer)
+		if err != nil {
+			return nil, err
+		}
+		if e.Excluded {
+			excluded[t.key(e.Name)] = true
+		} else {
+			entries = append(entries, e)
+		}
 	}
+	if entries == nil {
+		entries = slices.Clone(outer)
+	} else if outer != nil {
+		err = t.fillIn(entries, outer, source, exact)
+	}
+	entries = slices.DeleteFunc(entries, func(e mapping.Entry) bool { return excluded[t.key(e.Name)] || excluded[short(t.key(e.Name))] })
+	if len(entries) == 0 {
+		return nil, errors.New("no host is left once the excluded ones are taken out")
+	}
+	return entries, err
+}
+
+// resolveRelative gives an entry such as +n1 the name of that host.
+func resolveRelative(e mapping.Entry, hosts []mapping.Entry) (mapping.Entry, error) {
+	if e.Relative == 0 {
+		return e, nil
+	}
+	hosts = slices.CompactFunc(slices.Clone(hosts), func(a, b mapping.Entry) bool { return a.Name == b.Name })
+	if e.Relative > len(hosts) {
+		return e, fmt.Errorf("there is no host +n%d, since the job has %d to choose from", e.Relative-1, len(hosts))
+	}
+	host := hosts[e.Relative-1]
+	e.Name, e.User, e.Port = host.Name, cmp.Or(e.User, host.User), cmp.Or(e.Port, host.Port)
+	return e, nil
+}
+
+func (t *hostTable) fillIn(inner, outer []mapping.Entry, source string, exact bool) error {
 	// A name without a domain is also that of each host with it, and the reverse.
 	byName, byShort := map[string]*mapping.Entry{}, map[string]*mapping.Entry{}
 	for _, o := range outer {
@@ -153,13 +225,18 @@ func (t *hostTable) within(outer []mapping.Entry, source string, inner []mapping
 	for i, e := range inner {
 		key := t.key(e.Name)
 		o := cmp.Or(byName[key], byShort[key], byName[short(key)])
-		if o == nil {
-			return nil, fmt.Errorf("host %s is not in %s", e.Name, source)
+		if o == nil && exact {
+			return fmt.Errorf("host %s is not in %s", e.Name, source)
 		}
-		inner[i] = mapping.Entry{User: cmp.Or(e.User, o.User), Name: o.Name, Slots: cmp.Or(e.Slots, o.Slots), MaxSlots: cmp.Or(e.MaxSlots, o.MaxSlots)}
-		o.MaxSlots = 0 // the limits of a host's entries add up
+		if o != nil {
+			inner[i] = mapping.Entry{
+				User: cmp.Or(e.User, o.User), Name: o.Name, Port: cmp.Or(e.Port, o.Port),
+				Slots: cmp.Or(e.Slots, o.Slots), MaxSlots: cmp.Or(e.MaxSlots, o.MaxSlots),
+			}
+			o.MaxSlots = 0 // the limits of a host's entries add up
+		}
 	}
-	return inner, nil
+	return nil
 }
 
 // key is the same for all names of mpirun's host, and for all spellings of another's.
@@ -186,15 +263,12 @@ func (t *hostTable) pool(entries []mapping.Entry, strict bool, policy mapping.Po
 		return nil, fmt.Errorf("rankfile: %w", err)
 	}
 	pins, err := mapping.ParseRankfile(policy.File, lines)
-	entries = slices.CompactFunc(slices.Clone(entries), func(a, b mapping.Entry) bool { return a.Name == b.Name })
 	for rank, pin := range pins {
-		if pin.Name == "" {
-			if pin.Relative >= len(entries) {
-				return nil, fmt.Errorf("%s puts rank %d on host +n%d, and the job has %d", policy.File, rank, pin.Relative, len(entries))
-			}
-			pin.Entry = entries[pin.Relative]
+		e, err := resolveRelative(pin.Entry, entries)
+		if err != nil {
+			return nil, fmt.Errorf("%s: rank %d: %w", policy.File, rank, err)
 		}
-		pool.Allotments = append(pool.Allotments, mapping.Allotment{Host: t.number(pin.Entry), Slots: 1, Cores: pin.Slot})
+		pool.Allotments = append(pool.Allotments, mapping.Allotment{Host: t.number(e), Slots: 1, Cores: pin.Slot})
 	}
 	return pool, err
 }

@@ -4,16 +4,12 @@ package launch
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
-
-	"github.com/google/shlex"
 
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/base/version"
-	"github.com/covey-mpi/covey/internal/launch/daemon"
 	"github.com/covey-mpi/covey/internal/launch/mapping"
 )
 
@@ -67,15 +63,12 @@ func (h *head) prepare(config Config) error {
 		return err
 	}
 	h.env, h.spawner.covey, h.mca = env, config.Executable, params
-	// Load has checked these two.
-	if !h.mapped {
-		_ = h.policy.MapBy(params.Text(mapBy))
+	if !h.spawned { // otherwise the parent job's launcher has applied them
+		if err := h.applyDefaults(params); err != nil {
+			return err
+		}
 	}
-	if !h.bound {
-		_ = h.policy.BindTo(params.Text(bindTo))
-	}
-	h.policy.Oversubscribe = h.policy.Oversubscribe || params.Bool(oversubscribe)
-	table, err := newHostTable()
+	table, err := newHostTable(h.options, params)
 	if err != nil {
 		return err
 	}
@@ -86,24 +79,28 @@ func (h *head) prepare(config Config) error {
 	if err := mapping.CheckSize(h.pools, h.policy); err != nil {
 		return err
 	}
-	h.setup = daemon.Setup{
-		Hosts: table.hosts, Radix: params.Int(radix),
-		Silence: time.Duration(params.Int(silence)) * time.Second,
-		Grace:   time.Duration(params.Int(killTimeout)) * time.Second,
-	}
-	if params.Bool(noTree) {
-		h.setup.Radix = len(table.hosts)
-	}
 	if h.prefix != "" {
 		config.Executable = filepath.Join(h.prefix, "bin", "covey")
 	}
 	if len(table.hosts) > 1 {
-		h.setup.Agent, err = agentCommand(params, table.slurm != nil, config.Executable)
-		if err != nil {
+		if err := h.chooseAgent(table, config.Executable); err != nil {
 			return err
 		}
 	}
-	h.signals = catchSignals() // from now, so that Ctrl-C leaves nothing of a build
+	h.setup.Hosts, h.setup.Radix = table.hosts, params.Int(radix)
+	h.setup.Silence = time.Duration(params.Int(silence)) * time.Second
+	h.setup.Grace = time.Duration(params.Int(killTimeout)) * time.Second
+	if params.Bool(noTree) {
+		h.setup.Radix = len(table.hosts)
+	}
+	h.catchSignals() // from now, so that Ctrl-C leaves nothing of a build
+	if err := h.reportPID(); err != nil {
+		return fmt.Errorf("--report-pid: %w", err)
+	}
+	h.files, err = h.readFiles()
+	if err != nil {
+		return err
+	}
 	for _, a := range h.apps {
 		p, err := h.program(a)
 		if err != nil {
@@ -114,33 +111,16 @@ func (h *head) prepare(config Config) error {
 	return h.prepareProfile(params)
 }
 
-// agentCommand returns the command that starts a daemon on another host. Nothing of the job
-// is in it: arguments, variables and the secret follow on standard input.
-func agentCommand(params *param.Registry, allocated bool, executable string) ([]string, error) {
-	if allocated && params.Allows("plm", "slurm") {
-		extra, err := words(srunArgs, params.Text(srunArgs))
-		return slices.Concat([]string{
-			"srun", "--nodes=1", "--ntasks=1", "--ntasks-per-node=1", "--nodelist", daemon.HostWord, "--job-name=covey",
-			"--overlap", "--whole", "--cpu-bind=none", "--mpi=none", "--export=ALL", "--unbuffered", "--quiet",
-		}, extra, []string{executable, DaemonFlag}), err
+func (o *options) reportPID() (err error) {
+	line := fmt.Appendln(nil, os.Getpid())
+	switch o.pidFile {
+	case "":
+	case "-":
+		_, err = stdout.Write(line)
+	case "+":
+		_, err = stderr.Write(line)
+	default:
+		err = os.WriteFile(o.pidFile, line, 0o666)
 	}
-	first, _, _ := strings.Cut(params.Text(agent), " : ") // Open MPI takes a list, such as "ssh : rsh"
-	command, err := words(agent, first)
-	if err == nil && len(command) == 0 {
-		err = fmt.Errorf("parameter %s is empty", agent.Name)
-	}
-	if err != nil {
-		return nil, err
-	}
-	extra, err := words(agentArgs, params.Text(agentArgs))
-	forShell := "'" + strings.ReplaceAll(executable, "'", `'\''`) + "'"
-	return slices.Concat(command, extra, []string{daemon.LoginWord, forShell, DaemonFlag}), err
-}
-
-func words(p *param.Param, text string) ([]string, error) {
-	list, err := shlex.Split(text)
-	if err != nil {
-		return nil, fmt.Errorf("parameter %s has a quote that is not closed: %s", p.Name, text)
-	}
-	return list, nil
+	return err
 }

@@ -4,12 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/google/shlex"
-
 	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/launch/daemon"
 	"github.com/covey-mpi/covey/internal/launch/mapping"
 )
 
@@ -19,30 +19,64 @@ type app struct {
 	hosts    []mapping.Entry
 	hostfile string
 	exports  []string
+	edits    []daemon.Edit
+	preload  bool
 	dir      string
 	path     []string
 	argv     []string
 }
 
+// passing says which of mpirun's variables go to other hosts over ssh.
+type passing int
+
+const (
+	passDefault passing = iota // all under a scheduler or for a script of Hydra's, and otherwise as passNamed
+	passAll
+	passNamed // OMPI_*, and those that flags name
+)
+
 // options is what the command line says.
 type options struct {
+	given   map[string]bool // the flags that it has, by their first names
+	hydra   bool            // one of them is Hydra's alone
+	spawned bool            // there is no command line: a rank has asked for the job
+
 	apps    []*app
 	appFile string
 	exports []string // for every app
+	edits   []daemon.Edit
+	passing passing
 	params  map[string]string
 	prefix  string
 	timeout int // in seconds
 
-	trace, report string // files to write
+	wrapper, daemonWrapper    []string // commands to run programs and daemons under
+	preloadFiles              []string
+	universeSize, gpusPerRank int // or 0
+
+	trace, report, pidFile string // files to write
 
 	policy                             mapping.Policy
 	mapped, bound                      bool // by flags, which then outrank the parameters
 	reportBindings, displayMap, dryRun bool
+	displayAllocation, displayTopology bool
 
-	reader             int // the rank that gets standard input, or -1
+	reader             int // the rank that gets standard input, daemon.NoRank or daemon.AllRanks
 	style              style
 	mergeStderr, quiet bool
 	help, version      bool
+
+	keepGoing, ownStatusOnly, exitCodes bool
+}
+
+func newOptions() *options {
+	return &options{given: map[string]bool{}, params: map[string]string{}, apps: []*app{{}}}
+}
+
+func (o *options) warning(format string, args ...any) {
+	if !o.quiet {
+		fmt.Fprintf(stderr, "mpirun: warning: %s\n", fmt.Sprintf(format, args...))
+	}
 }
 
 func (o *options) app() *app { return o.apps[len(o.apps)-1] }
@@ -50,7 +84,7 @@ func (o *options) app() *app { return o.apps[len(o.apps)-1] }
 var errNoProgram = errors.New("no program to run; see mpirun --help")
 
 func parse(args []string) (*options, error) {
-	o := &options{params: map[string]string{}, apps: []*app{{}}}
+	o := newOptions()
 	if seconds := os.Getenv("MPIEXEC_TIMEOUT"); seconds != "" {
 		if err := o.setTimeout(seconds); err != nil {
 			return nil, fmt.Errorf("MPIEXEC_TIMEOUT: %w", err)
@@ -67,6 +101,9 @@ func parse(args []string) (*options, error) {
 	}
 	if err == nil && len(o.apps) > 1 && slices.ContainsFunc(o.apps, func(a *app) bool { return a.ranks == 0 }) {
 		err = errors.New("in a job of several programs, each needs its own -n")
+	}
+	if err == nil {
+		err = o.applyHydraVariables()
 	}
 	return o, err
 }
@@ -99,22 +136,33 @@ func (o *options) parseAppFile(path string) error {
 	if err != nil {
 		return fmt.Errorf("--app: %w", err)
 	}
-	for i, line := range lines {
-		words, err := shlex.Split(line)
-		if err != nil {
-			err = errors.New("a quote is not closed")
-		} else if len(words) > 0 {
+	for i := 0; i < len(lines); i++ {
+		line, number := lines[i], i+1
+		for ; strings.HasSuffix(strings.TrimSpace(line), `\`) && !strings.Contains(line, "#") && i+1 < len(lines); i++ {
+			line = strings.TrimSuffix(strings.TrimSpace(line), `\`) + " " + lines[i+1]
+		}
+		words, err := splitWords(strings.TrimPrefix(strings.TrimSpace(line), ": "))
+		if len(words) > 0 {
 			err = o.parseApps(words)
+		}
+		if errors.Is(err, errNoProgram) { // its flags are for the next line's program
+			err = nil
 		}
 		if err == nil && o.appFile != path {
 			err = errors.New("one --app file cannot name another")
 		}
 		if err != nil {
-			return fmt.Errorf("%s:%d: %w", path, i+1, err)
+			return fmt.Errorf("%s:%d: %w", path, number, err)
 		}
 	}
-	if o.app().argv == nil {
+	switch last := o.app(); {
+	case last.argv != nil:
+	case len(o.apps) == 1:
 		return fmt.Errorf("%s names no program", path)
+	case last.ranks != 0 || last.hosts != nil:
+		return fmt.Errorf("%s ends in flags for a program, and does not name it", path)
+	default:
+		o.apps = o.apps[:len(o.apps)-1]
 	}
 	return nil
 }
@@ -128,23 +176,47 @@ func (o *options) parseFlags(args []string) ([]string, error) {
 			break
 		}
 		name, value, joined := strings.Cut(strings.TrimPrefix(word[1:], "-"), "=")
+		if parts := attachedCount.FindStringSubmatch(word); parts != nil {
+			name, value, joined = parts[1], parts[2], true
+		}
 		f, ok := lookup(name)
 		if !ok {
 			return nil, unknownFlag(word, name)
+		}
+		if f.refused {
+			return nil, fmt.Errorf("%s is not supported: %s", word, f.help)
 		}
 		operands := len(f.operands)
 		if joined {
 			args = append([]string{value}, args...)
 		}
+		if f.assigns && len(args) > 0 && strings.Contains(args[0], "=") {
+			args = append(strings.SplitN(args[0], "=", 2), args[1:]...)
+		}
 		if len(args) < operands || joined && operands == 0 {
 			return nil, fmt.Errorf("%s takes %s", word, [...]string{"no value", "a value", "a name and a value"}[operands])
 		}
-		if err := f.set(o, args[:operands]); err != nil {
+		if err := o.apply(f, args[:operands]); err != nil {
 			return nil, fmt.Errorf("%s: %w", word, err)
 		}
 		args = args[operands:]
 	}
 	return args, nil
+}
+
+var attachedCount = regexp.MustCompile(`^-(n|np|c|N)(\d+)$`)
+
+func (o *options) apply(f flag, operands []string) error {
+	o.given[f.names[0]] = true
+	o.hydra, o.policy.InTurns = o.hydra || f.hydra, o.policy.InTurns || f.turns
+	if f.expand == nil {
+		return f.set(o, operands)
+	}
+	words, err := f.expand(operands)
+	if err == nil {
+		_, err = o.parseFlags(words)
+	}
+	return err
 }
 
 func unknownFlag(word, name string) error {

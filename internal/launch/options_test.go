@@ -1,26 +1,61 @@
 package launch
 
 import (
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/covey-mpi/covey/internal/launch/daemon"
+	"github.com/covey-mpi/covey/internal/test/testenv"
 )
 
 // The transcripts in cmd/covey test mpirun as a whole.
 
-func TestDocsNameEveryFlag(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/running.md")
-	if err != nil {
-		t.Fatal(err)
-	}
+func TestNoTwoFlagsShareAName(t *testing.T) {
+	seen := map[string]bool{}
 	for _, f := range flags {
-		named := regexp.MustCompile(`(` + strings.Join(f.names, "|") + `)\b`)
-		if !named.Match(manual) {
-			t.Errorf("running.md lacks %s", f.names)
+		for _, name := range f.names {
+			name = strings.TrimLeft(name, "-")
+			if seen[name] {
+				t.Errorf("two flags are named %s", name)
+			}
+			seen[name] = true
+		}
+	}
+}
+
+func TestFlagsStandOnlyForFlagsThatExist(t *testing.T) {
+	for _, f := range flags {
+		if f.expand == nil {
+			continue
+		}
+		values := f.keywords
+		if values == nil {
+			values = []string{"1"}
+		}
+		for _, value := range values {
+			if err := newOptions().apply(f, []string{value}[:len(f.operands)]); err != nil && strings.Contains(err.Error(), "unknown flag") {
+				t.Errorf("%s %s: %v", f.names[0], value, err)
+			}
+		}
+	}
+}
+
+// The peers' own help gives their lists.
+func TestEveryFlagOfThePeersIsKnown(t *testing.T) {
+	for _, peer := range [][]string{{"mpirun.openmpi", "openmpi-bin", "--allow-run-as-root", "--help", "all"}, {"mpiexec.hydra", "mpich", "--help"}} {
+		help := testenv.Output(t, testenv.Command(t, testenv.Program(t, peer[0], peer[1]), peer[2:]...))
+		rows := regexp.MustCompile(`(?m)^ {0,4}(-[-\w|/]+)`).FindAllStringSubmatch(help, -1)
+		if len(rows) < 30 {
+			t.Fatalf("%s lists only %d flags", peer[0], len(rows))
+		}
+		for _, row := range rows {
+			for _, name := range strings.FieldsFunc(row[1], func(r rune) bool { return r == '|' || r == '/' }) {
+				if _, known := lookup(strings.TrimLeft(name, "-")); !known {
+					t.Errorf("%s has the flag %s", peer[0], name)
+				}
+			}
 		}
 	}
 }
@@ -30,7 +65,7 @@ func FuzzEveryAcceptedCommandLineHasPrograms(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, line string) {
-		if strings.Contains(line, "app") {
+		if strings.Contains(line, "app") || strings.Contains(line, "configfile") {
 			t.Skip("that would read a file")
 		}
 		o, err := parse(strings.Split(line, " "))
@@ -40,17 +75,20 @@ func FuzzEveryAcceptedCommandLineHasPrograms(f *testing.F) {
 	})
 }
 
-func TestRanksNeverShareALine(t *testing.T) {
-	for want, p := range map[string]*printer{
-		"a? yes\nb\nc\nd\ne\n":                     {},
-		"[0] a? yes\n[0] b\n[1] c\n[1] d\n[0] e\n": {style: style{label: true}},
+func TestRanksNeverShareALineAndLinesComeOutWhole(t *testing.T) {
+	for _, c := range []struct{ label, pieces, want string }{
+		{"", "0a? |0yes\nb|1c\nd\n|0e\n", "a? yes\nb\nc\nd\nbe\n"},
+		{"[%r] ", "0a? |0yes\nb|1c\nd\n|0e\n", "[0] a? yes\n[0] b\n[1] c\n[1] d\n[0] be\n"},
+		{"", "0\r10%|0\r20%|1note\n|0\r30%|1note\n|0\n", "\r10%\r20%\nnote\n\r30%\nnote\n"},
+		{"", "0\r10%\r2|1note\n|00%\n", "\r10%\r2\nnote\n20%\n"},
 	} {
-		got := ""
-		for _, piece := range []string{"0a? ", "0yes\nb", "1c\nd\n", "0e\n"} {
-			got += string(p.format(daemon.Output{Rank: int(piece[0] - '0'), Stream: 1, Data: []byte(piece[1:])}))
+		p, got := newPrinter(style{Label: c.label}, nil, nil, nil), ""
+		for piece := range strings.SplitSeq(c.pieces, "|") {
+			o := daemon.Output{Rank: int(piece[0] - '0'), Stream: 1, Data: []byte(piece[1:])}
+			got += string(p.format(o, p.prefix(o, 0)))
 		}
-		if got != want {
-			t.Errorf("got %q, want %q", got, want)
+		if err := p.finish(t.Context()); got != c.want || err != nil {
+			t.Errorf("got %q, want %q", got, c.want)
 		}
 	}
 }

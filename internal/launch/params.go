@@ -2,7 +2,6 @@ package launch
 
 import (
 	"github.com/covey-mpi/covey/internal/base/param"
-	"github.com/covey-mpi/covey/internal/launch/mapping"
 	"github.com/covey-mpi/covey/internal/tools/trace/profile"
 )
 
@@ -29,7 +28,7 @@ var (
 	}
 	srunArgs = &param.Param{
 		Name: "plm_slurm_args", Type: param.String, Level: param.UserAll,
-		Help: "More arguments for the srun that starts a daemon.",
+		Help: "More arguments for the srun that starts the daemons.",
 	}
 	radix = &param.Param{
 		Name: "plm_base_radix", Type: param.Size, Default: "64", Min: 1, Max: 1 << 20, Level: param.TunerAll, Synonyms: synonyms("routed_radix"),
@@ -45,34 +44,38 @@ var (
 	}
 	defaultHostfile = &param.Param{
 		Name: "orte_default_hostfile", Type: param.String, Level: param.UserDetail, Synonyms: synonyms("prte_default_hostfile"),
-		Help: "The hostfile of a job that has no --hostfile and no Slurm allocation.",
+		Help: "The hostfile of a job that has no --hostfile and no allocation.",
 	}
-	mapBy = &param.Param{
-		Name: "rmaps_base_mapping_policy", Type: param.String, Level: param.UserAll, Synonyms: synonyms("rmaps_default_mapping_policy"),
-		Check: func(text string) error { return new(mapping.Policy).MapBy(text) },
-		Help:  "The default for mpirun's --map-by.",
+	noQrsh = &param.Param{
+		Name: "plm_ssh_disable_qrsh", Type: param.Bool, Default: "false", Level: param.UserAll, Synonyms: synonyms("plm_rsh_disable_qrsh"),
+		Help: "Whether to use ssh under Grid Engine, in place of qrsh.",
 	}
-	bindTo = &param.Param{
-		Name: "hwloc_base_binding_policy", Type: param.String, Level: param.UserAll, Synonyms: synonyms("hwloc_default_binding_policy"),
-		Check: func(text string) error { return new(mapping.Policy).BindTo(text) },
-		Help:  "The default for mpirun's --bind-to.",
-	}
-	oversubscribe = &param.Param{
-		Name: "rmaps_base_oversubscribe", Type: param.Bool, Default: "false", Level: param.UserAll,
-		Help: "Whether hosts may have more ranks than slots, as with mpirun's --oversubscribe.",
+	forwardSignals = &param.Param{
+		Name: "ess_base_forward_signals", Type: param.String, Default: "all", Level: param.UserAll, Synonyms: synonyms("ess_hnp_forward_signals"),
+		Help: "More signals for mpirun to pass on to the ranks, by name or number, or none to pass on no signal.",
+		Check: func(text string) error {
+			_, _, err := parseSignals(text)
+			return err
+		},
 	}
 )
 
-// Frameworks holds the parameters that only mpirun reads. Plm is Open MPI's name for the way that
-// daemons are started, and odls for the way that they run ranks.
+// Frameworks holds the parameters that only mpirun reads. In Open MPI's names, ras is the way that an
+// allocation is read, plm the way that daemons are started, and odls the way that they run ranks.
 var Frameworks = []*param.Framework{
-	{Name: "hwloc", Params: []*param.Param{bindTo}},
+	{Name: "ess", Params: defaultsOf("ess", forwardSignals)},
+	{Name: "hwloc", Params: defaultsOf("hwloc")},
 	{Name: "odls", Params: []*param.Param{killTimeout}},
-	{Name: "orte", Params: []*param.Param{defaultHostfile}},
+	{Name: "orte", Params: defaultsOf("orte", defaultHostfile)},
 	param.NewFramework("plm", []*param.Component{
+		{Name: "flux"}, {Name: "fork"}, {Name: "gridengine", Aliases: []string{"sge"}}, {Name: "lsf"},
 		{Name: "slurm", Params: []*param.Param{srunArgs}},
-		{Name: "ssh", Aliases: []string{"rsh", "isolated"}, Params: []*param.Param{agent, agentArgs, noTree}},
+		{Name: "ssh", Aliases: []string{"rsh", "isolated"}, Params: []*param.Param{agent, agentArgs, noTree, noQrsh}},
 	}, radix, silence),
-	{Name: "rmaps", Params: []*param.Param{mapBy, oversubscribe}},
+	param.NewFramework("ras", []*param.Component{
+		{Name: "flux"}, {Name: "gridengine", Aliases: []string{"sge"}}, {Name: "lsf"}, {Name: "pbs", Aliases: []string{"tm", "cobalt"}},
+		{Name: "slurm"}, {Name: "user"}, // the last reads no allocation
+	}),
+	{Name: "rmaps", Params: defaultsOf("rmaps")},
 	{Name: "trace", Params: []*param.Param{profile.EventLimit}},
 }

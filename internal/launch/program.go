@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/covey-mpi/covey/internal/launch/daemon"
@@ -12,7 +13,7 @@ import (
 
 // program returns an app as daemons need it. A Go package is built here, and travels to them.
 func (o *options) program(a *app) (p daemon.App, err error) {
-	p = daemon.App{Argv: a.argv, Path: absolute(a.path...)}
+	p = daemon.App{Argv: a.argv, Path: absolute(a.path...), Edits: slices.Concat(o.edits, a.edits)}
 	if a.dir != "" {
 		p.Dir = absolute(a.dir)[0]
 		p.Env = []string{"PWD=" + p.Dir}
@@ -20,8 +21,49 @@ func (o *options) program(a *app) (p daemon.App, err error) {
 	p.Env = append(p.Env, o.resolve(a.exports)...)
 	if target, ok := goPackage(a); ok && !o.dryRun {
 		p.ImageName, p.Image, err = build(target)
+	} else if a.preload && !o.dryRun {
+		p.ImageName, p.Image, err = readProgram(a)
 	}
 	return p, err
+}
+
+// readProgram reads an app's executable, for --preload-binary.
+func readProgram(a *app) (name string, image []byte, err error) {
+	path, err := exec.LookPath(a.argv[0])
+	if err != nil {
+		path = a.argv[0]
+	}
+	image, err = os.ReadFile(path)
+	if err != nil {
+		return "", nil, fmt.Errorf("--preload-binary: %w", err)
+	}
+	return filepath.Base(path), image, nil
+}
+
+// programsFor returns the programs of a host. mpirun's own runs a preloaded one from where it lies.
+func (h *head) programsFor(host int) []daemon.App {
+	programs := slices.Clone(h.programs)
+	for i, a := range h.apps {
+		if host != 0 || !a.preload {
+			continue
+		}
+		if _, built := goPackage(a); !built {
+			programs[i].Image = nil
+		}
+	}
+	return programs
+}
+
+// readFiles reads the files of --preload-files.
+func (o *options) readFiles() (files map[string][]byte, err error) {
+	files = map[string][]byte{}
+	for _, path := range o.preloadFiles {
+		files[filepath.Base(path)], err = os.ReadFile(path)
+		if err != nil {
+			return nil, fmt.Errorf("--preload-files: %w", err)
+		}
+	}
+	return files, nil
 }
 
 // goPackage returns an app's name as go build takes it, if it is a folder, a Go file or an import

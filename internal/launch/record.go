@@ -71,9 +71,7 @@ func (h *head) writeProfile(status int, failure error) (int, error) {
 	signal.Stop(h.signals) // a long timeline takes seconds to write, and Ctrl-C may end that
 	warnings, err := h.profile.Write(h.outcome().Reason)
 	for _, warning := range warnings {
-		if !h.quiet {
-			fmt.Fprintln(stderr, "mpirun: warning:", warning)
-		}
+		h.warning("%s", warning)
 	}
 	if err != nil {
 		status = max(status, 1)

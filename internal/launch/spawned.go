@@ -10,10 +10,12 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/covey-mpi/covey/internal/launch/daemon"
 	"github.com/covey-mpi/covey/internal/launch/mapping"
 	"github.com/covey-mpi/covey/internal/rte/ports"
 )
@@ -25,23 +27,18 @@ type inheritedSettings struct {
 	Remote   []string          // the variables of ranks on other hosts
 	Prefix   string
 
-	Job, Folder                                          string
-	Tag, Label, Timestamp, FilesOnly, MergeStderr, Quiet bool
+	Style              style
+	MergeStderr, Quiet bool
 }
 
 // settingsForSpawned returns the settings of the job that is being spawned. Such jobs are numbered
 // from 2, and those that they spawn 2.2, 2.3 and so on.
 func (h *head) settingsForSpawned(hosts [][]mapping.Entry) inheritedSettings {
-	s, job := h.style, strconv.Itoa(h.spawner.count+1)
-	if s.job != "" {
-		job = s.job + "." + job
-	}
-	if s.folder != "" {
-		s.folder = absolute(s.folder)[0]
-	}
+	s := h.style
+	s.Job = strings.TrimPrefix(s.Job+"."+strconv.Itoa(h.spawner.count+1), ".")
 	return inheritedSettings{
-		Universe: h.spawner.universe, Hosts: hosts, Remote: h.env.remote, Prefix: h.prefix, Job: job, Folder: s.folder,
-		Tag: s.tag, Label: s.label, Timestamp: s.timestamp, FilesOnly: s.filesOnly, MergeStderr: h.mergeStderr, Quiet: h.quiet,
+		Universe: h.spawner.universe, Hosts: hosts, Remote: h.env.remote, Prefix: h.prefix,
+		Style: s, MergeStderr: h.mergeStderr, Quiet: h.quiet,
 	}
 }
 
@@ -71,22 +68,17 @@ func prepareSpawned(request ports.SpawnRequest, config Config) (*head, error) {
 	inherited, fromMpirun := request.Inherited.(inheritedSettings)
 	if !fromMpirun {
 		name, _ := os.Hostname() // prepare reports an error
-		inherited.Job, inherited.Universe = "2", universe{runtime.NumCPU(), []universeHost{{Name: name, Free: runtime.NumCPU() - 1}}}
+		inherited.Style.Job, inherited.Universe = "2", universe{runtime.NumCPU(), []universeHost{{Host: daemon.Host{Name: name}, Free: runtime.NumCPU() - 1}}}
 		if err := inherited.Universe.checkSize(request.Apps); err != nil {
 			return nil, err
 		}
 		inherited.Hosts, _ = inherited.Universe.allocate(request.Apps)
 	}
 	_ = os.Chdir(request.Dir) // the spawning rank's folder may be on its own host only
-	o := &options{
-		params: map[string]string{}, prefix: inherited.Prefix, reader: -1, mapped: true, mergeStderr: inherited.MergeStderr, quiet: inherited.Quiet,
-		policy: mapping.Policy{Oversubscribe: true},
-		style: style{
-			job: inherited.Job, folder: inherited.Folder, filesOnly: inherited.FilesOnly,
-			tag: inherited.Tag, label: inherited.Label, timestamp: inherited.Timestamp,
-		},
-	}
-	_ = o.bindTo("none") // other jobs have cores that this launcher does not know of
+	o := newOptions()
+	o.apps, o.spawned, o.prefix, o.reader, o.policy.Oversubscribe = nil, true, inherited.Prefix, daemon.NoRank, true
+	o.style, o.mergeStderr, o.quiet = inherited.Style, inherited.MergeStderr, inherited.Quiet
+	_ = o.policy.BindTo("none") // other jobs have cores that this launcher does not know of
 	for i, given := range request.Apps {
 		if given.Ranks == 0 {
 			continue
@@ -139,7 +131,7 @@ func (h *head) runSpawned(control *bufio.Reader) ports.Result {
 		result.Reason = err.Error()
 	}
 	if err != nil && result.Started && !orphaned.Load() {
-		fmt.Fprintf(stderr, "mpirun: in spawned job %s: %v\n", h.style.job, err)
+		fmt.Fprintf(stderr, "mpirun: in spawned job %s: %v\n", h.style.Job, err)
 	}
 	return result
 }

@@ -1,10 +1,12 @@
 package launch
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
 	"strconv"
+	"syscall"
 
 	"github.com/covey-mpi/covey/internal/launch/daemon"
 	"github.com/covey-mpi/covey/internal/launch/mapping"
@@ -17,6 +19,16 @@ func (h *head) layOut() (mapping.Layout, error) {
 	layout, err := mapping.Map(h.hosts, h.pools, h.policy)
 	if err != nil {
 		return layout, err
+	}
+	for i, host := range h.hosts {
+		if slots := layout.HostSlots[i]; h.displayAllocation && slots > 0 {
+			fmt.Fprintf(stdout, "%s: slots=%d\n", host.Name, slots)
+		}
+		if cpus := host.CPUs; h.displayTopology && layout.HostSlots[i] > 0 {
+			for n, pack := range cpus.Split(hwtopo.Package) {
+				fmt.Fprintf(stdout, "%s: package %d has %d cores, with processors %s\n", host.Name, n, len(pack.Split(hwtopo.Core)), hwtopo.FormatList(pack.IDs()))
+			}
+		}
 	}
 	if h.reader >= len(layout.Ranks) {
 		return layout, fmt.Errorf("--stdin: there is no rank %d in a job of %d", h.reader, len(layout.Ranks))
@@ -55,6 +67,7 @@ func (h *head) launch() error {
 	if err != nil {
 		return err
 	}
+	h.spawner.universe.Size = cmp.Or(h.spawner.universe.Size, h.universeSize)
 	h.spawner.universe.add(h.setup.Hosts, &layout)
 	for host := range h.hosts {
 		layout.Oversubscribed[host] = layout.Oversubscribed[host] || h.oversubscribed
@@ -63,7 +76,11 @@ func (h *head) launch() error {
 	for rank, r := range layout.Ranks {
 		ranks[r.Host], hostOf[rank] = append(ranks[r.Host], daemon.Rank{Rank: rank, App: r.App, CPUs: r.CPUs}), r.Host
 	}
-	l := daemon.Launch{Job: pmi.NewJob(len(hostOf), slices.Contains(layout.Oversubscribed, true)), MergeStderr: h.mergeStderr}
+	h.hostOf, h.exits = hostOf, make([]syscall.WaitStatus, len(hostOf))
+	l := daemon.Launch{
+		Job:         pmi.NewJob(len(hostOf), slices.Contains(layout.Oversubscribed, true)),
+		MergeStderr: h.mergeStderr, Wrapper: h.wrapper, GPUsPerRank: h.gpusPerRank, KeepGoing: h.keepGoing, ReportExits: h.exitCodes,
+	}
 	l.Job.Placement, l.Job.Parent, l.Job.ManyHosts = pmi.Place(hostOf), h.parentPort, len(h.spawner.universe.Hosts) > 1
 	if h.profile != nil {
 		h.profile.Launched(l.Job)
@@ -76,15 +93,17 @@ func (h *head) launch() error {
 	for host := range h.hosts {
 		l.Ranks, l.Apps, l.Job.Oversubscribed = ranks[host], nil, layout.Oversubscribed[host]
 		if l.Ranks != nil {
-			l.Apps = h.programs
+			l.Apps = h.programsFor(host)
 			h.fence.hosts++
 		}
 		h.tell(host, l)
-		l.Env, l.Prefix = remote, h.prefix
+		l.Env, l.Prefix, l.Files = remote, h.prefix, h.files
 	}
 	h.startDetector(l.Job)
-	if l.Reader >= 0 && !l.Direct {
-		h.inputWindow = make(chan struct{}, daemon.Window)
+	h.inputWindow = make(chan struct{}, daemon.Window)
+	if l.Reader == daemon.AllRanks {
+		go h.forwardInput(daemon.Everyone)
+	} else if l.Reader >= 0 && !l.Direct {
 		go h.forwardInput(hostOf[l.Reader])
 	}
 	return nil

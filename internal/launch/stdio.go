@@ -87,18 +87,21 @@ func prepareDirectInput() bool {
 // foreground, so it cannot read one itself.
 func (h *head) chooseInput(l *daemon.Launch) {
 	terminal, background := inputTerminal()
-	l.Reader, l.Prompter = h.reader, -1
+	l.Reader, l.Prompter = h.reader, daemon.NoRank
 	if background {
-		l.Reader = -1
+		l.Reader = daemon.NoRank
 	}
 	l.Direct = !terminal && l.Reader >= 0 && l.Job.HostOf(l.Reader) == 0 && prepareDirectInput()
 	// Half a line is worth showing to a person, and harmless where no other rank can tear it.
 	if _, err := unix.IoctlGetTermios(1, unix.TCGETS); err == nil || terminal || l.Job.Size == 1 {
 		l.Prompter = max(h.reader, 0)
 	}
+	if h.style.Raw {
+		l.Prompter = daemon.AllRanks
+	}
 }
 
-// forwardInput sends standard input to the daemon of the rank that reads it.
+// forwardInput sends standard input to the daemon of the rank that reads it, or to daemon.Everyone.
 func (h *head) forwardInput(host int) {
 	for buffer := make([]byte, 64<<10); ; {
 		h.inputWindow <- struct{}{}

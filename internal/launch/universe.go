@@ -16,8 +16,8 @@ type universe struct {
 }
 
 type universeHost struct {
-	Name, User string
-	Free       int // the slots that no job is using; negative if the host is oversubscribed
+	daemon.Host
+	Free int // the slots that no job is using; negative if the host is oversubscribed
 }
 
 // add adds the hosts of a job that is about to start, except those that it has inherited.
@@ -31,7 +31,7 @@ func (u *universe) add(hosts []daemon.Host, layout *mapping.Layout) {
 	for i, host := range hosts {
 		known := func(h universeHost) bool { return sameName(h.Name, host.Name) }
 		if layout.HostSlots[i] > 0 && (!inherited || !slices.ContainsFunc(u.Hosts, known)) {
-			u.Hosts = append(u.Hosts, universeHost{host.Name, host.User, free[i]})
+			u.Hosts = append(u.Hosts, universeHost{host, free[i]})
 		}
 	}
 }
@@ -74,7 +74,7 @@ func (u *universe) allocate(apps []ports.App) (hosts [][]mapping.Entry, free fun
 		}
 		for at, host := range u.Hosts {
 			if counts[at] > 0 {
-				hosts[i] = append(hosts[i], mapping.Entry{Name: host.Name, User: host.User, Slots: counts[at]})
+				hosts[i] = append(hosts[i], mapping.Entry{Name: host.Name, User: host.User, Port: host.Port, Slots: counts[at]})
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/covey-mpi/covey/internal/launch/daemon"
 	"github.com/covey-mpi/covey/internal/rte/ports"
 )
 
@@ -14,7 +15,7 @@ func TestSpawnedRanksOverfillNoHostWhileAnotherIsEmptier(t *testing.T) {
 	for range 500 {
 		var u universe
 		for i := range 1 + random.IntN(5) {
-			u.Hosts = append(u.Hosts, universeHost{Name: strconv.Itoa(i), Free: random.IntN(6) - 1})
+			u.Hosts = append(u.Hosts, universeHost{Host: daemon.Host{Name: strconv.Itoa(i)}, Free: random.IntN(6) - 1})
 		}
 		before, ranks := slices.Clone(u.Hosts), 1+random.IntN(20)
 		hosts, free := u.allocate([]ports.App{{Ranks: 3, Hosts: "own"}, {Ranks: ranks}})

@@ -1,6 +1,7 @@
 package param
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -17,7 +18,9 @@ type Registry struct {
 	Frameworks []*Framework
 	// Warnings describe settings that are doubtful but not wrong. One process of a job prints them.
 	Warnings []string
-	// Exports are the -x arguments in tune files.
+	// Unsupported describes settings that would change what a job does under Open MPI, and cannot here. mpirun prints them.
+	Unsupported []string
+	// Exports are the -x arguments in tune files, and the items of mca_base_env_list.
 	Exports []string
 	// Log receives the output that the verbose parameters ask for.
 	Log io.Writer
@@ -63,6 +66,11 @@ func Load(frameworks []*Framework, environ []string) (*Registry, error) {
 		value.Source = s.source
 		r.values[entry.Name] = value
 	}
+	for export := range strings.SplitSeq(r.values[envList.Name].Text, cmp.Or(r.values[envListDelimiter.Name].Text, ";")) {
+		if export = strings.TrimSpace(export); export != "" {
+			r.Exports = append(r.Exports, export)
+		}
+	}
 	return r, nil
 }
 
@@ -70,9 +78,13 @@ func Load(frameworks []*Framework, environ []string) (*Registry, error) {
 func (r *Registry) winners(settings []setting) map[*Param]setting {
 	winners, warned := map[*Param]setting{}, map[string]bool{}
 	for _, s := range settings {
+		s = translate(s)
 		known, ok := r.names[s.name]
 		warning := ""
 		switch {
+		case !ok && insteadOf(s) != "" && !warned[s.name]:
+			warned[s.name] = true
+			r.Unsupported = append(r.Unsupported, fmt.Sprintf("parameter %s, from %s, has no effect in Covey: %s", s.name, s.source, insteadOf(s)))
 		case !ok:
 			if near := r.nearest(s.name); near != "" {
 				warning = "does not exist; did you mean " + near + "?"
@@ -91,14 +103,6 @@ func (r *Registry) winners(settings []setting) map[*Param]setting {
 		}
 	}
 	return winners
-}
-
-// openMPIOnly lists frameworks and components of Open MPI whose names are a letter or two from
-// ours. Their parameters are not misspellings.
-var openMPIOnly = []string{
-	"bml", "btl_ofi", "btl_smcuda", "btl_uct", "btl_ugni", "coll_cuda", "coll_han", "coll_hcoll", "coll_ml",
-	"coll_self", "coll_sm", "coll_sync", "coll_ucc", "dl", "fbtl", "fcoll", "mtl", "oob", "plm", "pml_cm",
-	"pml_ucx", "pml_v", "ptl", "rml", "scoll", "spml",
 }
 
 func (r *Registry) nearest(unknown string) string {

@@ -13,10 +13,7 @@ import (
 type Component struct {
 	Name    string
 	Aliases []string // other names that a list of components may use
-	// StandsFor names components of Open MPI whose work this one does. A list that asks for one of
-	// them gets it, but a list that leaves one out keeps it.
-	StandsFor []string
-	Params    []*Param
+	Params  []*Param
 	// Check, if set, returns why the component would decline on this machine, for ompi_info.
 	// It may load libraries, since no job calls it.
 	Check func(*Registry) error
@@ -103,14 +100,15 @@ func (f *Framework) parseFilter(text string) (filter, error) {
 		if strings.Contains(name, "^") {
 			return filter{}, errors.New("^ goes once, at the start, and leaves out the whole list")
 		}
-		if c := f.Component(name); c != nil {
-			parsed.names = append(parsed.names, c.Name)
-		} else if !exclude {
-			i := slices.IndexFunc(f.Components, func(c *Component) bool { return slices.Contains(c.StandsFor, name) })
-			if i < 0 {
-				return filter{}, f.noSuchComponent(name)
-			}
-			parsed.names = append(parsed.names, f.Components[i].Name)
+		own, substitute := f.Component(name), f.substitute(name)
+		if own == nil && substitute == nil && !exclude {
+			return filter{}, f.noSuchComponent(name)
+		}
+		if own != nil && (!exclude || own.Name != fallbacks[f.Name]) {
+			parsed.names = append(parsed.names, own.Name)
+		}
+		if substitute != nil && !exclude {
+			parsed.names = append(parsed.names, substitute.Name)
 		}
 	}
 	return parsed, nil

@@ -70,12 +70,21 @@ var (
 
 	// TuneFiles is the parameter that carries mpirun's --tune flag.
 	TuneFiles = &Param{
-		Name: "mca_base_envar_file_prefix", Type: String, Level: UserAll,
+		Name: "mca_base_envar_file_prefix", Type: String, Level: UserAll, Synonyms: []Synonym{{Name: "mca_base_param_file_prefix"}},
 		Help: "Tune files to read, strongest first; mpirun --tune sets it.",
 	}
 
+	envList = &Param{
+		Name: "mca_base_env_list", Type: String, Level: UserAll,
+		Help: "Variables for mpirun to give the ranks, as with -x: A=1;B sets A and passes B.",
+	}
+	envListDelimiter = &Param{
+		Name: "mca_base_env_list_delimiter", Type: String, Default: ";", Level: UserAll,
+		Help: "What separates the items of mca_base_env_list.",
+	}
+
 	// Base holds the parameters of the parameter system itself.
-	Base = &Framework{Name: "mca", Params: []*Param{paramFiles, TuneFiles}}
+	Base = &Framework{Name: "mca", Params: []*Param{paramFiles, TuneFiles, envList, envListDelimiter}}
 )
 
 // Getenv returns the last value of name in a list of NAME=VALUE strings.

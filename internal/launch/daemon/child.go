@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -52,24 +54,38 @@ func (d *Daemon) startChildren() {
 			return
 		}
 	}
-}
-
-func (d *Daemon) agentFor(host Host) []string {
-	argv := slices.Clone(d.setup.Agent)
-	for i, word := range argv {
-		if word == HostWord || word == LoginWord {
-			argv[i] = host.Name
-		}
-		if word == LoginWord && host.User != "" {
-			argv[i] = host.User + "@" + host.Name
+	if d.self == 0 && len(d.children) > 0 {
+		if err := d.startHeartbeat(); err != nil {
+			d.fail(1, "cannot start a process for heartbeats: %v", err)
 		}
 	}
-	return argv
+}
+
+func (d *Daemon) agentFor(host Host) *exec.Cmd {
+	if host.Link != "" {
+		agent := thisProgram(ConnectFlag)
+		agent.Env = append(os.Environ(), envPort+"="+host.Link)
+		return agent
+	}
+	login := []string{strings.TrimPrefix(host.User+"@"+host.Name, "@")}
+	if host.Port != 0 {
+		login = slices.Insert(login, 0, "-p", strconv.Itoa(host.Port))
+	}
+	argv := slices.Clone(d.setup.Agent)
+	if i := slices.Index(argv, LoginWord); i >= 0 {
+		argv = slices.Replace(argv, i, i+1, login...)
+	}
+	return exec.Command(argv[0], argv[1:]...)
+}
+
+func thisProgram(flag string) *exec.Cmd {
+	command := exec.Command("/proc/self/exe", flag)
+	command.Args[0] = os.Args[0]
+	return command
 }
 
 func (d *Daemon) startChild(host int) error {
-	argv := d.agentFor(d.setup.Hosts[host])
-	agent := exec.Command(argv[0], argv[1:]...)
+	agent := d.agentFor(d.setup.Hosts[host])
 	// Without a terminal, Ctrl-C does not reach ssh, and it fails where it would ask for a password.
 	agent.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 	stdin, err1 := agent.StdinPipe()

@@ -1,6 +1,6 @@
 // Package daemon is what runs a job on each host: it starts the ranks, serves them, forwards
-// their output and ends them. Daemons form a tree, whose links are the standard streams of ssh
-// or srun, so none listens on the network. The root lives inside mpirun and serves its host.
+// their output and ends them. Daemons form a tree, whose links are the standard streams of ssh,
+// or under a scheduler connections to ports. The root lives inside mpirun and serves its host.
 // The package imports only the base.
 package daemon
 
@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
 	"runtime"
 	"syscall"
@@ -20,13 +21,19 @@ import (
 
 // Daemon serves one host. One goroutine runs its methods, and others hand that one events.
 type Daemon struct {
-	setup    Setup
-	self     int
-	up       func(Message) // takes the messages for the parent, or for mpirun
-	events   *queue[func()]
-	onExit   map[int]func(syscall.WaitStatus) // by process id
-	children map[int]*child                   // by host
-	machine  hwtopo.Machine
+	// Starters, if mpirun sets them before Run, start all other daemons in place of Setup.Agent.
+	Starters       []*Starter
+	unannounced    int // the daemons that they have yet to bring up
+	endingStarters bool
+
+	setup     Setup
+	self      int
+	up        func(Message) // takes the messages for the parent, or for mpirun
+	events    *queue[func()]
+	onExit    map[int]func(syscall.WaitStatus) // by process id
+	children  map[int]*child                   // by host
+	machine   hwtopo.Machine
+	heartbeat *exec.Cmd // nil but in a root that has children
 
 	job        *job // nil unless this host has ranks
 	launched   bool
@@ -80,22 +87,7 @@ func (d *Daemon) Run(ctx context.Context) {
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) // only emulators refuse
 	exits := make(chan os.Signal, 1)
 	signal.Notify(exits, syscall.SIGCHLD)
-	var err error
-	d.machine, err = hwtopo.Discover()
-	if err != nil {
-		d.fail(1, "%s: %v", d.name(), err)
-	} else {
-		d.startChildren()
-		d.up(Message{From: d.self, To: Head, Body: Ready{d.machine}})
-	}
-	if d.self == 0 && len(d.children) > 0 {
-		stop, err := d.startHeartbeat()
-		if err != nil {
-			d.fail(1, "cannot start a process for heartbeats: %v", err)
-		} else {
-			defer stop()
-		}
-	}
+	d.begin()
 	for !d.finished() && ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
@@ -116,6 +108,29 @@ func (d *Daemon) Run(ctx context.Context) {
 	for _, c := range d.children {
 		c.kill()
 	}
+	for _, s := range d.Starters {
+		s.signal(syscall.SIGTERM)
+	}
+	if d.heartbeat != nil {
+		_ = d.heartbeat.Process.Kill() // it may have ended
+		_ = d.heartbeat.Wait()
+	}
+}
+
+// begin starts the daemons below this one, and describes the host to mpirun.
+func (d *Daemon) begin() {
+	var err error
+	d.machine, err = hwtopo.Discover()
+	switch {
+	case err != nil:
+		d.fail(1, "%s: %v", d.name(), err)
+		return
+	case d.Starters != nil:
+		d.runStarters()
+	default:
+		d.startChildren()
+	}
+	d.up(Message{From: d.self, To: Head, Body: Ready{d.machine}})
 }
 
 func (d *Daemon) name() string { return d.setup.Hosts[d.self].Name }
@@ -126,7 +141,8 @@ func (d *Daemon) finished() bool {
 			return false
 		}
 	}
-	return d.background == 0 && (d.launched || d.stopping) && (d.job == nil || d.job.drained && !d.job.inGrace()) && d.collected()
+	return d.background == 0 && (d.launched || d.stopping) && (d.job == nil || d.job.drained && !d.job.inGrace()) &&
+		d.collected() && d.startersEnded()
 }
 
 func (d *Daemon) reap() {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"slices"
 	"syscall"
 	"time"
@@ -67,26 +66,23 @@ type heartbeatConfig struct {
 	Pipes  map[string]uint64 // the inodes of mpirun's pipes to its children, by their paths in /proc
 }
 
-// startHeartbeat follows the start of the children. It returns a function that ends the process.
-func (d *Daemon) startHeartbeat() (stop func(), err error) {
+// startHeartbeat follows the start of the children.
+func (d *Daemon) startHeartbeat() error {
 	config := heartbeatConfig{d.setup.Silence / beats, map[string]uint64{}}
 	for _, c := range d.children {
 		config.Pipes[c.input.path] = c.input.inode
 	}
 	var input bytes.Buffer
 	if err := gob.NewEncoder(&input).Encode(config); err != nil {
-		return nil, err
+		return err
 	}
-	command := exec.Command("/proc/self/exe", HeartbeatFlag)
-	command.Args[0], command.Stdin = os.Args[0], &input
-	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
+	command := thisProgram(HeartbeatFlag)
+	command.Stdin, command.SysProcAttr = &input, &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 	if err := command.Start(); err != nil {
-		return nil, err
+		return err
 	}
-	return func() {
-		_ = command.Process.Kill() // it may have ended
-		_ = command.Wait()
-	}, nil
+	d.heartbeat = command
+	return nil
 }
 
 // pipeName says where another process finds a pipe of this one, and how it knows that it is that pipe.

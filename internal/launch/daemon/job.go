@@ -16,16 +16,22 @@ import (
 type job struct {
 	*Daemon
 	Launch
-	store  *pmi.Store
-	server *pmi.Server
-	output output
-	input  chan []byte
-	joins  map[Joined]bool // the kinds of Joined that mpirun has been sent; their Rank is 0
+	server   *pmi.Server
+	output   output
+	inputs   []*queue[[]byte] // one for each rank that is sent standard input
+	unpacked []string         // folders to remove at the end
+
+	// These belong to the present round (rounds.go).
+	round          int
+	roundEnded     bool
+	store          *pmi.Store
+	joins          map[Joined]bool         // the kinds of Joined that mpirun has been sent; their Rank is 0
+	absentReported bool                    // mpirun has been told of a rank that exited without starting MPI
+	waiting        map[int]chan *pmi.Store // the ranks that wait for the next round
 
 	processes          map[int]*process // by rank
 	groups             []*process       // the ranks, and other process groups that end with the job
 	running            int
-	absentReported     bool // mpirun has been told of a rank that exited without starting MPI
 	failed             bool // a rank here has failed, though mpirun may not have sent its Stop yet
 	terminated, killed bool // the groups have been sent SIGTERM, and SIGKILL
 	draining, drained  bool // the last output is being forwarded, and has been
@@ -39,17 +45,13 @@ type job struct {
 
 func (d *Daemon) launch(l Launch) {
 	j := &job{
-		Daemon: d, Launch: l, joins: map[Joined]bool{}, processes: map[int]*process{},
-		released: make(chan struct{}, 1), gets: map[int]chan string{}, commands: map[int]chan CommandResult{},
+		Daemon: d, Launch: l, processes: map[int]*process{}, waiting: map[int]chan *pmi.Store{},
+		gets: map[int]chan string{}, commands: map[int]chan CommandResult{},
 		output: output{send: d.report, window: make(chan struct{}, Window)},
 	}
 	j.output.wanted, j.output.discard = context.WithCancel(context.Background())
 	j.Job.Launcher = os.Getpid()
-	j.store = pmi.NewStore(j.Job, func(rank, status int, reason string) {
-		d.Do(func() { j.rankFailed(rank, Failure{Status: status, Reason: reason}) })
-	})
-	j.store.OnReport = j.heard
-	j.store.Confine(d.self, len(l.Ranks), relay{j})
+	j.beginRound(NextRound{0, j.Job.ID, j.Job.Secret})
 	cannotServe := func(err error) { d.fail(1, "cannot serve the ranks on %s: %v", d.name(), err) }
 	var err error
 	j.server, err = pmi.Serve(j.store,
@@ -71,9 +73,11 @@ func (j *job) handle(m Message) {
 	case OutputAck:
 		<-j.output.window
 	case Input:
-		if j.input != nil {
-			j.input <- body.Data
+		for _, input := range j.inputs {
+			input.put(body.Data)
 		}
+	case NextRound:
+		j.beginRound(body)
 	case Release:
 		j.released <- struct{}{}
 	case getRequest:
@@ -111,7 +115,14 @@ func (j *job) joined(rank int, format string, session bool) {
 // exited judges the end of a rank's process.
 func (j *job) exited(rank int, status syscall.WaitStatus) {
 	stage, code := j.store.Stage(rank), status.ExitStatus()
-	late := stage == pmi.Finalized || stage == pmi.Idle
+	if j.waiting[rank] != nil { // it was in the MPI_Init of its next program
+		stage = pmi.Joined
+		delete(j.waiting, rank)
+	}
+	if j.ReportExits {
+		j.route(Message{From: j.self, To: Head, Body: Exited{rank, status}})
+	}
+	late := stage == pmi.Finalized || stage == pmi.Idle || stage == pmi.Outside && j.KeepGoing
 	switch {
 	case status.Signaled():
 		j.rankFailed(rank, Failure{Status: 128 + int(status.Signal()), Reason: "was killed by " + Describe(status.Signal()), Late: late})
@@ -122,7 +133,8 @@ func (j *job) exited(rank int, status syscall.WaitStatus) {
 		j.rankFailed(rank, Failure{Status: code, Reason: fmt.Sprintf("exited with status %d", code), Exit: true, Late: late})
 	case stage == pmi.Joined:
 		j.rankFailed(rank, Failure{Status: 1, Reason: "exited without calling MPI_Finalize"})
-	case stage == pmi.Outside && !j.absentReported:
+	}
+	if stage == pmi.Outside && (code == 0 || late) && !j.absentReported {
 		j.absentReported = true
 		j.rankFailed(rank, Failure{Status: 1, Reason: "exited without calling MPI_Init, where other ranks wait for it", Absent: true})
 	}
@@ -133,8 +145,9 @@ func (j *job) exited(rank int, status syscall.WaitStatus) {
 		go j.store.NoteExit(rank) // it may wait for a fence of all hosts
 	}
 	if j.running == 0 && stage != pmi.Joined { // the daemon may leave before the store says so
-		j.route(Message{From: j.self, To: Head, Body: Finalized{true}})
+		j.route(Message{From: j.self, To: Head, Body: Finalized{j.round, true}})
 	}
+	j.endRoundIfOver()
 }
 
 // Describe names a signal for a user.
@@ -142,9 +155,13 @@ func Describe(s syscall.Signal) string {
 	return fmt.Sprintf("signal %d (%s, %v)", s, unix.SignalName(s), s)
 }
 
+func (j *job) describe(rank int, event string) string {
+	return fmt.Sprintf("rank %d (pid %d on %s) %s", rank, j.processes[rank].pid, j.name(), event)
+}
+
 func (j *job) rankFailed(rank int, f Failure) {
-	if p := j.processes[rank]; p != nil {
-		f.Reason = fmt.Sprintf("rank %d (pid %d on %s) %s", rank, p.pid, j.name(), f.Reason)
+	if j.processes[rank] != nil {
+		f.Reason = j.describe(rank, f.Reason)
 		j.failed = j.failed || !f.Absent && !f.Late
 		j.route(Message{From: j.self, To: Head, Body: f})
 	}

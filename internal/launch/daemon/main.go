@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"syscall"
@@ -10,11 +11,14 @@ import (
 )
 
 // Main is a daemon that an agent has started, with its parent on the standard streams.
-func Main() error {
+func Main() error { return serve(os.Stdin, os.Stdout) }
+
+// serve is a daemon with its parent on two streams.
+func serve(in io.Reader, out io.WriteCloser) error {
 	// If a signal ended the daemon, the kernel would kill its ranks with no grace period.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	fmt.Printf("\n%s\n", greeting)
-	parent := newLink(&frameReader{in: os.Stdin}, os.Stdout)
+	fmt.Fprintf(out, "\n%s\n", greeting)
+	parent := newLink(&frameReader{in: in}, out)
 	first := make(chan *Daemon, 1)
 	var d *Daemon // only the reading goroutine uses this
 	go parent.read(parent, func(m Message) {
@@ -41,7 +45,7 @@ func Main() error {
 	if parent.alive.Err() != nil {
 		return fmt.Errorf("lost contact with mpirun: %w", context.Cause(parent.alive))
 	}
-	// srun can drop what it has not passed on when the daemon exits, so the parent hangs up first.
+	// An agent can drop what it has not passed on when the daemon exits, so the parent hangs up first.
 	parent.outbox.put(Message{Body: bye{}})
 	<-parent.alive.Done()
 	return nil

@@ -33,7 +33,7 @@ type (
 	// Setup is the first message to each.
 	Setup struct {
 		Hosts   []Host
-		Agent   []string // starts a daemon: HostWord stands for the host's name, LoginWord for [user@]name
+		Agent   []string // starts the daemon of a host that has no Link; LoginWord stands for [-p port] [user@]name
 		Radix   int      // how many daemons each one starts
 		Silence time.Duration
 		Grace   time.Duration // between SIGTERM and SIGKILL
@@ -47,10 +47,22 @@ type (
 		// Prefix is an installation to put first on the ranks' paths, or "".
 		Prefix      string
 		Dir         string // mpirun's folder
-		Reader      int    // the rank that gets standard input, or -1
+		Reader      int    // the rank that gets standard input, NoRank or AllRanks
 		Direct      bool   // it reads the daemon's own, and not Input
-		Prompter    int    // the rank whose unfinished lines are not held back, or -1
+		Prompter    int    // the rank whose unfinished lines are not held back, NoRank or AllRanks
 		MergeStderr bool
+
+		Files       map[string][]byte // to put in the ranks' folder, by name
+		Wrapper     []string          // a command that runs each program
+		GPUsPerRank int               // or 0 to leave CUDA_VISIBLE_DEVICES alone
+		KeepGoing   bool              // a failure outside MPI does not end the job
+		ReportExits bool              // mpirun wants an Exited for each rank
+	}
+	// NextRound begins a round (rounds.go).
+	NextRound struct {
+		Number int
+		ID     uint32
+		Secret []byte
 	}
 	// Input is a piece of standard input, or with no data its end.
 	Input struct{ Data []byte }
@@ -74,12 +86,19 @@ type (
 )
 
 // Host is where a daemon runs.
-type Host struct{ Name, User string }
+type Host struct {
+	Name, User string
+	Port       int    // of its ssh server, or 0
+	Link       string // the name of its daemon's port, if a Starter has started that
+}
 
-// Words of Setup.Agent that differ for each host.
+// LoginWord is the word of Setup.Agent that differs for each host.
+const LoginWord = "\x00login"
+
+// Values of Launch.Reader and Launch.Prompter that are not one rank.
 const (
-	HostWord  = "\x00host"
-	LoginWord = "\x00login"
+	NoRank   = -1
+	AllRanks = -2
 )
 
 // App is one program of a job.
@@ -87,7 +106,8 @@ type App struct {
 	Argv, Env []string
 	Dir       string   // its own folder, or ""
 	Path      []string // folders to look for it in, before those of PATH
-	Image     []byte   // the program itself, if mpirun built it
+	Edits     []Edit   // to its variables
+	Image     []byte   // the program itself, if mpirun has built it or is to send it
 	ImageName string
 }
 
@@ -118,9 +138,22 @@ type (
 		Session bool // it can do without the ranks that never start MPI
 	}
 	// Arrived says that all of a host's ranks are at a fence.
-	Arrived struct{}
+	Arrived struct{ Round int }
 	// Finalized says whether all of a host's ranks have finalized or exited, so that no fence waits for it.
-	Finalized struct{ All bool }
+	Finalized struct {
+		Round int
+		All   bool
+	}
+	// RoundEnded says that each of a host's ranks has exited, or waits for the next round.
+	RoundEnded struct {
+		Waiting bool   // some rank does wait
+		Absent  string // why the next round lacks a rank, if one has exited
+	}
+	// Exited gives the end of a rank.
+	Exited struct {
+		Rank   int
+		Status syscall.WaitStatus
+	}
 	// Output is whole lines from a rank, as a rule.
 	Output struct {
 		Rank, Stream int // 1 or 2, as descriptors go
@@ -136,8 +169,8 @@ type (
 		ID   int
 		Data []byte
 	}
-	// InputAck says that a daemon has passed on an Input.
-	InputAck struct{}
+	// InputAck says how many pieces of Input a rank has been given.
+	InputAck struct{ Pieces int }
 	// Failure is a reason for the job to fail.
 	Failure struct {
 		Status int
@@ -168,7 +201,7 @@ var registerBodies = sync.OnceFunc(func() {
 	for _, body := range append([]any{
 		Setup{}, Launch{}, Input{}, Release{}, Signal{}, Stop{}, OutputAck{},
 		Ready{}, Started{}, Joined{}, Arrived{}, Finalized{}, Output{}, InputAck{}, Failure{}, Report{}, deadlock.Request{}, deadlock.Reply{},
-		Command{}, CommandResult{}, getRequest{}, getReply{}, heartbeat{}, bye{},
+		Command{}, CommandResult{}, NextRound{}, RoundEnded{}, Exited{}, getRequest{}, getReply{}, heartbeat{}, bye{},
 	}, trace.Bodies()...) {
 		gob.Register(body)
 	}

@@ -8,14 +8,18 @@ import (
 
 // relay joins the host's store to the rest of the job. Its methods run on the goroutines of the
 // pmi server, and hand the daemon's goroutine whatever touches the job's state.
-type relay struct{ *job }
+type relay struct {
+	*job
+	round    int // that of its store, which may outlive it
+	released chan struct{}
+}
 
 func (r relay) Fence() {
-	r.report(Arrived{})
+	r.report(Arrived{r.round})
 	<-r.released
 }
 
-func (r relay) SetFinalized(all bool) { r.report(Finalized{all}) }
+func (r relay) SetFinalized(all bool) { r.report(Finalized{r.round, all}) }
 
 func (r relay) Get(peer pmi.Proc, key string) string {
 	value := make(chan string, 1)

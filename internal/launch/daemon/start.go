@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -8,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -16,13 +16,12 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/rte/hwtopo"
-	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
 // program is an app, made ready to run on this host.
 type program struct {
 	path, dir string
-	env       []string
+	argv, env []string
 }
 
 // startAll starts the host's ranks. An error comes with the status that a shell would give.
@@ -33,17 +32,23 @@ func (j *job) startAll() (status int, err error) {
 			continue
 		}
 		a := j.Apps[r.App]
-		p := &program{env: j.environment(r.App)}
+		p := &program{argv: a.Argv, env: j.environment(r.App)}
 		p.dir, err = j.folder(a)
 		if err != nil {
 			return 1, err
+		}
+		if err := j.preload(p.dir); err != nil {
+			return 1, fmt.Errorf("--preload-files: on %s: %w", j.name(), err)
 		}
 		if a.Image == nil {
 			p.path, err = j.find(a, p)
 		} else {
 			p.path, err = unpack(a)
-			if p.path != "" {
-				defer os.RemoveAll(filepath.Dir(p.path)) // a running program does not need its file
+		}
+		if a.Image != nil && p.path != "" {
+			j.unpacked = append(j.unpacked, filepath.Dir(p.path))
+			if j.Wrapper == nil && !bytes.HasPrefix(a.Image, []byte("#!")) {
+				defer os.RemoveAll(filepath.Dir(p.path)) // a running executable does not need its file
 			}
 		}
 		if err != nil {
@@ -51,6 +56,14 @@ func (j *job) startAll() (status int, err error) {
 		}
 		if err := p.useCovey(); err != nil {
 			return 1, err
+		}
+		if j.Wrapper != nil {
+			wrapper := App{Argv: slices.Concat(j.Wrapper, []string{p.path}, a.Argv[1:])}
+			p.argv = wrapper.Argv
+			p.path, err = j.find(wrapper, p)
+			if err != nil {
+				return j.cannotRun(wrapper, err)
+			}
 		}
 		programs[r.App] = p
 	}
@@ -75,45 +88,6 @@ func (j *job) cannotRun(a App, err error) (int, error) {
 		status, err = 127, errors.New("no such program")
 	}
 	return status, fmt.Errorf("cannot run %s on %s: %w", a.Argv[0], j.name(), err)
-}
-
-// environment returns an app's variables, of which the last with each name counts.
-func (j *job) environment(app int) []string {
-	env := slices.Concat(os.Environ(), j.Env, []string{"COVEY_APPNUM=" + strconv.Itoa(app)}, j.Apps[app].Env, j.CollectorEnv(), []string{
-		pmi.EnvServer + "=" + j.server.Name,
-		"OMPI_COMM_WORLD_SIZE=" + strconv.Itoa(j.Job.Size),
-		"OMPI_COMM_WORLD_LOCAL_SIZE=" + strconv.Itoa(len(j.Ranks)),
-	})
-	if j.Job.Oversubscribed && param.Getenv(env, "GOMAXPROCS") == "" {
-		// A goroutine that yields would otherwise wake a second thread, which competes with the ranks.
-		env = append(env, "GOMAXPROCS=1")
-	}
-	if j.Prefix != "" {
-		for name, folder := range map[string]string{"PATH": "bin", "LD_LIBRARY_PATH": "lib"} {
-			env = append(env, strings.TrimSuffix(name+"="+filepath.Join(j.Prefix, folder)+":"+param.Getenv(env, name), ":"))
-		}
-	}
-	return env
-}
-
-// testCacheKey returns a GODEBUG that no other rank or job has. That is the one variable that is
-// always in the key of go test's cache, so no rank replays another's result. Go ignores the setting.
-func (j *job) testCacheKey(env []string, rank string) string {
-	settings := fmt.Sprintf("%s,coveyrank=%s/%s", param.Getenv(env, "GODEBUG"), j.server.Name, rank)
-	return "GODEBUG=" + strings.TrimPrefix(settings, ",")
-}
-
-// lastOfEach keeps only the last variable of each name.
-func lastOfEach(env []string) []string {
-	seen := map[string]bool{}
-	var kept []string
-	for _, entry := range slices.Backward(env) {
-		if name, _, _ := strings.Cut(entry, "="); !seen[name] {
-			seen[name], kept = true, append(kept, entry)
-		}
-	}
-	slices.Reverse(kept)
-	return kept
 }
 
 func isFolder(path string) bool {
@@ -159,7 +133,23 @@ func (j *job) find(a App, p *program) (string, error) {
 	return "", failure
 }
 
-// unpack writes a program that mpirun built to a folder of its own.
+// preload writes the job's files to a folder. Each appears whole, since hosts may share the folder.
+func (j *job) preload(folder string) error {
+	for name, content := range j.Files {
+		path := filepath.Join(folder, name)
+		if present, err := os.ReadFile(path); err == nil && bytes.Equal(present, content) {
+			continue
+		}
+		temporary := fmt.Sprintf("%s.covey-%d-%d", path, j.Job.ID, j.self)
+		if err := errors.Join(os.WriteFile(temporary, content, 0o700), os.Rename(temporary, path)); err != nil {
+			os.Remove(temporary)
+			return err
+		}
+	}
+	return nil
+}
+
+// unpack writes a program that mpirun has sent to a folder of its own.
 func unpack(a App) (string, error) {
 	folder, err := os.MkdirTemp("", "covey-")
 	if err != nil {
@@ -185,12 +175,13 @@ func (j *job) start(local int, r Rank, prog *program) (status int, err error) {
 	} else if err := hwtopo.Bind(r.CPUs); err != nil {
 		return cannotStart(fmt.Errorf("%w; try --bind-to none", err))
 	}
-	rank, localRank := strconv.Itoa(r.Rank), strconv.Itoa(local)
-	env := append(slices.Clip(prog.env), pmi.EnvRank+"="+rank, "OMPI_COMM_WORLD_RANK="+rank,
-		"OMPI_COMM_WORLD_LOCAL_RANK="+localRank, "OMPI_COMM_WORLD_NODE_RANK="+localRank, j.testCacheKey(prog.env, rank))
-	env = lastOfEach(withLineOutput(env, int(files[1])))
+	own, err := j.rankVariables(prog.env, r.Rank, local)
+	if err != nil {
+		return cannotStart(err)
+	}
+	env := lastOfEach(withLineOutput(slices.Concat(prog.env, own), int(files[1])))
 	p := &process{}
-	p.pid, err = syscall.ForkExec(prog.path, j.Apps[r.App].Argv, &syscall.ProcAttr{
+	p.pid, err = syscall.ForkExec(prog.path, prog.argv, &syscall.ProcAttr{
 		Dir: prog.dir, Env: env, Files: files,
 		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
 	})

@@ -96,6 +96,9 @@ func (j *job) otherGroups() (groups []int) {
 // close ends the job's business on this host. What the ranks left running is killed if the job was stopped.
 func (j *job) close(stopped bool) {
 	j.server.Close()
+	for _, folder := range j.unpacked {
+		os.RemoveAll(folder)
+	}
 	for _, group := range j.groups {
 		if stopped || j.failed {
 			group.kill()

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// promptDelay is how long the start of a line waits for its end, where it may be a prompt.
+	// promptDelay is how long the start of a line waits for its end, where it may be a prompt or a progress bar.
 	promptDelay = 100 * time.Millisecond
 	// maxLine is the longest line that is sure to come out in one piece.
 	maxLine = 1 << 20
@@ -29,7 +29,7 @@ func (j *job) streams(rank int) ([]uintptr, error) {
 	files := []uintptr{uintptr(fd)}
 	for stream := 1; stream <= 2; stream++ {
 		if stream == 1 || !j.MergeStderr {
-			fd, err = j.output.pipe(Output{Rank: rank, Stream: stream}, rank == j.Prompter)
+			fd, err = j.output.pipe(Output{Rank: rank, Stream: stream}, rank == j.Prompter || j.Prompter == AllRanks)
 			if err != nil {
 				return files, err
 			}
@@ -40,7 +40,7 @@ func (j *job) streams(rank int) ([]uintptr, error) {
 }
 
 func (j *job) stdin(rank int) (int, error) {
-	if rank != j.Reader {
+	if rank != j.Reader && j.Reader != AllRanks {
 		return unix.Open(os.DevNull, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	}
 	if j.Direct {
@@ -48,19 +48,31 @@ func (j *job) stdin(rank int) (int, error) {
 	}
 	read, write, err := pipe()
 	if err == nil {
-		j.input = make(chan []byte, Window)
-		go j.feed(os.NewFile(uintptr(write), "a rank's input"), j.input)
+		pieces := newQueue[[]byte]()
+		j.inputs = append(j.inputs, pieces)
+		go j.feed(os.NewFile(uintptr(write), "a rank's input"), pieces)
 	}
 	return read, err
 }
 
-func (j *job) feed(to *os.File, pieces <-chan []byte) {
+// feed gives a rank its input. mpirun keeps pace with the fastest reader, so a slower one holds nobody up.
+func (j *job) feed(to *os.File, pieces *queue[[]byte]) {
 	defer to.Close()
-	for piece := range pieces {
-		if _, err := to.Write(piece); err != nil || len(piece) == 0 {
-			return
+	var closed error // once the rank has closed its end, its pieces are dropped
+	for count := 0; ; {
+		<-pieces.ready
+		for _, piece := range pieces.take() {
+			if len(piece) == 0 {
+				return
+			}
+			if closed == nil {
+				_, closed = to.Write(piece)
+			}
+			count++
+			if closed == nil {
+				j.report(InputAck{count})
+			}
 		}
-		j.report(InputAck{})
 	}
 }
 
@@ -90,14 +102,15 @@ func (o *output) pipe(to Output, prompts bool) (int, error) {
 	return write, nil
 }
 
-// forward sends what a rank writes to a pipe, until the pipe ends. If prompts is set, an unfinished
-// line is sent after promptDelay.
+// forward sends what a rank writes to a pipe, until the pipe ends. An unfinished line is sent after
+// promptDelay if prompts is set, or if it redraws itself as a progress bar does.
 func (o *output) forward(from *os.File, to Output, prompts bool) {
 	defer from.Close()
 	held := make([]byte, 0, 1<<10)
+	redraws := false       // the present line has had a carriage return or a backspace
+	var deadline time.Time // for sending what is held, if it is not to wait for its end
 	for {
-		var deadline time.Time
-		if len(held) > 0 && prompts {
+		if len(held) > 0 && (prompts || redraws) && deadline.IsZero() {
 			deadline = time.Now().Add(promptDelay)
 		}
 		// Setting a deadline fails only on a closed file, which the read then reports.
@@ -111,10 +124,14 @@ func (o *output) forward(from *os.File, to Output, prompts bool) {
 		full := len(held) == cap(held)
 		end := 0
 		if bytes.IndexByte(held[len(held)-n:], '\n') >= 0 { // what was held before has none
-			end = bytes.LastIndexByte(held, '\n') + 1
+			end, redraws = bytes.LastIndexByte(held, '\n')+1, false
 		}
+		redraws = redraws || bytes.ContainsAny(held[max(end, len(held)-n):], "\r\b")
 		if err != nil || end == 0 && len(held) >= maxLine {
 			end = len(held)
+		}
+		if end > 0 || err != nil {
+			deadline = time.Time{}
 		}
 		o.write(to, held[:end])
 		held = held[:copy(held, held[end:])]

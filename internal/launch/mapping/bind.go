@@ -21,9 +21,9 @@ func (m *mapper) bindAll() error {
 			cores = append(cores, object.Split(m.unit()))
 		}
 		inUse := map[int]bool{}
-		for _, r := range byHost[i] {
+		for local, r := range byHost[i] {
 			if r.CPUs == nil {
-				cpus, err := m.cpus(h, r, cores[r.object])
+				cpus, err := m.cpus(h, r, local, cores[r.object])
 				if err != nil {
 					return err
 				}
@@ -43,9 +43,11 @@ func (m *mapper) bindAll() error {
 
 // cpus returns the processors of a rank, given the cores of its object. By default a rank gets
 // all of its share, since Go and OpenMP ranks have threads.
-func (m *mapper) cpus(h *host, r *Rank, cores []hwtopo.Set) (hwtopo.Set, error) {
+func (m *mapper) cpus(h *host, r *Rank, local int, cores []hwtopo.Set) (hwtopo.Set, error) {
 	ranks, each := h.ranks[r.object], max(m.cores, 1)
 	switch {
+	case m.byID:
+		return m.cpusByID(h, local)
 	case m.unbound:
 		return h.CPUs, nil
 	case m.cores > 0 && ranks*each > len(cores) && !m.Oversubscribe:
@@ -61,10 +63,27 @@ func (m *mapper) cpus(h *host, r *Rank, cores []hwtopo.Set) (hwtopo.Set, error) 
 		}
 		return cpus, nil
 	case m.bind:
-		core := cores[r.turn%len(cores)]
-		return h.CPUs.Around(core[r.turn/len(cores)%len(core)], m.bindLevel), nil
+		turn := r.turn * max(m.stride, 1)
+		core := cores[turn%len(cores)]
+		return h.CPUs.Around(core[turn/len(cores)%len(core)], m.bindLevel), nil
 	case ranks > len(cores):
 		return h.objects[r.object], nil
 	}
 	return slices.Concat(cores[r.turn*len(cores)/ranks : (r.turn+1)*len(cores)/ranks]...), nil
+}
+
+// cpusByID returns the processors that Hydra's rr or user: give to a rank, from its place on its host.
+func (m *mapper) cpusByID(h *host, local int) (cpus hwtopo.Set, err error) {
+	ids := h.CPUs.IDs()[local%len(h.CPUs):][:1]
+	if m.userCPUs != nil {
+		ids = m.userCPUs[local%len(m.userCPUs)]
+	}
+	for _, id := range ids {
+		i := slices.IndexFunc(h.CPUs, func(cpu hwtopo.CPU) bool { return cpu[hwtopo.Thread] == id })
+		if i < 0 {
+			return nil, fmt.Errorf("--bind-to: on %s the job has processors %s, and not %d", h.Name, hwtopo.FormatList(h.CPUs.IDs()), id)
+		}
+		cpus = append(cpus, h.CPUs[i])
+	}
+	return cpus, nil
 }

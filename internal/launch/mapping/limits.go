@@ -50,13 +50,13 @@ func (p *Policy) fewestRanks(pool *Pool) (total int64) {
 	seen := map[int]bool{}
 	for _, allotment := range pool.Allotments {
 		switch {
-		case p.noLocal && allotment.Host == 0:
+		case p.NoLocal && allotment.Host == 0:
 		case p.Rankfile || p.order == bySequence:
 			total++
-		case p.order != byPattern:
+		case p.order != byPattern && p.PerHost == 0:
 			total += int64(cmp.Or(allotment.Slots, 1))
 		case !seen[allotment.Host]:
-			total += int64(p.perObject)
+			total += int64(cmp.Or(p.PerHost, p.perObject))
 		}
 		seen[allotment.Host] = true
 	}

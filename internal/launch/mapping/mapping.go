@@ -1,5 +1,5 @@
 // Package mapping decides which host each rank goes to and which processors it gets. It reads
-// the forms in which users and Slurm name hosts, does no I/O, and imports only the base.
+// the forms in which users and schedulers name hosts, does no I/O, and imports only the base.
 //
 // Placement has three steps. --map-by chooses a host and an object, such as a package, for each process
 // (slots.go), --rank-by numbers the processes (mapper.number), and --bind-to pins them (bind.go).
@@ -61,7 +61,7 @@ type mapper struct {
 	Layout
 	hosts      []*host
 	capacities map[*Pool][]*capacity
-	next       map[*Pool]int // the first allotment that placeInOrder has not used
+	next       map[*Pool]int // how far placeInOrder or placeInTurns has come
 }
 
 type host struct {
@@ -96,6 +96,9 @@ func (m *mapper) place(index int, app App) error {
 	}
 	if m.Rankfile || m.order == bySequence {
 		return m.placeInOrder(index, app)
+	}
+	if m.InTurns && !m.Strict && app.Ranks != 0 && m.order == bySlot && m.rankBy == "" {
+		return m.placeInTurns(index, app, capacities)
 	}
 	counts, err := m.distribute(app, capacities)
 	if err != nil {
@@ -140,6 +143,36 @@ func (m *mapper) placeInOrder(index int, app App) error {
 				return fmt.Errorf("rank %d cannot have slot=%s on %s: %w", rank, allotment.Cores, h.Name, err)
 			}
 			m.Ranks[rank].CPUs = cpus.IDs()
+		}
+	}
+	return nil
+}
+
+// placeInTurns places ranks as Policy.InTurns describes. A program goes on where the last one stopped.
+func (m *mapper) placeInTurns(index int, app App, capacities []*capacity) error {
+	var round []*capacity // the host of each rank in one pass over the list
+	byHost := map[int]*capacity{}
+	for _, c := range capacities {
+		byHost[c.Host] = c
+		round = append(round, slices.Repeat([]*capacity{c}, m.PerHost)...)
+	}
+	for _, allotment := range app.Pool.Allotments {
+		if c := byHost[allotment.Host]; c != nil && m.PerHost == 0 {
+			round = append(round, slices.Repeat([]*capacity{c}, max(allotment.Slots, 1))...)
+		}
+	}
+	for left, passedOver := app.Ranks, 0; left > 0; m.next[app.Pool]++ {
+		c := round[m.next[app.Pool]%len(round)]
+		if c.MaxSlots == 0 || c.used < c.MaxSlots {
+			if err := m.add(c.Host, index); err != nil {
+				return err
+			}
+			c.used, left, passedOver = c.used+1, left-1, 0
+			continue
+		}
+		passedOver++
+		if passedOver == len(round) {
+			return fmt.Errorf("%d ranks are too many for the hosts, which have room for %d", app.Ranks, app.Ranks-left)
 		}
 	}
 	return nil

@@ -48,6 +48,10 @@ func run(t *testing.T, flags string) string {
 			}
 		case "map":
 			err = policy.MapBy(value)
+		case "turns":
+			policy.InTurns = true
+		case "each":
+			policy.PerHost, err = Count(value, "ranks", MaxLocal)
 		case "rank":
 			err = policy.RankBy(value)
 		case "bind":
@@ -135,6 +139,27 @@ func TestRanksGoToObjects(t *testing.T) {
 	})
 }
 
+func TestHydrasPlacement(t *testing.T) {
+	check(t, map[string]string{
+		"bind=none turns hosts=a/b n=5":            "a b a b a",
+		"bind=none turns hosts=a:2/b:1 n=7":        "a a b a a b a",
+		"bind=none turns hosts=a:1/b:1 each=2 n=5": "a a b b a",
+		"bind=none turns hosts=a:1/b:1 each=2":     "a a b b",
+		"bind=none turns hosts=a:1:1/b:1 n=4":      "a b b b",
+		"bind=none turns hosts=a:1:1/b:1:1 n=3":    "3 ranks are too many for the hosts, which have room for 2",
+		"bind=none turns hosts=a:2/b:2 n=1 : n=2":  "a a b",
+		"hosts=a/b each=2 map=package bind=core":   "a0-1 a8-9 b0-1 b8-9",
+		"n=2 bind=core:2":                          "a0-3 a4-7",
+		"n=2 bind=hwthread:3":                      "a0-2 a3-5",
+		"n=3 bind=core map=core:2":                 "a0-1 a4-5 a8-9",
+		"n=3 bind=rr":                              "a0 a1 a2",
+		"n=3 bind=user:0+2,5-7":                    "a0,2 a5-7 a0,2",
+		"n=1 bind=user:16":                         "--bind-to: on a the job has processors 0-15, and not 16",
+		"map=pe-list=6,1,3:ordered":                "a12-13 a2-3 a6-7",
+		"n=9 map=:NOOVERSUB":                       "9 ranks are too many for the hosts, which have room for 8; give them more slots, or add --oversubscribe",
+	})
+}
+
 func TestDefaultBindingLeavesNoCoreIdle(t *testing.T) {
 	check(t, map[string]string{
 		"n=1":          "a",
@@ -158,12 +183,12 @@ func TestImpossibleMapsSayWhy(t *testing.T) {
 		"hosts=a/b map=seq n=3":               "3 ranks need a line or an entry each, and there are 2",
 		"pin=b=2:0":                           "rank 0 cannot have slot=2:0 on b: there is no package 2, only 0 to 1",
 		"map=pe-list=8":                       "--cpu-list: on a there is no core 8, only 0 to 7",
-		"map=board":                           `"board" is not slot, hwthread, core, l3cache, numa, package, node, seq or ppr:N:OBJECT`,
+		"map=shelf":                           `"shelf" is not slot, hwthread, core, l3cache, numa, package, node, seq or ppr:N:OBJECT`,
 		"map=ppr:2":                           `"ppr:2" is not ppr:N:OBJECT, such as ppr:2:node`,
 		"map=core:pe=0":                       `"0" is not a number of cores from 1 to 16384`,
 		"map=core:fast":                       `"fast" is not pe=N, span, oversubscribe, nolocal or hwtcpus`,
 		"rank=luck":                           `"luck" is not slot, node, fill or span`,
-		"bind=core:tight":                     `"core:tight" is not hwthread, core, l3cache, numa, package or none`,
+		"bind=core:tight":                     `"tight" is not overload-allowed, no-overload or if-supported`,
 		"hosts=a:1 n=1 : n=1 map=ppr:1:node ": "1 ranks do not fit 1 to each node, which has room for 0",
 	})
 }

@@ -12,9 +12,8 @@ import (
 
 // Pin is a line of a rankfile: where one rank goes.
 type Pin struct {
-	Entry        // with no name, if the line gives Relative instead
-	Relative int // the N of +nN, a place in the job's list of hosts
-	Slot     string
+	Entry
+	Slot string
 }
 
 // ParseRankfile reads lines such as "rank 0=host slot=1:0-2", and returns them by rank.
@@ -54,14 +53,7 @@ func parsePin(words []string) (rank int, pin Pin, err error) {
 		return 0, pin, malformed
 	}
 	pin.Slot = slot
-	if place, ok := strings.CutPrefix(strings.ToLower(host), "+n"); ok {
-		pin.Relative, err = strconv.Atoi(place)
-		if err != nil || pin.Relative < 0 {
-			return 0, pin, malformed
-		}
-	} else {
-		pin.Entry, err = parseEntry(host)
-	}
+	pin.Entry, err = parseEntry(host)
 	if err == nil {
 		_, err = parseSlot(slot)
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+
+	"github.com/covey-mpi/covey/internal/rte/hwtopo"
 )
 
 // capacity is the sum of a pool's allotments on one host.
@@ -23,7 +25,7 @@ func (m *mapper) capacitiesOf(pool *Pool) ([]*capacity, error) {
 		if err := m.open(h); err != nil {
 			return nil, err
 		}
-		if m.noLocal && allotment.Host == 0 {
+		if m.NoLocal && allotment.Host == 0 {
 			continue
 		}
 		c := byHost[allotment.Host]
@@ -55,13 +57,17 @@ func (m *mapper) distribute(app App, capacities []*capacity) ([]int, error) {
 	allowed := func(i int) int { return cmp.Or(capacities[i].MaxSlots, MaxLocal) - capacities[i].used }
 	objects := func(i int) int { return len(m.hosts[capacities[i].Host].objects) }
 	one := func(int) int { return 1 }
-	strict := app.Pool.Strict && !m.Oversubscribe
-	switch m.order {
-	case byPattern:
-		pattern := func(i int) int { return m.perObject*objects(i) - capacities[i].used }
+	strict := (app.Pool.Strict && !m.InTurns || m.Strict) && !m.Oversubscribe
+	switch {
+	case m.order == byPattern || m.PerHost > 0:
+		each, level := m.perObject, m.level
+		if m.PerHost > 0 {
+			each, level, objects = m.PerHost, hwtopo.Host, one
+		}
+		pattern := func(i int) int { return each*objects(i) - capacities[i].used }
 		d.rounds(pattern, pattern)
 		if app.Ranks != 0 && d.left > 0 {
-			return nil, fmt.Errorf("%d ranks do not fit %d to each %v, which has room for %d", app.Ranks, m.perObject, m.level, app.Ranks-d.left)
+			return nil, fmt.Errorf("%d ranks do not fit %d to each %v, which has room for %d", app.Ranks, each, level, app.Ranks-d.left)
 		}
 		for i, n := range d.counts {
 			if limit := allowed(i); n > limit || strict && n > free(i) {
@@ -70,9 +76,9 @@ func (m *mapper) distribute(app App, capacities []*capacity) ([]int, error) {
 			}
 		}
 		return d.counts, nil
-	case byNode:
+	case m.order == byNode:
 		d.rounds(one, free)
-	case bySpan:
+	case m.order == bySpan:
 		d.rounds(objects, free)
 	default:
 		d.rounds(free, free)

@@ -43,7 +43,7 @@ type setup struct {
 var setups = map[string]setup{
 	"sm allocated":     {rma.Allocated, []string{"osc=sm"}, nil},
 	"pt2pt shared":     {rma.Shared, []string{"osc=ucx"}, nil},
-	"pt2pt dynamic":    {rma.Dynamic, []string{"osc=^ucx"}, nil},
+	"pt2pt dynamic":    {rma.Dynamic, []string{"osc=^ucx,pt2pt"}, nil},
 	"created and tcp":  {rma.Created, []string{"btl=self,tcp"}, nil},
 	"created and rdma": {rma.Created, nil, &btltest.Fabric{Seed: 1}},
 }

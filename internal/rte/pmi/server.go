@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"syscall"
 
 	"github.com/covey-mpi/covey/internal/base/shm"
 	"github.com/covey-mpi/covey/internal/base/version"
@@ -49,11 +50,18 @@ type Server struct {
 	// Name is the value of EnvServer that leads a rank here.
 	Name string
 
-	store    *Store
+	store    *Store // that of each rank's first process
 	listener shm.Listener
 	onJoin   func(rank int, format string, session bool)
 
-	joined sync.Map // by rank, the function that sends it a request for a snapshot
+	joined    sync.Map // by rank, the function that sends it a request for a snapshot
+	processes sync.Map // by rank, the latest process to start MPI
+}
+
+// process is one that has started MPI.
+type process struct {
+	pid   int
+	store *Store
 }
 
 // Serve starts serving store. It calls onJoin when a rank starts MPI, with the way that it lays
@@ -103,12 +111,12 @@ func (s *Server) serve(conn shm.Conn) {
 	if !next(&hello) {
 		return
 	}
-	rank, err := s.join(hello)
+	rank, err := s.join(hello, conn.PID)
 	if err != nil {
 		answer(hello, reply{}, err)
 		return
 	}
-	answer(hello, reply{Job: &s.store.job}, nil)
+	answer(hello, reply{Job: &rank.job}, nil)
 	s.joined.Store(hello.Rank, func(request string) { answer(call{}, reply{Value: request}, nil) })
 	for {
 		var c call
@@ -124,15 +132,44 @@ func (s *Server) serve(conn shm.Conn) {
 	}
 }
 
-func (s *Server) join(hello call) (*member, error) {
+func (s *Server) join(hello call, pid int) (*member, error) {
 	if hello.Version != protocol {
 		return nil, fmt.Errorf("the program speaks %q and mpirun, of Covey %s, speaks %q", hello.Version, version.Number, protocol)
 	}
-	rank, err := s.store.join(hello.Rank)
+	store, err := s.storeFor(hello.Rank, pid)
+	if err != nil {
+		return nil, err
+	}
+	rank, err := store.join(hello.Rank)
 	if err == nil {
+		s.processes.Store(hello.Rank, process{pid, store})
 		s.onJoin(hello.Rank, hello.Format, hello.Session)
 	}
 	return rank, err
+}
+
+// storeFor returns the store that a new process of a rank is to join. That is the next one if the rank's
+// last process has ended, as when a script runs MPI programs in turn.
+func (s *Server) storeFor(rank, pid int) (*Store, error) {
+	value, _ := s.processes.Load(rank)
+	last, again := value.(process)
+	if !again {
+		return s.store, nil
+	}
+	store := last.store
+	if store.Next == nil || !errors.Is(syscall.Kill(last.pid, 0), syscall.ESRCH) || !s.processes.CompareAndSwap(rank, last, process{pid, store}) {
+		return store, nil // which refuses it
+	}
+	s.joined.Delete(rank)
+	switch store.Stage(rank) {
+	case Joined:
+		const reason = "started another MPI program after one that ended without MPI_Finalize"
+		store.onAbort(rank, 1, reason)
+		return nil, fmt.Errorf("rank %d %s", rank, reason)
+	case Idle:
+		store.NoteExit(rank)
+	}
+	return store.Next(rank), nil
 }
 
 func (s *Server) perform(rank *member, c call) (r reply, err error) {

@@ -34,6 +34,8 @@ type Relay interface {
 type Store struct {
 	// OnReport, if it is set before any rank joins, hears what ranks Report.
 	OnReport func(rank int, topic, text string)
+	// Next, if it is set likewise, waits for the store of the next program that a rank runs, and returns it.
+	Next func(rank int) *Store
 
 	job     Job
 	onAbort func(rank, status int, reason string)

@@ -8,38 +8,17 @@ import (
 	"io"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/base/version"
 )
 
-const usage = `Usage: ompi_info [flags]
-
-Lists Covey's components, and their parameters with the values that a job would get.
-
-  -a, --all                    every parameter, at every level
-  --param FRAMEWORK COMPONENT  the parameters of one component; either name may be all
-  -l, --level N                with --param or --all, those up to level N, from 1 to 9 (default 1)
-  --mca NAME VALUE             set a parameter, as mpirun would
-  --parsable, --parseable      fields separated by colons
-  -V, --version                print the version
-  -h, --help                   print this
-`
-
 // Config is what ompi_info shows.
 type Config struct {
 	Frameworks []*param.Framework
 	Prefix     string
 	Environ    []string
-}
-
-type options struct {
-	all, parsable, help, version bool
-	level                        int
-	selections                   [][2]string // framework and component
-	params                       [][2]string
 }
 
 // Main runs ompi_info.
@@ -51,7 +30,7 @@ func Main(args []string, config Config, stdout, stderr io.Writer) error {
 	var out strings.Builder
 	switch {
 	case o.help:
-		out.WriteString(usage)
+		out.WriteString(usage())
 	case o.version:
 		fmt.Fprintf(&out, "Covey v%s\n", version.Number)
 	default:
@@ -59,7 +38,7 @@ func Main(args []string, config Config, stdout, stderr io.Writer) error {
 		if err != nil {
 			return err
 		}
-		for _, warning := range registry.Warnings {
+		for _, warning := range slices.Concat(registry.Warnings, registry.Unsupported) {
 			fmt.Fprintf(stderr, "covey: warning: %s\n", warning)
 		}
 		if err := o.show(printer{&out, o.parsable}, registry, config.Prefix); err != nil {
@@ -68,37 +47,6 @@ func Main(args []string, config Config, stdout, stderr io.Writer) error {
 	}
 	_, err = io.WriteString(stdout, out.String())
 	return err
-}
-
-func parse(args []string) (*options, error) {
-	o := &options{}
-	for ; len(args) > 0; args = args[1:] {
-		switch flag := strings.TrimLeft(args[0], "-"); {
-		case flag == args[0]:
-			return nil, fmt.Errorf("unexpected argument %q; see ompi_info --help", flag)
-		case flag == "a" || flag == "all":
-			o.all = true
-		case flag == "parsable" || flag == "parseable":
-			o.parsable = true
-		case flag == "h" || flag == "help":
-			o.help = true
-		case flag == "V" || flag == "version":
-			o.version = true
-		case (flag == "param" || flag == "params") && len(args) > 2:
-			o.selections, args = append(o.selections, [2]string{strings.ToLower(args[1]), strings.ToLower(args[2])}), args[2:]
-		case flag == "mca" && len(args) > 2:
-			o.params, args = append(o.params, [2]string{args[1], args[2]}), args[2:]
-		case (flag == "l" || flag == "level") && len(args) > 1:
-			args = args[1:]
-			o.level, _ = strconv.Atoi(args[0])
-			if o.level < 1 || o.level > int(param.DevAll) {
-				return nil, fmt.Errorf("--level: %q is not a number from 1 to 9", args[0])
-			}
-		default:
-			return nil, fmt.Errorf("%s is unknown, or lacks its values; see ompi_info --help", args[0])
-		}
-	}
-	return o, nil
 }
 
 func (o *options) load(config Config) (*param.Registry, error) {
@@ -112,7 +60,13 @@ func (o *options) load(config Config) (*param.Registry, error) {
 
 func (o *options) show(p printer, r *param.Registry, prefix string) error {
 	level, selections := param.Level(max(o.level, 1)), o.selections
-	if o.all || len(selections) == 0 {
+	for _, name := range o.paths {
+		if err := showPaths(p, prefix, name); err != nil {
+			return err
+		}
+	}
+	summary := o.all || len(selections)+len(o.paths)+len(o.types) == 0 && !o.config && !o.arch
+	if summary || o.config {
 		p.field("Package", "package", "Covey")
 		p.field("Covey", "covey:version:full", version.Number)
 		p.field("MPI API", "mpi-api:version:full", "5.0.0")
@@ -120,6 +74,11 @@ func (o *options) show(p printer, r *param.Registry, prefix string) error {
 		p.field("Built with", "build:go", runtime.Version()+" for "+runtime.GOOS+"/"+runtime.GOARCH)
 		showBindings(p, prefix)
 		p.field("Thread support", "option:threads", "posix (MPI_THREAD_MULTIPLE: yes)")
+	}
+	if summary || o.config || o.arch {
+		showArchitecture(p)
+	}
+	if summary || o.types != nil && selections == nil {
 		selections = [][2]string{{"all", "all"}}
 	}
 	if o.all && o.level == 0 {
@@ -139,7 +98,8 @@ func (o *options) show(p printer, r *param.Registry, prefix string) error {
 			}
 		}
 		for _, entry := range r.Entries() {
-			if (o.all || len(o.selections) > 0) && entry.Level <= level && chosen(entry.Framework, entry.Component) {
+			wanted := o.types == nil && (o.all || o.selections != nil) || slices.Contains(o.types, entry.Type.String())
+			if wanted && entry.Level <= level && chosen(entry.Framework, entry.Component) {
 				p.param(entry, r.Value(entry.Param))
 			}
 		}

@@ -1,11 +1,12 @@
-// Reference writes the page that lists every parameter. A component has its parameters in every
-// build, even one that leaves it out, so the page does not depend on build tags.
+// Reference writes the pages that list every parameter and every flag. A component has its parameters
+// in every build, even one that leaves it out, so the pages do not depend on build tags.
 package main
 
-//go:generate go run . ../../../../docs/parameter-reference.md
+//go:generate go run . ../../../../docs/parameter-reference.md ../../../../docs/flag-reference.md
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -25,11 +26,11 @@ set them. Levels 1 to 3 are for users, 4 to 6 for tuners, and 7 to 9 for develop
 `
 
 func main() {
-	if len(os.Args) != 2 {
-		log.Fatal("usage: reference FILE")
+	if len(os.Args) != 3 {
+		log.Fatal("usage: reference PARAMETERS FLAGS")
 	}
 	content := page(slices.Concat(components.All().Frameworks(), launch.Frameworks))
-	if err := os.WriteFile(os.Args[1], []byte(content), 0o644); err != nil {
+	if err := errors.Join(os.WriteFile(os.Args[1], []byte(content), 0o644), os.WriteFile(os.Args[2], []byte(flagPage()), 0o644)); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -64,8 +65,10 @@ func defaultOf(p *param.Param) string {
 	return code(p.Default)
 }
 
+var escape = strings.NewReplacer(`\`, `\\`, "|", `\|`, "*", `\*`, "<", `\<`, "`", "\\`", "\n", " ").Replace
+
 func meaning(p *param.Param) string {
-	text := strings.NewReplacer(`\`, `\\`, "|", `\|`, "*", `\*`, "<", `\<`, "`", "\\`", "\n", " ").Replace(p.Help)
+	text := escape(p.Help)
 	if p.Type == param.Enum {
 		text += " One of " + code(p.Choices...) + "."
 	} else if p.Max != 0 {

@@ -11,7 +11,7 @@ var priority = coll.Priority("basic", "10")
 
 // Component describes the component. It does the work of three more of Open MPI's, which lists name.
 var Component = &coll.Component{
-	Component: param.Component{Name: "basic", Aliases: []string{"inter", "libnbc", "self"}, Params: []*param.Param{priority}},
+	Component: param.Component{Name: "basic", Params: []*param.Param{priority}},
 	Open: func(params *param.Registry) (param.Offer[coll.Module], error) {
 		return param.Offer[coll.Module]{Module: module{}, Priority: params.Int(priority)}, nil
 	},

@@ -24,7 +24,7 @@ var priority = &param.Param{
 
 // Component serves every window.
 var Component = &osc.Component{
-	Component: param.Component{Name: "pt2pt", StandsFor: []string{"rdma", "ucx"}, Params: []*param.Param{priority}},
+	Component: param.Component{Name: "pt2pt", Params: []*param.Param{priority}},
 	Query: func(env *osc.Env) (param.Offer[func() osc.Module], error) {
 		return param.Offer[func() osc.Module]{Module: func() osc.Module { return open(env) }, Priority: env.Params.Int(priority)}, nil
 	},
