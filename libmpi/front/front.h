@@ -27,6 +27,8 @@ __attribute__((always_inline)) static inline const void *covey_here(void) {
     const void *pc = 0;
 #if defined(__x86_64__)
     __asm__ volatile("lea 0(%%rip), %0" : "=r"(pc) : : "memory");
+#elif defined(__aarch64__) /* alloca makes the function's unwind table go by its frame pointer */
+    __asm__ volatile("adr %0, ." : "=r"(pc) : "r"(__builtin_alloca(16)) : "memory");
 #endif
     return pc;
 }

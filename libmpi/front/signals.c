@@ -40,6 +40,9 @@ static void unwind(struct covey_direct *call, const siginfo_t *info, ucontext_t 
 #if defined(__x86_64__)
     context->uc_mcontext.gregs[REG_RSP] = (greg_t)call->stack;
     context->uc_mcontext.gregs[REG_RIP] = (greg_t)covey_direct_core.unwind;
+#elif defined(__aarch64__)
+    context->uc_mcontext.sp = call->stack;
+    context->uc_mcontext.pc = covey_direct_core.unwind;
 #else
     (void)context;
 #endif

@@ -33,24 +33,41 @@ void covey_flush(void) {
 }
 
 #if defined(__x86_64__)
+#define CALL_FROM                     \
+    "push %rbp\n"                     \
+    ".cfi_adjust_cfa_offset 8\n"      \
+    ".cfi_offset %rbp, -16\n"         \
+    "mov %rdi, %rbp\n"                \
+    ".cfi_def_cfa_register %rbp\n"    \
+    "mov %rdx, %rdi\n"                \
+    "call *%rsi\n"                    \
+    "pop %rbp\n"                      \
+    ".cfi_def_cfa %rsp, 8\n"          \
+    ".cfi_restore %rbp\n"
+#elif defined(__aarch64__)
+#define CALL_FROM                     \
+    "stp x29, x30, [sp, -16]!\n"      \
+    ".cfi_adjust_cfa_offset 16\n"     \
+    ".cfi_offset x29, -16\n"          \
+    ".cfi_offset x30, -8\n"           \
+    "mov x29, x0\n"                   \
+    ".cfi_def_cfa_register x29\n"     \
+    "mov x0, x2\n"                    \
+    "blr x1\n"                        \
+    "ldp x29, x30, [sp], 16\n"        \
+    ".cfi_def_cfa sp, 0\n"            \
+    ".cfi_restore x29, x30\n"
+#endif
+
+#ifdef CALL_FROM
 /* Calls a function as if from the frame where the thread entered Go. cgo has come back to the thread's own stack,
- * but an unwinder cannot step through Go's frames, so this function's unwind table leads round them. */
+ * but an unwinder cannot step through Go's frames. So this function takes the entry's record as its own. */
 void covey_call_from(const struct covey_frame_record *entry, void (*function)(void *), void *argument) __attribute__((visibility("hidden")));
 __asm__(".pushsection .text\n"
-        ".type covey_call_from, @function\n"
+        ".balign 4\n"
+        ".type covey_call_from, %function\n"
         "covey_call_from:\n"
-        ".cfi_startproc\n"
-        "    push %rbp\n"
-        "    .cfi_adjust_cfa_offset 8\n"
-        "    .cfi_offset %rbp, -16\n"
-        "    mov %rdi, %rbp\n"
-        "    .cfi_def_cfa_register %rbp\n"
-        "    mov %rdx, %rdi\n"
-        "    call *%rsi\n"
-        "    pop %rbp\n"
-        "    .cfi_def_cfa %rsp, 8\n"
-        "    .cfi_restore %rbp\n"
-        "    ret\n"
+        ".cfi_startproc\n" CALL_FROM "ret\n"
         ".cfi_endproc\n"
         ".size covey_call_from, . - covey_call_from\n"
         ".popsection\n");

@@ -68,7 +68,7 @@ func TestProgramsHandlerSeesFaultsInItsBuffers(t *testing.T) {
 }
 
 func TestQueriesWorkWhereTheRuntimeCannotRun(t *testing.T) {
-	onlyOnAMD64(t)
+	needAssembly(t)
 	t.Parallel()
 	program := compile(t, "testdata/hazards/queries.c", "-rdynamic", "-fno-omit-frame-pointer")
 	for _, flags := range [][]string{{"-n", "2"}, {"-n", "2", "--check"}} {
@@ -79,15 +79,15 @@ func TestQueriesWorkWhereTheRuntimeCannotRun(t *testing.T) {
 	}
 }
 
-func onlyOnAMD64(t *testing.T) {
+func needAssembly(t *testing.T) {
 	t.Helper()
-	if runtime.GOARCH != "amd64" {
-		t.Skip("only amd64 has the assembly")
+	if runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
+		t.Skip("only amd64 and arm64 have the assembly")
 	}
 }
 
 func TestAddressSanitizerSeesWhatACallTouches(t *testing.T) {
-	onlyOnAMD64(t)
+	needAssembly(t)
 	t.Parallel()
 	program := compile(t, "testdata/hazards/sanitized.c", "-fsanitize=address")
 	run := []string{"-n", "2", "setarch", "-R", program} // some kernels spread mappings too widely for the sanitizer

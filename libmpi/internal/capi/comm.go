@@ -123,7 +123,7 @@ func (m *comm) owner() owner { return owner{tagComm, m.handle, &m.labels} }
 // communicator has. Those of the job are added when the rank starts.
 var (
 	lastUsedCode    = attributeInt(abiErrLastcode)
-	predefinedAttrs = map[int]*atomic.Int32{
+	predefinedAttrs = [abiUniverseSize + 1]*atomic.Int32{
 		abiTagUb: attributeInt(core.MaxTag), abiIo: attributeInt(abiAnySource), abiHost: attributeInt(abiProcNull),
 		abiLastusedcode: lastUsedCode,
 	}

@@ -30,6 +30,9 @@ func (d *direct) directQuery() bool {
 	case "MPI_Group_size":
 		g := groupOf(first)
 		return g != nil && q.set(1, cInt, int64(g.Size()))
+	case "MPI_Group_rank":
+		g := groupOf(first)
+		return g != nil && instance != nil && q.set(1, cInt, int64(rankOrUndefined(g.Rank(rankProc))))
 	case "MPI_Get_count", "MPI_Get_count_c":
 		t := typeOf(handle(q.frame[1]))
 		return t != nil && q.valid(0) && q.set(2, q.width(cInt), (*status)(q.pointer(0)).count(t))
@@ -72,8 +75,58 @@ func (q query) ofComm(m *comm) bool {
 		return q.set(1, cInt, int64(m.topologyKind()))
 	case "MPI_Cartdim_get":
 		return isGrid && q.set(1, cInt, int64(len(grid.Dims)))
+	case "MPI_Cart_coords":
+		return isGrid && q.setCoords(3, grid, int(q.frame[1]), int(q.frame[2]))
+	case "MPI_Cart_get":
+		return isGrid && q.setCoords(4, grid, m.Rank(), int(q.frame[1])) && q.setShape(2, grid)
+	case "MPI_Comm_get_attr", "MPI_Attr_get":
+		return q.setAttribute(2, m, int(q.frame[1]))
 	}
 	return false
+}
+
+// ints returns the array in argument i, or nil.
+func (q query) ints(i, length int) []int32 {
+	if !q.valid(i) {
+		return nil
+	}
+	return unsafe.Slice((*int32)(q.pointer(i)), length)
+}
+
+// setCoords stores the place of a rank in argument i, which has some room.
+func (q query) setCoords(i int, grid *topo.Grid, rank, room int) bool {
+	coords := q.ints(i, len(grid.Dims))
+	if rank < 0 || rank >= grid.Size || room < len(grid.Dims) || len(coords) < len(grid.Dims) {
+		return false
+	}
+	for j := len(coords) - 1; j >= 0; j-- {
+		coords[j], rank = int32(rank%grid.Dims[j]), rank/grid.Dims[j]
+	}
+	return true
+}
+
+// setShape stores the dimensions in argument i, and whether each is periodic in the next.
+func (q query) setShape(i int, grid *topo.Grid) bool {
+	dims, periods := q.ints(i, len(grid.Dims)), q.ints(i+1, len(grid.Dims))
+	for j := range min(len(dims), len(periods)) {
+		dims[j], periods[j] = int32(grid.Dims[j]), truth(grid.Periodic[j])
+	}
+	return min(len(dims), len(periods)) == len(grid.Dims)
+}
+
+// setAttribute stores an attribute's value through argument i, and whether there is one through the next.
+func (q query) setAttribute(i int, m *comm, key int) bool {
+	if key >= abiTagUb && key <= abiUniverseSize {
+		value := uintptr(unsafe.Pointer(predefinedAttrs[key]))
+		return q.set(i+1, cInt, int64(truth(value != 0))) && (value == 0 || q.set(i, cAint, int64(value)))
+	}
+	k := keyvals.get(handle(key))
+	for a := m.newest; a != nil; a = a.older {
+		if a.key == k {
+			return q.set(i+1, cInt, 1) && q.set(i, cAint, int64(a.value))
+		}
+	}
+	return k != nil && k.kind == tagComm && q.set(i+1, cInt, 0)
 }
 
 func (q query) ofType(t *dataType) bool {

@@ -21,6 +21,7 @@ import (
 var (
 	lifecycle  core.Lifecycle
 	instance   *core.Instance                 // a call that has no communicator uses awaitRank
+	rankProc   pmi.Proc                       // set with instance
 	rankParams atomic.Pointer[param.Registry] // nil until the rank has started
 	// These change only in MPI_Init and MPI_Finalize, when no other thread may use them.
 	world, self *comm
@@ -60,7 +61,7 @@ func start(threads btl.ThreadLevel, session func(pmi.Client)) (*core.Instance, e
 }
 
 func useRank(rank *core.Instance) {
-	instance = rank
+	instance, rankProc = rank, rank.Self().Group().Proc(0)
 	observed.Store(rank.Calls())
 	rankParams.Store(rank.Params())
 	gpus.use(withSanitizer(rank.Accelerator()))

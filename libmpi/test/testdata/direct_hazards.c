@@ -45,7 +45,7 @@ static void a_coroutine_communicates(void) {
     swapcontext(&caller, &coroutine);
 }
 
-#ifdef __x86_64__
+#if defined(__x86_64__) || defined(__aarch64__)
 static void query(int number) {
     int got = -1, bytes = -1;
     MPI_Comm_rank(MPI_COMM_WORLD, &got);

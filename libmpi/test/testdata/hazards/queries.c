@@ -10,6 +10,7 @@
 #include "check.h"
 
 static MPI_Comm ring;
+static int key;
 static MPI_Datatype pair;
 static MPI_Group everyone;
 static MPI_Status three_ints;
@@ -22,7 +23,7 @@ static char host[MPI_MAX_PROCESSOR_NAME];
     } while (0)
 
 static void ask(void) {
-    int n;
+    int n, dims, periodic, *value;
     MPI_Aint lower, extent;
     MPI_Count large = -1, large_extent;
     char text[MPI_MAX_ERROR_STRING];
@@ -31,6 +32,13 @@ static void ask(void) {
     ANSWERS(MPI_Comm_test_inter(ring, &n), n, 0);
     ANSWERS(MPI_Topo_test(ring, &n), n, MPI_CART);
     ANSWERS(MPI_Cartdim_get(ring, &n), n, 1);
+    ANSWERS(MPI_Cart_coords(ring, 1, 1, &n), n, 1);
+    ANSWERS(MPI_Cart_get(ring, 1, &dims, &periodic, &n), n, rank);
+    CHECK(dims == size && periodic == 1);
+    ANSWERS(MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, &value, &n), n && *value >= 32767, 1);
+    ANSWERS(MPI_Comm_get_attr(ring, key, &value, &n), n && value == &key, 1);
+    ANSWERS(MPI_Comm_get_attr(MPI_COMM_SELF, key, &value, &n), n, 0);
+    ANSWERS(MPI_Group_rank(everyone, &n), n, rank);
     ANSWERS(MPI_Group_size(everyone, &n), n, size);
     ANSWERS(MPI_Query_thread(&n), n, MPI_THREAD_SINGLE);
     ANSWERS(MPI_Error_class(MPI_ERR_TAG, &n), n, MPI_ERR_TAG);
@@ -79,10 +87,14 @@ static void ask_while_busy(void) {
 /* Rank 1 lets go of rank 0 only once a backtrace has led from rank 0's sleep to block. */
 static pid_t other;
 
-static int sleeps_in_kernel(const ucontext_t *context) { return is_in((void *)context->uc_mcontext.gregs[REG_RIP], "syscall"); }
+#ifdef __x86_64__
+#define PC(context) (context)->uc_mcontext.gregs[REG_RIP]
+#else
+#define PC(context) (context)->uc_mcontext.pc
+#endif
 
 static void look_back(int number, siginfo_t *info, void *context) {
-    if (!sleeps_in_kernel(context) || !other) return;
+    if (!is_in((void *)PC((ucontext_t *)context), "syscall") || !other) return;
     void *frames[32];
     int count = backtrace(frames, 32), i = 0;
     while (i < count && !is_in(frames[i], "block")) i++;
@@ -134,6 +146,8 @@ int main(void) {
     start();
     MPI_Get_processor_name(host, &(int){0});
     MPI_Cart_create(MPI_COMM_WORLD, 1, &size, &(int){1}, 0, &ring);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, MPI_COMM_NULL_DELETE_FN, &key, NULL);
+    MPI_Comm_set_attr(ring, key, &key);
     MPI_Comm_group(MPI_COMM_WORLD, &everyone);
     MPI_Type_vector(2, 1, 3, MPI_INT, &pair);
     MPI_Status_set_elements(&three_ints, MPI_INT, 3);
@@ -145,5 +159,6 @@ int main(void) {
     MPI_Type_free(&pair);
     MPI_Group_free(&everyone);
     MPI_Comm_free(&ring);
+    MPI_Comm_free_keyval(&key);
     return finish();
 }
