@@ -29,8 +29,16 @@
 //     only its stack limit. Tested by TestDirectCallsNeedNoRuntime and testdata/direct_*.c.
 //   - [StoreRooted]: the collector frees nothing that was reachable when its cycle began. Tested by
 //     testdata/direct_soak.c.
-//   - libmpi/libcovey/threads.c: the second thread that the runtime starts is its monitor, sysmon.
-//     Tested by runtime_sleeps_between_calls in testdata/host_process.c.
+//   - [Sleep]: cgo runs C on the thread's own stack, and on amd64 keeps the chain of frame pointers.
+//     Tested by testdata/hazards/queries.c.
+//   - libmpi/libcovey/runtime.c: the second thread that the runtime starts is its monitor, sysmon. Its
+//     threads unblock only the signals that runtime.sigtable marks, and it starts the first before it reads
+//     those marks. It learns a caller's stack from x_cgo_getstackbound, and works with any bounds that hold the
+//     stack. Tested by testdata/host_process.c.
+//   - The same file: the runtime starts threads and maps memory through the C library, and reserves
+//     two tables of 512 MiB of which it maps each page before use. Tested by testdata/hazards/thread_locals.c.
+//   - libmpi/front/onstack.c: only on arm64 does Go keep data below the stack pointer. Tested by
+//     testdata/host_signals.c.
 //   - The deadlock detector tells Go's threads from a C program's by the signal mask that they all
 //     inherit. Tested by runtime_threads_take_no_signal in that file, and by TestStalledJobs.
 //   - capi.Attach: a C thread keeps one goroutine for all its calls, with that goroutine's stack

@@ -74,7 +74,7 @@ func Debugged() bool {
 // another thread of the process wakes it. It runs on one of Go's threads. It reads the threads one
 // by one, so the answer holds only once a second call has found the same count of switches.
 func OthersParked(waiting []int) (parked bool, switches uint64) {
-	// Go's threads have a mask that a program's would not: every signal but the faults and a few more.
+	// Go's threads have a mask that a program's would not: every signal but the faults and SIGSTKFLT.
 	own, threads := inspect(unix.Gettid()), all()
 	if own.number("SigBlk", 16) == 0 || threads == nil {
 		return false, 0

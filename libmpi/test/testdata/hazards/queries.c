@@ -132,7 +132,7 @@ static void follow_frame_pointers(void *in, void *inout, int *count, MPI_Datatyp
     *(int *)inout = 1;
 }
 
-static void chain_of_frames_is_whole(void) {
+void chain_of_frames_is_whole(void) {
     MPI_Op op;
     int in = 0, reached = 0;
     outer_frame = __builtin_frame_address(0);
@@ -155,7 +155,9 @@ int main(void) {
     ask_in_child();
     ask_while_busy();
     block();
+#ifdef __x86_64__ /* on arm64 cgo starts a new chain */
     chain_of_frames_is_whole();
+#endif
     MPI_Type_free(&pair);
     MPI_Group_free(&everyone);
     MPI_Comm_free(&ring);
