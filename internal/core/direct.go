@@ -37,6 +37,9 @@ func (d *Direct) Receivable(source, tag int) bool {
 		(uint(tag) <= MaxTag || tag == request.AnyTag)
 }
 
+// Awaits reports whether Recv suits a buffer. If not, Irecv does.
+func (d *Direct) Awaits(into []byte) bool { return len(into) <= d.instance.maxRecvDirect }
+
 // Recv is [Comm.Recv].
 func (d *Direct) Recv(into []byte, source, tag int) (request.Status, bool) {
 	switch {

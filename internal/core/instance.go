@@ -86,10 +86,11 @@ type Config struct {
 // Instance is one rank. There are no globals: a process may hold several.
 type Instance struct {
 	// These four are set by Start, and need no lock. They come first because every call reads them.
-	engine  *progress.Engine // its lock is the rank's lock
-	calls   *observe.Calls   // nil unless a tool watches them
-	checker Checker          // nil unless a tool has one
-	direct  pml.Direct       // the messaging layer, if it is one and no tool watches calls
+	engine        *progress.Engine // its lock is the rank's lock
+	calls         *observe.Calls   // nil unless a tool watches them
+	checker       Checker          // nil unless a tool has one
+	direct        pml.Direct       // the messaging layer, if it is one and no tool watches calls
+	maxRecvDirect int              // of that
 
 	// The rank's lock guards these.
 	pml               pml.Module // the first contact with another job may replace it
@@ -185,6 +186,9 @@ func (in *Instance) open(config *Config) error {
 	in.pml = in.tools.wrapPMLLocked(messages)
 	if in.calls == nil && in.checker == nil {
 		in.direct, _ = in.pml.(pml.Direct)
+		if in.direct != nil {
+			in.maxRecvDirect = in.direct.MaxRecvDirect()
+		}
 	}
 	in.pmlEnv = env
 	in.colls, err = coll.NewRunner(in.params, in.engine, in.pml, in.peers, components.Coll)

@@ -32,7 +32,7 @@ func (c *Comm) AdmitOtherJobsLocked() error {
 		if err != nil {
 			return err
 		}
-		in.pml = router
+		in.pml, in.direct = router, nil
 		in.colls.Use(router)
 	}
 	for _, c := range []*Comm{in.bootstrap.comm, c, c.union} {

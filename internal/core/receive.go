@@ -24,7 +24,7 @@ func (c *Comm) CheckRecv(source, tag int) error {
 // Recv waits for a message and stores it in buf.
 func (c *Comm) Recv(buf datatype.Buffer, source, tag int) (request.Status, error) {
 	c.instance.engine.Lock()
-	if c.instance.direct != nil && buf.Contiguous() {
+	if c.instance.direct != nil && buf.Contiguous() && c.instance.maxRecvDirect >= 0 {
 		if status, ok := c.Direct().Recv(buf.Bytes(), source, tag); ok {
 			c.unlock()
 			return status, nil

@@ -75,6 +75,7 @@ func (w *Window) prepare(a *Access) error {
 	if !w.accessible(a.Rank) {
 		return w.misplaced("no epoch allows an access to rank %d", a.Rank)
 	}
+	a.Passive = w.targets[a.Rank].Load() >= targetAssumed
 	if err := a.measure(); err != nil || a.Size == 0 {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/covey-mpi/covey/internal/data/op"
+	"github.com/covey-mpi/covey/internal/mca/coll"
 	"github.com/covey-mpi/covey/internal/mca/osc"
 )
 
@@ -82,4 +83,15 @@ func (w *Window) FlushAllDirect() bool {
 // SyncDirect is Sync.
 func (w *Window) SyncDirect() bool {
 	return w.direct != nil && w.epoch.Load() != epochFreed && w.direct.SyncDirect()
+}
+
+// FenceDirect is Fence, for a caller that holds the rank's lock. If it reports false, Fence goes on with the barrier.
+func (w *Window) FenceDirect(last bool) bool {
+	var barrier coll.Call
+	barrier.Operation = coll.Barrier
+	if w.direct == nil || w.epoch.Load() > epochFenceUsed || w.exposed || !w.comm.Direct().Collective(&barrier) {
+		return false
+	}
+	w.epoch.Store(epochAfterFence(last))
+	return true
 }

@@ -66,14 +66,17 @@ func (w *Window) enterCollectively(epoch int32) error {
 
 // Fence is collective. It completes all accesses, and begins an epoch unless it is the last.
 func (w *Window) Fence(last bool) error {
-	epoch := epochFence
-	if last {
-		epoch = epochNone
-	}
-	if err := w.enterCollectively(epoch); err != nil {
+	if err := w.enterCollectively(epochAfterFence(last)); err != nil {
 		return err
 	}
-	return cmp.Or(w.module.Flush(0, len(w.parts), false), w.barrier())
+	return w.module.Fence()
+}
+
+func epochAfterFence(last bool) int32 {
+	if last {
+		return epochNone
+	}
+	return epochFence
 }
 
 // ranksOf returns the ranks in the window of a group's members.

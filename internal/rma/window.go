@@ -134,7 +134,7 @@ func (w *Window) selectModule() error {
 	w.engine.Unlock()
 	module, err := osc.Select(&osc.Env{
 		Params: in.Params(), Engine: w.engine, PML: messages, Peers: in.Peers(), Comm: w.comm.PML(),
-		CNumbers: w.cNumbers, Regions: &w.regions, Hint: w.hints.get, Dynamic: w.flavor == Dynamic, Segment: w.segment, Occupy: in.Occupy,
+		CNumbers: w.cNumbers, Regions: &w.regions, Hint: w.hints.get, Dynamic: w.flavor == Dynamic, Segment: w.segment, Occupy: in.Occupy, Barrier: w.barrier,
 	}, in.Components().OSC)
 	if err != nil {
 		return err

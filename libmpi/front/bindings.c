@@ -3433,8 +3433,10 @@ COVEY_EXPORT int PMPI_Compare_and_swap(const void *origin, const void *compare, 
 COVEY_EXPORT int MPI_Compare_and_swap(const void *origin, const void *compare, void *result, MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, MPI_Win win) __attribute__((weak, alias("PMPI_Compare_and_swap")));
 
 COVEY_EXPORT int PMPI_Win_fence(int assertion, MPI_Win win) {
-    covey_word frame[2] = {assertion, COVEY_POINTER(win)};
-    return covey_call(COVEY_Win_fence, frame);
+    struct covey_direct call;
+    call.args[0] = assertion;
+    call.args[1] = COVEY_POINTER(win);
+    return covey_call_direct(COVEY_Win_fence, &call, false);
 }
 COVEY_EXPORT int MPI_Win_fence(int assertion, MPI_Win win) __attribute__((weak, alias("PMPI_Win_fence")));
 

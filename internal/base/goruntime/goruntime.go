@@ -27,6 +27,8 @@
 //
 //   - [Trampolines]: Go code needs of its caller only the registers that direct_amd64.s sets, and of g
 //     only its stack limit. Tested by TestDirectCallsNeedNoRuntime and testdata/direct_*.c.
+//   - [CallC]: runtime.asmcgocall can be linked to, and works on a C thread's own stack too. Tested by
+//     internal/mca/pml's tests over UCX, and by testdata/direct_soak.c over it.
 //   - [StoreRooted]: the collector frees nothing that was reachable when its cycle began. Tested by
 //     testdata/direct_soak.c.
 //   - [Sleep]: cgo runs C on the thread's own stack, and on amd64 keeps the chain of frame pointers.

@@ -44,6 +44,9 @@ func (l *lock) tryLock(goroutine uintptr) bool {
 	return true
 }
 
+// Watched reports whether a waiter sleeps on what the sources have armed, so that new work needs a Nudge.
+func (e *Engine) Watched() bool { return e.waiters.watcher != nil }
+
 // sharedEvery is how often a direct call gives way, so that the sources that it cannot poll get a turn.
 const sharedEvery = 8
 

@@ -49,16 +49,24 @@ func Address(b []byte) uint64 { return uint64(uintptr(unsafe.Pointer(unsafe.Slic
 
 // ReadProcess fills dst from an address in another process, with one copy.
 func ReadProcess(pid int, dst []byte, address uint64) error {
-	for len(dst) > 0 {
-		size := min(len(dst), 1<<30) // the kernel moves under 2 GiB a call
-		local := [1]unix.Iovec{{Base: &dst[0]}}
-		local[0].SetLen(size)
-		remote := [1]unix.RemoteIovec{{Base: uintptr(address), Len: size}}
-		n, err := unix.ProcessVMReadv(pid, local[:], remote[:], 0)
-		if err != nil {
-			return os.NewSyscallError("process_vm_readv", err)
+	return os.NewSyscallError("process_vm_readv", copyProcess(unix.SYS_PROCESS_VM_READV, pid, dst, address))
+}
+
+// WriteProcess is ReadProcess in the other direction.
+func WriteProcess(pid int, src []byte, address uint64) error {
+	return os.NewSyscallError("process_vm_writev", copyProcess(unix.SYS_PROCESS_VM_WRITEV, pid, src, address))
+}
+
+func copyProcess(call uintptr, pid int, b []byte, address uint64) error {
+	for len(b) > 0 {
+		size := min(len(b), 1<<30) // the kernel moves under 2 GiB a call
+		local, remote := unix.Iovec{Base: &b[0]}, unix.RemoteIovec{Base: uintptr(address), Len: size}
+		local.SetLen(size)
+		n, _, err := unix.Syscall6(call, uintptr(pid), uintptr(unsafe.Pointer(&local)), 1, uintptr(unsafe.Pointer(&remote)), 1, 0)
+		if err != 0 {
+			return err
 		}
-		dst, address = dst[n:], address+uint64(n)
+		b, address = b[n:], address+uint64(n)
 	}
 	return nil
 }

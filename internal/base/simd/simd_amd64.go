@@ -1,7 +1,6 @@
 package simd
 
 import (
-	"encoding/binary"
 	"unsafe"
 
 	"golang.org/x/sys/cpu"
@@ -62,7 +61,22 @@ func moveAVX2(dst, src *byte, size int) int
 //go:noescape
 func Prefetch(address unsafe.Pointer)
 
-// IsAMD reports whether AMD made the processor.
-func IsAMD() bool { return vendor() == binary.LittleEndian.Uint32([]byte("AuthenticAMD")) }
+// Copy is copy, for slices that do not overlap. With byString it uses the processor's
+// string instruction for a copy that is long enough for that to be worth starting.
+func Copy(dst, src []byte, byString bool) {
+	if len(src) >= 2<<10 && byString {
+		copyString(dst, src)
+	} else {
+		copy(dst, src)
+	}
+}
 
-func vendor() uint32
+func copyString(dst, src []byte) {
+	moveString(unsafe.SliceData(dst), unsafe.SliceData(src), min(len(dst), len(src)))
+}
+
+//go:noescape
+func moveString(dst, src *byte, size int)
+
+// Ticks reads a clock of unknown rate, which needs nothing of Go's runtime.
+func Ticks() int64

@@ -2,10 +2,8 @@ package simd
 
 import (
 	"bytes"
-	"encoding/binary"
 	"math"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"testing"
 	"unsafe"
@@ -136,15 +134,5 @@ func TestMoveCopiesWholeLinesAndMarksThem(t *testing.T) {
 		if !bytes.Equal(dst, want) || !bytes.Equal(src, marked) || hasAVX2 && done != size&^63 {
 			t.Fatalf("of %d bytes it did %d: %x", size, done, dst)
 		}
-	}
-}
-
-func TestIsAMDAgreesWithTheKernel(t *testing.T) {
-	info, err := os.ReadFile("/proc/cpuinfo")
-	if want := bytes.Contains(info, []byte("AuthenticAMD")); err != nil || IsAMD() != want {
-		t.Errorf("IsAMD is %t, and the kernel says %t (%v)", IsAMD(), want, err)
-	}
-	if name := binary.LittleEndian.AppendUint32(nil, vendor()); !bytes.Contains(info, append([]byte("vendor_id\t: "), name...)) {
-		t.Errorf("the kernel knows no maker that starts with %q", name)
 	}
 }

@@ -2,7 +2,10 @@
 
 package simd
 
-import "unsafe"
+import (
+	"time"
+	"unsafe"
+)
 
 // Combine does nothing here.
 func Combine(_ Kernel, _, _, _ unsafe.Pointer, _ int) int { return 0 }
@@ -16,5 +19,10 @@ func Move(_, _ []byte) int { return 0 }
 // Prefetch does nothing here.
 func Prefetch(unsafe.Pointer) {}
 
-// IsAMD reports false here.
-func IsAMD() bool { return false }
+// Copy is copy here.
+func Copy(dst, src []byte, _ bool) { copy(dst, src) }
+
+// Ticks reads a monotonic clock.
+func Ticks() int64 { return int64(time.Since(epoch)) }
+
+var epoch = time.Now()

@@ -10,7 +10,7 @@
 // An endpoint may also offer four
 // optional interfaces, which are in optional.go:
 //
-//   - [SingleCopy] copies straight out of the peer's memory, on the caller's time.
+//   - [SingleCopy] copies straight out of the peer's memory or into it, on the caller's time.
 //   - [RDMA] gets, puts and updates registered memory in the background.
 //   - [Slots] is memory shared with the peer, for collectives.
 //   - [DirectSender] takes packets from direct calls.
@@ -188,9 +188,6 @@ type Limits struct {
 
 	// PreferSingleCopy says that a single copy beats sending fragments.
 	PreferSingleCopy bool
-	// MinExchanged is the shortest message for which a single copy wins while the receiver has a
-	// long send of its own, and so no time to spare for a second copy; 0 if there is none.
-	MinExchanged int
 	// MinRDMA is the shortest message in host memory for which RDMA beats fragments; 0 if there is none.
 	MinRDMA int
 	// DeviceRDMA says that RDMA takes GPU memory. Its slices then hold device addresses, which the

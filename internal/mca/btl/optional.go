@@ -6,12 +6,17 @@ import (
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
-// SingleCopy reads a peer's memory without the peer's help.
+// SingleCopy reads and writes a peer's memory without the peer's help.
 type SingleCopy interface {
 	// Expose returns the nonzero number by which the peer can read b. The caller keeps b alive.
 	Expose(b []byte) uint64
 	// Copy fills dst from what the peer exposed, at an offset. It may be refused at any time.
 	Copy(dst []byte, exposed uint64, offset int64) error
+	// Store is Copy in the other direction.
+	Store(src []byte, exposed uint64, offset int64) error
+	// SuitsExchange reports whether Copy beats fragments for a message whose receiver has a long send
+	// of its own, and so no time to spare for a second copy.
+	SuitsExchange(size int64) bool
 }
 
 // RDMA reads and changes memory that a peer has registered, without the peer's help and while the
@@ -93,4 +98,6 @@ type DirectReceiver interface {
 	// DeliverDirect is Deliver, but it sends only with SendDirect. It may refuse a packet, which then stays where it is.
 	// With expected set, it refuses any that it would have to keep a copy of.
 	DeliverDirect(from pmi.Proc, h Header, payload []byte, expected bool) bool
+	// CopyByStringDirect says whether long payloads are best copied by the string instruction (simd.Copy) from now on.
+	CopyByStringDirect(on bool)
 }

@@ -45,7 +45,7 @@ type Event struct {
 // ErrAgain says that an operation has not started, for lack of room. Poll, and try again.
 var ErrAgain = errors.New("the network has no room")
 
-// Properties describe an open module. Its two functions are all that is optional in one.
+// Properties describe an open module.
 type Properties struct {
 	Name       string // all ranks must have the same
 	Address    []byte // what peers need to reach this rank
@@ -87,6 +87,19 @@ type Module interface {
 	// Arm prepares the descriptor for a sleep. It reports false if there is work already.
 	Arm() bool
 	Close()
+}
+
+// Direct is the framework's optional interface: a Module that serves direct calls (package goruntime).
+type Direct interface {
+	// InjectDirect is Inject.
+	InjectDirect(rank int, tag uint64, data []byte) bool
+	// ReceiveDirect is Receive. It reports false for any error, which Receive will then meet again.
+	ReceiveDirect(p Pattern, data []byte, id ID) bool
+	// NextDirect returns the event that Poll would give first, or nil. With progress, it may call the
+	// library for one. If that fails, the event has a negative outcome and no ID.
+	NextDirect(progress bool) *Event
+	// PopDirect takes away that event.
+	PopDirect()
 }
 
 // Env is what a component is given.

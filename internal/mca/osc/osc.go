@@ -63,6 +63,17 @@ type Access struct {
 	Size    int64          // bytes of the target's data that take part; never zero
 	Element *datatype.Type // what must not be split
 	Kernel  op.Func
+	Passive bool // the epoch is a lock's, so the target may be outside MPI for long
+
+	// Bypassed, if a tool has set it, is told when the data moves without messages.
+	Bypassed func(o Op, rank int, size int64, fetches bool)
+}
+
+// NoteBypass calls Bypassed, if there is one.
+func (a *Access) NoteBypass() {
+	if a.Bypassed != nil {
+		a.Bypassed(a.Op, a.Rank, a.Size, a.Result.Size() > 0)
+	}
 }
 
 // Module serves one window.
@@ -73,6 +84,9 @@ type Module interface {
 	// Flush waits for the results of the accesses to ranks from first up to end, and unless local
 	// is set for their effects too.
 	Flush(first, end int, local bool) error
+	// Fence is collective. It completes this rank's accesses here, and all accesses to this rank. No later
+	// access takes effect at a rank before that is so there.
+	Fence() error
 	// Lock waits for the lock of a rank. No request starves, and HoldsBack says when a shared one
 	// passes an exclusive one. The wait fails once a rank of the window is lost.
 	Lock(rank int, exclusive bool) error
@@ -111,7 +125,8 @@ type Env struct {
 	CNumbers op.CNumbers
 	Regions  *Regions // this rank's memory
 	Dynamic  bool
-	Segment  *Segment // every rank's memory, or nil if they do not share it
+	Segment  *Segment     // every rank's memory, or nil if they do not share it
+	Barrier  func() error // of the window's ranks
 	// Hint returns the present value of one of MPI's hints for the window, such as accumulate_ops.
 	Hint func(key string) string
 	// Occupy tells the deadlock detector that the rank will act without any message, until done is called.

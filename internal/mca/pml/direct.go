@@ -8,6 +8,9 @@ import "github.com/covey-mpi/covey/internal/base/request"
 type Direct interface {
 	// SendDirect is TrySend.
 	SendDirect(c *Comm, data []byte, dest, tag int) bool
+	// MaxRecvDirect returns the longest buffer for which RecvDirect is worth trying. A longer one needs a
+	// request, which may outlast the direct call.
+	MaxRecvDirect() int
 	// RecvDirect waits briefly for a message of at least this many bytes that fits, and receives it.
 	RecvDirect(c *Comm, into []byte, least, source, tag int) (request.Status, bool)
 	// ProbeDirect looks for a message among those that have been delivered. If there is none and

@@ -185,6 +185,7 @@ func TestOnlyALongExchangeTakesTheSingleCopy(t *testing.T) {
 		s := &spy{}
 		s.on(overSM.with(c.maker, "btl_sm_tune_for="+c.maker, "pml_ob1_get_delay_us=1m")).run(t, 2, func(world *mpi.Comm) {
 			peer, out, in := 1-world.Rank(), bytes.Repeat([]byte{byte(1 + world.Rank())}, c.size), make([]byte, c.size)
+			check(world.Barrier()) // it connects them
 			// A send that nothing receives yet keeps each rank busy, whichever of the two gets first.
 			pending := must(mpi.Isend(world, out, peer, 1))
 			must(mpi.Sendrecv(world, out, peer, 0, in, peer, 0))

@@ -738,6 +738,7 @@ var directCalls = [...]func(*direct) bool{
 	479: (*direct).directGetAccumulate,
 	482: (*direct).directFetchAndOp,
 	483: (*direct).directCompareAndSwap,
+	484: (*direct).directWinFence,
 	494: (*direct).directWinFlush,
 	495: (*direct).directWinFlushAll,
 	496: (*direct).directWinFlushLocal,

@@ -34,13 +34,9 @@ func (d *direct) directRecv() bool {
 	return m != nil && ok && sound && d.lock() && unlock(d.receiveLocked(m, into, 3, s))
 }
 
-// onePacket is about the longest message that a transport carries whole. A longer one needs a
-// request, since its sender may stop half way.
-const onePacket = 8 << 10
-
 // receiveLocked receives from the rank in argument source, which has the tag after it.
 func (d *direct) receiveLocked(m *comm, into []byte, source int, s *status) bool {
-	if len(into) > onePacket {
+	if !m.Direct().Awaits(into) {
 		r := m.Direct().Spare()
 		return r != nil && m.Direct().Irecv(into, d.int(source), d.int(source+1)) && d.finishLocked(r, source, s)
 	}

@@ -128,3 +128,8 @@ func (d *direct) directWinSync() bool {
 
 func (d *direct) directWinFlushLocal() bool    { return d.directWinFlush() }
 func (d *direct) directWinFlushLocalAll() bool { return d.directWinFlushAll() }
+
+func (d *direct) directWinFence() bool {
+	w, modes := d.window(1), d.int(0)
+	return w != nil && modes&^fenceModes == 0 && d.lock() && unlock(w.FenceDirect(modes&abiModeNosucceed != 0))
+}

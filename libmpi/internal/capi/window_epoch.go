@@ -10,8 +10,10 @@ func (c *call) asserts(i, allowed int) bool {
 	return c.err == nil
 }
 
+const fenceModes = abiModeNostore | abiModeNoput | abiModeNoprecede | abiModeNosucceed | abiModeNocheck
+
 func (c *call) mpiWinFence(modes int, w *window) error {
-	if !c.asserts(0, abiModeNostore|abiModeNoput|abiModeNoprecede|abiModeNosucceed|abiModeNocheck) {
+	if !c.asserts(0, fenceModes) {
 		return c.err
 	}
 	return w.Fence(modes&abiModeNosucceed != 0)

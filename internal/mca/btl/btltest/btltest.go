@@ -199,7 +199,7 @@ func (s suite) singleCopyReadsWhatWasExposed(t *testing.T) {
 	if owner == nil {
 		t.Skip("the transport has no single copy")
 	}
-	data, got := noise[:100_000], make([]byte, 70_001)
+	data, got := bytes.Clone(noise[:100_000]), make([]byte, 70_001)
 	a.engine.Lock()
 	exposed := owner.Expose(data)
 	a.engine.Unlock()
@@ -210,6 +210,9 @@ func (s suite) singleCopyReadsWhatWasExposed(t *testing.T) {
 	}
 	if exposed == 0 || !bytes.Equal(got, data[999:][:len(got)]) {
 		t.Errorf("a copy from %#x gave other bytes", exposed)
+	}
+	if err := reader.Store(got, exposed, 5); err != nil || !bytes.Equal(got, data[5:][:len(got)]) {
+		t.Errorf("a store left other bytes, and returned %v", err)
 	}
 }
 

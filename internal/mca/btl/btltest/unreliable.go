@@ -143,6 +143,15 @@ func (e *refusing) SendPacked(h btl.Header, n int, p btl.Packer) bool {
 
 func (e *refusing) Expose(b []byte) uint64 { return e.inner.SingleCopy.Expose(b) }
 
+func (e *refusing) SuitsExchange(int64) bool { return e.module.random.IntN(2) == 0 }
+
+func (e *refusing) Store(src []byte, exposed uint64, offset int64) error {
+	if e.module.random.IntN(32) == 0 {
+		return errors.New("the test transport refuses")
+	}
+	return e.inner.SingleCopy.Store(src, exposed, offset)
+}
+
 func (e *refusing) Copy(dst []byte, exposed uint64, offset int64) error {
 	if e.module.random.IntN(32) == 0 {
 		return errors.New("the test transport refuses")

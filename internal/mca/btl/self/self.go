@@ -102,6 +102,13 @@ func (m *module) Copy(dst []byte, exposed uint64, offset int64) error {
 	return nil
 }
 
+func (m *module) Store(src []byte, exposed uint64, offset int64) error {
+	copy(shm.Bytes(uintptr(exposed)+uintptr(offset), len(src)), src)
+	return nil
+}
+
+func (*module) SuitsExchange(int64) bool { return true }
+
 func (m *module) Poll() bool {
 	batch := m.queue
 	m.queue, m.queued = m.spare, 0

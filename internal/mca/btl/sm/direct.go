@@ -1,6 +1,9 @@
 package sm
 
-import "github.com/covey-mpi/covey/internal/mca/btl"
+import (
+	"github.com/covey-mpi/covey/internal/base/simd"
+	"github.com/covey-mpi/covey/internal/mca/btl"
+)
 
 // This file has the transport's part in direct calls. It shares the queues' code with Send and Poll,
 // and leaves to them what is rare: a full queue, and the move to a private ring.
@@ -17,7 +20,7 @@ func (e *endpoint) SendDirect(h btl.Header, payload []byte) bool {
 	if space == nil {
 		return false
 	}
-	copy(space, payload)
+	simd.Copy(space, payload, strategy(e.chosen.Load()) == byString)
 	e.publish(at, h, length)
 	e.untilBusy = max(e.untilBusy-1, 0)
 	return true
@@ -51,29 +54,29 @@ func (m *module) PollDirect() (worked, left bool) {
 
 func (m *module) deliverDirect(r *reader, expected bool) bool {
 	c := r.cell(r.next)
-	n, from := int(c.info&lengthMask), m.endpoints[c.info>>lengthBits]
-	var payload []byte
-	next := r.next.skip()
-	switch {
-	case n <= inlineSize:
-		payload = c.inline[:n]
-	case n == ringNotice:
+	switch n, from := int(c.info&lengthMask), m.endpoints[c.info>>lengthBits]; {
+	case m.direct == nil || n == ringNotice:
 		return false
-	case n > inBlock:
-		payload = from.memoryOf(blockIn(c))[:n-inBlock]
+	case n > inlineSize:
+		if !m.deliverLongDirect(r, c, from, expected) {
+			return false
+		}
+	case m.direct.DeliverDirect(from.peer, c.header, c.inline[:n], expected):
+		r.next = r.next.skip()
 	default:
-		next = r.advance(r.next, n)
-		payload = r.payload(c, next, n)
-	}
-	if m.direct == nil || !m.direct.DeliverDirect(from.peer, c.header, payload, expected) {
 		return false
 	}
-	if n > inBlock {
-		from.blocks.push(blockIn(c))
-	} else if n > inlineSize && m.amd {
-		claim(payload)
+	m.consume(r, c)
+	return true
+}
+
+func (m *module) deliverLongDirect(r *reader, c *cell, from *endpoint, expected bool) bool {
+	payload, next := r.locate(c, from)
+	m.announce(r.strategy)
+	if !m.direct.DeliverDirect(from.peer, c.header, payload, expected) {
+		return false
 	}
 	r.next = next
-	m.consume(r, c)
+	m.free(r, c, from, payload, len(payload))
 	return true
 }

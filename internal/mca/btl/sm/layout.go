@@ -80,9 +80,10 @@ func positionOf(ticket, bytes uint32) position { return position(bytes)<<32 | po
 // a lap of cells or of pool bytes lies between head and tail. A writer owns what it has taken from
 // the tail until it stores the cell's turn, and the reader owns it until it stores a head past it.
 type positions struct {
-	tail atomic.Uint64 // where the next packet goes; only the shared queue uses it
-	_    [120]byte
-	head atomic.Uint64 // all before it is free; the reader publishes it only now and then
+	tail   atomic.Uint64 // where the next packet goes; only the shared queue uses it
+	_      [120]byte
+	head   atomic.Uint64 // all before it is free; the reader publishes it only now and then
+	chosen atomic.Uint32 // the reader's strategy
 }
 
 type queue struct {

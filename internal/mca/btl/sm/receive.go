@@ -5,8 +5,6 @@ import (
 	"sync/atomic"
 
 	"github.com/covey-mpi/covey/internal/base/simd"
-	"github.com/covey-mpi/covey/internal/mca/btl"
-	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
 // reader is the owner's side of a queue.
@@ -15,9 +13,17 @@ type reader struct {
 	next      position // of the next packet to deliver
 	published position // the head, as last stored
 	flowing   bool     // the last poll found a packet
+	tuner
 }
 
-func newReader(q queue) reader { return reader{queue: q, next: origin, published: origin} }
+func (m *module) newReader(number int) reader {
+	r := reader{queue: m.own.queue(number), next: origin, published: origin, tuner: tuner{skip: firstPause}}
+	if m.tuning == tuneForAMD {
+		r.strategy = byClaim
+		r.chosen.Store(uint32(byClaim))
+	}
+	return r
+}
 
 func (r *reader) ready() bool { return atomic.LoadUint32(&r.cell(r.next).turn) == r.next.ticket()+1 }
 
@@ -53,59 +59,64 @@ func (m *module) drain(r *reader) {
 
 func (m *module) deliver(r *reader) {
 	c := r.cell(r.next)
-	switch n := int(c.info & lengthMask); {
+	switch n, from := int(c.info&lengthMask), m.endpoints[c.info>>lengthBits]; {
 	case n <= inlineSize:
 		r.next = r.next.skip()
-		m.receiver.Deliver(m.endpoints[c.info>>lengthBits].peer, c.header, c.inline[:n])
+		m.receiver.Deliver(from.peer, c.header, c.inline[:n])
 	case n == ringNotice:
 		r.next = r.next.skip()
-		m.readers = append(m.readers, newReader(m.own.queue(int(c.header.A)))) // within its capacity
-	case n > inBlock:
-		r.next = r.next.skip()
-		from, b := m.endpoints[c.info>>lengthBits], blockIn(c)
-		m.receiver.Deliver(from.peer, c.header, from.memoryOf(b)[:n-inBlock])
-		from.blocks.push(b)
+		m.readers = append(m.readers, m.newReader(int(c.header.A))) // within its capacity
 	default:
-		r.next = r.advance(r.next, n)
-		if from, payload := m.endpoints[c.info>>lengthBits].peer, r.payload(c, r.next, n); m.amd {
-			m.deliverAndClaim(from, c.header, payload)
-		} else {
-			m.receiver.Deliver(from, c.header, payload)
-		}
+		payload, next := r.locate(c, from)
+		r.next = next
+		m.deliverLong(r, c, from, payload)
 	}
 	m.consume(r, c)
 }
 
+func (c *cell) namesBlock() bool { return c.info&lengthMask > inBlock }
+
+// locate returns a payload that lies in a block or in the pool, and the position after its packet.
+func (r *reader) locate(c *cell, from *endpoint) ([]byte, position) {
+	n := int(c.info & lengthMask)
+	if c.namesBlock() {
+		return from.memoryOf(blockIn(c))[:n-inBlock], r.next.skip()
+	}
+	next := r.advance(r.next, n)
+	return r.payload(c, next, n), next
+}
+
+// deliverLong claims a payload as it copies it, if it can. That takes a fifth less time than two passes.
+func (m *module) deliverLong(r *reader, c *cell, from *endpoint, payload []byte) {
+	m.announce(r.strategy)
+	data, claimed := payload, 0
+	if r.strategy == byClaim && !c.namesBlock() {
+		if landing := m.receiver.Landing(from.peer, c.header, len(payload)); landing != nil {
+			data, claimed = landing, simd.Move(landing, payload)
+			copy(landing[claimed:], payload[claimed:])
+		}
+	}
+	m.receiver.Deliver(from.peer, c.header, data)
+	m.free(r, c, from, payload[claimed:], len(payload))
+}
+
+// free follows the delivery of such a payload.
+func (m *module) free(r *reader, c *cell, from *endpoint, unclaimed []byte, size int) {
+	if c.namesBlock() {
+		from.blocks.push(blockIn(c))
+	} else if r.strategy == byClaim {
+		claim(unclaimed)
+	}
+	m.tune(r, size)
+}
+
 // consume follows the delivery of the packet in c.
 func (m *module) consume(r *reader, c *cell) {
-	c.info = 0 // this write keeps the line in this core alone; see claim
+	c.info = 0 // this write keeps the line in this core alone; see byClaim
 	// Each store of the head costs the writer a cache miss, so it is rare. The room that this holds
 	// back is small enough that an empty queue still takes a gap and the longest fragment.
 	if r.next.ticket()-r.published.ticket() >= cellCount/4 || r.next.bytes()-r.published.bytes() >= uint32(len(r.pool)/8) {
 		m.release(r)
-	}
-}
-
-// deliverAndClaim claims a fragment as it copies it, if it can. That takes a fifth less time than two passes.
-func (m *module) deliverAndClaim(from pmi.Proc, h btl.Header, payload []byte) {
-	if place := m.receiver.Landing(from, h, len(payload)); place != nil {
-		done := simd.Move(place, payload)
-		copy(place[done:], payload[done:])
-		m.receiver.Deliver(from, h, place)
-		claim(payload[done:])
-		return
-	}
-	m.receiver.Deliver(from, h, payload)
-	claim(payload)
-}
-
-// claim writes to each cache line that has just been read, which leaves it in this core alone.
-// The writer's next lap then moves the line instead of invalidating a shared copy, which on AMD
-// EPYC is three to twelve times slower. On Intel's Xeon it is claiming that halves a stream's rate.
-// Pool space is whole lines, so this touches no other packet.
-func claim(payload []byte) {
-	for i := 0; i < len(payload); i += lineSize {
-		payload[i] = 0
 	}
 }
 

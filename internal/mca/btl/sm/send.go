@@ -5,7 +5,6 @@ import (
 	"unsafe"
 
 	"github.com/covey-mpi/covey/internal/base/goruntime"
-	"github.com/covey-mpi/covey/internal/base/shm"
 	"github.com/covey-mpi/covey/internal/base/simd"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
@@ -44,17 +43,13 @@ func (e *endpoint) describe() btl.Endpoint {
 func (e *endpoint) limits() btl.Limits {
 	params := e.module.env.Params
 	fragment := min(params.Int(maxSendSize), len(e.pool)/4, maxFragment)
-	limits := btl.Limits{
+	return btl.Limits{
 		Eager:       params.Int(eagerLimit),
 		MinFragment: min(8<<10, fragment),
 		MaxFragment: fragment,
 		// Copying through the pool is faster only while both ranks have a core to copy with.
 		PreferSingleCopy: e.module.oversubscribed,
 	}
-	if !e.module.amd { // on AMD's processors, the kernel's copy takes as long as two of ours
-		limits.MinExchanged = 512 << 10
-	}
-	return limits
 }
 
 // lookAhead is how many cells early a ring's writer asks for a line. Otherwise each publish in a
@@ -67,7 +62,7 @@ func (e *endpoint) Send(h btl.Header, payload []byte) bool {
 	}
 	space, at, length := e.reserve(len(payload))
 	if space != nil {
-		copy(space, payload)
+		simd.Copy(space, payload, strategy(e.chosen.Load()) == byString)
 		e.publish(at, h, length)
 	}
 	return space != nil
@@ -197,12 +192,6 @@ func (e *endpoint) considerRing() {
 		e.head.Store(uint64(origin))
 		e.takeBlocksOf(e.ring)
 	}
-}
-
-func (*endpoint) Expose(b []byte) uint64 { return shm.Address(b) }
-
-func (e *endpoint) Copy(dst []byte, exposed uint64, offset int64) error {
-	return shm.ReadProcess(e.pid, dst, exposed+uint64(offset))
 }
 
 func (e *endpoint) Memory() (own, theirs []byte) { return e.module.own.slots[:], e.target.slots[:] }

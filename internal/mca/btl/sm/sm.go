@@ -11,13 +11,13 @@ package sm
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/base/shm"
-	"github.com/covey-mpi/covey/internal/base/simd"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
@@ -57,7 +57,7 @@ var (
 	})
 	tuneFor = &param.Param{
 		Name: "btl_sm_tune_for", Type: param.Enum, Choices: []string{"auto", "amd", "intel"}, Default: "auto", Level: param.TunerAll,
-		Help: "Whose processors the way of copying long messages should suit. With auto, any that AMD did not make count as Intel's.",
+		Help: "With auto, the ways of copying long messages are timed as the job runs. Amd and intel each fix one that often suits their processors.",
 	}
 )
 
@@ -81,12 +81,17 @@ type module struct {
 	receiver       btl.Receiver
 	direct         btl.DirectReceiver // the receiver, if it is one
 	oversubscribed bool
-	amd            bool // see claim and limits
 	own            segment
 	memory         int // the descriptor of own
 	source         progress.Token
 	recheck        recheck
 	env            btl.Env
+
+	// These are for strategy.go and singlecopy.go. A cost is 0 until it has been timed.
+	tuning                   int
+	fragmentCost, kernelCost uint32
+	announcedString          bool
+	exchanges                uint
 
 	byPeer   map[pmi.Proc]*endpoint
 	listener shm.Listener    // zero in a module that is dedicated to one peer
@@ -97,7 +102,7 @@ type module struct {
 func newModule(env btl.Env, rings int) (*module, error) {
 	m := &module{env: env, receiver: env.Receiver, oversubscribed: env.Engine.Oversubscribed(), byPeer: map[pmi.Proc]*endpoint{}}
 	m.direct, _ = env.Receiver.(btl.DirectReceiver)
-	m.amd = env.Params.Text(tuneFor) == "amd" || env.Params.Text(tuneFor) == "auto" && simd.IsAMD()
+	m.tuning = slices.Index(tuneFor.Choices, env.Params.Text(tuneFor))
 	if err := m.createSegment(rings); err != nil {
 		return nil, fmt.Errorf("cannot create shared memory: %w", err)
 	}
@@ -148,7 +153,7 @@ func (m *module) createSegment(rings int) (err error) {
 	shared := m.own.queue(0)
 	shared.head.Store(uint64(origin))
 	shared.tail.Store(uint64(origin))
-	m.readers = append(make([]reader, 0, rings+1), newReader(shared))
+	m.readers = append(make([]reader, 0, rings+1), m.newReader(0))
 	return nil
 }
 

@@ -25,17 +25,11 @@ static covey_slot *slot(covey_mtl *m, uint32_t id) {
 }
 
 static int do_connect(uintptr_t m, const void *address, uint64_t *peer) { return M->connect(M, address, peer); }
-static bool do_inject(uintptr_t m, uint64_t peer, uint64_t tag, uintptr_t data, size_t size) {
-    return M->inject(M, peer, tag, DATA);
-}
 static int do_send(uintptr_t m, uint64_t peer, uint64_t tag, uintptr_t data, size_t size, uint32_t id) {
     return M->send(M, peer, tag, DATA, slot(M, id));
 }
 static int do_send_synchronous(uintptr_t m, uint64_t peer, uint64_t tag, uintptr_t data, size_t size, uint32_t id) {
     return M->send_synchronous(M, peer, tag, DATA, slot(M, id));
-}
-static int do_receive(uintptr_t m, uint64_t tag, uint64_t ignore, uintptr_t data, size_t size, uint32_t id) {
-    return M->receive(M, tag, ignore, DATA, slot(M, id));
 }
 static void do_cancel(uintptr_t m, uint32_t id) { M->cancel(M, slot(M, id)); }
 static covey_event do_peek(uintptr_t m, uint64_t tag, uint64_t ignore, bool claim, uint32_t id) {
@@ -44,9 +38,17 @@ static covey_event do_peek(uintptr_t m, uint64_t tag, uint64_t ignore, bool clai
     return s->event;
 }
 static int do_take(uintptr_t m, uintptr_t data, size_t size, uint32_t id) { return M->take(M, DATA, slot(M, id)); }
-static int do_progress(uintptr_t m) { return M->progress(M); }
 static bool do_arm(uintptr_t m) { return !M->first && M->arm(M) && !M->first; }
 static const char *do_explain(uintptr_t m, int code) { return M->explain(code); }
+
+// These are for goruntime.CallC. They find their other arguments in the table.
+static int do_inject(covey_mtl *m) { return m->inject(m, m->call.peer, m->call.tag, (void *)m->call.data, m->call.size); }
+static int do_receive(covey_mtl *m) {
+    return m->receive(m, m->call.tag, m->call.ignore, (void *)m->call.data, m->call.size, slot(m, m->call.id));
+}
+static void *inject_function(void) { return do_inject; }
+static void *receive_function(void) { return do_receive; }
+
 static void do_close(uintptr_t m) {
     M->close(M);
     for (size_t i = 0; i < M->slot_count; i++) free(M->slots[i]);
@@ -62,18 +64,21 @@ import (
 	"runtime"
 	"unsafe"
 
+	"github.com/covey-mpi/covey/internal/base/goruntime"
 	"github.com/covey-mpi/covey/internal/mca/mtl"
 )
 
 type module struct {
-	table      C.uintptr_t
-	finished   **C.covey_slot // the head of the table's queue of events
-	skipped    int            // how many polls in a row have not called the library
-	properties mtl.Properties
-	peers      []C.uint64_t // by rank: the library's name for it plus one, or zero
-	address    func(rank int) ([]byte, error)
+	table           C.uintptr_t
+	state           *C.covey_mtl   // the same
+	inject, receive unsafe.Pointer // C functions
+	failure         mtl.Event      // of the library's progress, if it has failed
+	skipped         int            // how many polls in a row have not called the library
+	properties      mtl.Properties
+	peers           []C.uint64_t // by rank: the library's name for it plus one, or zero
+	address         func(rank int) ([]byte, error)
 
-	// UCX does not say how long a message it can inject, and each refusal wastes a cgo call. So after
+	// UCX does not say how long a message it can inject, and each refusal wastes a call. So after
 	// one, the next few messages that are at least as long are not tried.
 	unsureInject         int // see covey_mtl
 	refusedSize, untried int
@@ -85,7 +90,7 @@ const untriedAfterRefusal = 256
 // component met while it filled that in.
 func Open(env mtl.Env, component string, table unsafe.Pointer, problem string) (mtl.Module, error) {
 	t := (*C.covey_mtl)(table)
-	m := &module{table: C.uintptr_t(uintptr(table)), finished: &t.first, address: env.Address}
+	m := &module{table: C.uintptr_t(uintptr(table)), state: t, inject: C.inject_function(), receive: C.receive_function(), address: env.Address}
 	if problem != "" {
 		m.Close()
 		return nil, errors.New(problem)
@@ -141,16 +146,22 @@ func (m *module) Connect(rank int) error {
 func at(data []byte) C.uintptr_t { return C.uintptr_t(uintptr(unsafe.Pointer(unsafe.SliceData(data)))) }
 
 func (m *module) Inject(rank int, tag uint64, data []byte) bool {
+	return m.InjectDirect(rank, tag, data)
+}
+
+func (m *module) InjectDirect(rank int, tag uint64, data []byte) bool {
 	if m.untried > 0 && len(data) >= m.refusedSize {
 		m.untried--
 		return false
 	}
-	sent := C.do_inject(m.table, m.peers[rank]-1, C.uint64_t(tag), at(data), C.size_t(len(data)))
+	call := &m.state.call
+	call.peer, call.tag, call.data, call.size = m.peers[rank]-1, C.uint64_t(tag), at(data), C.size_t(len(data))
+	sent := goruntime.CallC(m.inject, unsafe.Pointer(m.state)) != 0
 	runtime.KeepAlive(data)
 	if !sent && m.unsureInject > 0 && len(data) >= m.unsureInject {
 		m.refusedSize, m.untried = len(data), untriedAfterRefusal
 	}
-	return bool(sent)
+	return sent
 }
 
 func (m *module) Send(rank int, tag uint64, data []byte, id mtl.ID) error {
@@ -162,7 +173,17 @@ func (m *module) sendSynchronous(rank int, tag uint64, data []byte, id mtl.ID) e
 }
 
 func (m *module) Receive(p mtl.Pattern, data []byte, id mtl.ID) error {
-	return m.check(C.do_receive(m.table, C.uint64_t(p.Tag), C.uint64_t(p.Ignore), at(data), C.size_t(len(data)), C.uint32_t(id)))
+	return m.check(m.startReceive(p, data, id))
+}
+
+func (m *module) ReceiveDirect(p mtl.Pattern, data []byte, id mtl.ID) bool {
+	return m.startReceive(p, data, id) == C.COVEY_DONE
+}
+
+func (m *module) startReceive(p mtl.Pattern, data []byte, id mtl.ID) C.int {
+	call := &m.state.call
+	call.tag, call.ignore, call.data, call.size, call.id = C.uint64_t(p.Tag), C.uint64_t(p.Ignore), at(data), C.size_t(len(data)), C.uint32_t(id)
+	return C.int(goruntime.CallC(m.receive, unsafe.Pointer(m.state)))
 }
 
 func (m *module) Cancel(id mtl.ID) { C.do_cancel(m.table, C.uint32_t(id)) }
@@ -182,23 +203,39 @@ func (m *module) Take(data []byte, id mtl.ID) error {
 // maxSkipped keeps operations that end at once from starving those that need the library's progress.
 const maxSkipped = 16
 
-// Poll makes no cgo call while there are events already, such as that of a receive whose message was there.
 func (m *module) Poll(events []mtl.Event) (int, error) {
-	m.skipped++
-	if *m.finished == nil || m.skipped > maxSkipped {
-		m.skipped = 0
-		if code := C.do_progress(m.table); code < 0 {
-			return 0, m.Explain(mtl.Outcome(code))
-		}
+	e := m.NextDirect(true)
+	if e == &m.failure {
+		return 0, m.Explain(e.Outcome)
 	}
 	n := 0
-	for ; n < len(events) && *m.finished != nil; n++ {
-		e := &(*m.finished).event
-		events[n] = mtl.Event{Tag: uint64(e.tag), Size: int64(e.size), ID: mtl.ID(e.id), Outcome: mtl.Outcome(e.outcome)}
-		*m.finished = (*m.finished).next
+	for ; n < len(events) && e != nil; n++ {
+		events[n] = *e
+		m.PopDirect()
+		e = m.NextDirect(false)
 	}
 	return n, nil
 }
+
+// NextDirect leaves the library alone while there are events already, such as that of a receive whose message was there.
+func (m *module) NextDirect(progress bool) *mtl.Event {
+	if progress && m.failure.Outcome == mtl.Done {
+		m.skipped++
+		if m.state.first == nil || m.skipped > maxSkipped {
+			m.skipped = 0
+			m.failure.Outcome = mtl.Outcome(min(goruntime.CallC(unsafe.Pointer(m.state.progress), unsafe.Pointer(m.state)), 0))
+		}
+	}
+	switch {
+	case m.failure.Outcome < mtl.Done:
+		return &m.failure
+	case m.state.first == nil:
+		return nil
+	}
+	return (*mtl.Event)(unsafe.Pointer(&m.state.first.event))
+}
+
+func (m *module) PopDirect() { goruntime.StoreRooted(&m.state.first, m.state.first.next) }
 
 func (m *module) Arm() bool { return bool(C.do_arm(m.table)) }
 func (m *module) Close()    { C.do_close(m.table) }

@@ -9,6 +9,7 @@
 /* Results and outcomes. A negative one is the library's error code. */
 enum { COVEY_DONE, COVEY_CANCELLED, COVEY_TRUNCATED, COVEY_AGAIN, COVEY_NOTHING };
 
+/* It is laid out as mtl.Event is. */
 typedef struct {
     uint64_t tag;
     int64_t size;
@@ -47,6 +48,12 @@ struct covey_mtl {
     int64_t unsure_inject; /* from this size on, inject may fail though there is room; 0 if it never does */
     int tag_bits, descriptor;
 
+    struct {
+        uint64_t peer, tag, ignore;
+        uintptr_t data;
+        size_t size;
+        uint32_t id;
+    } call; /* the arguments of the short call that is being made */
     covey_slot **slots;
     size_t slot_count;
     covey_slot *first, *last; /* those whose events have not been fetched */

@@ -21,6 +21,7 @@ typedef struct {
     ucp_context_h context;
     ucp_worker_h worker;
     ucp_request_param_t param;
+    bool flowing; /* the last call of progress did work */
 } state;
 
 #define WORKER (((state *)m)->worker)
@@ -115,9 +116,13 @@ static int take(covey_mtl *m, void *data, size_t size, covey_slot *slot) {
     return started(slot, lib.ucp_tag_msg_recv_nbx(WORKER, data, size, slot->library[MESSAGE], prepare(m, slot, true)));
 }
 
-/* A call may take in as little as one message, so a stream of them is fetched in batches. */
+/* A call may take in as little as one message, so a stream of them is fetched in batches. After a lone
+   message, a look for the next would be a cache miss that delays the answer. */
 static int progress(covey_mtl *m) {
-    for (int turn = 0; turn < 16 && lib.ucp_worker_progress(WORKER); turn++) continue;
+    state *s = (state *)m;
+    bool worked = lib.ucp_worker_progress(WORKER);
+    for (int turn = 1; worked && s->flowing && turn < 16 && lib.ucp_worker_progress(WORKER); turn++) continue;
+    s->flowing = worked;
     return 0;
 }
 

@@ -25,9 +25,11 @@ type target struct {
 	answered   int64     // how many answers have left expected
 	refused    bool      // an access was outside its memory, and no call has said so yet
 
-	peer      *bml.Peer
-	key       *key // nil until asked for
-	transfers int  // RDMA transfers in flight
+	peer        *bml.Peer
+	key         *key // nil until asked for
+	transfers   int  // RDMA transfers in flight
+	passed      int  // the fences that it is known to have passed
+	copyRefused bool // by the kernel, so it is not asked again
 }
 
 func (m *module) target(rank int) *target {
@@ -82,7 +84,7 @@ func (m *module) Start(a osc.Access, done *request.Request) error {
 }
 
 func (m *module) issue(t *target, k kind, a *osc.Access, x *transfer) error {
-	if taken, err := m.viaRDMA(t, a, x); taken || err != nil {
+	if taken, err := m.bypass(t, a, x); taken || err != nil {
 		return err
 	}
 	return m.sendPieces(t, k, a, x)
@@ -151,7 +153,7 @@ func (m *module) sendOperation(t *target, k kind, a *osc.Access, vectors []vecto
 	return nil
 }
 
-// ask sends an operation that touches no memory: a flush, a lock, an unlock or a request for a key.
+// ask sends an operation that touches no memory: a flush, a marker, a lock, an unlock or a request for a key.
 func (m *module) ask(t *target, k kind) {
 	if k == kindFlush || k == kindUnlock {
 		m.expect(t, datatype.Buffer{}, nil)
@@ -223,10 +225,18 @@ func (a *answer) arrive(refused bool, err error) {
 	m.settle(err)
 }
 
+// Flush serves others even if it need not wait, since a program may wait for them in a loop of gets.
 func (m *module) Flush(first, end int, local bool) error {
 	m.Engine.Lock()
-	defer m.Engine.Unlock()
-	return m.flush(first, end, local)
+	err := m.flush(first, end, local)
+	if m.copied {
+		m.copied = false
+		m.Engine.Poll()
+		m.Engine.UnlockAfterMiss()
+	} else {
+		m.Engine.Unlock()
+	}
+	return err
 }
 
 func (m *module) flush(first, end int, local bool) (err error) {

@@ -1,5 +1,5 @@
-// Package pt2pt serves any window with messages, and with a transport's RDMA where that is
-// quicker (direct.go). It imports the framework and what that does.
+// Package pt2pt serves any window with messages, and with a transport's RDMA or single copy where
+// that is quicker (bypass.go). It imports the framework and what that does.
 //
 // An origin sends an access as operations: messages of bounded size, each of which lists the blocks that it
 // touches, so a target never learns a datatype. A target carries out one operation at a time with the
@@ -38,8 +38,10 @@ type module struct {
 	pool     bytepool.Pool
 	need     progress.Need
 	server   server
+	fences   fences
 	targets  []*target // by rank; nil until used
 	inFlight int       // sends and answers in flight
+	copied   bool      // a single copy has been made since the last Flush
 	waiters  []waiter
 	failure  error // of the messaging layer; nothing works after one
 }

@@ -61,10 +61,15 @@ func (s *server) take(r *request.Request) bool {
 }
 
 func (s *server) serve(origin int, operation []byte) {
+	if s.defers(origin, operation) {
+		return
+	}
 	switch h := headerIn(operation); h.kind {
 	case kindLockShared, kindLockExclusive:
 		s.lock.queue = append(s.lock.queue, lockRequest{origin, h.kind == kindLockExclusive})
 		s.grant()
+	case kindFence:
+		s.mark(origin)
 	case kindKey:
 		s.send(s.keyFor(origin), origin, tagAnswer)
 	case kindUnlock:

@@ -25,6 +25,7 @@ const (
 	kindFlush              // its answer has one byte if an unanswered access has been refused, else none
 	kindUnlock             // it is also a flush
 	kindKey                // its answer is a key
+	kindFence              // the marker of fence.go; it has no answer
 	kindLockShared
 	kindLockExclusive
 )

@@ -62,6 +62,7 @@ func open(env *osc.Env) *module {
 
 func (m *module) Start(a osc.Access, done *request.Request) error {
 	target := a.Type.At(unsafe.Pointer(unsafe.SliceData(m.parts[a.Rank])), a.Offset, a.Count).Slice(0, a.Size)
+	a.NoteBypass()
 	switch a.Op {
 	case osc.Put:
 		datatype.Copy(target, a.Origin)
@@ -127,6 +128,11 @@ func packed(b datatype.Buffer, space []byte) []byte {
 func (m *module) Flush(int, int, bool) error {
 	m.Sync()
 	return nil
+}
+
+func (m *module) Fence() error {
+	m.Sync()
+	return m.env.Barrier()
 }
 
 // Sync is a memory barrier. A program may wait for a peer in a loop of nothing else, so now and

@@ -46,12 +46,13 @@ func openUCX(env pml.Env) (param.Offer[pml.Module], error) {
 type module struct {
 	pml.Traffic
 	network mtl.Module
+	direct  mtl.Direct // the network, if it is one
 	limits  mtl.Properties
 	layout
 	peers []*peer // by rank in the job; nil until first used
 
 	operations []*operation // by ID
-	free       []*operation
+	free       *operation
 	contexts   []context
 	allocator  *pml.Contexts
 
@@ -70,6 +71,7 @@ type module struct {
 	woken            bool // the library has woken the rank since the last poll
 	events           [16]mtl.Event
 	polls            uint
+	polledDirect     int // since the last Poll
 	source           progress.Token
 	need             progress.Need // held while there are sends
 	alarm            alarm
@@ -102,6 +104,7 @@ func open(env pml.Env, asked bool, wanted func(name string) bool) (param.Offer[p
 	}
 	m.name = best.Name
 	m.network, m.limits, m.peers = best.Module, best.Module.Properties(), make([]*peer, job.Size)
+	m.direct, _ = m.network.(mtl.Direct)
 	m.layout, _ = newLayout(m.limits, job.Size)
 	if err := m.alarm.open(m.engine, m.limits.Descriptor); err != nil {
 		m.network.Close()

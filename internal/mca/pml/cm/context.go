@@ -15,7 +15,8 @@ import (
 
 // context is the state of one communicator's matching.
 type context struct {
-	receives int // receives, probes and taken messages that have not ended
+	comm     *pml.Comm // keeps it alive for the receives of direct calls
+	receives int       // receives, probes and taken messages that have not ended
 	detached bool
 }
 
@@ -24,7 +25,7 @@ func (m *module) Attach(c *pml.Comm) {
 	for c.Context.Index() >= len(m.contexts) {
 		m.contexts = append(m.contexts, context{})
 	}
-	m.contexts[c.Context.Index()] = context{}
+	m.contexts[c.Context.Index()] = context{comm: c}
 }
 
 // dropLate discards the messages that the library holds under a free index, and reports whether none
@@ -56,6 +57,7 @@ func (m *module) Detach(c *pml.Comm) {
 
 func (m *module) releaseIfIdle(id pml.Context) {
 	if ctx := &m.contexts[id.Index()]; ctx.detached && ctx.receives == 0 {
+		ctx.comm = nil
 		m.allocator.Release(id)
 	}
 }

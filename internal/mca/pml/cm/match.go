@@ -27,8 +27,9 @@ func (m *module) Irecv(c *pml.Comm, buf datatype.Buffer, source, tag int) *reque
 		return m.failed(err)
 	}
 	o := m.newReceive(c, source, tag)
-	o.setBuffer(buf)
-	m.post(o)
+	if o.setBuffer(buf) {
+		m.post(o)
+	}
 	return &o.Request
 }
 
@@ -49,7 +50,7 @@ func (m *module) post(o *operation) {
 func (m *module) receiveInternal(envelope uint64, data []byte) *operation {
 	o := m.newOperation()
 	o.pattern = mtl.Pattern{Tag: envelope}
-	o.setBuffer(datatype.Bytes(data))
+	o.buf = datatype.Bytes(data)
 	m.post(o)
 	return o
 }
@@ -57,7 +58,7 @@ func (m *module) receiveInternal(envelope uint64, data []byte) *operation {
 // postToLibrary gives the library a receive.
 func (m *module) postToLibrary(o *operation) (state, error) {
 	if len(m.kept) == 0 || m.findKept(o.pattern) < 0 {
-		return posted, m.network.Receive(o.pattern, o.data, o.id)
+		return posted, m.network.Receive(o.pattern, o.data(), o.id)
 	}
 	_, _, _ = m.peek(o.pattern, true, o) // it is there
 	return filling, m.take(o)
@@ -169,8 +170,9 @@ func (o *operation) Receive(buf datatype.Buffer) *request.Request {
 	if m.failure != nil {
 		return m.failed(m.failure)
 	}
-	o.setBuffer(buf)
-	m.fill(o)
+	if o.setBuffer(buf) {
+		m.fill(o)
+	}
 	m.engine.Nudge()
 	return &o.Request
 }
@@ -178,7 +180,7 @@ func (o *operation) Receive(buf datatype.Buffer) *request.Request {
 func (m *module) fill(o *operation) { o.receiving(filling, m.take(o)) }
 
 func (m *module) take(o *operation) error {
-	err := m.network.Take(o.data, o.id)
+	err := m.network.Take(o.data(), o.id)
 	if errors.Is(err, mtl.ErrAgain) {
 		err, m.claimed = nil, append(m.claimed, o)
 	}
@@ -215,7 +217,7 @@ func (o *operation) onReceived(e *mtl.Event) {
 		m.noteReceived(o.comm.Peers.Proc(int(s.Source)), e.Size)
 	}
 	if !o.buf.Contiguous() {
-		o.buf.Unpack(o.data[:e.Size], 0)
+		o.buf.Unpack(o.data()[:e.Size], 0)
 	}
 	if e.Tag&synchronous != 0 {
 		m.send(o.comm.Peers.Proc(int(s.Source)), m.receiptFor(e.Tag, m.rank()), datatype.Buffer{}).Then(discard{})

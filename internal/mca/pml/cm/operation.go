@@ -3,6 +3,7 @@ package cm
 import (
 	"slices"
 
+	"github.com/covey-mpi/covey/internal/base/goruntime"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mca/mtl"
@@ -32,8 +33,8 @@ type operation struct {
 	state   state
 	pattern mtl.Pattern // of a send, its envelope
 	buf     datatype.Buffer
-	data    []byte // what the library sees: buf, or its packed form
-	pooled  bool   // data is from the pool
+	packed  []byte     // from the pool; nil if the library uses buf itself
+	next    *operation // in the free list
 
 	peer       *peer // of a send
 	number     int   // of a send that has started, in its peer's history
@@ -46,10 +47,8 @@ type operation struct {
 }
 
 func (m *module) newOperation() *operation {
-	if n := len(m.free); n > 0 {
-		o := m.free[n-1]
-		m.free = m.free[:n-1]
-		return o
+	if m.free != nil {
+		return m.takeFree()
 	}
 	o := &operation{module: m, id: mtl.ID(len(m.operations))}
 	o.Init(m.engine, o)
@@ -57,10 +56,20 @@ func (m *module) newOperation() *operation {
 	return o
 }
 
-// Recycle puts o on the free list, unless the library may still have it.
-func (o *operation) Recycle() {
+func (m *module) takeFree() *operation {
+	o := m.free
+	goruntime.StoreRooted(&m.free, o.next)
+	return o
+}
+
+func (o *operation) Recycle() { o.RecycleDirect() }
+
+// RecycleDirect puts o on the free list, unless the library may still have it.
+func (o *operation) RecycleDirect() {
 	if m := o.module; m.failure == nil {
-		m.free = append(m.free, o)
+		o.buf.SetRooted(nil)
+		goruntime.StoreRooted(&o.next, m.free)
+		goruntime.StoreRooted(&m.free, o)
 	}
 }
 
@@ -72,23 +81,32 @@ func (m *module) failed(err error) *request.Request {
 }
 
 // setBuffer prepares the memory that the library uses until the operation ends. Holding it here keeps
-// it alive and off every stack, and Go's heap does not move.
-func (o *operation) setBuffer(buf datatype.Buffer) {
+// it alive and off every stack, and Go's heap does not move. If there is none to pack in, it ends o and reports false.
+func (o *operation) setBuffer(buf datatype.Buffer) bool {
 	o.buf = buf
 	if buf.Contiguous() {
-		o.data = buf.Bytes()
-	} else {
-		o.data, o.pooled = o.module.pool.Get(int(buf.Size())), true
+		return true
 	}
+	packed, err := o.module.pool.TryGet(int(buf.Size()))
+	o.packed = packed
+	if err != nil {
+		o.end(err)
+	}
+	return err == nil
+}
+
+// data returns what the library sees.
+func (o *operation) data() []byte {
+	if o.packed != nil {
+		return o.packed
+	}
+	return o.buf.Bytes()
 }
 
 // end lets go of all that o holds, and completes it.
 func (o *operation) end(err error) {
 	m := o.module
-	if o.pooled {
-		m.pool.Put(o.data)
-		o.pooled = false
-	}
+	m.pool.Put(o.packed)
 	if o.comm != nil {
 		m.contexts[o.comm.Context.Index()].receives--
 		m.releaseIfIdle(o.comm.Context)
@@ -103,7 +121,7 @@ func (o *operation) end(err error) {
 			m.need.Release()
 		}
 	}
-	o.state, o.buf, o.data, o.comm, o.peer, o.take = idle, datatype.Buffer{}, nil, nil, nil, nil
+	o.state, o.buf, o.packed, o.comm, o.peer, o.take = idle, datatype.Buffer{}, nil, nil, nil, nil
 	o.Fail(err)
 }
 

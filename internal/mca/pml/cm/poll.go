@@ -39,7 +39,9 @@ func (m *module) Poll() bool {
 		m.refill()
 	}
 	m.polls++
-	if m.polls%lookEvery == 0 && progress.Now()-m.checked >= pml.BlockedAfter {
+	overdue := m.polledDirect > directPolls
+	m.polledDirect = 0
+	if (m.polls%lookEvery == 0 || overdue) && progress.Now()-m.checked >= pml.BlockedAfter {
 		m.checked = progress.Now()
 		m.receiveControl()
 		m.lend(false)

@@ -38,10 +38,7 @@ func (m *module) Connect(proc pmi.Proc) error {
 
 func (m *module) TrySend(c *pml.Comm, buf datatype.Buffer, dest, tag int) bool {
 	p, context := m.peers[c.Peers.Proc(dest).Rank], c.ContextOf(dest)
-	if p == nil || len(p.queue)+p.cancels > 0 || buf.Size() > m.limits.MaxInject || !buf.Contiguous() || context.Index() > m.maxContext || m.failure != nil {
-		return false
-	}
-	if p.backlog.due(m.cost(buf.Size())) {
+	if p == nil || m.failure != nil || !buf.Contiguous() || !m.mayInject(p, context, buf.Size()) {
 		return false
 	}
 	m.engine.Nudge()
@@ -49,13 +46,21 @@ func (m *module) TrySend(c *pml.Comm, buf datatype.Buffer, dest, tag int) bool {
 	if !m.network.Inject(p.rank, envelope, buf.Bytes()) {
 		return false
 	}
-	m.Sent.Add(buf.Size())
-	p.backlog.add(m.cost(buf.Size()))
-	m.given++
+	m.injected(p, buf.Size())
 	if p.sends > 0 {
 		p.history.add(envelope)
 	}
 	return true
+}
+
+func (m *module) mayInject(p *peer, context pml.Context, size int64) bool {
+	return len(p.queue)+p.cancels == 0 && size <= m.limits.MaxInject && context.Index() <= m.maxContext && !p.backlog.due(m.cost(size))
+}
+
+func (m *module) injected(p *peer, size int64) {
+	m.Sent.Add(size)
+	p.backlog.add(m.cost(size))
+	m.given++
 }
 
 func (m *module) Isend(c *pml.Comm, buf datatype.Buffer, dest, tag int, mode pml.Mode) *request.Request {
@@ -83,6 +88,9 @@ func (m *module) send(to pmi.Proc, envelope uint64, buf datatype.Buffer) *reques
 		return m.failed(err)
 	}
 	o, p := m.newOperation(), m.peers[to.Rank]
+	if !o.setBuffer(buf) {
+		return &o.Request
+	}
 	o.sample = false
 	if envelope&(synchronous|receipt) == 0 {
 		o.sample = p.backlog.add(m.cost(buf.Size()))
@@ -91,9 +99,8 @@ func (m *module) send(to pmi.Proc, envelope uint64, buf datatype.Buffer) *reques
 		envelope |= synchronous
 	}
 	o.pattern, o.state = mtl.Pattern{Tag: envelope}, deferred
-	o.setBuffer(buf)
 	if !buf.Contiguous() {
-		buf.Pack(o.data, 0)
+		buf.Pack(o.data(), 0)
 	}
 	o.countSend(p)
 	m.engine.Nudge()
@@ -138,11 +145,11 @@ func (o *operation) start() error {
 	case o.peer.cancels > 0 && !o.overtakes():
 		return mtl.ErrAgain
 	case !o.isSynchronous() || m.limits.SendSynchronous == nil:
-		return m.network.Send(o.peer.rank, o.pattern.Tag, o.data, o.id)
-	case o.sample && len(o.data) <= maxCopy:
+		return m.network.Send(o.peer.rank, o.pattern.Tag, o.data(), o.id)
+	case o.sample && len(o.data()) <= maxCopy:
 		return o.sendCopy()
 	}
-	return m.limits.SendSynchronous(o.peer.rank, o.pattern.Tag&^synchronous, o.data, o.id)
+	return m.limits.SendSynchronous(o.peer.rank, o.pattern.Tag&^synchronous, o.data(), o.id)
 }
 
 // started follows the library's answer to a send, if that was not to try again.

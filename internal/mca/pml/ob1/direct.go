@@ -51,6 +51,9 @@ func (m *module) sendFragmentsDirect(p *peer, e envelope, data []byte) bool {
 	return true
 }
 
+// MaxRecvDirect is about the longest message that is one packet.
+func (*module) MaxRecvDirect() int { return 8 << 10 }
+
 func (m *module) RecvDirect(c *pml.Comm, into []byte, least, source, tag int) (request.Status, bool) {
 	e := envelopeOf(c.Context, source, tag)
 	if m.contexts[c.Context.Index()].arrivals.first != nil {

@@ -3,6 +3,7 @@ package ob1
 import (
 	"unsafe"
 
+	"github.com/covey-mpi/covey/internal/base/simd"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
@@ -34,7 +35,7 @@ func (m *module) DeliverDirect(from pmi.Proc, h btl.Header, payload []byte, expe
 			ctx.uncount(o)
 			o.setStatus(e, int64(size))
 			o.CompleteDirect()
-			copy(o.buf.Bytes(), payload)
+			simd.Copy(o.buf.Bytes(), payload, m.byString)
 			return true
 		}
 	}
@@ -43,7 +44,7 @@ func (m *module) DeliverDirect(from pmi.Proc, h btl.Header, payload []byte, expe
 		if !a.takes(size) || !m.settle(p, size) {
 			return false
 		}
-		a.receive(e, payload)
+		a.receive(e, payload, m.byString)
 		return true
 	}
 	if expected || !m.messages.hasRoom(size) || m.unexpected.crowded() {
@@ -65,9 +66,9 @@ func (a *awaited) wants(message envelope) bool {
 
 func (a *awaited) takes(size int) bool { return size >= a.least && size <= a.most }
 
-func (a *awaited) receive(message envelope, payload []byte) {
+func (a *awaited) receive(message envelope, payload []byte, byString bool) {
 	a.envelope, a.size, a.done = message, int64(len(payload)), true
-	copy(unsafe.Slice(a.start, a.most), payload)
+	simd.Copy(unsafe.Slice(a.start, a.most), payload, byString)
 }
 
 func (m *module) deliverOther(p *peer, h btl.Header, payload []byte) bool {
@@ -106,7 +107,7 @@ func (m *module) deliverFirst(p *peer, h btl.Header, payload []byte) bool {
 		if kindOf(h) != kindEagerSync || !a.takes(len(payload)) || !m.acknowledge(p, h, len(payload)) {
 			return false
 		}
-		a.receive(e, payload)
+		a.receive(e, payload, m.byString)
 		return true
 	}
 	if kindOf(h) == kindEagerFirst {
@@ -118,7 +119,7 @@ func (m *module) deliverFirst(p *peer, h btl.Header, payload []byte) bool {
 	m.posted.pop(slot)
 	ctx.uncount(o)
 	o.setStatus(e, size)
-	copy(o.buf.Bytes(), payload)
+	simd.Copy(o.buf.Bytes(), payload, m.byString)
 	if kindOf(h) == kindEagerSync {
 		o.CompleteDirect()
 		return true
@@ -142,14 +143,11 @@ func (m *module) acknowledge(p *peer, h btl.Header, size int) bool {
 
 func (m *module) deliverMore(p *peer, piece []byte) bool {
 	o := p.partial
-	if o.state != filling || !o.Unwatched() || !o.buf.Contiguous() || o.size > o.buf.Size() {
-		return false
-	}
 	last := o.moved+int64(len(piece)) == o.size
-	if last && !p.repayFor(int(o.size)) {
+	if o.state != filling || !o.Unwatched() || !o.buf.Contiguous() || o.size > o.buf.Size() || last && !p.repayFor(int(o.size)) {
 		return false
 	}
-	copy(o.buf.Bytes()[o.moved:], piece)
+	simd.Copy(o.buf.Bytes()[o.moved:], piece, m.byString)
 	o.moved += int64(len(piece))
 	if last {
 		p.owed += o.size + eagerOverhead
@@ -158,6 +156,8 @@ func (m *module) deliverMore(p *peer, piece []byte) bool {
 	}
 	return true
 }
+
+func (m *module) CopyByStringDirect(on bool) { m.byString = on }
 
 // settle accounts for an eager message that is being received, unless its credit is due and cannot go back now.
 func (m *module) settle(p *peer, size int) bool {

@@ -29,7 +29,7 @@ func (m *module) sendEagerFragments(o *operation) bool {
 func (m *module) startFilling(o *operation, first []byte) {
 	o.state = filling
 	o.matched(o.envelope, o.size)
-	o.buf.Unpack(first, 0)
+	o.store(first, 0)
 	if err := o.peer.err; err != nil {
 		o.Err = err
 		m.end(o)
@@ -41,7 +41,7 @@ func (m *module) onEagerMore(o *operation, piece []byte) {
 	if o.state != filling {
 		copy(o.payload[o.moved:], piece)
 	} else if o.moved < o.buf.Size() {
-		o.store(piece)
+		o.store(piece, o.moved)
 	}
 	o.moved += int64(len(piece))
 	if o.moved < o.size {

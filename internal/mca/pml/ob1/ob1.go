@@ -47,6 +47,7 @@ type module struct {
 	pml.Traffic
 
 	matcher
+	byString bool // see CopyByStringDirect
 	awaited  awaited
 	anyKept  bool                    // DeliverDirect has kept a message since ProbeDirect cleared this
 	batches  []*[batchSize]operation // keeps every operation alive, so that links between them need no write barrier

@@ -207,7 +207,7 @@ func (m *module) start(o *operation, payload []byte) {
 func (m *module) fill(o *operation, p *peer, e envelope, payload []byte) {
 	o.matched(e, int64(len(payload)))
 	m.Received.Add(o.Status.Bytes)
-	o.buf.Unpack(payload, 0)
+	o.store(payload, 0)
 	m.refund(p, len(payload))
 }
 

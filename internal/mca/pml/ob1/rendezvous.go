@@ -1,7 +1,10 @@
 package ob1
 
 import (
+	"unsafe"
+
 	"github.com/covey-mpi/covey/internal/base/progress"
+	"github.com/covey-mpi/covey/internal/base/simd"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/mca/pml"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
@@ -45,8 +48,8 @@ func (m *module) rendezvous(o *operation, key []byte) {
 }
 
 func (m *module) prefersSingleCopy(o *operation) bool {
-	limits := &o.peer.limits
-	return limits.PreferSingleCopy || m.transfers.longSends > 0 && limits.MinExchanged > 0 && o.buf.Size() >= int64(limits.MinExchanged)
+	p := o.peer
+	return p.limits.PreferSingleCopy || m.transfers.longSends > 0 && p.copier != nil && p.copier.SuitsExchange(o.buf.Size())
 }
 
 // singleCopy reads the rest of a message from its sender, if it can. After one refusal it stops asking.
@@ -94,10 +97,12 @@ func (m *module) Landing(from pmi.Proc, h btl.Header, n int) []byte {
 	return o.buf.Bytes()[o.moved:][:n]
 }
 
-// store puts the next piece in the buffer, unless it has landed there.
-func (o *operation) store(piece []byte) {
-	if landed := o.buf.Contiguous() && &o.buf.Bytes()[o.moved] == &piece[0]; !landed {
-		o.buf.Unpack(piece, o.moved)
+// store puts what fits of a piece in the buffer, unless it has landed there.
+func (o *operation) store(piece []byte, offset int64) {
+	if !o.buf.Contiguous() {
+		o.buf.Unpack(piece, offset)
+	} else if place := o.buf.Bytes()[offset:]; unsafe.SliceData(place) != unsafe.SliceData(piece) {
+		simd.Copy(place, piece, o.module.byString)
 	}
 }
 
@@ -105,7 +110,7 @@ func (m *module) onFragment(o *operation, payload []byte) {
 	if o.buf.Device() != nil {
 		m.upload(o, payload)
 	} else {
-		o.store(payload)
+		o.store(payload, o.moved)
 	}
 	o.peer.heard = true
 	o.moved += int64(len(payload))

@@ -42,25 +42,23 @@ func (s *slots) Wake(size int) {
 }
 
 func (m *Module) wrapWindowLocked(inner osc.Module, c *core.Comm) osc.Module {
-	_, loadsAndStores := inner.(osc.Direct)
-	if !loadsAndStores {
-		return inner // it sends messages, which m records
-	}
 	w := &window{Module: inner, direct: m.direct(trace.OneSided)}
 	for _, proc := range c.RemoteGroup().Procs() {
 		w.peers = append(w.peers, m.route(proc).peer)
 	}
+	w.bypassed = w.access
 	return w
 }
 
 type window struct {
 	osc.Module
 	direct
-	peers []uint32 // by rank
+	peers    []uint32                       // by rank
+	bypassed func(osc.Op, int, int64, bool) // access, bound once
 }
 
 func (w *window) Start(a osc.Access, done *request.Request) error {
-	w.access(a.Op, a.Rank, a.Size, a.Result.Size() > 0)
+	a.Bypassed = w.bypassed // m records messages anyway
 	return w.Module.Start(a, done)
 }
 
