@@ -14,23 +14,43 @@ const (
 	inBlock = 3 << 16
 )
 
-// block is an offset in the peer's segment, or with the low bit set, in this rank's own.
+// block is an offset in the segment that its low bit names.
 type block uint32
+
+const (
+	theirBlock block = iota
+	ownBlock
+)
 
 // blocks is those that a rank holds for one peer, the latest to arrive last. Between them, the two ranks
 // have the blocks of at most two rings.
 type blocks struct {
-	held  [2 * blockCount]block
-	count int
+	held     [2 * blockCount]block
+	count    int
+	givingUp bool // this rank has asked for its ring, so it sends none of that ring's blocks again
 }
 
 func (s *blocks) push(b block) {
-	s.held[s.count] = b
-	s.count++
+	if !s.givingUp || b&1 != ownBlock {
+		s.held[s.count] = b
+		s.count++
+	}
+}
+
+// drop forgets the blocks of one segment.
+func (s *blocks) drop(segment block) {
+	kept := 0
+	for _, b := range s.held[:s.count] {
+		if b&1 != segment {
+			s.held[kept] = b
+			kept++
+		}
+	}
+	s.count = kept
 }
 
 func (e *endpoint) memoryOf(b block) []byte {
-	if b&1 != 0 {
+	if b&1 == ownBlock {
 		return e.module.own.memory[b-1:][:blockSize]
 	}
 	return e.target.memory[b:][:blockSize]

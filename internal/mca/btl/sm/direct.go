@@ -13,7 +13,7 @@ func (e *endpoint) SendDirect(h btl.Header, payload []byte) bool {
 	if e.private && n <= inlineSize {
 		return e.sendInline(h, payload)
 	}
-	if !e.private && (e.untilBusy == 1 || e.ring != 0) {
+	if !e.private && e.wantsRing() {
 		return false
 	}
 	space, at, length := e.allocate(n)
@@ -22,7 +22,6 @@ func (e *endpoint) SendDirect(h btl.Header, payload []byte) bool {
 	}
 	simd.Copy(space, payload, strategy(e.chosen.Load()) == byString)
 	e.publish(at, h, length)
-	e.untilBusy = max(e.untilBusy-1, 0)
 	return true
 }
 

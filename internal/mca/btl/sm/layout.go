@@ -20,7 +20,7 @@ import (
 // blocks (block.go). Fields have fixed widths and the host's byte order.
 const (
 	// magic names this layout. A peer of the other byte order reads it backwards.
-	magic = 0xc07e5301
+	magic = 0xc07e5302
 
 	pageSize   = 4096
 	lineSize   = 64
@@ -32,24 +32,23 @@ const (
 	lengthBits = 18
 	lengthMask = 1<<lengthBits - 1
 	maxWriters = 1 << (32 - lengthBits)
-	// ringNotice, as a length, says that the writer continues in the ring numbered header.A.
+	// ringNotice, as a length, says that the cell holds a notice (ring.go).
 	ringNotice = lengthMask
 )
 
 // control starts a segment. Words that different parties write are two cache lines apart, since
 // processors fetch lines in pairs.
 type control struct {
-	poolSize uint32
-	rings    uint32
-	_        [120]byte
-	asleep   atomic.Uint32 // the owner sets it; whoever clears it rings the doorbell
-	_        [124]byte
-	taken    atomic.Uint32 // rings handed out, which may overshoot
-	starved  atomic.Uint32 // some bit of waiting is set
-	_        [120]byte
-	waiting  [maxWriters / 32]atomic.Uint32 // writers, by number, that sleep until there is room
-	_        [pageSize - 3*128 - maxWriters/8]byte
-	slots    [slotsSize]byte // for btl.Slots
+	poolSize  uint32
+	_         [124]byte
+	asleep    atomic.Uint32 // the owner sets it; whoever clears it rings the doorbell
+	_         [124]byte
+	freeRings atomic.Uint64 // bit n stands for ring n+1
+	starved   atomic.Uint32 // some bit of waiting is set
+	_         [116]byte
+	waiting   [maxWriters / 32]atomic.Uint32 // writers, by number, that sleep until there is room
+	_         [pageSize - 3*128 - maxWriters/8]byte
+	slots     [slotsSize]byte // for btl.Slots
 }
 
 // cell is one cache line, so a short message and the word that publishes it arrive together.

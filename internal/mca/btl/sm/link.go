@@ -98,7 +98,7 @@ func (m *module) endpointFor(peer pmi.Proc) (*endpoint, error) {
 	if len(m.endpoints) == maxWriters {
 		return nil, fmt.Errorf("a rank can have at most %d peers on its host", maxWriters)
 	}
-	e := &endpoint{module: m, peer: peer, number: uint32(len(m.endpoints)), untilBusy: m.env.Params.Int(ringThreshold)}
+	e := &endpoint{module: m, peer: peer, number: uint32(len(m.endpoints)), untilBusy: m.busyAfter}
 	m.byPeer[peer], m.endpoints = e, append(m.endpoints, e)
 	return e, nil
 }

@@ -73,7 +73,7 @@ proctype writer(byte me) {
 	do
 	:: sent == packets[me] -> break
 	:: else ->
-		if /* considerRing */
+		if /* enterRing */
 		:: hasRing && me == 0 && sent > 0 && q == SHARED ->
 			if
 			:: fault == RING_WITHOUT_NOTICE -> q = RING

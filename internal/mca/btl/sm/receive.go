@@ -14,14 +14,19 @@ type reader struct {
 	published position // the head, as last stored
 	flowing   bool     // the last poll found a packet
 	tuner
+
+	ring     int       // its number; 0 for the shared queue
+	writer   *endpoint // of a ring
+	tenancy  uint64    // the writer's
+	reviewed uint32    // the ticket at the last reviewRings
 }
 
 func (m *module) newReader(number int) reader {
-	r := reader{queue: m.own.queue(number), next: origin, published: origin, tuner: tuner{skip: firstPause}}
+	r := reader{queue: m.own.queue(number), next: origin, published: origin, tuner: tuner{skip: firstPause}, ring: number, reviewed: origin.ticket()}
 	if m.tuning == tuneForAMD {
 		r.strategy = byClaim
-		r.chosen.Store(uint32(byClaim))
 	}
+	r.chosen.Store(uint32(r.strategy))
 	return r
 }
 
@@ -29,7 +34,7 @@ func (r *reader) ready() bool { return atomic.LoadUint32(&r.cell(r.next).turn) =
 
 func (m *module) Poll() bool {
 	worked := false
-	for i := range m.readers {
+	for i := 0; i < len(m.readers); i++ { //nolint:intrange // a notice changes the length
 		r := &m.readers[i]
 		if !r.ready() {
 			r.flowing = false
@@ -65,7 +70,7 @@ func (m *module) deliver(r *reader) {
 		m.receiver.Deliver(from.peer, c.header, c.inline[:n])
 	case n == ringNotice:
 		r.next = r.next.skip()
-		m.readers = append(m.readers, m.newReader(int(c.header.A))) // within its capacity
+		m.onNotice(from, c.header)
 	default:
 		payload, next := r.locate(c, from)
 		r.next = next
@@ -124,6 +129,9 @@ func (m *module) consume(r *reader, c *cell) {
 func (m *module) release(r *reader) {
 	r.published = r.next
 	r.head.Store(uint64(r.next))
+	if r.ring == 0 && len(m.readers) > 1 {
+		m.reviewRings()
+	}
 	if m.own.starved.Load() == 0 {
 		return
 	}

@@ -18,10 +18,11 @@ type endpoint struct {
 	link             // zero, like the queue, until the peer's greeting arrives
 	blocks  blocks
 
-	untilBusy int  // packets to go before it asks for a ring
-	ring      int  // the ring that it has taken but not yet announced
-	isRefused bool // it is in module.refused
-	wanted    int  // the size of the packet last refused
+	untilBusy int    // packets to go before it asks for a ring
+	ring      int    // the ring that it has taken, or 0; it is not private until that is announced
+	tenancy   uint64 // how many rings it has left
+	isRefused bool   // it is in module.refused
+	wanted    int    // the size of the packet last refused
 
 	module     *module
 	peer       pmi.Proc
@@ -92,8 +93,8 @@ func (e *endpoint) SendPacked(h btl.Header, n int, p btl.Packer) bool {
 
 // reserve is allocate, but it moves a busy writer to a ring first, and remembers if there was no room.
 func (e *endpoint) reserve(n int) (space []byte, at position, length int) {
-	if !e.private {
-		e.considerRing()
+	if !e.private && e.wantsRing() {
+		e.enterRing()
 	}
 	space, at, length = e.allocate(n)
 	if space != nil {
@@ -170,28 +171,6 @@ func (e *endpoint) publish(at position, h btl.Header, n int) {
 		atomic.StoreUint32(&c.turn, at.ticket()+1)
 	}
 	e.Wake(0)
-}
-
-// considerRing moves a busy writer to a ring, where it contends with nobody. The notice goes
-// through the shared queue behind the writer's earlier packets, which keeps their order.
-func (e *endpoint) considerRing() {
-	if e.untilBusy > 0 {
-		e.untilBusy--
-		if e.untilBusy > 0 {
-			return
-		}
-		ring := e.target.taken.Add(1)
-		if ring <= e.target.rings {
-			e.ring = int(ring)
-		}
-	}
-	var at, next position
-	if e.ring != 0 && e.take(0, &at, &next) {
-		e.publish(at, btl.Header{A: uint64(e.ring)}, ringNotice)
-		e.queue, e.private, e.next = e.target.queue(e.ring), true, origin
-		e.head.Store(uint64(origin))
-		e.takeBlocksOf(e.ring)
-	}
 }
 
 func (e *endpoint) Memory() (own, theirs []byte) { return e.module.own.slots[:], e.target.slots[:] }

@@ -45,7 +45,7 @@ var (
 	})
 	ringCount = aliased("fbox_max", param.Param{
 		Type: param.Size, Default: "8", Max: 64, Level: param.TunerDetail,
-		Help: "How many busy peers get a private ring to a rank. None do when ranks outnumber cores.",
+		Help: "How many busy peers have a private ring to a rank at one time. None do when ranks outnumber cores.",
 	})
 	ringThreshold = aliased("fbox_threshold", param.Param{
 		Type: param.Size, Default: "64", Min: 1, Max: 1 << 30, Level: param.TunerDetail,
@@ -81,6 +81,7 @@ type module struct {
 	receiver       btl.Receiver
 	direct         btl.DirectReceiver // the receiver, if it is one
 	oversubscribed bool
+	busyAfter      int // packets
 	own            segment
 	memory         int // the descriptor of own
 	source         progress.Token
@@ -102,6 +103,7 @@ type module struct {
 func newModule(env btl.Env, rings int) (*module, error) {
 	m := &module{env: env, receiver: env.Receiver, oversubscribed: env.Engine.Oversubscribed(), byPeer: map[pmi.Proc]*endpoint{}}
 	m.direct, _ = env.Receiver.(btl.DirectReceiver)
+	m.busyAfter = env.Params.Int(ringThreshold)
 	m.tuning = slices.Index(tuneFor.Choices, env.Params.Text(tuneFor))
 	if err := m.createSegment(rings); err != nil {
 		return nil, fmt.Errorf("cannot create shared memory: %w", err)
@@ -149,7 +151,8 @@ func (m *module) createSegment(rings int) (err error) {
 		unix.Close(m.memory)
 		return err
 	}
-	m.own.poolSize, m.own.rings = uint32(pool), uint32(rings)
+	m.own.poolSize = uint32(pool)
+	m.own.freeRings.Store(1<<rings - 1)
 	shared := m.own.queue(0)
 	shared.head.Store(uint64(origin))
 	shared.tail.Store(uint64(origin))
