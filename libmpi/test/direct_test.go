@@ -106,8 +106,8 @@ func walk(graph map[string][]instruction, isRoot func(string) bool, visit func(w
 // A direct call runs on a thread that Go's runtime knows nothing of, so an allocation or a write barrier
 // in it would corrupt the heap, but only during a collection.
 func TestDirectCallsNeedNoRuntime(t *testing.T) {
-	if runtime.GOARCH != "amd64" {
-		t.Skip("only amd64 makes direct calls")
+	if runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
+		t.Skip("only amd64 and arm64 make direct calls")
 	}
 	t.Parallel()
 	graph, known := callGraph(t, filepath.Join(testenv.Prefix(t), "lib", "libcovey.so")), indirectLines(t)

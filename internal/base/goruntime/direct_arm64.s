@@ -1,7 +1,10 @@
 #include "textflag.h"
 
-// The stand-in for g, as in direct_amd64.s.
-GLOBL standIn<>(SB), NOPTR, $32
+// The stand-in for g, as in direct_amd64.s. It is also its own thread's record (g.m) and that thread's
+// system goroutine (m.g0), so that CallC stays on this stack.
+DATA  standIn<>+0(SB)/8, $standIn<>(SB)
+DATA  standIn<>+48(SB)/8, $standIn<>(SB)
+GLOBL standIn<>(SB), NOPTR, $256
 
 // C passes the func in R0 and its argument in R1, and expects R19 to R30 and F8 to F15 to be preserved.
 // Go takes them in R26 and R0, preserves none, and may spill the argument to 8(RSP).

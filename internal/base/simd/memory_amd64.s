@@ -11,10 +11,3 @@ TEXT ·moveString(SB), NOSPLIT, $0-24
 	MOVQ size+16(FP), CX
 	REP; MOVSB
 	RET
-
-TEXT ·Ticks(SB), NOSPLIT, $0-8
-	RDTSC
-	SHLQ $32, DX
-	ORQ  DX, AX
-	MOVQ AX, ret+0(FP)
-	RET

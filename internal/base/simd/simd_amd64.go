@@ -77,6 +77,3 @@ func copyString(dst, src []byte) {
 
 //go:noescape
 func moveString(dst, src *byte, size int)
-
-// Ticks reads a clock of unknown rate, which needs nothing of Go's runtime.
-func Ticks() int64

@@ -3,7 +3,6 @@
 package simd
 
 import (
-	"time"
 	"unsafe"
 )
 
@@ -21,8 +20,3 @@ func Prefetch(unsafe.Pointer) {}
 
 // Copy is copy here.
 func Copy(dst, src []byte, _ bool) { copy(dst, src) }
-
-// Ticks reads a monotonic clock.
-func Ticks() int64 { return int64(time.Since(epoch)) }
-
-var epoch = time.Now()
