@@ -26,7 +26,7 @@ var (
 	// These use no state of the runtime's. The trampolines see to it that morestack is never called, and
 	// a panic follows only from a bug.
 	harmless = regexp.MustCompile(`^runtime\.(asmcgocall(\.abi0)?|memmove|memequal\d*|morestack\w*(\.abi0)?|panic\w+|gopanic|duff\w+)$|/base/simd\.\w+\.abi0$|` +
-		`^(syscall|golang\.org/x/sys/unix)\.RawSyscall(\.abi0)?$`)
+		`^(syscall|golang\.org/x/sys/unix)\.RawSyscall(NoError)?(\.abi0)?$`)
 )
 
 // instruction is a call or a jump out of a function.

@@ -7,7 +7,7 @@ import (
 )
 
 // This file is the engine as a direct call sees it (package goruntime says what that is). Such a
-// call cannot sleep, yield or wake a thread. Where it would have to, it declines, and its caller
+// call cannot sleep or wake a thread. Where it would have to, it declines, and its caller
 // makes the general call.
 
 // Outcome is the result of a direct poll.
@@ -77,20 +77,36 @@ func (e *Engine) PollDirect() Outcome {
 }
 
 // SpinDirect polls until done is true, and reports whether it is. It gives up after about a microsecond
-// with no work.
+// with no work, or a few turns of the core.
 func (e *Engine) SpinDirect(done *bool) bool {
-	for polls := e.EnterDirect(); polls > 0 && !*done; polls-- {
+	for polls, turn := e.EnterDirect(), 0; polls > 0 && !*done; {
 		switch e.PollDirect() {
 		case Stalled:
 			return *done
 		case Worked:
-			if !e.pollDue && len(e.slots) == 1 && e.contenders.Load() == 0 {
+			if e.pollDue || len(e.slots) > 1 || e.contenders.Load() != 0 {
+				polls--
+			} else {
 				polls = e.burst
 			}
 		case Idle:
+			if !e.YieldDirect(turn) {
+				polls--
+			}
+			turn++
 		}
 	}
 	return *done
+}
+
+// YieldDirect gives up the core, where ranks outnumber cores, for a C thread that has polled in vain and
+// has done so this often before. It keeps the lock, so it reports false if another thread may want that.
+func (e *Engine) YieldDirect(turn int) bool {
+	if !e.config.Oversubscribed || !e.config.CThreads || turn >= yieldEvery || e.waiters.polling > 0 || e.contenders.Load() != 0 {
+		return false
+	}
+	yieldCore()
+	return true
 }
 
 // DrainDirect is for a test or a probe. It polls until done is true or nothing is left, and reports

@@ -160,7 +160,11 @@ func (d *directRun) send(s *Step, data []byte) bool {
 
 func (d *directRun) receive(s *Step, into []byte) bool {
 	if d.boxes != nil {
-		data, _, sound := d.boxes.PeekDirect(d.number, s.Peer, max(d.runner.engine.Patience(), 1))
+		engine := d.runner.engine
+		data, arrived, sound := d.boxes.PeekDirect(d.number, s.Peer, max(engine.Patience(), 1))
+		for turn := 0; !arrived && engine.YieldDirect(turn); turn++ {
+			data, arrived, sound = d.boxes.PeekDirect(d.number, s.Peer, 1)
+		}
 		if !sound || len(data) != len(into) {
 			return false
 		}
