@@ -15,7 +15,7 @@ import (
 
 // procDesc is MPIR_PROCDESC. Its strings end with a zero.
 //
-//nolint:revive,staticcheck // the interface gives the names
+//nolint:revive // the interface gives the names
 type procDesc struct {
 	host_name       *byte
 	executable_name *byte

@@ -48,11 +48,12 @@ func (c *call) recvBuffer(i int) datatype.Buffer {
 // sendBuffer also tries the last byte. A receive may name more room than it has, and often does.
 func (c *call) sendBuffer(i int) datatype.Buffer {
 	buf := c.recvBuffer(i)
-	if buf.Contiguous() && buf.Size() > 1 {
+	switch {
+	case buf.Contiguous() && buf.Size() > 1:
 		c.touch(i, addressOf(buf.Bytes())+uintptr(buf.Size())-1)
-	} else if buf.DeviceAddress() != 0 && buf.Device() == sanitizer {
+	case buf.DeviceAddress() != 0 && buf.Device() == sanitizer:
 		onHost(buf) // so that the report names this call, whichever thread would have sent the data
-	} else if buf.DeviceAddress() != 0 {
+	case buf.DeviceAddress() != 0:
 		c.checkEnd(i, buf)
 	}
 	return buf
