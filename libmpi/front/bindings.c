@@ -867,8 +867,11 @@ COVEY_EXPORT int PMPI_Get_count_c(const MPI_Status *status, MPI_Datatype datatyp
 COVEY_EXPORT int MPI_Get_count_c(const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count) __attribute__((weak, alias("PMPI_Get_count_c")));
 
 COVEY_EXPORT int PMPI_Get_elements(const MPI_Status *status, MPI_Datatype datatype, int *count) {
-    covey_word frame[3] = {COVEY_POINTER(status), COVEY_POINTER(datatype), COVEY_POINTER(count)};
-    return covey_call(COVEY_Get_elements, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(status);
+    call.args[1] = COVEY_POINTER(datatype);
+    call.args[2] = COVEY_POINTER(count);
+    return covey_call_direct(COVEY_Get_elements, &call, true);
 }
 COVEY_EXPORT int MPI_Get_elements(const MPI_Status *status, MPI_Datatype datatype, int *count) __attribute__((weak, alias("PMPI_Get_elements")));
 
@@ -885,8 +888,10 @@ COVEY_EXPORT int PMPI_Get_elements_x(const MPI_Status *status, MPI_Datatype data
 COVEY_EXPORT int MPI_Get_elements_x(const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count) __attribute__((weak, alias("PMPI_Get_elements_x")));
 
 COVEY_EXPORT int PMPI_Test_cancelled(const MPI_Status *status, int *flag) {
-    covey_word frame[2] = {COVEY_POINTER(status), COVEY_POINTER(flag)};
-    return covey_call(COVEY_Test_cancelled, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(status);
+    call.args[1] = COVEY_POINTER(flag);
+    return covey_call_direct(COVEY_Test_cancelled, &call, true);
 }
 COVEY_EXPORT int MPI_Test_cancelled(const MPI_Status *status, int *flag) __attribute__((weak, alias("PMPI_Test_cancelled")));
 
@@ -999,8 +1004,11 @@ COVEY_EXPORT int PMPI_Parrived(MPI_Request request, int partition, int *flag) {
 COVEY_EXPORT int MPI_Parrived(MPI_Request request, int partition, int *flag) __attribute__((weak, alias("PMPI_Parrived")));
 
 COVEY_EXPORT int PMPI_Type_contiguous(int count, MPI_Datatype oldtype, MPI_Datatype *newtype) {
-    covey_word frame[3] = {count, COVEY_POINTER(oldtype), COVEY_POINTER(newtype)};
-    return covey_call(COVEY_Type_contiguous, frame);
+    struct covey_direct call;
+    call.args[0] = count;
+    call.args[1] = COVEY_POINTER(oldtype);
+    call.args[2] = COVEY_POINTER(newtype);
+    return covey_call_direct(COVEY_Type_contiguous, &call, true);
 }
 COVEY_EXPORT int MPI_Type_contiguous(int count, MPI_Datatype oldtype, MPI_Datatype *newtype) __attribute__((weak, alias("PMPI_Type_contiguous")));
 
@@ -1011,8 +1019,13 @@ COVEY_EXPORT int PMPI_Type_contiguous_c(MPI_Count count, MPI_Datatype oldtype, M
 COVEY_EXPORT int MPI_Type_contiguous_c(MPI_Count count, MPI_Datatype oldtype, MPI_Datatype *newtype) __attribute__((weak, alias("PMPI_Type_contiguous_c")));
 
 COVEY_EXPORT int PMPI_Type_vector(int count, int blocklength, int stride, MPI_Datatype oldtype, MPI_Datatype *newtype) {
-    covey_word frame[5] = {count, blocklength, stride, COVEY_POINTER(oldtype), COVEY_POINTER(newtype)};
-    return covey_call(COVEY_Type_vector, frame);
+    struct covey_direct call;
+    call.args[0] = count;
+    call.args[1] = blocklength;
+    call.args[2] = stride;
+    call.args[3] = COVEY_POINTER(oldtype);
+    call.args[4] = COVEY_POINTER(newtype);
+    return covey_call_direct(COVEY_Type_vector, &call, true);
 }
 COVEY_EXPORT int MPI_Type_vector(int count, int blocklength, int stride, MPI_Datatype oldtype, MPI_Datatype *newtype) __attribute__((weak, alias("PMPI_Type_vector")));
 
@@ -1023,8 +1036,13 @@ COVEY_EXPORT int PMPI_Type_vector_c(MPI_Count count, MPI_Count blocklength, MPI_
 COVEY_EXPORT int MPI_Type_vector_c(MPI_Count count, MPI_Count blocklength, MPI_Count stride, MPI_Datatype oldtype, MPI_Datatype *newtype) __attribute__((weak, alias("PMPI_Type_vector_c")));
 
 COVEY_EXPORT int PMPI_Type_create_hvector(int count, int blocklength, MPI_Aint stride, MPI_Datatype oldtype, MPI_Datatype *newtype) {
-    covey_word frame[5] = {count, blocklength, stride, COVEY_POINTER(oldtype), COVEY_POINTER(newtype)};
-    return covey_call(COVEY_Type_create_hvector, frame);
+    struct covey_direct call;
+    call.args[0] = count;
+    call.args[1] = blocklength;
+    call.args[2] = stride;
+    call.args[3] = COVEY_POINTER(oldtype);
+    call.args[4] = COVEY_POINTER(newtype);
+    return covey_call_direct(COVEY_Type_create_hvector, &call, true);
 }
 COVEY_EXPORT int MPI_Type_create_hvector(int count, int blocklength, MPI_Aint stride, MPI_Datatype oldtype, MPI_Datatype *newtype) __attribute__((weak, alias("PMPI_Type_create_hvector")));
 
@@ -1035,8 +1053,13 @@ COVEY_EXPORT int PMPI_Type_create_hvector_c(MPI_Count count, MPI_Count blockleng
 COVEY_EXPORT int MPI_Type_create_hvector_c(MPI_Count count, MPI_Count blocklength, MPI_Count stride, MPI_Datatype oldtype, MPI_Datatype *newtype) __attribute__((weak, alias("PMPI_Type_create_hvector_c")));
 
 COVEY_EXPORT int PMPI_Type_indexed(int count, const int *blocklengths, const int *displacements, MPI_Datatype oldtype, MPI_Datatype *newtype) {
-    covey_word frame[5] = {count, COVEY_POINTER(blocklengths), COVEY_POINTER(displacements), COVEY_POINTER(oldtype), COVEY_POINTER(newtype)};
-    return covey_call(COVEY_Type_indexed, frame);
+    struct covey_direct call;
+    call.args[0] = count;
+    call.args[1] = COVEY_POINTER(blocklengths);
+    call.args[2] = COVEY_POINTER(displacements);
+    call.args[3] = COVEY_POINTER(oldtype);
+    call.args[4] = COVEY_POINTER(newtype);
+    return covey_call_direct(COVEY_Type_indexed, &call, true);
 }
 COVEY_EXPORT int MPI_Type_indexed(int count, const int *blocklengths, const int *displacements, MPI_Datatype oldtype, MPI_Datatype *newtype) __attribute__((weak, alias("PMPI_Type_indexed")));
 
@@ -1047,8 +1070,13 @@ COVEY_EXPORT int PMPI_Type_indexed_c(MPI_Count count, const MPI_Count *blockleng
 COVEY_EXPORT int MPI_Type_indexed_c(MPI_Count count, const MPI_Count *blocklengths, const MPI_Count *displacements, MPI_Datatype oldtype, MPI_Datatype *newtype) __attribute__((weak, alias("PMPI_Type_indexed_c")));
 
 COVEY_EXPORT int PMPI_Type_create_hindexed(int count, const int *blocklengths, const MPI_Aint *displacements, MPI_Datatype oldtype, MPI_Datatype *newtype) {
-    covey_word frame[5] = {count, COVEY_POINTER(blocklengths), COVEY_POINTER(displacements), COVEY_POINTER(oldtype), COVEY_POINTER(newtype)};
-    return covey_call(COVEY_Type_create_hindexed, frame);
+    struct covey_direct call;
+    call.args[0] = count;
+    call.args[1] = COVEY_POINTER(blocklengths);
+    call.args[2] = COVEY_POINTER(displacements);
+    call.args[3] = COVEY_POINTER(oldtype);
+    call.args[4] = COVEY_POINTER(newtype);
+    return covey_call_direct(COVEY_Type_create_hindexed, &call, true);
 }
 COVEY_EXPORT int MPI_Type_create_hindexed(int count, const int *blocklengths, const MPI_Aint *displacements, MPI_Datatype oldtype, MPI_Datatype *newtype) __attribute__((weak, alias("PMPI_Type_create_hindexed")));
 
@@ -1059,8 +1087,13 @@ COVEY_EXPORT int PMPI_Type_create_hindexed_c(MPI_Count count, const MPI_Count *b
 COVEY_EXPORT int MPI_Type_create_hindexed_c(MPI_Count count, const MPI_Count *blocklengths, const MPI_Count *displacements, MPI_Datatype oldtype, MPI_Datatype *newtype) __attribute__((weak, alias("PMPI_Type_create_hindexed_c")));
 
 COVEY_EXPORT int PMPI_Type_create_indexed_block(int count, int blocklength, const int *displacements, MPI_Datatype oldtype, MPI_Datatype *newtype) {
-    covey_word frame[5] = {count, blocklength, COVEY_POINTER(displacements), COVEY_POINTER(oldtype), COVEY_POINTER(newtype)};
-    return covey_call(COVEY_Type_create_indexed_block, frame);
+    struct covey_direct call;
+    call.args[0] = count;
+    call.args[1] = blocklength;
+    call.args[2] = COVEY_POINTER(displacements);
+    call.args[3] = COVEY_POINTER(oldtype);
+    call.args[4] = COVEY_POINTER(newtype);
+    return covey_call_direct(COVEY_Type_create_indexed_block, &call, true);
 }
 COVEY_EXPORT int MPI_Type_create_indexed_block(int count, int blocklength, const int *displacements, MPI_Datatype oldtype, MPI_Datatype *newtype) __attribute__((weak, alias("PMPI_Type_create_indexed_block")));
 
@@ -1083,8 +1116,13 @@ COVEY_EXPORT int PMPI_Type_create_hindexed_block_c(MPI_Count count, MPI_Count bl
 COVEY_EXPORT int MPI_Type_create_hindexed_block_c(MPI_Count count, MPI_Count blocklength, const MPI_Count *displacements, MPI_Datatype oldtype, MPI_Datatype *newtype) __attribute__((weak, alias("PMPI_Type_create_hindexed_block_c")));
 
 COVEY_EXPORT int PMPI_Type_create_struct(int count, const int *blocklengths, const MPI_Aint *displacements, const MPI_Datatype *types, MPI_Datatype *newtype) {
-    covey_word frame[5] = {count, COVEY_POINTER(blocklengths), COVEY_POINTER(displacements), COVEY_POINTER(types), COVEY_POINTER(newtype)};
-    return covey_call(COVEY_Type_create_struct, frame);
+    struct covey_direct call;
+    call.args[0] = count;
+    call.args[1] = COVEY_POINTER(blocklengths);
+    call.args[2] = COVEY_POINTER(displacements);
+    call.args[3] = COVEY_POINTER(types);
+    call.args[4] = COVEY_POINTER(newtype);
+    return covey_call_direct(COVEY_Type_create_struct, &call, true);
 }
 COVEY_EXPORT int MPI_Type_create_struct(int count, const int *blocklengths, const MPI_Aint *displacements, const MPI_Datatype *types, MPI_Datatype *newtype) __attribute__((weak, alias("PMPI_Type_create_struct")));
 
@@ -1095,8 +1133,15 @@ COVEY_EXPORT int PMPI_Type_create_struct_c(MPI_Count count, const MPI_Count *blo
 COVEY_EXPORT int MPI_Type_create_struct_c(MPI_Count count, const MPI_Count *blocklengths, const MPI_Count *displacements, const MPI_Datatype *types, MPI_Datatype *newtype) __attribute__((weak, alias("PMPI_Type_create_struct_c")));
 
 COVEY_EXPORT int PMPI_Type_create_subarray(int ndims, const int *sizes, const int *subsizes, const int *starts, int order, MPI_Datatype oldtype, MPI_Datatype *newtype) {
-    covey_word frame[7] = {ndims, COVEY_POINTER(sizes), COVEY_POINTER(subsizes), COVEY_POINTER(starts), order, COVEY_POINTER(oldtype), COVEY_POINTER(newtype)};
-    return covey_call(COVEY_Type_create_subarray, frame);
+    struct covey_direct call;
+    call.args[0] = ndims;
+    call.args[1] = COVEY_POINTER(sizes);
+    call.args[2] = COVEY_POINTER(subsizes);
+    call.args[3] = COVEY_POINTER(starts);
+    call.args[4] = order;
+    call.args[5] = COVEY_POINTER(oldtype);
+    call.args[6] = COVEY_POINTER(newtype);
+    return covey_call_direct(COVEY_Type_create_subarray, &call, true);
 }
 COVEY_EXPORT int MPI_Type_create_subarray(int ndims, const int *sizes, const int *subsizes, const int *starts, int order, MPI_Datatype oldtype, MPI_Datatype *newtype) __attribute__((weak, alias("PMPI_Type_create_subarray")));
 
@@ -1119,8 +1164,12 @@ COVEY_EXPORT int PMPI_Type_create_darray_c(int size, int rank, int ndims, const 
 COVEY_EXPORT int MPI_Type_create_darray_c(int size, int rank, int ndims, const MPI_Count *gsizes, const int *distribs, const int *dargs, const int *psizes, int order, MPI_Datatype oldtype, MPI_Datatype *newtype) __attribute__((weak, alias("PMPI_Type_create_darray_c")));
 
 COVEY_EXPORT int PMPI_Type_create_resized(MPI_Datatype oldtype, MPI_Aint lb, MPI_Aint extent, MPI_Datatype *newtype) {
-    covey_word frame[4] = {COVEY_POINTER(oldtype), lb, extent, COVEY_POINTER(newtype)};
-    return covey_call(COVEY_Type_create_resized, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(oldtype);
+    call.args[1] = lb;
+    call.args[2] = extent;
+    call.args[3] = COVEY_POINTER(newtype);
+    return covey_call_direct(COVEY_Type_create_resized, &call, true);
 }
 COVEY_EXPORT int MPI_Type_create_resized(MPI_Datatype oldtype, MPI_Aint lb, MPI_Aint extent, MPI_Datatype *newtype) __attribute__((weak, alias("PMPI_Type_create_resized")));
 
@@ -1174,8 +1223,9 @@ COVEY_EXPORT int PMPI_Type_commit(MPI_Datatype *datatype) {
 COVEY_EXPORT int MPI_Type_commit(MPI_Datatype *datatype) __attribute__((weak, alias("PMPI_Type_commit")));
 
 COVEY_EXPORT int PMPI_Type_free(MPI_Datatype *datatype) {
-    covey_word frame[2] = {COVEY_POINTER(datatype)};
-    return covey_call(COVEY_Type_free, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(datatype);
+    return covey_call_direct(COVEY_Type_free, &call, true);
 }
 COVEY_EXPORT int MPI_Type_free(MPI_Datatype *datatype) __attribute__((weak, alias("PMPI_Type_free")));
 
@@ -1197,8 +1247,11 @@ COVEY_EXPORT int PMPI_Type_size_x(MPI_Datatype datatype, MPI_Count *size) {
 COVEY_EXPORT int MPI_Type_size_x(MPI_Datatype datatype, MPI_Count *size) __attribute__((weak, alias("PMPI_Type_size_x")));
 
 COVEY_EXPORT int PMPI_Type_get_extent(MPI_Datatype datatype, MPI_Aint *lb, MPI_Aint *extent) {
-    covey_word frame[3] = {COVEY_POINTER(datatype), COVEY_POINTER(lb), COVEY_POINTER(extent)};
-    return covey_call(COVEY_Type_get_extent, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(datatype);
+    call.args[1] = COVEY_POINTER(lb);
+    call.args[2] = COVEY_POINTER(extent);
+    return covey_call_direct(COVEY_Type_get_extent, &call, true);
 }
 COVEY_EXPORT int MPI_Type_get_extent(MPI_Datatype datatype, MPI_Aint *lb, MPI_Aint *extent) __attribute__((weak, alias("PMPI_Type_get_extent")));
 
@@ -1215,8 +1268,11 @@ COVEY_EXPORT int PMPI_Type_get_extent_x(MPI_Datatype datatype, MPI_Count *lb, MP
 COVEY_EXPORT int MPI_Type_get_extent_x(MPI_Datatype datatype, MPI_Count *lb, MPI_Count *extent) __attribute__((weak, alias("PMPI_Type_get_extent_x")));
 
 COVEY_EXPORT int PMPI_Type_get_true_extent(MPI_Datatype datatype, MPI_Aint *lb, MPI_Aint *extent) {
-    covey_word frame[3] = {COVEY_POINTER(datatype), COVEY_POINTER(lb), COVEY_POINTER(extent)};
-    return covey_call(COVEY_Type_get_true_extent, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(datatype);
+    call.args[1] = COVEY_POINTER(lb);
+    call.args[2] = COVEY_POINTER(extent);
+    return covey_call_direct(COVEY_Type_get_true_extent, &call, true);
 }
 COVEY_EXPORT int MPI_Type_get_true_extent(MPI_Datatype datatype, MPI_Aint *lb, MPI_Aint *extent) __attribute__((weak, alias("PMPI_Type_get_true_extent")));
 
@@ -1284,8 +1340,15 @@ COVEY_EXPORT MPI_Aint PMPI_Aint_diff(MPI_Aint addr1, MPI_Aint addr2) {
 COVEY_EXPORT MPI_Aint MPI_Aint_diff(MPI_Aint addr1, MPI_Aint addr2) __attribute__((weak, alias("PMPI_Aint_diff")));
 
 COVEY_EXPORT int PMPI_Pack(const void *buf, int count, MPI_Datatype datatype, void *outbuf, int outsize, int *position, MPI_Comm comm) {
-    covey_word frame[7] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), COVEY_POINTER(outbuf), outsize, COVEY_POINTER(position), COVEY_POINTER(comm)};
-    return covey_call(COVEY_Pack, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = COVEY_POINTER(outbuf);
+    call.args[4] = outsize;
+    call.args[5] = COVEY_POINTER(position);
+    call.args[6] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Pack, &call, false);
 }
 COVEY_EXPORT int MPI_Pack(const void *buf, int count, MPI_Datatype datatype, void *outbuf, int outsize, int *position, MPI_Comm comm) __attribute__((weak, alias("PMPI_Pack")));
 
@@ -1296,8 +1359,15 @@ COVEY_EXPORT int PMPI_Pack_c(const void *buf, MPI_Count count, MPI_Datatype data
 COVEY_EXPORT int MPI_Pack_c(const void *buf, MPI_Count count, MPI_Datatype datatype, void *outbuf, MPI_Count outsize, MPI_Count *position, MPI_Comm comm) __attribute__((weak, alias("PMPI_Pack_c")));
 
 COVEY_EXPORT int PMPI_Unpack(const void *inbuf, int insize, int *position, void *buf, int count, MPI_Datatype datatype, MPI_Comm comm) {
-    covey_word frame[7] = {COVEY_POINTER(inbuf), insize, COVEY_POINTER(position), COVEY_POINTER(buf), count, COVEY_POINTER(datatype), COVEY_POINTER(comm)};
-    return covey_call(COVEY_Unpack, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(inbuf);
+    call.args[1] = insize;
+    call.args[2] = COVEY_POINTER(position);
+    call.args[3] = COVEY_POINTER(buf);
+    call.args[4] = count;
+    call.args[5] = COVEY_POINTER(datatype);
+    call.args[6] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Unpack, &call, false);
 }
 COVEY_EXPORT int MPI_Unpack(const void *inbuf, int insize, int *position, void *buf, int count, MPI_Datatype datatype, MPI_Comm comm) __attribute__((weak, alias("PMPI_Unpack")));
 
@@ -1308,8 +1378,12 @@ COVEY_EXPORT int PMPI_Unpack_c(const void *inbuf, MPI_Count insize, MPI_Count *p
 COVEY_EXPORT int MPI_Unpack_c(const void *inbuf, MPI_Count insize, MPI_Count *position, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Comm comm) __attribute__((weak, alias("PMPI_Unpack_c")));
 
 COVEY_EXPORT int PMPI_Pack_size(int count, MPI_Datatype datatype, MPI_Comm comm, int *size) {
-    covey_word frame[4] = {count, COVEY_POINTER(datatype), COVEY_POINTER(comm), COVEY_POINTER(size)};
-    return covey_call(COVEY_Pack_size, frame);
+    struct covey_direct call;
+    call.args[0] = count;
+    call.args[1] = COVEY_POINTER(datatype);
+    call.args[2] = COVEY_POINTER(comm);
+    call.args[3] = COVEY_POINTER(size);
+    return covey_call_direct(COVEY_Pack_size, &call, true);
 }
 COVEY_EXPORT int MPI_Pack_size(int count, MPI_Datatype datatype, MPI_Comm comm, int *size) __attribute__((weak, alias("PMPI_Pack_size")));
 
@@ -2349,14 +2423,24 @@ COVEY_EXPORT int PMPI_Neighbor_alltoallw_init_c(const void *sendbuf, const MPI_C
 COVEY_EXPORT int MPI_Neighbor_alltoallw_init_c(const void *sendbuf, const MPI_Count *sendcounts, const MPI_Aint *sdispls, const MPI_Datatype *sendtypes, void *recvbuf, const MPI_Count *recvcounts, const MPI_Aint *rdispls, const MPI_Datatype *recvtypes, MPI_Comm comm, MPI_Info info, MPI_Request *request) __attribute__((weak, alias("PMPI_Neighbor_alltoallw_init_c")));
 
 COVEY_EXPORT int PMPI_Reduce_local(const void *inbuf, void *inoutbuf, int count, MPI_Datatype datatype, MPI_Op op) {
-    covey_word frame[5] = {COVEY_POINTER(inbuf), COVEY_POINTER(inoutbuf), count, COVEY_POINTER(datatype), COVEY_POINTER(op)};
-    return covey_call(COVEY_Reduce_local, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(inbuf);
+    call.args[1] = COVEY_POINTER(inoutbuf);
+    call.args[2] = count;
+    call.args[3] = COVEY_POINTER(datatype);
+    call.args[4] = COVEY_POINTER(op);
+    return covey_call_direct(COVEY_Reduce_local, &call, false);
 }
 COVEY_EXPORT int MPI_Reduce_local(const void *inbuf, void *inoutbuf, int count, MPI_Datatype datatype, MPI_Op op) __attribute__((weak, alias("PMPI_Reduce_local")));
 
 COVEY_EXPORT int PMPI_Reduce_local_c(const void *inbuf, void *inoutbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op) {
-    covey_word frame[5] = {COVEY_POINTER(inbuf), COVEY_POINTER(inoutbuf), count, COVEY_POINTER(datatype), COVEY_POINTER(op)};
-    return covey_call(COVEY_Reduce_local_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(inbuf);
+    call.args[1] = COVEY_POINTER(inoutbuf);
+    call.args[2] = count;
+    call.args[3] = COVEY_POINTER(datatype);
+    call.args[4] = COVEY_POINTER(op);
+    return covey_call_direct(COVEY_Reduce_local_c, &call, false);
 }
 COVEY_EXPORT int MPI_Reduce_local_c(const void *inbuf, void *inoutbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op) __attribute__((weak, alias("PMPI_Reduce_local_c")));
 
@@ -2385,8 +2469,10 @@ COVEY_EXPORT int PMPI_Op_commutative(MPI_Op op, int *commute) {
 COVEY_EXPORT int MPI_Op_commutative(MPI_Op op, int *commute) __attribute__((weak, alias("PMPI_Op_commutative")));
 
 COVEY_EXPORT int PMPI_Group_size(MPI_Group group, int *size) {
-    covey_word frame[2] = {COVEY_POINTER(group), COVEY_POINTER(size)};
-    return covey_call(COVEY_Group_size, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(group);
+    call.args[1] = COVEY_POINTER(size);
+    return covey_call_direct(COVEY_Group_size, &call, true);
 }
 COVEY_EXPORT int MPI_Group_size(MPI_Group group, int *size) __attribute__((weak, alias("PMPI_Group_size")));
 
@@ -2397,8 +2483,13 @@ COVEY_EXPORT int PMPI_Group_rank(MPI_Group group, int *rank) {
 COVEY_EXPORT int MPI_Group_rank(MPI_Group group, int *rank) __attribute__((weak, alias("PMPI_Group_rank")));
 
 COVEY_EXPORT int PMPI_Group_translate_ranks(MPI_Group group1, int n, const int *ranks1, MPI_Group group2, int *ranks2) {
-    covey_word frame[5] = {COVEY_POINTER(group1), n, COVEY_POINTER(ranks1), COVEY_POINTER(group2), COVEY_POINTER(ranks2)};
-    return covey_call(COVEY_Group_translate_ranks, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(group1);
+    call.args[1] = n;
+    call.args[2] = COVEY_POINTER(ranks1);
+    call.args[3] = COVEY_POINTER(group2);
+    call.args[4] = COVEY_POINTER(ranks2);
+    return covey_call_direct(COVEY_Group_translate_ranks, &call, true);
 }
 COVEY_EXPORT int MPI_Group_translate_ranks(MPI_Group group1, int n, const int *ranks1, MPI_Group group2, int *ranks2) __attribute__((weak, alias("PMPI_Group_translate_ranks")));
 
@@ -2451,8 +2542,9 @@ COVEY_EXPORT int PMPI_Group_range_excl(MPI_Group group, int n, int ranges[][3], 
 COVEY_EXPORT int MPI_Group_range_excl(MPI_Group group, int n, int ranges[][3], MPI_Group *newgroup) __attribute__((weak, alias("PMPI_Group_range_excl")));
 
 COVEY_EXPORT int PMPI_Group_free(MPI_Group *group) {
-    covey_word frame[2] = {COVEY_POINTER(group)};
-    return covey_call(COVEY_Group_free, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(group);
+    return covey_call_direct(COVEY_Group_free, &call, true);
 }
 COVEY_EXPORT int MPI_Group_free(MPI_Group *group) __attribute__((weak, alias("PMPI_Group_free")));
 
@@ -2473,14 +2565,19 @@ COVEY_EXPORT int PMPI_Comm_rank(MPI_Comm comm, int *rank) {
 COVEY_EXPORT int MPI_Comm_rank(MPI_Comm comm, int *rank) __attribute__((weak, alias("PMPI_Comm_rank")));
 
 COVEY_EXPORT int PMPI_Comm_group(MPI_Comm comm, MPI_Group *group) {
-    covey_word frame[2] = {COVEY_POINTER(comm), COVEY_POINTER(group)};
-    return covey_call(COVEY_Comm_group, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(comm);
+    call.args[1] = COVEY_POINTER(group);
+    return covey_call_direct(COVEY_Comm_group, &call, true);
 }
 COVEY_EXPORT int MPI_Comm_group(MPI_Comm comm, MPI_Group *group) __attribute__((weak, alias("PMPI_Comm_group")));
 
 COVEY_EXPORT int PMPI_Comm_compare(MPI_Comm comm1, MPI_Comm comm2, int *result) {
-    covey_word frame[3] = {COVEY_POINTER(comm1), COVEY_POINTER(comm2), COVEY_POINTER(result)};
-    return covey_call(COVEY_Comm_compare, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(comm1);
+    call.args[1] = COVEY_POINTER(comm2);
+    call.args[2] = COVEY_POINTER(result);
+    return covey_call_direct(COVEY_Comm_compare, &call, true);
 }
 COVEY_EXPORT int MPI_Comm_compare(MPI_Comm comm1, MPI_Comm comm2, int *result) __attribute__((weak, alias("PMPI_Comm_compare")));
 
@@ -2577,8 +2674,10 @@ COVEY_EXPORT int PMPI_Comm_test_inter(MPI_Comm comm, int *flag) {
 COVEY_EXPORT int MPI_Comm_test_inter(MPI_Comm comm, int *flag) __attribute__((weak, alias("PMPI_Comm_test_inter")));
 
 COVEY_EXPORT int PMPI_Comm_remote_size(MPI_Comm comm, int *size) {
-    covey_word frame[2] = {COVEY_POINTER(comm), COVEY_POINTER(size)};
-    return covey_call(COVEY_Comm_remote_size, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(comm);
+    call.args[1] = COVEY_POINTER(size);
+    return covey_call_direct(COVEY_Comm_remote_size, &call, true);
 }
 COVEY_EXPORT int MPI_Comm_remote_size(MPI_Comm comm, int *size) __attribute__((weak, alias("PMPI_Comm_remote_size")));
 
@@ -2625,8 +2724,12 @@ COVEY_EXPORT int PMPI_Comm_set_attr(MPI_Comm comm, int keyval, void *value) {
 COVEY_EXPORT int MPI_Comm_set_attr(MPI_Comm comm, int keyval, void *value) __attribute__((weak, alias("PMPI_Comm_set_attr")));
 
 COVEY_EXPORT int PMPI_Comm_get_attr(MPI_Comm comm, int keyval, void *value, int *flag) {
-    covey_word frame[4] = {COVEY_POINTER(comm), keyval, COVEY_POINTER(value), COVEY_POINTER(flag)};
-    return covey_call(COVEY_Comm_get_attr, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(comm);
+    call.args[1] = keyval;
+    call.args[2] = COVEY_POINTER(value);
+    call.args[3] = COVEY_POINTER(flag);
+    return covey_call_direct(COVEY_Comm_get_attr, &call, true);
 }
 COVEY_EXPORT int MPI_Comm_get_attr(MPI_Comm comm, int keyval, void *value, int *flag) __attribute__((weak, alias("PMPI_Comm_get_attr")));
 
@@ -2727,8 +2830,10 @@ COVEY_EXPORT int PMPI_Attr_delete(MPI_Comm comm, int keyval) {
 COVEY_EXPORT int MPI_Attr_delete(MPI_Comm comm, int keyval) __attribute__((weak, alias("PMPI_Attr_delete")));
 
 COVEY_EXPORT int PMPI_Topo_test(MPI_Comm comm, int *topology) {
-    covey_word frame[2] = {COVEY_POINTER(comm), COVEY_POINTER(topology)};
-    return covey_call(COVEY_Topo_test, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(comm);
+    call.args[1] = COVEY_POINTER(topology);
+    return covey_call_direct(COVEY_Topo_test, &call, true);
 }
 COVEY_EXPORT int MPI_Topo_test(MPI_Comm comm, int *topology) __attribute__((weak, alias("PMPI_Topo_test")));
 
@@ -2751,8 +2856,10 @@ COVEY_EXPORT int PMPI_Cart_map(MPI_Comm comm, int ndims, const int *dims, const 
 COVEY_EXPORT int MPI_Cart_map(MPI_Comm comm, int ndims, const int *dims, const int *periods, int *newrank) __attribute__((weak, alias("PMPI_Cart_map")));
 
 COVEY_EXPORT int PMPI_Cartdim_get(MPI_Comm comm, int *ndims) {
-    covey_word frame[2] = {COVEY_POINTER(comm), COVEY_POINTER(ndims)};
-    return covey_call(COVEY_Cartdim_get, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(comm);
+    call.args[1] = COVEY_POINTER(ndims);
+    return covey_call_direct(COVEY_Cartdim_get, &call, true);
 }
 COVEY_EXPORT int MPI_Cartdim_get(MPI_Comm comm, int *ndims) __attribute__((weak, alias("PMPI_Cartdim_get")));
 
@@ -2763,20 +2870,32 @@ COVEY_EXPORT int PMPI_Cart_get(MPI_Comm comm, int maxdims, int *dims, int *perio
 COVEY_EXPORT int MPI_Cart_get(MPI_Comm comm, int maxdims, int *dims, int *periods, int *coords) __attribute__((weak, alias("PMPI_Cart_get")));
 
 COVEY_EXPORT int PMPI_Cart_rank(MPI_Comm comm, const int *coords, int *rank) {
-    covey_word frame[3] = {COVEY_POINTER(comm), COVEY_POINTER(coords), COVEY_POINTER(rank)};
-    return covey_call(COVEY_Cart_rank, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(comm);
+    call.args[1] = COVEY_POINTER(coords);
+    call.args[2] = COVEY_POINTER(rank);
+    return covey_call_direct(COVEY_Cart_rank, &call, true);
 }
 COVEY_EXPORT int MPI_Cart_rank(MPI_Comm comm, const int *coords, int *rank) __attribute__((weak, alias("PMPI_Cart_rank")));
 
 COVEY_EXPORT int PMPI_Cart_coords(MPI_Comm comm, int rank, int maxdims, int *coords) {
-    covey_word frame[4] = {COVEY_POINTER(comm), rank, maxdims, COVEY_POINTER(coords)};
-    return covey_call(COVEY_Cart_coords, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(comm);
+    call.args[1] = rank;
+    call.args[2] = maxdims;
+    call.args[3] = COVEY_POINTER(coords);
+    return covey_call_direct(COVEY_Cart_coords, &call, true);
 }
 COVEY_EXPORT int MPI_Cart_coords(MPI_Comm comm, int rank, int maxdims, int *coords) __attribute__((weak, alias("PMPI_Cart_coords")));
 
 COVEY_EXPORT int PMPI_Cart_shift(MPI_Comm comm, int direction, int disp, int *source, int *dest) {
-    covey_word frame[5] = {COVEY_POINTER(comm), direction, disp, COVEY_POINTER(source), COVEY_POINTER(dest)};
-    return covey_call(COVEY_Cart_shift, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(comm);
+    call.args[1] = direction;
+    call.args[2] = disp;
+    call.args[3] = COVEY_POINTER(source);
+    call.args[4] = COVEY_POINTER(dest);
+    return covey_call_direct(COVEY_Cart_shift, &call, true);
 }
 COVEY_EXPORT int MPI_Cart_shift(MPI_Comm comm, int direction, int disp, int *source, int *dest) __attribute__((weak, alias("PMPI_Cart_shift")));
 

@@ -177,7 +177,7 @@ func (t *tables) body(f function) string {
 		for i, word := range words {
 			stores += fmt.Sprintf("\n    call.args[%d] = %s;", i, word)
 		}
-		return fmt.Sprintf("%s\n    return covey_call_direct(COVEY_%s, &call, %t);", stores, f.name, !f.communicates())
+		return fmt.Sprintf("%s\n    return covey_call_direct(COVEY_%s, &call, %t);", stores, f.name, f.local())
 	case t.inCore[f.base]:
 		return fmt.Sprintf("covey_word frame[%d] = {%s};\n    return covey_call(COVEY_%s, frame);",
 			max(len(words), 2), cmp.Or(strings.Join(words, ", "), "0"), f.name)

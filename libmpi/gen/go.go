@@ -215,3 +215,9 @@ func (p param) conversion(index int) string {
 	}
 	return fmt.Sprintf("(*%s)(c.output(%d))", p.element, index)
 }
+
+// local reports whether a direct call of f may run on any thread. One that copies or combines the program's
+// data may not, since it uses assembly.
+func (f function) local() bool {
+	return !f.communicates() && !slices.ContainsFunc(f.frame, func(p param) bool { return p.role != "" })
+}

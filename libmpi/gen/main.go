@@ -68,8 +68,10 @@ func load(root string) (*tables, error) {
 	t.inCore, t.direct = map[string]bool{}, map[string]bool{}
 	for _, f := range t.functions {
 		t.inCore[f.base] = methods[f.method()]
-		// A direct method writes only outputs of the narrow kind.
-		wide := f.large && slices.ContainsFunc(f.frame, func(p param) bool { return p.shape != "" && p.large != "" })
+		// A direct method writes only outputs of the narrow kind, and a datatype remembers which twin made it.
+		wide := f.large && slices.ContainsFunc(f.frame, func(p param) bool {
+			return p.shape != "" && (p.large != "" || p.c == "MPI_Datatype")
+		})
 		t.direct[f.name] = methods["direct"+goName(f.base)] && !wide
 	}
 	t.inFront, err = definedInC(root+"/front/*.c", `(?m)^\w+ covey_([A-Z]\w+)\(`)

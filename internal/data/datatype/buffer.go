@@ -97,13 +97,46 @@ func (b Buffer) Unpack(src []byte, offset int64) {
 	b.walk(src, offset, false)
 }
 
+// CopyDirect is Pack or Unpack of all the data, for a direct call. It lies in the host's memory, and its type is Shallow.
+func (b Buffer) CopyDirect(packed []byte, packing bool) {
+	switch {
+	case b.layout != nil:
+		b.walkHost(packed, 0, packing)
+	case packing:
+		copy(packed, b.Bytes())
+	default:
+		copy(b.Bytes(), packed)
+	}
+}
+
+// Shallow reports whether t has few runs, and they nest so little that copying them needs little stack.
+func (t *Type) Shallow() bool { return shallow(t.runs, 3) }
+
+func shallow(runs []run, levels int) bool {
+	if len(runs) > 16 || len(runs) > 0 && levels == 0 {
+		return false
+	}
+	for i := range runs {
+		if runs[i].table != nil || !shallow(runs[i].body, levels-1) {
+			return false
+		}
+	}
+	return true
+}
+
 func (b Buffer) walk(packed []byte, offset int64, packing bool) {
+	if b.layout.device == nil {
+		b.walkHost(packed, offset, packing)
+	} else if len(packed) > 0 && offset < b.size {
+		b.walkDevice(packed, offset, packing)
+	}
+}
+
+func (b Buffer) walkHost(packed []byte, offset int64, packing bool) {
 	t, skip := b.layout, b.skip+offset
 	c := cursor{base: b.base, packed: unsafe.Pointer(unsafe.SliceData(packed)), limit: min(int64(len(packed)), b.size-offset), packing: packing}
 	switch {
 	case c.limit <= 0:
-	case t.device != nil:
-		b.walkDevice(packed, offset, packing)
 	case skip+c.limit <= t.size:
 		c.walk(t.runs, -t.data.low, skip)
 	default:

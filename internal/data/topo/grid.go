@@ -49,7 +49,7 @@ func (g *Grid) Rank(coords []int) (int, error) {
 	}
 	rank := 0
 	for i, x := range coords {
-		wrapped, inside := g.wrap(i, int64(x))
+		wrapped, inside := g.Wrap(i, int64(x))
 		if !inside {
 			return 0, errs.New(errs.Arg, "coords[%d] is %d, but that dimension has %d ranks and is not periodic", i, x, g.Dims[i])
 		}
@@ -58,9 +58,13 @@ func (g *Grid) Rank(coords []int) (int, error) {
 	return rank, nil
 }
 
-func (g *Grid) wrap(dim int, x int64) (wrapped int, inside bool) {
+// Wrap returns a coordinate modulo its dimension, and whether it lies in the grid.
+func (g *Grid) Wrap(dim int, x int64) (wrapped int, inside bool) {
 	n := int64(g.Dims[dim])
-	return int((x%n + n) % n), g.Periodic[dim] || x >= 0 && x < n
+	if x >= 0 && x < n {
+		return int(x), true
+	}
+	return int((x%n + n) % n), g.Periodic[dim]
 }
 
 // Shift returns the ranks that lie a distance behind and ahead of rank in a dimension. Past an
@@ -72,16 +76,17 @@ func (g *Grid) Shift(rank, dim, distance int) (source, dest int, err error) {
 	if g.Periodic[dim] {
 		distance %= g.Dims[dim]
 	}
-	return g.step(rank, dim, -int64(distance)), g.step(rank, dim, int64(distance)), nil
+	return g.Step(rank, dim, -int64(distance)), g.Step(rank, dim, int64(distance)), nil
 }
 
-func (g *Grid) step(rank, dim int, distance int64) int {
+// Step returns the rank that lies a distance ahead of rank in a dimension, or ProcNull.
+func (g *Grid) Step(rank, dim int, distance int64) int {
 	stride := 1
 	for _, n := range g.Dims[dim+1:] {
 		stride *= n
 	}
 	from := rank / stride % g.Dims[dim]
-	to, inside := g.wrap(dim, int64(from)+distance)
+	to, inside := g.Wrap(dim, int64(from)+distance)
 	if !inside {
 		return request.ProcNull
 	}
@@ -91,7 +96,7 @@ func (g *Grid) step(rank, dim int, distance int64) int {
 // Neighbors returns, as both lists, the ranks before and after rank in each dimension.
 func (g *Grid) Neighbors(rank int) (sources, destinations []int) {
 	for dim := range g.Dims {
-		sources = append(sources, g.step(rank, dim, -1), g.step(rank, dim, 1))
+		sources = append(sources, g.Step(rank, dim, -1), g.Step(rank, dim, 1))
 	}
 	return sources, sources
 }

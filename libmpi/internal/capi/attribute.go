@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 )
@@ -42,8 +43,26 @@ type keyval struct {
 var (
 	keyvals = table[keyval]{tag: tagKeyval}
 	// labelsMu guards all labels and keyvals. It is never held during a callback, which may call MPI.
-	labelsMu sync.Mutex
+	labelsMu labelsLock
 )
+
+// labelsLock is a mutex that a direct call can try too, by setting held alone.
+type labelsLock struct {
+	waiters sync.Mutex
+	held    atomic.Bool
+}
+
+func (l *labelsLock) Lock() {
+	l.waiters.Lock()
+	for !l.held.CompareAndSwap(false, true) {
+		runtime.Gosched()
+	}
+}
+
+func (l *labelsLock) Unlock() {
+	l.held.Store(false)
+	l.waiters.Unlock()
+}
 
 // objectName drops trailing spaces, and what does not fit, as the standard asks.
 func objectName(name string) string {

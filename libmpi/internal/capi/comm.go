@@ -14,6 +14,7 @@ type comm struct {
 	labels
 	session  *session // nil in the world model
 	attached attachment
+	group    atomic.Pointer[procGroup] // nil until the program asks for it, and under a tool
 }
 
 var comms = table[comm]{tag: tagComm}
@@ -67,8 +68,15 @@ func commOf(h handle) *comm {
 func (*call) mpiCommRank(m *comm, rank *int32) error      { return store(rank, int32(m.Rank())) }
 func (*call) mpiCommSize(m *comm, size *int32) error      { return store(size, int32(m.Size())) }
 func (*call) mpiCommTestInter(m *comm, flag *int32) error { return store(flag, truth(m.Inter())) }
+
 func (*call) mpiCommGroup(m *comm, out *handle) error {
-	return publishGroup(*m.Group(), m.session, out)
+	if err := publishGroup(*m.Group(), m.session, out); err != nil || observed.Load() != nil {
+		return err
+	}
+	if g := groupOf(*out); m.group.CompareAndSwap(nil, g) {
+		g.holds.Add(cacheHold)
+	}
+	return nil
 }
 
 func (*call) mpiCommRemoteSize(m *comm, size *int32) error {
@@ -120,7 +128,7 @@ func (*call) mpiCommGetInfo(m *comm, out *handle) error {
 func (m *comm) owner() owner { return owner{tagComm, m.handle, &m.labels} }
 
 // predefinedAttrs holds the ints that the predefined attributes point to, which every
-// communicator has. Those of the job are added when the rank starts.
+// communicator has, by key. Those of the job are added when the rank starts.
 var (
 	lastUsedCode    = attributeInt(abiErrLastcode)
 	predefinedAttrs = [abiUniverseSize + 1]*atomic.Int32{

@@ -56,6 +56,9 @@ func (m *comm) free() error {
 	}
 	m.freed.Store(true)
 	comms.remove(m.handle)
+	if g := m.group.Load(); g != nil {
+		g.drop(cacheHold)
+	}
 	m.handler.Load().release()
 	return nil
 }

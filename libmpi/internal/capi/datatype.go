@@ -20,7 +20,8 @@ type dataType struct {
 	predefined bool
 	committed  atomic.Bool
 	freed      atomic.Bool
-	holds      atomic.Int64 // on the handle: the program's, and those of its reductions
+	shallow    bool  // it is committed, and a direct call can pack it
+	holds      holds // the program's, those of its reductions, and that of recentTypes
 	labels
 }
 
@@ -30,7 +31,10 @@ func typeOf(h handle) *dataType {
 	if t := namedType(h); t != nil {
 		return t
 	}
-	return derivedTypes.get(h)
+	if t := derivedTypes.get(h); t != nil && t.holds.inUse() {
+		return t
+	}
+	return nil
 }
 
 func (c *call) datatype(i int) *dataType { return c.datatypeAt(i, c.handle(i)) }
@@ -69,6 +73,7 @@ func (t *dataType) commitLayout() {
 	if lower, _ := t.TrueExtent(); lower == 0 && t.Dense() {
 		t.blockSize = t.Size()
 	}
+	t.shallow = t.Shallow()
 	t.committed.Store(true)
 }
 
@@ -82,23 +87,25 @@ func (t *dataType) publish(out *handle) (err error) {
 	return err
 }
 
-func (t *dataType) release() {
-	if t.holds.Add(-1) == 0 {
+func (t *dataType) release() { t.drop(1) }
+
+func (t *dataType) drop(hold int64) {
+	if t.holds.Add(-hold) == 0 {
 		derivedTypes.remove(t.handle)
 	}
 }
 
-// clone returns a type with t's layout and state, and with no handle, name or attribute.
-func (t *dataType) clone(r *recipe) *dataType {
+// clone returns a type with t's layout, and with no handle, name or attribute.
+func (t *dataType) clone(r *recipe, committed bool) *dataType {
 	fresh := &dataType{Type: t.Type, kernels: t.kernels, recipe: r}
-	if t.committed.Load() {
+	if committed {
 		fresh.commit()
 	}
 	return fresh
 }
 
 func (*call) mpiTypeDup(old *dataType, out *handle) error {
-	fresh := old.clone(&recipe{combiner: abiCombinerDup, types: []*dataType{old}})
+	fresh := old.clone(&recipe{combiner: abiCombinerDup, types: []*dataType{old}}, old.committed.Load())
 	if err := fresh.publish(out); err != nil {
 		return err
 	}

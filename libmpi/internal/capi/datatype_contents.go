@@ -34,7 +34,7 @@ func (c *call) mpiTypeGetContents(t *dataType, _, _, _, _ int64, integers array[
 		if part := r.types[i]; part.predefined {
 			handles[i] = part.handle
 		} else {
-			c.err = part.clone(part.recipe).publish(&handles[i])
+			c.err = part.clone(part.recipe, true).publish(&handles[i])
 		}
 	}
 	return c.err

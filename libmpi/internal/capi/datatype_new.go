@@ -8,25 +8,30 @@ import (
 	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
-// newType collects a constructor's arguments. Once it has a layout it never changes, and types share it.
+// newType collects a constructor's arguments, and then holds the type that they make.
 type newType struct {
 	recipe
-	layout      *datatype.Type
-	integerRoom [12]int32 // with these, a small recipe is a single allocation
+	made        dataType
+	integerRoom [12]int32 // with these, a small recipe needs no other allocation
 	typeRoom    [3]*dataType
 }
 
-// Programs often make and free the same small types in each step. recentTypes remembers those that
-// consist of predefined types, by the hash of the recipe, so that making one again builds nothing.
-// Its newType is then left over, and goes to spareTypes.
-var (
-	recentTypes [1 << recentTypeBits]atomic.Pointer[newType]
-	spareTypes  = sync.Pool{New: func() any {
-		n := new(newType)
-		n.integers, n.types = n.integerRoom[:0], n.typeRoom[:0]
-		return n
-	}}
-)
+// spareTypes has those whose type was found in recentTypes.
+var spareTypes = sync.Pool{New: func() any {
+	n := new(newType)
+	n.integers, n.types = n.integerRoom[:0], n.typeRoom[:0]
+	return n
+}}
+
+// Programs often make and free the same small types in each step. recentTypes holds those that consist of
+// predefined types, with their handles, by the hash of the recipe. Making one again after it has been
+// freed builds nothing. A hash has two slots, since a transfer often has one type at each end.
+var recentTypes [1 << recentTypeBits][2]recentType
+
+type recentType struct {
+	busy atomic.Bool // guards t; whoever finds it set goes without the slot
+	t    *dataType
+}
 
 const (
 	recentTypeBits = 8
@@ -44,40 +49,76 @@ func (c *call) newType(combiner int32, old *dataType) *newType {
 }
 
 // publish gives the program the type that n describes. The caller must not use n again.
-func (n *newType) publish(out *handle) error {
-	built, err := n.withLayout()
-	if err != nil {
-		return err
+func (n *newType) publish(out *handle) (err error) {
+	slots := n.recentSlots()
+	if n.reuse(slots, out) {
+		n.integers, n.addresses, n.largeCounts = n.integers[:0], n.addresses[:0], n.largeCounts[:0]
+		n.types, n.axes = n.types[:0], n.axes[:0]
+		spareTypes.Put(n)
+		return nil
 	}
-	return (&dataType{Type: built.layout, recipe: &built.recipe}).publish(out)
+	t := &n.made
+	t.recipe = &n.recipe
+	t.Type, err = n.build(func(i int) *datatype.Type { return n.types[i].Type }, true)
+	if err == nil {
+		err = t.publish(out)
+	}
+	if err == nil && slots != nil && !slots[0].replace(t, false) {
+		slots[1].replace(t, true)
+	}
+	return err
 }
 
-// withLayout builds n's layout and returns n, unless a recent type has the same recipe.
-func (n *newType) withLayout() (_ *newType, err error) {
-	slot := n.recentSlot()
-	if slot != nil {
-		if recent := slot.Load(); recent != nil && recent.equal(&n.recipe) {
-			n.integers, n.addresses, n.largeCounts = n.integers[:0], n.addresses[:0], n.largeCounts[:0]
-			n.types, n.axes = n.types[:0], n.axes[:0]
-			spareTypes.Put(n)
-			return recent, nil
+// replace puts t in the slot, and reports whether it has. A type that is in use stays unless inUseToo is set.
+func (s *recentType) replace(t *dataType, inUseToo bool) bool {
+	if !s.busy.CompareAndSwap(false, true) {
+		return false
+	}
+	defer s.busy.Store(false)
+	if s.t != nil && s.t.holds.inUse() && !inUseToo {
+		return false
+	}
+	if s.t != nil {
+		s.t.drop(cacheHold)
+	}
+	t.holds.Add(cacheHold)
+	s.t = t
+	return true
+}
+
+// reuse gives the program a freed type of this recipe as a new one, if the slots have one. They may be nil.
+func (r *recipe) reuse(slots *[2]recentType, out *handle) bool {
+	for i := 0; slots != nil && i < len(slots); i++ {
+		s := &slots[i]
+		if !s.busy.CompareAndSwap(false, true) {
+			continue
+		}
+		t := s.t
+		found := t != nil && !t.holds.inUse() && t.name == "" && t.recipe.equal(r)
+		if found {
+			t.blockSize, t.shallow = 0, false
+			t.committed.Store(false)
+			t.freed.Store(false)
+			t.holds.Add(1)
+		}
+		s.busy.Store(false)
+		if found {
+			*out = t.handle
+			return true
 		}
 	}
-	n.layout, err = n.build(func(i int) *datatype.Type { return n.types[i].Type }, true)
-	if slot != nil && err == nil {
-		slot.Store(n)
-	}
-	return n, err
+	return false
 }
 
-// recentSlot returns r's place in recentTypes, or nil if r could keep much memory alive there.
-func (r *recipe) recentSlot() *atomic.Pointer[newType] {
-	if len(r.integers)+len(r.addresses)+len(r.largeCounts) > smallRecipe {
+// recentSlots returns r's place in recentTypes. That is nil if r could keep much memory alive there, or if
+// a tool is to see each type made.
+func (r *recipe) recentSlots() *[2]recentType {
+	if len(r.integers)+len(r.addresses)+len(r.largeCounts) > smallRecipe || observed.Load() != nil {
 		return nil
 	}
 	hash := mix(mix(mix(uint64(r.combiner), r.integers), r.addresses), r.largeCounts)
 	for _, t := range r.types {
-		if !t.predefined {
+		if t == nil || !t.predefined {
 			return nil
 		}
 		hash = mix(hash, []int{int(t.handle)})

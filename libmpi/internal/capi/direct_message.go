@@ -177,7 +177,7 @@ func (d *direct) directStart() bool {
 }
 
 func (d *direct) directStartall() bool {
-	handles, ok := d.handles(maxInt)
+	handles, ok := d.handles()
 	for i := 0; ok && i < len(handles); i++ {
 		t := startable(handles[i])
 		ok = t != nil && t.isFirstIn(handles, i)

@@ -10,14 +10,14 @@ import (
 
 const (
 	maxInt = math.MaxInt32
-	// maxScanned bounds an array of requests that is read again after each message.
-	maxScanned = 64
+	// An array of requests that is longer than shortRequests is read no further than its answer, and not again after each message.
+	shortRequests = 64
 )
 
-// handles returns the array of requests in argument 1, unless it is longer than most.
-func (d *direct) handles(most int64) ([]handle, bool) {
+// handles returns the array of requests in argument 1.
+func (d *direct) handles() ([]handle, bool) {
 	first := output[handle](d, 1)
-	if first == nil || uint64(d.args[0]) > uint64(most) {
+	if first == nil || d.args[0] < 0 {
 		return nil, false
 	}
 	return unsafe.Slice(first, d.args[0]), true
@@ -101,7 +101,7 @@ func (d *direct) directTest() bool {
 }
 
 func (d *direct) directWaitall() bool {
-	handles, ok := d.handles(maxInt)
+	handles, ok := d.handles()
 	statuses, sound := d.status(2)
 	if !ok || !sound || !d.lock() {
 		return false
@@ -127,49 +127,82 @@ func finishAllLocked(handles []handle, statuses *status) {
 	}
 }
 
-func countLocked(handles []handle) (counts request.Counts, ok bool) {
-	for i := range handles {
-		r, ok := pendingLocked(handles, i)
-		if !ok {
-			return counts, false
-		}
-		if r != nil {
-			counts.Live++
-			counts.Done += int(truth(r.Done()))
-		}
-	}
-	return counts, true
+// census counts the operations of an array, and has the index of the first that has completed.
+type census struct {
+	request.Counts
+	first int
 }
 
-// pollLocked polls until a goal is met, or in a test until nothing is left. Some is met only then,
-// since a request that is always complete must not starve the others.
-func pollLocked(handles []handle, goal request.Goal, wait bool) (counts request.Counts, ok bool) {
-	met := func() bool { return counts.Done == counts.Live || goal == request.Any && counts.Done > 0 }
-	counts, ok = countLocked(handles)
-	if !ok || met() {
-		return counts, ok
-	}
-	engine := instance.Engine()
-	for range engine.EnterDirect() {
-		switch outcome := engine.PollDirect(); {
-		case outcome == progress.Stalled:
-			return counts, false
-		case outcome == progress.Worked:
-			counts, _ = countLocked(handles)
-			if met() {
-				return counts, true
+// meets reports whether a call need not poll. Some is met only when nothing is left to poll for, since a
+// request that is always complete must not starve the others.
+func (c census) meets(goal request.Goal) bool {
+	return c.Done == c.Live || goal == request.Any && c.Done > 0
+}
+
+func countLocked(handles []handle, goal request.Goal) (c census, ok bool) {
+	long := len(handles) > shortRequests
+	for i, h := range handles {
+		if h == abiRequestNull {
+			continue
+		}
+		t := inFlight.get(h &^ (generationMask << indexBits))
+		if t == nil || generationBits(t.ref) != h&(generationMask<<indexBits) {
+			t = persistents.get(h)
+		}
+		switch {
+		case t == nil:
+			return c, false
+		case !t.active():
+			continue
+		case !t.ref.Direct() || !t.isFirstIn(handles, i):
+			return c, false
+		}
+		c.Live++
+		if t.ref.Request.Done() {
+			if c.Done == 0 {
+				c.first = i
 			}
-		case goal == request.Some && counts.Done > 0:
-			return counts, true
-		case !wait:
-			return counts, engine.MissDirect()
+			c.Done++
+		}
+		if long && (goal == request.Any && c.Done > 0 || goal == request.All && c.Done < c.Live) {
+			break
 		}
 	}
-	return counts, false
+	return c, true
+}
+
+// pollLocked polls until a goal is met, or in a test until nothing is left.
+func pollLocked(handles []handle, goal request.Goal, wait bool) (c census, ok bool) {
+	c, ok = countLocked(handles, goal)
+	if !ok || c.meets(goal) {
+		return c, ok
+	}
+	engine, outdated := instance.Engine(), false
+	for range engine.EnterDirect() {
+		outcome := engine.PollDirect()
+		outdated = outdated || outcome == progress.Worked
+		if outdated && (outcome != progress.Worked || len(handles) <= shortRequests) {
+			outdated = false
+			c, ok = countLocked(handles, goal)
+			if !ok || c.meets(goal) {
+				return c, ok
+			}
+		}
+		switch {
+		case outcome == progress.Stalled:
+			return c, false
+		case outcome == progress.Worked:
+		case goal == request.Some && c.Done > 0:
+			return c, true
+		case !wait:
+			return c, engine.MissDirect()
+		}
+	}
+	return c, false
 }
 
 func (d *direct) directTestall() bool {
-	handles, ok := d.handles(maxScanned)
+	handles, ok := d.handles()
 	flag := output[int32](d, 2)
 	statuses, sound := d.status(3)
 	if !ok || flag == nil || !sound || !d.lock() {
@@ -191,7 +224,7 @@ func (d *direct) directWaitany() bool {
 func (d *direct) directTestany() bool { return d.collectAny(false, output[int32](d, 3), 4) }
 
 func (d *direct) collectAny(wait bool, flag *int32, statusArg int) bool {
-	handles, ok := d.handles(maxScanned)
+	handles, ok := d.handles()
 	index := output[int32](d, 2)
 	s, sound := d.status(statusArg)
 	if !ok || index == nil || flag == nil || !sound || !d.lock() {
@@ -205,9 +238,8 @@ func (d *direct) collectAny(wait bool, flag *int32, statusArg int) bool {
 	if counts.Live == 0 {
 		s.setEmpty()
 	} else if counts.Done > 0 {
-		i := nextDoneLocked(handles, 0)
-		*index = int32(i)
-		finishLocked(&handles[i], s)
+		*index = int32(counts.first)
+		finishLocked(&handles[counts.first], s)
 	}
 	return unlock(true)
 }
@@ -225,8 +257,8 @@ func (d *direct) directWaitsome() bool { return d.collectSome(true) }
 func (d *direct) directTestsome() bool { return d.collectSome(false) }
 
 func (d *direct) collectSome(wait bool) bool {
-	handles, ok := d.handles(maxScanned)
-	done, indices := output[int32](d, 2), output[[maxScanned]int32](d, 3)
+	handles, ok := d.handles()
+	done, indices := output[int32](d, 2), output[int32](d, 3)
 	statuses, sound := d.status(4)
 	if !ok || done == nil || indices == nil || !sound || !d.lock() {
 		return false
@@ -239,10 +271,10 @@ func (d *direct) collectSome(wait bool) bool {
 	if counts.Live == 0 {
 		*done = abiUndefined
 	}
-	i := -1
+	i := counts.first - 1
 	for slot := range counts.Done {
 		i = nextDoneLocked(handles, i+1)
-		indices[slot] = int32(i)
+		unsafe.Slice(indices, len(handles))[slot] = int32(i)
 		finishLocked(&handles[i], statusAt(statuses, slot))
 	}
 	return unlock(true)

@@ -19,7 +19,7 @@ func publishViewType(given mpiio.Type, out *handle) error {
 	case t.predefined:
 		return store(out, t.handle)
 	}
-	return t.clone(t.recipe).publish(out)
+	return t.clone(t.recipe, true).publish(out)
 }
 
 func (*call) mpiFileGetView(f *file, displacement *int64, etype, filetype *handle, rep text) error {

@@ -12,6 +12,8 @@ import (
 type procGroup struct {
 	group.Group
 	session *session // nil in the world model
+	handle  handle
+	holds   holds // the program's, and that of the communicator whose group it is
 }
 
 var (
@@ -24,7 +26,10 @@ func groupOf(h handle) *procGroup {
 	if h == abiGroupEmpty {
 		return emptyGroup
 	}
-	return groups.get(h)
+	if g := groups.get(h); g != nil && g.holds.inUse() {
+		return g
+	}
+	return nil
 }
 
 func (g *procGroup) members() *group.Group {
@@ -48,18 +53,29 @@ func (c *call) groupAt(i int, h handle) *procGroup {
 
 func publishGroup(g group.Group, s *session, out *handle) (err error) {
 	*out = abiGroupEmpty
-	if g.Size() > 0 {
-		*out, err = groups.add(&procGroup{g, s})
+	if g.Size() == 0 {
+		return nil
 	}
+	fresh := &procGroup{Group: g, session: s}
+	fresh.holds.Store(1)
+	fresh.handle, err = groups.add(fresh)
+	*out = fresh.handle
 	return err
 }
 
+func (g *procGroup) drop(hold int64) {
+	if g.holds.Add(-hold) == 0 {
+		groups.remove(g.handle)
+	}
+}
+
 func (c *call) mpiGroupFree(h *handle) error {
-	if c.groupAt(0, *h) == nil {
+	g := c.groupAt(0, *h)
+	if g == nil {
 		return c.err
 	}
-	if *h != abiGroupEmpty {
-		groups.remove(*h)
+	if g != emptyGroup {
+		g.drop(1)
 	}
 	return store(h, abiGroupNull)
 }
@@ -90,13 +106,16 @@ func (c *call) ints(a array[int32], length int) []int {
 	return list
 }
 
+// fewRanks are looked up one by one, with no index.
+const fewRanks = 8
+
 func (c *call) mpiGroupTranslateRanks(from *procGroup, n int, in array[int32], to *procGroup, out array[int32]) error {
 	ranks, translated := in.slice(c, n), out.slice(c, n)
 	if c.err != nil {
 		return c.err
 	}
 	rankOf := to.Rank
-	if len(ranks) > 8 {
+	if len(ranks) > fewRanks {
 		rankOf = to.Index()
 	}
 	for i, rank := range ranks {

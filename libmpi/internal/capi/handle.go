@@ -103,3 +103,18 @@ func (c *call) badHandle(class errs.Class, i int, h, null handle, noun string) {
 		c.fail(class, i, "is %#x, which is no %s or has been freed", uintptr(h), noun)
 	}
 }
+
+// holds counts the users of an object's handle. A cache may hold it too, so that a direct call can give
+// the handle out again, and take it back, with no change to its table.
+type holds struct{ atomic.Int64 }
+
+const cacheHold = 1 << 40
+
+// inUse reports whether anything but a cache holds the handle.
+func (h *holds) inUse() bool { return h.Load()%cacheHold != 0 }
+
+// releaseToCache gives up a user's hold, if a cache has one too.
+func (h *holds) releaseToCache() bool {
+	n := h.Load()
+	return n > cacheHold && h.CompareAndSwap(n, n-1)
+}
