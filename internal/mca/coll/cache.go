@@ -61,7 +61,7 @@ func (p *Schedule) serves(call *Call) bool {
 // hasSizes reports whether sizes is what appendSizes would give.
 func (call *Call) hasSizes(sizes []int64) bool {
 	if call.Operation != Allgatherv {
-		return slices.Equal(sizes, call.Blocks.Sizes)
+		return call.Operation != ReduceScatter || slices.Equal(sizes, call.Blocks.Sizes)
 	}
 	for i := range call.Blocks.Recv {
 		if call.Blocks.Recv[i].Size() != sizes[i] {
