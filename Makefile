@@ -126,10 +126,12 @@ profile:
 	rm -rf $(PROFILING)
 	$(MAKE) c BUILD=$(PROFILING) TAGS=profiling PGO=off
 	$(PROFILING)/bin/mpicc -O2 -pthread -o $(PROFILING)/mpibench bench/mpibench.c
+	$(PROFILING)/bin/mpicc -O2 -o $(PROFILING)/callcost bench/callcost.c
 	cd $(PROFILING) && for round in $$(seq 10); do \
 		for case in latency stream match halo wildcard test barrier allreduce persistent bcast alltoall fetchadd fence dup; do \
 			DIRECT=$$((round % 2)) bin/mpirun -n 2 ./mpibench $$case 8 >/dev/null || exit; \
 		done; \
+		for again in 1 2 3; do DIRECT=$$((round % 2)) bin/mpirun -n 2 ./callcost >/dev/null || exit; done; \
 	done
 	$(GO) tool pprof -proto -symbolize=none -output $(PGO) $(PROFILING)/*.prof
 

@@ -166,7 +166,9 @@ func (w *Window) allocate() (err error) {
 		}
 	}
 	if err == nil {
-		w.segment, err = layout.Map(w.Rank(), w.agree)
+		w.segment, err = layout.Map(w.Rank(), func(mine osc.Offer, own error) ([]osc.Offer, error) {
+			return core.Agree(w.comm, mine, own, making)
+		})
 	}
 	if err == nil {
 		w.memory = w.segment.Parts[w.Rank()]

@@ -1247,11 +1247,7 @@ COVEY_EXPORT int PMPI_Type_size_x(MPI_Datatype datatype, MPI_Count *size) {
 COVEY_EXPORT int MPI_Type_size_x(MPI_Datatype datatype, MPI_Count *size) __attribute__((weak, alias("PMPI_Type_size_x")));
 
 COVEY_EXPORT int PMPI_Type_get_extent(MPI_Datatype datatype, MPI_Aint *lb, MPI_Aint *extent) {
-    struct covey_direct call;
-    call.args[0] = COVEY_POINTER(datatype);
-    call.args[1] = COVEY_POINTER(lb);
-    call.args[2] = COVEY_POINTER(extent);
-    return covey_call_direct(COVEY_Type_get_extent, &call, true);
+    return covey_Type_get_extent(datatype, lb, extent);
 }
 COVEY_EXPORT int MPI_Type_get_extent(MPI_Datatype datatype, MPI_Aint *lb, MPI_Aint *extent) __attribute__((weak, alias("PMPI_Type_get_extent")));
 
@@ -1268,11 +1264,7 @@ COVEY_EXPORT int PMPI_Type_get_extent_x(MPI_Datatype datatype, MPI_Count *lb, MP
 COVEY_EXPORT int MPI_Type_get_extent_x(MPI_Datatype datatype, MPI_Count *lb, MPI_Count *extent) __attribute__((weak, alias("PMPI_Type_get_extent_x")));
 
 COVEY_EXPORT int PMPI_Type_get_true_extent(MPI_Datatype datatype, MPI_Aint *lb, MPI_Aint *extent) {
-    struct covey_direct call;
-    call.args[0] = COVEY_POINTER(datatype);
-    call.args[1] = COVEY_POINTER(lb);
-    call.args[2] = COVEY_POINTER(extent);
-    return covey_call_direct(COVEY_Type_get_true_extent, &call, true);
+    return covey_Type_get_true_extent(datatype, lb, extent);
 }
 COVEY_EXPORT int MPI_Type_get_true_extent(MPI_Datatype datatype, MPI_Aint *lb, MPI_Aint *extent) __attribute__((weak, alias("PMPI_Type_get_true_extent")));
 
@@ -2549,18 +2541,12 @@ COVEY_EXPORT int PMPI_Group_free(MPI_Group *group) {
 COVEY_EXPORT int MPI_Group_free(MPI_Group *group) __attribute__((weak, alias("PMPI_Group_free")));
 
 COVEY_EXPORT int PMPI_Comm_size(MPI_Comm comm, int *size) {
-    struct covey_direct call;
-    call.args[0] = COVEY_POINTER(comm);
-    call.args[1] = COVEY_POINTER(size);
-    return covey_call_direct(COVEY_Comm_size, &call, true);
+    return covey_Comm_size(comm, size);
 }
 COVEY_EXPORT int MPI_Comm_size(MPI_Comm comm, int *size) __attribute__((weak, alias("PMPI_Comm_size")));
 
 COVEY_EXPORT int PMPI_Comm_rank(MPI_Comm comm, int *rank) {
-    struct covey_direct call;
-    call.args[0] = COVEY_POINTER(comm);
-    call.args[1] = COVEY_POINTER(rank);
-    return covey_call_direct(COVEY_Comm_rank, &call, true);
+    return covey_Comm_rank(comm, rank);
 }
 COVEY_EXPORT int MPI_Comm_rank(MPI_Comm comm, int *rank) __attribute__((weak, alias("PMPI_Comm_rank")));
 

@@ -119,6 +119,12 @@ __attribute__((always_inline)) static inline int covey_call_direct(enum covey_fu
     return covey_call(function, call->args);
 }
 
+/* As in the core, nothing in the first page can be memory. */
+static inline bool covey_bad_pointer(const void *pointer) { return (uintptr_t)pointer < 4096; }
+
+/* answers.c: returns the table that the core fills in. */
+void *covey_answers(void);
+
 /* second_mpi.c: ends the process, with both names, if it has loaded another MPI library. */
 void covey_refuse_second_mpi(void);
 

@@ -119,6 +119,8 @@ static void load(void) {
     setrlimit(RLIMIT_NOFILE, &files);
     covey_share_signals(core_attach);
     enable_direct_calls(core);
+    void (*list_answers)(uintptr_t table) = symbol(core, "covey_core_answers");
+    list_answers((uintptr_t)covey_answers());
     if (pthread_key_create(&thread_key, detach_thread) || pthread_atfork(NULL, NULL, after_fork))
         cannot_load("out of memory");
 }

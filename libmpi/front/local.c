@@ -58,9 +58,6 @@ int covey_Finalize(void) {
     return code;
 }
 
-/* As in the core, nothing in the first page can be memory. */
-static bool bad(const void *pointer) { return (uintptr_t)pointer < 4096; }
-
 /* Has the core report a bad pointer among the arguments of a call. */
 static int refuse(enum covey_function function, const void *first, const void *second) {
     covey_word frame[] = {COVEY_POINTER(first), COVEY_POINTER(second)};
@@ -68,13 +65,13 @@ static int refuse(enum covey_function function, const void *first, const void *s
 }
 
 static int answer(enum covey_function function, int *result, int value) {
-    if (bad(result)) return refuse(function, result, NULL);
+    if (covey_bad_pointer(result)) return refuse(function, result, NULL);
     *result = value;
     return MPI_SUCCESS;
 }
 
 static int answer_both(enum covey_function function, int *first, int first_value, int *second, int second_value) {
-    if (bad(first) || bad(second)) return refuse(function, first, second);
+    if (covey_bad_pointer(first) || covey_bad_pointer(second)) return refuse(function, first, second);
     *first = first_value;
     *second = second_value;
     return MPI_SUCCESS;
@@ -97,7 +94,7 @@ int covey_Abi_get_version(int *major, int *minor) {
 }
 
 int covey_Get_library_version(char *version, int *resultlen) {
-    if (bad(version) || bad(resultlen)) return refuse(COVEY_Get_library_version, version, resultlen);
+    if (covey_bad_pointer(version) || covey_bad_pointer(resultlen)) return refuse(COVEY_Get_library_version, version, resultlen);
     *resultlen = sprintf(version, "Covey %s, MPI %d.%d, standard ABI %d.%d", COVEY_VERSION, MPI_VERSION, MPI_SUBVERSION,
                          MPI_ABI_VERSION, MPI_ABI_SUBVERSION);
     return MPI_SUCCESS;
@@ -120,7 +117,7 @@ int covey_Pcontrol(const int level, ...) {
 }
 
 int covey_Get_address(const void *location, MPI_Aint *address) {
-    if (bad(address)) return refuse(COVEY_Get_address, location, address);
+    if (covey_bad_pointer(address)) return refuse(COVEY_Get_address, location, address);
     *address = (MPI_Aint)location;
     return MPI_SUCCESS;
 }
@@ -133,7 +130,7 @@ MPI_Aint covey_Aint_diff(MPI_Aint addr1, MPI_Aint addr2) { return (MPI_Aint)((ui
 
 /* A status has the same layout in both languages. */
 static int copy_status(enum covey_function function, void *to, const void *from) {
-    if (bad(to) || bad(from)) return refuse(function, from, to);
+    if (covey_bad_pointer(to) || covey_bad_pointer(from)) return refuse(function, from, to);
     memcpy(to, from, sizeof(MPI_Status));
     return MPI_SUCCESS;
 }

@@ -38,6 +38,9 @@ func covey_core_direct(methods, query, call, callAnywhere, unwind *uintptr) {
 
 var trampolines = goruntime.DirectTrampolines()
 
+//export covey_core_answers
+func covey_core_answers(table uintptr) { capi.ListAnswers(table) }
+
 //export covey_core_fault
 func covey_core_fault(function uint32, address uintptr) { capi.DirectFault(function, address) }
 

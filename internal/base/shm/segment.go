@@ -81,3 +81,13 @@ func Pointer(address uintptr) unsafe.Pointer { return *(*unsafe.Pointer)(unsafe.
 
 // Bytes views n bytes at an address, on the terms of Pointer.
 func Bytes(address uintptr, n int) []byte { return unsafe.Slice((*byte)(Pointer(address)), n) }
+
+// Reopen returns a descriptor for the memory that Create gave another process under a label that is unique. It
+// fails if this process may not look into that one, or numbers processes differently.
+func Reopen(pid, theirs int, label string) (fd int, err error) {
+	path := fmt.Sprintf("/proc/%d/fd/%d", pid, theirs)
+	if target, _ := os.Readlink(path); target != "/memfd:"+label+" (deleted)" {
+		return -1, fmt.Errorf("%s is not the memory %s", path, label)
+	}
+	return unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0)
+}

@@ -18,7 +18,7 @@ const (
 // cache holds a communicator's schedules. A shape's hash chooses a set, in which a new schedule
 // replaces the oldest. The zero cache is empty.
 type cache struct {
-	latest *Schedule // that of the last call through Start
+	latest *Schedule // that of the last call
 	sets   []cacheSet
 	// cutting has a bit for each operation and class whose algorithm was found to cut blocks.
 	cutting [Operations]uint16

@@ -3,6 +3,7 @@ package coll
 import (
 	"slices"
 
+	"github.com/covey-mpi/covey/internal/base/goruntime"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/data/op"
 	"github.com/covey-mpi/covey/internal/mca/pml"
@@ -61,6 +62,7 @@ func (r *Runner) RunDirect(s *State, call *Call) bool {
 	if !call.Send.Contiguous() || !call.Recv.Contiguous() || call.Operation.Irregular() && !call.isShort() {
 		return call.InPlace && s.comm.Peers.Size() == 1 // which leaves nothing to do
 	}
+	goruntime.StoreRooted(&s.cache.latest, p) // the cache holds it
 	var run directRun
 	run.scale, run.blocks = p.scale(call.Bytes), call.Blocks
 	run.runner, run.comm, run.op, run.number, run.tag = r, s.comm, call.Op, id.Number, id.tag(p.class)

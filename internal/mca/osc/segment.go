@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"os"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -24,7 +25,7 @@ type Segment struct {
 
 // Layout describes a Segment. All of its ranks give the same.
 type Layout struct {
-	Name   string // of the socket over which rank 0 hands out the memory
+	Name   string // unique; it labels the memory, and the socket over which rank 0 may hand that out
 	Sizes  []int64
 	Packed bool // each part starts where the one before ends, and not on a page
 }
@@ -45,25 +46,20 @@ func (l *Layout) starts() ([]int64, error) {
 	return append(starts, at+1), nil
 }
 
-// Map is called by every rank of a window on one host. Agree is a barrier that returns an error
-// to all if any gave one.
-func (l *Layout) Map(rank int, agree func(error) error) (*Segment, error) {
+// Offer is what a rank says of its descriptor for a Segment's memory. It is zero if the rank has none.
+type Offer struct{ PID, Descriptor int32 }
+
+// Agree gives every rank the offer of each, and returns an error to all if any gave one.
+type Agree func(Offer, error) ([]Offer, error)
+
+// Map is called by every rank of a window on one host.
+func (l *Layout) Map(rank int, agree Agree) (*Segment, error) {
 	starts, err := l.starts()
 	if err != nil {
 		return nil, err
 	}
-	s, stop := &Segment{}, func() {}
-	if rank == 0 {
-		stop, err = s.serve(l.Name, int(starts[len(l.Sizes)]))
-	}
-	defer stop()
-	if err = agree(err); err == nil {
-		if rank != 0 {
-			err = s.receive(l.Name)
-		}
-		err = agree(err)
-	}
-	if err != nil {
+	s := &Segment{}
+	if err := s.share(l.Name, rank, int(starts[len(l.Sizes)]), agree); err != nil {
 		s.Close()
 		return nil, err
 	}
@@ -77,15 +73,63 @@ func (l *Layout) Map(rank int, agree func(error) error) (*Segment, error) {
 	return s, nil
 }
 
-// serve makes the memory, and hands it to whoever connects until stop is called.
-func (s *Segment) serve(name string, size int) (stop func(), err error) {
-	fd, err := shm.Create("covey-window", size)
-	if err != nil {
-		return func() {}, errs.New(errs.NoMem, "%w", err)
+// share has rank 0 make the memory, and the others open its descriptor. If one may not, rank 0 hands
+// that out over a socket, which takes several times as long.
+func (s *Segment) share(name string, rank, size int, agree Agree) (err error) {
+	var own Offer
+	hold := func(fd int) error {
+		own = Offer{int32(os.Getpid()), int32(fd)}
+		return s.attach(fd)
 	}
+	defer func() {
+		if own != (Offer{}) {
+			unix.Close(int(own.Descriptor))
+		}
+	}()
+	if rank == 0 {
+		if fd, failure := shm.Create("covey-"+name, size); failure != nil {
+			err = errs.New(errs.NoMem, "%w", failure)
+		} else {
+			err = hold(fd)
+		}
+	}
+	offers, err := agree(own, err)
+	if err != nil {
+		return err
+	}
+	if rank != 0 {
+		if fd, failure := shm.Reopen(int(offers[0].PID), int(offers[0].Descriptor), "covey-"+name); failure == nil {
+			err = hold(fd)
+		}
+	}
+	offers, err = agree(own, err)
+	if err != nil || !slices.Contains(offers, Offer{}) {
+		return err
+	}
+	return s.shareOverSocket(name, rank, own, agree)
+}
+
+func (s *Segment) shareOverSocket(name string, rank int, own Offer, agree Agree) (err error) {
+	stop := func() {}
+	if rank == 0 {
+		stop, err = serve(name, int(own.Descriptor))
+	}
+	defer stop()
+	if _, err := agree(own, err); err != nil {
+		return err
+	}
+	if s.mapping == nil {
+		err = s.receive(name)
+	}
+	_, err = agree(own, err)
+	return err
+}
+
+// serve hands a descriptor to whoever connects, until stop is called.
+func serve(name string, fd int) (stop func(), err error) {
 	listener, err := shm.Listen(name)
 	if err != nil {
-		return func() { unix.Close(fd) }, err
+		return func() {}, err
 	}
 	var serving sync.WaitGroup
 	serving.Go(func() {
@@ -98,8 +142,7 @@ func (s *Segment) serve(name string, size int) (stop func(), err error) {
 	return func() {
 		listener.Close()
 		serving.Wait()
-		unix.Close(fd)
-	}, s.attach(fd)
+	}, nil
 }
 
 func (s *Segment) receive(name string) error {

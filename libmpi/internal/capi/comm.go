@@ -23,6 +23,7 @@ func predefinedComm(inner *core.Comm, h handle, name string) *comm {
 	m := &comm{Comm: inner}
 	m.SetName(name)
 	m.handle = h
+	m.list()
 	m.handler.Store(initialHandler())
 	return m
 }

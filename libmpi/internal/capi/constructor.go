@@ -47,6 +47,7 @@ func (n newComm) publish(fresh *core.Comm, err error) error {
 			return errors.Join(err, m.free())
 		}
 	}
+	m.list()
 	return store(n.out, m.handle)
 }
 
@@ -55,6 +56,7 @@ func (m *comm) free() error {
 		return err
 	}
 	m.freed.Store(true)
+	unlistComm(m.handle)
 	comms.remove(m.handle)
 	if g := m.group.Load(); g != nil {
 		g.drop(cacheHold)

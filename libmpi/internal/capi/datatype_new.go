@@ -31,6 +31,7 @@ var recentTypes [1 << recentTypeBits][2]recentType
 type recentType struct {
 	busy atomic.Bool // guards t; whoever finds it set goes without the slot
 	t    *dataType
+	hash atomic.Uint64 // of its recipe, which saves reading that of another
 }
 
 const (
@@ -50,8 +51,8 @@ func (c *call) newType(combiner int32, old *dataType) *newType {
 
 // publish gives the program the type that n describes. The caller must not use n again.
 func (n *newType) publish(out *handle) (err error) {
-	slots := n.recentSlots()
-	if n.reuse(slots, out) {
+	hash := n.recentHash()
+	if n.reuse(hash, out) {
 		n.integers, n.addresses, n.largeCounts = n.integers[:0], n.addresses[:0], n.largeCounts[:0]
 		n.types, n.axes = n.types[:0], n.axes[:0]
 		spareTypes.Put(n)
@@ -63,14 +64,14 @@ func (n *newType) publish(out *handle) (err error) {
 	if err == nil {
 		err = t.publish(out)
 	}
-	if err == nil && slots != nil && !slots[0].replace(t, false) {
-		slots[1].replace(t, true)
+	if slots := recentSlots(hash); err == nil && hash != 0 && !slots[0].replace(t, hash, false) {
+		slots[1].replace(t, hash, true)
 	}
 	return err
 }
 
 // replace puts t in the slot, and reports whether it has. A type that is in use stays unless inUseToo is set.
-func (s *recentType) replace(t *dataType, inUseToo bool) bool {
+func (s *recentType) replace(t *dataType, hash uint64, inUseToo bool) bool {
 	if !s.busy.CompareAndSwap(false, true) {
 		return false
 	}
@@ -83,18 +84,22 @@ func (s *recentType) replace(t *dataType, inUseToo bool) bool {
 	}
 	t.holds.Add(cacheHold)
 	s.t = t
+	s.hash.Store(hash)
 	return true
 }
 
-// reuse gives the program a freed type of this recipe as a new one, if the slots have one. They may be nil.
-func (r *recipe) reuse(slots *[2]recentType, out *handle) bool {
-	for i := 0; slots != nil && i < len(slots); i++ {
+func recentSlots(hash uint64) *[2]recentType { return &recentTypes[hash>>(64-recentTypeBits)] }
+
+// reuse gives the program a freed type of this recipe as a new one, if recentTypes has one.
+func (r *recipe) reuse(hash uint64, out *handle) bool {
+	slots := recentSlots(hash)
+	for i := range slots {
 		s := &slots[i]
-		if !s.busy.CompareAndSwap(false, true) {
+		if hash == 0 || s.hash.Load() != hash || !s.busy.CompareAndSwap(false, true) {
 			continue
 		}
 		t := s.t
-		found := t != nil && !t.holds.inUse() && t.name == "" && t.recipe.equal(r)
+		found := !t.holds.inUse() && t.name == "" && t.recipe.equal(r)
 		if found {
 			t.blockSize, t.shallow = 0, false
 			t.committed.Store(false)
@@ -110,20 +115,20 @@ func (r *recipe) reuse(slots *[2]recentType, out *handle) bool {
 	return false
 }
 
-// recentSlots returns r's place in recentTypes. That is nil if r could keep much memory alive there, or if
+// recentHash returns 0 for a recipe that stays out of recentTypes: if it could keep much memory alive there, or if
 // a tool is to see each type made.
-func (r *recipe) recentSlots() *[2]recentType {
+func (r *recipe) recentHash() uint64 {
 	if len(r.integers)+len(r.addresses)+len(r.largeCounts) > smallRecipe || observed.Load() != nil {
-		return nil
+		return 0
 	}
 	hash := mix(mix(mix(uint64(r.combiner), r.integers), r.addresses), r.largeCounts)
 	for _, t := range r.types {
 		if t == nil || !t.predefined {
-			return nil
+			return 0
 		}
 		hash = mix(hash, []int{int(t.handle)})
 	}
-	return &recentTypes[hash>>(64-recentTypeBits)]
+	return hash | 1
 }
 
 func mix[T int | int32 | int64](hash uint64, values []T) uint64 {

@@ -19,7 +19,7 @@ func (d *direct) remake(combiner int32, integers []int32, addresses []int, i, la
 
 func (d *direct) reuse(r *recipe, last int) bool {
 	out := output[handle](d, last)
-	return out != nil && r.reuse(r.recentSlots(), out)
+	return out != nil && r.reuse(r.recentHash(), out)
 }
 
 func (d *direct) int32(i int) int32 { return int32(d.args[i]) }

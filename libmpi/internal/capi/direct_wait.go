@@ -25,10 +25,13 @@ func (d *direct) handles() ([]handle, bool) {
 
 // isFirstIn reports whether t, which is at index i, is not also at an index that was visited before.
 func (t *tracked) isFirstIn(handles []handle, i int) bool {
-	if t.index < i && handles[t.index] == handles[i] {
+	switch {
+	case t.index == i: // a store would hold up the loads for the next request
+	case t.index < i && handles[t.index] == handles[i]:
 		return false
+	default:
+		t.index = i
 	}
-	t.index = i
 	return true
 }
 

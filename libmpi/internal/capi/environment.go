@@ -89,7 +89,10 @@ func (*call) mpiGetHwResourceInfo(out *handle) error {
 }
 
 // allocations holds the addresses that MPI_Alloc_mem has given out.
-var allocations sync.Map
+var allocations = struct {
+	sync.Mutex
+	live map[uintptr]bool
+}{live: map[uintptr]bool{}}
 
 // Memory starts on a cache line, so that no other data shares its first.
 const leastAlignment = 64
@@ -113,12 +116,18 @@ func (c *call) mpiAllocMem(size int64, f *info, out *uintptr) error {
 	if address == 0 {
 		return errs.New(errs.NoMem, "size is %d, and so much memory cannot be had", size)
 	}
-	allocations.Store(address, nil)
+	allocations.Lock()
+	allocations.live[address] = true
+	allocations.Unlock()
 	return store(out, address)
 }
 
 func (*call) mpiFreeMem(address uintptr) error {
-	if _, ours := allocations.LoadAndDelete(address); !ours && address != 0 {
+	allocations.Lock()
+	ours := allocations.live[address]
+	delete(allocations.live, address)
+	allocations.Unlock()
+	if !ours && address != 0 {
 		return errs.New(errs.Base, "base is %#x, which did not come from MPI_Alloc_mem or has been freed", address)
 	}
 	host.Free(address)

@@ -76,6 +76,7 @@ func (c *call) mpiSessionFinalize(h *handle) error {
 	sessions.remove(*h)
 	s.handler.Load().release()
 	*h = abiSessionNull
+	unlistComms()
 	return s.Finalize()
 }
 

@@ -105,6 +105,7 @@ func (*call) mpiFinalize() error {
 	err := lifecycle.Finalize()
 	if lifecycle.Finalized() {
 		world, self = nil, nil
+		unlistComms()
 	}
 	return err
 }
