@@ -208,13 +208,5 @@ func (d *direct) directCartRank() bool {
 
 func (d *direct) directCartCoords() bool {
 	g, _ := d.grid()
-	rank, first := d.int(1), output[int32](d, 3)
-	if g == nil || first == nil || uint(rank) >= uint(g.Size) || d.int(2) < len(g.Dims) {
-		return false
-	}
-	coords := unsafe.Slice(first, len(g.Dims))
-	for i := len(coords) - 1; i >= 0; i-- {
-		coords[i], rank = int32(rank%g.Dims[i]), rank/g.Dims[i]
-	}
-	return true
+	return g != nil && query{frame: &d.args}.setCoords(3, g, d.int(1), d.int(2))
 }
