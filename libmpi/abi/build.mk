@@ -69,7 +69,7 @@ endef
 $(foreach abi,$(ABIS),$(eval $(call abi_rules,$(abi))))
 
 comma = ,
-$(BUILD)/lib/libcovey-redirect.so: libmpi/abi/redirect.c libmpi/abi/linebuffer.c libmpi/abi/build.mk $(OBJ)/c-flags
+$(BUILD)/lib/libcovey-redirect.so: $(addprefix libmpi/abi/,redirect.c linebuffer.c static_tls.c auditor.h build.mk) $(OBJ)/c-flags
 	@mkdir -p $(@D)
 	$(CC) $(FRONT_FLAGS) -O2 -g -shared -nostdlib -ffreestanding -fno-stack-protector -Wl,-z,defs -o $@ $(filter %.c,$^) \
 		-DLIBRARIES='$(foreach abi,$(ABIS),$(foreach name,$($(abi)_NAMES),{"$(name)"$(comma) "/covey/$(abi)/$(firstword $($(abi)_NAMES))"}$(comma)))'

@@ -1,38 +1,18 @@
 /* An auditor for the dynamic loader (rtld-audit(7)), which mpirun names in LD_AUDIT. Whenever the
  * process looks for another implementation's MPI library, by whatever route, it gets Covey's.
  * Unlike LD_LIBRARY_PATH this outranks an RPATH, and unlike LD_PRELOAD it loads nothing into a
- * program that has no use for MPI.
- *
- * It uses no C library, since the loader would give it a second copy. */
-#define _GNU_SOURCE
-#include <fcntl.h>
-#include <limits.h>
-#include <link.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <sys/syscall.h>
+ * program that has no use for MPI. */
+#include "auditor.h"
 
-#define EXPORT __attribute__((visibility("default")))
 #define SELF "/libcovey-redirect.so"
 
 /* The names that programs link, and what serves each. The makefile gives LIBRARIES. */
 static const struct {
-    char name[40], file[40];
+    char name[40], file[48];
 } libraries[] = {{"libmpi_abi.so.1", "/libmpi_abi.so.1"}, LIBRARIES};
 
 static char path[PATH_MAX + sizeof libraries->file];
 static char *folder_end; /* of this library's folder, which path starts with */
-
-/* Returns what follows the prefix, or null. */
-static const char *after(const char *text, const char *prefix) {
-    while (*prefix)
-        if (*text++ != *prefix++) return NULL;
-    return text;
-}
-
-static void copy(char *to, const char *from) {
-    while ((*to++ = *from++)) {}
-}
 
 static const char *base_name(const char *name) {
     const char *base = name;
@@ -53,22 +33,6 @@ __attribute__((constructor)) static void find_folder(int argc, char **argv, char
         *end = *list;
         end = *list == ':' ? path : end + 1;
     }
-}
-
-static long read_link(const char *name, char *target, long size) {
-#if defined(__x86_64__)
-    long result;
-    __asm__ volatile("syscall" : "=a"(result) : "0"(SYS_readlink), "D"(name), "S"(target), "d"(size) : "rcx", "r11", "memory");
-    return result;
-#elif defined(__aarch64__)
-    register long x0 __asm__("x0") = AT_FDCWD, x1 __asm__("x1") = (long)name, x2 __asm__("x2") = (long)target, x3 __asm__("x3") = size;
-    register long number __asm__("x8") = SYS_readlinkat;
-    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x1), "r"(x2), "r"(x3), "r"(number) : "memory");
-    return x0;
-#else
-    (void)name, (void)target, (void)size;
-    return -1;
-#endif
 }
 
 /* Returns Covey's library for a name such as libmpi.so.40 or libmpi.so.40.30.4, or null. */
@@ -92,9 +56,8 @@ static char *follow(const char *name) {
     if (!rest || !(rest = after(rest, ".so")) || *rest || rest - name > PATH_MAX) return NULL;
     copy(link, name);
     for (int hops = 0; hops < 8; hops++) {
-        long length = read_link(link, target, sizeof target - 1), folder = base_name(link) - link;
-        if (length <= 0 || folder > PATH_MAX) return NULL;
-        target[length] = 0;
+        long folder = base_name(link) - link;
+        if (!read_link(link, target) || folder > PATH_MAX) return NULL;
         if (replacement(target)) return path;
         copy(link + (*target == '/' ? 0 : folder), target);
     }
@@ -103,8 +66,15 @@ static char *follow(const char *name) {
 
 EXPORT unsigned la_version(unsigned version) { return folder_end ? version : 0; }
 
-/* The loader holds its lock during this call, and copies the answer. */
+/* Open MPI's wrappers link its inner libraries too, though programs use nothing of them. Its own tools
+ * do, so Covey's library stands in only once the loader has come to its last folders. */
+static char *stand_in(const char *name, unsigned stage) {
+    bool inner = same(base_name(name), "libopen-pal.so.40") || same(base_name(name), "libopen-rte.so.40");
+    return inner && stage == LA_SER_DEFAULT ? replacement("libmpi.so.40") : NULL;
+}
+
+/* The loader copies the answer. */
 EXPORT char *la_objsearch(const char *name, uintptr_t *cookie, unsigned stage) {
-    (void)cookie, (void)stage;
-    return replacement(name) || follow(name) ? path : (char *)name;
+    (void)cookie;
+    return replacement(name) || follow(name) || stand_in(name, stage) ? path : (char *)name;
 }
