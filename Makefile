@@ -7,7 +7,7 @@
 #   make dist      a tarball and a Debian package, in $(BUILD)/dist
 #   make profile   records $(PGO) again, which guides the compiler in the C library
 #
-# Each libmpi/*/build.mk adds a library, by giving `all` more prerequisites.
+# Each build.mk that it includes gives `all` more prerequisites.
 
 # A folder of its own, where no name can hide the system's MPI.
 PREFIX ?= /opt/covey
@@ -138,5 +138,5 @@ profile:
 clean:
 	rm -rf $(BUILD)
 
-include $(wildcard libmpi/*/build.mk) packaging/build.mk
+include libmpi/fortran/build.mk packaging/build.mk libmpi/abi/build.mk
 -include $(shell find $(OBJ) -name '*.d' 2>/dev/null)

@@ -11,6 +11,8 @@ COMPLETIONS = $(BUILD)/share/bash-completion/completions
 
 all: $(addprefix $(PKGCONFIG)/,covey.pc ompi-c.pc ompi-cxx.pc) $(MAN)/mpiexec.1 \
 	$(addprefix $(COMPLETIONS)/,mpirun mpiexec) $(BUILD)/share/zsh/site-functions/_covey \
+	$(BUILD)/lib/libmpi.so $(addprefix $(BUILD)/share/covey/,env.sh env-openmpi.sh env-mpich.sh) \
+	$(addprefix $(BUILD)/share/modulefiles/covey/,standard openmpi mpich) \
 	$(addprefix $(BUILD)/share/doc/covey/,README.md $(wildcard docs/*.*))
 
 # Meson asks for Open MPI's names first, and would otherwise find the system's.
@@ -21,6 +23,22 @@ $(BUILD)/bin/mpifort: | $(addprefix $(PKGCONFIG)/,covey-fort.pc ompi-fort.pc)
 $(PKGCONFIG)/%.pc: packaging/covey.pc.in packaging/build.mk internal/base/version/version.go
 	@mkdir -p $(@D)
 	sed 's/@VERSION@/$(VERSION)/; s/@LIBS@/$(PC_LIBS)/' $< >$@
+
+# Spack and many makefiles know an MPI's library by this name.
+$(BUILD)/lib/libmpi.so: | $(FRONT)
+	ln -sf $(notdir $(FRONT)) $@
+
+$(OBJ)/prefix: FORCE
+	$(call record,$(call quote,$(PREFIX)))
+
+$(BUILD)/share/covey/env.sh $(BUILD)/share/covey/env-openmpi.sh $(BUILD)/share/covey/env-mpich.sh: packaging/env.sh.in $(OBJ)/prefix
+	@mkdir -p $(@D)
+	@{ sed '/@PREFIX@/,$$d' $<; printf covey_prefix=; cat $(OBJ)/prefix; \
+		sed '1,/@PREFIX@/d; s/@ABI@/$(or $(word 2,$(subst -, ,$(basename $(@F)))),standard)/' $<; } >$@
+
+$(BUILD)/share/modulefiles/covey/%: packaging/modulefile.in internal/base/version/version.go
+	@mkdir -p $(@D)
+	sed 's/@VERSION@/$(VERSION)/; s/@ABI@/$*/' $< >$@
 
 $(MAN)/mpirun.1: $(wildcard internal/launch/*.* internal/base/version/*) | $(BUILD)/bin/covey
 	@mkdir -p $(@D)

@@ -28,11 +28,20 @@ func (c *Comm) SplitByGroup(g *group.Group, key int) (*Comm, error) {
 // SplitByResource is Split with a color for each instance of a type of hardware, by hwloc's name.
 // It returns nil to a rank that is not confined to one, and for an unknown type.
 func (c *Comm) SplitByResource(kind string, key int) (*Comm, error) {
+	return c.splitByResource(kind, key, Undefined)
+}
+
+// SplitByResourceOrAlone is SplitByResource, but a rank that is not confined gets a color of its own.
+func (c *Comm) SplitByResourceOrAlone(kind string, key int) (*Comm, error) {
+	const pastAnyIndex = 1 << 15
+	return c.splitByResource(kind, key, int64(c.Rank())<<16|pastAnyIndex)
+}
+
+func (c *Comm) splitByResource(kind string, key int, color int64) (*Comm, error) {
 	if strings.EqualFold(kind, "Machine") {
 		return c.SplitByHost(key)
 	}
 	resources, err := hwtopo.Confinement()
-	color := int64(Undefined)
 	for _, r := range resources {
 		if strings.EqualFold(kind, r.Type) && r.Index >= 0 {
 			color = c.host() | int64(r.Index)

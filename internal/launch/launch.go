@@ -41,7 +41,8 @@ func run(args []string, config Config) (status int, err error) {
 		fmt.Fprint(stdout, usage())
 		return 0, nil
 	case o.version:
-		fmt.Printf("mpirun (Covey) %s\n", version.Number)
+		// horovodrun and many scripts choose their flags by the words "Open MPI".
+		fmt.Printf("mpirun (Covey) %s\nCompatible with mpirun (Open MPI) %s\n", version.Number, version.OpenMPI)
 		return 0, nil
 	}
 	h := &head{options: o}

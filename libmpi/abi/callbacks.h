@@ -3,13 +3,11 @@
 
 #include "foreign.h"
 
-static inline int run(callback *function, const intptr_t *a) { return function(a[0], a[1], a[2], a[3], a[4], a[5]); }
-
 /* Defines an adapter that converts one argument, which is passed by value. */
 #define BY_VALUE(name, index, domain)                          \
-    static int adapt_##name(callback *function, intptr_t *a) { \
+    static int adapt_##name(uintptr_t function, intptr_t *a) { \
         a[index] = out_##domain(a[index]);                     \
-        return in_error(run(function, a));                     \
+        return in_error(covey_call_back(function, a));         \
     }
 
 BY_VALUE(Comm_copy_attr_function, 0, Comm)
@@ -24,9 +22,9 @@ BY_VALUE(Datarep_conversion_function, 1, Datatype)
 #define adapt_Win_delete_attr_function adapt_Win_copy_attr_function
 
 #define EVENT(name, index)                                     \
-    static int adapt_##name(callback *function, intptr_t *a) { \
+    static int adapt_##name(uintptr_t function, intptr_t *a) { \
         a[index] = out_safety((int)a[index]);                  \
-        return run(function, a);                               \
+        return covey_call_back(function, a);                   \
     }
 
 EVENT(T_event_cb_function, 2)
@@ -34,10 +32,10 @@ EVENT(T_event_free_cb_function, 1)
 EVENT(T_event_dropped_cb_function, 3)
 
 #define HANDLER(kind)                                                               \
-    static int adapt_##kind##_errhandler_function(callback *function, intptr_t *a) { \
+    static int adapt_##kind##_errhandler_function(uintptr_t function, intptr_t *a) { \
         foreign_##kind object = out_##kind(*(intptr_t *)a[0]);                      \
         int *standard = (int *)a[1], code = out_error(*standard);                   \
-        ((void (*)(foreign_##kind *, int *, ...))(uintptr_t)function)(&object, &code, "", NULL); \
+        covey_call_back(function, (intptr_t[6]){(intptr_t)&object, (intptr_t)&code, (intptr_t)""}); \
         return *standard = in_error(code);                                          \
     }
 
@@ -46,18 +44,19 @@ HANDLER(File)
 HANDLER(Session)
 HANDLER(Win)
 
-static int adapt_User_function(callback *function, intptr_t *a) {
+static int adapt_User_function(uintptr_t function, intptr_t *a) {
     foreign_Datatype datatype = out_Datatype(*(intptr_t *)a[3]);
-    return function(a[0], a[1], a[2], (intptr_t)&datatype, 0, 0);
+    a[3] = (intptr_t)&datatype;
+    return covey_call_back(function, a);
 }
 
-static int adapt_Grequest_free_function(callback *function, intptr_t *a) { return in_error(run(function, a)); }
+static int adapt_Grequest_free_function(uintptr_t function, intptr_t *a) { return in_error(covey_call_back(function, a)); }
 #define adapt_Grequest_cancel_function adapt_Grequest_free_function
 
-static int adapt_Grequest_query_function(callback *function, intptr_t *a) {
+static int adapt_Grequest_query_function(uintptr_t function, intptr_t *a) {
     foreign_Status status = {0};
     out_status(&status, (MPI_Status *)a[1]);
-    int code = function(a[0], (intptr_t)&status, 0, 0, 0, 0);
+    int code = covey_call_back(function, (intptr_t[6]){a[0], (intptr_t)&status});
     *(MPI_Status *)a[1] = in_status(&status);
     return in_error(code);
 }

@@ -44,6 +44,9 @@ __attribute__((noinline)) static int lacking(const char *name) {
     COVEY_EXPORT int weak_##name(void) __asm__(#name) __attribute__((weak, alias("P" #name)));
 
 #include "calls.h"
+#if __has_include("calls.inc")
+#include "calls.inc" /* those that only this ABI needs by hand */
+#endif
 
 static int answer_both(int code, int *first, int first_value, int *second, int second_value) {
     if (code) return code;
@@ -59,9 +62,10 @@ FOREIGN(int, Get_version, int *version, int *subversion) {
 /* mpi4py tells the ABIs apart by this. */
 FOREIGN(int, Abi_get_version, int *major, int *minor) { return answer_both(translated_Abi_get_version(major, minor), major, -1, minor, -1); }
 
+/* MPI.jl chooses an ABI by how this starts. */
 FOREIGN(int, Get_library_version, char *version, int *resultlen) {
     if (!valid(version) || !valid(resultlen)) return translated_Get_library_version(version, resultlen);
-    *resultlen = sprintf(version, "Covey %s, MPI %d.%d, " FOREIGN_NAME " ABI", COVEY_VERSION, MPI_VERSION, MPI_SUBVERSION);
+    *resultlen = sprintf(version, FOREIGN_BANNER "Covey %s, MPI %d.%d, " FOREIGN_NAME " ABI", COVEY_VERSION, MPI_VERSION, MPI_SUBVERSION);
     return MPI_SUCCESS;
 }
 

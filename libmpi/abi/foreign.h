@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "adapt.h"
+#include "../libcovey/callback.h"
 #include "standard.h"
 #include "types.h"
 #include "values.h"
@@ -21,7 +21,9 @@
     COVEY_EXPORT result weak_##name(__VA_ARGS__) __asm__("MPI_" #name) __attribute__((weak, alias("PMPI_" #name))); \
     result foreign_##name(__VA_ARGS__)
 
-#define EXTENSION(name) COVEY_EXPORT __typeof__(foreign_##name) MPIX_##name __attribute__((weak, alias("PMPI_" #name)));
+#define EXTENSION(name)                                                                              \
+    COVEY_EXPORT __typeof__(foreign_##name) MPIX_##name __attribute__((weak, alias("PMPI_" #name))); \
+    COVEY_EXPORT __typeof__(foreign_##name) PMPIX_##name __attribute__((alias("PMPI_" #name)));
 #define ALIAS(name, function) COVEY_EXPORT __typeof__(function) name __attribute__((alias(#function)));
 
 /* The standard values of predefined handles are below this. */
@@ -95,8 +97,15 @@ struct scratch {
     _Alignas(8) char stack[8192];
 };
 
+static __attribute__((noinline, cold, unused)) void *allocate_array(size_t length, size_t size) {
+    void *memory = reallocarray(NULL, length, size);
+    if (memory) return memory;
+    fprintf(stderr, "covey: no memory to convert an array of %zu elements\n", length);
+    exit(1);
+}
+
 static inline void *scratch(struct scratch *s, size_t length, size_t size) {
-    s->heap = length > sizeof s->stack / size ? covey_allocate_array(length, size) : NULL;
+    s->heap = length > sizeof s->stack / size ? allocate_array(length, size) : NULL;
     return s->heap ? s->heap : s->stack;
 }
 

@@ -1,4 +1,7 @@
 /* What programs import from another implementation's Fortran modules, under gfortran's names. */
+#include <string.h>
+
+#include "fortran_handles.h"
 #include "sections.h"
 
 /* As in libmpi/fortran/abi/sentinels.c, they are not in .bss. */
@@ -6,7 +9,6 @@
 EACH_BLOCK(DEFINE_BLOCK)
 
 __attribute__((constructor)) static void tell_c(void) {
-    extern EXPORT void *MPI_F_STATUS_IGNORE, *MPI_F_STATUSES_IGNORE, *MPI_F08_STATUS_IGNORE, *MPI_F08_STATUSES_IGNORE;
     MPI_F_STATUS_IGNORE = F_STATUS_IGNORE;
     MPI_F_STATUSES_IGNORE = F_STATUSES_IGNORE;
     MPI_F08_STATUS_IGNORE = F08_STATUS_IGNORE;
@@ -18,16 +20,34 @@ __attribute__((constructor)) static void tell_c(void) {
 static int equal(const MPI_Fint *a, const MPI_Fint *b) { return *a == *b; }
 static int unequal(const MPI_Fint *a, const MPI_Fint *b) { return *a != *b; }
 
-/* MPI_Sizeof has a procedure for each type. */
-#define SIZE(bytes)                                                            \
-    static void size_##bytes(const void *x, MPI_Fint *size, MPI_Fint *ierror) { \
-        (void)x;                                                               \
-        *size = bytes;                                                         \
-        if (ierror) *ierror = MPI_SUCCESS;                                     \
+/* A derived type in a polymorphic variable needs these three, which gfortran puts in the type's module.
+ * They are weak because Covey's own mpi_f08_types has them too. */
+struct type_table {
+    int hash; /* of the module's name and the type's */
+    size_t size;
+    const void *extends, *initial, *copy, *finalize, *deallocate;
+};
+
+static int hash_of(const char *name) {
+    unsigned hash = 0;
+    while (*name) hash = hash * 65599 + (unsigned char)*name++;
+    return (int)(hash % 100000000);
+}
+
+#define POLYMORPHIC(module, kind, words)                                                                                  \
+    EXPORT __attribute__((weak)) MPI_Fint TYPE_SYMBOL(module, def_init, kind)[words] = {0};                               \
+    EXPORT __attribute__((weak)) void TYPE_SYMBOL(module, copy, kind)(const void *from, void *to) {                       \
+        memcpy(to, from, sizeof(MPI_Fint[words]));                                                                        \
+    }                                                                                                                     \
+    EXPORT __attribute__((weak)) struct type_table TYPE_SYMBOL(module, vtab, kind) = {                                    \
+        .size = sizeof(MPI_Fint[words]), .initial = TYPE_SYMBOL(module, def_init, kind), .copy = TYPE_SYMBOL(module, copy, kind)}; \
+    __attribute__((constructor)) static void hash_##module##_##kind(void) {                                               \
+        if (!TYPE_SYMBOL(module, vtab, kind).hash) TYPE_SYMBOL(module, vtab, kind).hash = hash_of(#module "_Mpi_" #kind); \
     }
-SIZE(1) SIZE(2) SIZE(4) SIZE(8) SIZE(16) SIZE(32)
-#define EACH_TYPE(X, x)                                                                                     \
-    X(character, 1) X(logical, 4) X(x##int8, 1) X(x##int16, 2) X(x##int32, 4) X(x##int64, 8) X(x##real32, 4) \
-    X(x##real64, 8) X(x##real128, 16) X(x##complex32, 8) X(x##complex64, 16) X(x##complex128, 32)
+#define TYPE_SYMBOL(module, what, kind) __##module##_MOD___##what##_##module##_Mpi_##kind
+
+#define IN_F08_TYPES(kind) POLYMORPHIC(mpi_f08_types, kind, 1)
+EACH_KIND(IN_F08_TYPES)
+POLYMORPHIC(mpi_f08_types, status, MPI_F_STATUS_SIZE)
 
 #include "modules.h"

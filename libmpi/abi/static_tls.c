@@ -25,9 +25,10 @@ enum { SPARE = 768 };
 #define GRANTED TUNABLES "covey.static_tls=" /* glibc ignores a tunable that it does not know */
 
 static char **environment;
+static char **grant; /* the entry that the restart added, or null */
 static const struct link_map *program;
-static bool started;              /* the libraries that the program starts with are all loaded */
-static bool under_valgrind;       /* which would let the new image run unchecked */
+static bool started;                 /* the libraries that the program starts with are all loaded */
+static bool under_valgrind;          /* which would let the new image run unchecked */
 static unsigned long optional = 512; /* the user's value of the tunable, or its default */
 static unsigned long granted, needed, modules;
 
@@ -49,7 +50,7 @@ __attribute__((constructor)) static void read_environment(int argc, char **argv,
         const char *ours = after(*entries, GRANTED), *theirs = after(*entries, TUNABLES) ? after_first(*entries, OPTIONAL) : NULL;
         if (ours) {
             granted = read_number(ours);
-            *entries = "COVEY_RESTARTED=1"; /* so that children do not inherit the tunable; the auxiliary vector follows the last entry */
+            grant = entries;
         } else if (theirs) {
             optional = read_number(theirs);
         } else if (after(*entries, "LD_PRELOAD=") && after_first(*entries, "/vgpreload_")) {
@@ -162,7 +163,10 @@ EXPORT unsigned la_objopen(struct link_map *object, Lmid_t space, uintptr_t *coo
 }
 
 EXPORT void la_activity(uintptr_t *cookie, unsigned activity) {
-    if (activity == LA_ACT_CONSISTENT && *cookie == (uintptr_t)program) started = true;
+    if (started || activity != LA_ACT_CONSISTENT || *cookie != (uintptr_t)program) return;
+    started = true;
+    /* Children must not inherit the tunable. The list keeps its length, since the auxiliary vector follows it. */
+    if (grant) *grant = "COVEY_RESTARTED=1";
 }
 
 #endif

@@ -110,19 +110,19 @@ static int delete_attribute(MPI_Fint object, int keyval, void *attribute, const 
     static int delete_for_##set(MPI_##Kind object, int keyval, void *attribute, void *key) {                    \
         return delete_attribute(C2F(Kind, object), keyval, attribute, key, narrow);                             \
     }                                                                                                           \
-    int fortran_##create(procedure *copy, procedure *delete, int *keyval, Value extra_state) {                  \
+    int fortran_##create(CALL(create), procedure *copy, procedure *delete, int *keyval, Value extra_state) {    \
         struct callbacks *key = keep((struct callbacks){{copy, delete}, extra_state});                          \
-        return PMPI_##create(copy_for_##set, delete_for_##set, keyval, key);                                    \
+        return call(copy_for_##set, delete_for_##set, keyval, key);                                             \
     }                                                                                                           \
-    int fortran_##set(MPI_##Kind object, int keyval, Value value) {                                             \
+    int fortran_##set(CALL(set), MPI_##Kind object, int keyval, Value value) {                                  \
         void *attribute = box(keyval, value, narrow);                                                           \
-        int code = PMPI_##set(object, c_keyval(keyval), attribute);                                             \
+        int code = call(object, c_keyval(keyval), attribute);                                                   \
         if (code != MPI_SUCCESS) withdraw(attribute);                                                           \
         return code;                                                                                            \
     }                                                                                                           \
-    int fortran_##get(MPI_##Kind object, int keyval, Value *value, int *flag) {                                 \
+    int fortran_##get(CALL(get), MPI_##Kind object, int keyval, Value *value, int *flag) {                      \
         void *attribute;                                                                                        \
-        int code = PMPI_##get(object, c_keyval(keyval), &attribute, flag);                                      \
+        int code = call(object, c_keyval(keyval), &attribute, flag);                                            \
         if (code == MPI_SUCCESS && *flag) *value = (Value)unbox(c_keyval(keyval), attribute);                   \
         return code;                                                                                            \
     }

@@ -10,14 +10,15 @@ FORTRAN_LIBRARY = $(BUILD)/lib/libmpi_abi_fortran.so.1
 # These C files serve any ABI, given its mpi.h and sentinels.h.
 FORTRAN_SOURCES = $(wildcard libmpi/fortran/*.c) $(FORTRAN_GEN)/mpif.c $(FORTRAN_GEN)/f08.c
 FORTRAN_OBJECTS = $(patsubst %.c,$(FORTRAN_GEN)/%.o,$(notdir $(FORTRAN_SOURCES)) f08_bind_c.c sentinels.c)
-FORTRAN_INCLUDES = $(addprefix $(FORTRAN_GEN)/,$(addsuffix .inc,integers handles handles_f08 functions types comparisons interfaces interfaces_f08 interfaces_f08_plain))
+FORTRAN_INCLUDES = $(addprefix $(FORTRAN_GEN)/,$(addsuffix .inc,integers handles handles_f08 status functions sizeof types comparisons interfaces interfaces_f08 interfaces_f08_plain))
 # The generated procedures are straight lines, which gain nothing from a slower compilation.
 FORTRAN_GEN_FLAGS = -O1 -g0
 
 .PHONY: fortran
 all: fortran
 
-ifeq ($(shell $(FC) --version 2>/dev/null | grep -cE '^GNU Fortran \(.*\) [1-9][0-9]+\.'),0)
+HAS_FORTRAN := $(filter 1,$(shell $(FC) --version 2>/dev/null | grep -cE '^GNU Fortran \(.*\) [1-9][0-9]+\.'))
+ifeq ($(HAS_FORTRAN),)
 fortran: c
 	@echo "Fortran is left out: $(FC) is missing or is not gfortran 10 or later"
 else
@@ -46,14 +47,20 @@ $(FORTRAN_GEN)/%.o: libmpi/fortran/abi/%.c $(OBJ)/c-flags | $(FORTRAN_GEN)/stamp
 $(FORTRAN_GEN)/flags: FORCE
 	$(call record,$(FC) $(FFLAGS) $(shell $(FC) -dumpfullversion))
 
-# This also writes the modules.
-$(FORTRAN_GEN)/modules.o: libmpi/fortran/modules.f90 $(wildcard libmpi/fortran/*.inc) $(FORTRAN_INCLUDES) $(FORTRAN_GEN)/flags
-	@mkdir -p $(BUILD)/include
-	$(FC) $(FFLAGS) -cpp -fPIC -ffree-line-length-none -I$(FORTRAN_GEN) -J$(BUILD)/include -c -o $@ $<
+# $(call fortran_modules,OBJECTS,SENTINELS,INCLUDE,FLAGS) gives the rules for one ABI's mpif.h and modules. The
+# first two folders have the parts that differ between ABIs. Compiling modules.o also writes the modules.
+define fortran_modules
+$(1)/modules.o: libmpi/fortran/modules.f90 $(wildcard libmpi/fortran/*.inc $(2)/s*.inc) $(FORTRAN_INCLUDES) $(FORTRAN_GEN)/flags \
+		$(addprefix $(1)/,integers.inc handles.inc status.inc)
+	@mkdir -p $(3)
+	$$(FC) $$(FFLAGS) $(4) -cpp -fPIC -ffree-line-length-none -I$(1) -I$(2) -I$(FORTRAN_GEN) -J$(3) -c -o $$@ $$<
 
-$(BUILD)/include/mpif.h: $(FORTRAN_GEN)/integers.inc $(FORTRAN_GEN)/handles.inc libmpi/fortran/common.inc libmpi/fortran/mpif.inc $(FORTRAN_GEN)/functions.inc
-	@mkdir -p $(@D)
-	cat $^ >$@
+$(3)/mpif.h: $(1)/integers.inc $(1)/handles.inc libmpi/fortran/common.inc $(2)/sentinels.inc libmpi/fortran/mpif.inc $(2)/statuses.inc \
+		$(FORTRAN_GEN)/functions.inc $(FORTRAN_GEN)/sizeof.inc
+	@mkdir -p $$(@D)
+	cat $$^ >$$@
+endef
+$(eval $(call fortran_modules,$(FORTRAN_GEN),libmpi/fortran/abi,$(BUILD)/include))
 
 $(FORTRAN_LIBRARY): $(FORTRAN_OBJECTS) $(FORTRAN_GEN)/modules.o $(FRONT)
 	$(LINK) -Wl,-z,defs -Wl,-rpath,'$$ORIGIN' -o $@ $^

@@ -2,7 +2,6 @@
  * representations. */
 #include <pthread.h>
 #include <search.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "fortran.h"
@@ -19,44 +18,23 @@ procedure *adapt(procedure *target, enum purpose purpose) {
 
 #else
 
-/* These callbacks have no extra state, so each Fortran procedure needs a C function of its own. */
-static struct adapted {
-    procedure *target;
-    enum purpose purpose;
-} adapted[256];
-
-__attribute__((noinline)) static void call_adapted(void *a, void *b, void *c, void *d, const struct adapted *to) {
-    void (*target)(void *, void *, void *, void *) = (void (*)(void *, void *, void *, void *))to->target;
-    switch (to->purpose) {
-    case FOR_User: return target(a, b, c, &(MPI_Fint){C2F(Datatype, *(MPI_Datatype *)d)});
-    case FOR_Comm: return target(&(MPI_Fint){C2F(Comm, *(MPI_Comm *)a)}, b, NULL, NULL);
-    case FOR_Win: return target(&(MPI_Fint){C2F(Win, *(MPI_Win *)a)}, b, NULL, NULL);
-    case FOR_File: return target(&(MPI_Fint){C2F(File, *(MPI_File *)a)}, b, NULL, NULL);
-    case FOR_Session: return target(&(MPI_Fint){C2F(Session, *(MPI_Session *)a)}, b, NULL, NULL);
+/* Defines an adapter that converts the handle at which one argument points. */
+#define ADAPTER(purpose, Kind, index)                                \
+    static int adapt_##purpose(uintptr_t target, intptr_t *args) {   \
+        MPI_Fint handle = C2F(Kind, *(MPI_##Kind *)args[index]);     \
+        args[index] = (intptr_t)&handle;                             \
+        return covey_call_back(target, args);                        \
     }
-}
 
-#define SIXTEEN(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7) X(n##8) X(n##9) X(n##a) X(n##b) X(n##c) X(n##d) X(n##e) X(n##f)
-#define EACH(X)                                                                                                     \
-    SIXTEEN(X, 0x0) SIXTEEN(X, 0x1) SIXTEEN(X, 0x2) SIXTEEN(X, 0x3) SIXTEEN(X, 0x4) SIXTEEN(X, 0x5) SIXTEEN(X, 0x6) SIXTEEN(X, 0x7) \
-    SIXTEEN(X, 0x8) SIXTEEN(X, 0x9) SIXTEEN(X, 0xa) SIXTEEN(X, 0xb) SIXTEEN(X, 0xc) SIXTEEN(X, 0xd) SIXTEEN(X, 0xe) SIXTEEN(X, 0xf)
-#define DEFINE(n) \
-    static void adapter_##n(void *a, void *b, void *c, void *d) { call_adapted(a, b, c, d, &adapted[n]); }
-#define LIST(n) (procedure *)adapter_##n,
-
-EACH(DEFINE)
+ADAPTER(User, Datatype, 3)
+ADAPTER(Comm, Comm, 0)
+ADAPTER(Win, Win, 0)
+ADAPTER(File, File, 0)
+ADAPTER(Session, Session, 0)
 
 procedure *adapt(procedure *target, enum purpose purpose) {
-    static procedure *const adapters[] = {EACH(LIST)};
-    procedure *adapter = NULL;
-    pthread_mutex_lock(&lock);
-    for (size_t i = 0; !adapter && i < sizeof adapted / sizeof *adapted; i++) {
-        if (!adapted[i].target) adapted[i] = (struct adapted){target, purpose};
-        if (adapted[i].target == target && adapted[i].purpose == purpose) adapter = adapters[i];
-    }
-    pthread_mutex_unlock(&lock);
-    if (!adapter) fputs("covey: in this ABI at most 256 Fortran procedures can be reductions or error handlers\n", stderr);
-    return adapter;
+    static covey_adapter *const adapters[] = {adapt_User, adapt_Comm, adapt_Win, adapt_File, adapt_Session};
+    return (procedure *)covey_adapt((uintptr_t)target, adapters[purpose]);
 }
 
 #endif
@@ -103,10 +81,10 @@ static int end_request(void *state) {
     return code;
 }
 
-int fortran_Grequest_start(procedure *query, procedure *end, procedure *cancel, MPI_Aint *extra_state, MPI_Request *request) {
+int fortran_Grequest_start(CALL(Grequest_start), procedure *query, procedure *end, procedure *cancel, MPI_Aint *extra_state, MPI_Request *request) {
     struct generalized *g = allocate(1, sizeof *g);
     *g = (struct generalized){query, end, cancel, extra_state};
-    int code = PMPI_Grequest_start(query_request, end_request, cancel_request, g, request);
+    int code = call(query_request, end_request, cancel_request, g, request);
     if (code != MPI_SUCCESS) free(g);
     return code;
 }
@@ -141,10 +119,10 @@ static bool converts(procedure *p) { return p != mpi_conversion_fn_null_ && p !=
     static int write##suffix##_data(void *user, MPI_Datatype type, Count count, void *file, MPI_Offset position, void *state) { \
         return convert(WRITE, user, type, &count, file, position, state);                                                        \
     }                                                                                                                            \
-    int fortran_Register_datarep##suffix(const char *name, procedure *read, procedure *write, procedure *extent, MPI_Aint extra_state) { \
-        return PMPI_Register_datarep##suffix(name, converts(read) ? read##suffix##_data : NULL,                                  \
-                                             converts(write) ? write##suffix##_data : NULL, file_extent,                         \
-                                             keep((struct callbacks){{read, write, extent}, extra_state}));                      \
+    int fortran_Register_datarep##suffix(CALL(Register_datarep##suffix), const char *name, procedure *read, procedure *write,    \
+                                         procedure *extent, MPI_Aint extra_state) {                                              \
+        return call(name, converts(read) ? read##suffix##_data : NULL, converts(write) ? write##suffix##_data : NULL,            \
+                    file_extent, keep((struct callbacks){{read, write, extent}, extra_state}));                                  \
     }
 
 DATAREP(, int)

@@ -1,6 +1,6 @@
-/* The Fortran library is C that follows gfortran's conventions and calls the public PMPI_ functions,
- * and those of watch.h. Beyond sentinels.h it assumes of an ABI only that a status has one layout in
- * both languages. */
+/* The Fortran library is C that follows gfortran's conventions and calls the public C functions, and
+ * those of watch.h and callback.h. Beyond sentinels.h it assumes of an ABI only that a status has one
+ * layout in both languages. */
 #pragma once
 
 #include <mpi.h>
@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include "../front/watch.h"
+#include "../libcovey/callback.h"
 
 #define EXPORT __attribute__((visibility("default")))
 #define ALIAS(name, target) EXPORT extern __typeof__(target) name __attribute__((weak, alias(#target)))
@@ -90,30 +91,31 @@ struct callbacks {
 /* Returns a lasting copy, which equal ones share, because MPI never says when it is done with one. */
 struct callbacks *keep(struct callbacks callbacks);
 
-/* The generated procedure calls each of these in place of its PMPI_ function. */
+/* The generated procedure calls each of these in place of its C function, and passes that function. */
+#define CALL(name) __typeof__(PMPI_##name) *call
 
-int fortran_Info_get(MPI_Info info, const char *key, int valuelen, struct text value, int *flag);
-int fortran_Info_get_string(MPI_Info info, const char *key, int *buflen, struct text value, int *flag);
-int fortran_Session_get_nth_pset(MPI_Session session, MPI_Info info, int n, int *length, struct text pset);
+int fortran_Info_get(CALL(Info_get), MPI_Info info, const char *key, int valuelen, struct text value, int *flag);
+int fortran_Info_get_string(CALL(Info_get_string), MPI_Info info, const char *key, int *buflen, struct text value, int *flag);
+int fortran_Session_get_nth_pset(CALL(Session_get_nth_pset), MPI_Session session, MPI_Info info, int n, int *length, struct text pset);
 
-int fortran_Comm_spawn(const char *command, struct text argv, int maxprocs, MPI_Info info, int root, MPI_Comm comm,
-                       MPI_Comm *intercomm, int *errcodes);
-int fortran_Comm_spawn_multiple(int count, struct text commands, struct text argvs, const int *maxprocs, const MPI_Fint *infos,
-                                int root, MPI_Comm comm, MPI_Comm *intercomm, int *errcodes);
+int fortran_Comm_spawn(CALL(Comm_spawn), const char *command, struct text argv, int maxprocs, MPI_Info info, int root, MPI_Comm comm,
+    MPI_Comm *intercomm, int *errcodes);
+int fortran_Comm_spawn_multiple(CALL(Comm_spawn_multiple), int count, struct text commands, struct text argvs, const int *maxprocs, const MPI_Fint *infos,
+    int root, MPI_Comm comm, MPI_Comm *intercomm, int *errcodes);
 
-int fortran_Grequest_start(procedure *query, procedure *end, procedure *cancel, MPI_Aint *extra_state, MPI_Request *request);
-int fortran_Register_datarep(const char *name, procedure *read, procedure *write, procedure *extent, MPI_Aint extra_state);
-int fortran_Register_datarep_c(const char *name, procedure *read, procedure *write, procedure *extent, MPI_Aint extra_state);
+int fortran_Grequest_start(CALL(Grequest_start), procedure *query, procedure *end, procedure *cancel, MPI_Aint *extra_state, MPI_Request *request);
+int fortran_Register_datarep(CALL(Register_datarep), const char *name, procedure *read, procedure *write, procedure *extent, MPI_Aint extra_state);
+int fortran_Register_datarep_c(CALL(Register_datarep_c), const char *name, procedure *read, procedure *write, procedure *extent, MPI_Aint extra_state);
 
-int fortran_Keyval_create(procedure *copy, procedure *delete, int *keyval, int extra_state);
-int fortran_Attr_put(MPI_Comm object, int keyval, int value);
-int fortran_Attr_get(MPI_Comm object, int keyval, int *value, int *flag);
-int fortran_Comm_create_keyval(procedure *copy, procedure *delete, int *keyval, MPI_Aint extra_state);
-int fortran_Comm_set_attr(MPI_Comm object, int keyval, MPI_Aint value);
-int fortran_Comm_get_attr(MPI_Comm object, int keyval, MPI_Aint *value, int *flag);
-int fortran_Type_create_keyval(procedure *copy, procedure *delete, int *keyval, MPI_Aint extra_state);
-int fortran_Type_set_attr(MPI_Datatype object, int keyval, MPI_Aint value);
-int fortran_Type_get_attr(MPI_Datatype object, int keyval, MPI_Aint *value, int *flag);
-int fortran_Win_create_keyval(procedure *copy, procedure *delete, int *keyval, MPI_Aint extra_state);
-int fortran_Win_set_attr(MPI_Win object, int keyval, MPI_Aint value);
-int fortran_Win_get_attr(MPI_Win object, int keyval, MPI_Aint *value, int *flag);
+int fortran_Keyval_create(CALL(Keyval_create), procedure *copy, procedure *delete, int *keyval, int extra_state);
+int fortran_Attr_put(CALL(Attr_put), MPI_Comm object, int keyval, int value);
+int fortran_Attr_get(CALL(Attr_get), MPI_Comm object, int keyval, int *value, int *flag);
+int fortran_Comm_create_keyval(CALL(Comm_create_keyval), procedure *copy, procedure *delete, int *keyval, MPI_Aint extra_state);
+int fortran_Comm_set_attr(CALL(Comm_set_attr), MPI_Comm object, int keyval, MPI_Aint value);
+int fortran_Comm_get_attr(CALL(Comm_get_attr), MPI_Comm object, int keyval, MPI_Aint *value, int *flag);
+int fortran_Type_create_keyval(CALL(Type_create_keyval), procedure *copy, procedure *delete, int *keyval, MPI_Aint extra_state);
+int fortran_Type_set_attr(CALL(Type_set_attr), MPI_Datatype object, int keyval, MPI_Aint value);
+int fortran_Type_get_attr(CALL(Type_get_attr), MPI_Datatype object, int keyval, MPI_Aint *value, int *flag);
+int fortran_Win_create_keyval(CALL(Win_create_keyval), procedure *copy, procedure *delete, int *keyval, MPI_Aint extra_state);
+int fortran_Win_set_attr(CALL(Win_set_attr), MPI_Win object, int keyval, MPI_Aint value);
+int fortran_Win_get_attr(CALL(Win_get_attr), MPI_Win object, int keyval, MPI_Aint *value, int *flag);

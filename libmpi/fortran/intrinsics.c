@@ -22,6 +22,16 @@ EXPORT void mpi_sizeof_f08ts_(const struct array *x, MPI_Fint *size, MPI_Fint *i
     if (ierror) *ierror = MPI_SUCCESS;
 }
 
+/* mpif.h's MPI_SIZEOF has a procedure for each type and rank. Open MPI's has these names too. */
+#include "sizes.h"
+
+#define OF_RANK(type, rank, bytes) ALIAS(mpi_sizeof_##type##_##rank##_, size_##bytes);
+#define SIZES(t, n)                                                                                                 \
+    OF_RANK(t, scalar, n) OF_RANK(t, r1, n) OF_RANK(t, r2, n) OF_RANK(t, r3, n) OF_RANK(t, r4, n) OF_RANK(t, r5, n) \
+    OF_RANK(t, r6, n) OF_RANK(t, r7, n) OF_RANK(t, r8, n) OF_RANK(t, r9, n) OF_RANK(t, r10, n) OF_RANK(t, r11, n)   \
+    OF_RANK(t, r12, n) OF_RANK(t, r13, n) OF_RANK(t, r14, n) OF_RANK(t, r15, n)
+EACH_TYPE(SIZES, )
+
 static void copy_status(const void *from, void *to, MPI_Fint *ierror) {
     memmove(to, from, MPI_F_STATUS_SIZE * sizeof(MPI_Fint));
     if (ierror) *ierror = MPI_SUCCESS;

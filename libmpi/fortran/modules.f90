@@ -7,11 +7,11 @@ module mpi_f08_types
   private :: c_int
   include 'integers.inc'
   include 'common.inc'
+  include 'sentinels.inc'
   include 'types.inc'
 
   type, bind(c) :: MPI_Status
-    integer(c_int) :: MPI_SOURCE, MPI_TAG, MPI_ERROR
-    integer(c_int), private :: internal(MPI_STATUS_SIZE - 3)
+    include 'status.inc'
   end type
 
   interface MPI_Sizeof
@@ -44,11 +44,24 @@ end module
 
 module mpi
   use, intrinsic :: iso_c_binding, only: c_ptr
+#ifdef OWN_CONSTANTS
+! A program may also use a module that was compiled against Open MPI's, such as PETSc's. gfortran takes
+! two constants for one if they come from modules of the same name.
+  use mpi_f08_types, only: MPI_Comm, MPI_Datatype, MPI_Errhandler, MPI_File, MPI_Group, MPI_Info, MPI_Message, MPI_Op, &
+    MPI_Request, MPI_Session, MPI_Win, MPI_Status, operator(==), operator(/=), MPI_Sizeof, &
+    MPI_Status_f2f08, MPI_Status_f082f, PMPI_Status_f2f08, PMPI_Status_f082f
+  implicit none
+  include 'integers.inc'
+  include 'common.inc'
+  include 'sentinels.inc'
+#else
   use mpi_f08_types
   implicit none
+#endif
   private :: c_ptr
   include 'handles.inc'
   include 'mpif.inc'
+  include 'statuses.inc'
   include 'interfaces.inc'
 
   interface
@@ -80,8 +93,7 @@ module mpi_f08
 
   logical, parameter :: MPI_ASYNC_PROTECTS_NONBLOCKING = .true.
   type(MPI_Status) :: MPI_STATUS_IGNORE, MPI_STATUSES_IGNORE(1)
-  common /covey_status_ignore/ MPI_STATUS_IGNORE
-  common /covey_statuses_ignore/ MPI_STATUSES_IGNORE
+  include 'statuses.inc'
 
   procedure(MPI_Comm_copy_attr_function) :: MPI_COMM_DUP_FN, MPI_COMM_NULL_COPY_FN
   procedure(MPI_Type_copy_attr_function) :: MPI_TYPE_DUP_FN, MPI_TYPE_NULL_COPY_FN

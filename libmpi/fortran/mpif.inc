@@ -6,8 +6,6 @@
       logical, parameter :: MPI_ASYNC_PROTECTS_NONBLOCKING = .false.
       integer MPI_STATUS_IGNORE(MPI_STATUS_SIZE)
       integer MPI_STATUSES_IGNORE(MPI_STATUS_SIZE, 1)
-      common /covey_status_ignore/ MPI_STATUS_IGNORE
-      common /covey_statuses_ignore/ MPI_STATUSES_IGNORE
       external MPI_DUP_FN, MPI_NULL_COPY_FN, MPI_NULL_DELETE_FN
       external MPI_COMM_DUP_FN, MPI_TYPE_DUP_FN, MPI_WIN_DUP_FN
       external MPI_COMM_NULL_COPY_FN, MPI_COMM_NULL_DELETE_FN

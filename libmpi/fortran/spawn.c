@@ -31,15 +31,15 @@ static void free_words(char **words) {
     free(words);
 }
 
-int fortran_Comm_spawn(const char *command, struct text argv, int maxprocs, MPI_Info info, int root, MPI_Comm comm,
+int fortran_Comm_spawn(CALL(Comm_spawn), const char *command, struct text argv, int maxprocs, MPI_Info info, int root, MPI_Comm comm,
                        MPI_Comm *intercomm, int *errcodes) {
     char **words = !F_IS(ARGV_NULL, argv.start) && is_root(root, comm) ? c_arguments(argv, 1) : NULL;
-    int code = PMPI_Comm_spawn(command, words ? words : MPI_ARGV_NULL, maxprocs, info, root, comm, intercomm, errcodes);
+    int code = call(command, words ? words : MPI_ARGV_NULL, maxprocs, info, root, comm, intercomm, errcodes);
     free_words(words);
     return code;
 }
 
-int fortran_Comm_spawn_multiple(int count, struct text commands, struct text argvs, const int *maxprocs, const MPI_Fint *infos,
+int fortran_Comm_spawn_multiple(CALL(Comm_spawn_multiple), int count, struct text commands, struct text argvs, const int *maxprocs, const MPI_Fint *infos,
                                 int root, MPI_Comm comm, MPI_Comm *intercomm, int *errcodes) {
     size_t n = count > 0 && is_root(root, comm) ? count : 0;
     bool has_arguments = !F_IS(ARGVS_NULL, argvs.start);
@@ -50,7 +50,7 @@ int fortran_Comm_spawn_multiple(int count, struct text commands, struct text arg
         hints[i] = F2C(Info, infos[i]);
         if (has_arguments) lists[i] = c_arguments(element(argvs, i), n);
     }
-    int code = PMPI_Comm_spawn_multiple(count, names, has_arguments ? lists : MPI_ARGVS_NULL, maxprocs, hints, root, comm, intercomm, errcodes);
+    int code = call(count, names, has_arguments ? lists : MPI_ARGVS_NULL, maxprocs, hints, root, comm, intercomm, errcodes);
     for (size_t i = 0; i < n; i++) free_words(lists[i]);
     free_words(names);
     return code;

@@ -29,25 +29,25 @@ static void finish(struct text text, const char *string, int *length, int needed
     *length = needed - 1;
 }
 
-int fortran_Info_get(MPI_Info info, const char *key, int valuelen, struct text value, int *flag) {
+int fortran_Info_get(CALL(Info_get), MPI_Info info, const char *key, int valuelen, struct text value, int *flag) {
     char string[LONGEST_TEXT];
-    int code = PMPI_Info_get(info, key, valuelen < LONGEST_TEXT ? valuelen : LONGEST_TEXT - 1, string, flag);
+    int code = call(info, key, valuelen < LONGEST_TEXT ? valuelen : LONGEST_TEXT - 1, string, flag);
     if (code == MPI_SUCCESS && *flag) set_text(value, string);
     return code;
 }
 
-int fortran_Info_get_string(MPI_Info info, const char *key, int *buflen, struct text value, int *flag) {
+int fortran_Info_get_string(CALL(Info_get_string), MPI_Info info, const char *key, int *buflen, struct text value, int *flag) {
     char string[LONGEST_TEXT];
     int room = with_null(*buflen);
-    int code = PMPI_Info_get_string(info, key, &room, string, flag);
+    int code = call(info, key, &room, string, flag);
     if (code == MPI_SUCCESS && *flag) finish(value, string, buflen, room);
     return code;
 }
 
-int fortran_Session_get_nth_pset(MPI_Session session, MPI_Info info, int n, int *length, struct text pset) {
+int fortran_Session_get_nth_pset(CALL(Session_get_nth_pset), MPI_Session session, MPI_Info info, int n, int *length, struct text pset) {
     char string[LONGEST_TEXT];
     int room = with_null(*length);
-    int code = PMPI_Session_get_nth_pset(session, info, n, &room, string);
+    int code = call(session, info, n, &room, string);
     if (code == MPI_SUCCESS) finish(pset, string, length, room);
     return code;
 }

@@ -652,6 +652,9 @@ enum covey_function {
     COVEY_Type_struct,
     COVEY_Status_c2f,
     COVEY_Status_f2c,
+    COVEY_Follow_open_mpi,
+    COVEY_Op_set_function,
+    COVEY_Comm_split_hardware,
 };
 
 /* The functions that the front implements. */

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "../libcovey/callback.h"
 #include "front.h"
 
 static bool runtime_is_closed(void) { return covey_caller.entry || covey_direct_now || covey_forked; }
@@ -78,9 +79,8 @@ static int raise_error(int64_t result, const covey_word *frame) {
     covey_refuse_second_mpi();
     int code = (int)(uint32_t)result;
     if (result & COVEY_CALL_HANDLER) {
-        MPI_Comm_errhandler_function *handler = (MPI_Comm_errhandler_function *)(uintptr_t)frame[0];
         MPI_Comm comm = (MPI_Comm)(uintptr_t)frame[1];
-        handler(&comm, &code); /* as in other MPIs, it may change what the call returns */
+        covey_call_back((uintptr_t)frame[0], (intptr_t[6]){(intptr_t)&comm, (intptr_t)&code}); /* as in other MPIs, it may change what the call returns */
     }
     return result & COVEY_SUCCEEDS ? MPI_SUCCESS : code;
 }

@@ -3,10 +3,14 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/covey-mpi/covey/internal/base/version"
 )
 
 // abi is the constants of another implementation's ABI, beside the standard's tables.
@@ -15,6 +19,8 @@ type abi struct {
 	values  map[string]int64
 	handles []foreignHandle
 	lacks   []string
+	classes []cxxClass
+	version string // of the implementation that it stands in for
 }
 
 // foreignHandle is a predefined handle. In Open MPI it has an object, and its value is Fortran's.
@@ -30,6 +36,14 @@ func (t *tables) readABI(path string) (*abi, error) {
 	err := eachLine(path, func(line string) error {
 		if names, ok := strings.CutPrefix(line, "lacks "); ok {
 			a.lacks = append(a.lacks, strings.Fields(names)...)
+			return nil
+		}
+		if words := strings.Fields(line); words[0] == "class" {
+			if len(a.classes) == 0 || a.classes[len(a.classes)-1].name != words[1] {
+				a.classes = append(a.classes, cxxClass{name: words[1]})
+			}
+			last := &a.classes[len(a.classes)-1]
+			last.methods = append(last.methods, words[2:]...)
 			return nil
 		}
 		for _, m := range objectSymbol.FindAllStringSubmatch(line, -1) {
@@ -61,20 +75,43 @@ func generateABIs(root string) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	byHand, err := definedInC(root+"/abi/*.c", `(?m)^FOREIGN\(\w+, (\w+),`)
-	if err != nil {
-		return nil, err
-	}
 	files := map[string]string{"standard.h": t.standardCalls()}
-	for _, name := range []string{"openmpi", "mpich"} {
-		a, err := t.readABI(filepath.Join(root, "table", name+".txt"))
+	for name, number := range map[string]string{"openmpi": version.OpenMPI, "mpich": version.MPICH} {
+		own, err := t.generateABI(root, name, number)
 		if err != nil {
 			return nil, err
 		}
-		files[name+"/values.h"], files[name+"/calls.h"] = a.conversions(), a.calls(byHand)
-		files[name+"/include/mpi.h"] = a.header()
+		for file, content := range own {
+			files[name+"/"+file] = content
+		}
 	}
 	return files, nil
+}
+
+func (t *tables) generateABI(root, name, number string) (map[string]string, error) {
+	a, err := t.readABI(filepath.Join(root, "table", name+".txt"))
+	if err != nil {
+		return nil, err
+	}
+	a.version = number
+	const byHandPattern = `(?m)^FOREIGN\(\w+, (\w+),`
+	byHand, err := definedInC(root+"/abi/*.c", byHandPattern)
+	if err != nil {
+		return nil, err
+	}
+	ownByHand, err := definedInC(root+"/abi/"+name+"/calls.inc", byHandPattern)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(byHand, ownByHand)
+	types, err := os.ReadFile(filepath.Join(root, "abi", name, "mpi.h.in"))
+	if err != nil {
+		return nil, err
+	}
+	files := a.fortranFiles()
+	files["values.h"], files["calls.h"], files["include/mpi.h"] = a.conversions(), a.calls(byHand), a.header(string(types))
+	files["cxx_virtuals.h"], files["cxx_methods.h"], err = a.cxxSources()
+	return files, err
 }
 
 // standard returns the value that the standard ABI gives a constant.
@@ -99,56 +136,6 @@ func (t *tables) standardCalls() string {
 	return out.String()
 }
 
-// header is the mpi.h that the Fortran layer is compiled against. Constants that the ABI lacks
-// keep their standard values, as they do in the translation.
-func (a *abi) header() string {
-	var out text
-	out.line("/* %s */\n#pragma once\n\n#include <stdint.h>\n", notice)
-	out.line("typedef intptr_t MPI_Aint;\ntypedef int64_t MPI_Offset, MPI_Count;\ntypedef int MPI_Fint;\n\n#include \"types.h\"\n")
-	out.line("typedef foreign_Status MPI_Status;")
-	for _, h := range handles {
-		out.line("typedef foreign_%s MPI_%[1]s;", h.c)
-	}
-	for _, name := range toolHandles {
-		out.line("typedef struct MPI_ABI_%s *MPI_%[1]s;", name)
-	}
-	var inFortran []string
-	for _, h := range a.handles {
-		inFortran = append(inFortran, fmt.Sprintf("X(%s, %d)", strings.ToLower(h.name), h.value))
-		if h.symbol != "" {
-			out.line("extern char %s[];\n#define %s ((MPI_%s)%[1]s)", h.symbol, h.name, h.kind)
-		} else {
-			out.line("#define %s ((MPI_%s)%d)", h.name, h.kind, h.value)
-		}
-	}
-	out.line("#define EACH_FORTRAN_HANDLE(X) %s", strings.Join(inFortran, " "))
-	for _, s := range a.sections {
-		if slices.ContainsFunc(a.handles, func(h foreignHandle) bool { return "MPI_"+h.kind == s.c }) {
-			continue
-		}
-		own := section{c: s.c}
-		for _, c := range s.constants {
-			if value, ok := a.values[c.name]; ok {
-				c.value = value
-			}
-			if !strings.HasPrefix(c.name, "MPI_ABI_") {
-				own.constants = append(own.constants, c)
-			}
-		}
-		own.write(&out)
-	}
-	for _, f := range a.callbacks {
-		out.line("typedef %s;", f.prototype("MPI_"))
-	}
-	for _, f := range a.functions {
-		out.line("%s;", a.asCalled(f).prototype("PMPI_"))
-		if f.converts && a.handles[0].symbol == "" {
-			out.line("#define PMPI_%s(handle) ((%s)(handle))", f.name, f.result)
-		}
-	}
-	return out.String()
-}
-
 // asCalled returns a function as both ABIs declare it.
 func (a *abi) asCalled(f function) function {
 	if f.is("foreign_large") && !f.large {
@@ -158,19 +145,13 @@ func (a *abi) asCalled(f function) function {
 	return f
 }
 
-// synonyms gives the standard's type that serves for each of the peers' own, which have MPIX_ names there.
-var synonyms = map[string]string{"MPI_SHORT_FLOAT": "MPI_REAL2", "MPI_C_SHORT_FLOAT_COMPLEX": "MPI_COMPLEX4"}
-
 // conversions returns the ABI's constants, and the functions between them and the standard's.
 func (a *abi) conversions() string {
 	var out text
 	out.line("/* %s */\n#pragma once\n", notice)
-	for _, s := range a.sections {
-		for _, c := range s.constants {
-			if value, ok := a.values[c.name]; ok {
-				out.line("#define FOREIGN_%s (%d)", strings.TrimPrefix(c.name, "MPI_"), value)
-			}
-		}
+	out.line("#define FOREIGN_RELEASE %q", a.version)
+	for _, name := range slices.Sorted(maps.Keys(a.values)) {
+		out.line("#define FOREIGN_%s (%d)", strings.TrimPrefix(name, "MPI_"), a.values[name])
 	}
 	for _, d := range domains {
 		d.write(&out, a)

@@ -12,7 +12,7 @@ import (
 func (a *abi) calls(byHand map[string]bool) string {
 	var out text
 	out.line("/* %s */", notice)
-	for _, f := range a.functions {
+	for _, f := range a.public() {
 		target := f.name
 		f = a.asCalled(f)
 		if f.large {

@@ -44,7 +44,6 @@ const headerTypes = `
 typedef intptr_t MPI_Aint;
 typedef int64_t MPI_Offset;
 typedef int64_t MPI_Count;
-typedef int MPI_Fint;
 
 typedef struct {
     int MPI_SOURCE;
@@ -52,6 +51,10 @@ typedef struct {
     int MPI_ERROR;
     int MPI_internal[5];
 } MPI_Status;
+` + fortranStatus
+
+const fortranStatus = `
+typedef int MPI_Fint;
 
 /* Fortran's status has the same layout. The variables are null in a program with no Fortran. */
 typedef MPI_Status MPI_F08_status;
@@ -101,7 +104,7 @@ func (s section) write(out *text) {
 		for _, c := range s.constants {
 			if s.c == "macro" {
 				out.line("#define %s %d", c.name, c.value)
-			} else {
+			} else if !c.private() {
 				out.line("#define %s ((%s)%#x)", c.name, s.c, c.value)
 			}
 		}
@@ -147,7 +150,7 @@ func (t *tables) frontHeader() string {
 func (t *tables) frontSource() string {
 	var out text
 	out.line("/* %s */\n#include \"front.h\"", notice)
-	for _, f := range t.functions {
+	for _, f := range t.public() {
 		if body := t.body(f); body != "" {
 			out.line("\nCOVEY_EXPORT %s {\n    %s\n}", f.prototype("PMPI_"), body)
 			out.line("COVEY_EXPORT %s __attribute__((weak, alias(\"PMPI_%s\")));", f.prototype("MPI_"), f.name)

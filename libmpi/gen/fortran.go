@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -179,7 +180,7 @@ func loadFortran(root string) (*fortran, error) {
 		return nil, err
 	}
 	helpers, err := definedInC(root+"/fortran/fortran.h", `(?m)^int fortran_(\w+)\(`)
-	for _, c := range t.functions {
+	for _, c := range t.public() {
 		if t.body(c) != "" && !c.converts && c.standing != "extension" && !c.is("tool") {
 			p := f.adopt(c)
 			p.helped = helpers[c.name]
@@ -201,11 +202,19 @@ func generateFortran(root string) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return map[string]string{
+	files := f.constantFiles()
+	maps.Copy(files, map[string]string{
 		"mpif.c": f.mpifSource(), "f08.c": f.f08Source(), "f08_bind_c.c": f.bindCSource(),
-		"integers.inc": f.integers(), "handles.inc": f.handleValues(false), "handles_f08.inc": f.handleValues(true),
-		"functions.inc": f.externalFunctions(), "types.inc": handleTypes(), "comparisons.inc": handleComparisons(),
+		"functions.inc": f.externalFunctions(), "sizeof.inc": sizeofInterface(), "types.inc": handleTypes(), "comparisons.inc": handleComparisons(),
 		"interfaces.inc": f.interfaces(), "interfaces_f08.inc": f.f08Interfaces(),
 		"interfaces_f08_plain.inc": bindCAttribute.ReplaceAllString(f.f08Interfaces(), ""),
-	}, nil
+	})
+	return files, nil
+}
+
+// constantFiles returns the parts that differ between ABIs.
+func (f *fortran) constantFiles() map[string]string {
+	return map[string]string{
+		"integers.inc": f.integers(), "handles.inc": f.handleValues(false), "handles_f08.inc": f.handleValues(true), "status.inc": f.statusFields(),
+	}
 }

@@ -116,39 +116,59 @@ func (p procedure) symbol(suffix string) string {
 	return "mpi_" + strings.ToLower(p.name) + suffix + "_"
 }
 
-func (p procedure) cPrototype(suffix, buffer string) string {
+// variant is one of the two definitions of each procedure. mpi_send_ calls C's MPI_Send, so that a
+// profiler in C sees Fortran's calls, and pmpi_send_ calls PMPI_Send.
+type variant struct {
+	own      string // what precedes a symbol in the name of the definition, which no profiler can replace
+	exported string // the same in the name that programs use
+	callee   string
+}
+
+var variants = []variant{{"own_", "", "MPI_"}, {"own_p", "p", "PMPI_"}}
+
+// alias exports a definition as the form of p with another suffix.
+func (v variant) alias(out *text, p procedure, suffix, defined string) {
+	out.line("ALIAS(%s%s, %s%s);", v.exported, p.symbol(suffix), v.own, p.symbol(defined))
+}
+
+func (p procedure) cPrototype(v variant, suffix, buffer string) string {
 	declarations, _ := p.cParameters(buffer)
 	result := p.result
 	if result == "int" {
 		result = "void"
 	}
-	return fmt.Sprintf("EXPORT %s p%s(%s)", result, p.symbol(suffix), cmp.Or(strings.Join(declarations, ", "), "void"))
+	return fmt.Sprintf("%s %s%s(%s)", result, v.own, p.symbol(suffix), cmp.Or(strings.Join(declarations, ", "), "void"))
 }
 
 // writeWrapper defines the form of p that takes buffers by address.
-func (p procedure) writeWrapper(out *text, suffix string) {
+func (p procedure) writeWrapper(out *text, v variant, suffix string) {
 	var before, arguments, after []string
 	for _, d := range p.dummies {
 		x, name := p.crossing(d, suffix != ""), strings.NewReplacer("$", d.name).Replace
 		before, arguments, after = append(before, name(x.before)), append(arguments, name(x.argument)), append(after, name(x.after))
 	}
-	call := fmt.Sprintf("PMPI_%s(%s);", p.name, strings.Join(arguments, ", "))
-	if p.helped {
-		call = "fortran" + strings.TrimPrefix(call, "PMPI")
+	callee := v.callee + p.name
+	switch {
+	case p.helped:
+		callee, arguments = "fortran_"+p.name, slices.Insert(arguments, 0, callee)
+	case p.has("procedure"): // a profiler could not call what adapt returns
+		callee = "PMPI_" + p.name
 	}
+	call := fmt.Sprintf("%s(%s);", callee, strings.Join(arguments, ", "))
 	switch {
 	case p.reportsErrors():
 		call, after = "int code = "+call, append(after, "if (ierror) *ierror = code;")
 	case p.result != "int":
 		call = "return " + call
 	}
-	out.line("\n%s {", p.cPrototype(suffix, "void"))
+	out.line("\n%s {", p.cPrototype(v, suffix, "void"))
 	for _, statement := range slices.Concat(before, []string{call}, after) {
 		if statement != "" {
 			out.line("    %s", statement)
 		}
 	}
-	out.line("}\nALIAS(%s, p%[1]s);", p.symbol(suffix))
+	out.line("}")
+	v.alias(out, p, suffix, suffix)
 }
 
 // mpifSource returns the procedures of mpif.h and the mpi module. To the linker a handle of
@@ -157,19 +177,38 @@ func (f *fortran) mpifSource() string {
 	var out text
 	out.line("/* %s */\n#include \"fortran.h\"", notice)
 	for _, p := range f.procedures {
-		if p.large {
-			continue
-		}
-		p.writeWrapper(&out, "")
-		for _, suffix := range []string{"_f08", "_cptr"} {
-			if suffix == "_f08" && p.has("detached") {
-				p.writeWrapper(&out, suffix)
-			} else if suffix == "_f08" && p.standing == "" || p.has("baseptr") {
-				out.line("ALIAS(%s, p%s);\nALIAS(p%[1]s, p%[2]s);", p.symbol(suffix), p.symbol(""))
+		for _, v := range variants {
+			if !p.large {
+				p.writeMpif(&out, v)
 			}
 		}
 	}
 	return out.String()
+}
+
+func (p procedure) writeMpif(out *text, v variant) {
+	p.writeWrapper(out, v, "")
+	if p.has("detached") {
+		p.writeWrapper(out, v, "_f08")
+	} else if p.standing == "" {
+		v.alias(out, p, "_f08", "")
+	}
+	if p.has("baseptr") {
+		v.alias(out, p, "_cptr", "")
+	}
+	if p.name == p.blocking+"_init" { // its names before MPI 4
+		for _, suffix := range []string{"", "_f08"} {
+			out.line("ALIAS(%smpix%s, %s%s);", v.exported, p.symbol(suffix)[len("mpi"):], v.own, p.symbol(""))
+		}
+	}
+}
+
+// byAddress returns the suffix of the definition that serves mpi_f08 with buffers by address.
+func (p procedure) byAddress() string {
+	if p.large || p.has("detached") {
+		return "_f08"
+	}
+	return ""
 }
 
 // f08Source returns the procedures that only mpi_f08 has: those with large counts, and those that
@@ -178,18 +217,20 @@ func (f *fortran) f08Source() string {
 	var out text
 	out.line("/* %s */\n#include \"sections.h\"", notice)
 	for _, p := range f.procedures {
-		if p.large {
-			p.writeWrapper(&out, "_f08")
-		}
-		if p.takesBuffer() && p.standing == "" {
-			p.writeSections(&out)
+		for _, v := range variants {
+			if p.large {
+				p.writeWrapper(&out, v, "_f08")
+			}
+			if p.takesBuffer() && p.standing == "" {
+				p.writeSections(&out, v)
+			}
 		}
 	}
 	return out.String()
 }
 
 // writeSections defines the form of p that takes buffers by descriptor.
-func (p procedure) writeSections(out *text) {
+func (p procedure) writeSections(out *text, v variant) {
 	_, names := p.cParameters("void")
 	direct, words := slices.Clone(names), slices.Clone(names)
 	var tests, buffers, fields []string
@@ -212,14 +253,16 @@ func (p procedure) writeSections(out *text) {
 	}
 	fields = append(fields, fmt.Sprintf(".ierror = %d, .large = %t, .outlasts = %t", len(p.dummies), p.large, p.is("outlasts")))
 
-	out.line("\n%s;\n%s {", p.cPrototype("_f08", "void"), p.cPrototype("_f08ts", "struct array"))
-	call := fmt.Sprintf("p%s(%s);", p.symbol("_f08"), strings.Join(direct, ", "))
+	out.line("\n%s;\n%s {", p.cPrototype(v, p.byAddress(), "void"), p.cPrototype(v, "_f08ts", "struct array"))
+	target := v.own + p.symbol(p.byAddress())
+	call := fmt.Sprintf("%s(%s);", target, strings.Join(direct, ", "))
 	if len(tests) > 0 {
 		out.line("    static const struct shape shape = {\"MPI_%s\", {%s}, %s};", p.base, strings.Join(buffers, ", "), strings.Join(fields, ", "))
-		call = fmt.Sprintf("if (%s) %s\n    else call_with_sections(&shape, (procedure *)p%s, %d, (void *[]){%s});",
-			strings.Join(tests, " && "), call, p.symbol("_f08"), len(words), strings.Join(words, ", "))
+		call = fmt.Sprintf("if (%s) %s\n    else call_with_sections(&shape, (procedure *)%s, %d, (void *[]){%s});",
+			strings.Join(tests, " && "), call, target, len(words), strings.Join(words, ", "))
 	}
-	out.line("    %s\n}\nALIAS(%s, p%[2]s);", call, p.symbol("_f08ts"))
+	out.line("    %s\n}", call)
+	v.alias(out, p, "_f08ts", "_f08ts")
 }
 
 // bindCSource returns the entries that libmpi/fortran/bind_c.h describes.
@@ -227,11 +270,10 @@ func (f *fortran) bindCSource() string {
 	var out text
 	out.line("/* %s */\n#include \"bind_c.h\"", notice)
 	for _, p := range f.procedures {
-		if p.needsAddress() && p.standing == "" {
-			out.line("\n%s;\n%s;", p.cPrototype("_f08", "void"), p.cPrototype("_f08ts", "struct array"))
-			out.line("EXPORT __typeof__(p%s) %[1]s;", p.symbol("_f08ts"))
-			p.writeBindC(&out, "MPI_"+p.name+"_f08ts")
-			p.writeBindC(&out, "PMPI_"+p.name+"_f08ts")
+		for _, v := range variants {
+			if p.needsAddress() && p.standing == "" {
+				p.writeBindC(&out, v)
+			}
 		}
 	}
 	return out.String()
@@ -240,11 +282,13 @@ func (f *fortran) bindCSource() string {
 // bindingLabel returns the symbol of a specific procedure's BIND(C) entry.
 func bindingLabel(specific string) string { return "covey_" + strings.ToLower(specific) }
 
-func (p procedure) writeBindC(out *text, specific string) {
-	target := strings.ToLower(specific) + "_"
+func (p procedure) writeBindC(out *text, v variant) {
+	specific, target := v.callee+p.name+"_f08ts", v.exported+p.symbol("_f08ts")
+	out.line("\n%s;\n%s;", p.cPrototype(v, p.byAddress(), "void"), p.cPrototype(v, "_f08ts", "struct array"))
+	out.line("EXPORT __typeof__(%s%s) %s;", v.own, p.symbol("_f08ts"), target)
 	declarations, arguments := p.cParameters("struct c_array")
 	out.line("EXPORT void %s(%s) {", bindingLabel(specific), strings.Join(declarations, ", "))
-	p.writeShortcut(out, target)
+	p.writeShortcut(out, v, target)
 	reporter := "FOR_User, NULL"
 	if i := slices.IndexFunc(p.dummies, dummy.hasErrhandler); i >= 0 {
 		reporter = "FOR_" + handleWord(p.dummies[i].c) + ", " + p.dummies[i].name
@@ -266,17 +310,14 @@ func (p procedure) writeBindC(out *text, specific string) {
 }
 
 // writeShortcut skips the conversion of descriptors where no buffer has gaps and no profiler has replaced target.
-func (p procedure) writeShortcut(out *text, target string) {
+func (p procedure) writeShortcut(out *text, v variant, target string) {
 	_, arguments := p.cParameters("void")
-	var tests []string
-	if own := "p" + p.symbol("_f08ts"); target != own {
-		tests = append(tests, target+" == "+own)
-	}
+	tests := []string{target + " == " + v.own + p.symbol("_f08ts")}
 	for i, d := range p.dummies {
 		if d.isBuffer() {
 			tests = append(tests, "packed("+d.name+")")
 			arguments[i] += "->base"
 		}
 	}
-	out.line("    if (%s) return p%s(%s);", strings.Join(tests, " && "), p.symbol("_f08"), strings.Join(arguments, ", "))
+	out.line("    if (%s) return %s(%s);", strings.Join(tests, " && "), v.own+p.symbol(p.byAddress()), strings.Join(arguments, ", "))
 }

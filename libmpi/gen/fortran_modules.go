@@ -57,13 +57,56 @@ func (f *fortran) handleValues(f08 bool) string {
 	var out text
 	for _, s := range f.sections {
 		for _, c := range s.constants {
-			if handleWord(s.c) != "" && f08 {
+			if handleWord(s.c) == "" || c.private() {
+				continue
+			}
+			if f08 {
 				parameter(&out, "type("+s.c+")", c.name, fmt.Sprintf("%s(%d)", s.c, c.value))
-			} else if handleWord(s.c) != "" {
+			} else {
 				parameter(&out, "integer", c.name, c.value)
 			}
 		}
 	}
+	return out.String()
+}
+
+// statusFields returns the components of type(MPI_Status).
+func (f *fortran) statusFields() string {
+	before, _ := f.standard("MPI_F_SOURCE")
+	size, _ := f.standard("MPI_F_STATUS_SIZE")
+	var out text
+	if before > 0 {
+		out.line("integer(c_int), private :: leading(%d)", before)
+	}
+	out.line("integer(c_int) :: MPI_SOURCE, MPI_TAG, MPI_ERROR")
+	if after := size - before - 3; after > 0 {
+		out.line("integer(c_int), private :: internal(%d)", after)
+	}
+	return out.String()
+}
+
+// sizeofInterface returns mpif.h's MPI_SIZEOF. The header must stay Fortran 95, so each type and rank
+// has a procedure. A flag such as -freal-4-real-8 makes two types the same. The kind of the second
+// argument then changes for the one that was promoted, which keeps the interface unambiguous.
+func sizeofInterface() string {
+	var out text
+	out.line("      interface MPI_SIZEOF")
+	for _, t := range [][3]string{
+		{"character", "character", "4"}, {"logical", "logical(4)", "4"},
+		{"int8", "integer(1)", "4"}, {"int16", "integer(2)", "4"}, {"int32", "integer(4)", "4"}, {"int64", "integer(8)", "4"},
+		{"real32", "real(4)", "kind(0.0_4)"}, {"real64", "real(8)", "kind(0.0_8) / 2"},
+		{"complex32", "complex(4)", "kind(0.0_4)"}, {"complex64", "complex(8)", "kind(0.0_8) / 2"},
+	} {
+		for rank := range 8 {
+			name, bounds := "scalar", ""
+			if rank > 0 {
+				name, bounds = fmt.Sprint("r", rank), "("+strings.Repeat("1,", rank-1)+"*)"
+			}
+			out.line("      subroutine MPI_SIZEOF_%s_%s(x, size, ierror)", t[0], name)
+			out.line("      %s x%s\n      integer(%s) size, ierror\n      end subroutine", t[1], bounds, t[2])
+		}
+	}
+	out.line("      end interface")
 	return out.String()
 }
 

@@ -26,7 +26,7 @@ type function struct {
 	frame      []param // what the core gets: the parameters of the twin, so that one method serves both
 	result     string
 	large      bool
-	standing   string // "", "removed" or "extension"
+	standing   string // "", "removed", "extension" or "private"
 	attributes []string
 	settings   map[string]string // the attributes of the form NAME=VALUE
 	blocking   string            // of a collective whose three forms have one method: the name of its blocking form
@@ -34,7 +34,7 @@ type function struct {
 }
 
 // knownAttributes lists the attributes that the tables' headings explain.
-var knownAttributes = strings.Fields(`collective removed extension deprecated c_only outlasts foreign_large
+var knownAttributes = strings.Fields(`collective removed extension private deprecated c_only outlasts foreign_large
 	agreed reads writes at_offset at_shared by_all file_errors running by of tool anytime predefined`)
 
 func (f function) is(attribute string) bool { return slices.Contains(f.attributes, attribute) }
@@ -43,6 +43,8 @@ type constant struct {
 	name  string // with its prefix
 	value int64
 }
+
+func (c constant) private() bool { return strings.HasPrefix(c.name, "COVEY_") }
 
 // section is constants of one C type.
 type section struct {
@@ -57,6 +59,11 @@ type tables struct {
 	sections        []section
 	inCore, inFront map[string]bool
 	direct          map[string]bool
+}
+
+// public returns the functions that a library exports.
+func (t *tables) public() []function {
+	return slices.DeleteFunc(slices.Clone(t.functions), func(f function) bool { return f.is("private") })
 }
 
 func readTables(folder string) (*tables, error) {
@@ -130,7 +137,7 @@ func (t *tables) functionReader(into *[]function) func(string) error {
 			if !slices.Contains(knownAttributes, attribute) {
 				return fmt.Errorf("%q is not a known attribute", attribute)
 			}
-			if attribute == "removed" || attribute == "extension" {
+			if attribute == "removed" || attribute == "extension" || attribute == "private" {
 				f.standing = attribute
 			}
 		}
@@ -215,7 +222,7 @@ func (t *tables) readConstants(line string) error {
 	s := &t.sections[len(t.sections)-1]
 	for word := range strings.FieldsSeq(line) {
 		name, number, given := strings.Cut(word, "=")
-		if !strings.HasPrefix(name, "MPIX_") {
+		if prefix, _, _ := strings.Cut(name, "_"); !slices.Contains([]string{"MPIX", "OMPI", "COVEY"}, prefix) {
 			name = "MPI_" + name
 		}
 		value, err := strconv.ParseInt(number, 0, 64)

@@ -15,7 +15,6 @@ extern "C" {
 typedef intptr_t MPI_Aint;
 typedef int64_t MPI_Offset;
 typedef int64_t MPI_Count;
-typedef int MPI_Fint;
 
 typedef struct {
     int MPI_SOURCE;
@@ -23,6 +22,8 @@ typedef struct {
     int MPI_ERROR;
     int MPI_internal[5];
 } MPI_Status;
+
+typedef int MPI_Fint;
 
 /* Fortran's status has the same layout. The variables are null in a program with no Fortran. */
 typedef MPI_Status MPI_F08_status;
@@ -244,6 +245,9 @@ enum {
 #define MPI_REAL16 ((MPI_Datatype)0x2e2)
 #define MPI_COMPLEX16 ((MPI_Datatype)0x2e3)
 #define MPI_COMPLEX32 ((MPI_Datatype)0x2eb)
+#define MPIX_BFLOAT16 ((MPI_Datatype)0x2fb)
+#define MPI_2COMPLEX ((MPI_Datatype)0x2fc)
+#define MPI_2DOUBLE_COMPLEX ((MPI_Datatype)0x2fd)
 #define MPI_LB ((MPI_Datatype)0x2fe)
 #define MPI_UB ((MPI_Datatype)0x2ff)
 

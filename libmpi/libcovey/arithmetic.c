@@ -3,6 +3,7 @@
 #include "arithmetic.h"
 
 #include <math.h>
+#include <stdint.h>
 #include <string.h>
 
 /* As for Go's floats, a NaN wins, and -0 is less than +0. */
@@ -46,6 +47,17 @@ FLOATING(half, _Float16)
 FLOATING(quad, _Float128)
 #endif
 
+/* A bfloat16 is computed as a float, and rounded to the nearest, with ties to even. */
+static uint16_t bfloat(enum covey_op op, uint16_t a, uint16_t b) {
+    union { uint32_t bits; float number; } x = {(uint32_t)a << 16}, y = {(uint32_t)b << 16}, result;
+    result.number = REAL(x.number, y.number);
+    if (result.number != result.number) return (uint16_t)(result.bits >> 16 | 0x40);
+    return (uint16_t)((result.bits + 0x7fff + (result.bits >> 16 & 1)) >> 16);
+}
+
+#define BFLOAT(x, y) bfloat(op, x, y)
+COMBINE(bfloat, uint16_t, BFLOAT)
+
 #ifdef __SIZEOF_INT128__
 static __int128 integer(enum covey_op op, __int128 x, __int128 y) {
     switch (op) {
@@ -67,6 +79,7 @@ COMPARE(integer, __int128)
 #endif
 
 static const struct covey_number numbers[] = {
+    {COVEY_BFLOAT, 2, COVEY_MAX, combine_bfloat, NULL},
     ENTRIES(extended, long double, COVEY_EXTENDED, COVEY_EXTENDED_COMPLEX),
 #ifdef __FLT16_MAX__
     ENTRIES(half, _Float16, COVEY_FLOAT, COVEY_COMPLEX),

@@ -4,7 +4,7 @@
 #include <stddef.h>
 
 /* These are datatype.Kind and op.Predefined. */
-enum covey_kind { COVEY_SIGNED = 1, COVEY_FLOAT = 3, COVEY_EXTENDED, COVEY_COMPLEX, COVEY_EXTENDED_COMPLEX };
+enum covey_kind { COVEY_SIGNED = 1, COVEY_FLOAT = 3, COVEY_EXTENDED, COVEY_COMPLEX, COVEY_EXTENDED_COMPLEX, COVEY_BFLOAT = 9 };
 enum covey_op { COVEY_SUM, COVEY_PROD, COVEY_MIN, COVEY_MAX, COVEY_BAND, COVEY_BOR, COVEY_BXOR, COVEY_LAND, COVEY_LOR, COVEY_LXOR };
 
 struct covey_number {

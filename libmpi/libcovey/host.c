@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "_cgo_export.h"
+#include "callback.h"
 #include "caller.h"
 
 char **covey_environ(void) { return environ; }
@@ -117,7 +118,8 @@ void covey_copy(uintptr_t to, uintptr_t from, uintptr_t size) { call_traceably(c
 
 void covey_reduce(uintptr_t function, bool large, uintptr_t in, uintptr_t inout, int64_t count, uintptr_t datatype) {
     int small = (int)count;
-    CALL_BACK(((void (*)(void *, void *, void *, void *))function)((void *)in, (void *)inout, large ? (void *)&count : &small, &datatype));
+    intptr_t args[6] = {in, inout, large ? (intptr_t)&count : (intptr_t)&small, (intptr_t)&datatype};
+    CALL_BACK(covey_call_back(function, args));
 }
 
 static uint32_t function_aside;
@@ -150,9 +152,9 @@ uintptr_t covey_allocate(uintptr_t size, uintptr_t alignment) {
 
 void covey_free(uintptr_t address) { free((void *)address); }
 
-/* In every Linux calling convention an int or a pointer takes one word, and the caller cleans up. */
 int covey_invoke(uintptr_t function, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f) {
     int result;
-    CALL_BACK(result = ((int (*)(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t))function)(a, b, c, d, e, f));
+    intptr_t args[] = {a, b, c, d, e, f};
+    CALL_BACK(result = covey_call_back(function, args));
     return result;
 }

@@ -58,6 +58,21 @@ func TestMpifHIsCleanInBothSourceForms(t *testing.T) {
 	}
 }
 
+func TestMpifHHasSizeofWhateverRealsArePromotedTo(t *testing.T) {
+	t.Parallel()
+	source := write(t, t.TempDir()+"/a.f90", `include 'mpif.h'
+real :: x(2, 3)
+complex :: z
+call MPI_SIZEOF(x, m, ierror)
+call MPI_SIZEOF(z, n, ierror)
+if (m /= storage_size(x) / 8 .or. n /= 2 * m) error stop
+end
+`)
+	for _, flag := range []string{"-std=f2008", "-fdefault-real-8", "-freal-4-real-8", "-freal-8-real-4"} {
+		testenv.Run(t, mpifort(t, flag, source))
+	}
+}
+
 func TestModulesRefuseAWrongArgument(t *testing.T) {
 	t.Parallel()
 	testenv.Program(t, "gfortran", "gfortran")

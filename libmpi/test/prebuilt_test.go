@@ -28,11 +28,16 @@ func compileFor(t *testing.T, peer testenv.Peer, source string, flags ...string)
 	return program
 }
 
+// greeting matches the line of hello.c. The library's version starts as MPI.jl expects of each ABI.
+func greeting(ranks string) *regexp.Regexp {
+	return regexp.MustCompile(`^` + ranks + ` ranks on (Open MPI v4\.1\.\d+ .*Covey .* Open MPI|MPICH Version:\t5\.0\.0\nCovey .* MPICH) ABI\n$`)
+}
+
 // greets runs mpirun, whose two ranks must say that they run on Covey.
 func greets(t *testing.T, args ...string) {
 	t.Helper()
 	out := testenv.Run(t, tool(t, "mpirun"), append([]string{"--oversubscribe", "-n", "2"}, args...)...)
-	if !regexp.MustCompile(`^2 ranks on Covey .* (Open MPI|MPICH) ABI\n$`).MatchString(out) {
+	if !greeting("2").MatchString(out) {
 		t.Errorf("mpirun %s printed:\n%s", strings.Join(args, " "), out)
 	}
 }
@@ -68,12 +73,61 @@ func TestRanksOfDifferentABIsShareAJob(t *testing.T) {
 	})
 }
 
+// withoutPeers runs a shell command where the libraries of Open MPI and MPICH cannot be found.
+func withoutPeers(t *testing.T, peer testenv.Peer, script string, args ...string) string {
+	t.Helper()
+	if err := testenv.Command(t, "unshare", "--map-root-user", "--mount", "true").Run(); err != nil {
+		testenv.Missing(t, "unshare cannot make a mount namespace (%v); install util-linux", err)
+	}
+	const hide = `for file in "$LIB"/libmpi*.so.*.* "$LIB"/libopen-*.so.*.*; do mount --bind /dev/null "$file"; done; `
+	actual, _ := filepath.EvalSymlinks(peer.Library)
+	cmd := testenv.Command(t, "unshare", append([]string{"--map-root-user", "--mount", "sh", "-ec", hide + script}, args...)...)
+	cmd.Env = append(cmd.Env, "LIB="+filepath.Dir(actual))
+	return testenv.Output(t, cmd)
+}
+
 func TestCXXProgramsBuiltWithAPeerRun(t *testing.T) {
 	testenv.EachPeer(t, func(t *testing.T, peer testenv.Peer) {
 		testenv.Program(t, "g++", "g++")
 		program := filepath.Join(t.TempDir(), "bindings")
-		testenv.Run(t, testenv.Program(t, "mpicxx."+peer.ABI, "lib"+peer.ABI+"-dev"), "-w", "-o", program, "testdata/abi/bindings.cc")
-		greets(t, program)
+		testenv.Run(t, testenv.Program(t, "mpicxx."+peer.ABI, "lib"+peer.ABI+"-dev"), "-w", "-Wl,-z,now", "-o", program, "testdata/abi/bindings.cc")
+		if out := withoutPeers(t, peer, `"$0" --oversubscribe -n 2 "$1" throws`, tool(t, "mpirun"), program); !greeting("2").MatchString(out) {
+			t.Error(out)
+		}
+		if strings.Contains(peer.Header(t), "OMPI_HAVE_CXX_EXCEPTION_SUPPORT 0") {
+			if out := testenv.Run(t, tool(t, "mpirun"), "--oversubscribe", "-n", "2", program); !strings.Contains(out, "without C++ exceptions") {
+				t.Error(out)
+			}
+		}
+	})
+}
+
+func TestTheCXXLibraryHasWhatProgramsTakeFromThePeers(t *testing.T) {
+	// A program has the inline functions itself, and the rest of these are the peer's own business.
+	unwanted := regexp.MustCompile(`^ompi_cxx_|^MPIR_|_(attr_intercept|invoke|fctn|throw_exception)$|version_string|InitDatatypeNames`)
+	names := map[string]string{"openmpi": "libmpi_cxx.so", "mpich": "libmpichcxx.so"}
+	testenv.EachPeer(t, func(t *testing.T, peer testenv.Peer) {
+		ours := exports(t, filepath.Join(filepath.Dir(abiLibrary(t, peer.ABI)), "lib", names[peer.ABI]))
+		for line := range strings.Lines(testenv.Run(t, "nm", "-D", "-P", "--defined-only", filepath.Join(filepath.Dir(peer.Library), names[peer.ABI]))) {
+			words := strings.Fields(line) // a name, a type, an address and a size
+			size, exported := ours[words[0]]
+			sized := words[1] == "B" || words[1] == "R" || words[1] == "V"
+			if words[1] != "W" && !unwanted.MatchString(words[0]) && (!exported || sized && fmt.Sprintf("%x", size) != words[3]) {
+				t.Errorf("ours has %#x bytes of %s", size, line)
+			}
+		}
+	})
+}
+
+func TestOpenMPIsOwnConstantsAndAliasedBuffersWork(t *testing.T) {
+	testenv.EachPeer(t, func(t *testing.T, peer testenv.Peer) {
+		if peer.ABI != "openmpi" {
+			return
+		}
+		program := compileFor(t, peer, "testdata/abi/openmpi.c", peer.Library)
+		quiet(t, "--oversubscribe", "-n", "2", program)
+		quiet(t, "--oversubscribe", "-n", "2", "--bind-to", "none", program)
+		quiet(t, "--oversubscribe", "-n", "2", "--check", program, "checked")
 	})
 }
 
@@ -160,7 +214,7 @@ func TestFortranProgramsBuiltWithAPeerRun(t *testing.T) {
 		wrapper, folder := testenv.Program(t, "mpif90."+peer.ABI, "lib"+peer.ABI+"-dev"), t.TempDir()
 		for _, kind := range []string{"77", "90", "8"} {
 			program := filepath.Join(folder, kind)
-			testenv.Run(t, wrapper, "-w", "-fallow-argument-mismatch", "-ffree-line-length-none", "-DINTERFACE="+kind, "-J"+folder, "-o", program, "testdata/abi/interfaces.F90")
+			testenv.Run(t, wrapper, "-w", "-fallow-argument-mismatch", "-ffree-line-length-none", "-DINTERFACE="+kind, "-D"+strings.ToUpper(peer.ABI), "-J"+folder, "-o", program, "testdata/abi/interfaces.F90")
 			greets(t, program)
 		}
 	})
@@ -202,18 +256,19 @@ func TestAnABIsLibraryHasWhatThePeersHeaderDeclares(t *testing.T) {
 	})
 }
 
-// runPrebuilt runs one of Debian's programs in a folder, and checks that it loaded the ABI's library and the core.
+// runPrebuilt runs one of Debian's programs in a folder, with every symbol bound as it loads. It checks
+// that the program loaded the ABI's library and the core.
 func runPrebuilt(t *testing.T, abi, folder string, args ...string) string {
 	t.Helper()
 	logs := t.TempDir()
-	out := testenv.Run(t, tool(t, "mpirun"), append([]string{"--oversubscribe", "--wdir", folder, "-x", "LD_DEBUG=libs", "-x", "LD_DEBUG_OUTPUT=" + logs + "/log"}, args...)...)
+	out := testenv.Run(t, tool(t, "mpirun"), append([]string{"--oversubscribe", "--wdir", folder, "-x", "LD_BIND_NOW=1", "-x", "LD_DEBUG=libs", "-x", "LD_DEBUG_OUTPUT=" + logs + "/log"}, args...)...)
 	files, _ := filepath.Glob(logs + "/log.*")
 	if len(files) == 0 {
 		t.Fatal("the loader wrote no log")
 	}
 	for _, file := range files {
 		log, _ := os.ReadFile(file)
-		if started := regexp.MustCompile(`calling init: (.*/lib(mpi|covey\.).*)`).FindAllSubmatch(log, -1); len(started) != 2 || string(started[0][1]) != abiLibrary(t, abi) {
+		if started := regexp.MustCompile(`calling init: (.*/lib(mpi\.|mpich\.|covey\.).*)`).FindAllSubmatch(log, -1); len(started) != 2 || string(started[0][1]) != abiLibrary(t, abi) {
 			t.Errorf("a rank loaded %q", started)
 		}
 	}
@@ -226,6 +281,16 @@ func TestDebiansNetPIPEKeepsItsDataIntact(t *testing.T) {
 		if strings.Count(out, "Integrity check passed") < 30 || strings.Contains(out, "failed") {
 			t.Errorf("%s:\n%s", abi, out)
 		}
+	}
+}
+
+func TestDebiansPTScotchPartitionsAGraph(t *testing.T) {
+	partition, folder := testenv.Program(t, "dgpart", "ptscotch"), t.TempDir()
+	// A path of 4 vertices, which is best cut in the middle.
+	write(t, folder+"/path.grf", "0\n4 6\n0 000\n1 1\n2 0 2\n2 1 3\n1 2\n")
+	runPrebuilt(t, "openmpi", folder, "-n", "2", partition, "2", "path.grf", "parts")
+	if got := strings.Join(strings.Fields(string(read(t, folder, "parts"))), " "); got != "4 0 0 1 0 2 1 3 1" && got != "4 0 1 1 1 2 0 3 0" {
+		t.Errorf("the vertices and their parts are %s", got)
 	}
 }
 

@@ -19,6 +19,7 @@ const (
 	ExtendedComplex             // two Extendeds
 	Logical                     // an integer that is true or false
 	Byte                        // eight bits, for bitwise operations
+	BFloat                      // the upper half of a 4-byte Float
 	Pair                        // a value and an index, for MINLOC and MAXLOC
 	Derived                     // made by a constructor
 )

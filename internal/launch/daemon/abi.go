@@ -26,12 +26,20 @@ var preloads = map[string]string{
 // Which ABI it needs is known only to the loader, and only as each library or module is opened.
 func (p *program) useCovey() error {
 	abi, lib := param.Getenv(p.env, EnvABI), filepath.Join(param.Getenv(p.env, param.EnvInstallPrefix), "lib")
+	auditor := filepath.Join(lib, "libcovey-redirect.so")
+	if abi == "" || abi == "auto" {
+		if exists(auditor) && !linksCovey(p.path) {
+			p.prepend("LD_AUDIT", auditor)
+		}
+		return nil
+	}
+	// Covey's module or environment script may have named the auditor.
+	if list := filepath.SplitList(param.Getenv(p.env, "LD_AUDIT")); len(list) > 0 {
+		list = slices.DeleteFunc(list, func(path string) bool { return filepath.Base(path) == filepath.Base(auditor) })
+		p.env = append(p.env, "LD_AUDIT="+strings.Join(list, ":"))
+	}
 	if file, chosen := preloads[abi]; chosen {
 		return p.preload(abi, filepath.Join(lib, file))
-	}
-	auditor := filepath.Join(lib, "libcovey-redirect.so")
-	if abi != "none" && exists(auditor) && !linksCovey(p.path) {
-		p.prepend("LD_AUDIT", auditor)
 	}
 	return nil
 }

@@ -94,7 +94,7 @@ func describeType(t core.Type) string {
 
 var kinds = map[datatype.Kind]string{
 	datatype.Opaque: "char", datatype.Signed: "int", datatype.Unsigned: "uint", datatype.Float: "float", datatype.Extended: "extended",
-	datatype.Complex: "complex", datatype.ExtendedComplex: "extendedcomplex", datatype.Logical: "bool",
+	datatype.Complex: "complex", datatype.ExtendedComplex: "extendedcomplex", datatype.Logical: "bool", datatype.BFloat: "bfloat",
 }
 
 func spell(out *strings.Builder, t *datatype.Type, count int64) {

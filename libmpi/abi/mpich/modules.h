@@ -1,4 +1,5 @@
 /* The names in MPICH's modules, for modules.c. */
+#include "sizes.h"
 
 #define CONSTANT(name, value) EXPORT const MPI_Fint __mpi_f08_compile_constants_MOD_##name = value;
 EACH_FORTRAN_HANDLE(CONSTANT)
@@ -10,6 +11,10 @@ EACH_FORTRAN_HANDLE(CONSTANT)
     ALIAS(__mpi_constants_MOD_##kind##eq, equal);                                      \
     ALIAS(__mpi_constants_MOD_##kind##neq, unequal);
 EACH_KIND(OPERATORS)
+
+#define IN_CONSTANTS(kind) POLYMORPHIC(mpi_constants, kind, 1)
+EACH_KIND(IN_CONSTANTS)
+POLYMORPHIC(mpi_constants, status, MPI_F_STATUS_SIZE)
 
 #define F08_SIZE(type, bytes) F08(sizeof_##type, size_##bytes)
 EACH_TYPE(F08_SIZE, x)
@@ -24,3 +29,8 @@ void pmpi_status_f2f08_(const void *from, void *to, MPI_Fint *ierror);
 static void copy_status(const void *from, void *to, MPI_Fint *ierror) { pmpi_status_f2f08_(from, to, ierror); }
 F08(status_f2f08, copy_status)
 F08(status_f082f, copy_status)
+
+/* The module defines assignment between statuses. */
+static void assign_status(void *to, const void *from) { memmove(to, from, sizeof(MPI_Status)); }
+F08(status_f08_assign_c, assign_status)
+F08(status_c_assign_f08, assign_status)

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #define FOREIGN_NAME "MPICH"
+#define FOREIGN_BANNER "MPICH Version:\t" FOREIGN_RELEASE "\n"
 
 /* What marks the integer of a handle that is not predefined. */
 #define FOREIGN_MARK 0x80000000

@@ -45,5 +45,5 @@ ATTRIBUTE_FUNCTIONS(OMPI_C_MPI_WIN_)
 
 COVEY_EXPORT int MPIX_Query_rocm_support(void) { return 0; }
 
-/* Open MPI 4's own libmpi_cxx, which most of its C++ programs link, loads only if these exist. */
+/* With --abi, an RPATH may still lead to Open MPI 4's own libmpi_cxx, which loads only if these exist. */
 COVEY_EXPORT intptr_t ompi_errcode_intern_lastused, ompi_errcodes_intern[15], ompi_registered_datareps[8];

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #define FOREIGN_NAME "Open MPI"
+#define FOREIGN_BANNER "Open MPI v" FOREIGN_RELEASE " compatible, "
 
 /* What marks the integer of a handle that is not predefined. */
 #define FOREIGN_MARK 0

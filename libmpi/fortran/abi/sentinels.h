@@ -4,7 +4,7 @@
 
 #include <mpi.h>
 
-/* These are the common blocks of common.inc and mpif.inc. */
+/* These are the common blocks of sentinels.inc and statuses.inc. */
 #pragma GCC visibility push(default)
 extern MPI_Fint covey_bottom_[1], covey_in_place_[1], covey_buffer_automatic_[1];
 extern MPI_Fint covey_errcodes_ignore_[1], covey_unweighted_[1], covey_weights_empty_[1];

@@ -655,6 +655,9 @@ var signatures = [...]signature{
 	{name: "MPI_Type_struct", params: "count blocklengths displacements types newtype"},
 	{name: "MPI_Status_c2f", params: "c_status f_status"},
 	{name: "MPI_Status_f2c", params: "f_status c_status"},
+	{name: "MPI_Follow_open_mpi", params: "throw_fn"},
+	{name: "MPI_Op_set_function", params: "op user_fn"},
+	{name: "MPI_Comm_split_hardware", params: "comm hardware key info newcomm"},
 }
 
 var directCalls = [...]func(*direct) bool{
@@ -2073,6 +2076,12 @@ func (c *call) dispatch() error {
 		return c.checkStatusC2f()
 	case 646: // Status_f2c
 		return c.checkStatusF2c()
+	case 647: // Follow_open_mpi
+		return c.checkFollowOpenMpi()
+	case 648: // Op_set_function
+		return c.checkOpSetFunction()
+	case 649: // Comm_split_hardware
+		return c.checkCommSplitHardware()
 	}
 	return errMismatch
 }
@@ -6926,4 +6935,33 @@ func (c *call) checkStatusF2c() error {
 		return c.err
 	}
 	return c.refuseStatus(a0, a1)
+}
+
+func (c *call) checkFollowOpenMpi() error {
+	a0 := c.callback(0)
+	if c.err != nil {
+		return c.err
+	}
+	return c.mpiFollowOpenMpi(a0)
+}
+
+func (c *call) checkOpSetFunction() error {
+	a0 := c.op(0)
+	a1 := c.address(1)
+	if c.err != nil {
+		return c.err
+	}
+	return c.mpiOpSetFunction(a0, a1)
+}
+
+func (c *call) checkCommSplitHardware() error {
+	a0 := c.comm(0)
+	a1 := c.string(1)
+	a2 := c.int(2)
+	a3 := c.info(3)
+	a4 := (*handle)(c.output(4))
+	if c.err != nil {
+		return c.err
+	}
+	return c.mpiCommSplitHardware(a0, a1, a2, a3, a4)
 }

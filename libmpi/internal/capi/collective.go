@@ -19,6 +19,9 @@ func persistent(_ *info, request *handle) form { return form{request, true} }
 
 // run makes a collective call, unless one of its arguments was bad.
 func (c *call) run(m *comm, call *coll.Call, f form) error {
+	if c.err == nil && call.Apart && openMPIThrow.Load() != 0 {
+		separate(call, f)
+	}
 	switch {
 	case c.err != nil:
 		return c.err
@@ -135,7 +138,7 @@ func (c *call) collScan(_, _ uintptr, count int64, t *dataType, o *operation, m 
 func (c *call) collExscan(send, recv uintptr, count int64, t *dataType, o *operation, m *comm, f form) error {
 	_, recvs := c.blockCounts(m, coll.Exscan, 0)
 	// Rank 0 has no result, but it must not go ahead alone when the others refuse this mistake.
-	if send == recv && send >= firstPage && count > 0 {
+	if send == recv && send >= firstPage && count > 0 && !acceptsAliases() {
 		c.fail(errs.Buffer, resultArg, "is also sendbuf; to work in one buffer, give MPI_IN_PLACE")
 	}
 	return c.reduce(&coll.Call{Shape: coll.Shape{Operation: coll.Exscan}}, count, count*int64(recvs), true, t, o, m, f)

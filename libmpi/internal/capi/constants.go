@@ -50,6 +50,7 @@ const (
 	abiErrorsAreFatal            = 0x141
 	abiErrorsAbort               = 0x142
 	abiErrorsReturn              = 0x143
+	abiErrorsThrow               = 0x147
 	abiRequestNull               = 0x180
 	abiDatatypeNull              = 0x200
 	abiAint                      = 0x201
@@ -124,6 +125,9 @@ const (
 	abiReal16                    = 0x2e2
 	abiComplex16                 = 0x2e3
 	abiComplex32                 = 0x2eb
+	abiBfloat16                  = 0x2fb
+	abi2complex                  = 0x2fc
+	abi2doubleComplex            = 0x2fd
 	abiLb                        = 0x2fe
 	abiUb                        = 0x2ff
 	abiBottom                    = 0x0
@@ -383,6 +387,9 @@ var typeNames = map[handle]string{
 	0x2e2: "MPI_REAL16",
 	0x2e3: "MPI_COMPLEX16",
 	0x2eb: "MPI_COMPLEX32",
+	0x2fb: "MPIX_BFLOAT16",
+	0x2fc: "MPI_2COMPLEX",
+	0x2fd: "MPI_2DOUBLE_COMPLEX",
 	0x2fe: "MPI_LB",
 	0x2ff: "MPI_UB",
 }

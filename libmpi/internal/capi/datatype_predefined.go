@@ -58,6 +58,7 @@ func definePredefinedTypes() {
 	basic(datatype.Logical, 8, abiLogical8)
 	basic(datatype.Logical, 16, abiLogical16)
 	basic(datatype.Float, 2, abiReal2)
+	basic(datatype.BFloat, 2, abiBfloat16)
 	basic(datatype.Float, 4, abiFloat, abiReal, abiReal4)
 	basic(datatype.Float, 8, abiDouble, abiDoublePrecision, abiReal8)
 	basic(datatype.Float, 16, abiReal16)
@@ -72,6 +73,8 @@ func definePredefinedTypes() {
 	size, align := host.LongDouble()
 	define(datatype.Basic(datatype.Extended, size, align).WithExternalSize(16), abiLongDouble)
 	define(datatype.Basic(datatype.ExtendedComplex, 2*size, align).WithExternalSize(32), abiCLongDoubleComplex, abiCxxLongDoubleComplex)
+	define(datatype.PairOf(namedType(abiComplex).Type, namedType(abiComplex).Type), abi2complex)
+	define(datatype.PairOf(namedType(abiDoubleComplex).Type, namedType(abiDoubleComplex).Type), abi2doubleComplex)
 	for parts, pair := range namedPairs {
 		define(datatype.PairOf(namedType(parts[0]).Type, namedType(parts[1]).Type), pair)
 	}

@@ -26,6 +26,7 @@ var (
 		abiErrorsAreFatal: errorsAreFatal,
 		abiErrorsAbort:    {handle: abiErrorsAbort},
 		abiErrorsReturn:   {handle: abiErrorsReturn},
+		abiErrorsThrow:    {handle: abiErrorsThrow},
 	}
 )
 
@@ -148,10 +149,14 @@ func (c *call) invokeHandler(code int, err error) {
 	if c.on != nil {
 		handler = c.on.handler.Load()
 	}
+	function := handler.function
+	if handler.handle == abiErrorsThrow {
+		function = openMPIThrow.Load() // in MPICH's ABI the call returns, and the C++ library throws
+	}
 	switch {
-	case handler.function != 0:
-		c.frame[0], c.frame[1], c.result = int64(handler.function), int64(c.on.handle), c.result|callHandler
-	case handler.handle != abiErrorsReturn:
+	case function != 0:
+		c.frame[0], c.frame[1], c.result = int64(function), int64(c.on.handle), c.result|callHandler
+	case handler.handle != abiErrorsReturn && handler.handle != abiErrorsThrow:
 		fatal(code, err)
 	}
 }

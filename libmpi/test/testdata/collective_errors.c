@@ -20,16 +20,18 @@ static void refusals(void) {
     FAILS(MPI_Gatherv(a, 1, MPI_INT, b, ones, places, MPI_INT, -1, WORLD), MPI_ERR_ROOT);
     FAILS(MPI_Ibarrier(WORLD, NULL), MPI_ERR_ARG);
     FAILS(MPI_Barrier_init(WORLD, (MPI_Info)WORLD, &request), MPI_ERR_INFO);
+    FAILS(MPI_Allreduce(a, MPI_IN_PLACE, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
+#ifndef OPEN_MPI /* whose ABI accepts these */
     FAILS(MPI_Allreduce(a, a, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
     FAILS(MPI_Allreduce(a, a + 1, 2, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
-    FAILS(MPI_Allreduce(a, MPI_IN_PLACE, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
     FAILS(MPI_Exscan(a, a, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
+    FAILS(MPI_Alltoallv(a, ones, places, MPI_INT, a, ones, places, MPI_INT, WORLD), MPI_ERR_BUFFER);
+#endif
     FAILS(MPI_Scan(a, b, 1, MPI_FLOAT, MPI_BAND, WORLD), MPI_ERR_OP);
     FAILS(MPI_Allgather(a, 2, MPI_INT, b, 1, MPI_INT, WORLD), MPI_ERR_TRUNCATE);
     FAILS(MPI_Allgatherv(a, 1, MPI_INT, b, negative, places, MPI_INT, WORLD), MPI_ERR_COUNT);
     FAILS(MPI_Allgatherv(a, 1, MPI_INT, b, ones, NULL, MPI_INT, WORLD), MPI_ERR_ARG);
     if (sizeof(MPI_Aint) == 8) FAILS(MPI_Allgatherv_c(a, 1, MPI_INT, b, large_ones, far, MPI_INT, WORLD), MPI_ERR_ARG);
-    FAILS(MPI_Alltoallv(a, ones, places, MPI_INT, a, ones, places, MPI_INT, WORLD), MPI_ERR_BUFFER);
     FAILS(MPI_Alltoallw(a, ones, places, types, b, ones, places, types, WORLD), MPI_ERR_TYPE);
     FAILS(MPI_Reduce_scatter(a, b, negative, MPI_INT, MPI_SUM, WORLD), MPI_ERR_COUNT);
     FAILS(MPI_Reduce_scatter_c(a, b, huge, MPI_INT, MPI_SUM, WORLD), MPI_ERR_COUNT);

@@ -65,6 +65,14 @@ static void floats(void) {
     MPI_Reduce_local(a, greatest, 4, MPI_LONG_DOUBLE, MPI_MAX);
     CHECK(isnan(least[0]) && isnan(least[1]) && signbit(least[2]) && signbit(least[3]));
     CHECK(isnan(greatest[0]) && isnan(greatest[1]) && !signbit(greatest[2]) && !signbit(greatest[3]));
+
+    /* In bfloat16, 256 + 1 and 258 + 1 are ties, which go to the even 256 and 260. The last is a NaN. */
+    uint16_t ones[] = {0x3f80, 0x3f80, 0x3f80, 0x3f80}, sums[] = {0x4000, 0x4380, 0x4381, 0x7fff}, lows[] = {0xc000, 0x4000};
+    MPI_Reduce_local(ones, sums, 4, MPIX_BFLOAT16, MPI_SUM);
+    MPI_Reduce_local(ones, lows, 2, MPIX_BFLOAT16, MPI_MIN);
+    CHECK(sums[0] == 0x4040 && sums[1] == 0x4380 && sums[2] == 0x4382 && (sums[3] & 0x7fff) > 0x7f80);
+    CHECK(lows[0] == 0xc000 && lows[1] == 0x3f80);
+    FAILS(MPI_Reduce_local(ones, sums, 4, MPIX_BFLOAT16, MPI_BAND), MPI_ERR_OP);
 }
 
 /* Of equal values the lower index wins. There are more pairs than are packed at a time. */

@@ -42,6 +42,13 @@ var mpiLibrary = regexp.MustCompile(`^(-l|(.*/)?lib)mpi`)
 
 // Main prints what args ask for, or replaces this process with the compiler.
 func Main(args []string, language Language, prefix string) error {
+	abi, args, err := chosenABI(args)
+	if err != nil {
+		return err
+	}
+	if abi != "standard" {
+		prefix, language.libraries = filepath.Join(prefix, "lib", "covey", abi), []string{"mpi"}
+	}
 	include, lib := filepath.Join(prefix, "include"), filepath.Join(prefix, "lib")
 	if _, err := os.Stat(filepath.Join(include, language.header)); err != nil {
 		return fmt.Errorf("the %s library is not installed beside this program (%w); %s", language.Name, err, language.remedy)
@@ -51,12 +58,17 @@ func Main(args []string, language Language, prefix string) error {
 		return fmt.Errorf("%s=%q is not a command", language.Variable, os.Getenv(language.Variable))
 	}
 	compile := []string{"-I" + include}
-	link := []string{"-L" + lib, "-Wl,-rpath", "-Wl," + lib}
+	search := []string{"-L" + lib, "-Wl,-rpath", "-Wl," + lib}
+	if abi != "standard" {
+		// Unlike a RUNPATH, an RPATH also serves the libraries that the program links, which need MPI by other names.
+		search = append(search, "-Wl,--disable-new-dtags")
+	}
+	var libraries []string
 	for _, library := range language.libraries {
-		link = append(link, "-l"+library)
+		libraries = append(libraries, "-l"+library)
 	}
 	answers := map[string][]string{
-		"command": compiler, "compile": compile, "link": link,
+		"command": compiler, "compile": compile, "link": slices.Concat(search, libraries),
 		"incdirs": {include}, "libdirs": {lib}, "libs": language.libraries,
 	}
 
@@ -79,17 +91,21 @@ func Main(args []string, language Language, prefix string) error {
 		}
 	}
 	if !links(rest) && (len(rest) > 0 || !show) {
-		link = nil
-	} else if slices.ContainsFunc(rest, mpiLibrary.MatchString) {
+		search, libraries = nil, nil
+	} else if abi == "standard" && slices.ContainsFunc(rest, mpiLibrary.MatchString) {
 		// Another MPI would serve every call, and the linker would drop Covey's library, which is what reports the mixture.
-		link = slices.Insert(link, 0, "-Wl,--no-as-needed")
+		search = slices.Insert(search, 0, "-Wl,--no-as-needed")
 	}
 	// mpif.h has no interfaces, and gfortran would refuse a file that sends buffers of two types.
 	gfortran := strings.Contains(strings.Join(compiler, " "), "gfortran")
 	if gfortran {
 		compiler = append(compiler, "-fallow-argument-mismatch")
 	}
-	command := slices.Concat(compiler, rest, compile, link)
+	command := slices.Concat(compiler, rest, compile, search, libraries)
+	if abi != "standard" {
+		// The flags of a library such as PETSc name the other MPI's folders, and Covey's must come before those.
+		command = slices.Concat(compiler, compile, search, rest, libraries)
+	}
 	if show {
 		return printWords(command)
 	}
@@ -103,6 +119,29 @@ func Main(args []string, language Language, prefix string) error {
 		}
 	}
 	return syscall.Exec(path, command, os.Environ())
+}
+
+// chosenABI takes --abi NAME or --abi=NAME out of the arguments.
+func chosenABI(args []string) (abi string, rest []string, err error) {
+	abi = "standard"
+	for i := 0; i < len(args); i++ {
+		switch name, joined := strings.CutPrefix(args[i], "--abi="); {
+		case joined:
+			abi = name
+		case args[i] != "--abi":
+			rest = append(rest, args[i])
+		case i+1 < len(args):
+			i++
+			abi = args[i]
+		default:
+			abi = ""
+		}
+	}
+	abi = strings.ToLower(abi)
+	if !slices.Contains([]string{"standard", "openmpi", "mpich"}, abi) {
+		return "", nil, fmt.Errorf("--abi: %q is not one of standard, openmpi, mpich", abi)
+	}
+	return abi, rest, nil
 }
 
 // checkIntegers explains the error by which mpif.h refuses default INTEGERs of 8 bytes.

@@ -32,7 +32,7 @@ func Main(args []string, config Config, stdout, stderr io.Writer) error {
 	case o.help:
 		out.WriteString(usage())
 	case o.version:
-		fmt.Fprintf(&out, "Covey v%s\n", version.Number)
+		fmt.Fprintf(&out, "Covey v%s\nCompatible with Open MPI v%s\n", version.Number, version.OpenMPI)
 	default:
 		registry, err := o.load(config)
 		if err != nil {
@@ -69,6 +69,7 @@ func (o *options) show(p printer, r *param.Registry, prefix string) error {
 	if summary || o.config {
 		p.field("Package", "package", "Covey")
 		p.field("Covey", "covey:version:full", version.Number)
+		p.field("Open MPI", "ompi:version:full", version.OpenMPI) // Spack looks for this line
 		p.field("MPI API", "mpi-api:version:full", "5.0.0")
 		p.field("Prefix", "path:prefix", prefix)
 		p.field("Built with", "build:go", runtime.Version()+" for "+runtime.GOOS+"/"+runtime.GOARCH)

@@ -64,6 +64,7 @@ program interfaces
   HANDLE(MPI_Errhandler) :: handler
 #if INTERFACE == 8
   type(MPI_Status) :: status
+  class(*), allocatable :: one, other
 #else
   integer :: status(MPI_STATUS_SIZE)
 #endif
@@ -99,9 +100,19 @@ program interfaces
   call MPI_Comm_set_errhandler(MPI_COMM_SELF, handler, ierror)
   call MPI_Bcast(x, 1, MPI_INTEGER, 5, MPI_COMM_SELF, ierror)
   call check(heard == MPI_ERR_ROOT .and. ierror == MPI_ERR_ROOT, 'error handler')
-#if INTERFACE != 77
+#if INTERFACE != 77 || !defined MPICH
   call MPI_Sizeof(1d0, y, ierror)
   call check(y == 8, 'size')
+#endif
+#if INTERFACE == 8
+  allocate(one, source=copy)
+  allocate(other, source=op)
+  call check(.not. same_type_as(one, other), 'polymorphic handles of two types')
+  other = one
+  call check(same_type_as(one, other) .and. transfer(other, 0) == copy%MPI_VAL, 'polymorphic handle')
+  deallocate(one)
+  allocate(one, source=status)
+  call check(storage_size(one) == storage_size(status), 'polymorphic status')
 #endif
 
   call MPI_Get_library_version(version, y, ierror)

@@ -101,6 +101,15 @@ static void error_codes_survive_the_round_trip(void) {
     EQUAL(heard, MPI_ERR_UNSUPPORTED_OPERATION);
 }
 
+/* No handler is called, so any address serves. */
+static void callbacks_may_be_many(void) {
+    for (uintptr_t i = 0; i < 2000; i++) {
+        MPI_Errhandler handler;
+        EQUAL(MPI_Comm_create_errhandler((MPI_Comm_errhandler_function *)((uintptr_t)hear + i), &handler), MPI_SUCCESS);
+        MPI_Errhandler_free(&handler);
+    }
+}
+
 static void predefined_attributes_have_this_abis_values(void) {
     int *value, flag;
     void *base;
@@ -127,6 +136,7 @@ int main(void) {
     long_arrays_of_requests_complete();
     a_status_holds_a_long_count_and_a_flag();
     predefined_attributes_have_this_abis_values();
+    callbacks_may_be_many();
     error_codes_survive_the_round_trip();
     return finish();
 }

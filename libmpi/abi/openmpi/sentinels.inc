@@ -1,0 +1,9 @@
+! The common blocks of sentinels.h, but for those of statuses.
+      common /mpi_fortran_bottom/ MPI_BOTTOM
+      common /mpi_fortran_in_place/ MPI_IN_PLACE
+      common /mpi_fortran_buffer_automatic/ MPI_BUFFER_AUTOMATIC
+      common /mpi_fortran_errcodes_ignore/ MPI_ERRCODES_IGNORE
+      common /mpi_fortran_unweighted/ MPI_UNWEIGHTED
+      common /mpi_fortran_weights_empty/ MPI_WEIGHTS_EMPTY
+      common /mpi_fortran_argv_null/ MPI_ARGV_NULL
+      common /mpi_fortran_argvs_null/ MPI_ARGVS_NULL
