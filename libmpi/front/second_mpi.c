@@ -100,7 +100,8 @@ static _Noreturn void refuse(const struct mpi *self, const struct mpi *other) {
             "  %s, with %s\n"
             "  %s, with %s\n"
             "Build the program and all the libraries and modules that it loads for one MPI. Covey's mpirun runs them\n"
-            "whether that is Covey, Open MPI or MPICH. LD_DEBUG=files shows which file needs each library.\n",
+            "whether that is Covey, Open MPI or MPICH, and its mpicc --abi builds for each.\n"
+            "LD_DEBUG=files shows which file needs each library.\n",
             self->path, self->abi, other->path, other->abi);
     _exit(1);
 }

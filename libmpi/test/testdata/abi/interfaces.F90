@@ -108,7 +108,8 @@ program interfaces
   allocate(one, source=copy)
   allocate(other, source=op)
   call check(.not. same_type_as(one, other), 'polymorphic handles of two types')
-  other = one
+  deallocate(other)
+  allocate(other, source=one)
   call check(same_type_as(one, other) .and. transfer(other, 0) == copy%MPI_VAL, 'polymorphic handle')
   deallocate(one)
   allocate(one, source=status)
