@@ -19,7 +19,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"covey": main, "mpirun": main})
+	testscript.Main(m, map[string]func(){"covey": main, "mpirun": main, "capture": capture})
 }
 
 func TestLocal(t *testing.T) { runScripts(t, "testdata/local") }

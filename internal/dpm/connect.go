@@ -46,7 +46,19 @@ func (r *Rank) Join(stream io.ReadWriter) (*core.Comm, error) {
 	if err != nil {
 		return nil, err
 	}
-	fresh, err := alone.IntercommOver(0, func(out []byte) ([]byte, error) { return r.exchangeLocked(stream, errs.Other, out) })
+	var sealed io.ReadWriter
+	fresh, err := alone.IntercommOver(0, func(out []byte) ([]byte, error) {
+		if sealed == nil {
+			err := r.in.AwaitExternalLocked(func() (err error) {
+				sealed, err = ports.Seal(stream)
+				return err
+			})
+			if err != nil {
+				return nil, brokenOff(errs.Other, err)
+			}
+		}
+		return r.exchangeLocked(sealed, errs.Other, out)
+	})
 	return fresh, cmp.Or(err, alone.Free())
 }
 
@@ -98,7 +110,11 @@ func (r *Rank) exchangeLocked(stream io.ReadWriter, class errs.Class, out []byte
 		return err
 	})
 	if err != nil {
-		return nil, errs.New(class, "the exchange with the other side broke off: %w", err)
+		return nil, brokenOff(class, err)
 	}
 	return answer, nil
+}
+
+func brokenOff(class errs.Class, err error) error {
+	return errs.New(class, "the exchange with the other side broke off: %w", err)
 }

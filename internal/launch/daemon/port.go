@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/covey-mpi/covey/internal/base/seal"
 	"github.com/covey-mpi/covey/internal/rte/ports"
 )
 
@@ -94,17 +95,19 @@ func Connect() error {
 	if err != nil {
 		return fmt.Errorf("%w; if a firewall is in the way, set btl_tcp_port_min_v4 or use --mca plm ssh", err)
 	}
-	ended := make(chan struct{}, 2)
+	ended := make(chan error, 2)
 	go func() {
 		if _, err := io.Copy(conn, os.Stdin); err == nil { // after an error there may still be messages to read
-			ended <- struct{}{}
+			ended <- nil
 		}
 	}()
 	go func() {
-		_, _ = io.Copy(os.Stdout, conn) // the parent learns of any error from the end of the stream
-		ended <- struct{}{}
+		_, err := io.Copy(os.Stdout, conn)
+		ended <- err
 	}()
-	<-ended
+	if err := <-ended; errors.Is(err, seal.ErrAltered) { // the parent learns of any other from the end of the stream
+		return err
+	}
 	return nil
 }
 

@@ -3,10 +3,7 @@ package ports
 import (
 	"cmp"
 	"context"
-	"crypto/aes"
-	"crypto/cipher"
 	"crypto/hmac"
-	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -14,6 +11,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/covey-mpi/covey/internal/base/seal"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
@@ -32,29 +30,52 @@ const (
 	client
 )
 
-// handshake has each side send a nonce, and then a proof that signs both and its own role. What
-// follows holds the secrets of ranks, and so is enciphered.
+// handshake has each side send a fresh share, and then a proof that signs both and its own role. What
+// follows holds the secrets of ranks, or a job's input and output, and so is sealed.
 func (s secret) handshake(conn net.Conn, role int) (*Conn, error) {
 	_ = conn.SetDeadline(time.Now().Add(handshakeTime)) // it fails only once closed
 	defer func() { _ = conn.SetDeadline(time.Time{}) }()
-	var nonces [2][16]byte
-	rand.Read(nonces[role][:])
-	if err := writeThenRead(conn, nonces[role][:], nonces[1-role][:]); err != nil {
+	key, err := seal.NewKey()
+	if err != nil {
+		return nil, err
+	}
+	var shares [2]seal.Share
+	shares[role] = key.Share
+	if err := writeThenRead(conn, shares[role][:], shares[1-role][:]); err != nil {
 		return nil, err
 	}
 	proof := make([]byte, 32)
-	if err := writeThenRead(conn, s.sign("proof %d %x", role, nonces), proof); err != nil {
+	if err := writeThenRead(conn, s.sign("proof %d %x", role, shares), proof); err != nil {
 		return nil, err
 	}
-	if !hmac.Equal(proof, s.sign("proof %d %x", 1-role, nonces)) {
+	if !hmac.Equal(proof, s.sign("proof %d %x", 1-role, shares)) {
 		return nil, errors.New("what answers there is not that port")
 	}
-	from := func(role int) cipher.Stream {
-		block, _ := aes.NewCipher(s.sign("key %d %x", role, nonces)) // 32 bytes are always a key
-		return cipher.NewCTR(block, make([]byte, aes.BlockSize))
+	stream, err := key.NewStream(conn, shares[1-role], s.sign("keys"))
+	if err != nil {
+		return nil, err
 	}
-	return &Conn{cipher.StreamReader{S: from(1 - role), R: conn}, cipher.StreamWriter{S: from(role), W: conn}, conn}, nil
+	return &Conn{stream, conn}, nil
 }
+
+// Seal returns a sealed stream over one whose other end calls Seal too. The two share no secret, so
+// this keeps out those who listen, and not someone who stands between them from the start.
+func Seal(raw io.ReadWriter) (io.ReadWriter, error) {
+	key, err := seal.NewKey()
+	if err != nil {
+		return nil, err
+	}
+	theirs, err := Exchange(raw, key.Share[:])
+	if err != nil {
+		return nil, err
+	}
+	if len(theirs) != len(key.Share) {
+		return nil, errOtherVersion
+	}
+	return key.NewStream(raw, seal.Share(theirs), nil)
+}
+
+var errOtherVersion = errors.New("the other end is not this version of Covey")
 
 func writeThenRead(conn io.ReadWriter, out, in []byte) error {
 	_, err := conn.Write(out)
@@ -66,8 +87,7 @@ func writeThenRead(conn io.ReadWriter, out, in []byte) error {
 
 // Conn is a connection through a port.
 type Conn struct {
-	io.Reader
-	io.Writer
+	*seal.Stream
 	conn net.Conn
 }
 
@@ -116,7 +136,7 @@ func Exchange(stream io.ReadWriter, out []byte) ([]byte, error) {
 		return nil, err
 	}
 	if head.Magic != magic {
-		return nil, errors.New("the other end is not this version of Covey")
+		return nil, errOtherVersion
 	}
 	in, err := io.ReadAll(io.LimitReader(stream, int64(head.Size)))
 	if err != nil || int64(len(in)) < int64(head.Size) {

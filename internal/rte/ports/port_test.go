@@ -53,9 +53,9 @@ func TestOnlyAHolderOfTheSecretGetsThroughAndNothingTravelsInTheClear(t *testing
 	}
 	stranger := must(net.Dial("tcp", address))
 	defer stranger.Close()
-	must(stranger.Write(make([]byte, 48)))
-	if answer, _ := io.ReadAll(stranger); len(answer) != 48 {
-		t.Errorf("a stranger got %d bytes, and not just a nonce and a proof", len(answer))
+	must(stranger.Write(make([]byte, 64)))
+	if answer, _ := io.ReadAll(stranger); len(answer) != 64 {
+		t.Errorf("a stranger got %d bytes, and not just a share and a proof", len(answer))
 	}
 
 	long := bytes.Repeat([]byte("private "), 1<<20) // more than the sockets hold, both ways at once

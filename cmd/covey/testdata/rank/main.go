@@ -2,6 +2,7 @@
 //
 //	rank                  checks messages between all ranks, and prints who it is
 //	rank bulk             broadcasts a long block, and gathers it on every rank
+//	rank pattern TEXT     exchanges messages of many lengths that repeat a text
 //	rank wait             writes its process id to pid.RANK, and waits for ever
 //	rank deadlock         waits for the next rank, as all do
 //	rank connections N    passes a message round a ring, and checks that it has N over tcp
@@ -39,6 +40,8 @@ func main() {
 			return greet(world)
 		case "bulk":
 			return bulk(world)
+		case "pattern":
+			return pattern(world, os.Args[2])
 		case "deadlock":
 			return deadlock(world)
 		case "connections":
@@ -131,6 +134,19 @@ func bulk(world *mpi.Comm) error {
 	}
 	if slices.Min(all) != 1 || slices.Max(all) != 1 {
 		return errors.New("the data is wrong")
+	}
+	return nil
+}
+
+func pattern(world *mpi.Comm, text string) error {
+	for count := 1; count <= 1<<18; count *= 4 {
+		out, in := []byte(strings.Repeat(text, count)), make([]byte, count*len(text))
+		if _, err := mpi.Sendrecv(world, out, 1-world.Rank(), 0, in, 1-world.Rank(), 0); err != nil {
+			return err
+		}
+		if !slices.Equal(in, out) {
+			return errors.New("the data is wrong")
+		}
 	}
 	return nil
 }

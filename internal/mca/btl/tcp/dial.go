@@ -3,7 +3,6 @@ package tcp
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/covey-mpi/covey/internal/base/seal"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
@@ -35,6 +35,7 @@ type route struct {
 	address netip.AddrPort
 	conn    net.Conn
 	proof   [32]byte // this rank's, yet to be sent
+	keys    keys
 	err     error
 }
 
@@ -45,7 +46,7 @@ func (s *stream) startDial(addresses []netip.AddrPort) {
 	s.stopDial = cancel
 	s.dialler.Go(func() {
 		defer cancel() // which closes every connection
-		conn, err := m.dial(ctx, s.peer, addresses)
+		r, err := m.dial(ctx, s.peer, addresses)
 		m.withLock(func() {
 			switch {
 			case ctx.Err() != nil: // the peer's own connection has taken the place of this one
@@ -53,29 +54,32 @@ func (s *stream) startDial(addresses []netip.AddrPort) {
 				s.fail("%w", err)
 			default:
 				s.stopDial = nil
-				s.adopt(conn, false)
+				s.adopt(r.conn, r.keys, false)
 			}
 		})
 	})
 }
 
-// dial returns a connection whose handshake is complete.
-func (m *module) dial(ctx context.Context, peer pmi.Proc, addresses []netip.AddrPort) (net.Conn, error) {
+// dial returns a route whose handshake is complete.
+func (m *module) dial(ctx context.Context, peer pmi.Proc, addresses []netip.AddrPort) (route, error) {
 	defer time.AfterFunc(2*m.hostTimeout, func() {
 		m.warnSlow.Do(func() { m.warn("still waiting for %v to answer at %v; it may be stopped", peer, addresses) })
 	}).Stop()
 	r, err := m.findRoute(ctx, peer, addresses)
 	if err != nil {
-		return nil, err
+		return route{}, err
 	}
 	var verdict byte
 	if err := ask(r.conn, r.proof, &verdict); err != nil {
-		return nil, fmt.Errorf("connecting to %v: %w", r.address, err)
+		return route{}, fmt.Errorf("connecting to %v: %w", r.address, err)
 	}
-	if verdict == noDescriptor {
-		return nil, errors.New("it has too many open files to accept a connection; raise its ulimit -n")
+	switch verdict {
+	case accepted:
+		return r, nil
+	case noDescriptor:
+		return route{}, errors.New("it has too many open files to accept a connection; raise its ulimit -n")
 	}
-	return r.conn, nil
+	return route{}, fmt.Errorf("connecting to %v: %w", r.address, seal.ErrAltered)
 }
 
 // likeliestFirst puts addresses on one of this host's networks first. Those that this host has
@@ -129,19 +133,23 @@ func (m *module) findRoute(ctx context.Context, peer pmi.Proc, addresses []netip
 func (m *module) try(ctx context.Context, peer pmi.Proc, address netip.AddrPort, connected func()) route {
 	dialer := net.Dialer{Control: withOption(unix.TCP_USER_TIMEOUT, int(m.hostTimeout.Milliseconds()))}
 	for {
+		key, err := seal.NewKey()
+		if err != nil {
+			return route{address: address, err: err}
+		}
 		conn, err := dialer.DialContext(ctx, "tcp", address.String())
 		if err != nil {
 			return route{address: address, err: err}
 		}
 		connected()
 		context.AfterFunc(ctx, func() { conn.Close() })
-		h := hello{Magic: magic, From: m.env.Self, To: peer}
-		rand.Read(h.Nonce[:])
-		h.Proof = m.proof("hello", h, [16]byte{}, conn.RemoteAddr())
+		h := hello{Magic: magic, From: m.env.Self, To: peer, Offer: offer{key.Share, m.wantsSealing(conn)}}
+		h.Proof = m.proof("hello", h, offer{}, conn.RemoteAddr())
 		var c challenge
 		err = ask(conn, h, &c)
-		if err == nil && m.proves(c.Proof, "listener", h, c.Nonce, conn.RemoteAddr()) {
-			return route{address: address, conn: conn, proof: m.proof("dialler", h, c.Nonce, conn.RemoteAddr())}
+		if err == nil && c.Magic == magic && m.proves(c.Proof, "listener", h, c.Offer, conn.RemoteAddr()) {
+			k, err := m.agree(key, c.Offer.Share, h, c.Offer, conn.RemoteAddr())
+			return route{address, conn, m.proof("dialler", h, c.Offer, conn.RemoteAddr()), k, err}
 		}
 		conn.Close()
 		if err != nil || c.Magic != dialAgain {

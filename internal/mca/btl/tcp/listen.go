@@ -3,7 +3,6 @@ package tcp
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/descriptor"
 	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/base/seal"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
@@ -122,7 +122,7 @@ func (m *module) screen(conn net.Conn) (h hello, s *stream) {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		refuse(dialAgain)
 	case err != nil || h.Magic != magic || h.To != m.env.Self:
-	case !m.proves(h.Proof, "hello", h, [16]byte{}, conn.LocalAddr()):
+	case !m.proves(h.Proof, "hello", h, offer{}, conn.LocalAddr()):
 		refuse(magic) // the blank proof shows that the secrets differ
 	default:
 		var busy bool
@@ -156,19 +156,30 @@ func (m *module) claim(peer pmi.Proc) (s *stream, busy bool) {
 func (m *module) answer(conn net.Conn, h hello, s *stream) {
 	defer conn.Close()
 	defer context.AfterFunc(m.alive, func() { conn.Close() })()
-	c := challenge{Magic: magic}
-	rand.Read(c.Nonce[:])
-	c.Proof = m.proof("listener", h, c.Nonce, conn.LocalAddr())
-	var proof [32]byte
-	err := ask(conn, c, &proof)
-	if err == nil && !m.proves(proof, "dialler", h, c.Nonce, conn.LocalAddr()) {
-		err = errors.New("its proof is wrong")
-	}
+	k, err := m.challenge(conn, h)
 	m.withLock(func() {
 		if err != nil {
 			s.fail("accepting its connection: %w", err)
 		} else {
-			s.adopt(conn, true)
+			s.adopt(conn, k, true)
 		}
 	})
+}
+
+// challenge has a dialler prove that its hello is no replay.
+func (m *module) challenge(conn net.Conn, h hello) (keys, error) {
+	key, err := seal.NewKey()
+	if err != nil {
+		return keys{}, err
+	}
+	c := challenge{Magic: magic, Offer: offer{key.Share, m.wantsSealing(conn)}}
+	c.Proof = m.proof("listener", h, c.Offer, conn.LocalAddr())
+	var proof [32]byte
+	if err := ask(conn, c, &proof); err != nil {
+		return keys{}, err
+	}
+	if !m.proves(proof, "dialler", h, c.Offer, conn.LocalAddr()) {
+		return keys{}, errors.New("its proof is wrong")
+	}
+	return m.agree(key, h.Offer.Share, h, c.Offer, conn.LocalAddr())
 }

@@ -39,6 +39,7 @@ type stream struct {
 	stopDial context.CancelFunc
 	dialler  sync.WaitGroup // the goroutine that dials; waiting for it needs no lock
 	err      error
+	keys
 
 	unsent []byte // the part of a frame that the kernel did not take; from the pool
 	sent   int    // how much of unsent has gone since
@@ -50,6 +51,10 @@ type stream struct {
 	payload []byte
 	filled  int  // bytes of payload
 	landing bool // payload is the receiver's memory, not the pool's
+
+	// A part of a sealed record that has not all arrived; from the pool.
+	part       []byte
+	partFilled int
 }
 
 func (s *stream) close() {
@@ -60,7 +65,7 @@ func (s *stream) close() {
 	if s.module.direct == s {
 		s.module.direct = nil
 	}
-	s.fd, s.unsent, s.payload = -1, nil, nil
+	s.fd, s.unsent, s.payload, s.part = -1, nil, nil, nil
 }
 
 // fail closes the stream, and has the next poll report why.
@@ -84,7 +89,7 @@ func (s *stream) tune(conn net.Conn) {
 	_ = unix.SetsockoptInt(s.fd, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, 0)
 	// Loopback has no congestion, so the pacing of the system's algorithm only slows it. Any user may
 	// choose reno, and a refusal only costs speed.
-	if conn.RemoteAddr().(*net.TCPAddr).IP.IsLoopback() {
+	if overLoopback(conn) {
 		_ = unix.SetsockoptString(s.fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno")
 	}
 }
@@ -131,6 +136,9 @@ func (s *stream) Send(h btl.Header, payload []byte) bool {
 	frame := appendPrefix(s.module.frame[:0], h, len(payload))
 	if len(frame)+len(payload) <= copyLimit {
 		frame, payload = append(frame, payload...), nil
+	}
+	if s.sealer != nil {
+		return s.writeSealed(frame, payload)
 	}
 	return s.write(frame, payload)
 }
@@ -194,6 +202,9 @@ func (s *stream) flush() bool {
 func (s *stream) read() bool {
 	if s.fd < 0 {
 		return false
+	}
+	if s.opener != nil {
+		return s.readSealed()
 	}
 	m := s.module
 	rest, staging := s.payload[s.filled:], m.staging

@@ -2,7 +2,7 @@
 //
 // Two ranks share one connection, made when one first sends to the other. Goroutines dial, accept and
 // authenticate it (dial.go, listen.go, handshake.go). From then on the polling caller reads and writes
-// the descriptor directly (stream.go, poll.go).
+// the descriptor directly (stream.go, poll.go), and between hosts encrypts what passes (sealed.go).
 //
 // The engine's lock guards the streams, and the fields of a module from source on. The goroutines call
 // the methods that use those, claim and every method of stream, through withLock.
@@ -40,6 +40,10 @@ var (
 		Name: "btl_tcp_if_exclude", Type: param.String, Level: param.UserBasic, Check: checkInterfaces,
 		Help: "Interfaces not to use, by name or CIDR prefix, separated by commas.",
 	}
+	encrypt = &param.Param{
+		Name: "btl_tcp_encrypt", Type: param.Bool, Default: "true", Level: param.UserBasic,
+		Help: "Encrypt and authenticate messages, except over loopback. A connection does without only if both ends turn this off.",
+	}
 	eagerLimit = &param.Param{
 		Name: "btl_tcp_eager_limit", Type: param.Size, Default: "64k", Max: 1 << 30, Level: param.TunerBasic,
 		Help: "The longest message that is sent before its receive is posted. btl_tcp_max_send_size caps it.",
@@ -53,7 +57,7 @@ var (
 // Component describes the transport.
 var Component = &btl.Component{
 	Component: param.Component{Name: "tcp", Params: []*param.Param{
-		ifInclude, ifExclude, disableFamily, portsV4.first, portsV4.count, portsV6.first, portsV6.count, eagerLimit, maxSendSize,
+		ifInclude, ifExclude, encrypt, disableFamily, portsV4.first, portsV4.count, portsV6.first, portsV6.count, eagerLimit, maxSendSize,
 	}},
 	Range:           btl.Network,
 	Exclusivity:     100,
@@ -64,12 +68,13 @@ var Component = &btl.Component{
 
 type module struct {
 	btl.Tally
-	env         btl.Env
-	addresses   []netip.Prefix // this rank's own
-	listeners   []net.Listener
-	hostTimeout time.Duration
-	alive       context.Context // it ends at Close, and with it the handshakes in flight
-	stop        context.CancelFunc
+	env          btl.Env
+	addresses    []netip.Prefix // this rank's own
+	listeners    []net.Listener
+	hostTimeout  time.Duration
+	sealLoopback bool            // tests set it
+	alive        context.Context // it ends at Close, and with it the handshakes in flight
+	stop         context.CancelFunc
 	// Each warning is printed once, however many peers it concerns.
 	warnSlow, warnExhausted sync.Once
 
@@ -90,6 +95,8 @@ type module struct {
 	events  [64]unix.EpollEvent
 	staging []byte // what a read brings, before it is cut into packets
 	frame   []byte // a packet on its way out
+	// Sealed records on their way out and in. Both are nil until a connection is sealed.
+	records, arrivals []byte
 }
 
 func open(env btl.Env) (btl.Module, error) {
