@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/covey-mpi/covey/cmd/covey/internal/doctor"
 	"github.com/covey-mpi/covey/cmd/covey/internal/mpicc"
 	"github.com/covey-mpi/covey/cmd/covey/internal/ompiinfo"
 	"github.com/covey-mpi/covey/internal/base/version"
@@ -24,6 +25,7 @@ const usage = `Usage: covey COMMAND [ARGUMENT...]
 
   run      run a job (also named mpirun and mpiexec)
   status   say what the ranks of your running jobs are doing
+  doctor   check a cluster: its devices, transports and speed
   info     list components and parameters (ompi_info)
   cc, cxx  compile a C or C++ program (mpicc, mpicxx)
   fort     compile a Fortran program (mpifort, mpif90, mpif77)
@@ -32,7 +34,7 @@ const usage = `Usage: covey COMMAND [ARGUMENT...]
   completion SHELL
            print a script that completes these commands in bash or zsh
 
-"covey run --help" and "covey info --help" say more.
+"covey run --help" says more, as do doctor and info.
 `
 
 // commands maps the program's other names to its commands.
@@ -48,7 +50,7 @@ func commandNamed(name string) (command string, ok bool) {
 }
 
 // internalFlags are the arguments with which Covey starts this program itself, under any name.
-var internalFlags = []string{launch.DaemonFlag, daemon.ListenFlag, daemon.ConnectFlag, daemon.HeartbeatFlag, ports.LauncherFlag}
+var internalFlags = []string{launch.DaemonFlag, daemon.ListenFlag, daemon.ConnectFlag, daemon.HeartbeatFlag, ports.LauncherFlag, doctor.RankFlag}
 
 func main() {
 	name, args := filepath.Base(os.Args[0]), os.Args[1:]
@@ -60,6 +62,16 @@ func main() {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
 		os.Exit(1)
 	}
+}
+
+// fullProgram returns this program, which is static, as make builds it again with the C library's
+// optional components. Without that one it returns this one.
+func fullProgram(executable, prefix string) string {
+	full := filepath.Join(prefix, "lib", "covey-info")
+	if _, err := os.Stat(full); err != nil || filepath.Base(executable) == "covey-info" {
+		return executable
+	}
+	return full
 }
 
 func run(command string, args []string) error {
@@ -85,10 +97,12 @@ func run(command string, args []string) error {
 		return daemon.Heartbeat()
 	case "status":
 		return deadlock.Status(args, os.Stdout)
+	case "doctor":
+		os.Exit(doctor.Main(args, launch.Config{Frameworks: frameworks, Executable: executable, Prefix: prefix}, fullProgram(executable, prefix)))
+	case doctor.RankFlag:
+		return doctor.Rank(frameworks)
 	case "info":
-		// This program is static. Make builds it again with the C library's optional components.
-		full := filepath.Join(prefix, "lib", "covey-info")
-		if _, err := os.Stat(full); err == nil && filepath.Base(executable) != "covey-info" {
+		if full := fullProgram(executable, prefix); full != executable {
 			return syscall.Exec(full, os.Args, os.Environ())
 		}
 		config := ompiinfo.Config{Frameworks: frameworks, Prefix: prefix, Environ: os.Environ()}
