@@ -35,13 +35,18 @@ func defaultFor(name, names string, decided func(*options) bool) flagDefault {
 	default:
 		p.Type, p.Help = param.String, "The default for mpirun's "+word+"."
 		p.Check = func(text string) error {
-			if text == "" {
+			if isUnset(f, text) {
 				return nil
 			}
 			return newOptions().apply(f, []string{text})
 		}
 	}
 	return flagDefault{p, name, decided}
+}
+
+// isUnset reports whether text is how Open MPI writes that a flag is not given: nothing, or 0 for a count.
+func isUnset(f flag, text string) bool {
+	return text == "" || text == "0" && slices.Equal(f.operands, []string{"N"})
 }
 
 var mappingPolicy = defaultFor("--map-by", "rmaps_base_mapping_policy rmaps_default_mapping_policy", mapped)
@@ -98,7 +103,7 @@ func (o *options) applyDefaults(params *param.Registry) (err error) {
 		word, text := strings.TrimPrefix(d.flag, "!"), params.Text(d.Param)
 		f, _ := lookup(strings.TrimLeft(word, "-"))
 		switch {
-		case text == d.Default:
+		case text == d.Default || isUnset(f, text):
 		case d.Param == mappingPolicy.Param && mapped(o): // what it says of oversubscribing still holds
 			var policy mapping.Policy
 			_ = policy.MapBy(text)

@@ -131,6 +131,9 @@ func (t *hostTable) entriesOf(a *app, policy mapping.Policy, params *param.Regis
 	}
 	if path == "" && entries == nil && params.Text(defaultHostfile) != "none" {
 		path = params.Text(defaultHostfile)
+		if _, err := readHostfile(path); errors.Is(err, mapping.ErrNoHost) { // as the one that Open MPI installs
+			path = ""
+		}
 	}
 	if path != "" {
 		inFile, err := readHostfile(path)

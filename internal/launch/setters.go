@@ -147,9 +147,9 @@ func (o *options) setGPUs(v string) (err error) {
 
 func (o *options) setBuffering(v string) error {
 	switch v {
-	case "0":
+	case "0", "unbuffered":
 		return o.wrap("stdbuf -o0")
-	case "1", "2", "-1":
+	case "1", "2", "-1", "line_buffered", "fully_buffered", "default":
 		return nil
 	}
 	return fmt.Errorf("%q is not 0, 1 or 2", v)

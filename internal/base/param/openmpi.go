@@ -33,10 +33,18 @@ func (f *Framework) substitute(name string) *Component {
 	return nil
 }
 
+// verbosities are Open MPI's names for the levels of a verbose parameter.
+var verbosities = map[string]string{
+	"none": "-1", "error": "0", "component": "10", "warn": "20", "info": "40", "trace": "60", "debug": "80", "max": "100",
+}
+
 // translate returns the setting of ours that has the effect of s. We have one single-copy mechanism, cma.
 func translate(s setting) setting {
 	const singleCopy = "btl_sm_single_copy_mechanism"
 	text := strings.ToLower(strings.TrimSpace(s.text))
+	if level, named := verbosities[text]; named && strings.HasSuffix(s.name, "_base_verbose") {
+		s.text = level
+	}
 	switch s.name {
 	case singleCopy, "btl_vader_single_copy_mechanism":
 		switch text {
@@ -55,7 +63,7 @@ func translate(s setting) setting {
 }
 
 // unsupported lists parameters that would change what a job does under Open MPI, and says what happens
-// here. Setting one to anything but false or nothing gets a warning.
+// here. Setting one to anything but its default there gets a warning.
 var unsupported = []struct{ names, instead string }{
 	{"mpi_ft_enable orte_enable_recovery prte_enable_recovery orte_max_restarts state_base_recoverable", "a rank's failure ends the job"},
 	{"orte_allowed_exit_without_sync prte_allowed_exit_without_sync", "a rank that exits without MPI_Finalize ends the job"},
@@ -77,7 +85,8 @@ var unsupported = []struct{ names, instead string }{
 // insteadOf returns what to say of a setting that has no effect here, or "" if that cannot matter.
 func insteadOf(s setting) string {
 	text := strings.ToLower(strings.TrimSpace(s.text))
-	if value, err := parseBool(text); text == "" || text == "none" || err == nil && value.Number == 0 {
+	value, err := parseBool(text)
+	if err == nil && value.Number == 0 || slices.Contains([]string{"", "none", "-1", "cores"}, text) { // Open MPI's defaults
 		return ""
 	}
 	for _, row := range unsupported {
@@ -92,6 +101,6 @@ func insteadOf(s setting) string {
 // ours. Their parameters are not misspellings.
 var openMPIOnly = []string{
 	"bml", "btl_ofi", "btl_smcuda", "btl_uct", "btl_ugni", "coll_cuda", "coll_han", "coll_hcoll", "coll_ml",
-	"coll_self", "coll_sm", "coll_sync", "coll_ucc", "dl", "fbtl", "fcoll", "mtl", "oob", "plm", "pml_cm",
-	"pml_ucx", "pml_v", "ptl", "ras", "rml", "scoll", "spml",
+	"coll_self", "coll_sm", "coll_sync", "coll_ucc", "crs", "dl", "ess", "fbtl", "fcoll", "fs", "if", "io", "iof", "mca_base_verbose",
+	"mtl", "oob", "op", "plm", "pmix", "pml_cm", "pml_ucx", "pml_v", "ptl", "ras", "rmaps", "rml", "rtc", "rte", "scoll", "smsc", "spml",
 }

@@ -154,7 +154,7 @@ func (t *tally) add(name, slots string) error {
 
 func (t *tally) result(source string, err error) ([]Entry, error) {
 	if err == nil && t.entries == nil {
-		err = fmt.Errorf("%s names no host", source)
+		err = fmt.Errorf("%s %w", source, ErrNoHost)
 	}
 	return t.entries, err
 }

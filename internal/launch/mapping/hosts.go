@@ -116,6 +116,9 @@ func eachLine(path string, lines []string, parse func(words []string) error) err
 	return nil
 }
 
+// ErrNoHost is the error of a file that has nothing but comments and blank lines.
+var ErrNoHost = errors.New("names no host")
+
 // ParseHostfile reads the lines of a hostfile, in Open MPI's form or MPICH's.
 func ParseHostfile(path string, lines []string) ([]Entry, error) {
 	var entries []Entry
@@ -133,7 +136,7 @@ func ParseHostfile(path string, lines []string) ([]Entry, error) {
 		return err
 	})
 	if err == nil && len(entries) == 0 {
-		err = fmt.Errorf("%s names no host", path)
+		err = fmt.Errorf("%s %w", path, ErrNoHost)
 	}
 	// A scheduler's file names a host once for each slot.
 	mentions := map[string]int{}
