@@ -121,7 +121,6 @@ var openMPIFlags = []flag{
 	checked("--launch-agent COMMAND", "run each daemon under this command, from which a last word orted or prted is dropped", (*options).setLaunchAgent),
 	text("--report-pid FILE", "write mpirun's process id to a file, or with - or + to standard output or error", func(o *options, v string) { o.pidFile = v }),
 	toggle("--report-child-jobs-separately", "leave spawned jobs out of the exit status", func(o *options) { o.ownStatusOnly = true }),
-	toggle("--keep-going", "let the others go on when a rank that does not use MPI fails", func(o *options) { o.keepGoing = true }),
 	keywordList("--runtime-options --rtos LIST",
 		"any of the flags timeout, do-not-launch, exec-agent and so on, without dashes; error-nonzero-status=false is --keep-going",
 		"timeout=--timeout= donotlaunch=--do-not-launch do-not-launch donotspawn=--do-not-launch error-nonzero-status=!--keep-going "+
@@ -161,8 +160,8 @@ var hydraFlags = []flag{
 	sameAs("-info", "--version"),
 	toggle("-genvall -envall", "pass all variables to the other hosts, as any flag of Hydra's does", func(o *options) { o.passing = passAll }),
 	toggle("-genvnone -envnone", "pass only the variables that flags name, and OMPI_*", func(o *options) { o.passing = passNamed }),
-	checked("-genvlist A,B", "the same, and pass these to all programs", func(o *options, v string) error { return o.exportList(v, true) }),
-	checked("-envlist A,B", "the same, and pass these to this program", func(o *options, v string) error { return o.exportList(v, false) }),
+	checked("-genvlist A,B", "as -genvnone, and pass these to all programs", func(o *options, v string) error { return o.exportList(v, true) }),
+	checked("-envlist A,B", "as -envnone, and pass these to this program", func(o *options, v string) error { return o.exportList(v, false) }),
 	text("-prepend-pattern PATTERN", "begin each line with this: %r is the rank, %h its host, %p the host's number, %g the job's and %t the time",
 		func(o *options, v string) { o.style.Label = v }).ofHydra(),
 	text("-outfile-pattern -outfile PATTERN", "send standard output to files named so", func(o *options, v string) { o.style.redirect(1, v) }).ofHydra(),
