@@ -71,7 +71,7 @@ func TestQueriesWorkWhereTheRuntimeCannotRun(t *testing.T) {
 	needAssembly(t)
 	t.Parallel()
 	program := compile(t, "testdata/hazards/queries.c", "-rdynamic", "-fno-omit-frame-pointer")
-	for _, flags := range [][]string{{"-n", "2"}, {"-n", "2", "--check"}} {
+	for _, flags := range [][]string{{"-n", "2"}, {"-n", "2", "--check"}, {"-n", "2", "--trace", filepath.Join(t.TempDir(), "trace.json")}} {
 		out := testenv.Run(t, tool(t, "mpirun"), append(flags, program)...)
 		if strings.Count(out, "\n") != 3 || strings.Count(out, "a process forked after") != 2 || !strings.Contains(out, "a signal handler that interrupts") {
 			t.Errorf("with %s it printed:\n%s", flags, out)

@@ -71,7 +71,7 @@ func (*call) mpiCommSize(m *comm, size *int32) error      { return store(size, i
 func (*call) mpiCommTestInter(m *comm, flag *int32) error { return store(flag, truth(m.Inter())) }
 
 func (*call) mpiCommGroup(m *comm, out *handle) error {
-	if err := publishGroup(*m.Group(), m.session, out); err != nil || observed.Load() != nil {
+	if err := publishGroup(*m.Group(), m.session, out); err != nil || !cachesHandles() {
 		return err
 	}
 	if g := groupOf(*out); m.group.CompareAndSwap(nil, g) {

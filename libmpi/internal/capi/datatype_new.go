@@ -118,7 +118,7 @@ func (r *recipe) reuse(hash uint64, out *handle) bool {
 // recentHash returns 0 for a recipe that stays out of recentTypes: if it could keep much memory alive there, or if
 // a tool is to see each type made.
 func (r *recipe) recentHash() uint64 {
-	if len(r.integers)+len(r.addresses)+len(r.largeCounts) > smallRecipe || observed.Load() != nil {
+	if len(r.integers)+len(r.addresses)+len(r.largeCounts) > smallRecipe || !cachesHandles() {
 		return 0
 	}
 	hash := mix(mix(mix(uint64(r.combiner), r.integers), r.addresses), r.largeCounts)

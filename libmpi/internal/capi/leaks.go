@@ -15,6 +15,11 @@ func (c *call) publishTracked(ref request.Ref, err error, out *handle) error {
 	return c.publish(ref, err, out)
 }
 
+// cachesHandles reports whether a freed handle may be kept to give out again. A tool must see each one made and freed.
+func cachesHandles() bool {
+	return observed.Load() == nil && (instance == nil || !instance.ReportsLeaks())
+}
+
 // noteOriginLocked remembers which call made a handle, if a tool will report those that are not freed.
 func (t *table[T]) noteOriginLocked(h handle) {
 	if instance == nil || !instance.ReportsLeaks() {
