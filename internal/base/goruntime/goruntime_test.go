@@ -274,10 +274,17 @@ func TestStoreReleasePublishesEarlierStores(t *testing.T) {
 }
 
 // The build that this looks at has no race detector, whatever the test's own has.
-func TestTypeIDIsInlinedAndThePlainStoreIsNot(t *testing.T) {
-	cmd := testenv.Command(t, "go", "build", "-gcflags=-m", ".")
+func TestTypeIDIsInlined(t *testing.T) {
+	if out := testenv.Output(t, testenv.Command(t, "go", "build", "-gcflags=-m", ".")); !strings.Contains(out, "can inline TypeID") {
+		t.Error(out)
+	}
+}
+
+func TestTheCompilerMovesNoAccessAcrossStoreRelease(t *testing.T) {
+	cmd := testenv.Command(t, "go", "build", "-gcflags=-S", "./testdata/order")
 	cmd.Env = append(cmd.Env, "GOARCH=amd64")
-	if out := testenv.Output(t, cmd); !strings.Contains(out, "can inline TypeID") || strings.Contains(out, "can inline StoreRelease") {
+	inOrder := regexp.MustCompile(`(?s)MOVL\t\$7, \(AX\).*MOVL\t4\(AX\), .*MOVL\t\$9, \(BX\).*MOVL\t\(CX\), .*MOVL\t\$8, \(AX\)`)
+	if out := testenv.Output(t, cmd); !inOrder.MatchString(out) {
 		t.Error(out)
 	}
 }
