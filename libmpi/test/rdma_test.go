@@ -43,8 +43,26 @@ func TestRDMA(t *testing.T) {
 	t.Run("RandomTraffic", r.randomTraffic)
 	t.Run("Programs", r.programs)
 	t.Run("LongMessages", r.longMessages)
-	t.Run("WindowsNeedNoHelpFromTheTarget", func(t *testing.T) {
-		r.expect(t, r.job("-n", "2", "--mca", "btl_openib_min_rdma_size", "64k", compile(t, "testdata/rdma/window.c")), 0)
+	t.Run("OneSided", r.oneSided)
+	t.Run("PeersOutOfReachAreLeftToTCP", func(t *testing.T) {
+		job := []string{r.mpirun, "-n", "2", "--mca", "btl", "self,openib,tcp", "--mca", "btl_tcp_if_include", "lo",
+			"--mca", "btl_openib_if_include", "nowhere0", "--mca", "btl_openib_connect_timeout", "1", compile(t, "testdata/rdma/long.c")}
+		r.expect(t, job, 0, "leaves such peers to the next transport", "from nowhere0:1 by udcm: no answer")
+	})
+}
+
+// oneSided runs with two devices, of which the first leads nowhere.
+func (r rdma) oneSided(t *testing.T) {
+	const devices = "nowhere0,rxe0"
+	job := func(ranks, source string) []string {
+		return []string{r.mpirun, "-n", ranks, "--mca", "btl", "self,openib", "--mca", "osc", "pt2pt",
+			"--mca", "btl_openib_if_include", devices, "--mca", "btl_openib_min_rdma_size", "64k", compile(t, source)}
+	}
+	t.Run("WindowsNeedNoHelpFromTheTarget", func(t *testing.T) { r.expect(t, job("2", "testdata/rdma/window.c"), 0) })
+	t.Run("Windows", func(t *testing.T) { r.expect(t, job("3", "testdata/windows.c"), 0) })
+	t.Run("Model", func(t *testing.T) {
+		r.goTest(t, testBinary(t, "internal/mca/osc"), "-test.short", "-test.run=MatchAModel|ExclusiveLockExcludes",
+			"-over=btl=self,openib btl_openib_min_rdma_size=4k btl_openib_max_send_size=2k btl_openib_if_include="+devices)
 	})
 }
 
@@ -114,7 +132,7 @@ func (r rdma) goTest(t *testing.T, binary string, args ...string) {
 }
 
 func (r rdma) job(args ...string) []string {
-	return append([]string{r.mpirun, "--mca", "btl", "self,openib"}, args...)
+	return append([]string{r.mpirun, "--mca", "btl", "self,openib", "--mca", "btl_openib_if_include", "rxe0"}, args...)
 }
 
 // limited has a command keep to a limit on locked memory, which root may otherwise pass.

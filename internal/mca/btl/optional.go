@@ -28,7 +28,7 @@ type SingleCopy interface {
 // calls done or is closed. By then the transfer has taken effect at the peer.
 type RDMA interface {
 	// Register opens b, which is not empty, to gets, and if it is writable to the other transfers
-	// too. Its key serves all the peers of the module.
+	// too. Its key serves all the peers of the module, though a transfer may refuse it.
 	Register(b []byte, writable bool) (Region, error)
 	Get(dst, key []byte, offset int64, done Completion) error
 	Put(src, key []byte, offset int64, done Completion) error

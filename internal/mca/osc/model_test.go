@@ -3,9 +3,11 @@ package osc_test
 import (
 	"cmp"
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"unsafe"
@@ -27,9 +29,15 @@ const ranks, share = 3, 20_000 // a target has a share of elements for each orig
 
 var word = datatype.Basic(datatype.Signed, 4, 4)
 
+var over = flag.String("over", "", "run on one created window with these parameters, as NAME=VALUE separated by spaces")
+
 // onWindows runs f on a window of each kind, whose displacements count bytes from zero.
 func onWindows(t *testing.T, f func(w *rma.Window) error) {
-	for name, s := range setups {
+	chosen := setups
+	if *over != "" {
+		chosen = map[string]setup{"created": {rma.Created, strings.Fields(*over), nil}}
+	}
+	for name, s := range chosen {
 		t.Run(name, func(t *testing.T) { s.run(t, f) })
 	}
 }

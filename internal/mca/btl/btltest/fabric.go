@@ -47,6 +47,9 @@ func (f *Fabric) Over(inner *btl.Component) *btl.Component {
 	return &outer
 }
 
+// buffered is the longest put that a device copies.
+const buffered = 48
+
 type device struct {
 	btl.Module
 	btl.NoAtomics
@@ -59,7 +62,7 @@ type device struct {
 
 func (d *device) Reach(peer pmi.Proc, address string) (btl.Endpoint, error) {
 	inner, err := d.Module.Reach(peer, address)
-	inner.Limits.MinRDMA = 64
+	inner.Limits.MinRDMA, inner.Limits.BufferedRDMA = 64, buffered
 	return btl.Endpoint{Sender: inner.Sender, Limits: inner.Limits, RDMA: d}, err
 }
 
@@ -109,6 +112,9 @@ func (d *device) Get(dst, key []byte, offset int64, done btl.Completion) error {
 }
 
 func (d *device) Put(src, key []byte, offset int64, done btl.Completion) error {
+	if len(src) <= buffered {
+		src = slices.Clone(src)
+	}
 	return d.start(key, done, func(r *region) {
 		move(r.memory[offset:][:len(src)], src)
 		r.fabric.Stored.Add(int64(len(src)))

@@ -3,11 +3,11 @@
 package openib
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -15,29 +15,21 @@ import (
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/mca/btl"
-	"github.com/covey-mpi/covey/internal/mca/btl/openib/verbs"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
 const (
-	portKey = "port"
 	// inFlight bounds the requests of all connections together, so that completions never overflow.
 	inFlight = 4096
+	// receiveGrowth is how many times btl_openib_receive_buffers a port may come to have.
+	receiveGrowth = 4
 )
-
-// portInfo is what a rank publishes, besides an address for each of its connection managers.
-type portInfo struct {
-	verbs.Address
-	Fragment uint32 // the longest payload that fits its buffers
-}
 
 type module struct {
 	btl.Tally
 	env      btl.Env
-	port     *verbs.Port
-	queues   *verbs.Queues
-	managers []openManager // best first
-	address  address
+	ports    []*port // best first
+	active   []*port // those that are polled
 	fragment int
 	closed   bool
 	warned   bool // of the limit on locked memory
@@ -46,40 +38,23 @@ type module struct {
 	need      progress.Need  // held while stalled is not empty
 	heartbeat *time.Timer
 
-	byPeer  map[pmi.Proc]*connection
-	byPair  map[uint32]*connection
+	peers   map[pmi.Proc]*peer
+	proven  map[way]bool  // the ways by which a connection has been made
+	gaveUp  bool          // on some peer
 	stalled []*connection // those that have credit or transfers to post, and lack room
-	broken  []*connection // those whose failure is yet to be reported
+	broken  []*connection // those that have failed, and are yet to be reported or dropped
 	refused bool          // a packet was refused, and nothing has made room since
 	roomier bool          // something has, since the last attempt to sleep
 
 	slots   []slot // by the ID of their requests
 	spare   []int
-	slabs   []*verbs.Memory
-	buffers []verbs.Piece // the free parts of slabs
 	regions map[*region]bool
-
-	batch   [32]verbs.Completion
-	arrived []verbs.Completion // the part of batch that Arm found
-}
-
-// openPort loads no library on a host without a device.
-func openPort(params *param.Registry) (*verbs.Port, error) {
-	if devices, _ := filepath.Glob("/dev/infiniband/uverbs*"); len(devices) == 0 {
-		return nil, errors.New("this host has no RDMA device in /dev/infiniband")
-	}
-	return verbs.Open(verbs.Options{
-		Wanted: func(device string, port int) bool {
-			return allowed(params, ifInclude, ifExclude, device, fmt.Sprintf("%s:%d", device, port))
-		},
-		GIDIndex: params.Int(gidIndex), Timeout: params.Int(ackTimeout),
-	})
 }
 
 func check(params *param.Registry) error {
-	port, err := openPort(params)
-	if err == nil {
-		port.Close()
+	ports, err := openPorts(params)
+	for _, p := range ports {
+		p.Close()
 	}
 	return err
 }
@@ -87,34 +62,22 @@ func check(params *param.Registry) error {
 func open(env btl.Env) (btl.Module, error) { return openWith(env, cpcs) }
 
 func openWith(env btl.Env, components []cpc) (btl.Module, error) {
-	port, err := openPort(env.Params)
-	if err != nil {
-		return nil, err
-	}
+	ports, err := openPorts(env.Params)
 	m := &module{
-		env: env, port: port, address: address{}, fragment: env.Params.Int(maxSendSize),
-		byPeer: map[pmi.Proc]*connection{}, byPair: map[uint32]*connection{}, regions: map[*region]bool{},
+		env: env, fragment: env.Params.Int(maxSendSize),
+		peers: map[pmi.Proc]*peer{}, proven: map[way]bool{}, regions: map[*region]bool{},
 	}
-	if err := m.start(components); err != nil {
-		m.Close()
-		return nil, m.explain(err, "so "+port.String()+" is not used")
+	for _, p := range ports {
+		err = cmp.Or(err, m.addPort(p, components))
+	}
+	if len(m.ports) == 0 {
+		return nil, err
 	}
 	return m, nil
 }
 
-func (m *module) start(components []cpc) (err error) {
-	m.queues, err = m.port.NewQueues(m.env.Params.Int(receiveBuffers), m.bufferSize(), inFlight)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(m.grow(), m.env.Engine.Watch(m.queues.Descriptor())); err != nil {
-		return err
-	}
-	if err := m.openManagers(components); err != nil {
-		return err
-	}
-	m.address[portKey] = encode(portInfo{m.port.Address, uint32(m.fragment)})
-	return nil
+func (m *module) warn(format string, args ...any) {
+	fmt.Fprintf(m.env.Params.Log, "btl openib: %v %s\n", m.env.Self, fmt.Sprintf(format, args...))
 }
 
 // explain adds the cure to an error that comes from the limit on locked memory. Since the job may
@@ -129,7 +92,7 @@ func (m *module) explain(err error, consequence string) error {
 		"set memlock to unlimited in /etc/security/limits.conf, or in the service that starts the ranks", limit.Cur>>10, err)
 	if !m.warned {
 		m.warned = true
-		fmt.Fprintf(m.env.Params.Log, "btl openib: %v cannot register memory, %s: %v\n", m.env.Self, consequence, err)
+		m.warn("cannot register memory, %s: %v", consequence, err)
 	}
 	return err
 }
@@ -149,36 +112,19 @@ func decode(b []byte, value any) bool {
 	return err == nil
 }
 
-// address is what a rank publishes: a part for its port, and one for each connection manager.
-type address map[string][]byte
-
-func (m *module) Address() string {
-	text, _ := json.Marshal(m.address) // its type allows no error
-	return string(text)
+// address is what a rank publishes.
+type address struct {
+	Fragment int // the longest payload that fits its buffers
+	Ports    []portAddress
 }
 
-// Reach needs the address even of a peer that has connected, for the size of its buffers.
-func (m *module) Reach(peer pmi.Proc, published string) (btl.Endpoint, error) {
-	var parts address
-	var theirs portInfo
-	switch {
-	case peer == m.env.Self:
-		return btl.Endpoint{}, errors.New("it is this process, which needs btl self")
-	case published == "":
-		return btl.Endpoint{}, btl.ErrNeedsAddress
-	case json.Unmarshal([]byte(published), &parts) != nil || !decode(parts[portKey], &theirs):
-		return btl.Endpoint{}, errors.New("its address cannot be read")
-	case theirs.Ethernet != m.port.Ethernet || !theirs.Ethernet && [8]byte(theirs.GID[:]) != [8]byte(m.port.GID[:]):
-		return btl.Endpoint{}, fmt.Errorf("its port is on another network than %v", m.port)
+func (m *module) Address() string {
+	own := address{Fragment: m.fragment}
+	for _, p := range m.ports {
+		own.Ports = append(own.Ports, p.address)
 	}
-	if m.byPeer[peer] == nil {
-		if err := m.dial(peer, theirs, parts); err != nil {
-			return btl.Endpoint{}, err
-		}
-	}
-	c := m.byPeer[peer]
-	c.fragment = min(m.fragment, int(theirs.Fragment))
-	return btl.Endpoint{Sender: c, Limits: c.limits(), RDMA: c}, nil
+	text, _ := json.Marshal(own) // its type allows no error
+	return string(text)
 }
 
 // Drained reports whether the device has finished every request.
@@ -191,21 +137,15 @@ func (m *module) Close() {
 	if m.heartbeat != nil {
 		m.heartbeat.Stop()
 	}
-	for _, c := range m.byPair {
-		c.pair.Close()
-	}
-	for _, manager := range m.managers {
-		manager.close()
+	for _, p := range m.ports {
+		for _, c := range p.byPair {
+			c.pair.Close()
+		}
 	}
 	for r := range m.regions {
 		r.Release()
 	}
-	for _, slab := range m.slabs {
-		slab.Close()
+	for _, p := range m.ports {
+		p.close()
 	}
-	if m.queues != nil {
-		m.env.Engine.Unwatch(m.queues.Descriptor())
-		m.queues.Close()
-	}
-	m.port.Close()
 }

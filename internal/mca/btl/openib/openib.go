@@ -1,14 +1,17 @@
 // Package openib is the transport over InfiniBand and RoCE. It needs cgo and the build tag verbs;
 // in any other build it declines.
 //
-// Two ranks share one reliable connection, which a connection manager (cpc.go) makes when one first
-// reaches the other. Packets are copied through registered buffers (send.go) into a receive queue
-// that all connections share (poll.go). Long messages are read or written in place (remote.go).
+// A rank opens several ports (port.go). When it first reaches a peer it tries them in turn (peer.go), until
+// a connection manager (cpc.go) has made a reliable connection.
+// Packets are copied through registered buffers (send.go) into a receive queue
+// that a port's connections share (poll.go). Long messages are read or written in place (remote.go).
 package openib
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/covey-mpi/covey/internal/base/param"
@@ -18,11 +21,28 @@ import (
 var (
 	ifInclude = &param.Param{
 		Name: "btl_openib_if_include", Type: param.String, Level: param.UserBasic,
-		Help: "Devices or ports to choose from, such as mlx5_0 or mlx5_0:1, separated by commas. A rank uses the first that is active.",
+		Help: "Devices or ports to choose from, such as mlx5_0 or mlx5_0:1, separated by commas. A rank tries them in this order, and by default the fastest first.",
 	}
 	ifExclude = &param.Param{
 		Name: "btl_openib_if_exclude", Type: param.String, Level: param.UserBasic,
 		Help: "Devices or ports not to use, separated by commas.",
+	}
+	maxPorts = &param.Param{
+		Name: "btl_openib_max_btls", Type: param.Int, Default: "4", Min: -1, Max: 255, Level: param.UserAll,
+		Help: "The most ports that a rank opens, to find one that reaches each peer. 0 or -1 means all.",
+	}
+	partition = &param.Param{
+		Name: "btl_openib_pkey", Type: param.String, Default: "0", Level: param.UserDetail,
+		Check: func(text string) error { _, err := parsePartition(text); return err },
+		Help:  "The InfiniBand partition's key, such as 0x8001. With 0, a port uses the first of which it is a full member.",
+	}
+	serviceLevel = &param.Param{
+		Name: "btl_openib_ib_service_level", Type: param.Size, Default: "0", Max: 15, Level: param.UserDetail,
+		Help: "The InfiniBand service level of the packets.",
+	}
+	trafficClass = &param.Param{
+		Name: "btl_openib_traffic_class", Type: param.Int, Default: "-1", Min: -1, Max: 255, Level: param.UserDetail,
+		Help: "The traffic class of RoCE's packets: 4 times the DSCP, plus the ECN bits. With -1, rdmacm takes the host's default and udcm 0.",
 	}
 	gidIndex = &param.Param{
 		Name: "btl_openib_gid_index", Type: param.Int, Default: "-1", Min: -1, Max: 255, Level: param.UserDetail,
@@ -37,8 +57,8 @@ var (
 		Help: "Connection managers not to use, separated by commas.",
 	}
 	connectTimeout = &param.Param{
-		Name: "btl_openib_connect_timeout", Type: param.Size, Default: "60", Min: 1, Max: 1 << 20, Level: param.UserAll,
-		Help: "Seconds after which a peer that has not answered a request to connect is lost.",
+		Name: "btl_openib_connect_timeout", Type: param.Size, Default: "30", Min: 1, Max: 1 << 20, Level: param.UserAll,
+		Help: "Seconds after which a peer that has not answered on any port is left to the next transport.",
 	}
 	ackTimeout = &param.Param{
 		Name: "btl_openib_ib_timeout", Type: param.Size, Default: "18", Min: 1, Max: 31, Level: param.TunerDetail,
@@ -54,7 +74,7 @@ var (
 	}
 	receiveBuffers = &param.Param{
 		Name: "btl_openib_receive_buffers", Type: param.Size, Default: "256", Min: 2, Max: 1 << 14, Level: param.TunerBasic,
-		Help: "Buffers in the receive queue that all of a rank's peers share.",
+		Help: "Buffers in the receive queue that all of a rank's peers share. With many peers it grows to four times this.",
 	}
 	minRDMASize = &param.Param{
 		Name: "btl_openib_min_rdma_size", Type: param.Size, Default: "256k", Max: 1 << 30, Level: param.TunerBasic,
@@ -69,12 +89,20 @@ var (
 // Component describes the transport.
 var Component = &btl.Component{
 	Component: param.Component{Name: "openib", Check: check, Params: []*param.Param{
-		ifInclude, ifExclude, gidIndex, cpcInclude, cpcExclude, connectTimeout, ackTimeout,
+		ifInclude, ifExclude, maxPorts, partition, serviceLevel, trafficClass, gidIndex, cpcInclude, cpcExclude, connectTimeout, ackTimeout,
 		eagerLimit, maxSendSize, receiveBuffers, minRDMASize, maxRDMASize,
 	}},
 	Range:       btl.Network,
 	Exclusivity: 1024,
 	Open:        open,
+}
+
+func parsePartition(text string) (uint16, error) {
+	key, err := strconv.ParseUint(text, 0, 16)
+	if err != nil {
+		return 0, errors.New("it must be a key from 0 to 0xffff")
+	}
+	return uint16(key), nil
 }
 
 func checkManagers(text string) error {

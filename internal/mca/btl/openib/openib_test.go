@@ -4,8 +4,10 @@ package openib
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -33,10 +35,10 @@ func eachManager(t *testing.T, f func(t *testing.T, include string)) {
 	}
 }
 
-// Three senders have more credit than there are buffers, and long transfers take several requests.
+// Three senders have more credit than there come to be buffers, and long transfers take several requests.
 func TestConformance(t *testing.T) {
 	eachManager(t, func(t *testing.T, include string) {
-		btltest.Run(t, Component, include, "btl_openib_max_send_size=2k", "btl_openib_receive_buffers=100",
+		btltest.Run(t, Component, include, "btl_openib_if_include=rxe0", "btl_openib_max_send_size=2k", "btl_openib_receive_buffers=45",
 			"btl_openib_max_rdma_size=64k", "btl_openib_ib_timeout=16", "btl_openib_connect_timeout=20")
 	})
 }
@@ -67,12 +69,16 @@ func envOf(job pmi.Job, rank int) btl.Env {
 // start opens the transport on a rank.
 func start(t *testing.T, env btl.Env, components []cpc, params ...string) (*rank, error) {
 	environ := []string{param.EnvPrefix + "mca_base_param_files=none"}
+	if !slices.ContainsFunc(params, func(setting string) bool { return strings.Contains(setting, "if_include") }) {
+		params = append(params, "btl_openib_if_include=rxe0")
+	}
 	for _, setting := range append(params, "btl_openib_max_send_size=1k", "btl_openib_receive_buffers=16") {
 		environ = append(environ, param.EnvPrefix+setting)
 	}
 	r := &rank{}
 	env.Params = must(param.Load([]*param.Framework{param.Base, param.NewFramework(btl.Name, []*btl.Component{Component})}, environ))
 	env.Params.Log, env.Engine, env.Receiver, env.Failed = &r.log, must(progress.New(progress.Config{})), r, r.Failed
+	env.Ready = func(pmi.Proc) {} // the tests call Reach until it has an answer
 	t.Cleanup(env.Engine.Close)
 	env.Engine.Lock()
 	defer env.Engine.Unlock()
@@ -105,10 +111,17 @@ func (r *rank) until(done func() bool) {
 	}
 }
 
-func (r *rank) reach(to *rank) (endpoint btl.Endpoint) {
-	r.locked(func() { endpoint = must(r.Reach(to.env.Self, to.Address())) })
-	return endpoint
+func (r *rank) tryReach(to *rank) (endpoint btl.Endpoint, err error) {
+	r.until(func() bool {
+		endpoint, err = r.Reach(to.env.Self, to.Address())
+		return !errors.Is(err, btl.ErrPending)
+	})
+	return endpoint, err
 }
+
+func (r *rank) reach(to *rank) btl.Endpoint { return must(r.tryReach(to)) }
+
+func (r *rank) connections() int { return len(r.ports[0].byPair) }
 
 func (r *rank) send(to *rank) {
 	endpoint := r.reach(to)
@@ -132,8 +145,8 @@ func TestThreadsThatDialAtOnceShareOneConnection(t *testing.T) {
 		for _, r := range ranks {
 			r.until(func() bool { return r.arrivals >= 2*4 })
 			r.locked(func() {
-				if r.arrivals != 2*4 || len(r.byPair) != 4 || r.failure != nil {
-					t.Errorf("%d packets came on %d connections, with the failure %v", r.arrivals, len(r.byPair), r.failure)
+				if r.arrivals != 2*4 || r.connections() != 4 || r.failure != nil {
+					t.Errorf("%d packets came on %d connections, with the failure %v", r.arrivals, r.connections(), r.failure)
 				}
 			})
 		}
@@ -147,14 +160,14 @@ func TestCrossedDialsMakeOneConnection(t *testing.T) {
 			ranks := job(t, 2, include)
 			a, b := ranks[first], ranks[1-first]
 			b.locked(func() {
-				a.reach(b)
+				a.locked(func() { _, _ = a.Reach(b.env.Self, b.Address()) }) // both are pending
 				time.Sleep(100 * time.Millisecond)
-				must(b.Reach(a.env.Self, a.Address()))
+				_, _ = b.Reach(a.env.Self, a.Address())
 			})
 			a.send(b)
 			b.send(a)
-			a.until(func() bool { return a.arrivals == 1 && len(a.byPair) == 1 })
-			b.until(func() bool { return b.arrivals == 1 && len(b.byPair) == 1 })
+			a.until(func() bool { return a.arrivals == 1 && a.connections() == 1 })
+			b.until(func() bool { return b.arrivals == 1 && b.connections() == 1 })
 		}
 	})
 }
@@ -166,13 +179,14 @@ func TestOnlyRanksOfTheJobGetIn(t *testing.T) {
 		member := must(start(t, envOf(shared, 1), cpcs, include))
 		shared.Secret = []byte("a guess")
 		other := must(start(t, envOf(shared, 2), cpcs, include, "btl_openib_connect_timeout=1"))
-		other.reach(host)
-		other.until(func() bool { return other.failure != nil })
+		if _, err := other.tryReach(host); err == nil {
+			t.Error("a stranger has connected")
+		}
 		member.send(host)
 		host.until(func() bool { return host.arrivals == 1 })
 		host.locked(func() {
-			if len(host.byPeer) != 1 || host.failure != nil {
-				t.Errorf("the host has %d connections, and the failure %v", len(host.byPeer), host.failure)
+			if len(host.peers) != 1 || host.failure != nil {
+				t.Errorf("the host has %d connections, and the failure %v", len(host.peers), host.failure)
 			}
 		})
 	})
@@ -180,11 +194,12 @@ func TestOnlyRanksOfTheJobGetIn(t *testing.T) {
 
 func TestManagerThatDeclinesTheThreadLevelGivesWayToTheNext(t *testing.T) {
 	needsDevice(t)
-	timid := cpc{"timid", func(m *module) (manager, error) {
+	timid := cpc{"timid", func(p *port) (manager, error) {
+		m := p.module
 		if m.env.Threads == btl.ThreadMultiple {
 			return nil, fmt.Errorf("it is not safe at %v", m.env.Threads)
 		}
-		return openUDCM(m)
+		return openUDCM(p)
 	}}
 	const reason = "timid declined: it is not safe at MPI_THREAD_MULTIPLE"
 	shared := pmi.NewJob(3, false)

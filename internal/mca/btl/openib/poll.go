@@ -11,17 +11,20 @@ import (
 )
 
 func (m *module) Poll() bool {
-	batch := m.collect()
-	if len(batch) == 0 {
-		return len(m.broken) > 0 && m.report()
-	}
-	m.arrived = nil
-	for i := range batch {
-		if batch[i].Received() {
-			m.receive(&batch[i])
-		} else {
-			m.retire(&batch[i])
+	worked := false
+	for _, p := range m.active {
+		batch := p.collect()
+		p.arrived, worked = nil, worked || len(batch) > 0
+		for i := range batch {
+			if batch[i].Received() {
+				p.receive(&batch[i])
+			} else {
+				m.retire(batch[i].ID(), batch[i].Err())
+			}
 		}
+	}
+	if !worked {
+		return len(m.broken) > 0 && m.report()
 	}
 	if len(m.stalled) > 0 {
 		m.unstall()
@@ -31,32 +34,24 @@ func (m *module) Poll() bool {
 }
 
 // collect returns the oldest completions that have not been dealt with.
-func (m *module) collect() []verbs.Completion {
-	if len(m.arrived) == 0 {
+func (p *port) collect() []verbs.Completion {
+	if len(p.arrived) == 0 && p.fatal == nil {
 		var err error
-		m.arrived, err = m.queues.Poll(m.batch[:])
-		m.failAll(err)
+		p.arrived, err = p.queues.Poll(p.batch[:])
+		p.failAll(err)
 	}
-	return m.arrived
+	return p.arrived
 }
 
-// failAll is for an error, or nil, of what every connection depends on.
-func (m *module) failAll(err error) {
-	if err == nil {
-		return
-	}
-	for _, c := range m.byPeer {
+func (p *port) receive(completion *verbs.Completion) {
+	switch c, err := p.byPair[completion.Pair()], completion.Err(); {
+	case c == nil: // it has been dropped, and this is a buffer that it had taken
+	case err != nil:
 		c.fail(err)
+	default:
+		c.consume(p.queues.Packet(completion))
 	}
-}
-
-func (m *module) receive(completion *verbs.Completion) {
-	if c := m.byPair[completion.Pair()]; completion.Err() != nil {
-		c.fail(completion.Err())
-	} else {
-		c.consume(m.queues.Packet(completion))
-	}
-	m.failAll(m.queues.Repost(completion))
+	p.failAll(p.queues.Repost(completion))
 }
 
 func (c *connection) consume(packet []byte) {
@@ -65,9 +60,14 @@ func (c *connection) consume(packet []byte) {
 	if len(packet) == creditSize {
 		return
 	}
+	if !c.sender {
+		c.sender, c.used = true, true
+		c.establish() // the manager may not have heard yet
+		c.port.addSender()
+	}
 	c.owed++
 	c.module.Delivered++
-	c.module.env.Receiver.Deliver(c.peer, btl.Header{
+	c.module.env.Receiver.Deliver(c.peer.proc, btl.Header{
 		A: binary.LittleEndian.Uint64(packet[8:]), B: binary.LittleEndian.Uint64(packet[16:]), C: binary.LittleEndian.Uint64(packet[24:]),
 	}, packet[frameSize:])
 	if c.owed >= window/2 {
@@ -75,14 +75,14 @@ func (c *connection) consume(packet []byte) {
 	}
 }
 
-func (m *module) retire(completion *verbs.Completion) {
-	s, err := m.slots[completion.ID()], completion.Err()
+func (m *module) retire(id int, err error) {
+	s := m.slots[id]
 	c, t := s.connection, s.transfer
 	c.fail(err)
-	if t != nil && t.old != nil && err == nil {
-		*t.old = binary.NativeEndian.Uint64(s.buffer.Bytes)
+	if t != nil && err == nil {
+		t.unbuffer(s.buffer.Bytes)
 	}
-	m.vacate(completion.ID())
+	m.vacate(id)
 	switch {
 	case t == nil:
 	case err != nil:
@@ -105,25 +105,41 @@ func (m *module) unstall() {
 	}
 }
 
-// report tells of one failure. It runs when no completion waits, so that the peer's last packets
-// come first.
+// report deals with one connection that has failed. It runs when no completion waits, so that the peer's
+// last packets come first. The peer is lost if the connection was in use, once its others have ended too.
 func (m *module) report() bool {
 	i := slices.IndexFunc(m.broken, (*connection).drained)
 	if i < 0 {
 		return false
 	}
-	c := m.broken[i]
+	c, p := m.broken[i], m.broken[i].peer
 	m.broken = slices.Delete(m.broken, i, i+1)
+	for id := 0; c.posted > 0; id++ {
+		if m.slots[id].connection == c {
+			m.retire(id, c.err)
+		}
+	}
 	for _, t := range c.waiting {
 		t.end(c.err)
 	}
 	c.waiting = nil
 	m.unstall()
-	m.env.Failed(c.peer, c.err)
+	c.closePair()
+	p.connections = slices.DeleteFunc(p.connections, func(other *connection) bool { return other == c })
+	if c.used && p.err == nil {
+		p.err = c.err
+	}
+	for _, other := range p.connections {
+		other.fail(p.err)
+	}
+	if p.err != nil && len(p.connections) == 0 {
+		m.env.Failed(p.proc, p.err)
+	}
 	return true
 }
 
-func (c *connection) drained() bool { return c.posted == 0 }
+// drained reports whether the device will complete no more of c's requests.
+func (c *connection) drained() bool { return c.posted == 0 || c.port.fatal != nil }
 
 // madeRoom keeps the engine up for one more poll if a packet was refused, since its sender may
 // have had its turn already.
@@ -136,8 +152,13 @@ func (m *module) Arm() bool {
 		m.roomier = false
 		return false
 	}
-	m.failAll(m.queues.Arm())
-	return len(m.collect()) == 0 && !slices.ContainsFunc(m.broken, (*connection).drained)
+	for _, p := range m.active {
+		p.failAll(p.queues.Arm())
+		if len(p.collect()) > 0 {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(m.broken, (*connection).drained)
 }
 
 func (m *module) Disarm() {}

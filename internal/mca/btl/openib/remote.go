@@ -3,6 +3,8 @@
 package openib
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -11,9 +13,9 @@ import (
 	"github.com/covey-mpi/covey/internal/mca/btl/openib/verbs"
 )
 
-// A key is little-endian: the address, the length, the device's key, and 1 if it is writable.
+// A key is little-endian: the address, the length, the device's key, 1 if it is writable, and the port.
 // With all of that, a mistaken call gets an error, where the device would break the connection.
-const keySize = 8 + 8 + 4 + 1
+const keySize = 8 + 8 + 4 + 1 + 1
 
 // region is a caller's memory. It is registered for one use and never cached, so nothing goes
 // stale when the program frees or remaps it.
@@ -23,9 +25,10 @@ type region struct {
 	key    [keySize]byte
 }
 
-func (m *module) register(b []byte, access verbs.Access) (*region, error) {
+func (p *port) register(b []byte, access verbs.Access) (*region, error) {
+	m := p.module
 	r := &region{module: m}
-	if err := m.port.Register(&r.Memory, b, access); err != nil {
+	if err := p.Register(&r.Memory, b, access); err != nil {
 		return nil, m.explain(err, "so long messages are copied")
 	}
 	m.regions[r] = true
@@ -35,9 +38,9 @@ func (m *module) register(b []byte, access verbs.Access) (*region, error) {
 func (c *connection) Register(b []byte, writable bool) (btl.Region, error) {
 	access := verbs.RemoteRead
 	if writable {
-		access = c.module.port.FullAccess()
+		access = c.port.FullAccess()
 	}
-	r, err := c.module.register(b, access)
+	r, err := c.port.register(b, access)
 	if err != nil {
 		return nil, err
 	}
@@ -48,6 +51,7 @@ func (c *connection) Register(b []byte, writable bool) (btl.Region, error) {
 	if writable {
 		r.key[20] = 1
 	}
+	r.key[21] = c.port.index
 	return r, nil
 }
 
@@ -61,7 +65,8 @@ func (r *region) Release() {
 // transfer is a read or a write, in one request at a time, or an atomic operation.
 type transfer struct {
 	request verbs.Request // the next
-	local   *region       // of a read or a write
+	local   *region       // of a long read or write
+	short   []byte        // of one that goes through a buffer
 	posted  int           // bytes of local
 	old     *uint64       // of an atomic operation
 	done    btl.Completion
@@ -77,6 +82,9 @@ func (c *connection) newTransfer(opcode verbs.Opcode, n int, key []byte, offset 
 	}
 	if length := int64(binary.LittleEndian.Uint64(key[8:])); offset < 0 || offset > length-int64(n) {
 		return nil, fmt.Errorf("%d bytes at offset %d are outside a region of %d", n, offset, length)
+	}
+	if key[21] != c.theirs {
+		return nil, errors.New("the region is registered with another of the peer's ports")
 	}
 	if opcode != verbs.Read && key[20] == 0 {
 		return nil, errors.New("the region is not writable")
@@ -98,7 +106,18 @@ func (c *connection) move(opcode verbs.Opcode, access verbs.Access, b, key []byt
 	if err != nil {
 		return err
 	}
-	t.local, err = c.module.register(b, access)
+	switch {
+	case len(b) > c.module.fragment:
+		t.local, err = c.port.register(b, access)
+	case opcode == verbs.Write && (len(c.waiting) > 0 || !c.hasRoom()):
+		t.short = bytes.Clone(b) // it gets no buffer before Put returns
+	case opcode == verbs.Write:
+		t.short = b
+		c.advance(t)
+		return nil
+	default:
+		t.short = b
+	}
 	if err != nil {
 		return err
 	}
@@ -119,8 +138,8 @@ func (c *connection) atomic(opcode verbs.Opcode, old *uint64, key []byte, offset
 	switch {
 	case err != nil:
 		return err
-	case !c.module.port.Atomics:
-		return fmt.Errorf("%v has no atomic operations", c.module.port)
+	case !c.port.Atomics:
+		return fmt.Errorf("%v has no atomic operations", c.port)
 	case t.request.Remote%8 != 0:
 		return fmt.Errorf("the word at offset %d is not aligned", offset)
 	}
@@ -138,16 +157,28 @@ func (c *connection) submit(t *transfer) {
 func (c *connection) advance(t *transfer) {
 	m := c.module
 	if t.local == nil {
-		buffer := m.takeBuffer()
-		t.request.Local = buffer.First(8)
+		buffer := c.port.takeBuffer()
+		t.request.Local = buffer.First(cmp.Or(len(t.short), 8))
+		if t.request.Opcode == verbs.Write {
+			copy(buffer.Bytes, t.short)
+		}
 		c.post(&t.request, slot{buffer: buffer, transfer: t})
 		return
 	}
-	n := min(len(t.local.Bytes)-t.posted, int(min(int64(m.env.Params.Int(maxRDMASize)), m.port.MaxMessage)))
+	n := min(len(t.local.Bytes)-t.posted, int(min(int64(m.env.Params.Int(maxRDMASize)), c.port.MaxMessage)))
 	t.request.Local = t.local.Piece(t.posted, n)
 	c.post(&t.request, slot{transfer: t})
 	t.posted += n
 	t.request.Remote += uint64(n)
+}
+
+// unbuffer takes the result, if there is one, of a request that went through a buffer.
+func (t *transfer) unbuffer(buffer []byte) {
+	if t.old != nil {
+		*t.old = binary.NativeEndian.Uint64(buffer)
+	} else if t.request.Opcode == verbs.Read {
+		copy(t.short, buffer)
+	}
 }
 
 func (t *transfer) finished() bool { return t.local == nil || t.posted == len(t.local.Bytes) }

@@ -12,8 +12,8 @@ import (
 // A packet is four little-endian words and the payload: the credit that it gives back, and the
 // header. The first word may also travel alone, which costs no credit.
 //
-// Credit keeps one sender from filling the shared receive queue. Many together still can. Their
-// devices then try again until the receiver has polled.
+// Credit keeps one sender from filling the shared receive queue. Many together still can, once it has
+// stopped growing. Their devices then try again until the receiver has polled.
 const (
 	creditSize = 8
 	frameSize  = creditSize + 24
@@ -25,7 +25,7 @@ const (
 // slot is a request in flight.
 type slot struct {
 	connection *connection
-	buffer     verbs.Piece // from the module's slabs, if it has one
+	buffer     verbs.Piece // from the port's slabs, if it has one
 	transfer   *transfer   // if it is part of one
 }
 
@@ -34,15 +34,15 @@ func (m *module) bufferSize() int { return (frameSize + m.fragment + 63) &^ 63 }
 
 // grow adds send buffers. There are as many as have ever been in flight, so that peers that are
 // slow to receive hold up no others.
-func (m *module) grow() error {
-	size := m.bufferSize()
-	slab, err := m.port.Allocate(slabBuffers * size)
+func (p *port) grow() error {
+	size := p.module.bufferSize()
+	slab, err := p.Allocate(slabBuffers * size)
 	if err != nil {
 		return err
 	}
-	m.slabs = append(m.slabs, slab)
+	p.slabs = append(p.slabs, slab)
 	for i := range slabBuffers {
-		m.buffers = append(m.buffers, slab.Piece(i*size, size))
+		p.buffers = append(p.buffers, slab.Piece(i*size, size))
 	}
 	return nil
 }
@@ -51,12 +51,12 @@ func (m *module) grow() error {
 // for the buffers in flight.
 func (c *connection) hasRoom() bool {
 	m := c.module
-	return c.ready && c.posted < depth && len(m.slots)-len(m.spare) < inFlight && (len(m.buffers) > 0 || m.grow() == nil)
+	return c.ready && c.posted < depth && len(m.slots)-len(m.spare) < inFlight && (len(c.port.buffers) > 0 || c.port.grow() == nil)
 }
 
-func (m *module) takeBuffer() verbs.Piece {
-	buffer := m.buffers[len(m.buffers)-1]
-	m.buffers = m.buffers[:len(m.buffers)-1]
+func (p *port) takeBuffer() verbs.Piece {
+	buffer := p.buffers[len(p.buffers)-1]
+	p.buffers = p.buffers[:len(p.buffers)-1]
 	return buffer
 }
 
@@ -84,8 +84,8 @@ func (c *connection) post(request *verbs.Request, s slot) {
 func (m *module) vacate(id int) {
 	s := &m.slots[id]
 	s.connection.posted--
-	if s.buffer.Bytes != nil {
-		m.buffers = append(m.buffers, s.buffer)
+	if p := s.connection.port; s.buffer.Bytes != nil {
+		p.buffers = append(p.buffers, s.buffer)
 	}
 	*s = slot{}
 	m.spare = append(m.spare, id)
@@ -116,7 +116,7 @@ func (c *connection) frame(h btl.Header) (verbs.Piece, bool) {
 	}
 	c.credit--
 	c.module.Taken++
-	buffer := c.module.takeBuffer()
+	buffer := c.port.takeBuffer()
 	binary.LittleEndian.PutUint64(buffer.Bytes[8:], h.A)
 	binary.LittleEndian.PutUint64(buffer.Bytes[16:], h.B)
 	binary.LittleEndian.PutUint64(buffer.Bytes[24:], h.C)
@@ -133,7 +133,7 @@ func (c *connection) transmit(buffer verbs.Piece, n int) {
 func (c *connection) flush() {
 	m := c.module
 	if c.owed >= window/2 && c.hasRoom() {
-		c.transmit(m.takeBuffer(), creditSize)
+		c.transmit(c.port.takeBuffer(), creditSize)
 	}
 	for len(c.waiting) > 0 && c.hasRoom() {
 		t := c.waiting[0]

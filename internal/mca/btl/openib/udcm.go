@@ -4,14 +4,14 @@ package openib
 
 import (
 	"crypto/hmac"
+	"errors"
 	"time"
 
 	"github.com/covey-mpi/covey/internal/mca/btl/openib/verbs"
-	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
 const (
-	udcmKey = "udcm"
+	udcmName = "udcm"
 
 	datagrams    = 128 // in each direction
 	datagramSize = 192
@@ -25,12 +25,13 @@ const (
 // datagram that is lost, late or repeated does no harm.
 type udcm struct {
 	module *module
+	port   *port
 	queues *verbs.Queues
 	socket *verbs.Pair
 	outbox *verbs.Memory
 	free   []int // parts of outbox
 	stop   func()
-	peers  map[pmi.Proc]*handshake
+	peers  map[remotePort]*handshake
 }
 
 // handshake is udcm's part of a connection.
@@ -42,7 +43,7 @@ type handshake struct {
 
 // state is a datagram. Its signature by the job's secret follows it.
 type state struct {
-	From, To       pmi.Proc
+	From, To       remotePort
 	Address        verbs.Address
 	Socket         uint32
 	Pair, Sequence uint32
@@ -55,8 +56,9 @@ type signedState struct {
 	Proof [32]byte
 }
 
-func openUDCM(m *module) (manager, error) {
-	u := &udcm{module: m, peers: map[pmi.Proc]*handshake{}}
+func openUDCM(p *port) (manager, error) {
+	m := p.module
+	u := &udcm{module: m, port: p, peers: map[remotePort]*handshake{}}
 	if err := u.open(); err != nil {
 		u.close()
 		return nil, m.explain(err, "so udcm is not used")
@@ -66,7 +68,7 @@ func openUDCM(m *module) (manager, error) {
 
 func (u *udcm) open() (err error) {
 	m := u.module
-	u.queues, err = m.port.NewQueues(datagrams, datagramSize, datagrams)
+	u.queues, err = u.port.NewQueues(datagrams, datagrams, datagramSize, datagrams)
 	if err != nil {
 		return err
 	}
@@ -74,7 +76,7 @@ func (u *udcm) open() (err error) {
 	if err != nil {
 		return err
 	}
-	u.outbox, err = m.port.Allocate(datagrams * datagramSize)
+	u.outbox, err = u.port.Allocate(datagrams * datagramSize)
 	if err != nil {
 		return err
 	}
@@ -85,36 +87,46 @@ func (u *udcm) open() (err error) {
 	if err != nil {
 		return err
 	}
-	m.address[udcmKey] = encode(u.socket.Number)
+	u.port.address.Managers[udcmName] = encode(u.socket.Number)
 	return nil
 }
 
-func (u *udcm) dial(peer pmi.Proc, theirs portInfo, parts address) (bool, error) {
+// dial never replaces a connection that has failed, since the peer's late datagrams would be about that one.
+func (u *udcm) dial(to remotePort, theirs portAddress) error {
 	var socket uint32
-	if !decode(parts[udcmKey], &socket) {
-		return false, nil
+	if !decode(theirs.Managers[udcmName], &socket) {
+		return errors.New("its address cannot be read")
 	}
-	c, err := u.begin(peer, theirs.Address, socket)
+	if c := u.peers[to]; c != nil {
+		return c.err
+	}
+	c, err := u.begin(to, theirs.Port, socket)
 	if err == nil {
 		u.announce(c)
 	}
-	return true, err
+	return err
 }
 
-func (u *udcm) begin(peer pmi.Proc, address verbs.Address, socket uint32) (*handshake, error) {
-	path, err := u.module.port.NewPath(address, socket)
+func (u *udcm) begin(to remotePort, address verbs.Address, socket uint32) (*handshake, error) {
+	path, err := u.port.NewPath(address, socket)
 	if err != nil {
 		return nil, err
 	}
-	c := &handshake{connection: u.module.newConnection(peer), path: path}
-	u.peers[peer] = c
+	c := &handshake{path: path}
+	c.connection, err = u.port.newConnection(to, udcmName)
+	if err != nil {
+		path.Close()
+		return nil, err
+	}
+	u.peers[to] = c
 	u.retransmit(c, firstResend)
 	return c, nil
 }
 
+// retransmit ends soon after the search does, unless the peer has been heard and so may be waiting.
 func (u *udcm) retransmit(c *handshake, delay time.Duration) {
 	u.module.after(delay, func() {
-		if !c.ready && c.err == nil {
+		if !c.ready && c.err == nil && (c.connected || c.peer.searching() || delay < lastResend) {
 			u.announce(c)
 			u.retransmit(c, min(2*delay, lastResend))
 		}
@@ -131,7 +143,7 @@ func (u *udcm) announce(c *handshake) {
 		return
 	}
 	s := state{
-		From: u.module.env.Self, To: c.peer, Address: u.module.port.Address, Socket: u.socket.Number,
+		From: u.port.name(), To: c.remote(), Address: u.port.Address, Socket: u.socket.Number,
 		Pair: c.pair.Number, Sequence: c.pair.Sequence, Connected: c.connected, Ready: c.ready,
 	}
 	id := u.free[len(u.free)-1]
@@ -145,11 +157,11 @@ func (u *udcm) announce(c *handshake) {
 }
 
 func (u *udcm) drain() {
-	u.module.failAll(u.queues.Arm())
+	u.port.failAll(u.queues.Arm())
 	var room [16]verbs.Completion
 	for {
 		batch, err := u.queues.Poll(room[:])
-		u.module.failAll(err)
+		u.port.failAll(err)
 		if len(batch) == 0 {
 			return
 		}
@@ -166,11 +178,11 @@ func (u *udcm) complete(completion *verbs.Completion) {
 	}
 	var signed signedState
 	if completion.Err() == nil && decode(u.queues.Packet(completion)[verbs.DatagramPrefix:], &signed) {
-		if want := u.sign(signed.State); hmac.Equal(signed.Proof[:], want[:]) && signed.State.To == u.module.env.Self {
+		if want := u.sign(signed.State); hmac.Equal(signed.Proof[:], want[:]) && signed.State.To == u.port.name() {
 			u.hear(signed.State)
 		}
 	}
-	u.module.failAll(u.queues.Repost(completion))
+	u.port.failAll(u.queues.Repost(completion))
 }
 
 func (u *udcm) hear(s state) {
@@ -184,6 +196,7 @@ func (u *udcm) hear(s state) {
 	}
 	if !c.connected && c.err == nil {
 		c.connected = true
+		u.port.activate()
 		c.fail(c.pair.Connect(s.Address, s.Pair, s.Sequence))
 	}
 	if s.Connected {

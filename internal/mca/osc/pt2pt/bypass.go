@@ -1,6 +1,8 @@
 package pt2pt
 
 import (
+	"slices"
+
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mca/bml"
@@ -30,7 +32,7 @@ func (m *module) rdmaTo(p *bml.Peer) btl.RDMA {
 	return p.Endpoint.RDMA
 }
 
-// bypass reports whether a transport has taken an access. It waits for a put, which has no copy.
+// bypass reports whether a transport has taken an access. It waits only for a put that is too long to copy.
 func (m *module) bypass(t *target, a *osc.Access, x *transfer) (taken bool, err error) {
 	local := a.Origin
 	if a.Op == osc.Get {
@@ -38,7 +40,7 @@ func (m *module) bypass(t *target, a *osc.Access, x *transfer) (taken bool, err 
 	}
 	endpoint := &t.peer.Endpoint
 	copies := endpoint.SingleCopy != nil && !m.Dynamic && !t.copyRefused && (a.Size >= minSingleCopy || a.Passive && t.unanswered+len(t.expected) == 0)
-	rdma := m.rdmaTo(t.peer) != nil && a.Size >= int64(endpoint.Limits.MinRDMA)
+	rdma := m.rdmaTo(t.peer) != nil && (a.Size >= int64(endpoint.Limits.MinRDMA) || a.Passive && a.Size <= maxBuffered(endpoint.Limits))
 	if !copies && !rdma || a.Op != osc.Put && a.Op != osc.Get || !local.Contiguous() || !a.Type.Dense() {
 		return false, nil
 	}
@@ -68,19 +70,31 @@ func (t *target) viaSingleCopy(o osc.Op, local []byte, offset int64) bool {
 	return !t.copyRefused
 }
 
+// maxBuffered returns the longest access that goes through a transport's own memory, in pieces.
+func maxBuffered(limits btl.Limits) int64 { return maxInFlight * int64(limits.BufferedRDMA) }
+
 func (m *module) viaRDMA(t *target, o osc.Op, local []byte, offset int64, x *transfer) (bool, error) {
 	rdma := t.peer.Endpoint.RDMA
 	move := rdma.Get
 	if o == osc.Put {
 		move = rdma.Put
 	}
-	end := &answer{module: m, target: t, transfer: x}
-	if move(local, t.key.rdma(), offset, end) != nil {
-		return false, nil //nolint:nilerr // it has done nothing, so operations can
+	limits, size := t.peer.Endpoint.Limits, len(local)
+	buffered := int64(size) <= maxBuffered(limits) && (o == osc.Put || size < limits.MinRDMA)
+	if buffered {
+		size = limits.BufferedRDMA
 	}
-	t.transfers++
-	m.track(end)
-	if o == osc.Get {
+	var end *answer
+	for piece := range slices.Chunk(local, size) {
+		end = &answer{module: m, target: t, transfer: x}
+		if move(piece, t.key.rdma(), offset, end) != nil {
+			return false, nil // operations can move the same bytes
+		}
+		t.transfers++
+		m.track(end)
+		offset += int64(size)
+	}
+	if o == osc.Get || buffered {
 		return true, nil
 	}
 	return true, m.await(func() bool { return end.came })

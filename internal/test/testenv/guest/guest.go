@@ -44,7 +44,7 @@ type Guest struct {
 	scripts atomic.Int32
 }
 
-// Boot starts a guest with a Soft-RoCE device, which lasts as long as the test.
+// Boot starts a guest with the Soft-RoCE devices of rdma.sh, which lasts as long as the test.
 func Boot(t *testing.T) *Guest {
 	testenv.Program(t, "rdma", "iproute2")
 	if _, err := os.Stat("/etc/libibverbs.d/rxe.driver"); err != nil {

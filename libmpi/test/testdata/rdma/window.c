@@ -1,9 +1,9 @@
-/* Long puts and gets reach a target whose process is stopped, which only the device can do. */
+/* Puts and gets of any length reach a target whose process is stopped, which only the device can do. */
 #include <signal.h>
 
 #include "check.h"
 
-enum { N = 50000 };
+enum { N = 150000 };
 static int memory[2 * N], out[N], in[N];
 
 static void await_stop(int pid) {
@@ -23,12 +23,15 @@ static void access_stopped(int pid, MPI_Win win) {
     MPI_Win_flush(1, win);
     kill(pid, SIGSTOP);
     await_stop(pid);
-    MPI_Put(out, N, MPI_INT, 1, 3, N, MPI_INT, win);
-    MPI_Win_flush(1, win);
-    MPI_Get(in, N, MPI_INT, 1, 3, N, MPI_INT, win);
-    MPI_Win_flush(1, win);
+    const int counts[] = {1, 5000, 50000, N};
+    for (int i = 0; i < 4; i++) {
+        MPI_Put(out, counts[i], MPI_INT, 1, 3, counts[i], MPI_INT, win);
+        MPI_Win_flush(1, win);
+        MPI_Get(in, counts[i], MPI_INT, 1, 3, counts[i], MPI_INT, win);
+        MPI_Win_flush(1, win);
+        CHECK(!memcmp(in, out, counts[i] * sizeof *in));
+    }
     kill(pid, SIGCONT);
-    CHECK(!memcmp(in, out, sizeof in));
     MPI_Accumulate(out, N, MPI_INT, 1, 3, N, MPI_INT, MPI_SUM, win);
     MPI_Win_unlock(1, win);
 }

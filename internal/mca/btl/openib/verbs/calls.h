@@ -14,7 +14,12 @@
       (a, b, c, d, e, f))                                                                                   \
     F(struct ibv_pd *, ibv_alloc_pd, (struct ibv_context *a), (a))                                          \
     F(int, ibv_dealloc_pd, (struct ibv_pd *a), (a))                                                         \
-    F(struct ibv_mr *, ibv_reg_mr, (struct ibv_pd *a, void *b, size_t c, int d), (a, b, c, d))              \
+    F(int, ibv_query_pkey, (struct ibv_context *a, uint8_t b, int c, uint16_t *d), (a, b, c, d))            \
+    F(int, ibv_get_async_event, (struct ibv_context *a, struct ibv_async_event *b), (a, b))                 \
+    F(void, ibv_ack_async_event, (struct ibv_async_event *a), (a))                                          \
+    F(const char *, ibv_event_type_str, (enum ibv_event_type a), (a))                                       \
+    F(struct ibv_mr *, ibv_reg_mr_iova2, (struct ibv_pd *a, void *b, size_t c, uint64_t d, unsigned e),     \
+      (a, b, c, d, e))                                                                                      \
     F(int, ibv_dereg_mr, (struct ibv_mr *a), (a))                                                           \
     F(struct ibv_comp_channel *, ibv_create_comp_channel, (struct ibv_context *a), (a))                     \
     F(int, ibv_destroy_comp_channel, (struct ibv_comp_channel *a), (a))                                     \
@@ -41,6 +46,7 @@
     F(int, rdma_create_id, (struct rdma_event_channel *a, struct rdma_cm_id **b, void *c, enum rdma_port_space d), \
       (a, b, c, d))                                                                                         \
     F(int, rdma_destroy_id, (struct rdma_cm_id *a), (a))                                                    \
+    F(int, rdma_set_option, (struct rdma_cm_id *a, int b, int c, void *d, size_t e), (a, b, c, d, e))       \
     F(int, rdma_bind_addr, (struct rdma_cm_id *a, void *b), (a, b))                                         \
     F(int, rdma_listen, (struct rdma_cm_id *a, int b), (a, b))                                              \
     F(uint16_t, rdma_get_src_port, (struct rdma_cm_id *a), (a))                                             \

@@ -6,6 +6,7 @@ package verbs
 import "C"
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"net/netip"
@@ -26,7 +27,7 @@ type Channel struct {
 type ID struct{ id *C.struct_rdma_cm_id }
 
 // resolveTime bounds the search for an address and for a route, in milliseconds.
-const resolveTime = 30_000
+const resolveTime = 10_000
 
 var loadCM = sync.OnceValue(func() error { return load(func() *C.char { return C.covey_load_rdmacm() }) })
 
@@ -59,11 +60,20 @@ func (c *Channel) newID(prepare func(*C.struct_rdma_cm_id) error) (ID, error) {
 	if status, err := C.covey_rdma_create_id(c.channel, &id, nil, C.RDMA_PS_TCP); status != 0 {
 		return ID{}, failure("rdma_create_id", true, err)
 	}
-	if err := prepare(id); err != nil {
+	if err := cmp.Or(c.setTrafficClass(id), prepare(id)); err != nil {
 		ID{id}.Close()
 		return ID{}, err
 	}
 	return ID{id}, nil
+}
+
+func (c *Channel) setTrafficClass(id *C.struct_rdma_cm_id) error {
+	if c.port.options.TrafficClass < 0 {
+		return nil
+	}
+	class := C.uint8_t(c.port.options.TrafficClass)
+	status, err := C.covey_rdma_set_option(id, C.RDMA_OPTION_ID, C.RDMA_OPTION_ID_TOS, unsafe.Pointer(&class), 1)
+	return failure("rdma_set_option", status != 0, err)
 }
 
 func socketAddress(ip netip.Addr, port uint16) unsafe.Pointer {

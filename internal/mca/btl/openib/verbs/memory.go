@@ -35,7 +35,13 @@ type Memory struct {
 // Register registers b, which is not empty, as the zero Memory m.
 func (p *Port) Register(m *Memory, b []byte, access Access) (err error) {
 	m.pinner.Pin(&b[0])
-	m.region, err = C.covey_ibv_reg_mr(p.domain, unsafe.Pointer(&b[0]), C.size_t(len(b)), C.int(access))
+	// Relaxed ordering keeps what a completion means, and nothing else tells of the end of a local write.
+	// The library drops the flag where the kernel lacks it.
+	if access&RemoteWrite == 0 {
+		access |= C.IBV_ACCESS_RELAXED_ORDERING
+	}
+	start := unsafe.Pointer(&b[0])
+	m.region, err = C.covey_ibv_reg_mr_iova2(p.domain, start, C.size_t(len(b)), C.uint64_t(uintptr(start)), C.uint(access))
 	if m.region == nil {
 		m.pinner.Unpin()
 		return failure("ibv_reg_mr", true, err)

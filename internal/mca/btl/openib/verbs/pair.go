@@ -52,7 +52,7 @@ func (q *Queues) NewDatagram(depth int) (*Pair, error) {
 	if err != nil {
 		return nil, err
 	}
-	attr := C.struct_ibv_qp_attr{port_num: C.uint8_t(q.port.Number), qkey: datagramKey}
+	attr := C.struct_ibv_qp_attr{port_num: C.uint8_t(q.port.Number), pkey_index: q.port.keyIndex, qkey: datagramKey}
 	if err := p.start(&attr, C.IBV_QP_PKEY_INDEX|C.IBV_QP_PORT|C.IBV_QP_QKEY, 0, C.IBV_QP_SQ_PSN); err != nil {
 		p.Close()
 		return nil, err
@@ -63,7 +63,7 @@ func (q *Queues) NewDatagram(depth int) (*Pair, error) {
 // Connect points a reliable pair at the one with this number and first packet at an address.
 func (p *Pair) Connect(to Address, number, sequence uint32) error {
 	attr := C.struct_ibv_qp_attr{
-		port_num: C.uint8_t(p.port.Number), ah_attr: p.port.route(to), path_mtu: uint32(min(p.port.MTU, to.MTU)),
+		port_num: C.uint8_t(p.port.Number), pkey_index: p.port.keyIndex, ah_attr: p.port.route(to), path_mtu: uint32(min(p.port.MTU, to.MTU)),
 		dest_qp_num: C.uint32_t(number), rq_psn: C.uint32_t(sequence), sq_psn: C.uint32_t(p.Sequence),
 	}
 	p.tune(&attr, to.Reads)

@@ -26,19 +26,21 @@ type Queues struct {
 	channel     *C.struct_ibv_comp_channel
 	completions *C.struct_ibv_cq
 	receives    *C.struct_ibv_srq
-	buffers     *Memory
+	blocks      []*Memory
+	count, most int // buffers in each block, and in all
 	size        int // of each buffer
 }
 
 // received marks the ID of a receive. The rest of it is the number of its buffer.
 const received = 1 << 63
 
-// NewQueues posts count buffers of a size. The caller keeps at most sends requests in flight.
-func (p *Port) NewQueues(count, size, sends int) (*Queues, error) {
-	q := &Queues{port: p, size: size}
-	err := q.open(count, sends)
-	for i := 0; i < count && err == nil; i++ {
-		err = q.post(i)
+// NewQueues posts count buffers of a size, and leaves room for Grow to make them most. The caller keeps
+// at most sends requests in flight.
+func (p *Port) NewQueues(count, most, size, sends int) (*Queues, error) {
+	q := &Queues{port: p, count: count, most: max(count, min(most, p.maxReceives)), size: size}
+	err := q.open(sends)
+	if err == nil {
+		err = q.Grow()
 	}
 	if err != nil {
 		q.Close()
@@ -47,22 +49,42 @@ func (p *Port) NewQueues(count, size, sends int) (*Queues, error) {
 	return q, nil
 }
 
-func (q *Queues) open(count, sends int) (err error) {
-	p := q.port
-	q.buffers, err = p.Allocate(count * q.size)
+// Buffers returns how many there are for receiving.
+func (q *Queues) Buffers() int { return len(q.blocks) * q.count }
+
+// Grow posts as many buffers again as there were at first, if there is room.
+func (q *Queues) Grow() error {
+	first := q.Buffers()
+	if first+q.count > q.most {
+		return nil
+	}
+	block, err := q.port.Allocate(q.count * q.size)
 	if err != nil {
 		return err
 	}
+	q.blocks = append(q.blocks, block)
+	for i := 0; i < q.count && err == nil; i++ {
+		err = q.post(first + i)
+	}
+	return err
+}
+
+func (q *Queues) buffer(number int) Piece {
+	return q.blocks[number/q.count].Piece(number%q.count*q.size, q.size)
+}
+
+func (q *Queues) open(sends int) (err error) {
+	p := q.port
 	q.channel, err = C.covey_ibv_create_comp_channel(p.context)
 	if q.channel == nil {
 		return failure("ibv_create_comp_channel", true, err)
 	}
-	q.completions, err = C.covey_ibv_create_cq(p.context, C.int(count+sends), nil, q.channel, 0)
+	q.completions, err = C.covey_ibv_create_cq(p.context, C.int(q.most+sends), nil, q.channel, 0)
 	if q.completions == nil {
 		return failure("ibv_create_cq", true, err)
 	}
 	var shared C.struct_ibv_srq_init_attr
-	shared.attr.max_wr, shared.attr.max_sge = C.uint32_t(count), 1
+	shared.attr.max_wr, shared.attr.max_sge = C.uint32_t(q.most), 1
 	q.receives, err = C.covey_ibv_create_srq(p.domain, &shared)
 	if q.receives == nil {
 		return failure("ibv_create_srq", true, err)
@@ -71,7 +93,7 @@ func (q *Queues) open(count, sends int) (err error) {
 }
 
 func (q *Queues) post(number int) error {
-	piece := q.buffers.Piece(number*q.size, q.size)
+	piece := q.buffer(number)
 	return check("ibv_post_srq_recv",
 		C.covey_post_receive(q.receives, received|C.uint64_t(number), piece.address(), C.uint32_t(q.size), piece.key))
 }
@@ -107,7 +129,7 @@ func (q *Queues) Poll(batch []Completion) ([]Completion, error) {
 
 // Packet returns what a receive without an error brought. It is valid until Repost.
 func (q *Queues) Packet(c *Completion) []byte {
-	return q.buffers.Piece(c.ID()*q.size, int(c.c.byte_len)).Bytes
+	return q.buffer(c.ID()).Bytes[:c.c.byte_len]
 }
 
 // Repost gives the buffer of a receive back to the device.
@@ -138,7 +160,7 @@ func (q *Queues) Close() {
 	if q.channel != nil {
 		C.covey_ibv_destroy_comp_channel(q.channel)
 	}
-	if q.buffers != nil {
-		q.buffers.Close()
+	for _, block := range q.blocks {
+		block.Close()
 	}
 }
