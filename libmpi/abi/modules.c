@@ -5,7 +5,7 @@
 #include "sections.h"
 
 /* As in libmpi/fortran/abi/sentinels.c, they are not in .bss. */
-#define DEFINE_BLOCK(type, name, length) __attribute__((section(".data"), aligned(16))) type name[length];
+#define DEFINE_BLOCK(type, name, length) __attribute__((section(".data"), aligned(64))) type name[length];
 EACH_BLOCK(DEFINE_BLOCK)
 
 __attribute__((constructor)) static void tell_c(void) {

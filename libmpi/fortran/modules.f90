@@ -48,12 +48,13 @@ module mpi
 ! A program may also use a module that was compiled against Open MPI's, such as PETSc's. gfortran takes
 ! two constants for one if they come from modules of the same name.
   use mpi_f08_types, only: MPI_Comm, MPI_Datatype, MPI_Errhandler, MPI_File, MPI_Group, MPI_Info, MPI_Message, MPI_Op, &
-    MPI_Request, MPI_Session, MPI_Win, MPI_Status, operator(==), operator(/=), MPI_Sizeof, &
+    MPI_Request, MPI_Session, MPI_Win, MPI_Status, operator(==), operator(/=), &
     MPI_Status_f2f08, MPI_Status_f082f, PMPI_Status_f2f08, PMPI_Status_f082f
   implicit none
   include 'integers.inc'
   include 'common.inc'
   include 'sentinels.inc'
+  include 'sizeof.inc'
 #else
   use mpi_f08_types
   implicit none

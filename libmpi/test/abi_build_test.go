@@ -26,7 +26,7 @@ func TestEachABIsWrappersBuildProgramsThatRunAlone(t *testing.T) {
 			quiet(t, "--oversubscribe", "-n", "2", program)
 
 			testenv.Program(t, "gfortran", "gfortran")
-			fortran := []string{"-w", "-ffree-line-length-none", "-J" + folder, "-o", program}
+			fortran := []string{"-w", "-Wl,--fatal-warnings", "-ffree-line-length-none", "-J" + folder, "-o", program}
 			for _, kind := range []string{"77", "90", "8"} {
 				testenv.Run(t, abiCommand(t, abi, "mpifort"), append(fortran, "-DINTERFACE="+kind, "testdata/abi/interfaces.F90")...)
 				greets(t, program)

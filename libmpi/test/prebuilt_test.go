@@ -102,6 +102,21 @@ func TestCXXProgramsBuiltWithAPeerRun(t *testing.T) {
 	})
 }
 
+func TestAProgramLinkedToOpenMPIsInnerLibrariesRunsWithoutThem(t *testing.T) {
+	testenv.EachPeer(t, func(t *testing.T, peer testenv.Peer) {
+		if peer.ABI != "openmpi" {
+			return
+		}
+		program := compileFor(t, peer, helloSource, "-Wl,--no-as-needed", peer.Library, "-l:libopen-pal.so.40", "-l:libopen-rte.so.40")
+		// Without its cache the loader comes to its last folders, as it does where Open MPI is not installed.
+		loader := regexp.MustCompile(`interpreter: (\S+)]`).FindStringSubmatch(testenv.Run(t, "readelf", "-l", program))[1]
+		greets(t, loader, "--inhibit-cache", program)
+		if out := testenv.Run(t, tool(t, "mpirun"), "-n", "1", loader, "--inhibit-cache", "--list", program); strings.Contains(out, "/libopen-") {
+			t.Error(out)
+		}
+	})
+}
+
 func TestTheCXXLibraryHasWhatProgramsTakeFromThePeers(t *testing.T) {
 	// A program has the inline functions itself, and the rest of these are the peer's own business.
 	unwanted := regexp.MustCompile(`^ompi_cxx_|^MPIR_|_(attr_intercept|invoke|fctn|throw_exception)$|version_string|InitDatatypeNames`)

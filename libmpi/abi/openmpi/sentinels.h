@@ -5,7 +5,7 @@
 
 #define EACH_BLOCK(X)                                                                                       \
     X(MPI_Fint, mpi_fortran_bottom_, 1) X(MPI_Fint, mpi_fortran_in_place_, 1)                               \
-    X(MPI_Fint, mpi_fortran_status_ignore_, 2) X(MPI_Fint, mpi_fortran_statuses_ignore_, 2)                 \
+    X(MPI_Fint, mpi_fortran_status_ignore_, 6) X(MPI_Fint, mpi_fortran_statuses_ignore_, 6)                 \
     X(MPI_Fint, mpi_fortran_unweighted_, 1) X(MPI_Fint, mpi_fortran_weights_empty_, 1)                      \
     X(char, mpi_fortran_argv_null_, 1) X(char, mpi_fortran_argvs_null_, 1)                                  \
     X(MPI_Fint, mpi_fortran_errcodes_ignore_, 1) X(MPI_Fint, mpi_fortran_buffer_automatic_, 1)
