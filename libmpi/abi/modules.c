@@ -34,17 +34,16 @@ static int hash_of(const char *name) {
     return (int)(hash % 100000000);
 }
 
-#define POLYMORPHIC(module, kind, words)                                                                                  \
-    EXPORT __attribute__((weak)) MPI_Fint TYPE_SYMBOL(module, def_init, kind)[words] = {0};                               \
-    EXPORT __attribute__((weak)) void TYPE_SYMBOL(module, copy, kind)(const void *from, void *to) {                       \
-        memcpy(to, from, sizeof(MPI_Fint[words]));                                                                        \
-    }                                                                                                                     \
-    EXPORT __attribute__((weak)) struct type_table TYPE_SYMBOL(module, vtab, kind) = {                                    \
-        .size = sizeof(MPI_Fint[words]), .initial = TYPE_SYMBOL(module, def_init, kind), .copy = TYPE_SYMBOL(module, copy, kind)}; \
-    __attribute__((constructor)) static void hash_##module##_##kind(void) {                                               \
-        if (!TYPE_SYMBOL(module, vtab, kind).hash) TYPE_SYMBOL(module, vtab, kind).hash = hash_of(#module "_Mpi_" #kind); \
+#define WEAK EXPORT __attribute__((weak))
+#define TYPE_SYMBOLS(module, type, words)                                                                                 \
+    WEAK MPI_Fint __##module##_MOD___def_init_##type[words] = {0};                                                        \
+    WEAK void __##module##_MOD___copy_##type(const void *from, void *to) { memcpy(to, from, sizeof(MPI_Fint[words])); }   \
+    WEAK struct type_table __##module##_MOD___vtab_##type = {                                                             \
+        .size = sizeof(MPI_Fint[words]), .initial = __##module##_MOD___def_init_##type, .copy = __##module##_MOD___copy_##type}; \
+    __attribute__((constructor)) static void hash_##type(void) {                                                          \
+        if (!__##module##_MOD___vtab_##type.hash) __##module##_MOD___vtab_##type.hash = hash_of(#type);                   \
     }
-#define TYPE_SYMBOL(module, what, kind) __##module##_MOD___##what##_##module##_Mpi_##kind
+#define POLYMORPHIC(module, kind, words) TYPE_SYMBOLS(module, module##_Mpi_##kind, words)
 
 #define IN_F08_TYPES(kind) POLYMORPHIC(mpi_f08_types, kind, 1)
 EACH_KIND(IN_F08_TYPES)

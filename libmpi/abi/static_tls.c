@@ -9,12 +9,17 @@
 
 #if defined(__x86_64__) || defined(__aarch64__)
 
+/* vector_pointer returns the word of the thread's control block that points to its vector of TLS modules. */
 #ifdef __x86_64__
 #define STATIC_TLS_RELOCATION R_X86_64_TPOFF64
-#define VECTOR_POINTER_INDEX 1
+static void *vector_pointer(void) {
+    void **block;
+    __asm__("mov %%fs:0, %0" : "=r"(block));
+    return block + 1;
+}
 #else
 #define STATIC_TLS_RELOCATION R_AARCH64_TLS_TPREL
-#define VECTOR_POINTER_INDEX 0
+static void *vector_pointer(void) { return __builtin_thread_pointer(); }
 #endif
 
 /* The libraries may have this much of the spare room, which is 1952 bytes by default. */
@@ -140,7 +145,7 @@ static void restart(long room) {
 static void lengthen_vector(void) {
     enum { LENGTH = 2048 };
     static struct entry { size_t value, to_free; } longer[LENGTH + 2];
-    struct entry **vector = (struct entry **)__builtin_thread_pointer() + VECTOR_POINTER_INDEX;
+    struct entry **vector = vector_pointer();
     size_t length = (*vector)[-1].value;
     if (length >= LENGTH) return;
     for (size_t i = 0; i <= length; i++) longer[i + 1] = (*vector)[i];
