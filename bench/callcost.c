@@ -28,17 +28,20 @@ static bool wanted(const char *name) {
 }
 
 static double line_ns(void) {
-    enum { HOPS = 400 };
+    enum { HOPS = 100, TRIES = 4 };
     static unsigned turn;
-    if (size == 1) return 0;
-    double start = 0;
-    for (int i = -2; i < HOPS; i++, turn++) {
-        if (i == 0) start = MPI_Wtime();
-        if ((int)(turn % 2) != rank) continue;
-        while (atomic_load_explicit(line, memory_order_acquire) != turn) continue;
-        atomic_store_explicit(line, turn + 1, memory_order_release);
+    double best = 1;
+    for (int try = 0; try < TRIES && size > 1; try++) {
+        double start = MPI_Wtime();
+        for (int i = 0; i < HOPS; i++, turn++) {
+            if ((int)(turn % 2) != rank) continue;
+            while (atomic_load_explicit(line, memory_order_acquire) != turn) continue;
+            atomic_store_explicit(line, turn + 1, memory_order_release);
+        }
+        double seconds = MPI_Wtime() - start;
+        if (seconds < best) best = seconds;
     }
-    return (MPI_Wtime() - start) * 1e9 / HOPS;
+    return size > 1 ? best * 1e9 / HOPS : 0;
 }
 
 static double longest(double seconds) {
