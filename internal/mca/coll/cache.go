@@ -73,13 +73,13 @@ func (call *Call) hasSizes(sizes []int64) bool {
 
 // appendSizes appends the Sizes of the call's schedule.
 func (call *Call) appendSizes(sizes []int64) []int64 {
-	switch {
-	case call.Operation == Allgatherv:
+	if call.Operation == Allgatherv {
 		for _, block := range call.Blocks.Recv {
 			sizes = append(sizes, block.Size())
 		}
 		return sizes
-	case call.Operation == ReduceScatter:
+	}
+	if call.Operation == ReduceScatter {
 		return append(sizes, call.Blocks.Sizes...)
 	}
 	return nil
