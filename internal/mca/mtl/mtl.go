@@ -5,8 +5,6 @@ package mtl
 
 import (
 	"errors"
-	"path/filepath"
-	"slices"
 
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
@@ -15,13 +13,30 @@ import (
 // ID names an operation in flight. IDs are small numbers, which the caller picks and reuses.
 type ID uint32
 
-// Pattern matches the tags that equal Tag in every bit that is not in Ignore.
-type Pattern struct{ Tag, Ignore uint64 }
+// Sender is a rank of the job plus one. A pattern names one only if the module is Directed.
+type Sender uint32
 
-// Overlaps reports whether some tag matches both patterns.
-func (p Pattern) Overlaps(q Pattern) bool { return (p.Tag^q.Tag)&^(p.Ignore|q.Ignore) == 0 }
+// Anyone is the Sender that names no rank.
+const Anyone Sender = 0
 
-// Matches reports whether a tag matches.
+// SenderOf returns the Sender that names a rank.
+func SenderOf(rank int) Sender { return Sender(rank + 1) }
+
+// Rank undoes SenderOf.
+func (s Sender) Rank() int { return int(s) - 1 }
+
+// Pattern matches the messages from a sender whose tags equal Tag in every bit that is not in Ignore.
+type Pattern struct {
+	Tag, Ignore uint64
+	From        Sender
+}
+
+// Overlaps reports whether some message matches both patterns.
+func (p Pattern) Overlaps(q Pattern) bool {
+	return (p.Tag^q.Tag)&^(p.Ignore|q.Ignore) == 0 && (p.From == q.From || p.From == Anyone || q.From == Anyone)
+}
+
+// Matches reports whether a tag matches, whoever sent it.
 func (p Pattern) Matches(tag uint64) bool { return p.Overlaps(Pattern{Tag: tag}) }
 
 // Outcome is how an operation ended. A negative one is a library's error code.
@@ -40,6 +55,8 @@ type Event struct {
 	Size    int64  // bytes that a receive stored, or that a peek found
 	ID      ID
 	Outcome Outcome
+	From    Sender // of a received message, if the module is Directed or the message has a mark
+	Mark    uint32 // what SendMarked gave it, or 0
 }
 
 // ErrAgain says that an operation has not started, for lack of room. Poll, and try again.
@@ -58,6 +75,13 @@ type Properties struct {
 	Start func() error
 	// SendSynchronous, unless it is nil, is a Send whose event comes only once a receive has matched.
 	SendSynchronous func(rank int, tag uint64, data []byte, id ID) error
+
+	// Directed says that the library matches by sender, and tells who sent a message.
+	Directed bool
+	// SendMarked is a Send that also carries a number of MarkBits bits, which plays no part in
+	// matching. It is nil if MarkBits is 0.
+	SendMarked func(rank int, tag uint64, mark uint32, data []byte, id ID) error
+	MarkBits   int
 }
 
 // Module is an open library. Messages from one peer are matched in the order that they were sent.
@@ -109,6 +133,12 @@ type Env struct {
 	Rank   int
 	// Asked says that the user wants this component, so it opens even without its hardware.
 	Asked bool
+	// OneHost says that the job needs no network.
+	OneHost bool
+	// TagBits is how many the caller would like. A module that has fewer is Directed if it can be.
+	TagBits int
+	// Root is the directory that holds sys and dev. Empty means /.
+	Root string
 	// Address returns a peer's Properties.Address. It works once the job has started.
 	Address func(rank int) ([]byte, error)
 }
@@ -135,11 +165,12 @@ func NewComponent(name string, open func(Env) (param.Offer[Module], error), para
 	return &Component{param.Component{Name: name, Params: params, Check: check}, open}
 }
 
-// Present reports whether any file matches one of the patterns. Components look for their
-// devices this way, since loading a library takes longer than all the rest of a rank's start.
-func Present(patterns ...string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		files, _ := filepath.Glob(pattern)
-		return len(files) > 0
-	})
-}
+// UnusableError is the reason to decline of a component whose device is present, or that the user
+// has asked for. The user is warned of it.
+type UnusableError struct{ Err error }
+
+func (e UnusableError) Error() string { return e.Err.Error() }
+func (e UnusableError) Unwrap() error { return e.Err }
+
+// ErrOneHost is why a component that nobody asked for declines a job on one host.
+var ErrOneHost = errors.New("every rank is on one host, where ob1 has shared memory")

@@ -3,6 +3,7 @@ package pml_test
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -15,9 +16,6 @@ import (
 )
 
 func eachNetwork(t *testing.T, ranks int, f func(world *mpi.Comm)) {
-	if len(networks) == 0 {
-		t.Skip("it needs libfabric-dev and libucx-dev, and -tags ofi,ucx")
-	}
 	for _, s := range networks {
 		t.Run(s.name, func(t *testing.T) { s.run(t, ranks, f) })
 	}
@@ -131,13 +129,18 @@ func TestShortMessagesOverCMAllocateNothing(t *testing.T) {
 	if testenv.Race {
 		t.Skip("the race detector allocates")
 	}
-	eachNetwork(t, 1, func(world *mpi.Comm) {
-		out, in := content(0, 1000), make([]byte, 1000)
-		exchange := func() { exchangeEveryWay(world, out, in, 0) }
-		exchange()
-		n := testing.AllocsPerRun(100, exchange)
-		require(n == 0, "an exchange allocates %v times", n)
-	})
+	for _, s := range networks {
+		if s.network != nil {
+			continue // the network in memory allocates
+		}
+		s.run(t, 1, func(world *mpi.Comm) {
+			out, in := content(0, 1000), make([]byte, 1000)
+			exchange := func() { exchangeEveryWay(world, out, in, 0) }
+			exchange()
+			n := testing.AllocsPerRun(100, exchange)
+			require(n == 0, "%s: an exchange allocates %v times", s.name, n)
+		})
+	}
 }
 
 func TestRankThatWaitsOverCMSleeps(t *testing.T) {
@@ -173,6 +176,44 @@ func TestCancelledSendLeavesItsReceiptToTheNext(t *testing.T) {
 			check(first.Cancel())
 			check(mpi.Send(world, []byte{}, 1, 1))
 			require(must(first.Wait()).Cancelled && !must(second.Wait()).Cancelled, "the wrong send was cancelled")
+		}
+	})
+}
+
+// The lengths are around the longest message of each network that has a short one.
+func TestSplitMessagesMayBeReceivedInAnyOrder(t *testing.T) {
+	var sizes []int
+	for _, limit := range []int{30_000, 65_535, 70_001, 100_001} {
+		sizes = append(sizes, limit, limit+1, 2*limit, 2*limit+1)
+	}
+	eachNetwork(t, 2, func(world *mpi.Comm) {
+		var sends []mpi.Request
+		var messages []*mpi.Message
+		for i, size := range sizes {
+			sends = append(sends, must(mpi.Isend(world, content(i, size), 1-world.Rank(), 0)))
+			messages = append(messages, must(world.Mprobe(mpi.AnySource, 0)))
+		}
+		for i, size := range slices.Backward(sizes) {
+			want, in := mpi.Status{Source: 1 - world.Rank(), Count: size}, make([]byte, size+1)
+			require(messages[i].Status == want, "a probe of %d bytes gave %+v", size, messages[i].Status)
+			status := must(must(mpi.Imrecv(messages[i], in)).Wait())
+			require(status == want && bytes.Equal(in[:size], content(i, size)) && in[size] == 0, "%d bytes came wrong, as %+v", size, status)
+		}
+		check(mpi.WaitAll(sends...))
+	})
+}
+
+// The ranks are in another order than in the job, by whose ranks a library may match.
+func TestThousandsOfCommunicators(t *testing.T) {
+	eachNetwork(t, 2, func(world *mpi.Comm) {
+		comm := must(world.Split(0, -world.Rank()))
+		for range 2100 {
+			comm = must(comm.Dup())
+		}
+		peer := 1 - comm.Rank()
+		for _, source := range []int{peer, mpi.AnySource} {
+			status := must(mpi.Sendrecv(comm, content(0, 8), peer, 3, make([]byte, 8), source, 3))
+			require(status.Source == peer, "a message from %d has the status %+v", peer, status)
 		}
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/mca/btl/btltest"
+	"github.com/covey-mpi/covey/internal/mca/mtl"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 	"github.com/covey-mpi/covey/internal/test/localjob"
 	"github.com/covey-mpi/covey/internal/test/testenv"
@@ -21,15 +22,19 @@ import (
 
 // setup is one way to run a job.
 type setup struct {
-	name   string
-	params []string
-	wrap   func(*btl.Component) *btl.Component // changes each transport, if set
+	name    string
+	params  []string
+	wrap    func(*btl.Component) *btl.Component // changes each transport, if set
+	network func() *mtl.Component               // makes the only mtl of a job, if set
 
 	dropsExcess bool // nothing is stored of a message that is too long
 }
 
 // networks are the ways to run over cm that this build has.
-var networks []setup
+var networks = []setup{
+	inMemory("memory", mtl.Properties{TagBits: 64, MaxInject: 64, MaxMessage: 70_001, MarkBits: 24}),
+	inMemory("memory-directed", mtl.Properties{TagBits: 48, Directed: true, MaxInject: 256, MaxMessage: 30_000, MarkBits: 24}),
+}
 
 var (
 	overSM  = setup{name: "sm", params: []string{"btl=self,sm"}}
@@ -61,6 +66,9 @@ func (s setup) run(t *testing.T, n int, f func(world *mpi.Comm)) {
 		if s.wrap != nil {
 			all.BTL[i] = s.wrap(c)
 		}
+	}
+	if s.network != nil {
+		all.MTL = []*mtl.Component{s.network()}
 	}
 	hang := time.AfterFunc(testenv.Limit, func() { panic(t.Name() + " hangs") })
 	defer hang.Stop()
@@ -97,7 +105,7 @@ func eachSeed(t *testing.T, seeds uint64, f func(t *testing.T, s setup, seed uin
 			if seed%2 == 1 {
 				s = s.with("sleepy", "mpi_spin_time_us=0", "mpi_yield_when_idle=0")
 			}
-			if seed%4 < 2 {
+			if seed%4 < 2 && (seed < 2 || !testing.Short()) {
 				t.Run(fmt.Sprintf("%s-%d", s.name, seed), func(t *testing.T) { f(t, s, seed) })
 			}
 		}

@@ -3,6 +3,8 @@ package pml_test
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -35,11 +37,14 @@ func (silent) Peek(mtl.Pattern, bool, mtl.ID) (mtl.Event, bool, error) {
 	return mtl.Event{}, false, nil
 }
 
-// fakeMTL returns a silent component. With no priority it declines.
+// fakeMTL returns a silent component. With no priority it declines, and with a negative one it is unusable.
 func fakeMTL(name string, tagBits int, priority func(rank int) int) *mtl.Component {
 	return mtl.NewComponent(name, func(env mtl.Env) (offer param.Offer[mtl.Module], err error) {
 		if priority(env.Rank) == 0 {
 			return offer, errors.New("it has no device")
+		}
+		if priority(env.Rank) < 0 {
+			return offer, mtl.UnusableError{Err: errors.New("its device is on fire")}
 		}
 		return param.Offer[mtl.Module]{Module: silent{name: name, tagBits: tagBits}, Priority: priority(env.Rank)}, nil
 	})
@@ -134,5 +139,31 @@ func TestCommunicatorPastTheTagBitsIsRefused(t *testing.T) {
 	})
 	if !errors.Is(err, mpi.ErrComm) || !strings.Contains(err.Error(), "room for 256 communicators") {
 		t.Errorf("300 communicators gave %v", err)
+	}
+}
+
+func TestUnusableNetworkIsReportedOnce(t *testing.T) {
+	run := func(priority func(int) int, params ...string) (string, error) {
+		log, stderr := must(os.Create(filepath.Join(t.TempDir(), "log"))), os.Stderr
+		defer log.Close()
+		os.Stderr = log
+		defer func() { os.Stderr = stderr }()
+		all := components.All()
+		all.MTL = []*mtl.Component{fakeMTL("ofi", 64, priority)}
+		err := localjob.Run(3, all, params, func(*core.Instance) error { return nil })
+		return string(must(os.ReadFile(log.Name()))), err
+	}
+	const reason = "mtl ofi cannot be used: its device is on fire"
+	if log, err := run(always(-1)); err != nil || strings.Count(log, reason+". The job uses pml ob1") != 1 {
+		t.Errorf("an unusable network gave %v, and:\n%s", err, log)
+	}
+	if log, err := run(always(0)); err != nil || log != "" {
+		t.Errorf("an absent network gave %v, and:\n%s", err, log)
+	}
+	if log, err := run(always(-1), "pml=ob1"); err != nil || log != "" {
+		t.Errorf("ob1 gave %v, and:\n%s", err, log)
+	}
+	if _, err := run(func(rank int) int { return 30 - 20*rank }, "pml_ob1_priority=1"); !strings.Contains(fmt.Sprint(err), reason) {
+		t.Errorf("one rank's unusable network gave %v", err)
 	}
 }

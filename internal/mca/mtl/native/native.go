@@ -31,9 +31,13 @@ static int do_send(uintptr_t m, uint64_t peer, uint64_t tag, uintptr_t data, siz
 static int do_send_synchronous(uintptr_t m, uint64_t peer, uint64_t tag, uintptr_t data, size_t size, uint32_t id) {
     return M->send_synchronous(M, peer, tag, DATA, slot(M, id));
 }
+static int do_send_marked(uintptr_t m, uint64_t peer, uint64_t tag, uint32_t mark, uintptr_t data, size_t size, uint32_t id) {
+    return M->send_marked(M, peer, tag, mark, DATA, slot(M, id));
+}
 static void do_cancel(uintptr_t m, uint32_t id) { M->cancel(M, slot(M, id)); }
-static covey_event do_peek(uintptr_t m, uint64_t tag, uint64_t ignore, bool claim, uint32_t id) {
+static covey_event do_peek(uintptr_t m, uint64_t peer, uint64_t tag, uint64_t ignore, bool claim, uint32_t id) {
     covey_slot *s = slot(M, id);
+    s->peer = peer;
     s->event.outcome = M->peek(M, tag, ignore, claim, s);
     return s->event;
 }
@@ -44,7 +48,9 @@ static const char *do_explain(uintptr_t m, int code) { return M->explain(code); 
 // These are for goruntime.CallC. They find their other arguments in the table.
 static int do_inject(covey_mtl *m) { return m->inject(m, m->call.peer, m->call.tag, (void *)m->call.data, m->call.size); }
 static int do_receive(covey_mtl *m) {
-    return m->receive(m, m->call.tag, m->call.ignore, (void *)m->call.data, m->call.size, slot(m, m->call.id));
+    covey_slot *s = slot(m, m->call.id);
+    s->peer = m->call.peer;
+    return m->receive(m, m->call.tag, m->call.ignore, (void *)m->call.data, m->call.size, s);
 }
 static void *inject_function(void) { return do_inject; }
 static void *receive_function(void) { return do_receive; }
@@ -103,6 +109,10 @@ func Open(env mtl.Env, component string, table unsafe.Pointer, problem string) (
 	m.properties = mtl.Properties{
 		Name: component, Address: C.GoBytes(t.address, C.int(t.address_size)), TagBits: int(t.tag_bits),
 		MaxInject: int64(t.max_inject), MaxMessage: int64(t.max_message), Descriptor: int(t.descriptor),
+		Directed: bool(t.directed), MarkBits: int(t.mark_bits),
+	}
+	if t.mark_bits > 0 {
+		m.properties.SendMarked = m.sendMarked
 	}
 	if t.send_synchronous != nil {
 		m.properties.SendSynchronous = m.sendSynchronous
@@ -172,16 +182,40 @@ func (m *module) sendSynchronous(rank int, tag uint64, data []byte, id mtl.ID) e
 	return m.check(C.do_send_synchronous(m.table, m.peers[rank]-1, C.uint64_t(tag), at(data), C.size_t(len(data)), C.uint32_t(id)))
 }
 
+func (m *module) sendMarked(rank int, tag uint64, mark uint32, data []byte, id mtl.ID) error {
+	return m.check(C.do_send_marked(m.table, m.peers[rank]-1, C.uint64_t(tag), C.uint32_t(mark), at(data), C.size_t(len(data)), C.uint32_t(id)))
+}
+
+// connectSender gives the library the address of a sender, which it needs in order to match by it.
+func (m *module) connectSender(from mtl.Sender) error {
+	if from == mtl.Anyone {
+		return nil
+	}
+	return m.Connect(from.Rank())
+}
+
+// peerOf returns what covey_slot.peer holds for a sender.
+func (m *module) peerOf(from mtl.Sender) C.uint64_t {
+	if from == mtl.Anyone {
+		return 0
+	}
+	return m.peers[from.Rank()]
+}
+
 func (m *module) Receive(p mtl.Pattern, data []byte, id mtl.ID) error {
+	if err := m.connectSender(p.From); err != nil {
+		return err
+	}
 	return m.check(m.startReceive(p, data, id))
 }
 
 func (m *module) ReceiveDirect(p mtl.Pattern, data []byte, id mtl.ID) bool {
-	return m.startReceive(p, data, id) == C.COVEY_DONE
+	return (p.From == mtl.Anyone || m.peerOf(p.From) != 0) && m.startReceive(p, data, id) == C.COVEY_DONE
 }
 
 func (m *module) startReceive(p mtl.Pattern, data []byte, id mtl.ID) C.int {
 	call := &m.state.call
+	call.peer = m.peerOf(p.From)
 	call.tag, call.ignore, call.data, call.size, call.id = C.uint64_t(p.Tag), C.uint64_t(p.Ignore), at(data), C.size_t(len(data)), C.uint32_t(id)
 	return C.int(goruntime.CallC(m.receive, unsafe.Pointer(m.state)))
 }
@@ -189,11 +223,14 @@ func (m *module) startReceive(p mtl.Pattern, data []byte, id mtl.ID) C.int {
 func (m *module) Cancel(id mtl.ID) { C.do_cancel(m.table, C.uint32_t(id)) }
 
 func (m *module) Peek(p mtl.Pattern, claim bool, id mtl.ID) (mtl.Event, bool, error) {
-	e := C.do_peek(m.table, C.uint64_t(p.Tag), C.uint64_t(p.Ignore), C.bool(claim), C.uint32_t(id))
+	if err := m.connectSender(p.From); err != nil {
+		return mtl.Event{}, false, err
+	}
+	e := C.do_peek(m.table, m.peerOf(p.From), C.uint64_t(p.Tag), C.uint64_t(p.Ignore), C.bool(claim), C.uint32_t(id))
 	if e.outcome < 0 {
 		return mtl.Event{}, false, m.Explain(mtl.Outcome(e.outcome))
 	}
-	return mtl.Event{Tag: uint64(e.tag), Size: int64(e.size)}, e.outcome == C.COVEY_DONE, nil
+	return mtl.Event{Tag: uint64(e.tag), Size: int64(e.size), From: mtl.Sender(e.from), Mark: uint32(e.mark)}, e.outcome == C.COVEY_DONE, nil
 }
 
 func (m *module) Take(data []byte, id mtl.ID) error {

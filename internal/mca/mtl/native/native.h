@@ -15,12 +15,14 @@ typedef struct {
     int64_t size;
     uint32_t id;
     int32_t outcome;
+    uint32_t from, mark;
 } covey_event;
 
 /* The state of one ID. It never moves. */
 typedef struct covey_slot {
     void *library[8]; /* for the library's or the component's own use */
     bool receiving;
+    uint64_t peer; /* whose messages a receive or a peek matches, plus one; 0 for anyone's */
     covey_event event;
     struct covey_slot *next;
 } covey_slot;
@@ -41,6 +43,9 @@ struct covey_mtl {
     void (*close)(covey_mtl *);
 
     int (*send_synchronous)(covey_mtl *, uint64_t peer, uint64_t tag, void *data, size_t size, covey_slot *); /* or NULL */
+    int (*send_marked)(covey_mtl *, uint64_t peer, uint64_t tag, uint32_t mark, void *data, size_t size, covey_slot *);
+    int mark_bits; /* 0 if there is no send_marked */
+    bool directed;
     const char *name;
     void *address;
     size_t address_size;

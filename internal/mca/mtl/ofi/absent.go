@@ -10,4 +10,4 @@ import (
 
 var errAbsent = errors.New("this program was built without it (it needs libfabric-dev, cgo and -tags ofi)")
 
-func openEndpoint(mtl.Env, string, string) (mtl.Module, error) { return nil, errAbsent }
+func openEndpoint(mtl.Env, string, string, string) (mtl.Module, error) { return nil, errAbsent }

@@ -6,11 +6,13 @@ package ofi
 #cgo CFLAGS: -Wall -Werror
 #cgo LDFLAGS: -Wl,--as-needed -ldl
 #include <stdlib.h>
-void *covey_ofi_open(const char *provider, const char *excluded, char *problem, size_t room);
+#include "endpoint.h"
 */
 import "C"
 
 import (
+	"fmt"
+	"math/bits"
 	"sync"
 	"unsafe"
 
@@ -23,13 +25,20 @@ var errAbsent error
 // opening keeps apart the ranks of one process, since opening changes the process's own state.
 var opening sync.Mutex
 
-func openEndpoint(env mtl.Env, provider, excluded string) (mtl.Module, error) {
+func openEndpoint(env mtl.Env, provider, excluded, device string) (mtl.Module, error) {
 	opening.Lock()
 	defer opening.Unlock()
-	cProvider, cExcluded := C.CString(provider), C.CString(","+excluded+",")
-	defer C.free(unsafe.Pointer(cProvider))
-	defer C.free(unsafe.Pointer(cExcluded))
+	id := env.Job.Sign("ofi")
+	request := C.covey_ofi_request{
+		provider: C.CString(provider), excluded: C.CString("," + excluded + ","), device: C.CString(device),
+		uuid: C.CString(fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:16])),
+		key:  C.CString(fmt.Sprintf("%x", id[:16])),
+		rank: C.int(env.Rank), rank_bits: C.int(bits.Len(uint(env.Job.Size - 1))), tag_bits: C.int(env.TagBits),
+	}
 	var problem [256]C.char
-	table := C.covey_ofi_open(cProvider, cExcluded, &problem[0], C.size_t(len(problem)))
+	table := C.covey_ofi_open(&request, &problem[0], C.size_t(len(problem)))
+	for _, text := range []*C.char{request.provider, request.excluded, request.device, request.uuid, request.key} {
+		C.free(unsafe.Pointer(text))
+	}
 	return native.Open(env, "ofi", table, C.GoString(&problem[0]))
 }

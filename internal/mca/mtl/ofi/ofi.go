@@ -6,14 +6,17 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/mca/mtl"
+	"github.com/covey-mpi/covey/internal/rte/hwtopo"
 )
 
 var (
@@ -34,31 +37,75 @@ var (
 // Component describes the mtl.
 var Component = mtl.NewComponent("ofi", open, priority, include, exclude)
 
+// providersOf holds the providers that serve each kernel driver, best first.
+var providersOf = map[string][]string{"efa": {"efa"}, "cxi": {"cxi"}, "hfi1": {"psm2", "opx"}}
+
 func open(env mtl.Env) (offer param.Offer[mtl.Module], err error) {
-	if errAbsent != nil {
-		return offer, errAbsent
+	providers := param.List(strings.ToLower(env.Params.Text(include)))
+	asked := env.Asked || len(providers) > 0
+	if env.OneHost && !asked {
+		return offer, mtl.ErrOneHost
 	}
-	providers, excluded := param.List(strings.ToLower(env.Params.Text(include))), ""
+	devices, err := env.Devices(slices.Collect(maps.Keys(providersOf))...)
+	switch {
+	case errAbsent != nil && (asked || len(devices) > 0):
+		return offer, mtl.UnusableError{Err: errAbsent}
+	case len(devices) == 0 && !asked:
+		return offer, cmp.Or(errAbsent, err, errors.New("no EFA, Slingshot or Omni-Path device is up, and mtl_ofi_provider_include is empty"))
+	}
+	var excluded []string
 	if len(providers) == 0 {
-		if !env.Asked && !mtl.Present("/sys/bus/pci/drivers/efa/*:*", "/sys/class/cxi/*", "/sys/class/infiniband/hfi1*") {
-			return offer, errors.New("there is no EFA, Slingshot or Omni-Path device, and mtl_ofi_provider_include is empty")
-		}
-		providers, excluded = []string{""}, strings.Join(param.List(strings.ToLower(env.Params.Text(exclude))), ",")
+		excluded = param.List(strings.ToLower(env.Params.Text(exclude)))
+		providers = providersFor(devices, excluded)
+	}
+	if len(providers) == 0 && !asked {
+		return offer, errors.New("mtl_ofi_provider_exclude leaves no provider for the devices")
+	}
+	if len(providers) == 0 {
+		providers = []string{""}
 	}
 	var reasons []string
 	for _, provider := range providers {
-		offer.Module, err = openProvider(env, provider, excluded)
+		offer.Module, err = openProvider(env, provider, strings.Join(excluded, ","), nearest(env, devices, provider))
 		if err == nil {
 			offer.Priority = env.Params.Int(priority)
 			return offer, nil
 		}
 		reasons = append(reasons, err.Error())
 	}
-	return offer, errors.New(strings.Join(reasons, "; "))
+	return offer, mtl.UnusableError{Err: errors.New(strings.Join(reasons, "; "))}
 }
 
-func openProvider(env mtl.Env, provider, excluded string) (mtl.Module, error) {
-	m, err := openEndpoint(env, provider, excluded)
+// providersFor returns the devices' own providers. Any other that libfabric offers may run over tcp.
+func providersFor(devices []mtl.Device, excluded []string) (providers []string) {
+	for _, d := range devices {
+		for _, provider := range providersOf[d.Driver] {
+			if !slices.Contains(providers, provider) && !slices.Contains(excluded, provider) {
+				providers = append(providers, provider)
+			}
+		}
+	}
+	return providers
+}
+
+// nearest names the rank's card among those of a provider, or returns "".
+func nearest(env mtl.Env, devices []mtl.Device, provider string) string {
+	devices = slices.DeleteFunc(slices.Clone(devices), func(d mtl.Device) bool { return !slices.Contains(providersOf[d.Driver], provider) })
+	if len(devices) == 0 {
+		return ""
+	}
+	localRank := 0
+	for rank := range env.Rank {
+		if env.Job.HostOf(rank) == env.Job.HostOf(env.Rank) {
+			localRank++
+		}
+	}
+	machine, _ := hwtopo.Discover() // with no processors, every card is equally near
+	return mtl.Nearest(devices, machine.CPUs.IDs(), localRank).Name
+}
+
+func openProvider(env mtl.Env, provider, excluded, device string) (mtl.Module, error) {
+	m, err := openEndpoint(env, provider, excluded, device)
 	switch {
 	case err != nil && provider == "":
 		return nil, fmt.Errorf("%w (mtl_ofi_provider_exclude is %s)", err, excluded)

@@ -3,6 +3,7 @@
 package ucx
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/covey-mpi/covey/internal/base/param"
@@ -23,16 +24,20 @@ var Component = mtl.NewComponent("ucx", open, priority)
 const lowPriority = 19
 
 func open(env mtl.Env) (offer param.Offer[mtl.Module], err error) {
-	if errAbsent != nil {
-		return offer, errAbsent
+	if env.OneHost && !env.Asked {
+		return offer, mtl.ErrOneHost
+	}
+	devices, err := env.Devices("mlx4_core", "mlx5_core", "mlx5_core.sf")
+	if len(devices) == 0 && !env.Asked {
+		return offer, cmp.Or(errAbsent, err, errors.New("no Mellanox or NVIDIA InfiniBand device is up; --mca pml ucx uses UCX without one"))
 	}
 	offer.Priority = env.Params.Int(priority)
-	if !mtl.Present("/sys/class/infiniband/mlx*") {
-		if !env.Asked {
-			return offer, errors.New("there is no Mellanox or NVIDIA InfiniBand device; --mca pml ucx uses UCX without one")
-		}
+	if len(devices) == 0 {
 		offer.Priority = min(offer.Priority, lowPriority)
 	}
 	offer.Module, err = openWorker(env)
-	return offer, err
+	if err != nil {
+		return offer, mtl.UnusableError{Err: err}
+	}
+	return offer, nil
 }

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <ucp/api/ucp.h>
 
 #include "../native/native.h"
@@ -11,7 +12,8 @@
     F(ucp_init_version) F(ucp_cleanup) F(ucp_worker_create) F(ucp_worker_destroy) F(ucp_worker_get_address) \
     F(ucp_worker_release_address) F(ucp_worker_get_efd) F(ucp_worker_arm) F(ucp_worker_progress) F(ucp_ep_create) \
     F(ucp_tag_send_nbx) F(ucp_tag_recv_nbx) F(ucp_tag_probe_nb) F(ucp_tag_msg_recv_nbx) F(ucp_request_cancel) \
-    F(ucp_tag_send_sync_nbx) F(ucp_request_free) F(ucs_status_string)
+    F(ucp_tag_send_sync_nbx) F(ucp_request_free) F(ucs_status_string) F(ucp_config_read) F(ucp_config_print) \
+    F(ucp_config_modify) F(ucp_config_release) F(ucp_context_print_info)
 #define DECLARE(name) __typeof__(name) *name;
 #define FIND(name) if (!(lib.name = dlsym(library, #name))) return dlerror();
 static struct { FUNCTIONS(DECLARE) } lib;
@@ -154,10 +156,52 @@ static const char *load(void) {
     return NULL;
 }
 
+/* UCX tells of its settings and its transports only by printing them. */
+typedef struct {
+    FILE *file;
+    char *text;
+    size_t size;
+} printout;
+
+static FILE *start_printout(printout *p) {
+    if (!(p->file = open_memstream(&p->text, &p->size))) abort();
+    return p->file;
+}
+
+/* printed ends a printout, and reports whether it holds any of the words, which end with NULL. */
+static bool printed(printout *p, const char *words[]) {
+    fclose(p->file);
+    while (*words && !strstr(p->text, *words)) words++;
+    free(p->text);
+    return *words;
+}
+
+/* UCX's tcp knows neither btl_tcp_if_include nor the job's secret. It is left out unless the user has asked for UCX,
+   or has listed its transports. */
+static ucs_status_t start_context(state *s, const ucp_params_t *params, bool asked) {
+    ucp_config_t *config;
+    ucs_status_t status = lib.ucp_config_read(NULL, NULL, &config);
+    if (status) return status;
+    if (!asked) {
+        printout p;
+        lib.ucp_config_print(config, start_printout(&p), "", UCS_CONFIG_PRINT_CONFIG);
+        if (printed(&p, (const char *[]){"UCX_TLS=all\n", NULL})) status = lib.ucp_config_modify(config, "TLS", "^tcp");
+    }
+    if (!status) status = lib.ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, params, config, &s->context);
+    lib.ucp_config_release(config);
+    return status;
+}
+
+static bool uses_infiniband(state *s) {
+    printout p;
+    lib.ucp_context_print_info(s->context, start_printout(&p));
+    return printed(&p, (const char *[]){"_verbs/", "_mlx5/", NULL}); /* as in rc_verbs/mlx5_0:1 */
+}
+
 #define TRY(name, ...) \
     if ((status = lib.name(__VA_ARGS__))) return snprintf(problem, room, #name ": %s", explain(status)), s
 
-void *covey_ucx_open(size_t ranks, char *problem, size_t room) {
+void *covey_ucx_open(size_t ranks, bool asked, char *problem, size_t room) {
     state *s = calloc(1, sizeof *s);
     if (!s) abort();
     s->mtl = (covey_mtl){connect_to, inject, start_send, start_receive, cancel, peek, take, progress, arm, explain, close_worker,
@@ -170,7 +214,9 @@ void *covey_ucx_open(size_t ranks, char *problem, size_t room) {
                             .features = UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP, .estimated_num_eps = ranks};
     ucp_worker_params_t worker = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE, .thread_mode = UCS_THREAD_MODE_SERIALIZED};
     ucs_status_t status;
-    TRY(ucp_init_version, UCP_API_MAJOR, UCP_API_MINOR, &context, NULL, &s->context);
+    if ((status = start_context(s, &context, asked))) return snprintf(problem, room, "ucp_init: %s", explain(status)), s;
+    if (!asked && !uses_infiniband(s))
+        return snprintf(problem, room, "UCX has no transport on the InfiniBand device; see ucx_info -d, UCX_TLS and UCX_NET_DEVICES"), s;
     TRY(ucp_worker_create, s->context, &worker, &s->worker);
     TRY(ucp_worker_get_efd, s->worker, &s->mtl.descriptor);
     TRY(ucp_worker_get_address, s->worker, (ucp_address_t **)&s->mtl.address, &s->mtl.address_size);

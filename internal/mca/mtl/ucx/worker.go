@@ -5,8 +5,9 @@ package ucx
 /*
 #cgo CFLAGS: -Wall -Werror
 #cgo LDFLAGS: -Wl,--as-needed -ldl
+#include <stdbool.h>
 #include <stddef.h>
-void *covey_ucx_open(size_t ranks, char *problem, size_t room);
+void *covey_ucx_open(size_t ranks, bool asked, char *problem, size_t room);
 */
 import "C"
 
@@ -26,6 +27,6 @@ func openWorker(env mtl.Env) (mtl.Module, error) {
 	opening.Lock()
 	defer opening.Unlock()
 	var problem [256]C.char
-	table := C.covey_ucx_open(C.size_t(env.Job.Size), &problem[0], C.size_t(len(problem)))
+	table := C.covey_ucx_open(C.size_t(env.Job.Size), C.bool(env.Asked), &problem[0], C.size_t(len(problem)))
 	return native.Open(env, "ucx", table, C.GoString(&problem[0]))
 }

@@ -66,7 +66,7 @@ func (o *operation) askToCancel() {
 	o.cancelling = true
 	p.cancels++
 	answer := make([]byte, 1)
-	m.receiveInternal(answerTag|uint64(p.rank)<<sourceShift, answer).Then(onEnd(func(err error) {
+	m.receiveInternal(m.internal(answerTag, p.rank), answer).Then(onEnd(func(err error) {
 		p.cancels--
 		o.cancelling, o.Status.Cancelled = false, err == nil && answer[0] == 1
 		o.settle()
@@ -77,20 +77,21 @@ func (o *operation) askToCancel() {
 // answerCancel sends one byte, which is 1 if the message has been dropped.
 func (m *module) answerCancel(sender pmi.Proc, r cancelRequest) {
 	answer := []byte{0}
-	if m.withdraw(r) {
+	if m.withdraw(r, m.sender(int(sender.Rank))) {
 		answer[0] = 1
 	}
-	m.send(sender, answerTag|uint64(m.rank())<<sourceShift, datatype.Bytes(answer)).Then(discard{})
+	m.send(sender, m.internal(answerTag, m.rank()).Tag, datatype.Bytes(answer)).Then(discard{})
 }
 
 // withdraw drops a message unless it has matched. Those with one envelope match in order, so it
 // has not if more of them are left than followed it.
-func (m *module) withdraw(r cancelRequest) bool {
-	for m.keepNext(r.Envelope) {
+func (m *module) withdraw(r cancelRequest, from mtl.Sender) bool {
+	alike := mtl.Pattern{Tag: r.Envelope, Ignore: synchronous, From: from}
+	for m.keepNext(alike) {
 		continue
 	}
 	for i, k := range slices.Backward(m.kept) {
-		if k.Tag&^synchronous != r.Envelope {
+		if !alike.Overlaps(m.patternOf(&k.Event)) {
 			continue
 		}
 		if r.Later == 0 {
@@ -104,12 +105,12 @@ func (m *module) withdraw(r cancelRequest) bool {
 	return false
 }
 
-// keepNext claims a communicator's oldest message, if the library holds any with this envelope.
-func (m *module) keepNext(envelope uint64) bool {
+// keepNext claims a communicator's oldest message, if the library holds any that matches p.
+func (m *module) keepNext(p mtl.Pattern) bool {
 	o := m.newOperation()
-	e, found, err := m.network.Peek(mtl.Pattern{Tag: envelope, Ignore: synchronous}, false, o.id)
+	e, found, err := m.network.Peek(p, false, o.id)
 	if found {
-		e, found, err = m.network.Peek(mtl.Pattern{Tag: envelope, Ignore: synchronous | m.sources | math.MaxUint32}, true, o.id)
+		e, found, err = m.network.Peek(mtl.Pattern{Tag: p.Tag, Ignore: synchronous | m.sources | math.MaxUint32}, true, o.id)
 	}
 	if !found || err != nil {
 		o.Recycle()
@@ -126,7 +127,7 @@ type keptMessage struct {
 }
 
 func (m *module) findKept(p mtl.Pattern) int {
-	return slices.IndexFunc(m.kept, func(k keptMessage) bool { return p.Matches(k.Tag) })
+	return slices.IndexFunc(m.kept, func(k keptMessage) bool { return p.Overlaps(m.patternOf(&k.Event)) })
 }
 
 // peek is the library's, with the kept messages first.

@@ -1,10 +1,11 @@
 // Package cm is the messaging layer over libraries that match tags themselves, the mtl components.
 // It adds what they lack: envelopes (envelope.go), synchronous sends and sends that wait for room
 // (send.go), probes that wait (match.go), cancelled sends (cancel.go), flow control
-// (backlog.go), derived types and sleeping.
+// (backlog.go), messages of any length (split.go), derived types and sleeping.
 package cm
 
 import (
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -89,16 +90,17 @@ func open(env pml.Env, asked bool, wanted func(name string) bool) (param.Offer[p
 	m := &module{engine: env.Engine, launcher: env.PMI, table: env.Peers, allocator: env.Contexts, limit: env.UnexpectedLimit(), notices: env.Notices}
 	job := env.PMI.Job()
 	components := slices.DeleteFunc(slices.Clone(env.Networks), func(c *mtl.Component) bool { return !wanted(c.Name) })
+	var unusable []string
 	best, err := param.Select(env.Params, mtl.Name, components, func(c *mtl.Component, named bool) (param.Offer[mtl.Module], error) {
-		offer, err := c.Open(mtl.Env{Params: env.Params, Job: job, Rank: m.rank(), Asked: asked || named, Address: m.address})
-		if err != nil {
-			return offer, err
-		}
-		if _, err = newLayout(offer.Module.Properties(), job.Size); err != nil {
-			offer.Module.Close()
+		offer, err := m.openNetwork(c, env.Params, asked || named)
+		if errors.As(err, new(mtl.UnusableError)) {
+			unusable = append(unusable, fmt.Sprintf("mtl %s cannot be used: %v", c.Name, err))
 		}
 		return offer, err
 	})
+	if len(unusable) > 0 && (err == nil || env.Params.Allows(pml.Name, "ob1")) {
+		m.warn(env.Params, strings.Join(unusable, "; "), cmp.Or(best.Name, "pml ob1"))
+	}
 	if err != nil {
 		return param.Offer[pml.Module]{}, err
 	}
@@ -114,10 +116,44 @@ func open(env pml.Env, asked bool, wanted func(name string) bool) (param.Offer[p
 	return param.Offer[pml.Module]{Module: m, Priority: best.Priority}, nil
 }
 
+func (m *module) openNetwork(c *mtl.Component, params *param.Registry, asked bool) (param.Offer[mtl.Module], error) {
+	job := m.launcher.Job()
+	offer, err := c.Open(mtl.Env{
+		Params: params, Job: job, Rank: m.rank(), Asked: asked, OneHost: job.OneHost(), TagBits: wantedTagBits(job.Size), Address: m.address,
+	})
+	if err != nil {
+		return offer, err
+	}
+	if _, err = newLayout(offer.Module.Properties(), job.Size); err != nil {
+		offer.Module.Close()
+		return offer, mtl.UnusableError{Err: err}
+	}
+	return offer, nil
+}
+
+// warn has rank 0 say why the job does without a network. Another rank may be the only one that
+// cannot use it, so each also publishes the reason, for the error that then ends the job.
+func (m *module) warn(params *param.Registry, reason, instead string) {
+	if m.rank() == 0 {
+		fmt.Fprintf(params.Log, "covey: warning: %s. The job uses %s instead; --mca pml ob1 chooses ob1 with no warning.\n", reason, instead)
+	}
+	_ = m.launcher.Put(reasonKey, base64.StdEncoding.EncodeToString([]byte(reason)[:min(len(reason), maxReason)])) // the error does without it
+}
+
+func (m *module) proc(rank int) pmi.Proc {
+	return pmi.Proc{Job: m.launcher.Self().Job, Rank: uint32(rank)}
+}
+
 func (m *module) rank() int { return int(m.launcher.Self().Rank) }
 
 // key is where a rank publishes its mtl's address and name. A rank that chose ob1 publishes nothing.
 const key = "pml.cm"
+
+// reasonKey is where a rank publishes up to maxReason bytes of why it cannot use an mtl.
+const (
+	reasonKey = "pml.cm.reason"
+	maxReason = 300
+)
 
 func (m *module) Publish() error {
 	return m.launcher.Put(key, base64.StdEncoding.EncodeToString(m.limits.Address)+" "+m.limits.Name)
@@ -140,7 +176,7 @@ func (*module) Adopt(*pml.Comm) {}
 func (*module) Leave()          {}
 
 func (m *module) address(rank int) ([]byte, error) {
-	published, err := m.launcher.Get(pmi.Proc{Job: m.launcher.Self().Job, Rank: uint32(rank)}, key)
+	published, err := m.launcher.Get(m.proc(rank), key)
 	if err != nil {
 		return nil, err
 	}
@@ -151,6 +187,10 @@ func (m *module) address(rank int) ([]byte, error) {
 	theirs := "ob1"
 	if published != "" {
 		theirs = "cm with mtl " + name
+	}
+	encoded, _ := m.launcher.Get(m.proc(rank), reasonKey) // the error does without it
+	if reason, _ := base64.StdEncoding.DecodeString(encoded); len(reason) > 0 {
+		theirs += fmt.Sprintf(" (%s)", reason)
 	}
 	return nil, fmt.Errorf("rank %d chose pml cm with mtl %s, but rank %d chose pml %s; name one for all ranks with --mca pml and --mca mtl",
 		m.rank(), m.limits.Name, rank, theirs)

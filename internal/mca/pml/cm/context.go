@@ -4,9 +4,9 @@ import (
 	"math"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
-	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/mca/mtl"
 	"github.com/covey-mpi/covey/internal/mca/pml"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
 // An envelope has no room for a context's generation. Two other things keep a late message from
@@ -18,6 +18,7 @@ type context struct {
 	comm     *pml.Comm // keeps it alive for the receives of direct calls
 	receives int       // receives, probes and taken messages that have not ended
 	detached bool
+	rankOf   func(pmi.Proc) int // in comm; nil until rankIn needs it
 }
 
 func (m *module) Attach(c *pml.Comm) {
@@ -35,8 +36,7 @@ func (m *module) dropLate(id pml.Context) bool {
 		return true // nothing will match any more
 	}
 	m.engine.Nudge()
-	anything := m.pattern(id, request.AnySource, 0)
-	anything.Ignore |= math.MaxUint32 // the tags of collectives too
+	anything := mtl.Pattern{Tag: m.envelope(id, 0, 0), Ignore: m.ignored | m.sources | math.MaxUint32} // the tags of collectives too
 	standard := mtl.Pattern{Tag: anything.Tag, Ignore: anything.Ignore &^ synchronous}
 	for m.holds(standard) {
 		o := m.newOperation()
@@ -60,6 +60,15 @@ func (m *module) releaseIfIdle(id pml.Context) {
 		ctx.comm = nil
 		m.allocator.Release(id)
 	}
+}
+
+// rankIn returns the rank that a sender has in a communicator.
+func (m *module) rankIn(c *pml.Comm, from mtl.Sender) int {
+	ctx := &m.contexts[c.Context.Index()]
+	if ctx.rankOf == nil {
+		ctx.rankOf = c.Peers.Index()
+	}
+	return ctx.rankOf(m.proc(from.Rank()))
 }
 
 // checkContext returns why nothing can be sent or received under a context, or nil.

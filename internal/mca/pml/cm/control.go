@@ -23,6 +23,7 @@ const (
 	noticeControl                       // a notice for Env.Notices follows the header
 	throttledControl                    // the sender waits for the receipts of its samples
 	allowControl                        // the receiver lets it go on without them
+	receiptControl                      // a cancelled send has taken the receipt of another, which its receiver is to send again
 )
 
 // controlHeader starts every control message, in little-endian order.
@@ -31,7 +32,7 @@ type controlHeader struct {
 	Kind    controlKind
 	Length  uint16        // of a notice
 	Samples int64         // in throttledControl, how many have no receipt
-	Cancel  cancelRequest // in cancelControl
+	Cancel  cancelRequest // in cancelControl; in receiptControl, its Envelope
 }
 
 func (m *module) sendControl(to pmi.Proc, h controlHeader, notice []byte) {
@@ -52,7 +53,7 @@ func (m *module) receiveControl() bool {
 	m.receivingControl = true
 	var h controlHeader
 	data := make([]byte, binary.Size(h)+pml.MaxNotice)
-	m.receiveInternal(controlTag, data).Then(onEnd(func(err error) {
+	m.receiveInternal(mtl.Pattern{Tag: controlTag}, data).Then(onEnd(func(err error) {
 		m.receivingControl = false
 		if err != nil {
 			return
@@ -65,7 +66,7 @@ func (m *module) receiveControl() bool {
 }
 
 func (m *module) onControl(h controlHeader, notice []byte) {
-	sender := pmi.Proc{Job: m.launcher.Self().Job, Rank: h.Sender}
+	sender := m.proc(int(h.Sender))
 	switch h.Kind {
 	case cancelControl:
 		m.answerCancel(sender, h.Cancel)
@@ -73,6 +74,8 @@ func (m *module) onControl(h controlHeader, notice []byte) {
 		m.notices(sender, notice)
 	case throttledControl:
 		m.onThrottled(sender, h.Samples)
+	case receiptControl:
+		m.send(sender, m.receiptFor(h.Cancel.Envelope, m.rank()).Tag, datatype.Buffer{}).Then(discard{})
 	case allowControl:
 		m.onAllow(m.peers[sender.Rank])
 	}

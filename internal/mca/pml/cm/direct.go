@@ -46,13 +46,13 @@ func (*module) ProbeDirect(*pml.Comm, int, int, bool) (status request.Status, fo
 }
 
 func (m *module) IrecvDirect(c *pml.Comm, into []byte, source, tag int) bool {
-	pattern := m.pattern(c.Context, source, tag)
+	pattern := m.pattern(c, source, tag)
 	if !m.mayCallDirect() || len(m.waiting)+len(m.kept) > 0 || c.Context.Index() > m.maxContext ||
 		!m.direct.ReceiveDirect(pattern, into, m.free.id) {
 		return false
 	}
 	o := m.takeFree()
-	o.pattern, o.state = pattern, posted
+	o.pattern, o.source, o.state = pattern, int32(source), posted
 	o.buf.SetRooted(into)
 	goruntime.StoreRooted(&o.comm, c)
 	m.contexts[c.Context.Index()].receives++
@@ -92,17 +92,24 @@ func (m *module) PollDirect() (worked, left bool) {
 
 // receivedDirect is onReceived for a plain receive that has gone well, and that nobody must be told of.
 func (m *module) receivedDirect(e *mtl.Event) bool {
-	if e.Outcome != mtl.Done || e.Tag&synchronous != 0 {
+	if e.Outcome != mtl.Done || e.Tag&synchronous != 0 || e.Mark != 0 {
 		return false
 	}
 	o := m.operations[e.ID]
 	if o.state != posted || o.comm == nil || o.packed != nil || !o.Unwatched() || m.contexts[o.comm.Context.Index()].detached {
 		return false
 	}
+	source := m.sourceIn(e.Tag)
+	if m.directed {
+		source = o.source
+	}
+	if source == request.AnySource {
+		return false // to find a rank in a group may allocate
+	}
 	m.taken++
 	m.Received.Add(e.Size)
 	m.contexts[o.comm.Context.Index()].receives--
-	o.state, o.Status = idle, m.status(e.Tag, e.Size)
+	o.state, o.Status = idle, request.Status{Source: source, Tag: int32(e.Tag), Bytes: e.Size}
 	goruntime.StoreRooted(&o.comm, nil)
 	o.CompleteDirect()
 	return true

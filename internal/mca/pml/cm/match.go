@@ -17,7 +17,7 @@ import (
 
 func (m *module) newReceive(c *pml.Comm, source, tag int) *operation {
 	o := m.newOperation()
-	o.comm, o.pattern = c, m.pattern(c.Context, source, tag)
+	o.comm, o.pattern, o.source = c, m.pattern(c, source, tag), int32(source)
 	m.contexts[c.Context.Index()].receives++
 	return o
 }
@@ -47,9 +47,9 @@ func (m *module) post(o *operation) {
 }
 
 // receiveInternal receives a message of the module's own.
-func (m *module) receiveInternal(envelope uint64, data []byte) *operation {
+func (m *module) receiveInternal(p mtl.Pattern, data []byte) *operation {
 	o := m.newOperation()
-	o.pattern = mtl.Pattern{Tag: envelope}
+	o.pattern = p
 	o.buf = datatype.Bytes(data)
 	m.post(o)
 	return o
@@ -132,14 +132,14 @@ func (m *module) holds(p mtl.Pattern) bool {
 func (m *module) look(o *operation) bool {
 	message, claim := o, o.consumes()
 	e, found, err := m.peek(o.pattern, false, o)
-	if err == nil && (!found || m.isDue(mtl.Pattern{Tag: e.Tag}, o)) {
+	if err == nil && (!found || m.isDue(m.patternOf(&e), o)) {
 		return false
 	}
 	if err == nil && claim {
 		if o.take != nil {
 			message = m.newOperation()
 		}
-		_, found, err = m.peek(mtl.Pattern{Tag: e.Tag}, true, message)
+		_, found, err = m.peek(m.patternOf(&e), true, message)
 		if !found && message != o {
 			message.Recycle()
 		}
@@ -155,10 +155,11 @@ func (m *module) look(o *operation) bool {
 		m.fill(o)
 	default:
 		if claim {
-			message.state, message.comm, *o.take = taken, o.comm, message
+			message.state, message.comm, message.source, *o.take = taken, o.comm, o.source, message
 			m.contexts[o.comm.Context.Index()].receives++
 		}
-		o.Status = m.status(e.Tag, e.Size)
+		o.Status = o.status(&e)
+		o.Status.Bytes += m.restOf(e.Mark)
 		o.end(nil)
 	}
 	return true
@@ -207,11 +208,24 @@ func (o *operation) onReceived(e *mtl.Event) {
 	if !o.Status.Cancelled {
 		m.taken++
 	}
-	if o.Status.Cancelled || o.comm == nil {
+	switch {
+	case o.Status.Cancelled:
+		o.end(nil)
+	case e.Mark != 0:
+		o.receiveRest(*e)
+	default:
+		o.deliver(e)
+	}
+}
+
+// deliver ends a receive that has its data.
+func (o *operation) deliver(e *mtl.Event) {
+	m := o.module
+	if o.comm == nil {
 		o.end(nil)
 		return
 	}
-	s := m.status(e.Tag, e.Size)
+	s := o.status(e)
 	m.Received.Add(s.Bytes)
 	if len(m.borrowers) > 0 {
 		m.noteReceived(o.comm.Peers.Proc(int(s.Source)), e.Size)
@@ -220,7 +234,7 @@ func (o *operation) onReceived(e *mtl.Event) {
 		o.buf.Unpack(o.data()[:e.Size], 0)
 	}
 	if e.Tag&synchronous != 0 {
-		m.send(o.comm.Peers.Proc(int(s.Source)), m.receiptFor(e.Tag, m.rank()), datatype.Buffer{}).Then(discard{})
+		m.send(o.comm.Peers.Proc(int(s.Source)), m.receiptFor(e.Tag, m.rank()).Tag, datatype.Buffer{}).Then(discard{})
 	}
 	var err error
 	if e.Outcome == mtl.Truncated {

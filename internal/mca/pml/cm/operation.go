@@ -32,6 +32,7 @@ type operation struct {
 	id      mtl.ID
 	state   state
 	pattern mtl.Pattern // of a send, its envelope
+	source  int32       // as the caller gave it; of a send, the rank's own
 	buf     datatype.Buffer
 	packed  []byte     // from the pool; nil if the library uses buf itself
 	next    *operation // in the free list
@@ -40,6 +41,7 @@ type operation struct {
 	number     int   // of a send that has started, in its peer's history
 	sample     bool  // of its peer's backlog
 	cancelling bool
+	split      *split       // of a send that is too long for the library
 	answered   bool         // a message has come as its receipt
 	receipt    *operation   // what tells a synchronous send or a sample that it has matched
 	comm       *pml.Comm    // of a receive or a probe; nil for that of a receipt

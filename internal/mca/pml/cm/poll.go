@@ -55,11 +55,12 @@ func (m *module) Poll() bool {
 	return worked
 }
 
-// A sleep is a nap, twice as long each time. No descriptor tells of room to send, or of a message
-// that a peek has let in, so naps then stay short. The long one serves a library's own timers.
+// A sleep is a nap. Most providers have no descriptor, and none tells of room to send, or of a message
+// that a peek has let in. So naps stay short, and grow so slowly that they add at most a sixteenth
+// to a long wait. The long one serves a library's own timers.
 const (
 	firstNap = 50 * time.Microsecond
-	shortNap = 2 * time.Millisecond
+	shortNap = time.Millisecond
 	longNap  = 100 * time.Millisecond
 )
 
@@ -68,7 +69,7 @@ func (m *module) Arm() bool {
 		return false
 	}
 	a := &m.alarm
-	a.nap = min(max(2*a.nap, firstNap), shortNap)
+	a.nap = min(max(a.nap+a.nap/16, firstNap), shortNap)
 	nap := a.nap
 	if a.network >= 0 && len(m.waiting)+len(m.claimed)+m.sends == 0 {
 		nap = longNap

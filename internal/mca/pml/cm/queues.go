@@ -13,11 +13,7 @@ func (m *module) DumpQueues() pml.QueueDump {
 	dump := pml.QueueDump{Sent: m.given + uint64(m.sends), Received: m.taken, Opaque: true}
 	dump.Throttling = slices.ContainsFunc(m.borrowers, func(p *peer) bool { return p.loan.wanted > 0 })
 	for _, o := range m.operations {
-		s := m.status(o.pattern.Tag, 0)
-		p := pml.Pending{Request: &o.Request, Context: pml.Context(o.pattern.Tag >> m.contextShift), Source: int(s.Source), Tag: int(s.Tag)}
-		if o.pattern.Ignore&m.sources != 0 {
-			p.Source = request.AnySource
-		}
+		p := pml.Pending{Request: &o.Request, Context: pml.Context(o.pattern.Tag >> m.contextShift), Source: int(o.source), Tag: int(int32(o.pattern.Tag))}
 		if uint32(o.pattern.Ignore) != 0 {
 			p.Tag = request.AnyTag
 		}

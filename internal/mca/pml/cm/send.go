@@ -21,6 +21,7 @@ type peer struct {
 	history history
 	backlog backlog
 	loan    loan
+	splits  []*split     // by number; nil where one is free
 	queue   []*operation // sends that wait for room; later ones must not overtake them
 	busy    bool         // it is in the module's list
 }
@@ -72,18 +73,23 @@ func (m *module) Isend(c *pml.Comm, buf datatype.Buffer, dest, tag int, mode pml
 	if err := m.checkContext(c.ContextOf(dest)); err != nil {
 		return m.failed(err)
 	}
-	if buf.Size() > m.limits.MaxMessage {
-		return m.failed(errs.New(errs.Count, "the message has %d bytes, but mtl %s carries at most %d", buf.Size(), m.limits.Name, m.limits.MaxMessage))
+	if buf.Size() > m.longest() {
+		return m.failed(errs.New(errs.Count, "the message has %d bytes, but mtl %s carries at most %d", buf.Size(), m.limits.Name, m.longest()))
 	}
 	envelope := m.envelope(c.ContextOf(dest), c.Rank, tag)
 	if mode&pml.Synchronous != 0 {
 		envelope |= synchronous
 	}
 	m.Sent.Add(buf.Size())
-	return m.send(c.Peers.Proc(dest), envelope, buf)
+	return m.sendAs(c.Rank, c.Peers.Proc(dest), envelope, buf)
 }
 
+// send starts one of the module's own messages.
 func (m *module) send(to pmi.Proc, envelope uint64, buf datatype.Buffer) *request.Request {
+	return m.sendAs(0, to, envelope, buf)
+}
+
+func (m *module) sendAs(source int, to pmi.Proc, envelope uint64, buf datatype.Buffer) *request.Request {
 	if err := m.Connect(to); err != nil {
 		return m.failed(err)
 	}
@@ -91,7 +97,7 @@ func (m *module) send(to pmi.Proc, envelope uint64, buf datatype.Buffer) *reques
 	if !o.setBuffer(buf) {
 		return &o.Request
 	}
-	o.sample = false
+	o.source, o.sample = int32(source), false
 	if envelope&(synchronous|receipt) == 0 {
 		o.sample = p.backlog.add(m.cost(buf.Size()))
 	}
@@ -144,6 +150,8 @@ func (o *operation) start() error {
 	switch {
 	case o.peer.cancels > 0 && !o.overtakes():
 		return mtl.ErrAgain
+	case int64(len(o.data())) > m.limits.MaxMessage:
+		return o.startSplit()
 	case !o.isSynchronous() || m.limits.SendSynchronous == nil:
 		return m.network.Send(o.peer.rank, o.pattern.Tag, o.data(), o.id)
 	case o.sample && len(o.data()) <= maxCopy:
@@ -199,6 +207,10 @@ func (o *operation) onSent(outcome mtl.Outcome) {
 func (o *operation) settle() {
 	switch {
 	case o.state == idle:
+	case o.split != nil:
+		if o.Err != nil && o.split.clearance != nil {
+			_ = o.split.clearance.Cancel() // it never fails
+		}
 	case o.receipt != nil:
 		if o.Err != nil || o.Status.Cancelled {
 			_ = o.receipt.Cancel() // it never fails
@@ -206,12 +218,22 @@ func (o *operation) settle() {
 			o.leaveReceipt()
 		}
 	case o.state == sent && !o.cancelling:
-		if m := o.module; o.Status.Cancelled && o.answered {
-			// The receipt was for a later message with this envelope, so it goes round again.
-			m.send(m.launcher.Self(), m.receiptFor(o.pattern.Tag, o.peer.rank), datatype.Buffer{}).Then(discard{})
+		if o.Status.Cancelled && o.answered {
+			o.repeatReceipt()
 		}
 		o.end(o.Err)
 	}
+}
+
+// repeatReceipt makes up for the receipt that a cancelled send has taken from a later one with its
+// envelope. The rank can send it to itself, unless the library would match it by its real sender.
+func (o *operation) repeatReceipt() {
+	m := o.module
+	if m.directed {
+		m.sendControl(o.peer.proc, controlHeader{Kind: receiptControl, Cancel: cancelRequest{Envelope: o.pattern.Tag}}, nil)
+		return
+	}
+	m.send(m.launcher.Self(), m.receiptFor(o.pattern.Tag, o.peer.rank).Tag, datatype.Buffer{}).Then(discard{})
 }
 
 // resume starts the deferred sends for which there is room, and reports whether there were any.
