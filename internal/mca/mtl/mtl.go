@@ -172,5 +172,13 @@ type UnusableError struct{ Err error }
 func (e UnusableError) Error() string { return e.Err.Error() }
 func (e UnusableError) Unwrap() error { return e.Err }
 
+// Decline returns the reason of a component that cannot open, as an UnusableError if it was expected to.
+func Decline(reason error, expected bool) error {
+	if expected {
+		return UnusableError{reason}
+	}
+	return reason
+}
+
 // ErrOneHost is why a component that nobody asked for declines a job on one host.
 var ErrOneHost = errors.New("every rank is on one host, where ob1 has shared memory")

@@ -14,6 +14,9 @@ import (
 // is using the old one meanwhile, which the race detector checks.
 func TestPartitionsReachAnotherJob(t *testing.T) {
 	for _, s := range append([]setup{overSM, overTCP}, networks...) {
+		if s.network != nil {
+			continue // mpitest has only the real components
+		}
 		t.Run(s.name, func(t *testing.T) {
 			sent, received, name := []int{1, 2, 3, 4}, make([]int, 4), make(chan string, 1)
 			server := make(chan error)

@@ -47,11 +47,13 @@ func open(env mtl.Env) (offer param.Offer[mtl.Module], err error) {
 		return offer, mtl.ErrOneHost
 	}
 	devices, err := env.Devices(slices.Collect(maps.Keys(providersOf))...)
+	// To ask for cm is to expect some mtl, and not each.
+	expected := len(devices)+len(providers) > 0 || env.Params.Names(mtl.Name, "ofi")
 	switch {
-	case errAbsent != nil && (asked || len(devices) > 0):
-		return offer, mtl.UnusableError{Err: errAbsent}
+	case errAbsent != nil:
+		return offer, mtl.Decline(errAbsent, expected)
 	case len(devices) == 0 && !asked:
-		return offer, cmp.Or(errAbsent, err, errors.New("no EFA, Slingshot or Omni-Path device is up, and mtl_ofi_provider_include is empty"))
+		return offer, cmp.Or(err, errors.New("no EFA, Slingshot or Omni-Path device is up, and mtl_ofi_provider_include is empty"))
 	}
 	var excluded []string
 	if len(providers) == 0 {
@@ -73,7 +75,7 @@ func open(env mtl.Env) (offer param.Offer[mtl.Module], err error) {
 		}
 		reasons = append(reasons, err.Error())
 	}
-	return offer, mtl.UnusableError{Err: errors.New(strings.Join(reasons, "; "))}
+	return offer, mtl.Decline(errors.New(strings.Join(reasons, "; ")), expected)
 }
 
 // providersFor returns the devices' own providers. Any other that libfabric offers may run over tcp.

@@ -37,7 +37,8 @@ func open(env mtl.Env) (offer param.Offer[mtl.Module], err error) {
 	}
 	offer.Module, err = openWorker(env)
 	if err != nil {
-		return offer, mtl.UnusableError{Err: err}
+		// To ask for cm is to expect some mtl, and not each.
+		return offer, mtl.Decline(err, len(devices) > 0 || env.Params.Names(mtl.Name, "ucx") || env.Params.Names("pml", "ucx"))
 	}
 	return offer, nil
 }
