@@ -107,13 +107,12 @@ static CUresult primary_context(int ordinal, CUcontext *context) {
 }
 
 /* cudaMemset and cudaMemcpy may return before their data is in place, where neither our streams nor
- * another process would wait for it. This waits for those so far, and makes later ones wait. Memory
- * that refuses the attribute comes here every time. */
+ * another process would wait for it. Setting the attribute waits for those so far, but for no kernel,
+ * and makes later ones wait. Memory that refuses it comes here every time, and waits for the whole stream. */
 static CUresult settle(uintptr_t address) {
     unsigned on = 1;
-    CUresult status = cu.cuStreamSynchronize(CU_STREAM_LEGACY);
-    cu.cuPointerSetAttribute(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, address);
-    return status;
+    if (cu.cuPointerSetAttribute(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, address) == CUDA_SUCCESS) return CUDA_SUCCESS;
+    return cu.cuStreamSynchronize(CU_STREAM_LEGACY);
 }
 
 covey_place covey_cuda_locate(uintptr_t address) {

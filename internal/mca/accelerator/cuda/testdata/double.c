@@ -241,6 +241,7 @@ CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
     REQUIRE(b && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, INVALID_VALUE);
     REQUIRE(b->kind != POOLED, NOT_SUPPORTED);
     b->synchronous = *(const unsigned *)value;
+    run(&b->context->legacy, b->context->legacy.started); /* the manual promises to wait for pending copies */
     return CUDA_SUCCESS;
 }
 
