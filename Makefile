@@ -124,7 +124,7 @@ install: all
 PROFILING = $(abspath $(BUILD))/profiling
 profile:
 	rm -rf $(PROFILING)
-	$(MAKE) c BUILD=$(PROFILING) TAGS=profiling PGO=off
+	$(MAKE) c BUILD=$(PROFILING) TAGS='profiling $(filter ucx,$(TAGS))' PGO=off
 	$(PROFILING)/bin/mpicc -O2 -pthread -o $(PROFILING)/mpibench bench/mpibench.c
 	$(PROFILING)/bin/mpicc -O2 -o $(PROFILING)/callcost bench/callcost.c
 	cd $(PROFILING) && for round in $$(seq 10); do \
@@ -133,6 +133,11 @@ profile:
 		done; \
 		for again in 1 2 3; do DIRECT=$$((round % 2)) bin/mpirun -n 2 ./callcost >/dev/null || exit; done; \
 	done
+ifneq ($(filter ucx,$(TAGS)),)
+	cd $(PROFILING) && for case in latency stream match halo; do for direct in 0 1 1; do \
+		UCX_TLS=self,sm DIRECT=$$direct bin/mpirun --mca pml ucx -n 2 ./mpibench $$case 8 >/dev/null || exit; \
+	done; done
+endif
 	$(GO) tool pprof -proto -symbolize=none -output $(PGO) $(PROFILING)/*.prof
 
 clean:

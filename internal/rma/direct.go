@@ -70,19 +70,19 @@ func update[T uint32 | uint64](word *T, o osc.Op, operand, compare T) T {
 }
 
 // FlushDirect is Flush.
-func (w *Window) FlushDirect(rank int) bool {
-	return w.direct != nil && uint(rank) < uint(len(w.targets)) && w.targets[rank].Load() >= targetAssumed && w.direct.SyncDirect()
+func (w *Window) FlushDirect(rank int, local bool) bool {
+	return w.direct != nil && uint(rank) < uint(len(w.targets)) && w.targets[rank].Load() >= targetAssumed && w.direct.SyncDirect(local)
 }
 
 // FlushAllDirect is FlushAll.
-func (w *Window) FlushAllDirect() bool {
+func (w *Window) FlushAllDirect(local bool) bool {
 	epoch := w.epoch.Load()
-	return w.direct != nil && (epoch == epochLocks || epoch == epochLockAll) && w.direct.SyncDirect()
+	return w.direct != nil && (epoch == epochLocks || epoch == epochLockAll) && w.direct.SyncDirect(local)
 }
 
 // SyncDirect is Sync.
 func (w *Window) SyncDirect() bool {
-	return w.direct != nil && w.epoch.Load() != epochFreed && w.direct.SyncDirect()
+	return w.direct != nil && w.epoch.Load() != epochFreed && w.direct.SyncDirect(false)
 }
 
 // FenceDirect is Fence, for a caller that holds the rank's lock. If it reports false, Fence goes on with the barrier.

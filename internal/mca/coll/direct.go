@@ -67,13 +67,11 @@ func (r *Runner) RunDirect(s *State, call *Call) bool {
 	run.scale, run.blocks = p.scale(call.Bytes), call.Blocks
 	run.runner, run.comm, run.op, run.number, run.tag = r, s.comm, call.Op, id.Number, id.tag(p.class)
 	run.buffers[Send], run.buffers[Recv], run.buffers[Scratch] = call.Send.Bytes(), call.Recv.Bytes(), s.scratch
-	if calls.boxes != nil {
-		if !p.mailboxesTried || id.Number%8 == 0 && !r.pollDirect() {
-			return false
-		}
-		if p.mailboxSteps != nil && call.Bytes <= r.mailboxSize {
-			run.boxes = calls.boxes
-		}
+	if calls.boxes != nil && p.mailboxSteps != nil && call.Bytes <= r.mailboxSize {
+		run.boxes = calls.boxes
+	}
+	if calls.boxes != nil && !p.mailboxesTried || run.boxes != nil && id.Number%8 == 0 && !r.pollDirect() {
+		return false
 	}
 	s.handover.number = id.Number
 	for i := range p.directSteps {

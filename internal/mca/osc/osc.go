@@ -104,8 +104,8 @@ type Direct interface {
 	// LockDirect excludes other atomic accesses to a rank's memory, until UnlockDirect.
 	LockDirect(rank int) bool
 	UnlockDirect(rank int)
-	// SyncDirect is Sync, which also completes every access.
-	SyncDirect() bool
+	// SyncDirect is Sync, which also completes every access. With local, it need not be a memory barrier.
+	SyncDirect(local bool) bool
 }
 
 // The tags of a window's communicator. Those from TagComponent up are the component's.

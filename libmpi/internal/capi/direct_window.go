@@ -111,23 +111,25 @@ func loadWord(at *uint64, size int64) uint64 {
 	return uint64(*(*uint32)(unsafe.Pointer(at)))
 }
 
-func (d *direct) directWinFlush() bool {
+func (d *direct) directWinFlush() bool         { return d.flush(false) }
+func (d *direct) directWinFlushLocal() bool    { return d.flush(true) }
+func (d *direct) directWinFlushAll() bool      { return d.flushAll(false) }
+func (d *direct) directWinFlushLocalAll() bool { return d.flushAll(true) }
+
+func (d *direct) flush(local bool) bool {
 	w := d.window(1)
-	return w != nil && w.FlushDirect(d.int(0))
+	return w != nil && w.FlushDirect(d.int(0), local)
 }
 
-func (d *direct) directWinFlushAll() bool {
+func (d *direct) flushAll(local bool) bool {
 	w := d.window(0)
-	return w != nil && w.FlushAllDirect()
+	return w != nil && w.FlushAllDirect(local)
 }
 
 func (d *direct) directWinSync() bool {
 	w := d.window(0)
 	return w != nil && w.SyncDirect()
 }
-
-func (d *direct) directWinFlushLocal() bool    { return d.directWinFlush() }
-func (d *direct) directWinFlushLocalAll() bool { return d.directWinFlushAll() }
 
 func (d *direct) directWinFence() bool {
 	w, modes := d.window(1), d.int(0)

@@ -1,5 +1,11 @@
 package sm
 
+import (
+	"sync/atomic"
+
+	"github.com/covey-mpi/covey/internal/base/goruntime"
+)
+
 func (m *module) LockDirect(rank int) bool {
 	spinlock := &m.controls[rank].spinlock
 	return spinlock.tryLock() || spinlock.tryLockSoon()
@@ -7,8 +13,16 @@ func (m *module) LockDirect(rank int) bool {
 
 func (m *module) UnlockDirect(rank int) { m.controls[rank].spinlock.unlock() }
 
-// SyncDirect leaves to Sync each call that would serve messages.
-func (m *module) SyncDirect() bool {
-	count := m.syncs.Load()
-	return (count+1)&m.pace != 0 && m.syncs.CompareAndSwap(count, count+1)
+// SyncDirect leaves to Sync each call that would serve messages. Another thread's count may be lost, which does no harm.
+func (m *module) SyncDirect(local bool) bool {
+	count := atomic.LoadUint32(&m.syncs) + 1
+	switch {
+	case count&m.pace == 0:
+		return false
+	case local:
+		goruntime.StoreRelease(&m.syncs, count)
+	default:
+		atomic.StoreUint32(&m.syncs, count)
+	}
+	return true
 }

@@ -36,7 +36,7 @@ type module struct {
 	env      *osc.Env
 	parts    [][]byte
 	controls []control
-	syncs    atomic.Uint32
+	syncs    uint32 // it is accessed atomically
 	pace     uint32 // one less than the syncs between two polls
 
 	// The engine's lock guards the rest.
@@ -50,7 +50,7 @@ func open(env *osc.Env) *module {
 	s := env.Segment
 	m := &module{env: env, parts: s.Parts, pace: 4095, sleepers: map[*sleeper]bool{}, joins: request.Joins{Engine: env.Engine}}
 	m.controls = unsafe.Slice((*control)(unsafe.Pointer(&s.Control[0])), len(s.Parts))
-	m.syncs.Store(math.MaxUint32 - 8) // so that every test sees it wrap
+	m.syncs = math.MaxUint32 - 8 // so that every test sees it wrap
 	if env.Engine.Oversubscribed() {
 		m.pace = 15
 	}
@@ -138,7 +138,7 @@ func (m *module) Fence() error {
 // Sync is a memory barrier. A program may wait for a peer in a loop of nothing else, so now and
 // then it also serves messages and gives way.
 func (m *module) Sync() {
-	if m.syncs.Add(1)&m.pace == 0 {
+	if atomic.AddUint32(&m.syncs, 1)&m.pace == 0 {
 		m.env.Engine.Lock()
 		m.env.Engine.Poll()
 		m.env.Engine.UnlockAfterMiss()
