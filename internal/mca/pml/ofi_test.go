@@ -47,7 +47,7 @@ func TestShmProviderKeepsNoFileOnceStarted(t *testing.T) {
 
 // Each provider gets a process of its own, which is not root's: root may use userfaultfd where others may not.
 func TestHardwareProvidersInADouble(t *testing.T) {
-	dir := must(os.MkdirTemp("", "covey-libfabric"))
+	dir := must(os.MkdirTemp("", "covey-libfabric")) //nolint:usetesting // no other user can enter t.TempDir
 	t.Cleanup(func() { check(os.RemoveAll(dir)) })
 	check(os.Chmod(dir, 0o755))
 	cc, tests := testenv.Program(t, "cc", "gcc"), filepath.Join(dir, "tests")
