@@ -2,7 +2,11 @@ package pt2pt
 
 import (
 	"cmp"
+	"math"
 	"slices"
+
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
 // In a small window a fence takes one step, not the three of a flush and a barrier. Each rank sends every
@@ -14,9 +18,11 @@ const maxMarkers = 8
 
 // fences is the state of that.
 type fences struct {
-	passed   int    // how many this rank has
-	marked   []bool // by rank, whether its marker for the next has been served
-	deferred []deferredOperation
+	passed    int              // how many this rank has
+	marked    [maxMarkers]bool // by rank, whether its marker for the next has been served
+	deferred  []deferredOperation
+	over      bool                    // the fence that this rank is in has been passed
+	witnesses [maxMarkers]request.Ref // by rank; see awaitMarkers
 }
 
 type deferredOperation struct {
@@ -33,7 +39,7 @@ func (m *module) Fence() error {
 	if err := m.flush(0, len(m.targets), true); err != nil { // a marker would overtake a transfer
 		return err
 	}
-	next := m.fences.passed + 1
+	m.fences.over = false
 	for rank, t := range m.targets {
 		if rank != m.Comm.Rank || t != nil {
 			m.ask(m.target(rank), kindFence)
@@ -41,13 +47,57 @@ func (m *module) Fence() error {
 			m.server.mark(rank)
 		}
 	}
-	return m.await(func() bool { return m.fences.passed == next && m.inFlight == 0 })
+	if !m.fences.over && !m.Engine.Spin(&m.fences.over) && m.failure == nil {
+		m.awaitMarkers()
+	}
+	return m.await(func() bool { return m.inFlight == 0 })
+}
+
+// tagWitness is one that nothing is sent with. Like a collective's, it is negative.
+const tagWitness = math.MinInt32
+
+// awaitMarkers posts a receive from each rank whose marker has not been served, until it has. That
+// shows a deadlock report whom the fence waits for.
+func (m *module) awaitMarkers() {
+	f, wake := &m.fences, m.joins.Pending()
+	for rank := range m.targets {
+		if !f.marked[rank] {
+			r := m.PML.Irecv(m.Comm, datatype.Buffer{}, rank, tagWitness)
+			f.witnesses[rank] = r.Ref()
+			r.Then(witness{wake, m})
+		}
+	}
+	m.waiters = append(m.waiters, waiter{func() bool { return f.over }, wake})
+	m.settle(nil)
+	wake.Await()
+	_, _ = wake.Finish() // it has no error of its own
+	for rank := range m.targets {
+		f.withdrawWitness(rank)
+	}
+}
+
+type witness struct {
+	*request.Request // the fence's
+	module           *module
+}
+
+func (w witness) Completed(r *request.Request) {
+	if _, err := r.Finish(); err != nil {
+		w.module.settle(err)
+	}
+}
+
+func (f *fences) withdrawWitness(rank int) {
+	if ref := f.witnesses[rank]; ref.Request != nil && ref.Request.Ref() == ref {
+		_ = ref.Request.Cancel() // a receive never refuses
+	}
+	f.witnesses[rank] = request.Ref{}
 }
 
 // defers reports whether it has kept an operation until this rank has passed the fence.
 func (s *server) defers(origin int, operation []byte) bool {
 	f := &s.fences
-	if f.marked == nil || !f.marked[origin] {
+	if origin >= maxMarkers || !f.marked[origin] {
 		return false
 	}
 	f.deferred = append(f.deferred, deferredOperation{origin, append(s.pool.Get(len(operation))[:0], operation...)})
@@ -56,15 +106,14 @@ func (s *server) defers(origin int, operation []byte) bool {
 
 func (s *server) mark(origin int) {
 	f := &s.fences
-	if f.marked == nil {
-		f.marked = make([]bool, len(s.targets))
-	}
+	f.withdrawWitness(origin)
 	f.marked[origin] = true
-	if slices.Contains(f.marked, false) {
+	if slices.Contains(f.marked[:len(s.targets)], false) {
 		return
 	}
-	clear(f.marked)
+	clear(f.marked[:])
 	f.passed++
+	f.over = true
 	due := f.deferred
 	f.deferred = nil
 	for _, d := range due {
