@@ -97,11 +97,11 @@ func (m *module) tune(r *reader, bytes int) {
 }
 
 func (m *module) time(r *reader, bytes int) {
-	before := r.tuner.strategy
+	before := r.strategy
 	r.record(simd.Ticks(), bytes, len(r.pool))
 	m.fragmentCost = r.best
-	if r.tuner.strategy != before {
-		r.chosen.Store(uint32(r.tuner.strategy))
+	if r.strategy != before {
+		r.chosen.Store(uint32(r.strategy))
 	}
 }
 
