@@ -87,6 +87,12 @@ func (r *Registry) Names(framework, component string) bool {
 	return !list.exclude && slices.Contains(list.names, component)
 }
 
+// ListSource returns where the framework's list of components was set.
+func (r *Registry) ListSource(framework string) Source {
+	f, _ := r.filter(framework)
+	return r.Value(f.list).Source
+}
+
 // Verbose reports whether the user has asked to see how the framework chooses its components.
 func (r *Registry) Verbose(framework string) bool {
 	f, _ := r.filter(framework)

@@ -144,6 +144,9 @@ func TestShortMessagesOverCMAllocateNothing(t *testing.T) {
 }
 
 func TestRankThatWaitsOverCMSleeps(t *testing.T) {
+	if testing.Short() {
+		t.Skip("short runs are for the race detector and emulators, under which the polls between two naps take most of the time")
+	}
 	const delay = 400 * time.Millisecond
 	used := func() time.Duration {
 		var now unix.Timespec

@@ -7,6 +7,9 @@
 package pml
 
 import (
+	"fmt"
+	"slices"
+
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/base/request"
@@ -166,6 +169,9 @@ func Select(env Env, components []*Component) (Module, error) {
 	offer, err := param.Select(env.Params, Name, components, func(c *Component, _ bool) (param.Offer[Module], error) {
 		return c.Open(env)
 	})
+	if source := env.Params.ListSource(Name); err != nil && (source.Origin == param.FromSystemFile || source.Origin == param.FromUserFile) {
+		offer, err = fallBack(env, components, source, err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -174,4 +180,17 @@ func Select(env Env, components []*Component) (Module, error) {
 		return nil, err
 	}
 	return offer.Module, nil
+}
+
+// fallBack opens ob1 where a file that serves every job has left no layer that can run, as a site's
+// "pml = ucx" does in a program that was built without UCX.
+func fallBack(env Env, components []*Component, file param.Source, cause error) (param.Offer[Module], error) {
+	i := slices.IndexFunc(components, func(c *Component) bool { return c.Name == "ob1" })
+	if i < 0 || env.Params.Allows(Name, "ob1") {
+		return param.Offer[Module]{}, cause
+	}
+	if env.PMI.Self().Rank == 0 {
+		fmt.Fprintf(env.Params.Log, "covey: warning: %v. That list is from a %v, so the job uses pml ob1 instead.\n", cause, file)
+	}
+	return components[i].Open(env)
 }
