@@ -109,6 +109,7 @@ func (o *output) forward(from *os.File, to Output, prompts bool) {
 	held := make([]byte, 0, 1<<10)
 	redraws := false       // the present line has had a carriage return or a backspace
 	var deadline time.Time // for sending what is held, if it is not to wait for its end
+	var pace pacer
 	for {
 		if len(held) > 0 && (prompts || redraws) && deadline.IsZero() {
 			deadline = time.Now().Add(promptDelay)
@@ -141,7 +142,27 @@ func (o *output) forward(from *os.File, to Output, prompts bool) {
 		if full && (cap(held) < 64<<10 || len(held) == cap(held)) {
 			held = slices.Grow(held, 2*cap(held)-len(held))
 		}
+		pace.afterRead(n, full)
 	}
+}
+
+// pacer lets a steady trickle of lines gather in the pipe. Forwarding each by itself would take turns
+// on cores that the ranks need, and every rank waits for the one that was interrupted.
+type pacer struct {
+	last  time.Time
+	reads int // in a row, each short and soon after the one before
+}
+
+func (p *pacer) afterRead(n int, full bool) {
+	const pause, steady, short = 10 * time.Millisecond, 200, 16 << 10
+	p.reads++
+	if n >= short || time.Since(p.last) > pause {
+		p.reads = 0
+	}
+	if p.reads > steady && !full {
+		time.Sleep(pause)
+	}
+	p.last = time.Now()
 }
 
 // empty reports whether a pipe holds nothing. A read that starts after its deadline does not look.
