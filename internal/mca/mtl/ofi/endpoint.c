@@ -183,6 +183,9 @@ static void choose_monitor(void) {
 static const char *load(const covey_ofi_request *r) {
     static bool found; /* other ranks of this process may be calling them */
     if (found) return NULL;
+    /* libfabric may link libinfinipath, which takes signals as it loads. If another thread got SIGTERM before
+       the handlers were put back, that library would exit with 1 and leave a file in the program's folder. */
+    setenv("IPATH_NO_BACKTRACE", "1", 0);
     void *library = dlopen("libfabric.so.1", RTLD_NOW);
     if (!library) return dlerror();
     FUNCTIONS(FIND)

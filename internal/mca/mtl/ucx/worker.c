@@ -147,6 +147,9 @@ static const char *load(void) {
     /* Go's runtime gives pages back without the C library, where UCX's hooks would not see it.
        Without the hooks, UCX keeps no registration past its operation. */
     setenv("UCX_MEM_EVENTS", "no", 0);
+    /* Another thread may get a signal before the program's handlers are put back. */
+    setenv("UCX_ERROR_SIGNALS", "", 0);
+    setenv("UCX_DEBUG_SIGNO", "0", 0);
     void *library = dlopen("libucp.so.0", RTLD_NOW);
     if (!library) return dlerror();
     static bool found; /* other ranks of this process may be calling them */

@@ -47,6 +47,11 @@ static const provider *find(const char *name) {
     return NULL;
 }
 
+/* libinfinipath, which Debian's libfabric links, takes the program's signals as it loads. */
+__attribute__((constructor)) static void load(void) {
+    if (!getenv("IPATH_NO_BACKTRACE")) fputs("libinfinipath would take SIGTERM\n", stderr), abort();
+}
+
 static bool is(const char *name) { return !strcmp(chosen->name, name); }
 
 uint32_t fi_version(void) { return FI_VERSION(1, 22); }
