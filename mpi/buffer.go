@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mca/coll"
@@ -41,6 +42,42 @@ func Strided[T any](s []T, count, length, stride int) (Buffer[T], error) {
 	axis := datatype.Range(int64(len(s)), 0, int64((count-1)*stride+length))
 	axis.Length, axis.Period = int64(length), int64(max(stride, 1))
 	return selection("Strided", s, []datatype.Axis{axis}, err)
+}
+
+// Indexed selects blocks that lie anywhere in s, in the order given. Block i has lengths[i] elements from
+// s[starts[i]], or one element if lengths is nil. The blocks of a Buffer that receives must not overlap.
+func Indexed[T any](s []T, starts, lengths []int) (Buffer[T], error) {
+	blocks, first, err := indexedBlocks[T](len(s), starts, lengths)
+	var layout *datatype.Type
+	if err = cmp.Or(err, checkElement[T]()); err == nil {
+		layout, err = datatype.Indexed(blocks)
+	}
+	return bufferOf("Indexed", s[first:], layout, err)
+}
+
+// indexedBlocks counts displacements from the first element that is selected, so that two Buffers of one
+// slice have the same address only if they overlap.
+func indexedBlocks[T any](n int, starts, lengths []int) (blocks []datatype.Block, first int, err error) {
+	if lengths != nil && len(lengths) != len(starts) {
+		return nil, 0, errs.New(errs.Arg, "there are %d starts, but %d lengths", len(starts), len(lengths))
+	}
+	element, first := datatype.Basic(datatype.Opaque, int64(sizeOf[T]()), 1), n
+	for i, start := range starts {
+		length := 1
+		if lengths != nil {
+			length = lengths[i]
+		}
+		if start < 0 || length < 0 || length > n-start {
+			return nil, 0, errs.New(errs.Count, "block %d, of length %d at %d, does not lie within %d elements", i, length, start, n)
+		}
+		if length > 0 {
+			blocks, first = append(blocks, datatype.Block{Displacement: int64(start), Length: int64(length), Type: element}), min(first, start)
+		}
+	}
+	for i := range blocks {
+		blocks[i].Displacement = (blocks[i].Displacement - int64(first)) * element.Size()
+	}
+	return blocks, first, nil
 }
 
 // Subarray selects a box from s, which holds an array of the given shape with its last index
@@ -88,6 +125,10 @@ func boxLayout[T any](box []T, shape, start, size []int) (*datatype.Type, error)
 // selection makes a Buffer of axes that lie within s, unless err says otherwise.
 func selection[T any](call string, s []T, axes []datatype.Axis, err error) (Buffer[T], error) {
 	layout, err := layoutAlong[T](axes, err)
+	return bufferOf(call, s, layout, err)
+}
+
+func bufferOf[T any](call string, s []T, layout *datatype.Type, err error) (Buffer[T], error) {
 	if err != nil {
 		return Buffer[T]{}, fmt.Errorf("mpi.%s: %w", call, err)
 	}
@@ -99,6 +140,9 @@ func selection[T any](call string, s []T, axes []datatype.Axis, err error) (Buff
 
 // Send is [Send] from b.
 func (b Buffer[T]) Send(c *Comm, dest, tag int) error {
+	if c.ctx != nil {
+		return c.limitedSend("Buffer.Send", b.data, elements[T](), dest, tag, core.Standard)
+	}
 	thread := c.enter("Buffer.Send")
 	err := c.typed().Send(b.data, elements[T](), dest, tag, core.Standard)
 	thread.Leave()
@@ -107,8 +151,14 @@ func (b Buffer[T]) Send(c *Comm, dest, tag int) error {
 
 // Recv is [Recv] into b.
 func (b Buffer[T]) Recv(c *Comm, source, tag int) (Status, error) {
+	var status request.Status
+	var err error
 	thread := c.enter("Buffer.Recv")
-	status, err := c.typed().Recv(b.data, elements[T](), source, tag)
+	if c.ctx == nil {
+		status, err = c.typed().Recv(b.data, elements[T](), source, tag)
+	} else {
+		status, err = c.limitedRecv(b.data, elements[T](), source, tag)
+	}
 	thread.Leave()
 	return c.outcome("Buffer.Recv", status, sizeOf[T](), err)
 }
@@ -133,16 +183,10 @@ func (b Buffer[T]) Irecv(c *Comm, source, tag int) (Request, error) {
 // then what arrives replaces what was sent.
 func (b Buffer[T]) Sendrecv(c *Comm, dest, sendTag int, in Buffer[T], source, recvTag int) (Status, error) {
 	x := core.Exchange{Send: b.data, Dest: dest, SendTag: sendTag, Recv: in.data, Source: source, RecvTag: recvTag, Replace: b == in, Disjoint: true}
-	thread := c.enter("Buffer.Sendrecv")
-	status, err := c.typed().Sendrecv(&x, elements[T]())
-	thread.Leave()
-	return c.outcome("Buffer.Sendrecv", status, sizeOf[T](), err)
+	return c.sendrecv("Buffer.Sendrecv", &x, elements[T](), sizeOf[T]())
 }
 
 // Bcast is [Bcast] of b.
 func (b Buffer[T]) Bcast(c *Comm, root int) error {
-	thread := c.enter("Buffer.Bcast")
-	err := c.typed().Collective(&coll.Call{Shape: coll.Shape{Operation: coll.Bcast, Root: root}, Recv: b.data}, elements[T]())
-	thread.Leave()
-	return c.wrap("Buffer.Bcast", err)
+	return c.collective("Buffer.Bcast", &coll.Call{Shape: coll.Shape{Operation: coll.Bcast, Root: root}, Recv: b.data}, elements[T](), sizeOf[T]())
 }

@@ -18,10 +18,7 @@ const Root = core.Root
 //
 // Like every collective call, it must be made by all ranks of c, in the same order.
 func (c *Comm) Barrier() error {
-	thread := c.enter("Barrier")
-	err := c.typed().Collective(&coll.Call{Shape: coll.Shape{Operation: coll.Barrier}}, nil)
-	thread.Leave()
-	return c.wrap("Barrier", err)
+	return c.collective("Barrier", &coll.Call{Shape: coll.Shape{Operation: coll.Barrier}}, nil, 1)
 }
 
 // Bcast copies the root's data to the data of every other rank, which is equally long.
@@ -97,10 +94,18 @@ func collective[T any](c *Comm, name string, o coll.Operation, send, recv []T, f
 	if err := fillCall(c, &call, send, recv, f); err != nil {
 		return c.wrap(name, err)
 	}
+	return c.collective(name, &call, describer[T](f), sizeOf[T]())
+}
+
+// collective makes a blocking call on elements of a size.
+func (c *Comm) collective(name string, call *coll.Call, d core.Describer, size int) error {
+	if c.limited() {
+		return c.limitedCollective(name, *call, d, size)
+	}
 	thread := c.enter(name)
-	err := c.typed().Collective(&call, describer[T](f))
+	err := c.typed().Collective(call, d)
 	thread.Leave()
-	return c.wrap(name, err)
+	return c.wrapSized(name, size, err)
 }
 
 // fillCall gives a call its data, and checks what the core, which sees only bytes, cannot.

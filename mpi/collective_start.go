@@ -28,7 +28,7 @@ func startCollective[T any](c *Comm, name string, o coll.Operation, send, recv [
 	thread := c.enter(name)
 	ref, err := c.typed().Icollective(&call, describer[T](f))
 	thread.Leave()
-	return Request{ref: ref, comm: c, size: 1}, c.wrap(name, err)
+	return Request{ref, c, sizeOf[T]()}, c.wrapSized(name, sizeOf[T](), err)
 }
 
 // BarrierInit describes a [Comm.Barrier].
@@ -105,5 +105,5 @@ func initCollective[T any](c *Comm, name string, o coll.Operation, send, recv []
 		return nil, c.wrap(name, err)
 	}
 	p, err := c.typed().CollectiveInit(&call, describer[T](f))
-	return c.persistent(name, p, 1, err)
+	return c.persistent(name, p, sizeOf[T](), err)
 }

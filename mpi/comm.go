@@ -1,20 +1,64 @@
 package mpi
 
 import (
+	"context"
 	"fmt"
+	"sync"
+	"sync/atomic"
 
+	"github.com/covey-mpi/covey/internal/components/goapi"
 	"github.com/covey-mpi/covey/internal/core"
+	"github.com/covey-mpi/covey/internal/dpm"
 )
 
 // Comm is a communicator: a group of ranks, and a private space for their messages.
-type Comm core.Comm
+type Comm struct {
+	inner *core.Comm
+	ctx   context.Context // nil unless its end stops a wait
+	*shared
+}
+
+// shared is what a communicator has in common with the results of its WithContext.
+type shared struct {
+	abandoned atomic.Bool  // a call that cannot be withdrawn has returned because its context ended
+	parent    func() *Comm // the rank's one handle of its parent
+}
+
+func init() {
+	goapi.ToAPI = func(inner *core.Comm) any { return firstHandle(inner) }
+	goapi.ToCore = func(c any) *core.Comm { return c.(*Comm).inner }
+}
+
+// firstHandle returns the communicator from which a rank makes all others.
+func firstHandle(inner *core.Comm) *Comm {
+	c := &Comm{inner: inner, shared: &shared{}}
+	c.parent = sync.OnceValue(func() *Comm { return c.handle(dpm.Of(inner.Instance()).Parent()) })
+	return c
+}
+
+// handle returns another communicator of the same rank, or nil for nil.
+func (c *Comm) handle(inner *core.Comm) *Comm {
+	if inner == nil {
+		return nil
+	}
+	return &Comm{inner: inner, shared: &shared{parent: c.parent}}
+}
 
 // Undefined is the color with which a rank stays out of a [Comm.Split], and the rank of a non-member.
 const Undefined = core.Undefined
 
-func (c *Comm) core() *core.Comm { return (*core.Comm)(c) }
+// core returns nil for a nil c.
+func (c *Comm) core() *core.Comm {
+	if c == nil {
+		return nil
+	}
+	return c.inner
+}
 
-func (c *Comm) typed() *core.Typed { return c.core().Typed() }
+func (c *Comm) typed() *core.Typed { return c.inner.Typed() }
+
+// isRoot reports whether this rank is the root of a collective call to which it gives root.
+func (c *Comm) isRoot(root int) bool { return root == Root || root == c.Rank() && !c.IsInter() }
 
 // Rank returns this process's number in c, from 0 to Size()-1.
 func (c *Comm) Rank() int { return c.core().Rank() }
@@ -42,46 +86,48 @@ func (c *Comm) RanksIn(other *Comm) []int {
 
 // made returns a function that turns the result of a constructor into the caller's terms.
 func (c *Comm) made(call string) func(*core.Comm, error) (*Comm, error) {
-	return func(fresh *core.Comm, err error) (*Comm, error) { return (*Comm)(fresh), c.wrap(call, err) }
+	return func(fresh *core.Comm, err error) (*Comm, error) { return c.handle(fresh), c.wrap(call, err) }
+}
+
+// construct makes a collective call that returns a communicator, on the terms of abandonable.
+func (c *Comm) construct(call string, f func() (*core.Comm, error)) (*Comm, error) {
+	fresh, err := abandonable(c, call, f)
+	return c.handle(fresh), err
 }
 
 // Dup returns a communicator of the same ranks whose messages never match those of c. It is
 // collective.
 func (c *Comm) Dup() (*Comm, error) {
-	defer c.enter("Dup").Leave()
-	return c.made("Dup")(c.core().Dup())
+	return c.construct("Dup", c.inner.Dup)
 }
 
 // Idup starts a [Comm.Dup]. The new communicator may be used once the request has completed.
 func (c *Comm) Idup() (*Comm, Request, error) {
 	defer c.enter("Idup").Leave()
 	fresh, ref, err := c.core().Idup()
-	return (*Comm)(fresh), Request{ref: ref, comm: c}, c.wrap("Idup", err)
+	return c.handle(fresh), Request{ref: ref, comm: c}, c.wrap("Idup", err)
 }
 
 // Split returns a communicator of the ranks that gave the same color, numbered in order of key
 // and then of rank in c. A rank whose color is [Undefined] gets nil. It is collective.
 func (c *Comm) Split(color, key int) (*Comm, error) {
-	defer c.enter("Split").Leave()
-	return c.made("Split")(c.core().Split(color, key))
+	return c.construct("Split", func() (*core.Comm, error) { return c.core().Split(color, key) })
 }
 
 // SplitByHost returns a communicator of the ranks on this rank's host. It is collective.
 func (c *Comm) SplitByHost() (*Comm, error) {
-	defer c.enter("SplitByHost").Leave()
-	return c.made("SplitByHost")(c.core().SplitByHost(0))
+	return c.construct("SplitByHost", func() (*core.Comm, error) { return c.core().SplitByHost(0) })
 }
 
 // Sub returns a communicator of these ranks of c, numbered in this order. Only they need to call
 // it, all with the same list; any other rank gets nil at once. Calls that may overlap on one rank
 // need different tags, which never clash with those of messages.
 func (c *Comm) Sub(ranks []int, tag int) (*Comm, error) {
-	defer c.enter("Sub").Leave()
 	g, err := c.core().Group().Include(ranks)
 	if err != nil {
 		return nil, c.wrap("Sub", err)
 	}
-	return c.made("Sub")(c.core().CreateGroup(&g, tag))
+	return c.apart().construct("Sub", func() (*core.Comm, error) { return c.inner.CreateGroup(&g, tag) })
 }
 
 // Intercomm returns an intercommunicator between the ranks of c and those of another
@@ -91,8 +137,7 @@ func (c *Comm) Sub(ranks []int, tag int) (*Comm, error) {
 // matter only to it: both leaders are in peer, where the other has the rank remoteLeader, and both
 // give the same tag.
 func (c *Comm) Intercomm(leader int, peer *Comm, remoteLeader, tag int) (*Comm, error) {
-	defer c.enter("Intercomm").Leave()
-	return c.made("Intercomm")(c.core().Intercomm(leader, peer.core(), remoteLeader, tag))
+	return c.construct("Intercomm", func() (*core.Comm, error) { return c.core().Intercomm(leader, peer.core(), remoteLeader, tag) })
 }
 
 // IsInter reports whether c is an intercommunicator.
@@ -105,12 +150,15 @@ func (c *Comm) RemoteSize() int { return c.core().RemoteSize() }
 // Merge returns an ordinary communicator of both sides of an intercommunicator. If the ranks of
 // just one side say high, they come second. It is collective.
 func (c *Comm) Merge(high bool) (*Comm, error) {
-	defer c.enter("Merge").Leave()
-	return c.made("Merge")(c.core().Merge(high))
+	return c.construct("Merge", func() (*core.Comm, error) { return c.core().Merge(high) })
 }
 
-// Free releases a communicator that the program made. Operations in flight still complete.
+// Free releases a communicator that the program made. Operations in flight still complete. It does nothing
+// for nil, so it may be deferred after any [Comm.Split]. Nor does it after an abandoned call, which may still be running.
 func (c *Comm) Free() error {
+	if c == nil || c.abandoned.Load() {
+		return nil
+	}
 	defer c.enter("Free").Leave()
 	return c.wrap("Free", c.core().Free())
 }

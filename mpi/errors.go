@@ -32,6 +32,14 @@ func (c *Comm) wrap(call string, err error) error {
 	return c.describe(call, err)
 }
 
+// wrapSized is wrap for a call on elements of a size, in which it counts the lengths that err gives.
+func (c *Comm) wrapSized(call string, size int, err error) error {
+	if err == nil {
+		return nil
+	}
+	return c.describe(call, errs.InElements(err, size))
+}
+
 func (c *Comm) describe(call string, err error) error {
 	if name := c.Name(); name != "" {
 		call = fmt.Sprintf("%s in %q", call, name)

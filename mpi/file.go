@@ -7,7 +7,6 @@ import (
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mpiio"
-	"github.com/covey-mpi/covey/internal/tools/deadlock/agent"
 )
 
 // File is a file that the ranks of a communicator have opened together. It is an [io.ReaderAt]
@@ -24,51 +23,44 @@ type File struct {
 // OpenFile opens a file that every rank of c can reach. The flag is that of [os.OpenFile], without
 // O_APPEND, and the same on all ranks. It is collective.
 func OpenFile(c *Comm, name string, flag int) (*File, error) {
-	defer c.enter("OpenFile").Leave()
 	config := mpiio.Config{Name: name, Flag: flag}
 	if flag&os.O_APPEND != 0 {
 		config.Refusal = errs.New(errs.Arg, "flag has O_APPEND, which a File does not support")
 	}
-	inner, err := mpiio.Open(c.core(), config)
+	inner, err := abandonable(c, "OpenFile", func() (*mpiio.File, error) { return mpiio.Open(c.inner, config) })
 	if err != nil {
-		return nil, c.wrap("OpenFile", err)
+		return nil, err
 	}
-	return &File{inner, c}, nil
+	return &File{inner, c.forObject()}, nil
 }
 
 // Close makes what every rank has written visible to all hosts, and reports on every rank a write
 // that has failed since it returned. On a local disk only [File.Sync] guards against a crash of
 // the host. It is collective.
 func (f *File) Close() error {
-	defer f.comm.enter("File.Close").Leave()
-	return f.comm.wrap("File.Close", agent.Of(f.comm.core().Instance()).CloseCollectively(f.inner.Close))
+	return f.comm.run("File.Close", func() error { return f.comm.agent().CloseCollectively(f.inner.Close) })
 }
 
 // Sync returns when what every rank has written is on the disk, and visible to the reads of every
 // rank. It is collective.
 func (f *File) Sync() error {
-	defer f.comm.enter("File.Sync").Leave()
-	return f.comm.wrap("File.Sync", f.inner.Sync())
+	return f.comm.run("File.Sync", f.inner.Sync)
 }
 
 // Truncate sets the size of the file. It is collective.
 func (f *File) Truncate(size int64) error {
-	defer f.comm.enter("File.Truncate").Leave()
-	return f.comm.wrap("File.Truncate", f.inner.Truncate(size))
+	return f.comm.run("File.Truncate", func() error { return f.inner.Truncate(size) })
 }
 
 // SetAtomic says whether reads and writes that overlap take effect one after another, each as a
 // whole. It is collective.
 func (f *File) SetAtomic(on bool) error {
-	defer f.comm.enter("File.SetAtomic").Leave()
-	return f.comm.wrap("File.SetAtomic", f.inner.SetAtomic(on))
+	return f.comm.run("File.SetAtomic", func() error { return f.inner.SetAtomic(on) })
 }
 
 // Size returns the bytes in the file.
 func (f *File) Size() (int64, error) {
-	defer f.comm.enter("File.Size").Leave()
-	size, err := f.inner.Size()
-	return size, f.comm.wrap("File.Size", err)
+	return abandonable(f.comm, "File.Size", f.inner.Size)
 }
 
 // ReadAt fills p from an offset. It returns [io.EOF] if the file ends first.
@@ -108,9 +100,29 @@ func (f *File) WriteOrdered(p []byte) (int, error) {
 }
 
 func (f *File) doShared(call string, a mpiio.Access) (int, error) {
+	if f.comm.limited() {
+		return f.doLimited(call, a, f.inner.PlaceAtShared)
+	}
 	defer f.comm.enter(call).Leave()
 	f.inner.PlaceAtShared(&a)
 	return f.do(call, a)
+}
+
+// doLimited makes an access on a copy of its data, after place has moved it.
+func (f *File) doLimited(call string, a mpiio.Access, place func(*mpiio.Access)) (int, error) {
+	data := a.Data
+	a.Data = copyOf(data)
+	n, err := abandonable(f.comm, call, func() (int64, error) {
+		place(&a)
+		return f.inner.Do(a)
+	})
+	if n > 0 && !a.Write {
+		datatype.Copy(data.Slice(0, n), a.Data.Slice(0, n))
+	}
+	if err == nil && n < data.Size() {
+		err = io.EOF
+	}
+	return int(n), err
 }
 
 func bytesAt(p []byte, offset int64, write, collective bool) mpiio.Access {
@@ -118,6 +130,9 @@ func bytesAt(p []byte, offset int64, write, collective bool) mpiio.Access {
 }
 
 func (f *File) do(call string, a mpiio.Access) (int, error) {
+	if f.comm.limited() {
+		return f.doLimited(call, a, func(*mpiio.Access) {})
+	}
 	defer f.comm.enter(call).Leave()
 	n, err := f.inner.Do(a)
 	if err == nil && n < a.Data.Size() {

@@ -1,7 +1,7 @@
 // Package mpi runs a Go program as many cooperating processes, its ranks, that exchange
 // messages. It is MPI 5.0 in Go's own terms, and needs no C.
 //
-// A program calls [Main], and is started with
+// A program calls [Main] or [Init], and is started with
 //
 //	covey run -n 4 ./myprogram
 //
@@ -12,12 +12,14 @@
 // Calls take slices, which give both the count and the type. The element type may be anything
 // that holds no pointers: numbers, booleans, and arrays and structs of them. Any other is
 // refused with [ErrType]. Elements travel as their bytes, so both sides should use the same type.
-// [SendValue] and [RecvValue] carry any other value, more slowly.
+// The calls whose names end in Value take one value of any type, such as a number or a map.
 //
 // # Goroutines
 //
 // Any goroutine may call, and a blocked call parks only its own. Collective calls on one
 // communicator must not overlap; give each goroutine its own with [Comm.Dup].
+//
+// [Comm.WithContext] gives any call a deadline, or a way to cancel it.
 //
 // # Errors
 //
@@ -25,48 +27,88 @@
 package mpi
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"sync/atomic"
 	"time"
 
+	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/components"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/tools/deadlock/agent"
 )
 
-var started atomic.Bool
+var (
+	started atomic.Bool
+	joined  atomic.Pointer[Comm] // the world, from Init until Finalize
+)
 
 // Main joins the job, runs f with the communicator of all its ranks, and returns once every rank
 // has finished. If f returns an error or panics, Main ends the whole job with a message that
-// names the rank. A program calls it once.
+// names the rank. A program calls it once, or else calls [Init].
 func Main(f func(world *Comm) error) {
-	if started.Swap(true) {
-		panic("mpi: Main called twice")
+	world, err := Init()
+	if errors.Is(err, errStarted) {
+		panic("mpi: Main called twice, or after Init")
 	}
-	preventTestCaching()
-	instance, err := components.Start(core.Config{Environ: os.Environ()})
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "covey:", err)
+		fmt.Fprintln(os.Stderr, "covey:", errors.Unwrap(err))
 		os.Exit(1)
 	}
+	instance := world.inner.Instance()
 	defer func() {
 		if value := recover(); value != nil {
 			awaitEndIfInterrupted(instance, value)
 			instance.Abort(2, fmt.Sprintf("panicked: %v\n\n%s", value, debug.Stack()))
 		}
 	}()
-	world := (*Comm)(instance.World())
 	err = f(world)
 	awaitEndIfInterrupted(instance, err)
-	if err == nil {
+	if err == nil && joined.Swap(nil) != nil {
 		defer world.enter("Finalize").Leave()
 		err = instance.Finalize()
 	}
 	if err != nil {
 		instance.AbortOn(1, err)
 	}
+}
+
+var errStarted = errs.New(errs.Other, "a process can join its job only once")
+
+// Init joins the job, and returns the communicator of all its ranks once each has called it. It takes the place
+// of [Main] in a program whose main function belongs to something else, such as a server or a test binary.
+// A rank that exits before it has called [Finalize] ends the whole job.
+func Init() (world *Comm, err error) {
+	if started.Swap(true) {
+		return nil, fmt.Errorf("mpi.Init: %w", errStarted)
+	}
+	preventTestCaching()
+	instance, err := components.Start(core.Config{Environ: os.Environ()})
+	if err != nil {
+		return nil, fmt.Errorf("mpi.Init: %w", err)
+	}
+	// With one of Go's processors, a goroutine that computes keeps the one that serves other ranks waiting
+	// until the runtime preempts it, after 10 ms or more. With two, the kernel runs that one as soon as it wakes.
+	if runtime.GOMAXPROCS(0) == 1 && os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(2)
+	}
+	world = firstHandle(instance.World())
+	joined.Store(world)
+	return world, nil
+}
+
+// Finalize leaves the job that [Init] joined, once every rank has called it. No other call may follow.
+// A rank that has failed should exit or call [Comm.Abort] instead, since its peers may be waiting for it.
+func Finalize() error {
+	world := joined.Swap(nil)
+	if world == nil {
+		return fmt.Errorf("mpi.Finalize: %w", errs.New(errs.Other, "Init has not been called, or Finalize already has"))
+	}
+	defer world.enter("Finalize").Leave()
+	return world.wrap("Finalize", world.agent().CloseCollectively(world.inner.Instance().Finalize))
 }
 
 // awaitEndIfInterrupted leaves it to mpirun to report a deadlock, unless the rank has a failure of its own.

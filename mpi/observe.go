@@ -2,13 +2,12 @@ package mpi
 
 import (
 	"github.com/covey-mpi/covey/internal/base/observe"
-	"github.com/covey-mpi/covey/internal/core"
 )
 
 // enter tells the tools that a call begins, and the caller must Leave the result. Most calls defer
 // that. The shortest ones, through which no panic of the program's can pass, save the time of a defer.
 // The zero Request has a nil c.
-func (c *Comm) enter(call string) *observe.Thread { return (*core.Comm)(c).Enter(call) }
+func (c *Comm) enter(call string) *observe.Thread { return c.core().Enter(call) }
 
 // ownerOf returns the communicator of some request, or nil if all are zero.
 func ownerOf(requests []Request) *Comm {
@@ -19,3 +18,6 @@ func ownerOf(requests []Request) *Comm {
 	}
 	return nil
 }
+
+// limits reports whether c, which is nil in the zero Request, has a context.
+func (c *Comm) limits() bool { return c != nil && c.ctx != nil }

@@ -1,6 +1,10 @@
 package mpi
 
-import "github.com/covey-mpi/covey/internal/data/op"
+import (
+	"cmp"
+
+	"github.com/covey-mpi/covey/internal/data/op"
+)
 
 // Op is a reduction: it sets each dst[i] to the combination of a[i] and b[i]. The slices are
 // equally long, and dst may be a or b.
@@ -44,6 +48,33 @@ func Min[T Real](dst, a, b []T) { op.Min(dst, a, b) }
 
 // Max is the [Op] that keeps the greatest, as Go's max does.
 func Max[T Real](dst, a, b []T) { op.Max(dst, a, b) }
+
+// Located is a value and where it was found: a rank, say, or an index.
+type Located[T Real] struct {
+	Value T
+	At    int
+}
+
+// MinLoc is the [Op] that keeps the least Value, and among equal ones the least At. A NaN wins, as in [Min].
+func MinLoc[T Real](dst, a, b []Located[T]) { keepLocated(dst, a, b, -1) }
+
+// MaxLoc is the [Op] that keeps the greatest Value, and among equal ones the least At. A NaN wins, as in [Max].
+func MaxLoc[T Real](dst, a, b []Located[T]) { keepLocated(dst, a, b, +1) }
+
+// keepLocated keeps the values that compare with the others as wanted says.
+func keepLocated[T Real](dst, a, b []Located[T], wanted int) {
+	for i := range dst {
+		x, y := a[i], b[i]
+		order := cmp.Compare(y.Value, x.Value) * wanted
+		if x.Value != x.Value || y.Value != y.Value {
+			order = cmp.Compare(x.Value, y.Value) // which puts a NaN first
+		}
+		if order > 0 || order == 0 && y.At < x.At {
+			x = y
+		}
+		dst[i] = x
+	}
+}
 
 // BitAnd is the [Op] of bitwise and.
 func BitAnd[T Integer](dst, a, b []T) { op.Band(dst, a, b) }

@@ -8,9 +8,9 @@ import (
 	"sync"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/dpm"
 	"github.com/covey-mpi/covey/internal/rte/ports"
-	"github.com/covey-mpi/covey/internal/tools/deadlock/agent"
 )
 
 // The classes of errors between jobs.
@@ -42,7 +42,6 @@ type Command struct {
 //
 // If a process of the other job dies, calls that depend on it fail with [ErrProcAborted].
 func (c *Comm) Spawn(ctx context.Context, root int, commands ...Command) (*Comm, error) {
-	defer c.enter("Spawn").Leave()
 	apps := make([]ports.App, len(commands))
 	for i, command := range commands {
 		apps[i] = ports.App{
@@ -50,22 +49,34 @@ func (c *Comm) Spawn(ctx context.Context, root int, commands ...Command) (*Comm,
 			Dir: command.Dir, Env: command.Env, Hosts: strings.Join(command.Hosts, ","),
 		}
 	}
-	fresh, _, err := dpm.Spawn(ctx, c.core(), root, apps, nil)
-	return c.made("Spawn")(fresh, err)
+	return c.construct("Spawn", func() (*core.Comm, error) {
+		fresh, _, err := dpm.Spawn(ctx, c.inner, root, apps, nil)
+		return fresh, err
+	})
 }
 
 // Parent returns the intercommunicator with the ranks that spawned this job. It is nil if none
 // did, and once it has been freed.
-func (c *Comm) Parent() *Comm { return (*Comm)(dpm.Of(c.core().Instance()).Parent()) }
+func (c *Comm) Parent() *Comm {
+	if dpm.Of(c.inner.Instance()).Parent() == nil {
+		return nil
+	}
+	return c.parent()
+}
 
 // Disconnect waits for all ranks of c, and frees it. Jobs that share no other communicator are
 // then independent. Otherwise [Main] returns only once the other job has all that was sent to it.
+// It does nothing for nil.
 func (c *Comm) Disconnect() error {
-	defer c.enter("Disconnect").Leave()
-	if err := agent.Of(c.core().Instance()).CloseCollectively(c.core().Disconnect); err != nil {
-		return c.wrap("Disconnect", err)
+	if c == nil {
+		return nil
 	}
-	return c.wrap("Disconnect", c.core().Free())
+	return c.run("Disconnect", func() error {
+		if err := c.agent().CloseCollectively(c.inner.Disconnect); err != nil {
+			return err
+		}
+		return c.inner.Free()
+	})
 }
 
 // Port is where other jobs can connect to the rank that opened it.
@@ -121,20 +132,17 @@ func (c *Comm) Lookup(service string) (string, error) {
 // Accept waits for a group to connect to the root's port, and returns an intercommunicator with
 // it. It is collective.
 func (c *Comm) Accept(ctx context.Context, root int, port *Port) (*Comm, error) {
-	defer c.enter("Accept").Leave()
-	return c.made("Accept")(dpm.Accept(ctx, c.core(), cmp.Or(port, &Port{}).name, root))
+	return c.construct("Accept", func() (*core.Comm, error) { return dpm.Accept(ctx, c.core(), cmp.Or(port, &Port{}).name, root) })
 }
 
 // Connect returns an intercommunicator with the group that accepts at a port. It is collective. A
 // context with no deadline gets that of the parameter mpi_connect_timeout.
 func (c *Comm) Connect(ctx context.Context, root int, port string) (*Comm, error) {
-	defer c.enter("Connect").Leave()
-	return c.made("Connect")(dpm.Connect(ctx, c.core(), port, root))
+	return c.construct("Connect", func() (*core.Comm, error) { return dpm.Connect(ctx, c.core(), port, root) })
 }
 
 // Join returns an intercommunicator between this rank alone and the one that calls Join at the
 // other end of a connection. The connection is then free for other use.
 func (c *Comm) Join(conn io.ReadWriter) (*Comm, error) {
-	defer c.enter("Join").Leave()
-	return c.made("Join")(dpm.Of(c.core().Instance()).Join(conn))
+	return c.apart().construct("Join", func() (*core.Comm, error) { return dpm.Of(c.inner.Instance()).Join(conn) })
 }

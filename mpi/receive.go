@@ -1,6 +1,8 @@
 package mpi
 
 import (
+	"context"
+
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/core"
@@ -26,7 +28,7 @@ func (c *Comm) outcome(call string, s request.Status, size int, err error) (Stat
 			err = errs.New(errs.Type, "the %d bytes from rank %d are no whole number of %d-byte elements", s.Bytes, s.Source, size)
 		}
 	}
-	return status, c.wrap(call, err)
+	return status, c.wrapSized(call, size, err)
 }
 
 // Recv waits for a message from source with this tag, and stores it at the start of buf.
@@ -38,8 +40,14 @@ func Recv[T any](c *Comm, buf []T, source, tag int) (Status, error) {
 			return Status{}, c.wrap("Recv", err)
 		}
 	}
+	var status request.Status
+	var err error
 	thread := c.enter("Recv")
-	status, err := c.typed().Recv(placed(datatype.Of(buf)), elements[T](), source, tag)
+	if c.ctx == nil {
+		status, err = c.typed().Recv(placed(datatype.Of(buf)), elements[T](), source, tag)
+	} else {
+		status, err = c.limitedRecv(placed(datatype.Of(buf)), elements[T](), source, tag)
+	}
 	thread.Leave()
 	return c.outcome("Recv", status, sizeOf[T](), err)
 }
@@ -63,18 +71,44 @@ func RecvNew[T any](c *Comm, source, tag int) ([]T, Status, error) {
 	if err := checkElement[T](); err != nil {
 		return nil, Status{}, c.wrap("RecvNew", err)
 	}
-	m, err := c.Mprobe(source, tag)
-	if err != nil {
-		return nil, Status{}, err
+	return recvNew[T](c, "RecvNew", source, tag)
+}
+
+func recvNew[T any](c *Comm, call string, source, tag int) ([]T, Status, error) {
+	if c.ctx != nil && c.ctx.Err() != nil {
+		return nil, Status{}, c.wrap(call, context.Cause(c.ctx))
 	}
-	return Mrecv[T](m)
+	data, size := []T{}, max(sizeOf[T](), 1)
+	ref, err := c.typed().IrecvNew(elements[T](), source, tag, into(&data))
+	if err != nil {
+		return nil, Status{}, c.wrap(call, err)
+	}
+	result, err := c.waitOrWithdraw(ref)
+	status, err := c.outcome(call, result, size, err)
+	return data, status, err
+}
+
+// into returns the function with which a receive of unknown length makes room in *data.
+func into[T any](data *[]T) func(bytes int64) datatype.Buffer {
+	return func(bytes int64) datatype.Buffer {
+		size := max(sizeOf[T](), 1)
+		*data = make([]T, (int(bytes)+size-1)/size)
+		return datatype.Of(*data)
+	}
+}
+
+func (c *Comm) probe(source, tag int, wait bool, take *core.Message) (bool, request.Status, error) {
+	if wait && c.ctx != nil {
+		return c.limitedProbe(source, tag, take)
+	}
+	return c.typed().Probe(source, tag, wait, take)
 }
 
 // Probe waits until a receive from source with this tag would match, and describes the message
 // without receiving it. Where several goroutines receive, use [Comm.Mprobe].
 func (c *Comm) Probe(source, tag int) (Status, error) {
 	defer c.enter("Probe").Leave()
-	_, status, err := c.typed().Probe(source, tag, true, nil)
+	_, status, err := c.probe(source, tag, true, nil)
 	return c.outcome("Probe", status, 1, err)
 }
 
@@ -106,7 +140,7 @@ func (c *Comm) Improbe(source, tag int) (*Message, error) {
 func (c *Comm) claim(call string, source, tag int, wait bool) (*Message, error) {
 	defer c.enter(call).Leave()
 	m := &Message{comm: c}
-	found, status, err := c.typed().Probe(source, tag, wait, &m.message)
+	found, status, err := c.probe(source, tag, wait, &m.message)
 	m.Status, err = c.outcome(call, status, 1, err)
 	if !found {
 		return nil, err
@@ -123,7 +157,8 @@ func Mrecv[T any](m *Message) ([]T, Status, error) {
 	if err != nil {
 		return nil, Status{}, err
 	}
-	status, err := r.Wait()
+	result, err := r.ref.Wait() // a receive that has matched finishes, whatever the context
+	status, err := r.outcome("Mrecv", result, err)
 	return buf, status, err
 }
 

@@ -10,7 +10,6 @@ import (
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/datatype"
-	"github.com/covey-mpi/covey/internal/tools/deadlock/agent"
 )
 
 // Request is an operation in flight. It is a small value that may be copied.
@@ -33,27 +32,31 @@ func (r Request) outcome(call string, status request.Status, err error) (Status,
 
 // Wait returns the outcome of the operation once it completes.
 func (r Request) Wait() (Status, error) {
+	if r.comm.limits() {
+		return r.waitContext(r.comm.ctx, "Wait")
+	}
 	thread := r.comm.enter("Wait")
 	status, err := r.ref.Wait()
 	thread.Leave()
 	return r.outcome("Wait", status, err)
 }
 
-// WaitContext is [Request.Wait], but it returns the context's error if that ends first. The
+// WaitContext is [Request.Wait], but it returns an error that wraps the context's cause if that ends first. The
 // request is then still active and still owns its buffer: wait again, perhaps after
 // [Request.Cancel].
 func (r Request) WaitContext(ctx context.Context) (Status, error) {
-	defer r.comm.enter("WaitContext").Leave()
-	if status, done, err := r.Test(); done {
-		return status, err
+	return r.waitContext(ctx, "WaitContext")
+}
+
+func (r Request) waitContext(ctx context.Context, call string) (Status, error) {
+	defer r.comm.enter(call).Leave()
+	if r.comm != nil {
+		if err := r.comm.await(ctx, r); err != nil {
+			return Status{}, r.comm.wrap(call, err)
+		}
 	}
-	defer agent.Of(r.comm.core().Instance()).WaitingWith(ctx)()
-	select {
-	case <-r.Done():
-		return r.Wait()
-	case <-ctx.Done():
-		return Status{}, context.Cause(ctx)
-	}
+	status, err := r.ref.Wait()
+	return r.outcome(call, status, err)
 }
 
 // Test is [Request.Wait], but it reports false if the operation has not completed.
@@ -94,7 +97,14 @@ func skipInactive(requests []Request, i int, locked *progress.Engine) int {
 
 // WaitAll waits for every request, and returns their errors joined.
 func WaitAll(requests ...Request) error {
-	thread := ownerOf(requests).enter("WaitAll")
+	owner := ownerOf(requests)
+	thread := owner.enter("WaitAll")
+	for i := 0; owner.limits() && i < len(requests); i++ {
+		if err := owner.await(owner.ctx, requests[i]); err != nil {
+			thread.Leave()
+			return owner.wrap("WaitAll", err)
+		}
+	}
 	var failures error
 	setOf(requests).WaitAll(func(i int, status request.Status, err error) {
 		// Most outcomes need no look: there is no error, and the size is a power of two that divides the bytes.
@@ -133,14 +143,44 @@ func TestAny(requests ...Request) (int, Status, error) {
 }
 
 func collectOne(call string, how request.How, requests []Request) (index int, status Status, failure error) {
-	thread := ownerOf(requests).enter(call)
 	index = -1
-	_, err := setOf(requests).Collect(request.Any, how, func(i int, s request.Status, err error) {
+	err := collect(call, request.Any, how, requests, func(i int, s request.Status, err error) {
 		index = i
 		status, failure = requests[i].outcome(call, s, err)
 	})
-	thread.Leave()
 	return index, status, errors.Join(err, failure)
+}
+
+// WaitSome is [WaitAny], but it returns the indexes and the statuses of all the requests that have completed,
+// and their errors joined. There are none if no request is active.
+func WaitSome(requests ...Request) ([]int, []Status, error) {
+	return collectSome("WaitSome", request.Wait, requests)
+}
+
+// TestSome is [WaitSome], but it does not wait for a first one.
+func TestSome(requests ...Request) ([]int, []Status, error) {
+	return collectSome("TestSome", request.Test, requests)
+}
+
+func collectSome(call string, how request.How, requests []Request) (indexes []int, statuses []Status, failures error) {
+	err := collect(call, request.Some, how, requests, func(i int, s request.Status, err error) {
+		status, err := requests[i].outcome(call, s, err)
+		indexes, statuses, failures = append(indexes, i), append(statuses, status), errors.Join(failures, err)
+	})
+	return indexes, statuses, errors.Join(err, failures)
+}
+
+func collect(call string, goal request.Goal, how request.How, requests []Request, report func(int, request.Status, error)) (err error) {
+	owner := ownerOf(requests)
+	thread := owner.enter(call)
+	if how == request.Wait && owner.limits() {
+		err = owner.wrap(call, owner.await(owner.ctx, requests...))
+	}
+	if err == nil {
+		_, err = setOf(requests).Collect(goal, how, report)
+	}
+	thread.Leave()
+	return err
 }
 
 // Persistent is an operation that is described once and started many times. Starting it is not
@@ -172,7 +212,7 @@ func RecvInit[T any](c *Comm, buf []T, source, tag int) (*Persistent, error) {
 
 func (c *Comm) persistent(call string, inner *core.Persistent, size int, err error) (*Persistent, error) {
 	if err != nil {
-		return nil, c.wrap(call, err)
+		return nil, c.wrapSized(call, size, err)
 	}
 	p := &Persistent{inner, Request{comm: c, size: size}}
 	runtime.AddCleanup(p, func(free func()) { free() }, inner.Free)

@@ -37,6 +37,9 @@ func send[T any](c *Comm, call string, data []T, dest, tag int, mode core.Mode) 
 			return c.wrap(call, err)
 		}
 	}
+	if c.ctx != nil {
+		return c.limitedSend(call, placed(datatype.Of(data)), elements[T](), dest, tag, mode)
+	}
 	thread := c.enter(call)
 	err := c.typed().Send(placed(datatype.Of(data)), elements[T](), dest, tag, mode)
 	thread.Leave()
@@ -71,8 +74,17 @@ func Sendrecv[T any](c *Comm, out []T, dest, sendTag int, in []T, source, recvTa
 	}
 	x := core.Exchange{Send: placed(datatype.Of(out)), Dest: dest, SendTag: sendTag, Recv: placed(datatype.Of(in)), Source: source, RecvTag: recvTag}
 	x.Replace, x.Disjoint = x.Send == x.Recv, true
-	thread := c.enter("Sendrecv")
-	status, err := c.typed().Sendrecv(&x, elements[T]())
+	return c.sendrecv("Sendrecv", &x, elements[T](), sizeOf[T]())
+}
+
+func (c *Comm) sendrecv(call string, x *core.Exchange, d core.Describer, size int) (_ Status, err error) {
+	var status request.Status
+	thread := c.enter(call)
+	if c.ctx == nil {
+		status, err = c.typed().Sendrecv(x, d)
+	} else {
+		status, err = c.limitedSendrecv(*x, d)
+	}
 	thread.Leave()
-	return c.outcome("Sendrecv", status, sizeOf[T](), err)
+	return c.outcome(call, status, size, err)
 }

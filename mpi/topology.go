@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -27,11 +28,11 @@ type Cart struct {
 // Cart lays the ranks of c out on a grid. Periodic says which dimensions wrap round; nil means
 // none. A rank that the grid has no room for gets nil. It is collective.
 func (c *Comm) Cart(dims []int, periodic []bool) (*Cart, error) {
-	defer c.enter("Cart").Leave()
 	if periodic == nil {
 		periodic = make([]bool, len(dims))
 	}
-	return asCart(c.made("Cart")(c.core().Cart(slices.Clone(dims), slices.Clone(periodic))))
+	dims, periodic = slices.Clone(dims), slices.Clone(periodic)
+	return asCart(c.construct("Cart", func() (*core.Comm, error) { return c.inner.Cart(dims, periodic) }))
 }
 
 func asCart(c *Comm, err error) (*Cart, error) {
@@ -40,6 +41,17 @@ func asCart(c *Comm, err error) (*Cart, error) {
 	}
 	grid, err := core.TopologyOf[*topo.Grid](c.core())
 	return &Cart{c, grid}, err
+}
+
+// WithContext is [Comm.WithContext] for a grid.
+func (c *Cart) WithContext(ctx context.Context) *Cart { return &Cart{c.Comm.WithContext(ctx), c.grid} }
+
+// Free is [Comm.Free]. It too does nothing for nil.
+func (c *Cart) Free() error {
+	if c == nil {
+		return nil
+	}
+	return c.Comm.Free()
 }
 
 // Dims returns the number of ranks in each dimension.
@@ -73,20 +85,19 @@ func (c *Cart) Shift(dim, distance int) (source, dest int, err error) {
 // Slice cuts the grid into smaller ones that have only the dimensions to keep, such as its rows,
 // and returns the one that holds this rank. It is collective.
 func (c *Cart) Slice(keep ...bool) (*Cart, error) {
-	defer c.enter("Slice").Leave()
-	return asCart(c.made("Slice")(c.core().CartSub(keep)))
+	keep = slices.Clone(keep)
+	return asCart(c.construct("Slice", func() (*core.Comm, error) { return c.inner.CartSub(keep) }))
 }
 
 // Graph returns a communicator of the same ranks in which this one hears from sources and sends
 // to destinations. Each edge must be listed at both of its ends. It is collective.
 func (c *Comm) Graph(sources, destinations []int) (*Comm, error) {
-	defer c.enter("Graph").Leave()
-	return c.made("Graph")(c.core().Adjacent(&topo.Adjacency{Sources: slices.Clone(sources), Destinations: slices.Clone(destinations)}))
+	edges := &topo.Adjacency{Sources: slices.Clone(sources), Destinations: slices.Clone(destinations)}
+	return c.construct("Graph", func() (*core.Comm, error) { return c.inner.Adjacent(edges) })
 }
 
 // GraphTo is [Comm.Graph] where each rank knows only its destinations. Its sources come in rank order.
 func (c *Comm) GraphTo(destinations []int) (*Comm, error) {
-	defer c.enter("GraphTo").Leave()
 	if err := topo.CheckRanks("destinations", destinations, c.Size()); err != nil {
 		return nil, c.wrap("GraphTo", err)
 	}
@@ -94,7 +105,7 @@ func (c *Comm) GraphTo(destinations []int) (*Comm, error) {
 	for i, to := range destinations {
 		edges[i] = core.Edge{From: int32(c.Rank()), To: int32(to)}
 	}
-	return c.made("GraphTo")(c.core().Distribute(edges, false))
+	return c.construct("GraphTo", func() (*core.Comm, error) { return c.inner.Distribute(edges, false) })
 }
 
 // Neighbors returns the ranks that this one hears from and sends to, in the order of the blocks of

@@ -7,8 +7,6 @@ import (
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/exactgob"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/data/datatype"
-	"github.com/covey-mpi/covey/internal/tools/deadlock/agent"
 )
 
 // Incoming is a receive that makes its own room for the message. Wait for it as for any
@@ -40,10 +38,7 @@ func irecvNew[T any](c *Comm, call string, source, tag int) (*Incoming[[]T], err
 	}
 	var data []T
 	size := max(sizeOf[T](), 1)
-	ref, err := c.typed().IrecvNew(elements[T](), source, tag, func(bytes int64) datatype.Buffer {
-		data = make([]T, (int(bytes)+size-1)/size)
-		return datatype.Of(data)
-	})
+	ref, err := c.typed().IrecvNew(elements[T](), source, tag, into(&data))
 	if err != nil {
 		return nil, err
 	}
@@ -118,27 +113,26 @@ func irecvValue[T any](c *Comm, call string, source, tag int) (*Incoming[T], err
 }
 
 // RecvValue waits for what [SendValue] sends. If the context ends before a message has matched,
-// it returns the context's error, and the message is left for a later receive.
+// its error wraps the context's cause, and the message is left for a later receive.
 func RecvValue[T any](ctx context.Context, c *Comm, source, tag int) (value T, status Status, err error) {
 	defer c.enter("RecvValue").Leave()
-	if ctx.Err() != nil {
-		return value, status, context.Cause(ctx)
+	if ctx.Done() != nil && c.ctx != nil { // either may end the wait
+		var cancel context.CancelCauseFunc
+		ctx, cancel = context.WithCancelCause(ctx)
+		defer cancel(nil)
+		own := c.ctx
+		defer context.AfterFunc(own, func() { cancel(context.Cause(own)) })()
+		defer c.agent().WaitingWith(own)()
 	}
-	in, err := irecvValue[T](c, "RecvValue", source, tag)
-	if err != nil {
+	if ctx.Done() != nil {
+		c = c.WithContext(ctx)
+	}
+	data, status, err := recvNew[byte](c, "RecvValue", source, tag)
+	if err != nil || source == ProcNull {
 		return value, status, err
 	}
-	defer agent.Of(c.core().Instance()).WaitingWith(ctx)()
-	defer context.AfterFunc(ctx, func() { _ = in.Cancel() })() // too late is no error
-	result, err := in.ref.Wait()
-	if result.Cancelled {
-		return value, status, context.Cause(ctx)
-	}
-	status, err = c.outcome("RecvValue", result, 1, err)
-	if err == nil {
-		value, err = in.value()
-	}
-	return value, status, err
+	value, err = decode[T](data)
+	return value, status, c.wrap("RecvValue", err)
 }
 
 // BcastValue returns the root's value on every rank of an ordinary communicator. It is collective.

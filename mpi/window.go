@@ -9,7 +9,6 @@ import (
 	"github.com/covey-mpi/covey/internal/data/op"
 	"github.com/covey-mpi/covey/internal/mca/osc"
 	"github.com/covey-mpi/covey/internal/rma"
-	"github.com/covey-mpi/covey/internal/tools/deadlock/agent"
 )
 
 // The MPI classes of a window's errors.
@@ -52,8 +51,7 @@ func AllocateWindow[T any](c *Comm, n int) (*Window[T], error) {
 	return newWindow[T](c, "AllocateWindow", config)
 }
 
-func newWindow[T any](c *Comm, call string, config rma.Config) (w *Window[T], err error) {
-	defer c.enter(call).Leave()
+func newWindow[T any](c *Comm, call string, config rma.Config) (*Window[T], error) {
 	kind := kindOf(reflect.TypeFor[T]())
 	config.Unit, config.CNumbers = int64(max(sizeOf[T](), 1)), noCNumbers{}
 	if err := checkElement[T](); err != nil {
@@ -61,11 +59,12 @@ func newWindow[T any](c *Comm, call string, config rma.Config) (w *Window[T], er
 	} else if sizeOf[T]() == 0 {
 		config.Refusal = errs.New(errs.Type, "elements of type %v have no size", reflect.TypeFor[T]())
 	}
-	w = &Window[T]{comm: c, element: datatype.Basic(kind, config.Unit, 1), integer: kind == datatype.Signed || kind == datatype.Unsigned}
+	w := &Window[T]{comm: c.forObject(), element: datatype.Basic(kind, config.Unit, 1), integer: kind == datatype.Signed || kind == datatype.Unsigned}
 	w.kernels = op.TableOf(w.element, noCNumbers{})
-	w.inner, err = rma.NewWindow(c.core(), config)
+	var err error
+	w.inner, err = abandonable(c, call, func() (*rma.Window, error) { return rma.NewWindow(c.inner, config) })
 	if err != nil {
-		return nil, c.wrap(call, err)
+		return nil, err
 	}
 	return w, nil
 }
@@ -85,22 +84,29 @@ func (w *Window[T]) Local() []T {
 
 // Free ends the window. It is collective, and no rank may hold a lock.
 func (w *Window[T]) Free() error {
-	defer w.comm.enter("Window.Free").Leave()
-	return w.comm.wrap("Window.Free", agent.Of(w.comm.core().Instance()).CloseCollectively(func() error {
-		_, err := w.inner.Free()
-		return err
-	}))
+	return w.comm.run("Window.Free", func() error {
+		return w.comm.agent().CloseCollectively(func() error {
+			_, err := w.inner.Free()
+			return err
+		})
+	})
 }
 
 // Fence finishes the accesses of all ranks, and begins an epoch in which any may access any other.
 // It is collective.
 func (w *Window[T]) Fence() error {
+	if w.comm.limited() {
+		return w.comm.run("Window.Fence", func() error { return w.inner.Fence(false) })
+	}
 	defer w.comm.enter("Window.Fence").Leave()
 	return w.comm.wrap("Window.Fence", w.inner.Fence(false))
 }
 
 // Lock waits until no other rank has a lock on the target, and begins an epoch of accesses to it.
 func (w *Window[T]) Lock(target int) error {
+	if w.comm.limited() {
+		return w.comm.run("Window.Lock", func() error { return w.inner.Lock(target, true, false) })
+	}
 	thread := w.comm.enter("Window.Lock")
 	err := w.inner.Lock(target, true, false)
 	thread.Leave()
@@ -109,6 +115,9 @@ func (w *Window[T]) Lock(target int) error {
 
 // LockShared is [Window.Lock], but it excludes only those who call that.
 func (w *Window[T]) LockShared(target int) error {
+	if w.comm.limited() {
+		return w.comm.run("Window.LockShared", func() error { return w.inner.Lock(target, false, false) })
+	}
 	thread := w.comm.enter("Window.LockShared")
 	err := w.inner.Lock(target, false, false)
 	thread.Leave()
@@ -117,6 +126,9 @@ func (w *Window[T]) LockShared(target int) error {
 
 // Unlock finishes this rank's accesses to the target, and gives up either kind of lock.
 func (w *Window[T]) Unlock(target int) error {
+	if w.comm.limited() {
+		return w.comm.run("Window.Unlock", func() error { return w.inner.Unlock(target) })
+	}
 	thread := w.comm.enter("Window.Unlock")
 	err := w.inner.Unlock(target)
 	thread.Leave()
@@ -125,22 +137,40 @@ func (w *Window[T]) Unlock(target int) error {
 
 // LockAll takes a shared lock on every rank. It is not collective.
 func (w *Window[T]) LockAll() error {
+	if w.comm.limited() {
+		return w.comm.run("Window.LockAll", func() error { return w.inner.LockAll(false) })
+	}
 	defer w.comm.enter("Window.LockAll").Leave()
 	return w.comm.wrap("Window.LockAll", w.inner.LockAll(false))
 }
 
 // UnlockAll finishes this rank's accesses, and undoes [Window.LockAll].
 func (w *Window[T]) UnlockAll() error {
+	if w.comm.limited() {
+		return w.comm.run("Window.UnlockAll", func() error { return w.inner.UnlockAll() })
+	}
 	defer w.comm.enter("Window.UnlockAll").Leave()
 	return w.comm.wrap("Window.UnlockAll", w.inner.UnlockAll())
 }
 
 // Flush finishes this rank's accesses to a target that it has locked, and keeps the lock.
 func (w *Window[T]) Flush(target int) error {
+	if w.comm.limited() {
+		return w.comm.run("Window.Flush", func() error { return w.inner.Flush(target, false) })
+	}
 	thread := w.comm.enter("Window.Flush")
 	err := w.inner.Flush(target, false)
 	thread.Leave()
 	return w.comm.wrap("Window.Flush", err)
+}
+
+// FlushAll is [Window.Flush] for every target.
+func (w *Window[T]) FlushAll() error {
+	if w.comm.limited() {
+		return w.comm.run("Window.FlushAll", func() error { return w.inner.FlushAll(false) })
+	}
+	defer w.comm.enter("Window.FlushAll").Leave()
+	return w.comm.wrap("Window.FlushAll", w.inner.FlushAll(false))
 }
 
 // Sync orders this rank's use of [Window.Local] with its peers' accesses, within a lock's epoch.

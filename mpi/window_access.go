@@ -40,13 +40,20 @@ func (w *Window[T]) checkUpdate(u Update) error {
 	return nil
 }
 
+func (w *Window[T]) checkAccumulate(data, old []T, u Update) error {
+	if old != nil && len(old) != len(data) {
+		return errs.New(errs.Count, "data has %d elements, but old has %d", len(data), len(old))
+	}
+	return w.checkUpdate(u)
+}
+
 // Put starts to store data in the target's part, from the position at.
 func (w *Window[T]) Put(data []T, target, at int) error {
 	a := w.describe(osc.Put, data, nil, target, at)
 	thread := w.comm.enter("Window.Put")
 	err := w.inner.Access(&a)
 	thread.Leave()
-	return w.comm.wrap("Window.Put", err)
+	return w.comm.wrapSized("Window.Put", sizeOf[T](), err)
 }
 
 // Get starts to fill data from the target's part, from the position at.
@@ -55,7 +62,37 @@ func (w *Window[T]) Get(data []T, target, at int) error {
 	thread := w.comm.enter("Window.Get")
 	err := w.inner.Access(&a)
 	thread.Leave()
-	return w.comm.wrap("Window.Get", err)
+	return w.comm.wrapSized("Window.Get", sizeOf[T](), err)
+}
+
+// Rput is [Window.Put] with a request, which completes when data may be changed. The target is sure to have
+// the data only after a [Window.Flush] or the end of the epoch.
+func (w *Window[T]) Rput(data []T, target, at int) (Request, error) {
+	return w.request("Window.Rput", w.describe(osc.Put, data, nil, target, at), nil)
+}
+
+// Rget is [Window.Get] with a request, which completes when data has been filled.
+func (w *Window[T]) Rget(data []T, target, at int) (Request, error) {
+	return w.request("Window.Rget", w.describe(osc.Get, nil, data, target, at), nil)
+}
+
+// Raccumulate is [Window.Accumulate] with a request, which completes when data may be changed and old has been filled.
+func (w *Window[T]) Raccumulate(data, old []T, target, at int, u Update) (Request, error) {
+	err := w.checkAccumulate(data, old, u)
+	if err == nil && u == UpdateNone && old == nil {
+		return Request{}, nil
+	}
+	return w.request("Window.Raccumulate", w.describe(osc.Op(u), data, old, target, at), err)
+}
+
+// request starts an access, unless err says that it is wrong.
+func (w *Window[T]) request(call string, a rma.Access, err error) (Request, error) {
+	defer w.comm.enter(call).Leave()
+	r := Request{comm: w.comm, size: sizeOf[T]()}
+	if err == nil {
+		r.ref, err = w.inner.Request(&a)
+	}
+	return r, w.comm.wrapSized(call, r.size, err)
 }
 
 // PutSubarray is [Window.Put] into a box of an array that starts at the position at, such as a face
@@ -76,23 +113,20 @@ func (w *Window[T]) accessBox(call string, a rma.Access, box []T, shape, start, 
 		a.Count = 1
 		err = w.inner.Access(&a)
 	}
-	return w.comm.wrap(call, err)
+	return w.comm.wrapSized(call, sizeOf[T](), err)
 }
 
 // Accumulate is [Window.Put], but it updates each element atomically with one of data. Unless
 // old is nil it is as long as data, and gets what the elements held.
 func (w *Window[T]) Accumulate(data, old []T, target, at int, u Update) error {
-	err := w.checkUpdate(u)
-	if old != nil && len(old) != len(data) {
-		err = errs.New(errs.Count, "data has %d elements, but old has %d", len(data), len(old))
-	}
+	err := w.checkAccumulate(data, old, u)
 	if err == nil && (u != UpdateNone || old != nil) {
 		a := w.describe(osc.Op(u), data, old, target, at)
 		thread := w.comm.enter("Window.Accumulate")
 		err = w.inner.Access(&a)
 		thread.Leave()
 	}
-	return w.comm.wrap("Window.Accumulate", err)
+	return w.comm.wrapSized("Window.Accumulate", sizeOf[T](), err)
 }
 
 // Fetch updates one element atomically with a value, and returns what it held.
@@ -109,7 +143,7 @@ func (w *Window[T]) Fetch(value T, target, at int, u Update) (old T, err error) 
 		old, err = w.exchange(osc.Op(u), []T{value}, target, at)
 	}
 	thread.Leave()
-	return old, w.comm.wrap("Window.Fetch", err)
+	return old, w.comm.wrapSized("Window.Fetch", sizeOf[T](), err)
 }
 
 // CompareAndSwap atomically replaces one element with value if it equals expected, and returns
@@ -124,7 +158,7 @@ func (w *Window[T]) CompareAndSwap(expected, value T, target, at int) (old T, er
 		old, err = w.exchange(osc.CompareAndSwap, []T{value, expected}, target, at)
 	}
 	thread.Leave()
-	return old, w.comm.wrap("Window.CompareAndSwap", err)
+	return old, w.comm.wrapSized("Window.CompareAndSwap", sizeOf[T](), err)
 }
 
 // exchange makes an access to one element, and waits for its result.
@@ -132,6 +166,12 @@ func (w *Window[T]) exchange(o osc.Op, origin []T, target, at int) (T, error) {
 	old := make([]T, 1)
 	a := w.describe(o, origin, old, target, at)
 	ref, err := w.inner.Request(&a)
+	if err == nil && w.comm.ctx != nil {
+		if err := w.comm.await(w.comm.ctx, Request{ref: ref}); err != nil {
+			_ = ref.Free() // it is live, and the access keeps its slices
+			return *new(T), err
+		}
+	}
 	if err == nil {
 		_, err = ref.Wait()
 	}

@@ -15,12 +15,11 @@ func (w *Window[T]) Shared(rank int) ([]T, error) {
 }
 
 func (w *Window[T]) among(call string, ranks []int, begin func(*group.Group) error) error {
-	defer w.comm.enter(call).Leave()
 	g, err := w.inner.Group().Include(ranks)
-	if err == nil {
-		err = begin(&g)
+	if err != nil {
+		return w.comm.wrap(call, err)
 	}
-	return w.comm.wrap(call, err)
+	return w.comm.run(call, func() error { return begin(&g) })
 }
 
 // Post lets some ranks access this one, until [Window.Wait]. Each of them must name this rank in
@@ -34,13 +33,13 @@ func (w *Window[T]) Start(targets ...int) error {
 
 // Complete finishes this rank's accesses, and ends the epoch that [Window.Start] began.
 func (w *Window[T]) Complete() error {
-	defer w.comm.enter("Window.Complete").Leave()
-	return w.comm.wrap("Window.Complete", w.inner.Complete())
+	return w.comm.run("Window.Complete", w.inner.Complete)
 }
 
 // Wait returns once all the ranks of [Window.Post] have completed.
 func (w *Window[T]) Wait() error {
-	defer w.comm.enter("Window.Wait").Leave()
-	_, err := w.inner.Wait(true)
-	return w.comm.wrap("Window.Wait", err)
+	return w.comm.run("Window.Wait", func() error {
+		_, err := w.inner.Wait(true)
+		return err
+	})
 }

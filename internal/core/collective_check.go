@@ -62,7 +62,7 @@ func (f flaw) err(o coll.Operation) error {
 	if f.a > f.b {
 		class = errs.Truncate
 	}
-	return &sizeError{errs.New(class, "a block has %d bytes in the send buffer, but %d in the receive buffer", f.a, f.b)}
+	return &sizeError{errs.New(class, "a block has %v in the send buffer, but %v in the receive buffer", errs.Bytes(f.a), errs.Bytes(f.b))}
 }
 
 // sizeError says that a rank would send blocks of one size and receive another.

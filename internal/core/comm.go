@@ -16,7 +16,7 @@ var (
 	errNoTopology = errs.New(errs.Topology, "the communicator has no topology")
 )
 
-// Comm is a communicator. It has no exported fields, so that an API can define its own type as it.
+// Comm is a communicator.
 type Comm struct {
 	// A constructor sets these, and after that they need no lock. The exceptions are the Assertions
 	// of p, and its Contexts and Owner, which Idup and PrivateDup set late.

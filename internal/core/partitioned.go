@@ -127,7 +127,7 @@ func (p *Partitioned) fit(partitions, bytes int64) error {
 		sent, capacity = capacity, sent
 	}
 	if sent > capacity {
-		return errs.New(errs.Truncate, "the partitioned send has %d bytes, but its receive holds %d", sent, capacity)
+		return errs.New(errs.Truncate, "the partitioned send has %v, but its receive holds %v", errs.Bytes(sent), errs.Bytes(capacity))
 	}
 	p.status.Bytes = sent
 	if !p.sending {

@@ -109,6 +109,16 @@ func (c *Comm) Probe(source, tag int, wait bool, take *Message) (found bool, sta
 	return err == nil, status, err
 }
 
+// Arrival starts a probe that leaves the message where it is, and that can be cancelled. The envelope
+// has been checked, and names no ProcNull.
+func (c *Comm) Arrival(source, tag int) (request.Ref, error) {
+	if err := c.lock(); err != nil {
+		return request.Ref{}, err
+	}
+	defer c.unlock()
+	return c.instance.pml.Iprobe(&c.p, source, tag, nil).Ref(), nil
+}
+
 // Irecv starts to receive the message.
 func (m *Message) Irecv(buf datatype.Buffer) (request.Ref, error) {
 	in := m.instance

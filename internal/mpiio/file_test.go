@@ -14,7 +14,7 @@ import (
 	"unsafe"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
-	"github.com/covey-mpi/covey/internal/core"
+	"github.com/covey-mpi/covey/internal/components/goapi"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mpiio"
 	"github.com/covey-mpi/covey/mpi"
@@ -35,7 +35,7 @@ func must[T any](value T, err error) T {
 func withFile(t *testing.T, name string, run func(f *mpiio.File, rank int) error, params ...string) {
 	t.Helper()
 	mpitest.Run(t, ranks, func(world *mpi.Comm) error {
-		f, err := mpiio.Open((*core.Comm)(world), mpiio.Config{Name: name, Flag: os.O_RDWR})
+		f, err := mpiio.Open(goapi.ToCore(world), mpiio.Config{Name: name, Flag: os.O_RDWR})
 		if err != nil {
 			return err
 		}
@@ -252,7 +252,7 @@ func TestAtomicAccessesAreWhole(t *testing.T) {
 func TestRangeLocksExcludeOnlyWhereTheyOverlap(t *testing.T) {
 	var total atomic.Int64
 	mpitest.Run(t, ranks, func(world *mpi.Comm) error {
-		lock, rank := mpiio.NewRangeLock((*core.Comm)(world), 0), int64(world.Rank())
+		lock, rank := mpiio.NewRangeLock(goapi.ToCore(world), 0), int64(world.Rank())
 		defer lock.Close()
 		err := errors.Join(lock.Lock(rank, rank+1, true), world.Barrier(), lock.Unlock())
 		err = errors.Join(err, lock.Lock(0, ranks, false), world.Barrier(), lock.Unlock())

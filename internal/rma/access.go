@@ -117,8 +117,8 @@ func (w *Window) locate(a *Access) error {
 	switch {
 	case w.flavor == Dynamic && reachable && fits:
 	case !reachable || !fits || offset < 0 || offset < -low || offset > part.size-high:
-		return errs.New(errs.RMARange, "an access to %d bytes at displacement %d, in units of %d bytes, lies outside the %d bytes that rank %d has in the window",
-			high-low, a.Displacement, part.unit, part.size, a.Rank)
+		return errs.New(errs.RMARange, "an access to %v at displacement %d, in units of %d bytes, lies outside the %v that rank %d has in the window",
+			errs.Bytes(high-low), a.Displacement, part.unit, errs.Bytes(part.size), a.Rank)
 	}
 	return nil
 }

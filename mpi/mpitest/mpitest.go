@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/covey-mpi/covey/internal/components"
+	"github.com/covey-mpi/covey/internal/components/goapi"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/test/localjob"
 	"github.com/covey-mpi/covey/mpi"
@@ -33,6 +34,6 @@ func Job(n int, f func(world *mpi.Comm) error, params ...string) error {
 		return fmt.Errorf("mpitest: a job needs at least 1 rank, not %d", n)
 	}
 	return localjob.Run(n, components.All(), params, func(rank *core.Instance) error {
-		return f((*mpi.Comm)(rank.World()))
+		return f(goapi.Wrap[mpi.Comm](rank.World()))
 	})
 }

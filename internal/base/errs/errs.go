@@ -14,12 +14,15 @@ import (
 type Error struct {
 	class Class
 	cause error
+	// These are the arguments of New, for InElements.
+	format string
+	args   []any
 }
 
 // New returns an error of the given class. The format may wrap another error with %w.
 // If that one is a lack of descriptors, the message gains the limit.
 func New(class Class, format string, args ...any) error {
-	return &Error{class: class, cause: descriptor.Explain(fmt.Errorf(format, args...))}
+	return &Error{class: class, cause: descriptor.Explain(fmt.Errorf(format, args...)), format: format, args: args}
 }
 
 func (e *Error) Error() string { return e.cause.Error() + " (" + e.class.Name() + ")" }

@@ -1,6 +1,8 @@
 package request
 
 import (
+	"context"
+
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/progress"
 )
@@ -145,6 +147,40 @@ func (s Set) countLocked(e *progress.Engine, untilDone, untilPending bool) (coun
 		}
 	}
 	return counts, first, nil
+}
+
+// Await returns once an operation has completed or none is live, and leaves them as they are. If the
+// context ends first, it returns the cause.
+func (s Set) Await(ctx context.Context) error {
+	e := s.engine(s.Skip(0, nil))
+	if e == nil {
+		return nil
+	}
+	e.Lock()
+	defer e.Unlock()
+	e.Poll()
+	for {
+		counts, _, err := s.countLocked(e, true, false)
+		if err != nil || counts.Live == 0 || counts.Done > 0 {
+			return err
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		w, waiting := e.NewWaiter(1), true
+		stop := context.AfterFunc(ctx, func() {
+			e.Lock()
+			defer e.Unlock()
+			if waiting {
+				e.Signal(w)
+			}
+		})
+		s.setWaiterLocked(e, w)
+		e.Wait(w)
+		s.setWaiterLocked(e, nil)
+		waiting = false
+		stop()
+	}
 }
 
 func (s Set) awaitOneLocked(e *progress.Engine) {

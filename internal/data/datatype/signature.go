@@ -17,7 +17,7 @@ func (t *Type) BytesOf(elements int64) (bytes int64, ok bool) {
 // element was sent with other types. Only a buffer with a layout can tell, since no other knows its elements.
 func (b Buffer) Fit(size int64, source int32) error {
 	if size > b.size {
-		return errs.New(errs.Truncate, "the message from rank %d has %d bytes, but the receive buffer holds %d", source, size, b.size)
+		return errs.New(errs.Truncate, "the message from rank %d has %v, but the receive buffer holds %v", source, errs.Bytes(size), errs.Bytes(b.size))
 	}
 	if b.layout == nil || size == b.size {
 		return nil

@@ -316,7 +316,7 @@ func (r *Runner) takeAnswer(state *State, call *invocation, n *notice) {
 	case n.Class != 0:
 		err = &remoteError{errs.New(errs.Class(n.Class), "%s", n.cause), n.cause, n.Left}
 	case n.Differ && shape.bytesAgree():
-		err = errs.New(countClass(n.Bytes > call.bytes), "the ranks' counts differ: this one gave %d bytes, and rank %d gave %d", call.bytes, peer, n.Bytes)
+		err = errs.New(countClass(n.Bytes > call.bytes), "the ranks' counts differ: this one gave %v, and rank %d gave %v", errs.Bytes(call.bytes), peer, errs.Bytes(n.Bytes))
 	case n.Differ:
 		err = errs.New(errs.Count, "the ranks' counts differ: a block between this rank and rank %d is empty on one side only", peer)
 	default:

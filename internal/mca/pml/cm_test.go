@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/covey-mpi/covey/internal/core"
+	"github.com/covey-mpi/covey/internal/components/goapi"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/test/testenv"
 	"github.com/covey-mpi/covey/mpi"
@@ -67,7 +67,7 @@ func TestReceiveDoesNotOvertakeOneOfUnknownLength(t *testing.T) {
 			return
 		}
 		var first []byte
-		open := must((*core.Comm)(world).IrecvNew(mpi.AnySource, 5, func(size int64) datatype.Buffer {
+		open := must(goapi.ToCore(world).IrecvNew(mpi.AnySource, 5, func(size int64) datatype.Buffer {
 			first = make([]byte, size)
 			return datatype.Bytes(first)
 		}))

@@ -3,13 +3,13 @@ package pml_test
 import (
 	"testing"
 
-	"github.com/covey-mpi/covey/internal/core"
+	"github.com/covey-mpi/covey/internal/components/goapi"
 	"github.com/covey-mpi/covey/mpi"
 )
 
 // emptyDup makes a communicator of this rank alone, and checks that it holds no message.
 func emptyDup(world *mpi.Comm) *mpi.Comm {
-	comm := must((*mpi.Comm)((*core.Comm)(world).Instance().Self()).Dup())
+	comm := must(goapi.Wrap[mpi.Comm](goapi.ToCore(world).Instance().Self()).Dup())
 	_, found, err := comm.Iprobe(mpi.AnySource, mpi.AnyTag)
 	require(!found && err == nil, "a probe in a new communicator gave %v, %v", found, err)
 	return comm
@@ -60,4 +60,4 @@ func TestMessageSentAfterItsContextIsReusedMatchesNothing(t *testing.T) {
 	})
 }
 
-func contextOf(comm *mpi.Comm) int { return (*core.Comm)(comm).PML().Context.Index() }
+func contextOf(comm *mpi.Comm) int { return goapi.ToCore(comm).PML().Context.Index() }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/covey-mpi/covey/internal/components"
+	"github.com/covey-mpi/covey/internal/components/goapi"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/mca/btl/btltest"
@@ -73,7 +74,7 @@ func (s setup) run(t *testing.T, n int, f func(world *mpi.Comm)) {
 	hang := time.AfterFunc(testenv.Limit, func() { panic(t.Name() + " hangs") })
 	defer hang.Stop()
 	err := localjob.RunJob(pmi.NewJob(n, n > 2), all, s.params, func(rank *core.Instance) error {
-		f((*mpi.Comm)(rank.World()))
+		f(goapi.Wrap[mpi.Comm](rank.World()))
 		return nil
 	})
 	if err != nil {

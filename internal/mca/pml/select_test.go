@@ -11,6 +11,7 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/components"
+	"github.com/covey-mpi/covey/internal/components/goapi"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/mca/mtl"
 	"github.com/covey-mpi/covey/internal/test/localjob"
@@ -87,7 +88,7 @@ func TestWinnerDoesNotDependOnTheOrderOfComponents(t *testing.T) {
 		for _, all.PML = range permutations(all.PML) {
 			for _, all.MTL = range permutations(mtls) {
 				err := localjob.Run(1, all, append(strings.Fields(c.params), "btl=self"), func(rank *core.Instance) error {
-					return mpi.Send((*mpi.Comm)(rank.World()), []byte{}, 0, 0)
+					return mpi.Send(goapi.Wrap[mpi.Comm](rank.World()), []byte{}, 0, 0)
 				})
 				if !strings.Contains(fmt.Sprint(err), c.want) {
 					t.Fatalf("%+v gave %v", c, err)
@@ -127,7 +128,7 @@ func TestCommunicatorPastTheTagBitsIsRefused(t *testing.T) {
 	all.MTL = []*mtl.Component{fakeMTL("ofi", 42, always(25))}
 	err := localjob.Run(1, all, nil, func(rank *core.Instance) error {
 		for range 300 {
-			comm, err := (*mpi.Comm)(rank.Self()).Dup()
+			comm, err := goapi.Wrap[mpi.Comm](rank.Self()).Dup()
 			if err == nil {
 				_, _, err = comm.Iprobe(0, 0)
 			}

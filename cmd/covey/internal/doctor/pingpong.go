@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/covey-mpi/covey/internal/components/goapi"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/mpi"
 )
@@ -37,7 +38,7 @@ func partners(world *mpi.Comm) (ranks []int) {
 	return ranks
 }
 
-func instance(world *mpi.Comm) *core.Instance { return (*core.Comm)(world).Instance() }
+func instance(world *mpi.Comm) *core.Instance { return goapi.ToCore(world).Instance() }
 
 func pingPongs(world *mpi.Comm) error {
 	ranks := partners(world)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/components"
+	"github.com/covey-mpi/covey/internal/components/goapi"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/mca/accelerator"
 	"github.com/covey-mpi/covey/internal/mca/accelerator/cuda"
@@ -159,7 +160,7 @@ func TestAFailedRequestEndsAfterItsCopies(t *testing.T) {
 	stop := errors.New("stop")
 	for _, transport := range []string{"smcuda", "sm"} {
 		err := localjob.Run(2, components.All(), []string{"btl=self," + transport}, func(instance *core.Instance) error {
-			world, address := (*mpi.Comm)(instance.World()), cudatest.Alloc(8<<20)
+			world, address := goapi.Wrap[mpi.Comm](instance.World()), cudatest.Alloc(8<<20)
 			data, started := must(mpi.Device[byte](address, 8<<20)), cudatest.Calls("cuMemcpyAsync")
 			check(world.Barrier())
 			start := []func(*mpi.Comm, []byte, int, int) (mpi.Request, error){mpi.Isend[byte], mpi.Irecv[byte]}[world.Rank()]

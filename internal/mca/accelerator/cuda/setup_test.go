@@ -15,6 +15,7 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/components"
+	"github.com/covey-mpi/covey/internal/components/goapi"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/mca/accelerator/cuda/cudatest"
 	"github.com/covey-mpi/covey/internal/mca/btl"
@@ -122,7 +123,7 @@ func run(t *testing.T, size int, params []string, f func(r rank)) {
 	err := localjob.Run(size, all, params, func(instance *core.Instance) error {
 		value, _ := engines.Load(instance.Proc())
 		engine, _ := value.(*progress.Engine)
-		r := rank{(*mpi.Comm)(instance.World()), instance, engine}
+		r := rank{goapi.Wrap[mpi.Comm](instance.World()), instance, engine}
 		check(mpi.Alltoall(r.Comm, make([]byte, size), make([]byte, size)))
 		idle := r.settled(-1)
 		f(r)

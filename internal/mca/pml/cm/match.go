@@ -238,7 +238,7 @@ func (o *operation) deliver(e *mtl.Event) {
 	}
 	var err error
 	if e.Outcome == mtl.Truncated {
-		err = errs.New(errs.Truncate, "the message from rank %d is longer than the receive buffer, which holds %d bytes", s.Source, o.buf.Size())
+		err = errs.New(errs.Truncate, "the message from rank %d is longer than the receive buffer, which holds %v", s.Source, errs.Bytes(o.buf.Size()))
 	} else if !o.buf.Contiguous() {
 		err = o.buf.Fit(s.Bytes, s.Source)
 	}
