@@ -139,7 +139,7 @@ func TestLongMessageFillsTheBufferAndLeavesTheNextIntact(t *testing.T) {
 			}
 			buf := make([]int32, n)
 			status, err := mpi.Recv(s.Comm, buf[:n/2], 0, 0)
-			s.fails(err, mpi.ErrTruncate, fmt.Sprintf("has %d elements", n))
+			s.fails(err, mpi.ErrTruncate, fmt.Sprintf("has %d element", n))
 			s.equal(status.Count, n/2)
 			s.equal(slices.Equal(buf, append(ramp(1, n/2), make([]int32, n-n/2)...)), true)
 		}
