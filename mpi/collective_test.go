@@ -298,7 +298,7 @@ func TestMisusedCollectivesAreErrors(t *testing.T) {
 		s.fails(mpi.Scan(s.Comm, data, data, nil), mpi.ErrOp, "mpi.Scan")
 		s.fails(mpi.Allreduce(s.Comm, data[:2], data[1:3], mpi.Sum), mpi.ErrBuffer, "overlap")
 		s.fails(mpi.Allreduce(s.Comm, data[:2], data[5:], mpi.Sum), mpi.ErrTruncate, "2 elements")
-		s.fails(mpi.Allgather(s.Comm, data[:1], data[2:]), mpi.ErrCount, "but 16")
+		s.fails(mpi.Allgather(s.Comm, data[:1], data[2:]), mpi.ErrCount, "but 2 elements")
 		s.fails(mpi.Alltoall(s.Comm, data[:3], data[3:]), mpi.ErrCount, "3 elements do not divide")
 		s.fails(mpi.NeighborAlltoall(s.Comm, data[:2], data[4:]), mpi.ErrTopology, "no topology")
 		_, err := mpi.Alltoallv(s.Comm, [][]int64{data})
