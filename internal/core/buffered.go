@@ -103,12 +103,17 @@ func (b *SendBuffer) errFull(cost int64) error {
 	return errs.New(errs.Buffer, "the message needs %d bytes of the attached buffer, which has %d of %d free", cost, b.limit-b.used, b.limit)
 }
 
+// holds reports whether a message would fit now.
+func (b *SendBuffer) holds(buf datatype.Buffer) bool {
+	return b.attached && buf.Size()+bufferOverhead <= b.limit-b.used
+}
+
 func (b *SendBuffer) sendLocked(c *Comm, buf datatype.Buffer, dest, tag int) (*request.Request, error) {
 	in, cost := b.instance, buf.Size()+bufferOverhead
 	if !b.attached {
 		return nil, errDetached
 	}
-	for cost > b.limit-b.used {
+	for !b.holds(buf) {
 		if !in.engine.Poll() {
 			return nil, b.errFull(cost)
 		}

@@ -2,6 +2,7 @@ package core
 
 import (
 	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mca/coll"
 	"github.com/covey-mpi/covey/internal/mca/pml"
 )
@@ -38,7 +39,9 @@ func (d *Direct) Receivable(source, tag int) bool {
 }
 
 // Awaits reports whether Recv suits a buffer. If not, Irecv does.
-func (d *Direct) Awaits(into []byte) bool { return len(into) <= d.instance.maxRecvDirect }
+func (d *Direct) Awaits(into datatype.Buffer) bool {
+	return into.Contiguous() && into.Size() <= int64(d.instance.maxRecvDirect)
+}
 
 // Recv is [Comm.Recv].
 func (d *Direct) Recv(into []byte, source, tag int) (request.Status, bool) {
@@ -63,27 +66,48 @@ func (d *Direct) Probe(source, tag int, wait bool) (status request.Status, found
 	return status, found, ok && (found || d.instance.engine.MissDirect())
 }
 
+// Take receives into m the short message that Probe has found, as if Probe had taken it out of matching.
+func (d *Direct) Take(found request.Status, m *Message) bool {
+	if found.Source == request.ProcNull || found.Bytes > int64(len(m.held)) {
+		return false
+	}
+	status, ok := d.Recv(m.held[:found.Bytes], int(found.Source), int(found.Tag))
+	m.status, m.received = status, !ok
+	return ok
+}
+
+// RecvDirect receives a message that Take has filled. The caller holds the rank's lock.
+func (m *Message) RecvDirect(into []byte) (request.Status, bool) {
+	if m.received || m.status.Bytes > int64(len(into)) {
+		return request.Empty, false
+	}
+	copy(into, m.held[:m.status.Bytes])
+	m.received = true
+	return m.status, true
+}
+
 // Spare returns the request that Isend or Irecv will start, which need one. It may be nil.
 func (d *Direct) Spare() *request.Request { return d.instance.direct.SpareDirect() }
 
-// Isend starts a send, whose mode is Standard or Synchronous.
-func (d *Direct) Isend(data []byte, dest, tag int, mode Mode) bool {
-	if c := (*Comm)(d); c.ordinary(dest, tag) {
-		var flags pml.Mode
-		if mode == Synchronous {
-			flags = pml.Synchronous
+// Isend starts a send that can leave at once.
+func (d *Direct) Isend(buf datatype.Buffer, dest, tag int, mode Mode) bool {
+	c := (*Comm)(d)
+	if !c.ordinary(dest, tag) {
+		if !d.Send(nil, dest, tag) { // to ProcNull
+			return false
 		}
-		return !c.freed && c.instance.direct.IsendDirect(&c.p, data, dest, tag, flags)
+		d.instance.direct.CompleteDirect(request.Empty)
+		return true
 	}
-	if !d.Send(data, dest, tag) { // to ProcNull
-		return false
+	var flags pml.Mode
+	if mode == Synchronous {
+		flags = pml.Synchronous
 	}
-	d.instance.direct.CompleteDirect(request.Empty)
-	return true
+	return !c.freed && (mode != Buffered || c.sendBufferLocked().holds(buf)) && c.instance.direct.IsendDirect(&c.p, buf, dest, tag, flags)
 }
 
 // Irecv starts a receive into memory that is not Go's.
-func (d *Direct) Irecv(into []byte, source, tag int) bool {
+func (d *Direct) Irecv(into datatype.Buffer, source, tag int) bool {
 	switch {
 	case !d.Receivable(source, tag):
 		return false

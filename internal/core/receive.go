@@ -71,6 +71,15 @@ type Message struct {
 	instance *Instance
 	message  pml.Message // nil for the message from ProcNull
 	received bool
+
+	// A message from NewMessage has been received into held already, by Direct.Take.
+	held   []byte
+	status request.Status
+}
+
+// NewMessage returns room for one short message after another.
+func (in *Instance) NewMessage() *Message {
+	return &Message{instance: in, received: true, held: make([]byte, 1<<10)}
 }
 
 // Probe returns the status of the next message that a receive would match. Unless wait is set,
@@ -131,6 +140,12 @@ func (m *Message) Irecv(buf datatype.Buffer) (request.Ref, error) {
 		return request.Ref{}, errs.New(errs.Request, "the message has already been received")
 	}
 	m.received = true
+	if m.held != nil {
+		r := in.joins.Completed(m.status)
+		r.Status.Bytes, r.Err = min(m.status.Bytes, buf.Size()), buf.Fit(m.status.Bytes, m.status.Source)
+		buf.Unpack(m.held[:r.Status.Bytes], 0)
+		return r.Ref(), nil
+	}
 	if m.message == nil {
 		return in.joins.Completed(fromProcNull).Ref(), nil
 	}

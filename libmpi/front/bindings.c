@@ -193,14 +193,26 @@ COVEY_EXPORT int PMPI_Send_c(const void *buf, MPI_Count count, MPI_Datatype data
 COVEY_EXPORT int MPI_Send_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) __attribute__((weak, alias("PMPI_Send_c")));
 
 COVEY_EXPORT int PMPI_Bsend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) {
-    covey_word frame[6] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), dest, tag, COVEY_POINTER(comm)};
-    return covey_call(COVEY_Bsend, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = dest;
+    call.args[4] = tag;
+    call.args[5] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Bsend, &call, false);
 }
 COVEY_EXPORT int MPI_Bsend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) __attribute__((weak, alias("PMPI_Bsend")));
 
 COVEY_EXPORT int PMPI_Bsend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) {
-    covey_word frame[6] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), dest, tag, COVEY_POINTER(comm)};
-    return covey_call(COVEY_Bsend_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = dest;
+    call.args[4] = tag;
+    call.args[5] = COVEY_POINTER(comm);
+    return covey_call_direct(COVEY_Bsend_c, &call, false);
 }
 COVEY_EXPORT int MPI_Bsend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) __attribute__((weak, alias("PMPI_Bsend_c")));
 
@@ -279,14 +291,28 @@ COVEY_EXPORT int PMPI_Isend_c(const void *buf, MPI_Count count, MPI_Datatype dat
 COVEY_EXPORT int MPI_Isend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Isend_c")));
 
 COVEY_EXPORT int PMPI_Ibsend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[7] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), dest, tag, COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Ibsend, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = dest;
+    call.args[4] = tag;
+    call.args[5] = COVEY_POINTER(comm);
+    call.args[6] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Ibsend, &call, false);
 }
 COVEY_EXPORT int MPI_Ibsend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Ibsend")));
 
 COVEY_EXPORT int PMPI_Ibsend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[7] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), dest, tag, COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Ibsend_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = dest;
+    call.args[4] = tag;
+    call.args[5] = COVEY_POINTER(comm);
+    call.args[6] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Ibsend_c, &call, false);
 }
 COVEY_EXPORT int MPI_Ibsend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Ibsend_c")));
 
@@ -566,26 +592,47 @@ COVEY_EXPORT int PMPI_Iprobe(int source, int tag, MPI_Comm comm, int *flag, MPI_
 COVEY_EXPORT int MPI_Iprobe(int source, int tag, MPI_Comm comm, int *flag, MPI_Status *status) __attribute__((weak, alias("PMPI_Iprobe")));
 
 COVEY_EXPORT int PMPI_Mprobe(int source, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status) {
-    covey_word frame[5] = {source, tag, COVEY_POINTER(comm), COVEY_POINTER(message), COVEY_POINTER(status)};
-    return covey_call(COVEY_Mprobe, frame);
+    struct covey_direct call;
+    call.args[0] = source;
+    call.args[1] = tag;
+    call.args[2] = COVEY_POINTER(comm);
+    call.args[3] = COVEY_POINTER(message);
+    call.args[4] = COVEY_POINTER(status);
+    return covey_call_direct(COVEY_Mprobe, &call, false);
 }
 COVEY_EXPORT int MPI_Mprobe(int source, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status) __attribute__((weak, alias("PMPI_Mprobe")));
 
 COVEY_EXPORT int PMPI_Improbe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *message, MPI_Status *status) {
-    covey_word frame[6] = {source, tag, COVEY_POINTER(comm), COVEY_POINTER(flag), COVEY_POINTER(message), COVEY_POINTER(status)};
-    return covey_call(COVEY_Improbe, frame);
+    struct covey_direct call;
+    call.args[0] = source;
+    call.args[1] = tag;
+    call.args[2] = COVEY_POINTER(comm);
+    call.args[3] = COVEY_POINTER(flag);
+    call.args[4] = COVEY_POINTER(message);
+    call.args[5] = COVEY_POINTER(status);
+    return covey_call_direct(COVEY_Improbe, &call, false);
 }
 COVEY_EXPORT int MPI_Improbe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *message, MPI_Status *status) __attribute__((weak, alias("PMPI_Improbe")));
 
 COVEY_EXPORT int PMPI_Mrecv(void *buf, int count, MPI_Datatype datatype, MPI_Message *message, MPI_Status *status) {
-    covey_word frame[5] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), COVEY_POINTER(message), COVEY_POINTER(status)};
-    return covey_call(COVEY_Mrecv, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = COVEY_POINTER(message);
+    call.args[4] = COVEY_POINTER(status);
+    return covey_call_direct(COVEY_Mrecv, &call, false);
 }
 COVEY_EXPORT int MPI_Mrecv(void *buf, int count, MPI_Datatype datatype, MPI_Message *message, MPI_Status *status) __attribute__((weak, alias("PMPI_Mrecv")));
 
 COVEY_EXPORT int PMPI_Mrecv_c(void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *message, MPI_Status *status) {
-    covey_word frame[5] = {COVEY_POINTER(buf), count, COVEY_POINTER(datatype), COVEY_POINTER(message), COVEY_POINTER(status)};
-    return covey_call(COVEY_Mrecv_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buf);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = COVEY_POINTER(message);
+    call.args[4] = COVEY_POINTER(status);
+    return covey_call_direct(COVEY_Mrecv_c, &call, false);
 }
 COVEY_EXPORT int MPI_Mrecv_c(void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *message, MPI_Status *status) __attribute__((weak, alias("PMPI_Mrecv_c")));
 

@@ -97,7 +97,12 @@ func (b Buffer) Unpack(src []byte, offset int64) {
 	b.walk(src, offset, false)
 }
 
-// CopyDirect is Pack or Unpack of all the data, for a direct call. It lies in the host's memory, and its type is Shallow.
+// Direct reports whether CopyDirect can copy the data: it lies in the host's memory, and its type is Shallow.
+func (b Buffer) Direct() bool {
+	return b.layout == nil || b.layout.device == nil && b.skip == 0 && b.layout.Shallow()
+}
+
+// CopyDirect is Pack or Unpack of all the data, for a direct call.
 func (b Buffer) CopyDirect(packed []byte, packing bool) {
 	switch {
 	case b.layout != nil:

@@ -1,9 +1,12 @@
 package pml
 
-import "github.com/covey-mpi/covey/internal/base/request"
+import (
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+)
 
 // Direct is the framework's optional interface: a Module that serves direct calls (package goruntime).
-// Its methods take contiguous data and need the lock. One that reports false has at most made
+// Its methods need the lock, and take only buffers that are Direct. One that reports false has at most made
 // progress for other operations, and its caller then uses the method of Module that does the same.
 type Direct interface {
 	// SendDirect is TrySend.
@@ -20,9 +23,9 @@ type Direct interface {
 	// SpareDirect returns the request that the next of the methods below will start, or nil.
 	SpareDirect() *request.Request
 	// IsendDirect is Isend for a message that can leave at once.
-	IsendDirect(c *Comm, data []byte, dest, tag int, mode Mode) bool
+	IsendDirect(c *Comm, buf datatype.Buffer, dest, tag int, mode Mode) bool
 	// IrecvDirect is Irecv into memory that is not Go's.
-	IrecvDirect(c *Comm, into []byte, source, tag int) bool
+	IrecvDirect(c *Comm, into datatype.Buffer, source, tag int) bool
 	// CompleteDirect starts a request that has completed already.
 	CompleteDirect(status request.Status)
 }

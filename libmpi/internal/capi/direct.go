@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/covey-mpi/covey/internal/base/shm"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/data/op"
 )
 
@@ -80,10 +81,35 @@ func (d *direct) sendData(i int) ([]byte, bool) {
 	return data, ok
 }
 
+// buffer is data, but the data may also be strided. It tries the last byte too if it is for a send.
+func (d *direct) buffer(i int, sends bool) (datatype.Buffer, bool) {
+	t := typeOf(d.handle(i + 2))
+	data, ok := memory(d.args[i], d.args[i+1], t)
+	if !ok {
+		return strided(d.args[i], d.args[i+1], t)
+	}
+	if sends && len(data) > 1 {
+		touch(addressOf(data) + uintptr(len(data)) - 1)
+	}
+	return datatype.Bytes(data), true
+}
+
+// mostDirect limits counts and the sizes of types, so that no product overflows.
+const mostDirect = 1 << 24
+
+// strided is memory for a type with gaps.
+func strided(address, count int64, t *dataType) (datatype.Buffer, bool) {
+	if t == nil || !t.shallow || uint64(count-1) >= mostDirect || uint64(t.Size()-1) >= mostDirect || uintptr(address) < firstPage || gpus.possible() {
+		return datatype.Buffer{}, false
+	}
+	lower, _ := t.TrueExtent()
+	touch(uintptr(address + lower))
+	return t.At(shm.Pointer(uintptr(address)), 0, count), true
+}
+
 // memory returns count instances of t, if they are one block of the host's memory. It tries the first byte.
 func memory(address, count int64, t *dataType) ([]byte, bool) {
-	const most = 1 << 24 // so that no product overflows
-	if t == nil || uint64(count) > most || uint64(t.blockSize-1) >= most || gpus.possible() {
+	if t == nil || uint64(count) > mostDirect || uint64(t.blockSize-1) >= mostDirect || gpus.possible() {
 		return nil, false
 	}
 	if count == 0 {

@@ -7,40 +7,48 @@ import (
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/base/shm"
 	"github.com/covey-mpi/covey/internal/core"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
 func (d *direct) directSend() bool {
 	m := commOf(d.handle(5))
 	data, ok := d.sendData(0)
-	return m != nil && ok && d.lock() && unlock(m.Direct().Send(data, d.int(3), d.int(4)))
+	if !ok {
+		return d.sendByRequest(core.Standard)
+	}
+	return m != nil && d.lock() && unlock(m.Direct().Send(data, d.int(3), d.int(4)))
 }
 
 func (d *direct) directRsend() bool { return d.directSend() }
+func (d *direct) directSsend() bool { return d.sendByRequest(core.Synchronous) }
+func (d *direct) directBsend() bool { return d.sendByRequest(core.Buffered) }
 
-func (d *direct) directSsend() bool {
+func (d *direct) sendByRequest(mode core.Mode) bool {
 	m := commOf(d.handle(5))
-	data, ok := d.sendData(0)
-	if m == nil || !ok || !d.lock() {
-		return false
-	}
+	buf, ok := d.buffer(0, true)
+	return m != nil && ok && d.lock() && unlock(d.sendLocked(m, buf, 3, mode))
+}
+
+// sendLocked sends to the rank in argument dest, which has the tag after it. Only a synchronous send has to wait.
+func (d *direct) sendLocked(m *comm, buf datatype.Buffer, dest int, mode core.Mode) bool {
 	r := m.Direct().Spare()
-	return unlock(r != nil && m.Direct().Isend(data, d.int(3), d.int(4), core.Synchronous) && d.finishLocked(r, 3, nil))
+	return r != nil && m.Direct().Isend(buf, d.int(dest), d.int(dest+1), mode) && d.finishLocked(r, dest, nil)
 }
 
 func (d *direct) directRecv() bool {
 	m := commOf(d.handle(5))
-	into, ok := d.data(0)
+	into, ok := d.buffer(0, false)
 	s, sound := d.status(6)
 	return m != nil && ok && sound && d.lock() && unlock(d.receiveLocked(m, into, 3, s))
 }
 
 // receiveLocked receives from the rank in argument source, which has the tag after it.
-func (d *direct) receiveLocked(m *comm, into []byte, source int, s *status) bool {
+func (d *direct) receiveLocked(m *comm, into datatype.Buffer, source int, s *status) bool {
 	if !m.Direct().Awaits(into) {
 		r := m.Direct().Spare()
 		return r != nil && m.Direct().Irecv(into, d.int(source), d.int(source+1)) && d.finishLocked(r, source, s)
 	}
-	result, ok := m.Direct().Recv(into, d.int(source), d.int(source+1))
+	result, ok := m.Direct().Recv(into.Bytes(), d.int(source), d.int(source+1))
 	if ok {
 		s.set(result)
 	}
@@ -71,56 +79,41 @@ func finishBegun(peer int, s *status) error {
 }
 
 func (d *direct) directSendrecv() bool {
-	out, sendable := d.sendData(0)
-	in, receivable := d.data(5)
-	return sendable && receivable && (len(in) == 0 || addressOf(in) != addressOf(out)) && d.exchange(out, in, 3, 8)
+	out, sendable := d.buffer(0, true)
+	in, receivable := d.buffer(5, false)
+	return sendable && receivable && !datatype.Overlap(out, in) && d.exchange(out, in, 3, 8)
 }
 
 func (d *direct) directSendrecvReplace() bool {
-	data, ok := d.sendData(0)
-	return ok && d.exchange(data, data, 3, 5)
+	buf, ok := d.buffer(0, true)
+	return ok && d.exchange(buf, buf, 3, 5)
 }
 
 // exchange sends and then receives. Dest and source are the indexes of ranks that each have a tag
 // after them. The communicator and the status follow the second.
-func (d *direct) exchange(out, in []byte, dest, source int) bool {
+func (d *direct) exchange(out, in datatype.Buffer, dest, source int) bool {
 	m := commOf(d.handle(source + 2))
 	s, sound := d.status(source + 3)
 	if m == nil || !sound || !d.lock() {
 		return false
 	}
-	if !m.Direct().Receivable(d.int(source), d.int(source+1)) || !m.Direct().Send(out, d.int(dest), d.int(dest+1)) {
+	sent := m.Direct().Receivable(d.int(source), d.int(source+1))
+	if out.Contiguous() {
+		sent = sent && m.Direct().Send(out.Bytes(), d.int(dest), d.int(dest+1))
+	} else {
+		sent = sent && d.sendLocked(m, out, dest, core.Standard)
+	}
+	if !sent {
 		return unlock(false)
 	}
 	d.args[dest] = abiProcNull
 	return unlock(d.receiveLocked(m, in, source, s))
 }
 
-func (d *direct) directProbe() bool {
-	var found int32
-	return d.probe(true, &found, 3)
-}
-
-func (d *direct) directIprobe() bool { return d.probe(false, output[int32](d, 3), 4) }
-
-func (d *direct) probe(wait bool, flag *int32, statusArg int) bool {
-	m := commOf(d.handle(2))
-	s, sound := d.status(statusArg)
-	if m == nil || flag == nil || !sound || !d.lock() {
-		return false
-	}
-	result, found, ok := m.Direct().Probe(d.int(0), d.int(1), wait)
-	if found {
-		s.set(result)
-	}
-	*flag = truth(found)
-	return unlock(ok)
-}
-
-// transfer is the arguments of a send or a receive of contiguous data.
+// transfer is the arguments of a persistent send or receive, whose buffer is Direct.
 type transfer struct {
 	comm      *comm
-	data      []byte
+	buf       datatype.Buffer
 	peer, tag int
 	sends     bool
 	mode      core.Mode
@@ -129,19 +122,14 @@ type transfer struct {
 func (d *direct) directIsend() bool  { return d.start(true, core.Standard) }
 func (d *direct) directIrsend() bool { return d.start(true, core.Standard) }
 func (d *direct) directIssend() bool { return d.start(true, core.Synchronous) }
+func (d *direct) directIbsend() bool { return d.start(true, core.Buffered) }
 func (d *direct) directIrecv() bool  { return d.start(false, 0) }
 
 // start starts a send or a receive, if the spare request has had a handle before.
 func (d *direct) start(sends bool, mode core.Mode) bool {
-	data, ok := memory(d.args[0], d.args[1], typeOf(d.handle(2)))
-	if !ok {
-		return false
-	}
-	if sends && len(data) > 1 {
-		touch(addressOf(data) + uintptr(len(data)) - 1)
-	}
+	buf, ok := d.buffer(0, sends)
 	m, out := commOf(d.handle(5)), output[handle](d, 6)
-	if m == nil || out == nil || !d.lock() {
+	if !ok || m == nil || out == nil || !d.lock() {
 		return false
 	}
 	r := m.Direct().Spare()
@@ -156,9 +144,9 @@ func (d *direct) start(sends bool, mode core.Mode) bool {
 		goruntime.StoreRooted(&t.on, &m.reporter)
 	}
 	if sends {
-		ok = m.Direct().Isend(data, d.int(3), d.int(4), mode)
+		ok = m.Direct().Isend(buf, d.int(3), d.int(4), mode)
 	} else {
-		ok = m.Direct().Irecv(data, d.int(3), d.int(4))
+		ok = m.Direct().Irecv(buf, d.int(3), d.int(4))
 	}
 	if ok {
 		t.ref.Generation = r.Ref().Generation
@@ -205,7 +193,7 @@ func startable(h handle) *tracked {
 func (t *tracked) restartLocked() bool {
 	x := t.direct
 	r := x.comm.Direct().Spare()
-	if r == nil || x.sends && !x.comm.Direct().Isend(x.data, x.peer, x.tag, x.mode) || !x.sends && !x.comm.Direct().Irecv(x.data, x.peer, x.tag) {
+	if r == nil || x.sends && !x.comm.Direct().Isend(x.buf, x.peer, x.tag, x.mode) || !x.sends && !x.comm.Direct().Irecv(x.buf, x.peer, x.tag) {
 		return false
 	}
 	t.setRooted(r.Ref())

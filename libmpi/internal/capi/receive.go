@@ -1,6 +1,9 @@
 package capi
 
 import (
+	"sync"
+	"sync/atomic"
+
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/core"
@@ -24,8 +27,8 @@ func (c *call) mpiIrecv(buf datatype.Buffer, source, tag int, m *comm, out *hand
 func (c *call) mpiRecvInit(buf datatype.Buffer, source, tag int, m *comm, out *handle) error {
 	p, err := m.Typed().RecvInit(buf, c.describer(), source, tag)
 	var direct *transfer
-	if buf.Contiguous() {
-		direct = &transfer{m, buf.Bytes(), source, tag, false, 0}
+	if buf.Direct() {
+		direct = &transfer{m, buf, source, tag, false, 0}
 	}
 	return c.publishPersistent(p, err, direct, out)
 }
@@ -59,22 +62,41 @@ func (c *call) probe(source, tag int, m *comm, wait bool, take *core.Message, s 
 }
 
 type message struct {
-	core.Message
-	comm *comm
+	*core.Message
+	comm    *comm
+	handle  handle
+	claimed atomic.Bool // the program holds the handle
 }
 
-var messages = table[message]{tag: tagMessage}
+var (
+	messages = table[message]{tag: tagMessage}
+	// spareMessage serves one direct probe after another, since those cannot add a handle to the table.
+	spareMessage     atomic.Pointer[message]
+	makeSpareMessage sync.Once
+)
+
+func (x *message) publish() (err error) {
+	x.handle, err = messages.add(x)
+	return err
+}
 
 func (c *call) claim(source, tag int, m *comm, wait bool, out *handle, s *status) (flag int32, err error) {
-	claimed := &message{comm: m}
-	flag, err = c.probe(source, tag, m, wait, &claimed.Message, s)
+	makeSpareMessage.Do(func() {
+		if x := (&message{Message: instance.NewMessage()}); observed.Load() == nil && x.publish() == nil {
+			spareMessage.Store(x)
+		}
+	})
+	x := &message{Message: new(core.Message), comm: m}
+	flag, err = c.probe(source, tag, m, wait, x.Message, s)
 	switch {
 	case flag == 0:
 		*out = abiMessageNull
 	case source == abiProcNull:
 		*out = abiMessageNoProc
 	default:
-		*out, err = messages.add(claimed)
+		x.claimed.Store(true)
+		err = x.publish()
+		*out = x.handle
 	}
 	return flag, err
 }
@@ -88,14 +110,19 @@ func (c *call) receiveClaimed(buf datatype.Buffer, h *handle) (request.Ref, erro
 		*h = abiMessageNull
 		return awaitRank().Self().Irecv(buf, abiProcNull, abiAnyTag)
 	}
-	claimed := messages.get(*h)
-	if claimed == nil {
+	x := messages.get(*h)
+	if x == nil || !x.claimed.Load() {
 		c.badHandle(errs.Request, 3, *h, abiMessageNull, "message")
 		return request.Ref{}, c.err
 	}
-	messages.remove(*h)
-	*h, c.on = abiMessageNull, &claimed.comm.reporter
-	return claimed.comm.Typed().Imrecv(&claimed.Message, buf, c.describer())
+	*h, c.on = abiMessageNull, &x.comm.reporter
+	ref, err := x.comm.Typed().Imrecv(x.Message, buf, c.describer())
+	x.comm = nil
+	x.claimed.Store(false)
+	if x != spareMessage.Load() {
+		messages.remove(x.handle)
+	}
+	return ref, err
 }
 
 func (c *call) mpiMrecv(buf datatype.Buffer, h *handle, s *status) error {

@@ -63,8 +63,8 @@ func (c *call) mpiBsendInit(buf datatype.Buffer, dest, tag int, m *comm, out *ha
 func (c *call) sendInit(buf datatype.Buffer, dest, tag int, m *comm, mode core.Mode, out *handle) error {
 	p, err := m.Typed().SendInit(buf, c.describer(), dest, tag, mode)
 	var direct *transfer
-	if mode != core.Buffered && buf.Contiguous() {
-		direct = &transfer{m, buf.Bytes(), dest, tag, true, mode}
+	if buf.Direct() {
+		direct = &transfer{m, buf, dest, tag, true, mode}
 	}
 	return c.publishPersistent(p, err, direct, out)
 }

@@ -69,7 +69,10 @@ static void send_all(void) {
         for (int at = 0; at < plan[i].length; at++) out[i][at] = pattern(i, at);
         maybe_pause();
 #define SEND out[i], plan[i].length, MPI_BYTE, plan[i].to, plan[i].tag, comm
-        switch (draw(&own, 9)) {
+        switch (draw(&own, 12)) {
+        case 11: MPI_Bsend(SEND); break;
+        case 10: MPI_Ibsend(SEND, &requests[2 * i + 1]); break;
+        case 9: MPI_Bsend_init(SEND, &requests[2 * i + 1]), MPI_Start(&requests[2 * i + 1]); break;
         case 8: MPI_Ssend_init(SEND, &requests[2 * i + 1]), MPI_Start(&requests[2 * i + 1]); break;
         case 0: MPI_Issend(SEND, &requests[2 * i + 1]); break;
         case 1: MPI_Send_init(SEND, &requests[2 * i + 1]), MPI_Start(&requests[2 * i + 1]); break;
@@ -103,7 +106,7 @@ static void receive_all(bool may_block) {
             if (plan[i].to == rank && !plan[i].received) left[count++] = i;
         if (count == 0) return;
         int some = left[draw(&own, count)], from = plan[some].from, tag = draw(&own, 3) ? plan[some].tag : MPI_ANY_TAG;
-        int i = next_from(from, tag), room = draw(&own, 2) ? LONGEST : plan[i].length, form = draw(&own, may_block ? 8 : 4);
+        int i = next_from(from, tag), room = draw(&own, 2) ? LONGEST : plan[i].length, form = draw(&own, may_block ? 10 : 4);
         maybe_pause();
         if (form == 7) {
             receive_from_anyone(tag);
@@ -118,8 +121,13 @@ static void receive_all(bool may_block) {
         if (form < 4) continue;
         if (form == 4) MPI_Probe(from, tag, comm, &statuses[2 * i]);
         while (form == 5 && !found) MPI_Iprobe(from, tag, comm, &found, &statuses[2 * i]);
+        MPI_Message message;
+        if (form == 8) MPI_Mprobe(from, tag, comm, &message, &statuses[2 * i]);
+        while (form == 9 && !found) MPI_Improbe(from, tag, comm, &found, &message, &statuses[2 * i]);
         if (form != 6) check_status(i, &statuses[2 * i]);
-        MPI_Recv(RECEIVE, &statuses[2 * i]);
+        if (form < 8) MPI_Recv(RECEIVE, &statuses[2 * i]);
+        else if (draw(&own, 2)) MPI_Mrecv(in[i], room, MPI_BYTE, &message, &statuses[2 * i]);
+        else MPI_Imrecv(in[i], room, MPI_BYTE, &message, &requests[2 * i]), MPI_Wait(&requests[2 * i], &statuses[2 * i]);
         check_status(i, &statuses[2 * i]);
         check_data(i, in[i]);
     }
@@ -178,6 +186,36 @@ static void relay(void) {
 }
 
 static long value(int of, int at) { return 1000L * round_number + 100 * of + at; }
+
+/* Each rank sends every other word to the next, which stores them in every third. A type is freed as early as it may be. */
+static void strided(void) {
+    static long x[2 * LONGEST / 8], y[3 * LONGEST / 8];
+    int n = 1 + draw(&shared, draw(&shared, 2) ? 8 : 400), room = n + draw(&own, 2), form = draw(&own, 5), count;
+    int next = (rank + 1) % size, before = (rank + size - 1) % size;
+    for (int at = 0; at < room; at++) x[2 * at] = value(rank, at), y[3 * at] = y[3 * at + 1] = -1;
+    MPI_Datatype sent, stored;
+    MPI_Type_vector(n, 1, 2, MPI_LONG, &sent), MPI_Type_commit(&sent);
+    MPI_Type_vector(room, 1, 3, MPI_LONG, &stored), MPI_Type_commit(&stored);
+    maybe_pause();
+#define OUT x, 1, sent, next, TAGS
+#define IN y, 1, stored, before, TAGS, comm
+    switch (form) {
+    case 0: MPI_Sendrecv(OUT, IN, statuses); break;
+    case 1: MPI_Bsend(OUT, comm), MPI_Recv(IN, statuses); break;
+    case 2: MPI_Irecv(IN, requests), MPI_Send(OUT, comm); break;
+    case 3: MPI_Issend(OUT, comm, requests + 1), MPI_Irecv(IN, requests); break;
+    default: MPI_Recv_init(IN, requests), MPI_Send_init(OUT, comm, requests + 1), MPI_Startall(2, requests);
+    }
+    MPI_Type_free(&sent), MPI_Type_free(&stored);
+    if (form > 1) MPI_Waitall(2, requests, statuses);
+    if (form == 4) MPI_Request_free(requests), MPI_Request_free(requests + 1);
+    MPI_Get_count(statuses, MPI_LONG, &count);
+    EQUAL(count, n);
+    for (int at = 0; at < room; at++) {
+        EQUAL(y[3 * at], at < n ? value(before, at) : -1);
+        EQUAL(y[3 * at + 1], -1);
+    }
+}
 
 static void collective(void) {
     static const int counts[] = {0, 1, 1, 9, WORDS};
@@ -251,12 +289,14 @@ int main(int argc, char **argv) {
     MPI_Win_allocate((1 + size) * sizeof *words, sizeof *words, MPI_INFO_NULL, MPI_COMM_WORLD, &words, &window);
     words[0] = 0;
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
     MPI_Win_lock_all(0, window);
 
     for (round_number = 0; round_number < rounds; round_number++) {
         if (draw(&shared, 150) == 0) MPI_Comm_free(&comm), MPI_Comm_dup(MPI_COMM_WORLD, &comm);
         messages();
         relay();
+        strided();
         for (int i = 0; i < 4; i++) collective();
         one_sided(window);
         MPI_Barrier(comm);

@@ -3,6 +3,7 @@ package cm
 import (
 	"github.com/covey-mpi/covey/internal/base/goruntime"
 	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mca/mtl"
 	"github.com/covey-mpi/covey/internal/mca/pml"
 )
@@ -25,8 +26,8 @@ func (m *module) SendDirect(c *pml.Comm, data []byte, dest, tag int) bool {
 	return true
 }
 
-func (m *module) IsendDirect(c *pml.Comm, data []byte, dest, tag int, mode pml.Mode) bool {
-	if mode&pml.Synchronous != 0 || !m.SendDirect(c, data, dest, tag) {
+func (m *module) IsendDirect(c *pml.Comm, buf datatype.Buffer, dest, tag int, mode pml.Mode) bool {
+	if mode&pml.Synchronous != 0 || !buf.Contiguous() || !m.SendDirect(c, buf.Bytes(), dest, tag) {
 		return false
 	}
 	m.takeFree().CompleteDirect()
@@ -45,15 +46,15 @@ func (*module) ProbeDirect(*pml.Comm, int, int, bool) (status request.Status, fo
 	return request.Empty, false, false
 }
 
-func (m *module) IrecvDirect(c *pml.Comm, into []byte, source, tag int) bool {
+func (m *module) IrecvDirect(c *pml.Comm, into datatype.Buffer, source, tag int) bool {
 	pattern := m.pattern(c, source, tag)
 	if !m.mayCallDirect() || len(m.waiting)+len(m.kept) > 0 || c.Context.Index() > m.maxContext ||
-		!m.direct.ReceiveDirect(pattern, into, m.free.id) {
+		!into.Contiguous() || !m.direct.ReceiveDirect(pattern, into.Bytes(), m.free.id) {
 		return false
 	}
 	o := m.takeFree()
 	o.pattern, o.source, o.state = pattern, int32(source), posted
-	o.buf.SetRooted(into)
+	o.buf.StoreRooted(into)
 	goruntime.StoreRooted(&o.comm, c)
 	m.contexts[c.Context.Index()].receives++
 	return true

@@ -21,6 +21,9 @@ type awaited struct {
 	open, done  bool
 }
 
+// maxPacked is the longest strided message that a direct call sends. It is copied once more than in a general call.
+const maxPacked = 2 << 10
+
 func (m *module) SendDirect(c *pml.Comm, data []byte, dest, tag int) bool {
 	p, size := m.known(c.Peers.Proc(dest)), int64(len(data))
 	if p == nil || p.direct == nil || !p.affords(size) {
@@ -58,7 +61,7 @@ func (m *module) RecvDirect(c *pml.Comm, into []byte, least, source, tag int) (r
 	e := envelopeOf(c.Context, source, tag)
 	if m.contexts[c.Context.Index()].arrivals.first != nil {
 		if x := m.findMessage(e); x != nil {
-			return x.statusOf(int64(x.size)), int(x.size) >= least && m.receiveShort(x, into)
+			return x.statusOf(int64(x.size)), int(x.size) >= least && m.receiveShort(x, datatype.Bytes(into))
 		}
 	}
 	if !m.mayWaitDirect(c) {
@@ -79,11 +82,11 @@ func (m *module) mayWaitDirect(c *pml.Comm) bool {
 }
 
 // receiveShort receives an unexpected message if it is a short one that fits, and recycles it.
-func (m *module) receiveShort(x *message, into []byte) bool {
-	if x.rest != nil || int(x.size) > len(into) || !m.settle(x.peer, int(x.size)) {
+func (m *module) receiveShort(x *message, into datatype.Buffer) bool {
+	if x.rest != nil || !fitsDirect(into, int64(x.size)) || !m.settle(x.peer, int(x.size)) {
 		return false
 	}
-	copy(into, x.data())
+	into.CopyDirect(x.data(), false)
 	m.unlinkMessage(x)
 	m.messages.recycle(x)
 	return true
@@ -120,7 +123,17 @@ func (m *module) CompleteDirect(status request.Status) {
 	o.CompleteDirect()
 }
 
-func (m *module) IsendDirect(c *pml.Comm, data []byte, dest, tag int, mode pml.Mode) bool {
+func (m *module) IsendDirect(c *pml.Comm, buf datatype.Buffer, dest, tag int, mode pml.Mode) bool {
+	var data []byte
+	if buf.Contiguous() {
+		data = buf.Bytes()
+	} else {
+		if p := m.known(c.Peers.Proc(dest)); p == nil || p.direct == nil || buf.Size() > min(p.single, maxPacked) {
+			return false
+		}
+		data = m.packed[:buf.Size()]
+		buf.CopyDirect(data, true)
+	}
 	if mode&pml.Synchronous != 0 {
 		return m.issendDirect(c, data, dest, tag)
 	}
@@ -150,7 +163,7 @@ func (m *module) issendDirect(c *pml.Comm, data []byte, dest, tag int) bool {
 	return true
 }
 
-func (m *module) IrecvDirect(c *pml.Comm, into []byte, source, tag int) bool {
+func (m *module) IrecvDirect(c *pml.Comm, into datatype.Buffer, source, tag int) bool {
 	e := envelopeOf(c.Context, source, tag)
 	if m.contexts[c.Context.Index()].arrivals.first != nil {
 		if x := m.findMessage(e); x != nil {
@@ -167,7 +180,7 @@ func (m *module) IrecvDirect(c *pml.Comm, into []byte, source, tag int) bool {
 	}
 	o := m.takeFree()
 	o.envelope, o.state = e, posted
-	o.buf.SetRooted(into)
+	o.buf.StoreRooted(into)
 	m.enterPosted(o)
 	return true
 }

@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/covey-mpi/covey/internal/base/simd"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
@@ -35,7 +36,11 @@ func (m *module) DeliverDirect(from pmi.Proc, h btl.Header, payload []byte, expe
 			ctx.uncount(o)
 			o.setStatus(e, int64(size))
 			o.CompleteDirect()
-			simd.Copy(o.buf.Bytes(), payload, m.byString)
+			if o.buf.Contiguous() {
+				simd.Copy(o.buf.Bytes(), payload, m.byString)
+			} else {
+				o.buf.CopyDirect(payload, false)
+			}
 			return true
 		}
 	}
@@ -57,7 +62,12 @@ func (m *module) DeliverDirect(from pmi.Proc, h btl.Header, payload []byte, expe
 
 // takesDirect reports whether a direct call can store a message in o, which matches it.
 func (o *operation) takesDirect(size int64) bool {
-	return o.state == posted && o.Unwatched() && o.buf.Contiguous() && size <= o.buf.Size()
+	return o.state == posted && o.Unwatched() && fitsDirect(o.buf, size)
+}
+
+// fitsDirect declines a message that fills only a part of a strided buffer, since it may end inside an element.
+func fitsDirect(buf datatype.Buffer, size int64) bool {
+	return buf.Contiguous() && size <= buf.Size() || size == buf.Size() && buf.Direct()
 }
 
 func (a *awaited) wants(message envelope) bool {
@@ -113,7 +123,7 @@ func (m *module) deliverFirst(p *peer, h btl.Header, payload []byte) bool {
 	if kindOf(h) == kindEagerFirst {
 		size = unpackEagerFirst(h).size
 	}
-	if o == nil || !o.takesDirect(size) || kindOf(h) == kindEagerSync && !m.acknowledge(p, h, len(payload)) {
+	if o == nil || !o.buf.Contiguous() || !o.takesDirect(size) || kindOf(h) == kindEagerSync && !m.acknowledge(p, h, len(payload)) {
 		return false
 	}
 	m.posted.pop(slot)

@@ -73,6 +73,7 @@ type module struct {
 	credit    int
 	copyDelay time.Duration
 	others    map[pmi.Proc]*peer // those that are not in peers
+	packed    [maxPacked]byte    // the data of an IsendDirect
 }
 
 func newModule(env pml.Env, job uint32) *module {
