@@ -86,8 +86,8 @@ func (m *Message) RecvDirect(into []byte) (request.Status, bool) {
 	return m.status, true
 }
 
-// Spare returns the request that Isend or Irecv will start, which need one. It may be nil.
-func (d *Direct) Spare() *request.Request { return d.instance.direct.SpareDirect() }
+// Spare returns the request that Isend or Irecv will start for a peer, which need one. It may be nil.
+func (d *Direct) Spare(peer int) *request.Request { return d.instance.direct.SpareDirect(&d.p, peer) }
 
 // Isend starts a send that can leave at once.
 func (d *Direct) Isend(buf datatype.Buffer, dest, tag int, mode Mode) bool {

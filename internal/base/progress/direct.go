@@ -20,7 +20,8 @@ const (
 	Stalled                // only an ordinary poll can go on
 )
 
-// DirectSource is a Source that a direct call can poll. It must be enabled before any other.
+// DirectSource is a Source that a direct call can poll. It must be the first to be enabled, or the
+// second after another of its kind.
 type DirectSource interface {
 	// PollDirect does some work that needs no runtime. It also reports whether it has left any other.
 	PollDirect() (worked, left bool)
@@ -64,13 +65,18 @@ func (e *Engine) EnterDirect() int {
 // PollDirect follows an EnterDirect that did not return 0.
 func (e *Engine) PollDirect() Outcome {
 	worked, left := e.direct.PollDirect()
+	polled := 1
+	if e.second != nil {
+		alsoWorked, alsoLeft := e.second.PollDirect()
+		worked, left, polled = worked || alsoWorked, left || alsoLeft, 2
+	}
 	if left {
 		e.pollDue = true
 	}
 	switch {
 	case worked:
 		return Worked
-	case left || len(e.slots) > 1 || e.contenders.Load() != 0:
+	case left || len(e.slots) > polled || e.contenders.Load() != 0:
 		return Stalled
 	}
 	return Idle

@@ -41,6 +41,7 @@ type Engine struct {
 
 	slots   []slot
 	direct  DirectSource // the source in the first slot, if it is one
+	second  DirectSource // the same for the second slot
 	pollDue bool         // a direct poll has left work
 	enabled uint64       // counts the calls of Enable
 	burst   int          // how many polls a waiter makes before it considers yielding
@@ -53,6 +54,7 @@ type Engine struct {
 	calls      uint // counts the callers' polls and waits, so that the helper can tell when there are none
 
 	works       uint64       // counts the bursts in which a waiter's polls did work
+	dozing      bool         // see Doze
 	description *description // nil unless DescribeWaiters is running
 
 	config       Config

@@ -134,6 +134,9 @@ func (e *Engine) wait(w *Waiter) {
 		e.pollUntilQuiet(w)
 		for w.pending > 0 {
 			e.sleep(w)
+			if e.dozesOn(w) {
+				continue
+			}
 			e.pollUntilQuiet(w)
 		}
 		s.polling--
@@ -144,6 +147,24 @@ func (e *Engine) wait(w *Waiter) {
 		}
 	}
 	s.free = append(s.free, w)
+}
+
+// Doze is for the Disarm of a source whose timer has woken the rank for no work. Unless one poll finds
+// some, the waiter goes back to sleep without spinning.
+func (e *Engine) Doze() { e.dozing = true }
+
+// dozesOn makes that poll, and reports whether w may sleep again.
+func (e *Engine) dozesOn(w *Waiter) bool {
+	dozing := e.dozing
+	e.dozing = false
+	if !dozing || w.pending <= 0 {
+		return false
+	}
+	if e.poll() {
+		e.works++
+		return false
+	}
+	return e.description == nil && len(e.callbacks) == 0 && e.contenders.Load() == 0
 }
 
 // needSuccessor reports whether a parked waiter must take over the polling, by invariant 2.

@@ -38,7 +38,7 @@ type Table struct {
 	peers        map[pmi.Proc]*Peer
 
 	transports []*transport // for the rank's own job, best first
-	servesJob  bool         // they reach the other ranks, and not only this one
+	serves     btl.Range    // which of the job's ranks they are for
 	others     *otherJobs   // nil until the rank meets another job
 
 	connecting int       // peers in that state

@@ -29,7 +29,7 @@ func (t *Table) Connect(p *Peer) {
 	}
 	p.attempt = &attempt{untried: t.transports}
 	t.connecting++
-	if t.external(p.Proc) {
+	if t.External(p.Proc) {
 		p.attempt.untried = t.others.transportsTo(p)
 	}
 	t.advance(p)
@@ -39,9 +39,9 @@ func (t *Table) Connect(p *Peer) {
 }
 
 // ConnectAll connects to processes of the rank's own job, and calls done, now or from a poll, once
-// each is connected or has failed. If the job uses no transports, it calls done at once.
+// each is connected or has failed. It passes over those that are external.
 func (t *Table) ConnectAll(procs Procs, done func(error)) {
-	if !t.servesJob {
+	if t.serves == btl.Process {
 		done(nil)
 		return
 	}
@@ -55,6 +55,10 @@ func (t *Table) ConnectAll(procs Procs, done func(error)) {
 		}
 	}
 	for rank := range procs.Size() {
+		if t.serves == btl.Host && t.External(procs.Proc(rank)) {
+			ended(nil)
+			continue
+		}
 		p := t.Peer(procs.Proc(rank))
 		t.Connect(p)
 		if p.attempt == nil {
@@ -83,7 +87,7 @@ func (t *Table) advance(p *Peer) {
 			a.skip(err)
 		case p.contact != nil:
 			a.setAddress(p.contact.Addresses[x.key], nil)
-		case t.external(p.Proc):
+		case t.External(p.Proc):
 			a.skip(errNotConnected)
 		default:
 			t.lookUp(p, x.key)

@@ -17,7 +17,7 @@ import (
 )
 
 // A peer is external if its addresses come from a Contact, and not from the launcher. Every process
-// of another job is, and after OpenLate so are the other ranks of this one. An external peer has a
+// of another job is, and so is a rank of this one that a network library serves. An external peer has a
 // record like any other, with two differences:
 //
 //   - It is served by modules of its own. Those of the job may listen only on loopback, admit only
@@ -42,8 +42,15 @@ type otherJobs struct {
 	secrets    sync.Map // each Contact's, by Proc; handshakes read it without the engine's lock
 }
 
-func (t *Table) external(proc pmi.Proc) bool {
-	return proc.Job != t.self.Job || !t.servesJob && proc != t.self
+// External reports whether a process is an external peer.
+func (t *Table) External(proc pmi.Proc) bool {
+	switch {
+	case proc.Job != t.self.Job:
+		return true
+	case t.serves == btl.Host:
+		return t.HostOf(proc) != t.HostOf(t.self)
+	}
+	return t.serves == btl.Process && proc != t.self
 }
 
 func (t *Table) otherJobs() *otherJobs {
@@ -92,7 +99,7 @@ func (o *otherJobs) rangeTo(c *Contact) btl.Range {
 func (t *Table) OpenFor(contacts []Contact) (Contact, error) {
 	o := t.otherJobs()
 	for _, c := range contacts {
-		if r := o.rangeTo(&c); t.external(c.Proc) && o.transports[r] == nil {
+		if r := o.rangeTo(&c); t.External(c.Proc) && o.transports[r] == nil {
 			if err := t.openForRange(r); err != nil {
 				return Contact{}, err
 			}
@@ -149,7 +156,7 @@ func (o *otherJobs) transportsTo(p *Peer) []*transport {
 // is then connected to those that are external, until Release disconnects them or they end.
 func (t *Table) Add(contacts []Contact) {
 	for _, c := range contacts {
-		if t.external(c.Proc) {
+		if t.External(c.Proc) {
 			p := t.record(c.Proc)
 			p.contact, p.joined = &c, true
 			t.others.secrets.Store(c.Proc, c.Secret)
@@ -172,7 +179,7 @@ func (t *Table) HostOf(proc pmi.Proc) int {
 // Hold keeps the records of the processes of a communicator that spans jobs, until Release.
 func (t *Table) Hold(procs Procs) {
 	for rank := range procs.Size() {
-		if proc := procs.Proc(rank); t.external(proc) {
+		if proc := procs.Proc(rank); t.External(proc) {
 			t.record(proc).holds++
 		}
 	}
@@ -194,7 +201,7 @@ func (t *Table) Release(procs Procs, disconnect bool) {
 // its connection ends, since the two processes have counted each other's packets.
 func (t *Table) prune() {
 	for proc, p := range t.peers {
-		if !t.external(proc) || p.holds > 0 || p.Err == nil && (p.joined || p.used) {
+		if !t.External(proc) || p.holds > 0 || p.Err == nil && (p.joined || p.used) {
 			continue
 		}
 		delete(t.peers, proc)

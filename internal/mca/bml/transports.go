@@ -21,17 +21,25 @@ type transport struct {
 
 // Open opens the transports that the job needs or the user named, and publishes their addresses.
 // It is called before the job's first fence.
-func (t *Table) Open(r Receiver) error {
-	err := t.open(r, t.config.Components)
-	t.servesJob = err == nil
-	return err
-}
+func (t *Table) Open(r Receiver) error { return t.open(r, btl.Network) }
+
+// OpenForHost is Open for a rank whose job reaches other hosts without transports. The table treats the
+// ranks there as it does processes of other jobs.
+func (t *Table) OpenForHost(r Receiver) error { return t.open(r, btl.Host) }
 
 // OpenLate is Open for a rank whose job has started without transports. It is too late to publish
-// addresses, so the table then treats the job's other ranks as it does processes of other jobs.
-func (t *Table) OpenLate(r Receiver) error {
-	beyondProcess := func(c *btl.Component) bool { return c.Range != btl.Process }
-	return t.open(r, slices.DeleteFunc(slices.Clone(t.config.Components), beyondProcess))
+// addresses, so the table then treats all the job's other ranks so.
+func (t *Table) OpenLate(r Receiver) error { return t.open(r, btl.Process) }
+
+// MayServeHost reports whether the btl parameter allows the transports that OpenForHost needs.
+func (t *Table) MayServeHost() bool {
+	params := t.config.Params
+	allows := func(r btl.Range) bool {
+		return slices.ContainsFunc(t.config.Components, func(c *btl.Component) bool {
+			return c.Range == r && (c.Extends == "" && params.Allows(btl.Name, c.Name) || params.Names(btl.Name, c.Name))
+		})
+	}
+	return allows(btl.Process) && allows(btl.Host)
 }
 
 // IsOpen reports whether a messaging layer uses the table's transports.
@@ -46,10 +54,12 @@ func (t *Table) env() btl.Env {
 	}
 }
 
-func (t *Table) open(r Receiver, components []*btl.Component) error {
-	t.receiver = r
+func (t *Table) open(r Receiver, serves btl.Range) error {
+	t.receiver, t.serves = r, serves
+	components := slices.DeleteFunc(slices.Clone(t.config.Components), func(c *btl.Component) bool { return c.Range > serves })
 	o := opening{env: t.env(), components: components, results: map[string]opened{}}
 	o.needed, o.nearest = o.neededRange()
+	o.needed = min(o.needed, serves)
 	offers, err := param.Rank(o.env.Params, btl.Name, components, func(c *btl.Component, _ bool) (param.Offer[*transport], error) {
 		module, err := o.open(c)
 		return param.Offer[*transport]{Module: &transport{module, c, btl.Name + "." + c.Name}, Priority: c.Exclusivity}, err
@@ -153,7 +163,7 @@ func (t *Table) Drained() bool {
 	return !slices.ContainsFunc(t.transports, func(x *transport) bool { return !x.Drained() })
 }
 
-// Close undoes Open or OpenLate.
+// Close undoes any of the ways to open the table.
 func (t *Table) Close() {
 	for _, p := range t.peers {
 		p.Endpoint = btl.Endpoint{}
@@ -163,5 +173,5 @@ func (t *Table) Close() {
 	for _, x := range slices.Concat(t.transports, t.others.all()) {
 		x.Close()
 	}
-	t.receiver, t.transports, t.servesJob = nil, nil, false
+	t.receiver, t.transports, t.serves = nil, nil, btl.Process
 }

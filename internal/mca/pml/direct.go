@@ -20,8 +20,9 @@ type Direct interface {
 	// wait is set, it polls briefly; otherwise it polls for what has arrived.
 	ProbeDirect(c *Comm, source, tag int, wait bool) (status request.Status, found, ok bool)
 
-	// SpareDirect returns the request that the next of the methods below will start, or nil.
-	SpareDirect() *request.Request
+	// SpareDirect returns the request that the next of the methods below will start for a peer, or nil.
+	// The peer need not be a rank of c.
+	SpareDirect(c *Comm, peer int) *request.Request
 	// IsendDirect is Isend for a message that can leave at once.
 	IsendDirect(c *Comm, buf datatype.Buffer, dest, tag int, mode Mode) bool
 	// IrecvDirect is Irecv into memory that is not Go's.

@@ -28,6 +28,8 @@ type setup struct {
 	wrap    func(*btl.Component) *btl.Component // changes each transport, if set
 	network func() *mtl.Component               // makes the only mtl of a job, if set
 
+	twoHosts bool // the job pretends that its even ranks are on one host, and its odd ranks on another
+
 	dropsExcess bool // nothing is stored of a message that is too long
 }
 
@@ -53,6 +55,21 @@ func (s setup) with(name string, params ...string) setup {
 	return s
 }
 
+func (s setup) onTwoHosts() setup {
+	s.name, s.twoHosts = s.name+"-hosts", true
+	return s
+}
+
+// networksOnTwoHosts returns the networks on two hosts, but for libfabric's shm, which declines such a job.
+func networksOnTwoHosts() (setups []setup) {
+	for _, s := range networks {
+		if s.name != "ofi-shm" {
+			setups = append(setups, s.onTwoHosts())
+		}
+	}
+	return setups
+}
+
 func (s setup) unreliable(seed uint64) setup {
 	s = s.with("unreliable")
 	s.wrap = func(c *btl.Component) *btl.Component { return btltest.Unreliable(c, seed) }
@@ -73,7 +90,11 @@ func (s setup) run(t *testing.T, n int, f func(world *mpi.Comm)) {
 	}
 	hang := time.AfterFunc(testenv.Limit, func() { panic(t.Name() + " hangs") })
 	defer hang.Stop()
-	err := localjob.RunJob(pmi.NewJob(n, n > 2), all, s.params, func(rank *core.Instance) error {
+	job := pmi.NewJob(n, n > 2)
+	if s.twoHosts {
+		job.Placement = pmi.Place([]int{0, 1})
+	}
+	err := localjob.RunJob(job, all, s.params, func(rank *core.Instance) error {
 		f(goapi.Wrap[mpi.Comm](rank.World()))
 		return nil
 	})
@@ -102,11 +123,15 @@ func eachSeed(t *testing.T, seeds uint64, f func(t *testing.T, s setup, seed uin
 			}
 			t.Run(fmt.Sprintf("%s-%d", s.name, seed), func(t *testing.T) { f(t, s, seed) })
 		}
-		for _, s := range networks {
+		overCM := networks
+		if seed%8 >= 4 || seeds < 8 && seed%4 >= 2 { // where the tests have a third rank
+			overCM = networksOnTwoHosts()
+		}
+		for _, s := range overCM {
 			if seed%2 == 1 {
 				s = s.with("sleepy", "mpi_spin_time_us=0", "mpi_yield_when_idle=0")
 			}
-			if seed%4 < 2 && (seed < 2 || !testing.Short()) {
+			if seed%4 < 2 && (seed < 2 || !testing.Short()) || s.twoHosts && seed%4 == 2 {
 				t.Run(fmt.Sprintf("%s-%d", s.name, seed), func(t *testing.T) { f(t, s, seed) })
 			}
 		}

@@ -100,12 +100,25 @@ func take[T any](list *[]T, i int) T {
 	return item
 }
 
+// newPattern returns none that could take a waiting message from either host, since MPI allows both.
+func (m *model) newPattern() envelope {
+	for {
+		e := randomPattern(m.random, m.world.Size())
+		waits := func(host int) bool {
+			return slices.ContainsFunc(m.unexpected, func(x *modelMessage) bool { return x.source%2 == host && e.covers(x.envelope) })
+		}
+		if !m.twoHosts || !waits(0) || !waits(1) {
+			return e
+		}
+	}
+}
+
 func (m *model) newReceive() *modelReceive {
 	size := longest
 	if m.random.IntN(4) == 0 {
 		size = randomSize(m.random)
 	}
-	r := &modelReceive{envelope: randomPattern(m.random, m.world.Size())}
+	r := &modelReceive{envelope: m.newPattern()}
 	if m.world.Rank() == 0 {
 		r.buf = make([]byte, size, size+8)
 	}
@@ -130,7 +143,7 @@ func (m *model) complete(r *modelReceive, message *modelMessage) {
 	m.on(0, func() {
 		status, err := r.request.Wait()
 		size := min(message.size, len(r.buf))
-		if m.dropsExcess && size < message.size {
+		if m.dropsExcess && (!m.twoHosts || message.source%2 == 1) && size < message.size {
 			size = 0
 		}
 		require(status == mpi.Status{Source: message.source, Tag: message.tag, Count: size}, "%+v got %+v, not message %d", r.envelope, status, message.number)
@@ -151,7 +164,7 @@ func (m *model) checkProbe(e envelope, status mpi.Status, found bool) {
 }
 
 func (m *model) probe() {
-	e := randomPattern(m.random, m.world.Size())
+	e := m.newPattern()
 	m.on(0, func() {
 		status, found, err := m.world.Iprobe(e.source, e.tag)
 		check(err)

@@ -136,6 +136,21 @@ type Module interface {
 	Close()
 }
 
+// Network is a Module over a network library, which can leave the ranks of its own host to another.
+type Network interface {
+	Module
+	Direct
+	// IprobeFor is Iprobe for AnySource, on behalf of a receive or a probe that also waits in another
+	// module. It finds no message unless that one still wants it, and DumpQueues leaves it out.
+	IprobeFor(c *Comm, tag int, take *Message, owner Wanter) *request.Request
+}
+
+// Wanter is an operation that may get its message elsewhere.
+type Wanter interface {
+	// Wanted reports whether it still has none. Once false, it stays so.
+	Wanted() bool
+}
+
 // MaxNotice is the length of the longest notice.
 const MaxNotice = 512
 
@@ -159,6 +174,9 @@ type Component struct {
 	// OpenRouter is set if the component reaches other jobs. It opens a module for the communicators
 	// that span jobs, which passes all others on to a module that does not use the table of peers.
 	OpenRouter func(Env, Module) (Module, error)
+	// OpenHostRouter is OpenRouter for a module that also takes the messages within the rank's host.
+	// It returns the Network itself if the rank is alone there.
+	OpenHostRouter func(Env, Network) (Module, error)
 }
 
 // Name is the framework's name.
@@ -175,12 +193,21 @@ func Select(env Env, components []*Component) (Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := offer.Module.Publish(); err != nil {
+	module, err := offer.Module, offer.Module.Publish()
+	i := slices.IndexFunc(components, func(c *Component) bool { return c.OpenHostRouter != nil })
+	if network, ok := module.(Network); ok && err == nil && i >= 0 && env.SharesHost() {
+		module, err = components[i].OpenHostRouter(env, network)
+	}
+	if err != nil {
 		offer.Module.Close()
 		return nil, err
 	}
-	return offer.Module, nil
+	return module, nil
 }
+
+// SharesHost reports whether a Network leaves the messages within a host to shared memory. A job on one
+// host has a Network only if the user has asked for it, and so is meant to use it.
+func (env Env) SharesHost() bool { return !env.PMI.Job().OneHost() && env.Peers.MayServeHost() }
 
 // fallBack opens ob1 where a file that serves every job has left no layer that can run, as a site's
 // "pml = ucx" does in a program that was built without UCX.

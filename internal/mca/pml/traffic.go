@@ -15,3 +15,11 @@ func (t *Tally) Add(bytes int64) {
 
 // Counted is that of a Module.
 func (t *Traffic) Counted() Traffic { return *t }
+
+// Sum adds two counts.
+func Sum(t, u Traffic) Traffic {
+	return Traffic{
+		Sent:     Tally{t.Sent.Messages + u.Sent.Messages, t.Sent.Bytes + u.Sent.Bytes},
+		Received: Tally{t.Received.Messages + u.Received.Messages, t.Received.Bytes + u.Received.Bytes},
+	}
+}

@@ -31,7 +31,7 @@ func (d *direct) sendByRequest(mode core.Mode) bool {
 
 // sendLocked sends to the rank in argument dest, which has the tag after it. Only a synchronous send has to wait.
 func (d *direct) sendLocked(m *comm, buf datatype.Buffer, dest int, mode core.Mode) bool {
-	r := m.Direct().Spare()
+	r := m.Direct().Spare(d.int(dest))
 	return r != nil && m.Direct().Isend(buf, d.int(dest), d.int(dest+1), mode) && d.finishLocked(r, dest, nil)
 }
 
@@ -45,7 +45,7 @@ func (d *direct) directRecv() bool {
 // receiveLocked receives from the rank in argument source, which has the tag after it.
 func (d *direct) receiveLocked(m *comm, into datatype.Buffer, source int, s *status) bool {
 	if !m.Direct().Awaits(into) {
-		r := m.Direct().Spare()
+		r := m.Direct().Spare(d.int(source))
 		return r != nil && m.Direct().Irecv(into, d.int(source), d.int(source+1)) && d.finishLocked(r, source, s)
 	}
 	result, ok := m.Direct().Recv(into.Bytes(), d.int(source), d.int(source+1))
@@ -132,7 +132,7 @@ func (d *direct) start(sends bool, mode core.Mode) bool {
 	if !ok || m == nil || out == nil || !d.lock() {
 		return false
 	}
-	r := m.Direct().Spare()
+	r := m.Direct().Spare(d.int(3))
 	if r == nil || r.Handle == 0 {
 		return unlock(false)
 	}
@@ -192,7 +192,7 @@ func startable(h handle) *tracked {
 
 func (t *tracked) restartLocked() bool {
 	x := t.direct
-	r := x.comm.Direct().Spare()
+	r := x.comm.Direct().Spare(x.peer)
 	if r == nil || x.sends && !x.comm.Direct().Isend(x.buf, x.peer, x.tag, x.mode) || !x.sends && !x.comm.Direct().Irecv(x.buf, x.peer, x.tag) {
 		return false
 	}

@@ -81,8 +81,11 @@ type module struct {
 	engine           *progress.Engine
 	launcher         pmi.Client
 	name             string     // the network's
+	choice           string     // what all ranks must have chosen alike
 	table            *bml.Table // only to announce that the network has failed
 }
+
+var _ pml.Network = (*module)(nil)
 
 func (m *module) Transport(pmi.Proc) string { return m.name }
 
@@ -106,6 +109,10 @@ func open(env pml.Env, asked bool, wanted func(name string) bool) (param.Offer[p
 	}
 	m.name = best.Name
 	m.network, m.limits, m.peers = best.Module, best.Module.Properties(), make([]*peer, job.Size)
+	m.choice = m.limits.Name
+	if !job.OneHost() && !env.SharesHost() {
+		m.choice += " and without btl self and sm"
+	}
 	m.direct, _ = m.network.(mtl.Direct)
 	m.layout, _ = newLayout(m.limits, job.Size)
 	if err := m.alarm.open(m.engine, m.limits.Descriptor); err != nil {
@@ -156,7 +163,7 @@ const (
 )
 
 func (m *module) Publish() error {
-	return m.launcher.Put(key, base64.StdEncoding.EncodeToString(m.limits.Address)+" "+m.limits.Name)
+	return m.launcher.Put(key, base64.StdEncoding.EncodeToString(m.limits.Address)+" "+m.choice)
 }
 
 // Verify looks at the next rank only. If any two ranks differ, so do some rank of cm's and its next.
@@ -181,7 +188,7 @@ func (m *module) address(rank int) ([]byte, error) {
 		return nil, err
 	}
 	address, name, _ := strings.Cut(published, " ")
-	if name == m.limits.Name {
+	if name == m.choice {
 		return base64.StdEncoding.DecodeString(address)
 	}
 	theirs := "ob1"
@@ -192,8 +199,8 @@ func (m *module) address(rank int) ([]byte, error) {
 	if reason, _ := base64.StdEncoding.DecodeString(encoded); len(reason) > 0 {
 		theirs += fmt.Sprintf(" (%s)", reason)
 	}
-	return nil, fmt.Errorf("rank %d chose pml cm with mtl %s, but rank %d chose pml %s; name one for all ranks with --mca pml and --mca mtl",
-		m.rank(), m.limits.Name, rank, theirs)
+	return nil, fmt.Errorf("rank %d chose pml cm with mtl %s, but rank %d chose pml %s; name one for all ranks with --mca pml, mtl and btl",
+		m.rank(), m.choice, rank, theirs)
 }
 
 // Fail stops polling the library, which keeps its operations and their memory until Close.

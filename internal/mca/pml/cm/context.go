@@ -1,8 +1,6 @@
 package cm
 
 import (
-	"math"
-
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/mca/mtl"
 	"github.com/covey-mpi/covey/internal/mca/pml"
@@ -36,7 +34,7 @@ func (m *module) dropLate(id pml.Context) bool {
 		return true // nothing will match any more
 	}
 	m.engine.Nudge()
-	anything := mtl.Pattern{Tag: m.envelope(id, 0, 0), Ignore: m.ignored | m.sources | math.MaxUint32} // the tags of collectives too
+	anything := m.anything(id)
 	standard := mtl.Pattern{Tag: anything.Tag, Ignore: anything.Ignore &^ synchronous}
 	for m.holds(standard) {
 		o := m.newOperation()

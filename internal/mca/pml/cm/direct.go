@@ -60,7 +60,7 @@ func (m *module) IrecvDirect(c *pml.Comm, into datatype.Buffer, source, tag int)
 	return true
 }
 
-func (m *module) SpareDirect() *request.Request {
+func (m *module) SpareDirect(*pml.Comm, int) *request.Request {
 	if m.free == nil {
 		return nil
 	}

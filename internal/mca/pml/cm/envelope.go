@@ -97,6 +97,11 @@ func (l *layout) pattern(c *pml.Comm, source, tag int) mtl.Pattern {
 	return mtl.Pattern{Tag: l.envelope(c.Context, source, tag), Ignore: ignore, From: from}
 }
 
+// anything matches every message of a context, those of collectives too.
+func (l *layout) anything(id pml.Context) mtl.Pattern {
+	return mtl.Pattern{Tag: l.envelope(id, 0, 0), Ignore: l.ignored | l.sources | math.MaxUint32}
+}
+
 // status describes the message that a receive or a probe has found.
 func (o *operation) status(e *mtl.Event) request.Status {
 	m, source := o.module, o.source

@@ -84,14 +84,23 @@ func (m *module) isDue(p mtl.Pattern, o *operation) bool {
 	return false
 }
 
-func (o *operation) consumes() bool { return o.state == held || o.take != nil }
+func (o *operation) consumes() bool { return o.state == held || o.take != nil && o.isWanted() }
+func (o *operation) isWanted() bool { return o.owner == nil || o.owner.Wanted() }
 
 func (m *module) Iprobe(c *pml.Comm, source, tag int, take *pml.Message) *request.Request {
+	return m.probe(c, source, tag, take, nil)
+}
+
+func (m *module) IprobeFor(c *pml.Comm, tag int, take *pml.Message, owner pml.Wanter) *request.Request {
+	return m.probe(c, request.AnySource, tag, take, owner)
+}
+
+func (m *module) probe(c *pml.Comm, source, tag int, take *pml.Message, owner pml.Wanter) *request.Request {
 	if err := m.checkContext(c.Context); err != nil {
 		return m.failed(err)
 	}
 	o := m.newReceive(c, source, tag)
-	o.state, o.take, m.waiting = probing, take, append(m.waiting, o)
+	o.state, o.take, o.owner, m.waiting = probing, take, owner, append(m.waiting, o)
 	m.look(o)
 	m.engine.Nudge()
 	return &o.Request
@@ -112,9 +121,32 @@ func (m *module) serve(thorough bool) (worked bool) {
 		o.receiving(state, err)
 		worked = true
 	}
-	for i := 0; thorough && i < len(m.waiting); i++ {
-		if m.look(m.waiting[i]) {
-			i, worked = i-1, true
+	return thorough && m.lookForAll() || worked
+}
+
+// lookForAll reports whether it has found the message of any waiting operation. Each look costs a call of
+// the library, so it passes over an operation that is like the last, or whose communicator has no message.
+func (m *module) lookForAll() (worked bool) {
+	var missed mtl.Pattern
+	var last *pml.Comm // that of missed; nil unless the last look was in vain
+	asked, empty := false, false
+	for i := 0; i < len(m.waiting); i++ {
+		o := m.waiting[i]
+		switch {
+		case o.comm == nil || o.comm != last:
+			asked, empty = false, false
+		case o.pattern == missed:
+			continue
+		case !asked:
+			asked, empty = true, !m.holds(m.anything(o.comm.Context))
+		}
+		if empty || !o.isWanted() {
+			continue
+		}
+		missed, last = o.pattern, o.comm
+		found := m.look(o)
+		if found {
+			i, worked, last = i-1, true, nil
 		}
 	}
 	return worked
@@ -130,6 +162,9 @@ func (m *module) holds(p mtl.Pattern) bool {
 
 // look reports whether it has found the message of a waiting operation.
 func (m *module) look(o *operation) bool {
+	if !o.isWanted() {
+		return false
+	}
 	message, claim := o, o.consumes()
 	e, found, err := m.peek(o.pattern, false, o)
 	if err == nil && (!found || m.isDue(m.patternOf(&e), o)) {

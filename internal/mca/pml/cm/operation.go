@@ -46,6 +46,7 @@ type operation struct {
 	receipt    *operation   // what tells a synchronous send or a sample that it has matched
 	comm       *pml.Comm    // of a receive or a probe; nil for that of a receipt
 	take       *pml.Message // of a probe
+	owner      pml.Wanter   // of a probe from IprobeFor
 }
 
 func (m *module) newOperation() *operation {
@@ -123,7 +124,7 @@ func (o *operation) end(err error) {
 			m.need.Release()
 		}
 	}
-	o.state, o.buf, o.packed, o.comm, o.peer, o.take = idle, datatype.Buffer{}, nil, nil, nil, nil
+	o.state, o.buf, o.packed, o.comm, o.peer, o.take, o.owner = idle, datatype.Buffer{}, nil, nil, nil, nil, nil
 	o.Fail(err)
 }
 
@@ -135,7 +136,7 @@ func (o *operation) Cancel() error {
 		m.network.Cancel(o.id)
 		m.engine.Nudge()
 	case probing, held:
-		if o.state == held && m.look(o) {
+		if (o.state == held || o.owner != nil) && m.look(o) {
 			break // it would have matched, had the library been given it
 		}
 		remove(&m.waiting, o)

@@ -18,8 +18,7 @@ const lookEvery = 64
 func (m *module) Poll() bool {
 	n, err := m.network.Poll(m.events[:])
 	if err != nil {
-		m.Fail(errs.New(errs.ProcAborted, "the network has failed: %v", err))
-		m.table.FailAll(m.failure)
+		m.lose(err)
 		return true
 	}
 	for i := range n {
@@ -55,13 +54,22 @@ func (m *module) Poll() bool {
 	return worked
 }
 
+func (m *module) lose(cause error) {
+	m.Fail(errs.New(errs.ProcAborted, "the network has failed: %v", cause))
+	m.table.FailAll(m.failure)
+}
+
 // A sleep is a nap. Most providers have no descriptor, and none tells of room to send, or of a message
-// that a peek has let in. So naps stay short, and grow so slowly that they add at most a sixteenth
-// to a long wait. The long one serves a library's own timers.
+// that a peek has let in. So naps grow with the wait: by a sixteenth of it up to shortNap, and from there
+// by a 256th up to maxNap. The long one serves a library's own timers.
 const (
 	firstNap = 50 * time.Microsecond
 	shortNap = time.Millisecond
+	maxNap   = 10 * time.Millisecond
 	longNap  = 100 * time.Millisecond
+
+	// busyPoll is a time that a library's poll takes only if it moves data. A long message gives no event until it ends.
+	busyPoll = 20 * time.Microsecond
 )
 
 func (m *module) Arm() bool {
@@ -69,7 +77,11 @@ func (m *module) Arm() bool {
 		return false
 	}
 	a := &m.alarm
-	a.nap = min(max(a.nap+a.nap/16, firstNap), shortNap)
+	if a.nap < shortNap {
+		a.nap = max(a.nap+a.nap/16, firstNap)
+	} else {
+		a.nap = min(a.nap+a.nap/256, maxNap)
+	}
 	nap := a.nap
 	if a.network >= 0 && len(m.waiting)+len(m.claimed)+m.sends == 0 {
 		nap = longNap
@@ -77,10 +89,26 @@ func (m *module) Arm() bool {
 	return a.set(nap)
 }
 
-// Disarm notes a wake-up by the library, the only sign that a long message is moving and not stuck.
+// Disarm looks for the signs that a long message is moving and not stuck: a wake-up by the library, or a
+// poll that takes time. With neither, a rank that has waited long does not spin between its naps.
 func (m *module) Disarm() {
-	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(m.alarm.network), Events: unix.POLLIN}}, 0) // it passes over a descriptor of -1
-	m.woken = n > 0
+	a := &m.alarm
+	ready := [...]unix.PollFd{{Fd: int32(a.network), Events: unix.POLLIN}, {Fd: int32(a.timer), Events: unix.POLLIN}}
+	_, _ = unix.Poll(ready[:], 0) // it passes over a descriptor of -1, and a failure leaves both unready
+	m.woken = ready[0].Revents != 0
+	if m.woken || ready[1].Revents == 0 || a.nap < shortNap {
+		return
+	}
+	start := progress.Now()
+	_, err := m.network.Poll(nil)
+	switch {
+	case err != nil:
+		m.lose(err)
+	case progress.Now()-start < busyPoll:
+		m.engine.Doze()
+	default:
+		a.nap = min(a.nap, shortNap)
+	}
 }
 
 // alarm is what wakes a sleeping rank: a timer, and the library's descriptor if it has one.

@@ -32,9 +32,13 @@ func (m *module) Attach(c *pml.Comm) {
 	m.openContext(c)
 }
 
-// Adopt also serves as Attach for a communicator that has its context from another module.
 func (m *module) Adopt(c *pml.Comm) {
 	m.wary = true
+	m.share(c)
+}
+
+// share is Attach for a communicator that has its context from another module.
+func (m *module) share(c *pml.Comm) {
 	if !m.attached(c) {
 		m.allocator.Hold(c.Context)
 		m.openContext(c)

@@ -110,7 +110,7 @@ func (m *module) ProbeDirect(c *pml.Comm, source, tag int, wait bool) (status re
 	return x.status(), true, true
 }
 
-func (m *module) SpareDirect() *request.Request {
+func (m *module) SpareDirect(*pml.Comm, int) *request.Request {
 	if m.free == nil {
 		return nil
 	}

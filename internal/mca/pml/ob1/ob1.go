@@ -35,9 +35,10 @@ var (
 
 // Component describes the messaging layer.
 var Component = &pml.Component{
-	Component:  param.Component{Name: "ob1", Params: []*param.Param{priority, eagerCredit, copyDelay}},
-	Open:       open,
-	OpenRouter: openRouter,
+	Component:      param.Component{Name: "ob1", Params: []*param.Param{priority, eagerCredit, copyDelay}},
+	Open:           open,
+	OpenRouter:     openRouter,
+	OpenHostRouter: openHostRouter,
 }
 
 type module struct {

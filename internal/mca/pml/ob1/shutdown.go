@@ -26,8 +26,8 @@ func (m *module) Leave() {
 	}
 	// A peer that has been disconnected may yet hold a communicator that this rank has freed. It is
 	// told, but nothing waits for its answer.
-	for _, p := range m.others {
-		if !p.closing && p.err == nil && p.endpoint != nil {
+	for _, p := range m.everyPeer() {
+		if p != nil && m.table.External(p.proc) && !p.closing && p.err == nil && p.endpoint != nil {
 			p.sentShutdown = p.endpoint.Send(kindShutdown.header(), nil)
 		}
 	}
