@@ -9,6 +9,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/data/op"
 	"github.com/covey-mpi/covey/internal/mca/coll"
 )
 
@@ -56,6 +57,63 @@ func agreeLocked[T any](c *Comm, mine T, own error, action string) ([]T, error) 
 	return values, cmp.Or(own, all[rank].err(rank, action, string(message)))
 }
 
+// Combine is Agree where the ranks need only one value, which merge makes of theirs in any order.
+// It costs an allreduce, and matches only another Combine. The value is zero if the agreement itself failed.
+func Combine[T any](c *Comm, mine T, merge func(a, b T) T, own error, action string) (T, error) {
+	if err := c.lock(); err != nil {
+		return *new(T), err
+	}
+	defer c.unlock()
+	return combineLocked(c, mine, merge, own, action)
+}
+
+func combineLocked[T any](c *Comm, mine T, merge func(a, b T) T, own error, action string) (T, error) {
+	all, call := combineCall(c.whole(), mine, merge, own)
+	err := c.checkConstructorLocked(all)
+	if err == nil {
+		err = c.whole().runLocked(&call)
+	}
+	if err != nil {
+		return *new(T), cmp.Or(own, err)
+	}
+	if !all.failed() {
+		return all.value, nil
+	}
+	message, _ := c.whole().bcastBytesLocked(int(all.rank), []byte(errs.Message(own)), int64(all.messageSize)) // as in agreeLocked
+	return all.value, cmp.Or(own, all.err(int(all.rank), action, string(message)))
+}
+
+// combined is the contributions of some ranks: their merged value, and the failure of the lowest that has one.
+type combined[T any] struct {
+	contribution[T]
+	rank int32
+}
+
+func combineCall[T any](c *Comm, mine T, merge func(a, b T) T, own error) (*combined[T], coll.Call) {
+	all, call := allreduceCall([]combined[T]{{contribute(mine, own), int32(c.Rank())}}, func(a, b combined[T]) combined[T] {
+		value := merge(a.value, b.value)
+		if b.failed() && (!a.failed() || b.rank < a.rank) {
+			a = b
+		}
+		a.value = value
+		return a
+	})
+	return &all[0], call
+}
+
+// allreduceCall returns the call that merges the ranks' lists into all, element by element.
+func allreduceCall[T any](mine []T, merge func(a, b T) T) (all []T, call coll.Call) {
+	all = make([]T, len(mine))
+	call.Send, call.Recv = datatype.Of(mine), datatype.Of(all)
+	call.Shape = coll.Shape{Operation: coll.Allreduce, Commutes: true, Bytes: call.Send.Size(), Unit: call.Send.Size() / int64(len(mine))}
+	call.Op = op.Kernel[T](func(dst, a, b []T) {
+		for i := range dst {
+			dst[i] = merge(a[i], b[i])
+		}
+	})
+	return all, call
+}
+
 // AgreeBytesLocked is Agree for values of any length, on an intracommunicator.
 func (c *Comm) AgreeBytesLocked(mine []byte, own error, action string) ([][]byte, error) {
 	sizes, err := agreeLocked(c, int64(len(mine)), own, action)
@@ -95,14 +153,14 @@ func Iagree(c *Comm, own error, action string) (request.Ref, error) {
 		return request.Ref{}, err
 	}
 	defer c.unlock()
-	all, call := allgatherCall(c.whole(), contribute(struct{}{}, own))
+	all, call := combineCall(c.whole(), struct{}{}, func(none, _ struct{}) struct{} { return none }, own)
 	r, err := c.whole().startLocked(&call)
 	if err != nil {
 		return request.Ref{}, err
 	}
 	return c.instance.joins.After(r, func(err error) error {
-		if rank := slices.IndexFunc(all, contribution[struct{}].failed); err == nil && rank >= 0 {
-			return all[rank].err(rank, action, "")
+		if err == nil && all.failed() {
+			return all.err(int(all.rank), action, "")
 		}
 		return err
 	}).Ref(), nil

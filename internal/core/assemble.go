@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/data/group"
@@ -35,33 +34,37 @@ func (in *Instance) fromGroup(g *group.Group, key keyFunc, buffer *SendBuffer) (
 	return fresh, err
 }
 
-// assemble gathers the context pairs of a group by Bruck's algorithm: each round doubles those that a rank holds.
+// assemble makes the communicator of a group, whose members alone take part.
 func (c *Comm) assemble(g *group.Group, key keyFunc) (*Comm, error) {
-	in, size := c.instance, g.Size()
-	rank := g.Rank(in.Proc())
-	if rank < 0 {
+	in := c.instance
+	r := ring{size: g.Size(), place: g.Rank(in.Proc())}
+	if r.place < 0 {
 		return nil, nil
 	}
-	return c.derive(false, func(fresh *Comm, mine contextPair) (bool, error) {
-		held := []contextPair{mine} // of this rank and those after it
-		for distance := 1; distance < size; distance *= 2 {
-			to, from := g.Proc((rank-distance+size)%size), g.Proc((rank+distance)%size)
-			out := encode(held[:min(distance, size-distance)]...)
-			if err := in.awaitStartLocked(to); err != nil {
-				return false, err
-			}
-			in.bootstrap.send(to, key(to), out)
-			body, err := in.bootstrap.recv(from, key(in.Proc()))
-			if err != nil {
-				return false, err
-			}
-			if len(body) != len(out) {
-				return false, errs.New(errs.NotSame, "%v gave a different group", from)
-			}
-			held = append(held, decode[contextPair](body)...)
+	r.shift = func(out []byte, to, from int) ([]byte, error) {
+		if err := in.awaitStartLocked(g.Proc(to)); err != nil {
+			return nil, err
 		}
-		fresh.setRanksLocked(*g, rank, size)
-		fresh.setContextsLocked(slices.Concat(held[size-rank:], held[:size-rank]))
-		return true, nil
+		in.bootstrap.send(g.Proc(to), key(g.Proc(to)), out)
+		body, err := in.bootstrap.recv(g.Proc(from), key(in.Proc()))
+		if err == nil && len(body) != len(out) {
+			err = errs.New(errs.NotSame, "%v gave a different group", g.Proc(from))
+		}
+		return body, err
+	}
+	var maximum maximumFunc
+	if g.Size() > in.gatherLimit && g.Within(in.Proc().Job) {
+		maximum = r.maximum
+	}
+	return c.deriveAlike(maximum, func(fresh *Comm, mine contextPair, alike bool) (bool, error) {
+		fresh.setRanksLocked(*g, r.place, r.size)
+		if alike {
+			return true, nil
+		}
+		pairs, err := gatherOver(r, mine)
+		if err == nil {
+			fresh.setContextsLocked(pairs)
+		}
+		return true, err
 	})
 }

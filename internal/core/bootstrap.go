@@ -136,7 +136,7 @@ func (x *inbox) receiveNext() {
 		b.comm.IrecvNewLocked(source, 0, allocate).Then(x)
 	case x.posted.Len() > 0:
 		x.receiving = true
-		in.whileAliveLocked(x.from, b.commWith(x.from).IrecvNewLocked(source, int(x.from.Job), allocate)).Then(x)
+		in.whileAliveLocked(new(group.Range(x.from, 1)), b.commWith(x.from).IrecvNewLocked(source, int(x.from.Job), allocate)).Then(x)
 	case len(x.unexpected) == 0:
 		delete(b.inboxes, x.from)
 	}

@@ -28,15 +28,17 @@ func onRanks(t *testing.T, size int, f func(world *core.Comm)) {
 
 func onJob(t *testing.T, job pmi.Job, f func(world *core.Comm)) {
 	t.Helper()
-	err := localjob.RunJob(job, components.All(), nil, func(in *core.Instance) error {
-		for range in.World().Rank() % 3 {
-			obtain(in.Self().Dup())
+	for _, params := range [][]string{nil, {"mpi_comm_gather_limit=1"}} { // the second makes every communicator large
+		err := localjob.RunJob(job, components.All(), params, func(in *core.Instance) error {
+			for range in.World().Rank() % 3 {
+				obtain(in.Self().Dup())
+			}
+			f(in.World())
+			return nil
+		})
+		if err != nil {
+			t.Fatal(params, err)
 		}
-		f(in.World())
-		return nil
-	})
-	if err != nil {
-		t.Fatal(err)
 	}
 }
 

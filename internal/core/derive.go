@@ -119,6 +119,9 @@ func (c *Comm) copyRanksLocked(parent *Comm) {
 
 // Dup returns a communicator of the same ranks and topology, whose messages never match those of c.
 func (c *Comm) Dup() (*Comm, error) {
+	if c.large() {
+		return c.subset((*contextPair)(nil), selection{group: c.p.Peers, place: c.Rank()}, c.layout)
+	}
 	return c.derive(c.Inter(), func(fresh *Comm, mine contextPair) (bool, error) {
 		fresh.copyRanksLocked(c)
 		pairs, err := shareLocked(c, mine)
@@ -152,6 +155,11 @@ func (c *Comm) Idup() (*Comm, request.Ref, error) {
 func (c *Comm) Create(g *group.Group) (*Comm, error) {
 	// A rank with a bad group still takes part, so that the others do not wait for it.
 	rank, bad := g.Rank(c.instance.Proc()), c.checkSubgroup(g)
+	if c.large() {
+		if fresh, agreed, err := c.createLarge(g, rank, bad); agreed {
+			return fresh, err
+		}
+	}
 	color := int64(0)
 	if rank < 0 || bad != nil {
 		color = Undefined
@@ -166,8 +174,11 @@ func (c *Comm) Create(g *group.Group) (*Comm, error) {
 }
 
 func (c *Comm) checkSubgroup(g *group.Group) error {
-	if outside := g.Difference(c.Group()); outside.Size() > 0 {
-		return errs.New(errs.Group, "the group has %v of the job, which is not in the communicator", outside.Proc(0))
+	rankOf := c.Group().Index()
+	for rank := range g.Size() {
+		if rankOf(g.Proc(rank)) < 0 {
+			return errs.New(errs.Group, "the group has %v of the job, which is not in the communicator", g.Proc(rank))
+		}
 	}
 	return nil
 }
@@ -190,8 +201,13 @@ type splitEntry struct {
 
 // split makes an intracommunicator, even from an intercommunicator, unless inter is set.
 func (c *Comm) split(color int64, key int, inter bool) (*Comm, error) {
+	return c.splitWithin(color == Undefined, color, key, inter)
+}
+
+// splitWithin is split where a rank may know that no rank on another host has its color.
+func (c *Comm) splitWithin(host bool, color int64, key int, inter bool) (*Comm, error) {
 	return c.derive(inter, func(fresh *Comm, mine contextPair) (bool, error) {
-		entries, err := shareLocked(c, splitEntry{color, int64(key), mine})
+		entries, peers, err := c.shareEntriesLocked(splitEntry{color, int64(key), mine}, host)
 		if err != nil || color == Undefined {
 			return false, err
 		}
@@ -214,9 +230,9 @@ func (c *Comm) split(color int64, key int, inter bool) (*Comm, error) {
 		members := slices.Concat(sides[:]...)
 		procs, pairs := make([]pmi.Proc, len(members)), make([]contextPair, len(members))
 		for i, rank := range members {
-			procs[i], pairs[i] = c.whole().p.Peers.Proc(rank), entries[rank].contexts
+			procs[i], pairs[i] = peers.Proc(rank), entries[rank].contexts
 		}
-		fresh.setRanksLocked(group.Of(procs), slices.Index(members, c.whole().Rank()), len(sides[0]))
+		fresh.setRanksLocked(group.Of(procs), slices.Index(procs, c.instance.Proc()), len(sides[0]))
 		fresh.setContextsLocked(pairs)
 		return true, nil
 	})

@@ -115,6 +115,7 @@ type Instance struct {
 	dpm         DPM
 	early       *earlyStart // nil unless Start did not wait for the other ranks
 	components  Components
+	gatherLimit int // the value of that parameter
 	tools       tools
 
 	// These synchronize themselves.
@@ -190,7 +191,7 @@ func (in *Instance) open(config *Config) error {
 			in.maxRecvDirect = in.direct.MaxRecvDirect()
 		}
 	}
-	in.pmlEnv = env
+	in.pmlEnv, in.gatherLimit = env, in.params.Int(gatherLimit)
 	in.colls, err = coll.NewRunner(in.params, in.engine, in.pml, in.peers, components.Coll)
 	if err != nil {
 		return err

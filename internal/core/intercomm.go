@@ -86,11 +86,11 @@ func (s Side) ExchangeLocked(out []byte) (answer []byte, err error) {
 	if s.Comm.Rank() == s.leader {
 		answer, err = s.exchange(out)
 	}
-	sizes, err := agreeLocked(s.Comm, int64(len(answer)), err, "reach the other side")
+	size, err := combineLocked(s.Comm, int64(len(answer)), func(a, b int64) int64 { return a + b }, err, "reach the other side")
 	if err != nil {
 		return nil, err
 	}
-	return s.Comm.bcastBytesLocked(s.leader, answer, sizes[s.leader])
+	return s.Comm.bcastBytesLocked(s.leader, answer, size)
 }
 
 // member is what the other side learns of a rank.

@@ -105,14 +105,16 @@ func (c *Comm) spanningParticipants() coll.Participants {
 	})}
 }
 
-// whileAliveLocked takes over a receive from a process of another job that is not in the receive's
-// communicator. It returns one that fails if that process ends first.
-func (in *Instance) whileAliveLocked(sender pmi.Proc, receive *request.Request) *request.Request {
+// whileAliveLocked takes over a receive, and returns one that fails if any of some processes ends first.
+func (in *Instance) whileAliveLocked(procs *group.Group, receive *request.Request) *request.Request {
 	if receive.Done() {
 		return receive
 	}
 	var gone error
-	unsubscribe := in.peers.Subscribe(new(group.Range(sender, 1)), func(err error) {
+	unsubscribe := in.peers.Subscribe(procs, func(err error) {
+		if procs.Size() > 1 && errors.Is(err, bml.ErrFinalized) { // it has sent all that it had to
+			return
+		}
 		gone = err
 		_ = receive.Cancel() // one that has matched fails by itself
 	})

@@ -23,6 +23,11 @@ var (
 		Name: "mpi_add_procs_cutoff", Type: param.Size, Default: "0", Max: 1<<31 - 1, Level: param.UserAll,
 		Help: "A job with fewer ranks than this sets up every peer at start. Any other sets up a peer on first use.",
 	}
+	gatherLimit = &param.Param{
+		Name: "mpi_comm_gather_limit", Type: param.Size, Default: "256", Max: 1<<31 - 1, Level: param.TunerAll, Scope: param.AllEqual,
+		Help: "Up to this many ranks, a constructor of communicators gives each rank a few bytes from every other. " +
+			"Above it, the constructor may take more steps, and moves data that grows with the logarithm of the ranks.",
+	}
 	spinTime = &param.Param{
 		Name: "mpi_spin_time_us", Type: param.Size, Default: "100", Max: 1 << 30, Level: param.TunerDetail,
 		Help: "Microseconds that a waiting rank polls in vain before it sleeps in the kernel.",
@@ -48,7 +53,7 @@ var (
 	}
 
 	params = []*param.Param{
-		addProcsCutoff, builtWithCUDA, InitialErrhandler, showParams, spinTime, yieldWhenIdle,
+		gatherLimit, addProcsCutoff, builtWithCUDA, InitialErrhandler, showParams, spinTime, yieldWhenIdle,
 	}
 )
 

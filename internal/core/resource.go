@@ -18,7 +18,9 @@ func (c *Comm) host() int64 {
 }
 
 // SplitByHost is Split with a color for each host.
-func (c *Comm) SplitByHost(key int) (*Comm, error) { return c.split(c.host(), key, c.Inter()) }
+func (c *Comm) SplitByHost(key int) (*Comm, error) {
+	return c.splitWithin(true, c.host(), key, c.Inter())
+}
 
 // SplitByGroup is Split with a color for each first member of a group.
 func (c *Comm) SplitByGroup(g *group.Group, key int) (*Comm, error) {
@@ -47,7 +49,7 @@ func (c *Comm) splitByResource(kind string, key int, color int64) (*Comm, error)
 			color = c.host() | int64(r.Index)
 		}
 	}
-	fresh, splitErr := c.split(color, key, c.Inter())
+	fresh, splitErr := c.splitWithin(true, color, key, c.Inter())
 	return fresh, cmp.Or(err, splitErr)
 }
 

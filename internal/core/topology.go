@@ -4,9 +4,7 @@ import (
 	"errors"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
-	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/data/topo"
-	"github.com/covey-mpi/covey/internal/mca/coll"
 )
 
 // Topology returns the topology of c, or nil.
@@ -33,18 +31,22 @@ func TopologyOf[T topo.Topology](c *Comm) (T, error) {
 	return t, errs.New(errs.Topology, "the communicator has no %s topology", kind)
 }
 
-// withTopology returns a communicator of the ranks with the same color, and a topology. Ranks keep
+// withTopology returns a communicator of some ranks of c, and a topology. Ranks keep
 // their order: the launcher has already put neighbours in it close together.
-func (c *Comm) withTopology(t topo.Topology, color int) (*Comm, error) {
+func (c *Comm) withTopology(t topo.Topology, members selection) (*Comm, error) {
 	if err := c.CheckIntra(); err != nil {
 		return nil, err
 	}
-	fresh, err := c.Split(color, 0)
-	if fresh != nil {
-		fresh.layout = &layout{Topology: t}
-		fresh.layout.sources, fresh.layout.destinations = t.Neighbors(fresh.Rank())
+	l := &layout{Topology: t}
+	if members.place >= 0 {
+		l.sources, l.destinations = t.Neighbors(members.place)
 	}
-	return fresh, err
+	return c.subset(l, members, l)
+}
+
+// first selects the first ranks of c.
+func (c *Comm) first(size int) selection {
+	return selection{group: c.Group().Slice(0, size), place: c.Map(size)}
 }
 
 // Map returns this rank's number in a topology of size ranks, or Undefined.
@@ -62,7 +64,7 @@ func (c *Comm) Cart(dims []int, periodic []bool) (*Comm, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.withTopology(grid, min(c.Map(grid.Size), 0))
+	return c.withTopology(grid, c.first(grid.Size))
 }
 
 // CartSub cuts a grid into those of the dimensions to keep, and returns this rank's.
@@ -71,11 +73,11 @@ func (c *Comm) CartSub(keep []bool) (*Comm, error) {
 	if err != nil {
 		return nil, err
 	}
-	sub, index, err := grid.Sub(c.Rank(), keep)
+	sub, place, at, err := grid.Sub(c.Rank(), keep)
 	if err != nil {
 		return nil, err
 	}
-	return c.withTopology(sub, index)
+	return c.withTopology(sub, selection{c.p.Peers.Select(sub.Size, at), place})
 }
 
 // Graph is Cart for a graph.
@@ -84,7 +86,7 @@ func (c *Comm) Graph(index, edges []int) (*Comm, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.withTopology(graph, min(c.Map(len(index)), 0))
+	return c.withTopology(graph, c.first(len(index)))
 }
 
 // Adjacent returns a communicator with a distributed graph, of which each rank gives its own edges.
@@ -92,7 +94,7 @@ func (c *Comm) Adjacent(a *topo.Adjacency) (*Comm, error) {
 	if err := a.Check(c.Size()); err != nil {
 		return nil, err
 	}
-	return c.withTopology(a, 0)
+	return c.withTopology(a, c.first(c.Size()))
 }
 
 // Edge is an edge of a distributed graph.
@@ -100,7 +102,7 @@ type Edge struct{ From, To, Weight int32 }
 
 // Distribute is Adjacent where any rank may give any edge. Each edge goes to the ranks at its ends.
 func (c *Comm) Distribute(edges []Edge, weighted bool) (*Comm, error) {
-	outgoing := make([][]Edge, c.Size())
+	var outgoing []Routed[Edge]
 	for _, e := range edges {
 		if min(e.From, e.To) < 0 || int(max(e.From, e.To)) >= c.Size() {
 			return nil, errs.New(errs.Rank, "the edge from %d to %d leaves the communicator, which has %d ranks", e.From, e.To, c.Size())
@@ -108,21 +110,22 @@ func (c *Comm) Distribute(edges []Edge, weighted bool) (*Comm, error) {
 		if e.Weight < 0 {
 			return nil, errs.New(errs.Arg, "the edge from %d to %d has the negative weight %d", e.From, e.To, e.Weight)
 		}
-		outgoing[e.From] = append(outgoing[e.From], e)
+		outgoing = append(outgoing, Routed[Edge]{int(e.From), e})
 		if e.To != e.From {
-			outgoing[e.To] = append(outgoing[e.To], e)
+			outgoing = append(outgoing, Routed[Edge]{int(e.To), e})
 		}
 	}
 	a := &topo.Adjacency{Weighted: weighted}
-	fresh, err := c.withTopology(a, 0)
+	fresh, err := c.withTopology(a, c.first(c.Size()))
 	if err != nil {
 		return nil, err
 	}
-	edges, err = fresh.exchangeEdges(outgoing)
+	incoming, err := Route(fresh, outgoing)
 	if err != nil {
 		return nil, errors.Join(err, fresh.Free())
 	}
-	for _, e := range edges {
+	for _, routed := range incoming {
+		e := routed.Value
 		if int(e.To) == c.Rank() {
 			a.Sources, a.SourceWeights = append(a.Sources, int(e.From)), append(a.SourceWeights, int(e.Weight))
 		}
@@ -132,26 +135,4 @@ func (c *Comm) Distribute(edges []Edge, weighted bool) (*Comm, error) {
 	}
 	fresh.layout = &layout{a, a.Sources, a.Destinations}
 	return fresh, nil
-}
-
-// exchangeEdges sends each rank its edges, on a communicator that the program has yet to see.
-func (c *Comm) exchangeEdges(outgoing [][]Edge) (incoming []Edge, err error) {
-	out, in := make([]int64, c.Size()), make([]int64, c.Size())
-	for rank, edges := range outgoing {
-		out[rank] = int64(len(edges))
-	}
-	err = c.Collective(&coll.Call{Shape: coll.Shape{Operation: coll.Alltoall}, Send: datatype.Of(out), Recv: datatype.Of(in)})
-	for rank, edges := range outgoing {
-		if err == nil && len(edges) > 0 {
-			err = c.Send(datatype.Of(edges), rank, 0, Automatic)
-		}
-	}
-	for rank, count := range in {
-		if err == nil && count > 0 {
-			edges := make([]Edge, count)
-			_, err = c.Recv(datatype.Of(edges), rank, 0)
-			incoming = append(incoming, edges...)
-		}
-	}
-	return incoming, err
 }

@@ -32,12 +32,12 @@ func Spawn(ctx context.Context, c *core.Comm, root int, apps []ports.App, own er
 	} else if own == nil {
 		total, own = checkApps(apps)
 	}
-	totals, err := core.Agree(c, total, own, "spawn")
+	total, err = core.Combine(c, total, func(a, b int64) int64 { return a + b }, own, "spawn")
 	if err != nil {
 		return nil, 0, err
 	}
 	fresh, err = r.intercomm(ctx, c, root, errs.Spawn, func(ctx context.Context) (*ports.Conn, error) { return r.launch(ctx, apps) })
-	return fresh, int(totals[root]), err
+	return fresh, int(total), err
 }
 
 func checkApps(apps []ports.App) (total int64, err error) {

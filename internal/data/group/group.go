@@ -87,6 +87,22 @@ func (g *Group) Slice(start, end int) Group {
 	return Group{first: g.Proc(start), stride: g.stride, size: end - start}
 }
 
+// Select returns the group of size members, whose member i has the rank at(i) in g.
+func (g *Group) Select(size int, at func(i int) int) Group {
+	spaced := Group{first: g.Proc(at(0)), size: size}
+	spaced.stride = g.Proc(at(min(1, size-1))).Rank - spaced.first.Rank
+	for i := range size {
+		if spaced.Proc(i) != g.Proc(at(i)) {
+			procs := make([]pmi.Proc, size)
+			for i := range procs {
+				procs[i] = g.Proc(at(i))
+			}
+			return Group{size: size, procs: procs}
+		}
+	}
+	return spaced
+}
+
 // Procs returns the members in a new slice.
 func (g *Group) Procs() []pmi.Proc {
 	procs := make([]pmi.Proc, g.size)

@@ -101,19 +101,28 @@ func (g *Grid) Neighbors(rank int) (sources, destinations []int) {
 	return sources, sources
 }
 
-// Sub returns the grid of the dimensions to keep, and the number of the copy of it that holds rank.
-func (g *Grid) Sub(rank int, keep []bool) (sub *Grid, index int, err error) {
+// Sub returns the grid of the dimensions to keep, and the place of rank in the copy of it that holds
+// rank. At turns a place in that copy into a rank of g.
+func (g *Grid) Sub(rank int, keep []bool) (sub *Grid, place int, at func(place int) int, err error) {
 	if len(keep) != len(g.Dims) {
-		return nil, 0, errs.New(errs.Dims, "the grid has %d dimensions, but %d are said to remain or not", len(g.Dims), len(keep))
+		return nil, 0, nil, errs.New(errs.Dims, "the grid has %d dimensions, but %d are said to remain or not", len(g.Dims), len(keep))
 	}
 	coords, err := g.Coords(rank)
 	sub = &Grid{Size: 1}
 	for i, x := range coords {
 		if keep[i] {
 			sub.Dims, sub.Periodic, sub.Size = append(sub.Dims, g.Dims[i]), append(sub.Periodic, g.Periodic[i]), sub.Size*g.Dims[i]
-		} else {
-			index = index*g.Dims[i] + x
+			place = place*g.Dims[i] + x
 		}
 	}
-	return sub, index, err
+	return sub, place, func(place int) (rank int) {
+		for i, stride := len(coords)-1, 1; i >= 0; i-- {
+			x := coords[i]
+			if keep[i] {
+				x, place = place%g.Dims[i], place/g.Dims[i]
+			}
+			rank, stride = rank+x*stride, stride*g.Dims[i]
+		}
+		return rank
+	}, err
 }

@@ -68,8 +68,9 @@ func TestGridsBehaveAsListsOfPlaces(t *testing.T) {
 			if got, _ := g.Neighbors(rank); !slices.Equal(got, neighbors) {
 				t.Fatalf("in %v %v, rank %d has the neighbours %v", dims, periodic, rank, got)
 			}
-			sub, index, _ := g.Sub(rank, keep)
-			if got, _ := sub.Coords(members[index]); !slices.Equal(got, kept) {
+			sub, within, at, _ := g.Sub(rank, keep)
+index := at(0)
+			if got, _ := sub.Coords(members[index]); !slices.Equal(got, kept) || within != members[index] || at(within) != rank {
 				t.Fatalf("in %v keeping %v, rank %d is at %v", dims, keep, rank, got)
 			}
 			members[index]++

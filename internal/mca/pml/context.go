@@ -1,7 +1,12 @@
 package pml
 
-// Context is the number under which a rank receives a communicator's messages. Each rank picks
-// its own and tells the others, so no agreement is needed and threads never compete for one.
+import (
+	"math"
+	"slices"
+)
+
+// Context is the number under which a rank receives a communicator's messages. Each rank may pick
+// its own and tell the others, so no agreement is needed and threads never wait for one.
 //
 // Its low bits are an index, which is reused once the communicator has gone. Its high bits are a
 // generation, which counts those reuses, so that a message that was sent late to one communicator
@@ -26,6 +31,8 @@ func (c Context) Index() int { return int(c & MaxIndex) }
 type Contexts struct {
 	users []uint8   // by index, how many modules hold it; 0 exactly if it is in free
 	free  []Context // oldest first, each in the generation that it will have next
+	// preferred is what the next Allocate returns if it can, or 0.
+	preferred Context
 }
 
 // Allocate returns an unused context, which the caller holds. Its index is above maxIndex only if
@@ -34,6 +41,11 @@ type Contexts struct {
 //
 // Ranks that allocate and release in the same order get the same contexts.
 func (a *Contexts) Allocate(maxIndex int, reusable func(Context) bool) Context {
+	preferred := a.preferred
+	a.preferred = 0
+	if preferred != 0 && preferred.Index() <= maxIndex && a.claim(preferred, reusable) {
+		return preferred
+	}
 	delay := reuseDelay
 	if len(a.users) > maxIndex {
 		delay = 0
@@ -49,6 +61,52 @@ func (a *Contexts) Allocate(maxIndex int, reusable func(Context) bool) Context {
 	}
 	a.users = append(a.users, 1)
 	return Context(len(a.users) - 1)
+}
+
+// Occupied stands in a list of Vacancies for an index that cannot be had.
+const Occupied Context = math.MaxUint32
+
+// Vacancies lists the contexts that the rank could take: count from the index first on, and then one
+// that it has never used. Where several ranks take the maximum of their lists, any entry but Occupied
+// suits them all.
+func (a *Contexts) Vacancies(first, count int) []Context {
+	list := make([]Context, count, count+1)
+	for i := range list {
+		list[i] = Occupied
+		if first+i >= len(a.users) {
+			list[i] = Context(first + i)
+		}
+	}
+	for _, c := range a.cooled() {
+		if i := c.Index() - first; i >= 0 && i < count {
+			list[i] = c
+		}
+	}
+	return append(list, Context(len(a.users)))
+}
+
+// cooled returns the free contexts whose reuseDelay has passed.
+func (a *Contexts) cooled() []Context { return a.free[:max(len(a.free)-reuseDelay, 0)] }
+
+// Prefer has the next Allocate return c, if its index is still vacant.
+func (a *Contexts) Prefer(c Context) { a.preferred = c }
+
+func (a *Contexts) claim(c Context, reusable func(Context) bool) bool {
+	if c.Index() >= len(a.users) {
+		var skipped []Context
+		for len(a.users) < c.Index() {
+			skipped, a.users = append(skipped, Context(len(a.users))), append(a.users, 0)
+		}
+		a.free, a.users = slices.Insert(a.free, 0, skipped...), append(a.users, 1)
+		return true
+	}
+	i := slices.IndexFunc(a.cooled(), func(free Context) bool { return free.Index() == c.Index() })
+	if i < 0 || reusable != nil && !reusable(a.free[i]) {
+		return false
+	}
+	a.free = slices.Delete(a.free, i, i+1)
+	a.Hold(c)
+	return true
 }
 
 // Hold lets a second module use a context that is held already.

@@ -31,12 +31,7 @@ func (env Env) UnexpectedLimit() func() int64 {
 			return int64(limit)
 		}
 		job := env.PMI.Job()
-		host, neighbours := job.HostOf(int(env.PMI.Self().Rank)), int64(0)
-		for rank := range job.Size {
-			if job.HostOf(rank) == host {
-				neighbours++
-			}
-		}
-		return hwtopo.Memory() / 8 / neighbours
+		neighbours := job.RanksOn(job.HostOf(int(env.PMI.Self().Rank)))
+		return hwtopo.Memory() / 8 / int64(len(neighbours))
 	})
 }

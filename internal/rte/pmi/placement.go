@@ -66,6 +66,26 @@ func (p Placement) HostOf(rank int) int {
 	return p.hostIn(sort.Search(len(p), func(i int) bool { return p[i].End > rank }), rank)
 }
 
+// RanksOn returns the ranks of a host, in order.
+func (j Job) RanksOn(host int) (ranks []int) {
+	pattern := j.Placement
+	if len(pattern) == 0 {
+		pattern = Placement{{0, j.Size, j.Size}}
+	}
+	for base := 0; base < j.Size; base += pattern[len(pattern)-1].End {
+		for i, block := range pattern {
+			if host < block.First {
+				continue
+			}
+			first := pattern.start(i) + (host-block.First)*block.Each
+			for rank := first; rank < min(first+block.Each, block.End, j.Size-base); rank++ {
+				ranks = append(ranks, base+rank)
+			}
+		}
+	}
+	return ranks
+}
+
 // OneHost reports whether every rank is on the same host.
 func (j Job) OneHost() bool {
 	for i, block := range j.Placement {

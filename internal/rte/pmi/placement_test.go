@@ -19,6 +19,10 @@ func TestPlacementAgreesWithItsList(t *testing.T) {
 			if got := job.HostOf(rank); got != want {
 				t.Fatalf("%v became %v, with rank %d on host %d", hosts, job.Placement, rank, got)
 			}
+			ranks := job.RanksOn(want)
+			if !slices.Contains(ranks, rank) || !slices.IsSorted(ranks) || slices.ContainsFunc(ranks, func(r int) bool { return hosts[r] != want }) {
+				t.Fatalf("in %v, host %d has the ranks %v", hosts, want, ranks)
+			}
 		}
 		if want := slices.Min(hosts) == slices.Max(hosts); job.OneHost() != want {
 			t.Fatalf("OneHost of %v is not %v", hosts, want)

@@ -1,0 +1,186 @@
+package core_test
+
+import (
+	"fmt"
+	"math/bits"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"testing"
+
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/components"
+	"github.com/covey-mpi/covey/internal/core"
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/data/topo"
+	"github.com/covey-mpi/covey/internal/mca/pml"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+	"github.com/covey-mpi/covey/internal/test/localjob"
+)
+
+// alone is the launcher of a rank whose peers do not exist.
+type alone struct{ pmi.Client }
+
+func (alone) Fence() error { return nil }
+
+// mirror is a messaging layer that counts what a rank sends and receives. Every peer sends what the
+// rank last sent, or zeros where that has another length.
+type mirror struct {
+	pml.Module
+	in              *core.Instance
+	last            []byte
+	messages, bytes int64
+}
+
+func (m *mirror) done(size int64) *request.Request {
+	m.messages, m.bytes = m.messages+1, m.bytes+size
+	r := m.in.PendingLocked()
+	r.Status.Bytes = size
+	r.Complete()
+	return r
+}
+
+func (*mirror) TrySend(*pml.Comm, datatype.Buffer, int, int) bool { return false }
+
+func (m *mirror) Isend(_ *pml.Comm, buf datatype.Buffer, _, _ int, _ pml.Mode) *request.Request {
+	m.last = append(m.last[:0], buf.Bytes()...)
+	return m.done(buf.Size())
+}
+
+func (m *mirror) Irecv(_ *pml.Comm, buf datatype.Buffer, _, _ int) *request.Request {
+	return m.Receive(buf)
+}
+
+func (m *mirror) Receive(buf datatype.Buffer) *request.Request {
+	clear(buf.Bytes())
+	if len(m.last) == len(buf.Bytes()) {
+		copy(buf.Bytes(), m.last)
+	}
+	return m.done(buf.Size())
+}
+
+func (m *mirror) Iprobe(_ *pml.Comm, _, _ int, take *pml.Message) *request.Request {
+	*take = m
+	r := m.in.PendingLocked()
+	r.Status.Bytes = int64(len(m.last))
+	r.Complete()
+	return r
+}
+
+// oneRankOf starts rank 0 of a job with 100 ranks on each host. It is the busiest, since it leads its host.
+func oneRankOf(t *testing.T, size int) *mirror {
+	job := pmi.NewJob(size, false)
+	job.Placement = pmi.Placement{{Each: 100, End: size}}
+	m := &mirror{}
+	config := core.Config{Components: components.All(), PMI: alone{obtain(pmi.NewStore(job, nil).Join(0))}}
+	config.Components.Tools = []*core.ToolComponent{{Open: func(in *core.Instance, _ *core.Config) (*core.Tool, error) {
+		return &core.Tool{WrapPMLLocked: func(inner pml.Module) pml.Module {
+			m.Module, m.in = inner, in
+			return m
+		}}, nil
+	}}}
+	for _, setting := range []string{"mca_base_param_files=none", "pml=ob1", "btl=self", "coll=^sm"} {
+		config.Environ = append(config.Environ, param.EnvPrefix+setting)
+	}
+	t.Cleanup(obtain(core.Start(config)).Close)
+	return m
+}
+
+func TestConstructorsCostTheLogarithmOfTheRanks(t *testing.T) {
+	for _, size := range []int{1000, 10_000, 100_000} {
+		m := oneRankOf(t, size)
+		world := m.in.World()
+		cart := func() (*core.Comm, error) { return world.Cart([]int{10, size / 100, 10}, make([]bool, 3)) }
+		grid := obtain(cart())
+		obtain(grid.Dup()) // a communicator's first collective finds its hosts
+		for _, c := range []struct {
+			name      string
+			make      func() (*core.Comm, error)
+			ranks     int
+			exchanges int64
+			extra     int64 // bytes that do not depend on the size
+		}{
+			{"dup", world.Dup, size, 1, 0},
+			{"grid", cart, size, 1, 0},
+			{"plane of a grid", func() (*core.Comm, error) { return grid.CartSub([]bool{true, false, true}) }, 100, 1, 0},
+			{"graph", func() (*core.Comm, error) { return world.Graph([]int{1, 2}, []int{1, 0}) }, 2, 1, 0},
+			{"adjacent", func() (*core.Comm, error) { return world.Adjacent(&topo.Adjacency{}) }, size, 1, 0},
+			{"distributed graph", func() (*core.Comm, error) { return world.Distribute([]core.Edge{{To: 1}}, false) }, size, 2, 0},
+			{"split by host", func() (*core.Comm, error) { return world.SplitByHost(0) }, 100, 2, 2 * 100 * 24},
+			{"create", func() (*core.Comm, error) { return world.Create(m.in.Self().Group()) }, 1, 2, 0},
+		} {
+			var before, after runtime.MemStats
+			m.messages, m.bytes, m.last = 0, 0, m.last[:0]
+			runtime.ReadMemStats(&before)
+			fresh := obtain(c.make())
+			runtime.ReadMemStats(&after)
+			steps := c.exchanges * 4 * int64(bits.Len(uint(size)))
+			allocated := after.TotalAlloc - before.TotalAlloc
+			if fresh.Size() != c.ranks || fresh.PML().Contexts != nil || m.messages > steps || m.bytes > 24*steps+c.extra || allocated > 128<<10 {
+				t.Errorf("%s on %d ranks gave %d, and took %d messages of %d bytes and %d of memory", c.name, size, fresh.Size(), m.messages, m.bytes, allocated)
+			}
+		}
+	}
+}
+
+// Ranks that make communicators of their own must go on finding one context, in a bounded range.
+func TestLargeCommunicatorsShareOneContextThoughRanksDiverge(t *testing.T) {
+	err := localjob.Run(3, components.All(), []string{"mpi_comm_gather_limit=1"}, func(in *core.Instance) error {
+		world, r := in.World(), rand.New(rand.NewPCG(uint64(in.World().Rank()), 0))
+		for round := range 1500 {
+			for range r.IntN(3) {
+				insist(obtain(in.Self().Dup()).Free())
+			}
+			build := world.Dup
+			if round%2 == 1 {
+				build = func() (*core.Comm, error) { return in.FromGroup(world.Group(), "all", nil) }
+			}
+			c := obtain(build())
+			hold(c.PML().Contexts == nil && c.Context() < 1000, "round %d has the context %d, and its peers %v", round, c.Context(), c.PML().Contexts)
+			verify(c, []int{0, 1, 2}, []int{0, 1, 2}, round)
+			insist(c.Free())
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestGridsAndTheirPartsHaveTheRightRanks(t *testing.T) {
+	onRanks(t, 9, func(world *core.Comm) {
+		grid := obtain(world.Cart([]int{2, 2, 2}, make([]bool, 3)))
+		hold(grid == nil == (world.Rank() == 8), "rank %d has the grid %v", world.Rank(), grid)
+		for keep := 0; keep < 8 && grid != nil; keep++ {
+			want := slices.DeleteFunc([]int{0, 1, 2, 3, 4, 5, 6, 7}, func(rank int) bool { return (rank^world.Rank())&^keep != 0 })
+			verify(obtain(grid.CartSub([]bool{keep&4 != 0, keep&2 != 0, keep&1 != 0})), want, want, keep)
+		}
+	})
+}
+
+func TestARankMayStayOutOfASplitByHost(t *testing.T) {
+	job := pmi.NewJob(5, true)
+	job.Placement = pmi.Place([]int{0, 1, 0, 1, 0})
+	onJob(t, job, func(world *core.Comm) {
+		backwards := obtain(world.Split(0, -world.Rank()))
+		if world.Rank() == 2 {
+			hold(obtain(backwards.Split(core.Undefined, 0)) == nil, "it got a communicator")
+			return
+		}
+		want := [][]int{{4, 0}, {3, 1}}[world.Rank()%2]
+		verify(obtain(backwards.SplitByHost(0)), want, want, 0)
+	})
+}
+
+func TestCombineGivesTheLowestFailure(t *testing.T) {
+	onRanks(t, 5, func(world *core.Comm) {
+		var own error
+		if world.Rank() >= 2 {
+			own = fmt.Errorf("fault %d", world.Rank())
+		}
+		sum, err := core.Combine(world, world.Rank(), func(a, b int) int { return a + b }, own, "add")
+		hold(sum == 10 && (own != nil && err == own || own == nil && errs.Message(err) == "rank 2 could not add: fault 2"), "got %d, %v", sum, err) //nolint:errorlint // it is the same value
+	})
+}
