@@ -76,6 +76,8 @@ type Config struct {
 	Session func(pmi.Client)
 	// Caller returns the site of the program's call that it runs in. Nil means callsite.Caller.
 	Caller func() callsite.Site
+	// CallerInFull, unless it is nil, is a slower Caller that also says how the program came to a library's call.
+	CallerInFull func() callsite.Site
 	// Callers counts the threads of a C program that are in a call. It is nil in a Go program.
 	Callers func() int
 	// These are those of progress.Config.
@@ -106,17 +108,18 @@ type Instance struct {
 	stopped           bool             // the rank has failed or closed
 
 	// These too are set by Start, and need no lock.
-	caller      func() callsite.Site
-	pmi         pmi.Client
-	params      *param.Registry
-	gpus        accelerator.Module
-	world, self *Comm
-	pmlEnv      pml.Env // for a router
-	dpm         DPM
-	early       *earlyStart // nil unless Start did not wait for the other ranks
-	components  Components
-	gatherLimit int // the value of that parameter
-	tools       tools
+	caller       func() callsite.Site
+	callerInFull func() callsite.Site
+	pmi          pmi.Client
+	params       *param.Registry
+	gpus         accelerator.Module
+	world, self  *Comm
+	pmlEnv       pml.Env // for a router
+	dpm          DPM
+	early        *earlyStart // nil unless Start did not wait for the other ranks
+	components   Components
+	gatherLimit  int // the value of that parameter
+	tools        tools
 
 	// These synchronize themselves.
 	occupied   atomic.Int32 // calls of Occupy that are not done
@@ -126,7 +129,7 @@ type Instance struct {
 
 // Start makes a rank. Unless it is for a session, it returns once every rank of the job has called it.
 func Start(config Config) (*Instance, error) {
-	in := &Instance{pmi: config.PMI, components: config.Components, caller: config.Caller}
+	in := &Instance{pmi: config.PMI, components: config.Components, caller: config.Caller, callerInFull: config.CallerInFull}
 	if in.caller == nil {
 		in.caller = callsite.Caller
 	}
@@ -287,6 +290,14 @@ func (in *Instance) Proc() pmi.Proc { return in.self.p.Peers.Proc(0) }
 
 // Caller returns the site of the program's call that it runs in. It needs no lock.
 func (in *Instance) Caller() callsite.Site { return in.caller() }
+
+// CallerInFull is Caller for a report. It may wait for Python's lock, so the caller must not hold the rank's.
+func (in *Instance) CallerInFull() callsite.Site {
+	if in.callerInFull == nil {
+		return in.caller()
+	}
+	return in.callerInFull()
+}
 
 // Launcher returns the rank's link to its job.
 func (in *Instance) Launcher() pmi.Client { return in.pmi }

@@ -4,6 +4,7 @@
 #include "host.h"
 
 #include <dlfcn.h>
+#include <execinfo.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +14,7 @@
 #include "_cgo_export.h"
 #include "callback.h"
 #include "caller.h"
+#include "python.h"
 
 char **covey_environ(void) { return environ; }
 
@@ -94,6 +96,17 @@ long covey_sleep(uintptr_t number, uintptr_t a, uintptr_t b, uintptr_t c, uintpt
     return words[0];
 }
 
+static void trace(void *call) {
+    uintptr_t *words = call;
+    words[1] = backtrace((void **)words[0], (int)words[1]);
+}
+
+int covey_backtrace(uintptr_t *returns, int room) {
+    uintptr_t words[] = {(uintptr_t)returns, room};
+    call_traceably(trace, words);
+    return (int)words[1];
+}
+
 static void *(*first_poisoned)(void *address, size_t size);
 
 bool covey_find_sanitizer(void) { return (first_poisoned = dlsym(RTLD_DEFAULT, "__asan_region_is_poisoned")); }
@@ -120,6 +133,12 @@ void covey_reduce(uintptr_t function, bool large, uintptr_t in, uintptr_t inout,
     int small = (int)count;
     intptr_t args[6] = {in, inout, large ? (intptr_t)&count : (intptr_t)&small, (intptr_t)&datatype};
     CALL_BACK(covey_call_back(function, args));
+}
+
+int covey_python_line(char *file, int room) {
+    int line;
+    CALL_BACK(line = covey_ask_python(file, room));
+    return line;
 }
 
 static uint32_t function_aside;

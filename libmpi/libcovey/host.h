@@ -9,6 +9,8 @@ enum { COVEY_LONG_DOUBLE_SIZE = sizeof(long double), COVEY_LONG_DOUBLE_ALIGN = _
 char **covey_environ(void);
 const char *covey_library_path(void);
 uint64_t covey_current_call(void);
+int covey_backtrace(uintptr_t *returns, int room);
+int covey_python_line(char *file, int room);
 int covey_calls(void);
 void covey_flush(void);
 void covey_refuse_second_mpi(void);

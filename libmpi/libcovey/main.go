@@ -83,6 +83,16 @@ func (host) CurrentCall() (function uint16, framePointer uintptr) {
 	return uint16(call), uintptr(call >> 16)
 }
 
+func (host) Backtrace(returns []uintptr) int {
+	return int(C.covey_backtrace((*C.uintptr_t)(unsafe.Pointer(&returns[0])), C.int(len(returns))))
+}
+
+func (host) PythonLine() (file string, line int) {
+	var name [512]C.char
+	line = int(C.covey_python_line(&name[0], C.int(len(name))))
+	return C.GoString(&name[0]), line
+}
+
 func (host) Calls() int           { return int(C.covey_calls()) }
 func (host) WatchExit()           { C.covey_watch_exit() }
 func (host) Free(address uintptr) { C.covey_free(C.uintptr_t(address)) }

@@ -43,6 +43,8 @@ func runMistakes(t *testing.T, file, program string) {
 			status, fits := 1, hasFindings
 			if strings.Contains(want, "relies on buffering") {
 				status, fits = 35, hasLines
+			} else if strings.HasPrefix(want, "Warning. ") || strings.HasPrefix(want, "Note. ") {
+				status = 0
 			}
 			if out := failing(t, status, append(args, "faulty")...); !fits(out, want) {
 				t.Errorf("mpirun printed:\n%s\nwant:\n%s", out, want)
@@ -99,8 +101,22 @@ func TestCheckFindsMistakesInC(t *testing.T) {
 	t.Run("without mpirun", func(t *testing.T) {
 		alone := testenv.Command(t, program, "handles", "faulty")
 		alone.Env = append(os.Environ(), "OMPI_MCA_mpi_check=1")
-		if out, err := alone.CombinedOutput(); err == nil || !strings.Contains(string(out), "the check found 4 mistakes") {
+		if out, err := alone.CombinedOutput(); err != nil || !strings.Contains(string(out), "the check found 4 warnings") {
 			t.Errorf("%v\n%s", err, out)
+		}
+	})
+	t.Run("seed", func(t *testing.T) {
+		orders := map[string]bool{}
+		for _, seed := range []string{"1", "2", "3"} {
+			args := []string{"--check", "--mca", "mpi_check_ignore", "race", "--mca", "mpi_check_seed", seed, "--mca", "mpi_check_seed_wait", "0", "-n", "5", program, "order_of_senders"}
+			order := failing(t, 0, args...)
+			if again := failing(t, 0, args...); again != order {
+				t.Errorf("seed %s gave %q, and then %q", seed, order, again)
+			}
+			orders[order] = true
+		}
+		if len(orders) < 2 {
+			t.Errorf("every seed gave %v", orders)
 		}
 	})
 }
@@ -131,7 +147,7 @@ func TestCheckPassesCorrectPrograms(t *testing.T) {
 	} {
 		t.Run(p.name, func(t *testing.T) {
 			t.Parallel()
-			quiet(t, "--check", "--mca", "mpi_check_ignore", p.ignored, "-n", p.ranks, compile(t, "testdata/"+p.name+".c"))
+			quiet(t, "--check", "--mca", "mpi_check_ignore", "race,"+p.ignored, "-n", p.ranks, compile(t, "testdata/"+p.name+".c"))
 		})
 	}
 }

@@ -48,6 +48,10 @@ type recording struct {
 			Name  string
 			Count int
 		}
+		Sites []struct {
+			Call, Where string
+			Ranks       int
+		}
 	}
 }
 
@@ -177,7 +181,19 @@ func arrowsJoinMatchingCalls(t *testing.T, program string) {
 		if links := r.traffic(0); links["0>1 "+transport][0] != 41 || links["1>0 "+transport][0] != 82 {
 			t.Errorf("the report has the traffic %v", links)
 		}
+		checkSite(t, r, "MPI_Finalize", "traced.c:")
 	}
+}
+
+// checkSite looks for a call that all three ranks make in one place.
+func checkSite(t *testing.T, r *recording, call, file string) {
+	t.Helper()
+	for _, s := range r.report.Sites {
+		if s.Call == call && strings.HasPrefix(s.Where, file) && s.Ranks == 3 {
+			return
+		}
+	}
+	t.Errorf("%s in %s is not among the sites %v", call, file, r.report.Sites)
 }
 
 func cancelledSendHasNoArrow(t *testing.T, program string) {
@@ -315,6 +331,7 @@ func TestGoProgramIsRecorded(t *testing.T) {
 			t.Errorf("one of %d tracks has %s", len(r.tracks), got)
 		}
 	}
+	checkSite(t, r, "mpi.Alltoall", "main.go:")
 	if link := r.traffic(1)["2>0 sm"]; link[1] != 80000 {
 		t.Errorf("a block of 80000 bytes came to %d", link[1])
 	}

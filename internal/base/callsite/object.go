@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/ianlancetaylor/demangle"
 )
 
 // Mapping is the part of the process's memory that holds an address.
@@ -80,13 +82,13 @@ func describe(path string, offset uint64) string {
 	defer file.Close()
 	after := linked(file, offset)
 	if entry, ok := lineOf(file, after-1); ok {
-		return position(entry.File.Name, entry.Line)
+		return Position(entry.File.Name, entry.Line)
 	}
 	for _, table := range []func() ([]elf.Symbol, error){file.Symbols, file.DynamicSymbols} {
 		symbols, _ := table() // a stripped file has none
 		for _, s := range symbols {
 			if elf.ST_TYPE(s.Info) == elf.STT_FUNC && after-1-s.Value < s.Size {
-				return fmt.Sprintf("%s+%#x", s.Name, after-s.Value)
+				return fmt.Sprintf("%s+%#x", demangle.Filter(s.Name, demangle.NoParams, demangle.NoTemplateParams, demangle.NoClones), after-s.Value)
 			}
 		}
 	}

@@ -21,6 +21,10 @@ type Site struct {
 	Call   string  // such as MPI_Recv or mpi.Recv; empty if the program is not calling
 	Return uintptr // the address that the call returns to, or 0
 	InC    bool    // the address is not in Go code
+
+	// Where a library makes the call, these may say how the program came to it.
+	Outer  [2]uintptr // the return addresses of frames outside that library, or zeros
+	Script string     // the line of a Python program, which takes their place
 }
 
 // module begins the name of each of Covey's functions.
@@ -117,7 +121,7 @@ func (s Site) Place() Place {
 		return Place{}
 	case !s.InC:
 		at := goFrame(s.Return)
-		return Place{Text: position(at.File, at.Line)}
+		return Place{Text: Position(at.File, at.Line)}
 	}
 	place, ok := places.Load(s.Return)
 	if !ok {
@@ -127,12 +131,34 @@ func (s Site) Place() Place {
 	return place.(Place)
 }
 
+// From returns the places that led to a call from a library, the innermost first.
+func (s Site) From() (from []Place) {
+	if s.Script != "" {
+		return []Place{{Text: s.Script}}
+	}
+	for _, address := range s.Outer {
+		if address != 0 {
+			from = append(from, Site{Return: address, InC: true}.Place())
+		}
+	}
+	return from
+}
+
+// Describe returns the text of a call's place and of those that led to it, such as "VecNorm+0x4a from solve.c:12".
+func Describe(at Place, from []Place) string {
+	text := at.String()
+	for _, p := range from {
+		text += " from " + p.String()
+	}
+	return text
+}
+
 // places caches the results of locate, by address.
 var places sync.Map
 
 // Where returns "ring.c:12". Without debug information it gives "main+0x4a", without symbols
 // "ring+0x11d9", and for a site with no address "".
-func (s Site) Where() string { return s.Place().String() }
+func (s Site) Where() string { return Describe(s.Place(), s.From()) }
 
 // String returns "MPI_Recv at ring.c:12".
 func (s Site) String() string {
@@ -142,4 +168,5 @@ func (s Site) String() string {
 	return s.Call
 }
 
-func position(file string, line int) string { return fmt.Sprintf("%s:%d", filepath.Base(file), line) }
+// Position returns the text of a line of source.
+func Position(file string, line int) string { return fmt.Sprintf("%s:%d", filepath.Base(file), line) }

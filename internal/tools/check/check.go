@@ -6,6 +6,9 @@
 //   - Each rank of a collective call sends a summary of its arguments to one rank, the coordinator,
 //     which compares them (collective.go, coordinator.go, compare.go).
 //   - A request owns its buffers until the program learns that it has completed (operation.go).
+//     A call that would write them meanwhile writes to copies (shadow.go).
+//   - A one-sided call owns its buffers too, and its target looks for conflicts (window.go, conflict.go).
+//   - A receive from any source is compared with the messages that follow it (wildcard.go).
 //   - What the program has left behind is reported after its last call (leftovers.go).
 //
 // Package finding carries the results to mpirun. This package imports core and below.
@@ -15,6 +18,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -30,10 +34,10 @@ import (
 )
 
 // Component checks a rank if the parameter mpi_check is set.
-var Component = &core.ToolComponent{Params: []*param.Param{finding.Enabled, ignoredChecks}, Open: open}
+var Component = &core.ToolComponent{Params: []*param.Param{finding.Enabled, ignoredChecks, wildcardSeed, wildcardWait}, Open: open}
 
 // checks names the kinds of mistake.
-var checks = []string{"collective", "type", "buffering", "buffer", "request", "message", "handle"}
+var checks = []string{"collective", "type", "buffering", "buffer", "window", "request", "message", "handle", "race"}
 
 var ignoredChecks = &param.Param{
 	Name: "mpi_check_ignore", Type: param.String, Level: param.UserDetail, Scope: param.AllEqual,
@@ -62,8 +66,15 @@ var (
 	bufferReused   = problem{"buffer", "A buffer was given to another call while a request owned it"}
 	requestLeft    = problem{"request", "A request was never completed or freed"}
 	messageLeft    = problem{"message", "A message was never received"}
+	originChanged  = problem{"buffer", "A buffer was changed before its one-sided call had been completed"}
+	originReused   = problem{"buffer", "A buffer was given to another call before its one-sided call had been completed"}
+	accessConflict = problem{"window", "One-sided calls access the same memory at once, and one of them changes it"}
+	wildcardRace   = problem{"race", "A receive from any source could have matched another sender; mpi_check_seed varies such matches"}
 	handleLeft     = problem{"handle", "A handle was never freed"}
 )
+
+// severities lists the problems that are no mistakes.
+var severities = map[problem]finding.Severity{handleLeft: finding.Warning, wildcardRace: finding.Note}
 
 // Checker checks one rank.
 type Checker struct {
@@ -87,6 +98,8 @@ type Checker struct {
 	tracked       trackedRequests
 	reads, writes intervals // the memory that operations own
 
+	wildcards wildcards
+
 	undelivered  int              // the sends that have not completed, and the messages on their way into sinks
 	allDelivered *request.Request // completes when that count reaches 0; nil unless a caller waits for it
 	concluded    bool             // the program has made its last call
@@ -106,7 +119,10 @@ func open(in *core.Instance, _ *core.Config) (*core.Tool, error) {
 		tracked: trackedRequests{sites: map[request.Ref]callsite.Site{}},
 	}
 	k.mpirun, _ = in.Launcher().(pmi.Mpirun)
-	tool := &core.Tool{Checker: k, CommCreatedLocked: func(c *core.Comm) { k.comms[c] = false }}
+	tool := &core.Tool{
+		Checker: k, CommCreatedLocked: func(c *core.Comm) { k.comms[c] = false },
+		WrapPMLLocked: func(inner pml.Module) pml.Module { return sendCounter{inner, &k.wildcards} },
+	}
 	return tool, in.Launcher().Put(settingsKey, k.settings())
 }
 
@@ -132,7 +148,7 @@ func (k *Checker) reportLocked(p problem, parties ...finding.Party) {
 	if k.ignores(p.check) {
 		return
 	}
-	f := finding.Finding{Problem: p.text, Parties: parties}
+	f := finding.Finding{Problem: p.text, Parties: parties, Severity: severities[p]}
 	isNew := k.findings.Add(f)
 	if !isNew || k.mpirun == nil {
 		return
@@ -148,6 +164,10 @@ func (k *Checker) Unreported() error {
 	k.engine.Lock()
 	defer k.engine.Unlock()
 	if k.mpirun != nil || k.findings.Empty() {
+		return nil
+	}
+	if !k.findings.HasMistakes() {
+		fmt.Fprintln(os.Stderr, "covey:", k.findings.String())
 		return nil
 	}
 	return errors.New(k.findings.String())
@@ -170,7 +190,7 @@ type checkedCall struct {
 
 // Call implements core.Checker.
 func (k *Checker) Call(c *core.Comm, types core.Types) core.CheckedCall {
-	return &checkedCall{k, c, types, k.instance.Caller()}
+	return &checkedCall{k, c, types, k.instance.CallerInFull()}
 }
 
 // exempt reports whether the call goes straight to the communicator, unchecked.

@@ -128,10 +128,6 @@ func TestFindingsFailAJobWithNoLauncher(t *testing.T) {
 			r, err := mpi.Ibcast(w, make([]int, 1+w.Rank()), 0)
 			return cmp.Or(err, mpi.WaitAll(r))
 		},
-		"never freed": func(w *mpi.Comm) error {
-			_, err := w.Dup()
-			return err
-		},
 		"never received": func(w *mpi.Comm) error { return mpi.Bsend(w, make([]int, 1<<16), 1-w.Rank(), 0) },
 	} {
 		if err := mpitest.Job(2, f, on); err == nil || !strings.Contains(err.Error(), want) {

@@ -62,9 +62,10 @@ func (c *checkedCall) Icollective(call coll.Call) (request.Ref, error) {
 	if mine == nil {
 		return c.comm.Icollective(&call)
 	}
-	compared := c.submit(mine)
+	compared, results := c.submit(mine), c.shadowResults(&call, u)
+	results.fill()
 	ref, err := c.comm.Icollective(&call)
-	return c.join(ref, err, compared, u)
+	return c.join(ref, err, compared, u, results)
 }
 
 // CollectiveInit implements core.CheckedCall. The first start waits for the comparison too.
@@ -74,15 +75,17 @@ func (c *checkedCall) CollectiveInit(call coll.Call) (start func() (request.Ref,
 	if mine != nil {
 		compared = c.submit(mine)
 	}
+	results := c.shadowResults(&call, u)
 	unchecked, err := c.comm.CollectiveInit(&call)
 	if err != nil {
 		return nil, err
 	}
 	return func() (request.Ref, error) {
+		results.fill()
 		ref, err := unchecked()
 		first := compared
 		compared = nil
-		return c.join(ref, err, first, u)
+		return c.join(ref, err, first, u, results)
 	}, nil
 }
 
@@ -93,7 +96,7 @@ func (c *checkedCall) submit(mine *summary) *request.Request {
 }
 
 // join makes one operation of a call that has started and of the wait for its comparison, which may be nil.
-func (c *checkedCall) join(ref request.Ref, err error, compared *request.Request, u use) (request.Ref, error) {
+func (c *checkedCall) join(ref request.Ref, err error, compared *request.Request, u use, results shadows) (request.Ref, error) {
 	if err != nil {
 		return ref, err
 	}
@@ -102,7 +105,7 @@ func (c *checkedCall) join(ref request.Ref, err error, compared *request.Request
 		ref = c.checker.joins.Both(ref.Request, compared).Ref()
 		c.checker.engine.Unlock()
 	}
-	return c.own(ref, u, false, nil), nil
+	return c.own(ref, u, false, results.deliverLocked), nil
 }
 
 // describe returns no summary for a call that is exempt, or that core will refuse.

@@ -95,12 +95,13 @@ func (t *trackedRequests) prune() {
 
 // TrackRequest implements core.Checker.
 func (k *Checker) TrackRequest(ref request.Ref) {
+	site := k.instance.CallerInFull()
 	k.engine.Lock()
 	defer k.engine.Unlock()
 	if len(k.tracked.sites) > 2*k.tracked.kept+64 {
 		k.tracked.prune()
 	}
-	k.tracked.sites[ref] = k.instance.Caller()
+	k.tracked.sites[ref] = site
 }
 
 // Conclude implements core.Checker. It returns once each of the rank's messages has met a receive

@@ -7,6 +7,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/callsite"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/tools/check/finding"
 )
 
 // use is the buffers of a call.
@@ -24,10 +25,11 @@ type operation struct {
 	site    callsite.Site
 	ref     request.Ref
 	part    *request.Request
-	// deliver is nil except in a receive, where it moves the data to the program's buffer and returns
-	// what it wrote. It may change the operation's Status and Err.
-	deliver func(o *operation) datatype.Buffer
+	// deliver is nil unless the part writes to copies. It moves the data to the program's buffers and
+	// returns what it wrote. It may change the operation's Status and Err.
+	deliver func(o *operation) []datatype.Buffer
 
+	oneSided  bool
 	unguarded bool           // it is checked against the buffers of other operations, but its own are not guarded
 	watched   bool           // the program has asked in a way that shows completion without a wait
 	owned     [2][]*interval // to read, and to write
@@ -36,7 +38,7 @@ type operation struct {
 
 // own wraps a request in an operation. A blocking call waits for the result before it returns, so
 // its buffers need no guarding.
-func (c *checkedCall) own(part request.Ref, u use, blocking bool, deliver func(*operation) datatype.Buffer) request.Ref {
+func (c *checkedCall) own(part request.Ref, u use, blocking bool, deliver func(*operation) []datatype.Buffer) request.Ref {
 	k := c.checker
 	k.engine.Lock()
 	defer k.engine.Unlock()
@@ -110,7 +112,7 @@ func (o *operation) checkOverlap(wanted []*interval, verb string, set *intervals
 		if held != nil {
 			// The buffer will now change, which must not be reported as a second mistake.
 			held.owner.checksums, held.owner.unguarded, o.unguarded = nil, true, true
-			o.checker.reportLocked(bufferReused, o.checker.party(held.owner.site, "starts the request, which "+theirs+" the buffer"), o.checker.party(o.site, verb))
+			held.owner.report(bufferReused, originReused, ", which "+theirs+" the buffer", o.checker.party(o.site, verb))
 			return
 		}
 	}
@@ -155,15 +157,22 @@ func (o *operation) recordChecksums(buffers ...datatype.Buffer) {
 	}
 }
 
-func (o *operation) reportChanged() {
-	o.checker.reportLocked(bufferChanged, o.checker.party(o.site, "starts the request"))
+func (o *operation) reportChanged() { o.report(bufferChanged, originChanged, "") }
+
+// report reports the first problem of a request, and the second of a one-sided call.
+func (o *operation) report(ofRequest, ofAccess problem, detail string, others ...finding.Party) {
+	p, did := ofRequest, "starts the request"
+	if o.oneSided {
+		p, did = ofAccess, "starts the access"
+	}
+	o.checker.reportLocked(p, append([]finding.Party{o.checker.party(o.site, did+detail)}, others...)...)
 }
 
 // Completed implements request.Observer, for the part.
 func (o *operation) Completed(part *request.Request) {
 	o.Status, o.Err = part.Finish()
 	if o.deliver != nil {
-		o.recordChecksums(o.deliver(o))
+		o.recordChecksums(o.deliver(o)...)
 	} else {
 		o.recordChecksums(o.writes...)
 	}

@@ -15,6 +15,7 @@ type arrival struct {
 	makes  func(size int64) datatype.Buffer // if it is not nil, it makes buf once the size is known
 	before []byte                           // the start of what buf held when the receive began
 	packet []byte
+	match  match
 }
 
 // maxBefore bounds what a receive remembers of its buffer.
@@ -36,15 +37,16 @@ func peek(buf datatype.Buffer, data []byte) []byte {
 }
 
 func (a *arrival) allocateLocked(size int64) datatype.Buffer {
+	a.call.checker.wildcards.stamp(&a.match)
 	a.packet = a.call.checker.pool.Get(int(size))
 	return datatype.Bytes(a.packet)
 }
 
 // deliverLocked compares the types, and stores the data as core would have. It returns what it filled.
-func (a *arrival) deliverLocked(o *operation) datatype.Buffer {
+func (a *arrival) deliverLocked(o *operation) []datatype.Buffer {
 	if len(a.packet) < headerSize || o.Err != nil {
 		o.Status.Bytes = 0
-		return datatype.Buffer{}
+		return nil
 	}
 	k, payload := a.call.checker, a.packet[headerSize:]
 	defer k.pool.Put(a.packet)
@@ -55,6 +57,7 @@ func (a *arrival) deliverLocked(o *operation) datatype.Buffer {
 		sender.Did = "sends " + sent.Type
 		k.reportLocked(messageType, sender, k.party(o.site, "receives "+expected.Type))
 	}
+	k.noteMatchLocked(a.match, o.Status, a.packet)
 	if a.makes != nil {
 		a.buf = a.makes(size)
 	}
@@ -66,7 +69,7 @@ func (a *arrival) deliverLocked(o *operation) datatype.Buffer {
 		o.reportChanged()
 	}
 	filled.Unpack(payload, 0)
-	return filled
+	return []datatype.Buffer{filled}
 }
 
 // Recv implements core.CheckedCall.
@@ -96,30 +99,56 @@ func (c *checkedCall) IrecvNew(source, tag int, allocate func(size int64) dataty
 
 func (c *checkedCall) receive(a *arrival, source, tag int, blocking bool) (request.Ref, error) {
 	u := writing(a.buf)
-	ref, err := c.comm.IrecvNew(source, tag, a.allocateLocked)
+	ref, err := a.post(source, tag, blocking)
 	if err != nil {
 		return ref, err
 	}
 	return c.own(ref, u, blocking, a.deliverLocked), nil
 }
 
+// post starts the receive of the packet.
+func (a *arrival) post(source, tag int, blocking bool) (request.Ref, error) {
+	c := a.call
+	a.match = c.newMatch(source, tag)
+	var m core.Message
+	found, status := c.choose(source, tag, blocking, &m)
+	if !found {
+		return c.comm.IrecvNew(source, tag, a.allocateLocked)
+	}
+	c.checker.engine.Lock()
+	packet := a.allocateLocked(status.Bytes)
+	c.checker.engine.Unlock()
+	return m.Irecv(packet)
+}
+
 // probedMessage is a message that a matched probe has taken, and that has yet to be received.
 type probedMessage struct {
-	site callsite.Site
-	size int64 // with its header
+	site  callsite.Site
+	size  int64 // with its header
+	match match
 }
 
 // Probe implements core.CheckedCall.
 func (c *checkedCall) Probe(source, tag int, wait bool, take *core.Message) (bool, request.Status, error) {
-	exempt := source == request.ProcNull || c.exempt()
-	found, status, err := c.comm.Probe(source, tag, wait, take)
-	if !found || exempt {
-		return found, status, err
+	if source == request.ProcNull || c.exempt() {
+		return c.comm.Probe(source, tag, wait, take)
 	}
+	m := c.newMatch(source, tag)
+	found, status := c.choose(source, tag, wait, take)
+	if !found {
+		var err error
+		found, status, err = c.comm.Probe(source, tag, wait, take)
+		if !found {
+			return false, status, err
+		}
+	}
+	k := c.checker
+	k.engine.Lock()
+	defer k.engine.Unlock()
+	k.wildcards.stamp(&m)
+	k.wildcards.remember(m, status)
 	if take != nil {
-		c.checker.engine.Lock()
-		defer c.checker.engine.Unlock()
-		c.checker.probed[take] = probedMessage{c.site, status.Bytes}
+		k.probed[take] = probedMessage{c.site, status.Bytes, m}
 	}
 	status.Bytes -= headerSize
 	return true, status, nil
@@ -135,7 +164,7 @@ func (c *checkedCall) Imrecv(m *core.Message, buf datatype.Buffer) (request.Ref,
 		return m.Irecv(buf)
 	}
 	a := c.expect(buf, false)
-	a.packet = c.checker.borrow(taken.size)
+	a.packet, a.match = c.checker.borrow(taken.size), taken.match
 	ref, err := m.Irecv(datatype.Bytes(a.packet))
 	if err != nil {
 		return ref, err

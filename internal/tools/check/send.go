@@ -13,17 +13,28 @@ import (
 )
 
 // headerSize is the length of the header that precedes a message's data. It is fixed, so that a
-// probe can tell the size of the data. The header holds 8 bytes for the hash of the types, 4 for the
-// sender's rank in the job, and then two lines of text: the type's name and the call site.
-const headerSize = 256
+// probe can tell the size of the data. The header holds these fields, and then two lines of text: the
+// type's name and the call site.
+const (
+	hashAt        = 0  // of the types
+	rankAt        = 8  // the sender's, in the job
+	timeAt        = 12 // when the send began, on the sender's host
+	synchronousAt = 20 // whether the program asked for that mode
+	textAt        = 21
+	headerSize    = 256
+)
 
 // pack returns the header and a copy of buf, in memory from the pool.
-func (c *checkedCall) pack(buf datatype.Buffer) []byte {
+func (c *checkedCall) pack(buf datatype.Buffer, mode core.Mode) []byte {
 	packet, d := c.checker.borrow(headerSize+buf.Size()), signatureOf(c.types.Send, buf.Size())
 	clear(packet[:headerSize])
-	binary.LittleEndian.PutUint64(packet, d.Hash)
-	binary.LittleEndian.PutUint32(packet[8:], c.checker.instance.Proc().Rank)
-	copy(packet[12:headerSize], d.Type+"\n"+c.site.String())
+	binary.LittleEndian.PutUint64(packet[hashAt:], d.Hash)
+	binary.LittleEndian.PutUint32(packet[rankAt:], c.checker.instance.Proc().Rank)
+	binary.LittleEndian.PutUint64(packet[timeAt:], uint64(now()))
+	if mode == core.Synchronous {
+		packet[synchronousAt] = 1
+	}
+	copy(packet[textAt:headerSize], d.Type+"\n"+c.site.String())
 	buf.Pack(packet[headerSize:], 0)
 	return packet
 }
@@ -36,9 +47,9 @@ func (k *Checker) borrow(size int64) []byte {
 
 // readHeader returns the sender's part in a finding, and what it sent.
 func readHeader(header []byte) (finding.Party, signature) {
-	name, at, _ := strings.Cut(string(bytes.TrimRight(header[12:headerSize], "\x00")), "\n")
-	sender := finding.Party{Ranks: []int{int(binary.LittleEndian.Uint32(header[8:]))}, Site: at}
-	return sender, signature{Hash: binary.LittleEndian.Uint64(header), Type: name}
+	name, at, _ := strings.Cut(string(bytes.TrimRight(header[textAt:headerSize], "\x00")), "\n")
+	sender := finding.Party{Ranks: []int{int(binary.LittleEndian.Uint32(header[rankAt:]))}, Site: at}
+	return sender, signature{Hash: binary.LittleEndian.Uint64(header[hashAt:]), Type: name}
 }
 
 // Send implements core.CheckedCall.
@@ -80,7 +91,7 @@ func (c *checkedCall) send(buf datatype.Buffer, dest, tag int, mode core.Mode) (
 	if err := c.checkBuffered(buf.Size(), mode); err != nil {
 		return request.Ref{}, err
 	}
-	packet := c.pack(buf)
+	packet := c.pack(buf, mode)
 	ref, err := c.comm.Isend(datatype.Bytes(packet), dest, tag, sent)
 	if err != nil {
 		return ref, err
@@ -138,7 +149,7 @@ func (c *checkedCall) exchange(x *core.Exchange, blocking bool) (request.Ref, er
 	} else if !x.Replace {
 		u.reads = append(u.reads, out)
 	}
-	recv, err := c.comm.IrecvNew(x.Source, x.RecvTag, a.allocateLocked)
+	recv, err := a.post(x.Source, x.RecvTag, blocking)
 	if err != nil {
 		return recv, cmp.Or(err, send.Free())
 	}

@@ -152,7 +152,7 @@ func (c *Collector) serve(conn shm.Conn) (err error) {
 		<-c.closing
 		conn.Close()
 	}()
-	d, ring := &digest{mode: c.mode}, ringIn(memory)
+	d, ring := &digest{mode: c.mode, sites: map[[2]uint16]*Timing{}}, ringIn(memory)
 	for wakes := make([]byte, 64); err == nil; {
 		_, err = conn.Read(wakes)
 		if err == nil {

@@ -2,10 +2,14 @@ package trace
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
+	"maps"
 	"math/bits"
 	"slices"
 	"strings"
 
+	"github.com/covey-mpi/covey/internal/base/callsite"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
@@ -14,17 +18,24 @@ type Summary struct {
 	Names []string
 	Peers []Peer   // the first is the rank itself
 	Calls []Timing // by name
+	Sites []Site   // the costliest
 	// Sizes counts messages by the bits in their number of bytes.
 	Sizes   [Classes][]Volume
 	Threads int
 
 	Begin, End int64
-	Busy       int64    // while any thread was in a call
+	Busy       int64    // the time in MPI; see busy.go
 	Stalled    int64    // for want of room in the ring
 	Unfinished []uint16 // the calls in which the rank ended
 	Cancelled  []uint32 // the Order of each send in the timeline that was withdrawn
 	Omitted    int64    // calls that are not in the timeline
 	Arrowless  bool     // some messages are not in it either
+}
+
+// Site is the calls of one function from one place.
+type Site struct {
+	Call, Where string
+	Timing
 }
 
 // Peer is a process and the rank's traffic with it.
@@ -70,12 +81,12 @@ const (
 // digest turns the records of a ring into a Summary and a timeline.
 type digest struct {
 	Summary
-	mode      Mode
-	polls     []bool // by name
-	threads   []thread
-	inside    int   // threads that are in a call
-	busySince int64 // if there are any
-	lastCall  uint16
+	mode     Mode
+	polls    []bool // by name
+	threads  []thread
+	sites    map[[2]uint16]*Timing // by the names of the call and of its place
+	busy     busy
+	lastCall uint16
 
 	timeline []byte
 	cut      int64             // when the timeline became full, or 0
@@ -87,6 +98,7 @@ type digest struct {
 
 type thread struct {
 	call     uint16 // the one that it is in, or 0
+	place    uint16
 	since    int64
 	messages bool   // that call has some
 	polling  Record // the current run of empty polls; its C is 0 if there is none
@@ -104,11 +116,8 @@ func (d *digest) take(r *Record) {
 	switch r.Kind {
 	case enter:
 		t := at(&d.threads, int(r.Thread))
-		t.call, t.since = r.Name, r.A
-		d.inside++
-		if d.inside == 1 {
-			d.busySince = r.A
-		}
+		t.call, t.place, t.since = r.Name, uint16(r.B), r.A
+		d.busy.enter(int(r.Thread), r.A)
 		d.full = d.full || d.cut != 0 && r.A >= d.cut
 		if d.Begin == 0 {
 			d.Begin = r.A
@@ -147,10 +156,9 @@ func (d *digest) endCall(index int32, kind Kind, end int64) {
 	t := &d.threads[index]
 	name := t.call
 	at(&d.Calls, int(name)).Add(Timing{1, end - t.since, end - t.since})
-	d.inside--
-	if d.inside == 0 {
-		d.Busy += end - d.busySince
-	}
+	d.site(name, t.place).Add(Timing{1, end - t.since, end - t.since})
+	d.busy.leave(int(index), end)
+	d.Busy = end - d.Begin - d.busy.outside
 	t.call, d.lastCall, d.End = 0, name, end
 	if d.mode == Timeline {
 		d.showCall(t, &Record{Kind: kind, Name: name, Thread: index, A: t.since, B: end, C: 1})
@@ -250,4 +258,31 @@ func (d *digest) finish(now int64) {
 		}
 	}
 	d.Threads = len(d.threads)
+	d.describeSites()
+}
+
+func (d *digest) site(call, place uint16) *Timing {
+	t := d.sites[[2]uint16{call, place}]
+	if t == nil {
+		t = &Timing{}
+		d.sites[[2]uint16{call, place}] = t
+	}
+	return t
+}
+
+// describedSites is how many of a rank's sites go into its Summary.
+const describedSites = 64
+
+// describeSites reads debug information, which only the rank's host has.
+func (d *digest) describeSites() {
+	keys := slices.SortedFunc(maps.Keys(d.sites), func(a, b [2]uint16) int { return cmp.Compare(d.sites[b].Total, d.sites[a].Total) })
+	for i, key := range keys {
+		var place callsite.Place
+		if i < describedSites && json.Unmarshal([]byte(d.Names[key[1]]), &place) == nil {
+			d.Sites = append(d.Sites, Site{d.Names[key[0]], place.String(), *d.sites[key]})
+		}
+	}
+	for _, key := range keys {
+		d.Names[key[1]] = ""
+	}
 }

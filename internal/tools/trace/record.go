@@ -24,7 +24,7 @@ const (
 	Gap                    // C calls between A and B are missing from the timeline
 
 	// These go no further than the collector.
-	enter // Name began at A
+	enter // Name began at A; B is the index of the name that holds its callsite.Place as JSON, or 0
 	leave // the thread's call ended at A
 	text  // A, B and C are the next bytes of Name
 	peer  // the next peer is rank B of job A; the first is the rank itself

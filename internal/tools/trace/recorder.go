@@ -1,12 +1,14 @@
 package trace
 
 import (
+	"encoding/json"
 	"fmt"
 	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/covey-mpi/covey/internal/base/callsite"
 	"github.com/covey-mpi/covey/internal/base/observe"
 	"github.com/covey-mpi/covey/internal/base/shm"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
@@ -29,7 +31,9 @@ type Recorder struct {
 	conn    shm.Conn
 
 	names  map[string]uint16
-	recent [256]name // a cache of names, by a hash of the address of the text
+	caller func() callsite.Site
+	sites  map[uintptr]uint16 // the name of each site's place, by its return address
+	recent [256]name          // a cache of names, by a hash of the address of the text
 }
 
 type name struct {
@@ -37,14 +41,14 @@ type name struct {
 	index uint16
 }
 
-// Connect returns the recorder of the rank self.
-func Connect(collector string, self pmi.Proc) (*Recorder, error) {
-	return connectAt(collector, self, 0)
+// Connect returns the recorder of the rank self. Caller returns the site of a call that has just been entered.
+func Connect(collector string, self pmi.Proc, caller func() callsite.Site) (*Recorder, error) {
+	return connectAt(collector, self, caller, 0)
 }
 
 // connectAt starts the ring's counts at first, a multiple of batch, so that a test can see them wrap.
-func connectAt(collector string, self pmi.Proc, first uint32) (*Recorder, error) {
-	r := &Recorder{clock: stopwatch{Clock: NewClock()}, written: first, names: map[string]uint16{}}
+func connectAt(collector string, self pmi.Proc, caller func() callsite.Site, first uint32) (*Recorder, error) {
+	r := &Recorder{clock: stopwatch{Clock: NewClock()}, written: first, names: map[string]uint16{}, caller: caller, sites: map[uintptr]uint16{}}
 	if err := r.connect(collector); err != nil {
 		return nil, fmt.Errorf("cannot record for the mpirun named in %s: %w", EnvCollector, err)
 	}
@@ -76,9 +80,24 @@ func (r *Recorder) connect(collector string) (err error) {
 
 // Enter records the beginning of a call at once, since it may never end.
 func (r *Recorder) Enter(t *observe.Thread) {
+	site := r.caller()
 	r.mu.Lock()
-	r.writeLocked(&Record{Kind: enter, Name: r.nameLocked(t.Call), Thread: int32(t.Index), A: r.clock.now()})
+	name, place := r.nameLocked(t.Call), r.placeLocked(site)
+	r.writeLocked(&Record{Kind: enter, Name: name, Thread: int32(t.Index), A: r.clock.now(), B: int64(place)})
 	r.mu.Unlock()
+}
+
+// maxSites bounds the call sites that a rank tells apart.
+const maxSites = 1 << 12
+
+func (r *Recorder) placeLocked(site callsite.Site) uint16 {
+	index, known := r.sites[site.Return]
+	if !known && site.Return != 0 && len(r.sites) < maxSites {
+		text, _ := json.Marshal(site.Place()) // it is strings and a number
+		index = r.defineLocked(string(text))
+		r.sites[site.Return] = index
+	}
+	return index
 }
 
 // Leave records the end of a call.

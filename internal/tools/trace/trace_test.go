@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/covey-mpi/covey/internal/base/callsite"
 	"github.com/covey-mpi/covey/internal/base/observe"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
@@ -48,7 +49,7 @@ func start(t testing.TB, mode Mode) *job {
 		}
 	})
 	if close(ready); err == nil {
-		j.recorder, err = connectAt(j.Name, pmi.Proc{Job: 1, Rank: 2}, 1<<32-2*batch)
+		j.recorder, err = connectAt(j.Name, pmi.Proc{Job: 1, Rank: 2}, callsite.Caller, 1<<32-2*batch)
 	}
 	if err != nil {
 		t.Fatal(err)

@@ -33,6 +33,10 @@ type Host interface {
 	LibraryPath() string
 	// CurrentCall returns the call that this thread is in, or zeros.
 	CurrentCall() (function uint16, framePointer uintptr)
+	// Backtrace fills in the return addresses of this thread's frames, from the front outwards, and returns how many it has.
+	Backtrace(returns []uintptr) int
+	// PythonLine returns where this thread is in a Python program, outside installed packages if it can, or "".
+	PythonLine() (file string, line int)
 	// Calls returns how many threads are in a call.
 	Calls() int
 	// Flush writes out C's standard streams.

@@ -1,8 +1,10 @@
 package capi
 
 import (
+	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 
@@ -30,6 +32,42 @@ func caller() callsite.Site {
 }
 
 const maxFrame = 1 << 20
+
+// callerInFull is caller, but a call from a library also gets its line of Python. Without one it gets the
+// first frame outside that library, and the first in the executable.
+func callerInFull() callsite.Site {
+	s := caller()
+	if s.Return == 0 {
+		return s
+	}
+	library := s.Place().Object
+	if library == executable() {
+		return s
+	}
+	if file, line := host.PythonLine(); file != "" {
+		s.Script = callsite.Position(file, line)
+		return s
+	}
+	var room [64]uintptr
+	returns := room[:host.Backtrace(room[:])]
+	at := slices.Index(returns, s.Return)
+	for i, outer := at+1, 0; at >= 0 && i < len(returns); i++ {
+		object := callsite.Site{Return: returns[i], InC: true}.Place().Object
+		if object == executable() || outer == 0 && object != library {
+			s.Outer[outer] = returns[i]
+			outer++
+		}
+		if object == executable() {
+			break
+		}
+	}
+	return s
+}
+
+var executable = sync.OnceValue(func() string {
+	path, _ := os.Executable() // without it, every file counts as a library
+	return path
+})
 
 var layers sync.Map
 

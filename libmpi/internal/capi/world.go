@@ -56,7 +56,7 @@ func prepareStart() {
 func start(threads btl.ThreadLevel, session func(pmi.Client)) (*core.Instance, error) {
 	return mpit.StartRank(core.Config{
 		Environ: startEnviron(), Threads: threads, Session: session,
-		Caller: caller, Callers: host.Calls, CThreads: true, Guard: guardHelper,
+		Caller: caller, CallerInFull: callerInFull, Callers: host.Calls, CThreads: true, Guard: guardHelper,
 	})
 }
 

@@ -7,7 +7,7 @@ import (
 )
 
 func between(sender, receiver int, at string) Finding {
-	return Finding{"Wrong", []Party{{[]int{sender}, at, "sends"}, {[]int{receiver}, "", "receives"}}}
+	return Finding{"Wrong", []Party{{[]int{sender}, at, "sends"}, {[]int{receiver}, "", "receives"}}, Mistake}
 }
 
 func TestRepeatsFoldIntoOne(t *testing.T) {
@@ -40,5 +40,20 @@ func TestSetIsBounded(t *testing.T) {
 	// One past the limit tells mpirun that there are more.
 	if got := l.String(); changes != limit+1 || strings.Count(got, "Wrong") != limit || !strings.Contains(got, "more than 100") {
 		t.Errorf("%d changed the set:\n%s", changes, got)
+	}
+}
+
+func TestOnlyMistakesFailAJob(t *testing.T) {
+	var l Set
+	for i := range 2 * limit {
+		l.Add(Finding{Problem: fmt.Sprint(i), Severity: Warning})
+	}
+	l.Add(Finding{Problem: "Odd", Severity: Note})
+	if status, err := l.Amend(0, nil); status != 0 || !strings.Contains(fmt.Sprint(err), "\n\nNote. Odd:") {
+		t.Errorf("status %d, with %v", status, err)
+	}
+	l.Add(between(0, 1, "a"))
+	if status, err := l.Amend(0, nil); status != 1 || !strings.Contains(fmt.Sprint(err), "warnings and 1 note\n\nWrong:") {
+		t.Errorf("status %d, with %v", status, err)
 	}
 }

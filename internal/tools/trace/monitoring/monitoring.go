@@ -42,7 +42,7 @@ func open(in *core.Instance, config *core.Config) (*core.Tool, error) {
 	if collector == "" {
 		return nil, nil
 	}
-	recorder, err := trace.Connect(collector, in.Launcher().Self())
+	recorder, err := trace.Connect(collector, in.Launcher().Self(), in.Caller)
 	if err != nil {
 		return nil, err
 	}

@@ -139,6 +139,15 @@ function showCalls() {
   });
 }
 
+function showSites() {
+  const all = sum(job.Calls.map(call => call.Total)), sites = job.Sites ?? [];
+  fillTable("sites", ["Call site", "", "Share", "Calls", "Mean call", "Longest call", "Ranks"], sites.map(s => {
+    const color = colorOf(job.Calls.findIndex(call => call.Name === s.Call));
+    return [key(color, `${s.Call} at ${s.Where}`), bar([[color, s.Total]], sites[0].Total), percent(s.Total / all),
+      count(s.Count), time(s.Total / s.Count), time(s.Longest), count(s.Ranks)];
+  }));
+}
+
 function showSizes() {
   const at = (bits, field) => job.Sizes.map(sizes => sizes?.[bits]?.[field] ?? 0);
   const used = Array.from({length: 64}, (_, bits) => bits).filter(bits => sum(at(bits, "Messages")));
@@ -222,6 +231,7 @@ if (job.Ranks > 0) {
   showTiles();
   showRanks(-1);
   showCalls();
+  showSites();
   showSizes();
   showTraffic();
 }

@@ -19,7 +19,7 @@ import (
 
 // EventLimit is the parameter of mpirun that gives Config.MaxEvents.
 var EventLimit = &param.Param{
-	Name: "trace_max_events", Type: param.Size, Default: "8m", Level: param.UserDetail,
+	Name: "trace_max_events", Type: param.Size, Default: "2m", Level: param.UserDetail,
 	Help: "About how many calls and ends of messages the timeline of mpirun's --trace may hold, or 0 for no limit. " +
 		"Past that it gets only each rank's last calls, and a warning.",
 }

@@ -30,6 +30,7 @@ type report struct {
 	Total, Busy, Stalled      int64  // added over the ranks
 	Outside                   spread // of the time that ranks spend outside MPI
 	Calls                     []*callTotal
+	Sites                     []*siteTotal // the costliest
 	Rows                      []row
 	Sizes                     [trace.Classes][]trace.Volume
 	Transports                []string
@@ -56,6 +57,34 @@ type callTotal struct {
 	Name string
 	trace.Timing
 	spread
+}
+
+type siteTotal struct {
+	trace.Site
+	Ranks int
+}
+
+// maxSites is how many call sites the page lists.
+const maxSites = 20
+
+func (p *Profile) siteTotals() []*siteTotal {
+	totals := map[[2]string]*siteTotal{}
+	counted := map[*siteTotal]*process{} // one line may have several return addresses
+	for _, r := range p.ordered {
+		for _, s := range r.Sites {
+			key := [2]string{observe.Title(s.Call), s.Where}
+			total := cmp.Or(totals[key], &siteTotal{Site: trace.Site{Call: key[0], Where: key[1]}})
+			total.Add(s.Timing)
+			if counted[total] != r {
+				total.Ranks++
+			}
+			totals[key], counted[total] = total, r
+		}
+	}
+	sorted := slices.SortedFunc(maps.Values(totals), func(a, b *siteTotal) int {
+		return cmp.Or(cmp.Compare(b.Total, a.Total), cmp.Compare(a.Where+a.Call, b.Where+b.Call))
+	})
+	return sorted[:min(len(sorted), maxSites)]
 }
 
 // row adds up one rank or several in a row.
@@ -93,7 +122,7 @@ func (p *Profile) report() *report {
 		t.Outside.add(r, r.End-r.Begin-r.Busy)
 		t.addSizes(r)
 	}
-	t.Hosts, t.Calls = len(hosts), p.callTotals(timings)
+	t.Hosts, t.Calls, t.Sites = len(hosts), p.callTotals(timings), p.siteTotals()
 	each := max(1, (len(p.ordered)+maxRows-1)/maxRows)
 	for ranks := range slices.Chunk(p.ordered, each) {
 		t.Rows = append(t.Rows, p.row(ranks, t.Calls, timings))

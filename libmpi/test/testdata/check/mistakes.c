@@ -1,6 +1,7 @@
 /* Each case is a faulty program and, unless `faulty` is set, its corrected twin. check_test.go
  * describes the comments. */
 #include <mpi.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -169,6 +170,49 @@ static void reused(void) {
     MPI_Type_free(&column);
 }
 
+// case changed_result: 3
+// > A buffer was changed while a request owned it:
+// >   rank 0: MPI_Iallgather at @result starts the request
+static void changed_result(void) {
+    MPI_Request r;
+    a[0] = rank + 1;
+    if (rank > 0) MPI_Recv(NULL, 0, MPI_INT, 0, 0, WORLD, IGNORE);
+    MPI_Iallgather(a, 1, MPI_INT, b, 1, MPI_INT, WORLD, &r); // @result
+    if (rank == 0) b[faulty ? 2 : 3] = -1;
+    for (int to = 1; rank == 0 && to < 3; to++) MPI_Send(NULL, 0, MPI_INT, to, 0, WORLD);
+    MPI_Wait(&r, IGNORE);
+    if (b[0] != 1 || b[1] != 2 || b[2] != 3) abort();
+}
+
+// case race: 3
+// > Note. A receive from any source could have matched another sender; mpi_check_seed varies such matches:
+// >   rank 0: MPI_Recv at @anyone takes the first message that comes
+// >   rank 2: MPI_Isend at @rival sends a message that fits it too
+static void race(void) {
+    MPI_Request r = MPI_REQUEST_NULL;
+    if (rank == 0) {
+        MPI_Recv(b, 1, MPI_INT, MPI_ANY_SOURCE, 1, WORLD, IGNORE); // @anyone
+        if (!faulty) MPI_Send(NULL, 0, MPI_INT, 2, 0, WORLD);
+        MPI_Recv(b, 1, MPI_INT, 2, 1, WORLD, IGNORE);
+    } else if (rank == 1) {
+        MPI_Send(a, 1, MPI_INT, 0, 1, WORLD);
+        if (faulty) MPI_Send(NULL, 0, MPI_INT, 2, 0, WORLD); /* only buffering would let it overtake */
+    } else {
+        MPI_Recv(NULL, 0, MPI_INT, faulty, 0, WORLD, IGNORE);
+        MPI_Isend(a, 1, MPI_INT, 0, 1, WORLD, &r); // @rival
+    }
+    MPI_Wait(&r, IGNORE);
+}
+
+/* Rank 0 prints the order in which it gets messages that have all arrived. */
+static void order_of_senders(void) {
+    MPI_Request r[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+    for (int tag = 0; rank > 0 && tag < 2; tag++) MPI_Isend(&rank, 1, MPI_INT, 0, tag, WORLD, &r[tag]);
+    for (int from = 1; rank == 0 && from < 5; from++) MPI_Recv(b, 1, MPI_INT, from, 1, WORLD, IGNORE);
+    for (int i = 1; rank == 0 && i < 5; i++) MPI_Recv(b, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, IGNORE), printf("%d", b[0]);
+    MPI_Waitall(2, r, MPI_STATUSES_IGNORE);
+}
+
 // case request: 2
 // > A request was never completed or freed:
 // >   ranks 0-1: MPI_Comm_idup at @idup starts it
@@ -209,13 +253,13 @@ static void message(void) {
 }
 
 // case handles: 2
-// > A handle was never freed:
+// > Warning. A handle was never freed:
 // >   ranks 0-1: MPI_Comm_group at @group makes it
-// > A handle was never freed:
+// > Warning. A handle was never freed:
 // >   ranks 0-1: MPI_Recv_init at @persistent makes it
-// > A handle was never freed:
+// > Warning. A handle was never freed:
 // >   ranks 0-1: MPI_Type_contiguous at @datatype makes it
-// > A handle was never freed:
+// > Warning. A handle was never freed:
 // >   ranks 0-1: MPI_Win_create at @window makes it
 static void handles(void) {
     MPI_Comm copy;
@@ -257,6 +301,9 @@ int main(int argc, char **argv) {
     CASE(changed_send);
     CASE(changed_receive);
     CASE(reused);
+    CASE(changed_result);
+    CASE(race);
+    CASE(order_of_senders);
     CASE(request);
     CASE(message);
     CASE(handles);

@@ -43,7 +43,7 @@ program mistakes
     call MPI_Recv(b, 4, MPI_INTEGER, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE)
     call MPI_Wait(request, MPI_STATUS_IGNORE)
 ! case handle: 2
-! > A handle was never freed:
+! > Warning. A handle was never freed:
 ! >   ranks 0-1: MPI_Comm_dup at @dup makes it
   case ('handle')
     call MPI_Comm_dup(MPI_COMM_WORLD, copy) ! @dup

@@ -173,7 +173,7 @@ func message(w *mpi.Comm) error {
 }
 
 // case handle: 3
-// > A handle was never freed:
+// > Warning. A handle was never freed:
 // >   ranks 0-2: mpi.Comm.Split at @split makes it
 func handle(w *mpi.Comm) error {
 	half, err := w.Split(w.Rank()%2, 0) // @split
