@@ -181,7 +181,7 @@ func (in *Instance) open(config *Config) error {
 	in.engine.Lock()
 	defer in.engine.Unlock()
 	env := pml.Env{Params: in.params, Engine: in.engine, PMI: in.pmi, Peers: in.peers, Networks: components.MTL}
-	env.Contexts = new(pml.Contexts)
+	env.Contexts, env.CProgram, env.GPUs = new(pml.Contexts), config.CThreads, len(in.gpus.Kinds()) > 0
 	env.Notices = func(from pmi.Proc, notice []byte) { in.colls.Hear(from, notice) }
 	messages, err := pml.Select(env, components.PML)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/shm"
 )
 
 const (
@@ -157,7 +158,7 @@ func (s *surplus) release(list []longSlice) {
 		s.mu.Lock()
 		delete(s.mapped, &l.bytes[0])
 		s.mu.Unlock()
-		_ = unix.Munmap(l.bytes) // it is a whole mapping
+		shm.Unmap(l.bytes)
 	}
 }
 

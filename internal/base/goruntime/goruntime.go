@@ -15,6 +15,7 @@
 //   - [FuncName]: the name of a generic function ends in "[...]".
 //   - [TypeID]: the first word of an interface identifies its type.
 //   - [StoreRelease]: the compiler moves no access across an atomic load.
+//   - [InHeap]: runtime.findObject can be linked to, and finds nothing outside the heap.
 //   - [ReserveStack]: calling an assembly function with a large frame grows the stack.
 //
 // The code for these is elsewhere, and their tests are here:

@@ -334,3 +334,17 @@ func TestTheMakefilesSettingsTakeEffect(t *testing.T) {
 		}
 	}
 }
+
+var onHeap, global = make([]byte, 1<<20), [8]byte{}
+
+func TestInHeapKnowsTheHeapFromOtherMemory(t *testing.T) {
+	mapped, err := unix.Mmap(-1, 0, 4096, unix.PROT_READ, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for p, want := range map[*byte]bool{&onHeap[0]: true, &onHeap[len(onHeap)-1]: true, &global[0]: false, &mapped[0]: false} {
+		if goruntime.InHeap(unsafe.Pointer(p)) != want {
+			t.Errorf("InHeap(%p) is not %v", p, want)
+		}
+	}
+}

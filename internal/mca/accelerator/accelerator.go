@@ -73,6 +73,21 @@ type Context interface {
 	Unmap(base uintptr)
 }
 
+// Lender is the framework's optional interface: a Context whose memory a network library can use in place.
+type Lender interface {
+	// Place describes the allocation that holds an address.
+	Place(address uintptr) (Place, error)
+}
+
+// Place is an allocation as a network library needs to know it.
+type Place struct {
+	Allocation
+	Ordinal int // CUDA's number of the device
+	// A thread calls the library between two C functions: int enter(Context, int *saved), which returns 0 unless it
+	// fails, and void leave(saved).
+	Context, Enter, Leave uintptr
+}
+
 // Component is a driver that can be opened.
 type Component struct {
 	param.Component

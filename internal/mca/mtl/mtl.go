@@ -1,12 +1,13 @@
 // Package mtl is the framework of matching transport layers: network libraries that match
 // messages with receives by a 64-bit tag. It and its components know nothing of MPI, and import
-// only the base. Every call is made with the engine's lock held.
+// only the base, accelerator and rcache. Every call is made with the engine's lock held.
 package mtl
 
 import (
 	"errors"
 
 	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/mca/accelerator"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
@@ -82,6 +83,18 @@ type Properties struct {
 	// matching. It is nil if MarkBits is 0.
 	SendMarked func(rank int, tag uint64, mark uint32, data []byte, id ID) error
 	MarkBits   int
+
+	// UseGPU, unless it is nil, readies an allocation on a GPU for operations. It returns nil if the library refuses it.
+	UseGPU func(accelerator.Place) GPUMemory
+}
+
+// GPUMemory is an allocation on a GPU that a library can use.
+type GPUMemory interface {
+	// HoldsNext says that the data of the next send or receive lies in it. That slice then holds
+	// a device's addresses, which the processor must not touch.
+	HoldsNext()
+	// Release undoes UseGPU, once those operations have ended.
+	Release()
 }
 
 // Module is an open library. Messages from one peer are matched in the order that they were sent.
@@ -135,6 +148,10 @@ type Env struct {
 	Asked bool
 	// OneHost says that the job needs no network.
 	OneHost bool
+	// CProgram says that the program gets and frees its memory through the C library, as one in Go does not.
+	CProgram bool
+	// GPUs says that buffers may be in the memory of a GPU.
+	GPUs bool
 	// TagBits is how many the caller would like. A module that has fewer is Directed if it can be.
 	TagBits int
 	// Root is the directory that holds sys and dev. Empty means /.

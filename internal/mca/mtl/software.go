@@ -104,7 +104,7 @@ func MatchInSoftware(m Module, rank int) Module {
 func (s *software) Properties() Properties {
 	p := s.Module.Properties()
 	p.MaxInject, p.TagBits, p.Descriptor = p.MaxInject-eagerHeaderSize, 64, -1
-	p.SendMarked, p.MarkBits = nil, 0
+	p.SendMarked, p.MarkBits, p.UseGPU = nil, 0, nil
 	return p
 }
 

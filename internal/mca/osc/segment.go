@@ -178,6 +178,6 @@ func Private(size int64) (*Segment, error) {
 // Close unmaps the memory, if there is any.
 func (s *Segment) Close() {
 	if s != nil && s.mapping != nil {
-		_ = unix.Munmap(s.mapping) // it fails only for what is not mapped
+		shm.Unmap(s.mapping)
 	}
 }

@@ -162,6 +162,8 @@ type Env struct {
 	Contexts *Contexts
 	Peers    *bml.Table
 	Networks []*mtl.Component
+	// These are those of mtl.Env.
+	CProgram, GPUs bool
 	// Notices is called from within a poll with each notice, which is valid only during the call.
 	Notices func(from pmi.Proc, notice []byte)
 }

@@ -13,8 +13,8 @@ import (
 
 // Discover reads the calling thread's affinity and the kernel's description of the host.
 func Discover() (Machine, error) {
-	var allowed unix.CPUSet
-	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
+	allowed := unix.NewCPUSet(MaxCPUs)
+	if err := unix.SchedGetaffinityDynamic(0, allowed); err != nil {
 		return Machine{}, os.NewSyscallError("sched_getaffinity", err)
 	}
 	var ids []int

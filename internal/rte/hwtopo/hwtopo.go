@@ -75,15 +75,15 @@ type Machine struct {
 
 // Bind confines the calling thread, and the processes that it starts, to some processors.
 func Bind(ids []int) error {
-	var set unix.CPUSet
+	set := unix.NewCPUSet(MaxCPUs)
 	for _, id := range ids {
 		set.Set(id)
 	}
-	return os.NewSyscallError("sched_setaffinity", unix.SchedSetaffinity(0, &set))
+	return os.NewSyscallError("sched_setaffinity", unix.SchedSetaffinityDynamic(0, set))
 }
 
-// maxList is more processors than Linux supports.
-const maxList = 1 << 14
+// MaxCPUs is more processors than Linux supports.
+const MaxCPUs = 1 << 14
 
 // ParseList reads numbers and ranges such as 0-3,8.
 func ParseList(text string) ([]int, error) {
@@ -95,7 +95,7 @@ func ParseList(text string) ([]int, error) {
 		}
 		first, err1 := strconv.ParseUint(from, 10, 16)
 		last, err2 := strconv.ParseUint(to, 10, 16)
-		if err1 != nil || err2 != nil || first > last || len(list)+int(last-first) >= maxList {
+		if err1 != nil || err2 != nil || first > last || len(list)+int(last-first) >= MaxCPUs {
 			return nil, fmt.Errorf("%.40q is not a list of processors such as 0-3,8", text)
 		}
 		for n := first; n <= last; n++ {

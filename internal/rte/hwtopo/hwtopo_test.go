@@ -106,7 +106,7 @@ func FuzzListsReadBackAsWritten(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if again, err := ParseList(FormatList(list)); err != nil || !slices.Equal(list, again) || len(list) > maxList {
+		if again, err := ParseList(FormatList(list)); err != nil || !slices.Equal(list, again) || len(list) > MaxCPUs {
 			t.Errorf("%q gave %v and then %v, %v", text, list, again, err)
 		}
 	})

@@ -18,7 +18,7 @@ const module = "github.com/covey-mpi/covey/"
 // layers lists the packages from the bottom up, without "internal/". A name includes the packages under it.
 var layers = []string{
 	base,
-	"mca/accelerator mca/mtl mca/btl mca/bml",
+	"mca/rcache mca/accelerator mca/mtl mca/btl mca/bml",
 	"data",
 	"mca/pml mca/osc mca/coll",
 	"core",

@@ -45,7 +45,10 @@ func (*driver) Alert() *uintptr { return (*uintptr)(unsafe.Pointer(C.covey_cuda_
 func (*driver) Kinds() []string { return []string{"cuda"} }
 
 func (d *driver) Locate(address uintptr) (accelerator.Allocation, error) {
-	place := C.covey_cuda_locate(C.uintptr_t(address))
+	return d.allocation(C.covey_cuda_locate(C.uintptr_t(address)))
+}
+
+func (d *driver) allocation(place C.covey_place) (accelerator.Allocation, error) {
 	if place.status != C.CUDA_SUCCESS || place.context == 0 {
 		return accelerator.Allocation{}, failure("entering its context", place.status)
 	}
@@ -76,6 +79,15 @@ type context struct {
 	handle  C.uintptr_t
 	id      C.ulonglong
 	streams [C.COVEY_DIRECTIONS]C.uintptr_t // one for each direction, so that the GPU's copy engines work at once
+}
+
+func (c *context) Place(address uintptr) (accelerator.Place, error) {
+	place := C.covey_cuda_locate(C.uintptr_t(address))
+	a, err := process.allocation(place)
+	return accelerator.Place{
+		Allocation: a, Ordinal: int(place.ordinal),
+		Context: uintptr(c.handle), Enter: uintptr(C.covey_cuda_enter), Leave: uintptr(C.covey_cuda_leave),
+	}, err
 }
 
 func (c *context) Pin(size int) ([]byte, error) {

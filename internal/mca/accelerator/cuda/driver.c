@@ -18,7 +18,7 @@
     F(cuDevicePrimaryCtxRetain) F(cuDevicePrimaryCtxRelease) F(cuCtxPushCurrent) F(cuCtxPopCurrent)               \
     F(cuStreamCreate) F(cuStreamSynchronize) F(cuEventCreate) F(cuEventRecord) F(cuEventQuery)                    \
     F(cuEventSynchronize) F(cuMemHostAlloc) F(cuMemcpyAsync) F(cuMemcpy2DAsync) F(cuIpcGetMemHandle)              \
-    F(cuIpcOpenMemHandle) F(cuIpcCloseMemHandle)
+    F(cuIpcOpenMemHandle) F(cuIpcCloseMemHandle) F(cuThreadExchangeStreamCaptureMode) F(cuStreamIsCapturing)
 #define QUOTE(name) #name
 #define DECLARE(name) __typeof__(name) *name;
 #define BIND(name) \
@@ -81,14 +81,29 @@ const char *covey_cuda_check(void) {
     return status ? covey_cuda_error(status) : NULL;
 }
 
-static CUresult leave(CUresult status) {
-    CUcontext left;
-    cu.cuCtxPopCurrent(&left);
+/* While any thread captures a graph, the driver by default fails calls such as cuMemHostAlloc and cuEventQuery on every
+ * thread, and ends the capture. Ours concern only streams that are never captured, which the relaxed mode is for. */
+int covey_cuda_enter(uintptr_t context, int *saved) {
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    CUresult status = cu.cuCtxPushCurrent((CUcontext)context);
+    if (!status) cu.cuThreadExchangeStreamCaptureMode(&mode);
+    *saved = mode;
     return status;
 }
 
+void covey_cuda_leave(int saved) {
+    cu.cuThreadExchangeStreamCaptureMode(&(CUstreamCaptureMode){saved});
+    cu.cuCtxPopCurrent(&(CUcontext){NULL});
+}
+
 /* The status of a call that is made in a context. */
-#define IN(context, call) (cu.cuCtxPushCurrent((CUcontext)(context)) ?: leave(call))
+#define IN(context, call)                                                   \
+    ({                                                                      \
+        int saved;                                                          \
+        CUresult outcome = covey_cuda_enter((uintptr_t)(context), &saved);  \
+        if (!outcome) outcome = (call), covey_cuda_leave(saved);            \
+        outcome;                                                            \
+    })
 
 /* A context that is destroyed and made again may have its old address, but has a new id. */
 static CUresult identify(uintptr_t context, unsigned long long *id) {
@@ -108,10 +123,12 @@ static CUresult primary_context(int ordinal, CUcontext *context) {
 
 /* cudaMemset and cudaMemcpy may return before their data is in place, where neither our streams nor
  * another process would wait for it. Setting the attribute waits for those so far, but for no kernel,
- * and makes later ones wait. Memory that refuses it comes here every time, and waits for the whole stream. */
+ * and makes later ones wait. Memory that refuses it comes here every time, and waits for the whole stream,
+ * unless the capture of a graph has put that stream out of use. */
 static CUresult settle(uintptr_t address) {
     unsigned on = 1;
     if (cu.cuPointerSetAttribute(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, address) == CUDA_SUCCESS) return CUDA_SUCCESS;
+    if (cu.cuStreamIsCapturing(CU_STREAM_LEGACY, &(CUstreamCaptureStatus){0}) == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) return CUDA_SUCCESS;
     return cu.cuStreamSynchronize(CU_STREAM_LEGACY);
 }
 
@@ -119,18 +136,17 @@ covey_place covey_cuda_locate(uintptr_t address) {
     covey_place place = {0};
     if (!find_library()) return place;
     unsigned type = 0, managed = 0, settled = 0;
-    int ordinal = 0;
     CUcontext context = NULL;
     CUpointer_attribute asked[] = {
         CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
         CU_POINTER_ATTRIBUTE_CONTEXT,     CU_POINTER_ATTRIBUTE_BUFFER_ID,  CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
         CU_POINTER_ATTRIBUTE_RANGE_SIZE,
     };
-    void *answers[] = {&type, &managed, &ordinal, &context, &place.id, &place.base, &place.size};
+    void *answers[] = {&type, &managed, &place.ordinal, &context, &place.id, &place.base, &place.size};
     /* It fails until the program initializes the driver. Managed memory comes to the host when touched. */
     if (cu.cuPointerGetAttributes(sizeof asked / sizeof *asked, asked, answers, address) || type != CU_MEMORYTYPE_DEVICE || managed)
         return place;
-    if (!context) place.status = primary_context(ordinal, &context);
+    if (!context) place.status = primary_context(place.ordinal, &context);
     place.context = (uintptr_t)context;
     if (!place.status) place.status = identify(place.context, &place.context_id);
     cu.cuPointerGetAttributes(1, &(CUpointer_attribute){CU_POINTER_ATTRIBUTE_SYNC_MEMOPS}, &(void *){&settled}, address);

@@ -21,6 +21,7 @@ typedef struct {
     unsigned long long context_id, id;
     CUdeviceptr base;
     size_t size;
+    int ordinal;
 } covey_place;
 
 typedef struct {
@@ -33,6 +34,10 @@ uintptr_t *covey_cuda_alert(void);
 /* Loads and initializes the driver, and returns what is wrong or NULL. */
 const char *covey_cuda_check(void);
 const char *covey_cuda_error(CUresult status);
+
+/* These bracket calls of the driver on one thread. */
+int covey_cuda_enter(uintptr_t context, int *saved);
+void covey_cuda_leave(int saved);
 
 covey_place covey_cuda_locate(uintptr_t address);
 covey_result covey_cuda_stream(uintptr_t context);

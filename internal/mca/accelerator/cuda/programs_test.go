@@ -3,6 +3,8 @@
 package cuda_test
 
 import (
+	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -25,8 +27,8 @@ func program(t *testing.T, name string) (prefix, path string) {
 func mpirun(t *testing.T, prefix, options string, command ...string) string {
 	t.Helper()
 	cmd := testenv.Command(t, prefix+"/bin/mpirun", append(strings.Fields(options), command...)...)
-	if *kit == "" {
-		cmd.Env = append(cmd.Env, "LD_LIBRARY_PATH="+doubleDir)
+	if *kit == "" { // the programs count mappings
+		cmd.Env = append(cmd.Env, "LD_LIBRARY_PATH="+doubleDir, "OMPI_MCA_btl_smcuda_mapping_timeout_ms=1g")
 	}
 	return testenv.Output(t, cmd)
 }
@@ -60,21 +62,58 @@ func TestTheSweepReachesEverySize(t *testing.T) {
 	}
 }
 
+// networkDoubles returns a folder with the doubles of libfabric and UCX, which take GPU memory.
+func networkDoubles(t *testing.T) string {
+	t.Helper()
+	dir := t.TempDir()
+	locate := func(library string) string {
+		return filepath.Clean(strings.TrimSpace(testenv.Run(t, "cc", "-print-file-name="+library)))
+	}
+	build := func(library string, inputs ...string) {
+		flags := []string{"-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", fmt.Sprintf("-DREAL=%q", locate(library)), "-o", filepath.Join(dir, library)}
+		testenv.Run(t, "cc", append(flags, inputs...)...)
+	}
+	build("libfabric.so.1", "../../pml/testdata/libfabric.c", "-ldl")
+	// A stub that has the real library's path for its name makes the double depend on that, for all that it does not define.
+	stub := filepath.Join(dir, "stub.so")
+	testenv.Run(t, "cc", "-shared", "-Wl,-soname,"+locate("libucp.so.0"), "-o", stub, "-xc", "/dev/null")
+	build("libucp.so.0", "testdata/libucp.c", "-Wl,--no-as-needed", stub, "-ldl")
+	return dir
+}
+
 func TestCProgramsOverNetworksThatMatch(t *testing.T) {
 	if *kit != "" {
 		t.Skip(".ci/gpu builds no mtl")
 	}
-	for _, name := range []string{"messages", "collectives"} {
-		prefix, path := program(t, name)
-		for mtl, options := range map[string]string{"ofi": "--mca mtl_ofi_provider_include shm", "ucx": "-x UCX_TLS=self,sm"} {
-			t.Run(name+" "+mtl, func(t *testing.T) {
-				if info := testenv.Run(t, prefix+"/bin/ompi_info"); regexp.MustCompile(mtl + " declines: .*built without").MatchString(info) {
-					testenv.Missing(t, "it needs libfabric-dev and libucx-dev")
-				}
-				if out := mpirun(t, prefix, "-n 2 --mca pml cm --mca mtl "+mtl+" "+options, path); out != "" {
-					t.Errorf("it printed:\n%s", out)
-				}
-			})
+	prefix, messages := program(t, "messages")
+	_, collectives := program(t, "collectives")
+	if regexp.MustCompile("(ofi|ucx) declines: .*built without").MatchString(testenv.Run(t, prefix+"/bin/ompi_info")) {
+		testenv.Missing(t, "it needs libfabric-dev and libucx-dev")
+	}
+	const ofi, ucx = "--mca mtl ofi -x FI_TCP_IFACE=lo --mca mtl_ofi_provider_include ", "--mca mtl ucx -x UCX_TLS=self,sm"
+	doubles := " -x LD_LIBRARY_PATH=" + doubleDir + ":" + networkDoubles(t)
+	agent := filepath.Join(t.TempDir(), "agent") // its hosts are this one
+	check(os.WriteFile(agent, []byte("#!/bin/sh\nshift\nexec sh -c \"$*\"\n"), 0o755))
+	twoHosts := " -n 4 -H a:2,b:2 --bind-to none --mca btl_tcp_if_include lo --mca plm_rsh_agent " + agent
+	for name, r := range map[string][3]string{
+		"ucx on two hosts": {ucx + doubles + twoHosts, messages, "mapped by odd ranks"},
+		"shm":              {ofi + "shm", messages},
+		"ucx":              {ucx, messages},
+		"ucx collectives":  {ucx, collectives},
+		"tcp":              {ofi + "tcp", messages, "pipelined"},
+		"tcp collectives":  {ofi + "tcp", collectives},
+		"efa in place":     {ofi + "efa" + doubles, messages, "in place"},
+		"efa without hmem": {ofi + "efa --mca mtl_ofi_disable_hmem 1" + doubles, messages, "pipelined"},
+		"cxi in place":     {ofi + "cxi" + doubles, messages, "in place"},
+		"ucx in place":     {ucx + doubles, messages, "in place"},
+	} {
+		if !strings.Contains(r[0], " -n ") {
+			r[0] += " -n 2"
 		}
+		t.Run(name, func(t *testing.T) {
+			if out := mpirun(t, prefix, "--mca pml cm "+r[0], r[1], r[2]); out != "" {
+				t.Errorf("it printed:\n%s", out)
+			}
+		})
 	}
 }

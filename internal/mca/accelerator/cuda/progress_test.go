@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"sync"
 	"testing"
+	"time"
 	"unsafe"
 
 	"github.com/covey-mpi/covey/internal/base/progress"
@@ -179,10 +180,26 @@ func TestAFailedRequestEndsAfterItsCopies(t *testing.T) {
 	}
 }
 
+func TestAMappingThatIsNotUsedGoes(t *testing.T) {
+	needDouble(t)
+	run(t, 2, []string{"btl_smcuda_mapping_timeout_ms=2"}, func(r rank) {
+		block := onGPU(t, numbers(0, 9000))
+		for range 2 {
+			unmaps := cudatest.Calls("cuIpcCloseMemHandle")
+			check(r.Barrier())
+			check(pass(r.Comm, block))
+			for cudatest.Calls("cuIpcCloseMemHandle") == unmaps {
+				time.Sleep(time.Millisecond)
+			}
+			check(r.Barrier())
+		}
+	})
+}
+
 func TestMappingsAreReusedAndBounded(t *testing.T) {
 	needDouble(t)
 	maps, unmaps := cudatest.Calls("cuIpcOpenMemHandle_v2"), cudatest.Calls("cuIpcCloseMemHandle")
-	run(t, 2, []string{"btl_smcuda_max_mappings=2"}, func(r rank) {
+	run(t, 2, []string{"btl_smcuda_max_mappings=2", "btl_smcuda_mapping_timeout_ms=1g"}, func(r rank) {
 		blocks := [][]int32{onGPU(t, numbers(0, 9000)), onGPU(t, numbers(1, 9000)), onGPU(t, numbers(2, 9000))}
 		for _, i := range []int{0, 1, 0, 2, 0, 1} {
 			check(pass(r.Comm, blocks[i]))

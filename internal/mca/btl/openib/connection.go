@@ -119,6 +119,7 @@ func (m *module) probe() {
 			c.heard = false
 		}
 	}
+	m.cache.Sweep()
 	m.heartbeat.Reset(pulse)
 }
 

@@ -15,6 +15,8 @@ import (
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/mca/btl/openib/verbs"
+	"github.com/covey-mpi/covey/internal/mca/rcache"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
@@ -49,6 +51,7 @@ type module struct {
 	slots   []slot // by the ID of their requests
 	spare   []int
 	regions map[*region]bool
+	cache   rcache.Cache[use, *verbs.Memory]
 }
 
 func check(params *param.Registry) error {
@@ -67,6 +70,7 @@ func openWith(env btl.Env, components []cpc) (btl.Module, error) {
 		env: env, fragment: env.Params.Int(maxSendSize),
 		peers: map[pmi.Proc]*peer{}, proven: map[way]bool{}, regions: map[*region]bool{},
 	}
+	m.cache.Limit = cacheLimit(env.Params)
 	for _, p := range ports {
 		err = cmp.Or(err, m.addPort(p, components))
 	}
@@ -145,6 +149,7 @@ func (m *module) Close() {
 	for r := range m.regions {
 		r.Release()
 	}
+	m.cache.Clear()
 	for _, p := range m.ports {
 		p.close()
 	}

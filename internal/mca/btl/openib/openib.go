@@ -10,6 +10,7 @@ package openib
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -80,6 +81,10 @@ var (
 		Name: "btl_openib_min_rdma_size", Type: param.Size, Default: "256k", Max: 1 << 30, Level: param.TunerBasic,
 		Help: "The shortest message that is registered and read in place, rather than copied. 0 means none.",
 	}
+	cacheSize = &param.Param{
+		Name: "btl_openib_cache_size", Type: param.Size, Default: "1g", Max: math.MaxInt, Level: param.TunerBasic,
+		Help: "Bytes of long messages' buffers that a rank keeps registered for later messages. A quarter of ulimit -l caps it.",
+	}
 	maxRDMASize = &param.Param{
 		Name: "btl_openib_max_rdma_size", Type: param.Size, Default: "16m", Min: 1 << 10, Max: 1 << 30, Level: param.TunerDetail,
 		Help: "The most that one RDMA read or write moves.",
@@ -90,7 +95,7 @@ var (
 var Component = &btl.Component{
 	Component: param.Component{Name: "openib", Check: check, Params: []*param.Param{
 		ifInclude, ifExclude, maxPorts, partition, serviceLevel, trafficClass, gidIndex, cpcInclude, cpcExclude, connectTimeout, ackTimeout,
-		eagerLimit, maxSendSize, receiveBuffers, minRDMASize, maxRDMASize,
+		eagerLimit, maxSendSize, receiveBuffers, minRDMASize, cacheSize, maxRDMASize,
 	}},
 	Range:       btl.Network,
 	Exclusivity: 1024,

@@ -87,8 +87,8 @@ func sortPorts(ports []*verbs.Port, listed []string, near func(*verbs.Port) bool
 func isNear(p *verbs.Port) bool {
 	text, _ := os.ReadFile("/sys/class/infiniband/" + p.Device + "/device/local_cpulist") // a device in software is near to none
 	local, _ := hwtopo.ParseList(strings.TrimSpace(string(text)))
-	var own unix.CPUSet
-	return unix.SchedGetaffinity(0, &own) == nil && slices.ContainsFunc(local, own.IsSet)
+	own := unix.NewCPUSet(hwtopo.MaxCPUs)
+	return unix.SchedGetaffinityDynamic(0, own) == nil && slices.ContainsFunc(local, own.IsSet)
 }
 
 // trueFirst compares two conditions for a sort.

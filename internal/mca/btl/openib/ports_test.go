@@ -9,7 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/covey-mpi/covey/internal/mca/btl/openib/verbs"
+	"github.com/covey-mpi/covey/internal/mca/rcache"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 	"github.com/covey-mpi/covey/internal/test/testenv"
 )
@@ -130,5 +133,30 @@ func TestPortsMustShareANetworkAndAPartition(t *testing.T) {
 		if limited.MayReach(other) != want {
 			t.Errorf("a limited member and %+v: want %v", other, want)
 		}
+	}
+}
+
+func TestARegistrationServesUntilItsPagesGo(t *testing.T) {
+	needsDevice(t)
+	r := must(start(t, envOf(pmi.NewJob(1, false), 0), cpcs))
+	memory := must(unix.Mmap(-1, 0, 64<<10, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS))
+	keyOf := func(b []byte) (key uint32) {
+		r.locked(func() {
+			region := must(r.ports[0].register(b, verbs.RemoteRead))
+			defer region.Release()
+			var address uint64
+			address, key = region.Remote()
+			if address != uint64(rcache.SpanOf(b).Start) {
+				t.Errorf("%p has the address %#x", b, address)
+			}
+		})
+		return key
+	}
+	first := keyOf(memory)
+	if keyOf(memory[100:]) != first {
+		t.Error("a part of a buffer was registered again")
+	}
+	if err := unix.Madvise(memory, unix.MADV_DONTNEED); err != nil || keyOf(memory) == first {
+		t.Errorf("a registration outlived its pages (%v)", err)
 	}
 }

@@ -9,30 +9,60 @@ import (
 	"errors"
 	"fmt"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/mca/btl/openib/verbs"
+	"github.com/covey-mpi/covey/internal/mca/rcache"
 )
 
 // A key is little-endian: the address, the length, the device's key, 1 if it is writable, and the port.
 // With all of that, a mistaken call gets an error, where the device would break the connection.
 const keySize = 8 + 8 + 4 + 1 + 1
 
-// region is a caller's memory. It is registered for one use and never cached, so nothing goes
-// stale when the program frees or remaps it.
+// region is a caller's memory.
 type region struct {
 	verbs.Memory
 	module *module
+	entry  *rcache.Entry[use, *verbs.Memory] // whose registration it borrows, or nil
 	key    [keySize]byte
 }
 
-func (p *port) register(b []byte, access verbs.Access) (*region, error) {
+// use is what a cached registration is good for.
+type use struct {
+	port   *port
+	access verbs.Access
+}
+
+// register takes nothing that a peer may write from the cache, so that such a key ends with its region.
+func (p *port) register(b []byte, access verbs.Access) (r *region, err error) {
 	m := p.module
-	r := &region{module: m}
-	if err := p.Register(&r.Memory, b, access); err != nil {
+	r = &region{module: m}
+	if access&verbs.RemoteWrite != 0 {
+		err = p.Register(&r.Memory, b, access)
+	} else {
+		r.entry, err = m.cache.Acquire(b, use{p, access}, func() (*verbs.Memory, error) {
+			whole := new(verbs.Memory)
+			defer whole.Detach()
+			return whole, p.Register(whole, b, access)
+		})
+	}
+	if err != nil {
 		return nil, m.explain(err, "so long messages are copied")
+	}
+	if r.entry != nil {
+		r.entry.Registration.Lend(&r.Memory, b)
 	}
 	m.regions[r] = true
 	return r, nil
+}
+
+// cacheLimit leaves most of the locked memory to the rank's own buffers.
+func cacheLimit(params *param.Registry) int64 {
+	var locked unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_MEMLOCK, &locked) // without it, nothing is cached
+	return min(int64(params.Int(cacheSize)), int64(locked.Cur/4))
 }
 
 func (c *connection) Register(b []byte, writable bool) (btl.Region, error) {
@@ -60,6 +90,10 @@ func (r *region) Key() []byte { return r.key[:] }
 func (r *region) Release() {
 	delete(r.module.regions, r)
 	r.Close()
+	if r.entry != nil {
+		r.entry.Release()
+		r.entry = nil
+	}
 }
 
 // transfer is a read or a write, in one request at a time, or an atomic operation.

@@ -13,6 +13,7 @@ type mapping struct {
 	address        uintptr
 	err            error // why it could not be mapped, which is not worth asking again
 	users          int
+	recent         bool // it has been used since the last call of expire
 }
 
 // cache holds one peer's mappings, the least recently used first. Making one takes far longer
@@ -44,8 +45,21 @@ func (c *cache) acquire(k *key, device *accelerator.Device) (*mapping, error) {
 }
 
 func (c *cache) release(m *mapping) {
-	m.users--
+	m.users, m.recent = m.users-1, true
 	c.trim(c.limit)
+}
+
+// expire takes out the mappings that have gone unused since it was last called. The caller unmaps them.
+func (c *cache) expire() (expired []*mapping) {
+	c.mappings = slices.DeleteFunc(c.mappings, func(m *mapping) bool {
+		gone := m.users == 0 && !m.recent
+		m.recent = false
+		if gone && m.err == nil {
+			expired = append(expired, m)
+		}
+		return gone
+	})
+	return expired
 }
 
 // trim drops the oldest mappings that are not in use, until no more than limit are left.

@@ -4,6 +4,9 @@ package smcuda
 
 import (
 	"errors"
+	"slices"
+	"sync"
+	"time"
 	"unsafe"
 
 	"github.com/covey-mpi/covey/internal/base/param"
@@ -22,12 +25,16 @@ var (
 		Help: "How many of a peer's GPU allocations a rank keeps mapped between messages. " +
 			"Memory that the peer frees stays in use while it is mapped.",
 	}
+	mappingTimeout = &param.Param{
+		Name: "btl_smcuda_mapping_timeout_ms", Type: param.Size, Default: "1000", Min: 2, Max: 1 << 30, Level: param.TunerDetail,
+		Help: "Milliseconds within which a rank unmaps a peer's GPU allocation that no message has used.",
+	}
 )
 
 // New describes the transport, given the one for shared memory and the driver.
 func New(sm *btl.Component, cuda *accelerator.Component) *btl.Component {
 	return &btl.Component{
-		Component:   param.Component{Name: "smcuda", Params: []*param.Param{useIPC, maxMappings}, Check: cuda.Check},
+		Component:   param.Component{Name: "smcuda", Params: []*param.Param{useIPC, maxMappings, mappingTimeout}, Check: cuda.Check},
 		Range:       sm.Range,
 		Exclusivity: sm.Exclusivity + 1,
 		Extends:     sm.Name,
@@ -42,6 +49,8 @@ type module struct {
 	copies     accelerator.Queue
 	endpoints  []*endpoint
 	handles    map[uint64]accelerator.Handle // of this rank's allocations, by ID
+	expiry     *time.Timer                   // nil unless a mapping is kept
+	unmapping  sync.WaitGroup
 }
 
 // open cannot know whether the program will use a GPU, so it sets up nothing for one.
@@ -72,8 +81,39 @@ func (m *module) Reach(peer pmi.Proc, address string) (btl.Endpoint, error) {
 	return base, nil
 }
 
+// expireLater sees to it that unused mappings go. Nothing tells of a peer's free, and its GPU cannot reuse the
+// memory while it is mapped here.
+func (m *module) expireLater() {
+	if m.expiry == nil && slices.ContainsFunc(m.endpoints, func(e *endpoint) bool { return len(e.cache.mappings) > 0 }) {
+		m.expiry = time.AfterFunc(time.Duration(m.env.Params.Int(mappingTimeout))*time.Millisecond/2, m.expire)
+	}
+}
+
+// expire unmaps without the engine's lock, since the driver may first wait for the program's kernels.
+func (m *module) expire() {
+	var expired []*mapping
+	m.env.Engine.Lock()
+	for _, e := range m.endpoints {
+		expired = append(expired, e.cache.expire()...)
+	}
+	m.expiry = nil
+	m.expireLater()
+	if expired != nil {
+		m.unmapping.Go(func() {
+			for _, old := range expired {
+				old.device.Unmap(old.address)
+			}
+		})
+	}
+	m.env.Engine.Unlock()
+}
+
 func (m *module) Close() {
 	m.copies.Drain()
+	m.unmapping.Wait()
+	if m.expiry != nil {
+		m.expiry.Stop()
+	}
 	for _, e := range m.endpoints {
 		e.cache.trim(0)
 	}
@@ -145,6 +185,7 @@ func (e *endpoint) Get(dst, name []byte, offset int64, done btl.Completion) erro
 		return err
 	}
 	source, err := e.cache.acquire(&k, a.Device)
+	e.module.expireLater()
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,8 @@
 #include "native.h"
 
 void covey_mtl_finish(covey_mtl *m, covey_slot *slot, int outcome) {
+    if (slot->transient) m->forget(slot->transient, slot->transient_size);
+    slot->transient = NULL;
     slot->event.outcome = outcome;
     slot->next = NULL;
     *(m->first ? &m->last->next : &m->first) = slot;

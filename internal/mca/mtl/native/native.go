@@ -25,33 +25,55 @@ static covey_slot *slot(covey_mtl *m, uint32_t id) {
 }
 
 static int do_connect(uintptr_t m, const void *address, uint64_t *peer) { return M->connect(M, address, peer); }
+
+// START makes a call that starts a send or a receive of data in the slot s.
+#define START(m, id, call) \
+    COVEY_IN_GPU_CONTEXT(m); \
+    covey_slot *s = slot(m, id); \
+    if (m->next.transient) s->transient = (void *)data, s->transient_size = size; \
+    int result = call; \
+    m->next = (__typeof__(m->next)){0}; \
+    return result
+
 static int do_send(uintptr_t m, uint64_t peer, uint64_t tag, uintptr_t data, size_t size, uint32_t id) {
-    return M->send(M, peer, tag, DATA, slot(M, id));
+    START(M, id, M->send(M, peer, tag, DATA, s));
 }
 static int do_send_synchronous(uintptr_t m, uint64_t peer, uint64_t tag, uintptr_t data, size_t size, uint32_t id) {
-    return M->send_synchronous(M, peer, tag, DATA, slot(M, id));
+    START(M, id, M->send_synchronous(M, peer, tag, DATA, s));
 }
 static int do_send_marked(uintptr_t m, uint64_t peer, uint64_t tag, uint32_t mark, uintptr_t data, size_t size, uint32_t id) {
-    return M->send_marked(M, peer, tag, mark, DATA, slot(M, id));
+    START(M, id, M->send_marked(M, peer, tag, mark, DATA, s));
 }
 static void do_cancel(uintptr_t m, uint32_t id) { M->cancel(M, slot(M, id)); }
 static covey_event do_peek(uintptr_t m, uint64_t peer, uint64_t tag, uint64_t ignore, bool claim, uint32_t id) {
+    COVEY_IN_GPU_CONTEXT(M);
     covey_slot *s = slot(M, id);
     s->peer = peer;
     s->event.outcome = M->peek(M, tag, ignore, claim, s);
     return s->event;
 }
-static int do_take(uintptr_t m, uintptr_t data, size_t size, uint32_t id) { return M->take(M, DATA, slot(M, id)); }
-static bool do_arm(uintptr_t m) { return !M->first && M->arm(M) && !M->first; }
+static int do_take(uintptr_t m, uintptr_t data, size_t size, uint32_t id) { START(M, id, M->take(M, DATA, s)); }
+static bool do_arm(uintptr_t m) {
+    COVEY_IN_GPU_CONTEXT(M);
+    return !M->first && M->arm(M) && !M->first;
+}
 static const char *do_explain(uintptr_t m, int code) { return M->explain(code); }
 
 // These are for goruntime.CallC. They find their other arguments in the table.
-static int do_inject(covey_mtl *m) { return m->inject(m, m->call.peer, m->call.tag, (void *)m->call.data, m->call.size); }
-static int do_receive(covey_mtl *m) {
-    covey_slot *s = slot(m, m->call.id);
-    s->peer = m->call.peer;
-    return m->receive(m, m->call.tag, m->call.ignore, (void *)m->call.data, m->call.size, s);
+static int do_inject(covey_mtl *m) {
+    COVEY_IN_GPU_CONTEXT(m);
+    return m->inject(m, m->call.peer, m->call.tag, (void *)m->call.data, m->call.size);
 }
+static int do_receive(covey_mtl *m) {
+    uintptr_t data = m->call.data;
+    size_t size = m->call.size;
+    START(m, m->call.id, (s->peer = m->call.peer, m->receive(m, m->call.tag, m->call.ignore, DATA, s)));
+}
+static int do_progress(covey_mtl *m) {
+    COVEY_IN_GPU_CONTEXT(m);
+    return m->progress(m);
+}
+static void *progress_function(void) { return do_progress; }
 static void *inject_function(void) { return do_inject; }
 static void *receive_function(void) { return do_receive; }
 
@@ -71,18 +93,22 @@ import (
 	"unsafe"
 
 	"github.com/covey-mpi/covey/internal/base/goruntime"
+	"github.com/covey-mpi/covey/internal/mca/accelerator"
 	"github.com/covey-mpi/covey/internal/mca/mtl"
 )
 
 type module struct {
-	table           C.uintptr_t
-	state           *C.covey_mtl   // the same
-	inject, receive unsafe.Pointer // C functions
-	failure         mtl.Event      // of the library's progress, if it has failed
-	skipped         int            // how many polls in a row have not called the library
-	properties      mtl.Properties
-	peers           []C.uint64_t // by rank: the library's name for it plus one, or zero
-	address         func(rank int) ([]byte, error)
+	table                     C.uintptr_t
+	state                     *C.covey_mtl   // the same
+	inject, receive, progress unsafe.Pointer // C functions
+	failure                   mtl.Event      // of the library's progress, if it has failed
+	skipped                   int            // how many polls in a row have not called the library
+	properties                mtl.Properties
+	peers                     []C.uint64_t // by rank: the library's name for it plus one, or zero
+	address                   func(rank int) ([]byte, error)
+	admit                     func([]byte) bool // see Open
+	gpu                       *accelerator.Device
+	gpuMemories               []*gpuMemory // the least recently used first
 
 	// UCX does not say how long a message it can inject, and each refusal wastes a call. So after
 	// one, the next few messages that are at least as long are not tried.
@@ -93,10 +119,11 @@ type module struct {
 const untriedAfterRefusal = 256
 
 // Open returns the module of a covey_mtl that came from calloc, or the problem that the
-// component met while it filled that in.
-func Open(env mtl.Env, component string, table unsafe.Pointer, problem string) (mtl.Module, error) {
+// component met while it filled that in. Admit is that of an rcache.Guard, or nil if the table has no forget.
+func Open(env mtl.Env, component string, table unsafe.Pointer, problem string, admit func([]byte) bool) (mtl.Module, error) {
 	t := (*C.covey_mtl)(table)
 	m := &module{table: C.uintptr_t(uintptr(table)), state: t, inject: C.inject_function(), receive: C.receive_function(), address: env.Address}
+	m.progress, m.admit = C.progress_function(), admit
 	if problem != "" {
 		m.Close()
 		return nil, errors.New(problem)
@@ -113,6 +140,9 @@ func Open(env mtl.Env, component string, table unsafe.Pointer, problem string) (
 	}
 	if t.mark_bits > 0 {
 		m.properties.SendMarked = m.sendMarked
+	}
+	if t.register_gpu != nil && env.GPUs {
+		m.properties.UseGPU = m.useGPU
 	}
 	if t.send_synchronous != nil {
 		m.properties.SendSynchronous = m.sendSynchronous
@@ -155,6 +185,14 @@ func (m *module) Connect(rank int) error {
 // at returns the address of data that is on no goroutine's stack, having come through an interface.
 func at(data []byte) C.uintptr_t { return C.uintptr_t(uintptr(unsafe.Pointer(unsafe.SliceData(data)))) }
 
+// lend is at for the data of a send or a receive, which the library may register.
+func (m *module) lend(data []byte) C.uintptr_t {
+	if next := &m.state.next; m.admit != nil && !next.on_gpu {
+		next.transient = C.bool(!m.admit(data))
+	}
+	return at(data)
+}
+
 func (m *module) Inject(rank int, tag uint64, data []byte) bool {
 	return m.InjectDirect(rank, tag, data)
 }
@@ -175,15 +213,15 @@ func (m *module) InjectDirect(rank int, tag uint64, data []byte) bool {
 }
 
 func (m *module) Send(rank int, tag uint64, data []byte, id mtl.ID) error {
-	return m.check(C.do_send(m.table, m.peers[rank]-1, C.uint64_t(tag), at(data), C.size_t(len(data)), C.uint32_t(id)))
+	return m.check(C.do_send(m.table, m.peers[rank]-1, C.uint64_t(tag), m.lend(data), C.size_t(len(data)), C.uint32_t(id)))
 }
 
 func (m *module) sendSynchronous(rank int, tag uint64, data []byte, id mtl.ID) error {
-	return m.check(C.do_send_synchronous(m.table, m.peers[rank]-1, C.uint64_t(tag), at(data), C.size_t(len(data)), C.uint32_t(id)))
+	return m.check(C.do_send_synchronous(m.table, m.peers[rank]-1, C.uint64_t(tag), m.lend(data), C.size_t(len(data)), C.uint32_t(id)))
 }
 
 func (m *module) sendMarked(rank int, tag uint64, mark uint32, data []byte, id mtl.ID) error {
-	return m.check(C.do_send_marked(m.table, m.peers[rank]-1, C.uint64_t(tag), C.uint32_t(mark), at(data), C.size_t(len(data)), C.uint32_t(id)))
+	return m.check(C.do_send_marked(m.table, m.peers[rank]-1, C.uint64_t(tag), C.uint32_t(mark), m.lend(data), C.size_t(len(data)), C.uint32_t(id)))
 }
 
 // connectSender gives the library the address of a sender, which it needs in order to match by it.
@@ -204,8 +242,10 @@ func (m *module) peerOf(from mtl.Sender) C.uint64_t {
 
 func (m *module) Receive(p mtl.Pattern, data []byte, id mtl.ID) error {
 	if err := m.connectSender(p.From); err != nil {
+		m.state.next.on_gpu, m.state.next.descriptor = false, 0
 		return err
 	}
+	m.lend(data)
 	return m.check(m.startReceive(p, data, id))
 }
 
@@ -234,7 +274,7 @@ func (m *module) Peek(p mtl.Pattern, claim bool, id mtl.ID) (mtl.Event, bool, er
 }
 
 func (m *module) Take(data []byte, id mtl.ID) error {
-	return m.check(C.do_take(m.table, at(data), C.size_t(len(data)), C.uint32_t(id)))
+	return m.check(C.do_take(m.table, m.lend(data), C.size_t(len(data)), C.uint32_t(id)))
 }
 
 // maxSkipped keeps operations that end at once from starving those that need the library's progress.
@@ -260,7 +300,7 @@ func (m *module) NextDirect(progress bool) *mtl.Event {
 		m.skipped++
 		if m.state.first == nil || m.skipped > maxSkipped {
 			m.skipped = 0
-			m.failure.Outcome = mtl.Outcome(min(goruntime.CallC(unsafe.Pointer(m.state.progress), unsafe.Pointer(m.state)), 0))
+			m.failure.Outcome = mtl.Outcome(min(goruntime.CallC(m.progress, unsafe.Pointer(m.state)), 0))
 		}
 	}
 	switch {
@@ -275,4 +315,8 @@ func (m *module) NextDirect(progress bool) *mtl.Event {
 func (m *module) PopDirect() { goruntime.StoreRooted(&m.state.first, m.state.first.next) }
 
 func (m *module) Arm() bool { return bool(C.do_arm(m.table)) }
-func (m *module) Close()    { C.do_close(m.table) }
+
+func (m *module) Close() {
+	m.dropGPUMemories(func(*gpuMemory) bool { return true })
+	C.do_close(m.table)
+}

@@ -23,9 +23,16 @@ typedef struct covey_slot {
     void *library[8]; /* for the library's or the component's own use */
     bool receiving;
     uint64_t peer; /* whose messages a receive or a peek matches, plus one; 0 for anyone's */
+    void *transient; /* the data, if the library must forget it at the end */
+    size_t transient_size;
     covey_event event;
     struct covey_slot *next;
 } covey_slot;
+
+/* GPU memory that a library has registered. */
+typedef struct {
+    uintptr_t handle, descriptor;
+} covey_gpu_memory;
 
 /* A component's own state starts with this. */
 typedef struct covey_mtl covey_mtl;
@@ -45,6 +52,9 @@ struct covey_mtl {
     int (*send_synchronous)(covey_mtl *, uint64_t peer, uint64_t tag, void *data, size_t size, covey_slot *); /* or NULL */
     int (*send_marked)(covey_mtl *, uint64_t peer, uint64_t tag, uint32_t mark, void *data, size_t size, covey_slot *);
     int mark_bits; /* 0 if there is no send_marked */
+    int (*register_gpu)(covey_mtl *, uintptr_t base, size_t size, int ordinal, covey_gpu_memory *); /* or NULL */
+    void (*release_gpu)(covey_gpu_memory);
+    void (*forget)(void *, size_t); /* has the library drop its registrations of some memory; NULL if it needs no telling */
     bool directed;
     const char *name;
     void *address;
@@ -59,6 +69,16 @@ struct covey_mtl {
         size_t size;
         uint32_t id;
     } call; /* the arguments of the short call that is being made */
+    struct {
+        bool on_gpu, transient;
+        uintptr_t descriptor; /* of its covey_gpu_memory, or 0 */
+    } next;                   /* the data of the send or receive that is being started */
+    struct {
+        int users; /* of GPU memory; while there are any, the library is called in the context */
+        uintptr_t context;
+        int (*enter)(uintptr_t context, int *saved);
+        void (*leave)(int saved);
+    } gpu;
     covey_slot **slots;
     size_t slot_count;
     covey_slot *first, *last; /* those whose events have not been fetched */
@@ -66,6 +86,18 @@ struct covey_mtl {
 
 /* covey_mtl_finish queues the event of a slot. */
 void covey_mtl_finish(covey_mtl *, covey_slot *, int outcome);
+
+/* A library copies to and from a GPU in whichever of its calls comes next, and with the calling thread's context. */
+typedef struct {
+    void (*leave)(int); /* NULL if it has entered none */
+    int saved;
+} covey_gpu_visit;
+static inline void covey_mtl_leave_gpu(covey_gpu_visit *visit) {
+    if (visit->leave) visit->leave(visit->saved);
+}
+#define COVEY_IN_GPU_CONTEXT(m) \
+    covey_gpu_visit visit __attribute__((cleanup(covey_mtl_leave_gpu))) = {0}; \
+    if ((m)->gpu.users && (m)->gpu.enter((m)->gpu.context, &visit.saved) == 0) visit.leave = (m)->gpu.leave
 
 /* As they start, the libraries install handlers and a signal stack that suit neither Go nor the
    program, and make threads. Between these calls signals are blocked, so those threads take none. */

@@ -26,6 +26,7 @@ _Static_assert(sizeof(struct fi_context2) <= sizeof(((covey_slot *)0)->library),
 typedef struct {
     covey_mtl mtl;
     struct fi_info *choices, *info;
+    uint64_t extras; /* the capabilities that it has asked for beside FI_TAGGED */
     struct fid_fabric *fabric;
     struct fid_domain *domain;
     struct fid_av *av;
@@ -45,6 +46,8 @@ typedef struct {
 
 static int started(ssize_t code) { return code == -FI_EAGAIN ? COVEY_AGAIN : (int)code; }
 
+static void *descriptor(covey_mtl *m) { return (void *)m->next.descriptor; }
+
 static int connect_to(covey_mtl *m, const void *address, uint64_t *peer) {
     int inserted = fi_av_insert(E->av, address, 1, peer, 0, NULL);
     return inserted == 1 ? 0 : inserted < 0 ? inserted : -FI_EADDRNOTAVAIL;
@@ -57,13 +60,13 @@ static bool inject(covey_mtl *m, uint64_t peer, uint64_t tag, void *data, size_t
 
 static int send_marked(covey_mtl *m, uint64_t peer, uint64_t tag, uint32_t mark, void *data, size_t size, covey_slot *slot) {
     slot->receiving = false;
-    return started(fi_tsenddata(E->ep, data, size, NULL, (uint64_t)mark << E->rank_bits | E->rank, peer, tag, slot));
+    return started(fi_tsenddata(E->ep, data, size, descriptor(m), (uint64_t)mark << E->rank_bits | E->rank, peer, tag, slot));
 }
 
 static int start_send(covey_mtl *m, uint64_t peer, uint64_t tag, void *data, size_t size, covey_slot *slot) {
     if (E->with_data) return send_marked(m, peer, tag, 0, data, size, slot);
     slot->receiving = false;
-    return started(fi_tsend(E->ep, data, size, NULL, peer, tag, slot));
+    return started(fi_tsend(E->ep, data, size, descriptor(m), peer, tag, slot));
 }
 
 /* ofi_rxm never ends the receive of a long message into no bytes, so an empty buffer is lent one. */
@@ -84,7 +87,7 @@ static int start_receive(covey_mtl *m, uint64_t tag, uint64_t ignore, void *data
     /* Receives that never match must leave room to take claimed messages. */
     if (E->receives >= E->info->rx_attr->size / 8 * 7) return COVEY_AGAIN;
     struct iovec room = room_for(m, slot, data, size);
-    return receiving(m, slot, fi_trecv(E->ep, room.iov_base, room.iov_len, NULL, sender(slot), tag, ignore, slot));
+    return receiving(m, slot, fi_trecv(E->ep, room.iov_base, room.iov_len, descriptor(m), sender(slot), tag, ignore, slot));
 }
 
 static void cancel(covey_mtl *m, covey_slot *slot) { fi_cancel(&E->ep->fid, slot); }
@@ -144,7 +147,24 @@ static int peek(covey_mtl *m, uint64_t tag, uint64_t ignore, bool claim, covey_s
 static int take(covey_mtl *m, void *data, size_t size, covey_slot *slot) {
     struct iovec room = room_for(m, slot, data, size);
     struct fi_msg_tagged claimed = {.msg_iov = &room, .iov_count = 1, .addr = sender(slot), .tag = slot->event.tag, .context = slot};
+    void *memory = descriptor(m);
+    if (memory) claimed.desc = &memory;
     return receiving(m, slot, fi_trecvmsg(E->ep, &claimed, FI_CLAIM | FI_COMPLETION));
+}
+
+static void release_gpu(covey_gpu_memory memory) { fi_close(&((struct fid_mr *)memory.handle)->fid); }
+
+/* A provider that offers FI_HMEM may serve only other makers' GPUs, and then fails here. */
+static int register_gpu(covey_mtl *m, uintptr_t base, size_t size, int ordinal, covey_gpu_memory *out) {
+    struct fi_mr_attr attr = {.mr_iov = &(struct iovec){(void *)base, size}, .iov_count = 1, .access = FI_SEND | FI_RECV,
+                              .requested_key = base, .iface = FI_HMEM_CUDA, .device.cuda = ordinal};
+    struct fid_mr *region;
+    int code = fi_mr_regattr(E->domain, &attr, 0, &region);
+    if (code) return code;
+    if (E->info->domain_attr->mr_mode & FI_MR_ENDPOINT) code = fi_mr_bind(region, &E->ep->fid, 0) ?: fi_mr_enable(region);
+    *out = (covey_gpu_memory){(uintptr_t)region, (uintptr_t)fi_mr_desc(region)};
+    if (code) release_gpu(*out);
+    return code;
 }
 
 static bool arm(covey_mtl *m) {
@@ -223,38 +243,40 @@ static int tag_bits(const struct fi_info *info) {
 }
 
 /* choose takes the first provider that is not excluded, on the wanted device if it offers that. It changes nothing if it fails. */
-static int choose(endpoint *e, const covey_ofi_request *r, const char *provider, bool directed) {
+static int choose(endpoint *e, const covey_ofi_request *r, const char *provider, uint64_t extras) {
     struct fi_info *hints = fi.dupinfo(NULL), *choices = NULL, *first;
     if (!hints) return -FI_ENOMEM;
-    hints->caps = FI_TAGGED | (directed ? FI_DIRECTED_RECV : 0);
+    hints->caps = FI_TAGGED | extras;
     hints->mode = FI_CONTEXT | FI_CONTEXT2;
     hints->ep_attr->type = FI_EP_RDM;
     hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS;
     hints->domain_attr->threading = FI_THREAD_DOMAIN;
     hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
-    hints->domain_attr->mr_mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
-    hints->domain_attr->cq_data_size = directed ? 4 : 0;
+    hints->domain_attr->mr_mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT | (extras & FI_HMEM ? FI_MR_HMEM : 0);
+    hints->domain_attr->cq_data_size = extras & FI_DIRECTED_RECV ? 4 : 0;
     hints->fabric_attr->prov_name = *provider ? strdup(provider) : NULL;
-    int code = fi.getinfo(FI_VERSION(1, 9), NULL, NULL, 0, hints, &choices);
+    /* For a caller of an interface before 1.18, EFA leaves its RDMA off, and with that any use of GPU memory. */
+    int code = fi.getinfo(fi.version() >= FI_VERSION(1, 18) ? FI_VERSION(1, 18) : FI_VERSION(1, 9), NULL, NULL, 0, hints, &choices);
     fi.freeinfo(hints);
     if (code) return code;
     for (first = choices; first && listed(first, r->excluded);) first = first->next;
     if (!first) return fi.freeinfo(choices), -FI_ENODATA;
     if (e->choices) fi.freeinfo(e->choices);
     e->choices = choices;
+    e->extras = extras;
     e->info = first;
     while (e->info && (strcmp(e->info->fabric_attr->prov_name, first->fabric_attr->prov_name) || !is_on(e->info, r->device))) e->info = e->info->next;
     if (!e->info) e->info = first;
     return 0;
 }
 
-/* divide_data turns to matching by sender where the tags are too short, and offers marks where messages are short of 1 TiB. */
+/* divide_data turns to matching by sender where the tags are too short, and offers marks where it has the bits. */
 static void divide_data(endpoint *e, const covey_ofi_request *r) {
-    if (tag_bits(e->info) < r->tag_bits) e->mtl.directed = choose(e, r, e->info->fabric_attr->prov_name, true) == 0;
+    if (tag_bits(e->info) < r->tag_bits) e->mtl.directed = choose(e, r, e->info->fabric_attr->prov_name, e->extras | FI_DIRECTED_RECV) == 0;
     e->rank = r->rank;
     e->rank_bits = r->rank_bits;
     int spare = 8 * (int)e->info->domain_attr->cq_data_size - e->rank_bits;
-    if (spare > 0 && e->info->ep_attr->max_msg_size < 1ull << 40) e->mtl.mark_bits = spare < 32 ? spare : 32;
+    if (spare > 0) e->mtl.mark_bits = spare < 32 ? spare : 32;
     e->with_data = e->mtl.directed || e->mtl.mark_bits;
     e->mtl.send_marked = send_marked;
 }
@@ -272,6 +294,9 @@ static int open_queue(endpoint *e) {
     return fi_cq_open(e->domain, &attr, &e->cq, NULL);
 }
 
+/* With FI_HMEM some providers ask the driver about every buffer, which a host with no GPU is spared. */
+static bool has_gpu(void) { return access("/dev/nvidiactl", F_OK) == 0 || dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD); }
+
 #define TRY(what, call) \
     if ((code = (call))) return snprintf(problem, room, "%s: %s", what, explain(code)), e
 
@@ -284,7 +309,11 @@ void *covey_ofi_open(const covey_ofi_request *r, char *problem, size_t room) {
     const char *missing = load(r);
     if (missing) return snprintf(problem, room, "%s", missing), e;
     int code;
-    TRY("libfabric has no reliable tagged endpoint", choose(e, r, r->provider, false));
+    TRY("libfabric has no reliable tagged endpoint", choose(e, r, r->provider, 0));
+    if (r->gpus && has_gpu() && choose(e, r, e->info->fabric_attr->prov_name, FI_HMEM) == 0) {
+        e->mtl.register_gpu = register_gpu;
+        e->mtl.release_gpu = release_gpu;
+    }
     divide_data(e, r);
     TRY("fi_fabric", fi.fabric(e->info->fabric_attr, &e->fabric, NULL));
     TRY("fi_domain", fi_domain(e->fabric, e->info, &e->domain, NULL));

@@ -1,3 +1,4 @@
+#include <stdbool.h>
 #include <stddef.h>
 
 /* What an endpoint is opened with. */
@@ -9,6 +10,7 @@ typedef struct {
     char *key;      /* the same, with no hyphens */
     int rank, rank_bits;
     int tag_bits; /* as in mtl.Env */
+    bool gpus;    /* the library is to be given their memory, if it takes that */
 } covey_ofi_request;
 
 /* covey_ofi_open returns a covey_mtl, which is only to be closed if it has written a problem. */

@@ -32,10 +32,14 @@ var (
 		Name: "mtl_ofi_provider_exclude", Type: param.String, Default: "shm,sm2,sockets,tcp,udp,rstream,usnic,net", Level: param.UserBasic,
 		Help: "The libfabric providers to leave out, separated by commas.",
 	}
+	disableHMEM = &param.Param{
+		Name: "mtl_ofi_disable_hmem", Type: param.Bool, Default: "false", Level: param.UserAll,
+		Help: "Whether messages in GPU memory pass through the host's even if the provider would take them as they are.",
+	}
 )
 
 // Component describes the mtl.
-var Component = mtl.NewComponent("ofi", open, priority, include, exclude)
+var Component = mtl.NewComponent("ofi", open, priority, include, exclude, disableHMEM)
 
 // providersOf holds the providers that serve each kernel driver, best first.
 var providersOf = map[string][]string{"efa": {"efa"}, "cxi": {"cxi"}, "hfi1": {"psm2", "opx"}}

@@ -10,4 +10,4 @@ import (
 
 var errAbsent = errors.New("this program was built without it (it needs libucx-dev, cgo and -tags ucx)")
 
-func openWorker(mtl.Env) (mtl.Module, error) { return nil, errAbsent }
+func openWorker(mtl.Env, bool) (mtl.Module, error) { return nil, errAbsent }

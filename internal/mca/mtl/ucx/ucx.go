@@ -35,7 +35,7 @@ func open(env mtl.Env) (offer param.Offer[mtl.Module], err error) {
 	if len(devices) == 0 {
 		offer.Priority = min(offer.Priority, lowPriority)
 	}
-	offer.Module, err = openWorker(env)
+	offer.Module, err = openWorker(env, len(devices) > 0)
 	if err != nil {
 		// To ask for cm is to expect some mtl, and not each.
 		return offer, mtl.Decline(err, len(devices) > 0 || env.Params.Names(mtl.Name, "ucx") || env.Params.Names("pml", "ucx"))

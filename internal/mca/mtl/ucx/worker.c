@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <ucm/api/ucm.h>
 #include <ucp/api/ucp.h>
 
 #include "../native/native.h"
@@ -13,7 +14,7 @@
     F(ucp_worker_release_address) F(ucp_worker_get_efd) F(ucp_worker_arm) F(ucp_worker_progress) F(ucp_ep_create) \
     F(ucp_tag_send_nbx) F(ucp_tag_recv_nbx) F(ucp_tag_probe_nb) F(ucp_tag_msg_recv_nbx) F(ucp_request_cancel) \
     F(ucp_tag_send_sync_nbx) F(ucp_request_free) F(ucs_status_string) F(ucp_config_read) F(ucp_config_print) \
-    F(ucp_config_modify) F(ucp_config_release) F(ucp_context_print_info)
+    F(ucp_config_modify) F(ucp_config_release) F(ucp_context_print_info) F(ucp_context_query) F(ucm_vm_munmap)
 #define DECLARE(name) __typeof__(name) *name;
 #define FIND(name) if (!(lib.name = dlsym(library, #name))) return dlerror();
 static struct { FUNCTIONS(DECLARE) } lib;
@@ -65,6 +66,10 @@ static const ucp_request_param_t *prepare(covey_mtl *m, covey_slot *slot, bool r
     ucp_request_param_t *param = &((state *)m)->param;
     param->op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
     param->user_data = slot;
+    if (m->next.on_gpu) {
+        param->op_attr_mask |= UCP_OP_ATTR_FIELD_MEMORY_TYPE;
+        param->memory_type = UCS_MEMORY_TYPE_CUDA;
+    }
     if (receiving) {
         param->op_attr_mask |= UCP_OP_ATTR_FLAG_NO_IMM_CMPL; /* only the callback is sure to be told the tag */
         param->cb.recv = received;
@@ -143,13 +148,26 @@ static void close_worker(covey_mtl *m) {
     if (((state *)m)->context) lib.ucp_cleanup(((state *)m)->context);
 }
 
+/* UCX registers GPU memory itself. */
+static int register_gpu(covey_mtl *m, uintptr_t base, size_t size, int ordinal, covey_gpu_memory *out) { return 0; }
+static void release_gpu(covey_gpu_memory memory) {}
+
+static bool takes_gpu_memory(state *s) {
+    ucp_context_attr_t attr = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
+    return lib.ucp_context_query(s->context, &attr) == UCS_OK && attr.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA);
+}
+
+void covey_ucx_forget(uintptr_t start, size_t size) { lib.ucm_vm_munmap((void *)start, size); }
+
+/* Without its hooks in the C library, UCX keeps no registration past its operation. It reads the variable as it loads. */
+bool covey_ucx_choose_hooks(bool wanted) {
+    if (dlopen("libucs.so.0", RTLD_LAZY | RTLD_NOLOAD)) return true;
+    if (!wanted) setenv("UCX_MEM_EVENTS", "no", 0);
+    const char *setting = getenv("UCX_MEM_EVENTS");
+    return !setting || strcmp(setting, "no");
+}
+
 static const char *load(void) {
-    /* Go's runtime gives pages back without the C library, where UCX's hooks would not see it.
-       Without the hooks, UCX keeps no registration past its operation. */
-    setenv("UCX_MEM_EVENTS", "no", 0);
-    /* Another thread may get a signal before the program's handlers are put back. */
-    setenv("UCX_ERROR_SIGNALS", "", 0);
-    setenv("UCX_DEBUG_SIGNO", "0", 0);
     void *library = dlopen("libucp.so.0", RTLD_NOW);
     if (!library) return dlerror();
     static bool found; /* other ranks of this process may be calling them */
@@ -220,6 +238,11 @@ void *covey_ucx_open(size_t ranks, bool asked, char *problem, size_t room) {
     if ((status = start_context(s, &context, asked))) return snprintf(problem, room, "ucp_init: %s", explain(status)), s;
     if (!asked && !uses_infiniband(s))
         return snprintf(problem, room, "UCX has no transport on the InfiniBand device; see ucx_info -d, UCX_TLS and UCX_NET_DEVICES"), s;
+    s->mtl.forget = lib.ucm_vm_munmap;
+    if (takes_gpu_memory(s)) {
+        s->mtl.register_gpu = register_gpu;
+        s->mtl.release_gpu = release_gpu;
+    }
     TRY(ucp_worker_create, s->context, &worker, &s->worker);
     TRY(ucp_worker_get_efd, s->worker, &s->mtl.descriptor);
     TRY(ucp_worker_get_address, s->worker, (ucp_address_t **)&s->mtl.address, &s->mtl.address_size);

@@ -63,10 +63,10 @@ func (o *operation) sendCopy() error {
 	m := o.module
 	c := m.newOperation()
 	c.pattern, c.state = mtl.Pattern{Tag: receipt}, sending
-	c.packed = m.pool.Get(len(o.data()))
-	copy(c.data(), o.data())
+	c.packed = m.pool.Get(int(o.buf.Size()))
+	copy(c.packed, o.lend())
 	c.countSend(o.peer)
-	if err := m.limits.SendSynchronous(o.peer.rank, o.pattern.Tag&^synchronous, c.data(), c.id); err != nil {
+	if err := m.limits.SendSynchronous(o.peer.rank, o.pattern.Tag&^synchronous, c.packed, c.id); err != nil {
 		c.Then(discard{})
 		c.end(nil)
 		return err

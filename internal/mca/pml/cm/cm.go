@@ -1,7 +1,7 @@
 // Package cm is the messaging layer over libraries that match tags themselves, the mtl components.
 // It adds what they lack: envelopes (envelope.go), synchronous sends and sends that wait for room
 // (send.go), probes that wait (match.go), cancelled sends (cancel.go), flow control
-// (backlog.go), messages of any length (split.go), derived types and sleeping.
+// (backlog.go), messages of any length (split.go), derived types and GPU memory (buffer.go), and sleeping.
 package cm
 
 import (
@@ -95,7 +95,7 @@ func open(env pml.Env, asked bool, wanted func(name string) bool) (param.Offer[p
 	components := slices.DeleteFunc(slices.Clone(env.Networks), func(c *mtl.Component) bool { return !wanted(c.Name) })
 	var unusable []string
 	best, err := param.Select(env.Params, mtl.Name, components, func(c *mtl.Component, named bool) (param.Offer[mtl.Module], error) {
-		offer, err := m.openNetwork(c, env.Params, asked || named)
+		offer, err := m.openNetwork(c, env, asked || named)
 		if errors.As(err, new(mtl.UnusableError)) {
 			unusable = append(unusable, fmt.Sprintf("mtl %s cannot be used: %v", c.Name, err))
 		}
@@ -123,10 +123,11 @@ func open(env pml.Env, asked bool, wanted func(name string) bool) (param.Offer[p
 	return param.Offer[pml.Module]{Module: m, Priority: best.Priority}, nil
 }
 
-func (m *module) openNetwork(c *mtl.Component, params *param.Registry, asked bool) (param.Offer[mtl.Module], error) {
+func (m *module) openNetwork(c *mtl.Component, env pml.Env, asked bool) (param.Offer[mtl.Module], error) {
 	job := m.launcher.Job()
 	offer, err := c.Open(mtl.Env{
-		Params: params, Job: job, Rank: m.rank(), Asked: asked, OneHost: job.OneHost(), TagBits: wantedTagBits(job.Size), Address: m.address,
+		Params: env.Params, Job: job, Rank: m.rank(), Asked: asked, OneHost: job.OneHost(), TagBits: wantedTagBits(job.Size), Address: m.address,
+		CProgram: env.CProgram, GPUs: env.GPUs,
 	})
 	if err != nil {
 		return offer, err

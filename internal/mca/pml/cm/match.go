@@ -48,17 +48,22 @@ func (m *module) post(o *operation) {
 
 // receiveInternal receives a message of the module's own.
 func (m *module) receiveInternal(p mtl.Pattern, data []byte) *operation {
+	return m.receiveInto(p, datatype.Bytes(data))
+}
+
+func (m *module) receiveInto(p mtl.Pattern, buf datatype.Buffer) *operation {
 	o := m.newOperation()
 	o.pattern = p
-	o.buf = datatype.Bytes(data)
-	m.post(o)
+	if o.setBuffer(buf) {
+		m.post(o)
+	}
 	return o
 }
 
 // postToLibrary gives the library a receive.
 func (m *module) postToLibrary(o *operation) (state, error) {
 	if len(m.kept) == 0 || m.findKept(o.pattern) < 0 {
-		return posted, m.network.Receive(o.pattern, o.data(), o.id)
+		return posted, m.network.Receive(o.pattern, o.lend(), o.id)
 	}
 	_, _, _ = m.peek(o.pattern, true, o) // it is there
 	return filling, m.take(o)
@@ -216,7 +221,7 @@ func (o *operation) Receive(buf datatype.Buffer) *request.Request {
 func (m *module) fill(o *operation) { o.receiving(filling, m.take(o)) }
 
 func (m *module) take(o *operation) error {
-	err := m.network.Take(o.data(), o.id)
+	err := m.network.Take(o.lend(), o.id)
 	if errors.Is(err, mtl.ErrAgain) {
 		err, m.claimed = nil, append(m.claimed, o)
 	}
@@ -243,6 +248,9 @@ func (o *operation) onReceived(e *mtl.Event) {
 	if !o.Status.Cancelled {
 		m.taken++
 	}
+	if !o.Status.Cancelled && o.packed != nil {
+		o.buf.Unpack(o.packed[:e.Size], 0)
+	}
 	switch {
 	case o.Status.Cancelled:
 		o.end(nil)
@@ -264,9 +272,6 @@ func (o *operation) deliver(e *mtl.Event) {
 	m.Received.Add(s.Bytes)
 	if len(m.borrowers) > 0 {
 		m.noteReceived(o.comm.Peers.Proc(int(s.Source)), e.Size)
-	}
-	if !o.buf.Contiguous() {
-		o.buf.Unpack(o.data()[:e.Size], 0)
 	}
 	if e.Tag&synchronous != 0 {
 		m.send(o.comm.Peers.Proc(int(s.Source)), m.receiptFor(e.Tag, m.rank()).Tag, datatype.Buffer{}).Then(discard{})

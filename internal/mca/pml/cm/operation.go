@@ -34,14 +34,15 @@ type operation struct {
 	pattern mtl.Pattern // of a send, its envelope
 	source  int32       // as the caller gave it; of a send, the rank's own
 	buf     datatype.Buffer
-	packed  []byte     // from the pool; nil if the library uses buf itself
-	next    *operation // in the free list
+	packed  []byte        // from the pool; nil if the library uses buf itself
+	gpu     mtl.GPUMemory // nil unless the library uses buf on a GPU
+	next    *operation    // in the free list
 
 	peer       *peer // of a send
 	number     int   // of a send that has started, in its peer's history
 	sample     bool  // of its peer's backlog
 	cancelling bool
-	split      *split       // of a send that is too long for the library
+	split      *split       // of a send in pieces, whose buf is only the head
 	answered   bool         // a message has come as its receipt
 	receipt    *operation   // what tells a synchronous send or a sample that it has matched
 	comm       *pml.Comm    // of a receive or a probe; nil for that of a receipt
@@ -83,33 +84,10 @@ func (m *module) failed(err error) *request.Request {
 	return &o.Request
 }
 
-// setBuffer prepares the memory that the library uses until the operation ends. Holding it here keeps
-// it alive and off every stack, and Go's heap does not move. If there is none to pack in, it ends o and reports false.
-func (o *operation) setBuffer(buf datatype.Buffer) bool {
-	o.buf = buf
-	if buf.Contiguous() {
-		return true
-	}
-	packed, err := o.module.pool.TryGet(int(buf.Size()))
-	o.packed = packed
-	if err != nil {
-		o.end(err)
-	}
-	return err == nil
-}
-
-// data returns what the library sees.
-func (o *operation) data() []byte {
-	if o.packed != nil {
-		return o.packed
-	}
-	return o.buf.Bytes()
-}
-
 // end lets go of all that o holds, and completes it.
 func (o *operation) end(err error) {
 	m := o.module
-	m.pool.Put(o.packed)
+	o.dropBuffer()
 	if o.comm != nil {
 		m.contexts[o.comm.Context.Index()].receives--
 		m.releaseIfIdle(o.comm.Context)
@@ -124,7 +102,7 @@ func (o *operation) end(err error) {
 			m.need.Release()
 		}
 	}
-	o.state, o.buf, o.packed, o.comm, o.peer, o.take, o.owner = idle, datatype.Buffer{}, nil, nil, nil, nil, nil
+	o.state, o.split, o.comm, o.peer, o.take, o.owner = idle, nil, nil, nil, nil, nil
 	o.Fail(err)
 }
 

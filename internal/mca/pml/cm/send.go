@@ -94,7 +94,11 @@ func (m *module) sendAs(source int, to pmi.Proc, envelope uint64, buf datatype.B
 		return m.failed(err)
 	}
 	o, p := m.newOperation(), m.peers[to.Rank]
-	if !o.setBuffer(buf) {
+	head := buf
+	if m.mayBeSplit(buf) && envelope&receipt == 0 { // a piece is not split again
+		head = o.head(buf)
+	}
+	if !o.setBuffer(head) {
 		return &o.Request
 	}
 	o.source, o.sample = int32(source), false
@@ -105,8 +109,8 @@ func (m *module) sendAs(source int, to pmi.Proc, envelope uint64, buf datatype.B
 		envelope |= synchronous
 	}
 	o.pattern, o.state = mtl.Pattern{Tag: envelope}, deferred
-	if !buf.Contiguous() {
-		buf.Pack(o.data(), 0)
+	if o.packed != nil {
+		head.Pack(o.packed, 0)
 	}
 	o.countSend(p)
 	m.engine.Nudge()
@@ -150,14 +154,14 @@ func (o *operation) start() error {
 	switch {
 	case o.peer.cancels > 0 && !o.overtakes():
 		return mtl.ErrAgain
-	case int64(len(o.data())) > m.limits.MaxMessage:
+	case o.split != nil:
 		return o.startSplit()
 	case !o.isSynchronous() || m.limits.SendSynchronous == nil:
-		return m.network.Send(o.peer.rank, o.pattern.Tag, o.data(), o.id)
-	case o.sample && len(o.data()) <= maxCopy:
+		return m.network.Send(o.peer.rank, o.pattern.Tag, o.lend(), o.id)
+	case o.sample && o.gpu == nil && o.buf.Size() <= maxCopy:
 		return o.sendCopy()
 	}
-	return m.limits.SendSynchronous(o.peer.rank, o.pattern.Tag&^synchronous, o.data(), o.id)
+	return m.limits.SendSynchronous(o.peer.rank, o.pattern.Tag&^synchronous, o.lend(), o.id)
 }
 
 // started follows the library's answer to a send, if that was not to try again.

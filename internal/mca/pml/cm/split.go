@@ -7,31 +7,43 @@ import (
 	"slices"
 
 	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/accelerator"
 	"github.com/covey-mpi/covey/internal/mca/mtl"
 )
 
-// A message that is longer than the library carries is split: into a head, and then pieces of
-// exactly MaxMessage bytes.
+// A message is split into a head and then equal pieces, for either of two reasons. If it is longer than the library
+// carries, a piece has MaxMessage bytes. If it must come from a GPU through the host, a piece has stagedPiece bytes,
+// and the GPU copies one while the network carries those before it.
 //
-//  1. The head goes under the message's envelope, and matches as any message does. Its mark holds
-//     how many pieces follow, so a probe knows the whole length. Above that, the mark holds a number
-//     that no other unfinished split message to that peer has.
-//  2. The receiver posts receives for as much of the rest as its buffer holds. It then sends a
+//  1. The head goes under the message's envelope, and matches as any message does. From the low end its mark holds
+//     how many pieces follow and a bit for their size, so a probe knows the whole length. Above that, it holds a
+//     number that no other unfinished split message to that peer has.
+//  2. The receiver starts to receive as much of the rest as its buffer holds. It then sends a
 //     clearance, which says how many bytes that is.
 //  3. The sender sends those.
 //
 // The clearance and the pieces have envelopes of their own, made from the number.
 
+const (
+	stagedPiece = accelerator.StageSize
+	// piecesAtOnce is how many of a message's pieces each side has with the library.
+	piecesAtOnce = 4
+)
+
 func clearanceTag(number int) uint64 { return controlTag | uint64(2+2*number) }
 func pieceTag(number int) uint64     { return controlTag | uint64(3+2*number) }
 
-// split is the state of a send from its head until its last piece has gone.
+// split is the state of a send until its last piece has gone.
 type split struct {
-	clearance *operation // the receive of it, until that ends
+	mark      uint32          // without the number
+	rest      datatype.Buffer // what follows the head
+	clearance *operation      // the receive of it, from the head's start until that ends
 }
 
 // countBits returns how many of a mark's bits count the pieces.
-func (m *module) countBits() int { return m.limits.MarkBits * 2 / 3 }
+func (m *module) countBits() int    { return m.limits.MarkBits * 2 / 3 }
+func (m *module) stagedBit() uint32 { return 1 << m.countBits() }
+func (m *module) numberShift() int  { return m.countBits() + 1 }
 
 // longest returns the length of the longest message.
 func (m *module) longest() int64 {
@@ -41,45 +53,71 @@ func (m *module) longest() int64 {
 	return m.limits.MaxMessage << m.countBits()
 }
 
+func (m *module) pieceOf(mark uint32) int64 {
+	if mark&m.stagedBit() != 0 {
+		return stagedPiece
+	}
+	return m.limits.MaxMessage
+}
+
 // restOf returns how many bytes follow the head that has this mark.
-func (m *module) restOf(mark uint32) int64 {
-	return int64(mark&(1<<m.countBits()-1)) * m.limits.MaxMessage
+func (m *module) restOf(mark uint32) int64 { return int64(mark&(m.stagedBit()-1)) * m.pieceOf(mark) }
+
+// mayBeSplit is the quick part of the test that head makes.
+func (m *module) mayBeSplit(buf datatype.Buffer) bool {
+	return buf.Size() > m.limits.MaxMessage || buf.Size() > stagedPiece && buf.Device() != nil && m.countBits() > 0
+}
+
+// head returns what a send gives the library under its envelope, and leaves any rest in o.split.
+func (o *operation) head(buf datatype.Buffer) datatype.Buffer {
+	m, size := o.module, buf.Size()
+	mark := uint32((size - 1) / m.limits.MaxMessage)
+	o.gpu = m.useGPU(buf)
+	if o.gpu == nil && buf.Device() != nil && size > stagedPiece && stagedPiece < m.limits.MaxMessage {
+		staged := m.stagedBit() | uint32(min((size-1)/stagedPiece, int64(m.stagedBit()-1)))
+		if size-m.restOf(staged) <= m.limits.MaxMessage {
+			mark = staged
+		}
+	}
+	if mark == 0 {
+		return buf
+	}
+	head := size - m.restOf(mark)
+	o.split = &split{mark: mark, rest: buf.Slice(head, size-head)}
+	return buf.Slice(0, head)
 }
 
 // startSplit gives the library the head of a send.
 func (o *operation) startSplit() error {
-	m, p := o.module, o.peer
+	m, p, s := o.module, o.peer, o.split
 	number := slices.Index(p.splits, nil)
 	if number < 0 {
-		if len(p.splits) == 1<<(m.limits.MarkBits-m.countBits()) {
+		if len(p.splits) == 1<<(m.limits.MarkBits-m.numberShift()) {
 			return mtl.ErrAgain
 		}
 		number, p.splits = len(p.splits), append(p.splits, nil)
 	}
-	data := o.data()
-	mark := uint32(number)<<m.countBits() | uint32(int64(len(data)-1)/m.limits.MaxMessage)
-	head := int64(len(data)) - m.restOf(mark)
-	if err := m.limits.SendMarked(p.rank, o.pattern.Tag, mark, data[:head], o.id); err != nil {
+	if err := m.limits.SendMarked(p.rank, o.pattern.Tag, uint32(number)<<m.numberShift()|s.mark, o.lend(), o.id); err != nil {
 		return err
 	}
 	wanted := make([]byte, 8)
-	o.split = &split{m.receiveInternal(m.internal(clearanceTag(number), p.rank), wanted)}
-	p.splits[number] = o.split
+	p.splits[number], s.clearance = s, m.receiveInternal(m.internal(clearanceTag(number), p.rank), wanted)
 	finish := func(err error) {
-		p.splits[number], o.split = nil, nil
+		p.splits[number] = nil
 		if o.state != idle {
-			o.Err = cmp.Or(o.Err, err)
+			o.split, o.Err = nil, cmp.Or(o.Err, err)
 			o.settle()
 		}
 	}
-	o.split.clearance.Then(onEnd(func(err error) {
-		o.split.clearance = nil
+	s.clearance.Then(onEnd(func(err error) {
+		s.clearance = nil
 		if err != nil {
 			finish(err)
 			return
 		}
-		m.eachPiece(data[head:][:binary.LittleEndian.Uint64(wanted)], finish, func(piece []byte, end onEnd) {
-			m.send(p.proc, m.internal(pieceTag(number), m.rank()).Tag, datatype.Bytes(piece)).Then(end)
+		rest := s.rest.Slice(0, int64(binary.LittleEndian.Uint64(wanted)))
+		eachPiece(rest, m.pieceOf(s.mark), finish, func(piece datatype.Buffer, end onEnd) {
+			m.send(p.proc, m.internal(pieceTag(number), m.rank()).Tag, piece).Then(end)
 		})
 	}))
 	return nil
@@ -87,14 +125,12 @@ func (o *operation) startSplit() error {
 
 // receiveRest follows the head of a split message. A receive that only drops the message wants none of the rest.
 func (o *operation) receiveRest(head mtl.Event) {
-	m, number := o.module, int(head.Mark>>o.module.countBits())
-	sender, rest := head.From.Rank(), o.data()[head.Size:]
-	if int64(len(rest)) < m.restOf(head.Mark) {
+	m, number, sender := o.module, int(head.Mark>>o.module.numberShift()), head.From.Rank()
+	rest := o.buf.Slice(head.Size, min(o.buf.Size()-head.Size, m.restOf(head.Mark)))
+	if rest.Size() < m.restOf(head.Mark) {
 		head.Outcome = mtl.Truncated
-	} else {
-		rest = rest[:m.restOf(head.Mark)]
 	}
-	head.Size += int64(len(rest))
+	head.Size += rest.Size()
 	o.state = filling
 	finish := func(err error) {
 		switch {
@@ -105,27 +141,33 @@ func (o *operation) receiveRest(head mtl.Event) {
 			o.deliver(&head)
 		}
 	}
-	m.eachPiece(rest, finish, func(piece []byte, end onEnd) {
-		m.receiveInternal(m.internal(pieceTag(number), sender), piece).Then(end)
+	eachPiece(rest, m.pieceOf(head.Mark), finish, func(piece datatype.Buffer, end onEnd) {
+		m.receiveInto(m.internal(pieceTag(number), sender), piece).Then(end)
 	})
-	wanted := binary.LittleEndian.AppendUint64(nil, uint64(len(rest)))
+	wanted := binary.LittleEndian.AppendUint64(nil, uint64(rest.Size()))
 	m.send(m.proc(sender), m.internal(clearanceTag(number), m.rank()).Tag, datatype.Bytes(wanted)).Then(discard{})
 }
 
-// eachPiece starts an operation for each piece of data, and calls finish with the first error once all have ended.
-func (m *module) eachPiece(data []byte, finish func(error), start func(piece []byte, end onEnd)) {
+// eachPiece starts an operation for each piece of data in turn, and calls finish with the first error once all
+// have ended. It starts no more after an error.
+func eachPiece(data datatype.Buffer, size int64, finish func(error), start func(piece datatype.Buffer, end onEnd)) {
 	var failure error
-	unfinished := 1
-	end := func(err error) {
-		failure = cmp.Or(failure, err)
+	var end onEnd
+	at, unfinished := int64(0), 1 // it counts this call too
+	more := func() {
+		for failure == nil && at < data.Size() && unfinished <= piecesAtOnce {
+			piece := data.Slice(at, min(size, data.Size()-at))
+			at, unfinished = at+piece.Size(), unfinished+1
+			start(piece, end)
+		}
 		unfinished--
 		if unfinished == 0 {
 			finish(failure)
 		}
 	}
-	for piece := range slices.Chunk(data, int(m.limits.MaxMessage)) {
-		unfinished++
-		start(piece, end)
+	end = func(err error) {
+		failure = cmp.Or(failure, err)
+		more()
 	}
-	end(nil)
+	more()
 }

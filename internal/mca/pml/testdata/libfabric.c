@@ -7,6 +7,8 @@
    opx   The queue accepts FI_WAIT_FD, and then has no descriptor to give.
    efa   The queue refuses FI_WAIT_FD. The domain fails if the cache is on and has no monitor.
 
+   With FI_HMEM each takes the memory of libcuda's double, and aborts unless that comes with its registration.
+
    Each has two cards, and writes the name of each that is opened to the standard output if
    COVEY_TEST_SHOW_CARD is set. The first that is opened decides the habits for the whole process. */
 #define _GNU_SOURCE
@@ -69,7 +71,9 @@ int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t
     if (!p) return -FI_ENODATA;
     struct fi_info *over_tcp = fi_dupinfo(hints), *real;
     rename_to(&over_tcp->fabric_attr->prov_name, "tcp;ofi_rxm");
-    int code = REALLY(fi_getinfo)(version, node, service, flags, over_tcp, &real);
+    if (hints->caps & FI_HMEM && !(hints->domain_attr->mr_mode & FI_MR_HMEM)) return -FI_ENODATA;
+    over_tcp->caps &= ~FI_HMEM;
+    int code = REALLY(fi_getinfo)(version < REALLY(fi_version)() ? version : REALLY(fi_version)(), node, service, flags, over_tcp, &real);
     fi_freeinfo(over_tcp);
     if (code) return code;
     for (int i = 0; i < 2; i++, out = &(*out)->next) {
@@ -102,16 +106,54 @@ static struct fi_ops real_queue, our_queue;
     if (!real_##kind.size) real_##kind = our_##kind = *table, __VA_ARGS__; \
     table = &our_##kind
 
+static struct fi_ops_mr real_memory, our_memory;
+
+typedef struct {
+    struct fid_mr mr;
+    char *start, *end; /* both NULL once it is closed */
+} gpu_region;
+
+static int close_region(struct fid *fid) { return ((gpu_region *)fid)->start = ((gpu_region *)fid)->end = NULL, 0; }
+
+static int register_memory(struct fid *domain, const struct fi_mr_attr *attr, uint64_t flags, struct fid_mr **out) {
+    static struct fi_ops functions = {.close = close_region};
+    if (attr->iface != FI_HMEM_CUDA) return real_memory.regattr(domain, attr, flags, out);
+    gpu_region *r = malloc(sizeof *r);
+    *r = (gpu_region){{.fid.ops = &functions, .mem_desc = r}, attr->mr_iov->iov_base, (char *)attr->mr_iov->iov_base + attr->mr_iov->iov_len};
+    *out = &r->mr;
+    return 0;
+}
+
+static void *to_host(const void *buf, size_t size, gpu_region *r) {
+    if (!r) return (void *)buf;
+    if ((char *)buf < r->start || (char *)buf + size > r->end) abort();
+    void *(*reach)(const void *, size_t) = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "double_reach");
+    return reach(buf, size);
+}
+
+static ssize_t receive(struct fid_ep *ep, void *buf, size_t size, void *desc, fi_addr_t from, uint64_t tag, uint64_t ignore, void *context) {
+    return real_tagged.recv(ep, to_host(buf, size, desc), size, NULL, from, tag, ignore, context);
+}
+
+static ssize_t receive_message(struct fid_ep *ep, const struct fi_msg_tagged *given, uint64_t flags) {
+    if (!given->desc) return real_tagged.recvmsg(ep, given, flags);
+    struct iovec room = {to_host(given->msg_iov->iov_base, given->msg_iov->iov_len, *given->desc), given->msg_iov->iov_len};
+    struct fi_msg_tagged message = *given;
+    message.msg_iov = &room;
+    message.desc = NULL;
+    return real_tagged.recvmsg(ep, &message, flags);
+}
+
 static bool fits(size_t size, uint64_t data, uint64_t tag) {
     return size <= chosen->longest && (chosen->data_size == 8 || data <= UINT32_MAX) && (chosen->tag_bits == 64 || tag >> chosen->tag_bits == 0);
 }
 
 static ssize_t send_plain(struct fid_ep *ep, const void *buf, size_t size, void *desc, fi_addr_t to, uint64_t tag, void *context) {
-    return fits(size, 0, tag) ? real_tagged.send(ep, buf, size, desc, to, tag, context) : -FI_EMSGSIZE;
+    return fits(size, 0, tag) ? real_tagged.send(ep, to_host(buf, size, desc), size, NULL, to, tag, context) : -FI_EMSGSIZE;
 }
 
 static ssize_t send_data(struct fid_ep *ep, const void *buf, size_t size, void *desc, uint64_t data, fi_addr_t to, uint64_t tag, void *context) {
-    return fits(size, data, tag) ? real_tagged.senddata(ep, buf, size, desc, data, to, tag, context) : -FI_EMSGSIZE;
+    return fits(size, data, tag) ? real_tagged.senddata(ep, to_host(buf, size, desc), size, NULL, data, to, tag, context) : -FI_EMSGSIZE;
 }
 
 static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **ep, void *context) {
@@ -119,7 +161,8 @@ static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct
     int code = real_domain.endpoint(domain, real, ep, context);
     fi_freeinfo(real);
     if (code) return code;
-    REPLACE(tagged, (*ep)->tagged, our_tagged.send = send_plain, our_tagged.senddata = send_data);
+    REPLACE(tagged, (*ep)->tagged, our_tagged.send = send_plain, our_tagged.senddata = send_data,
+            our_tagged.recv = receive, our_tagged.recvmsg = receive_message);
     return 0;
 }
 
@@ -155,6 +198,7 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
     fi_freeinfo(real);
     if (code) return code;
     REPLACE(domain, (*domain)->ops, our_domain.cq_open = open_queue, our_domain.endpoint = open_endpoint);
+    REPLACE(memory, (*domain)->mr, our_memory.regattr = register_memory);
     return 0;
 }
 

@@ -54,6 +54,7 @@ static inline void gpu_read(void *dst, uintptr_t src, size_t size) { if (size) G
 long double_calls(const char *function);
 void double_fail(const char *function, long nth);
 void double_allow_own_handles(void);
+void double_capture(_Bool on);
 
 static inline int gpu_is_double(void) { return GPU_SYMBOL(double_calls) != NULL; }
 static inline long gpu_calls(const char *function) { return GPU_SYMBOL(double_calls)(function); }

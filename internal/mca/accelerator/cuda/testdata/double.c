@@ -65,7 +65,8 @@ static _Thread_local int depth;
 
 /* What tests can ask of the double. */
 static struct tally { const char *function; long calls, fail_at; } tallies[64];
-static bool own_handles;
+static bool own_handles, capturing;
+static _Thread_local CUstreamCaptureMode capture_mode;
 
 static struct tally *tally(const char *function) {
     struct tally *t = tallies;
@@ -89,6 +90,10 @@ static _Noreturn void misuse(const char *what) {
     fprintf(stderr, "libcuda double: %s\n", what);
     abort();
 }
+
+/* This stands for a thread that captures a graph from a blocking stream, in the default mode. */
+void double_capture(bool on) { LOCKED; capturing = on; }
+#define UNSAFE_IN_CAPTURE if (capturing && capture_mode != CU_STREAM_CAPTURE_MODE_RELAXED) misuse("a call has ended the capture of a graph")
 
 static block *find(CUdeviceptr address, size_t size) {
     EACH(b) if (address >= b->base && address + size <= b->base + b->size) return b;
@@ -122,6 +127,14 @@ static void enqueue(CUstream s, copy c) {
 static char *memory_at(CUdeviceptr address, size_t size) {
     block *b = find(address, size);
     return b ? b->memory + (address - b->base) : NULL;
+}
+
+/* For the doubles of network libraries: where a device address's bytes are, or NULL for any other address. */
+void *double_reach(const void *address, size_t size) {
+    LOCKED;
+    if (!arena || (CUdeviceptr)address - arena >= ARENA) return NULL;
+    if (!depth) misuse("a library was given device memory by a thread with no context");
+    return memory_at((CUdeviceptr)address, size);
 }
 
 /* Device addresses are the lowest that are free, so a freed one soon comes back. */
@@ -191,6 +204,20 @@ CUresult cuCtxGetId(CUcontext context, unsigned long long *id) { ENTER; REQUIRE(
 CUresult cuCtxGetCurrent(CUcontext *context) { ENTER; *context = depth ? stack[depth - 1] : NULL; return CUDA_SUCCESS; }
 CUresult cuCtxPopCurrent(CUcontext *popped) { IN_CONTEXT; *popped = stack[--depth]; return CUDA_SUCCESS; }
 
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
+    CUstreamCaptureMode old = capture_mode;
+    capture_mode = *mode;
+    *mode = old;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamIsCapturing(CUstream s, CUstreamCaptureStatus *status) {
+    IN_CONTEXT;
+    REQUIRE(!capturing || s != CU_STREAM_LEGACY, STREAM_CAPTURE_IMPLICIT);
+    *status = CU_STREAM_CAPTURE_STATUS_NONE;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuCtxPushCurrent(CUcontext context) {
     ENTER;
     REQUIRE(context && context->id, INVALID_CONTEXT);
@@ -208,7 +235,7 @@ CUresult cuMemAlloc(CUdeviceptr *out, size_t size) {
 
 CUresult cuMemAllocAsync(CUdeviceptr *out, size_t size, CUstream s) { IN_CONTEXT; (void)s; return add(out, POOLED, context, size, -1); }
 CUresult cuMemAllocManaged(CUdeviceptr *out, size_t size, unsigned flags) { IN_CONTEXT; (void)flags; return add(out, MANAGED, context, size, -1); }
-CUresult cuMemHostAlloc(void **out, size_t size, unsigned flags) { IN_CONTEXT; (void)flags; return add((CUdeviceptr *)out, PINNED, context, size, -1); }
+CUresult cuMemHostAlloc(void **out, size_t size, unsigned flags) { IN_CONTEXT; UNSAFE_IN_CAPTURE; (void)flags; return add((CUdeviceptr *)out, PINNED, context, size, -1); }
 
 CUresult cuMemFree(CUdeviceptr address) {
     IN_CONTEXT;
@@ -272,6 +299,7 @@ CUresult cuStreamCreate(CUstream *s, unsigned flags) {
 
 CUresult cuStreamSynchronize(CUstream s) {
     IN_CONTEXT;
+    if (capturing && s == CU_STREAM_LEGACY) misuse("the legacy stream was used during the capture of a graph");
     if (!s || s == CU_STREAM_LEGACY) s = &context->legacy;
     run(s, s->started);
     return CUDA_SUCCESS;
@@ -310,6 +338,7 @@ CUresult cuEventRecord(CUevent e, CUstream s) {
 
 CUresult cuEventQuery(CUevent e) {
     IN_CONTEXT;
+    UNSAFE_IN_CAPTURE;
     REQUIRE(e->context_id == context->id, INVALID_HANDLE);
     if (e->stream && ++e->queries >= QUERIES) run(e->stream, e->after);
     REQUIRE(!e->stream || e->stream->finished >= e->after, NOT_READY);
@@ -318,6 +347,7 @@ CUresult cuEventQuery(CUevent e) {
 
 CUresult cuEventSynchronize(CUevent e) {
     IN_CONTEXT;
+    UNSAFE_IN_CAPTURE;
     REQUIRE(e->context_id == context->id, INVALID_HANDLE);
     if (e->stream) run(e->stream, e->after);
     return CUDA_SUCCESS;

@@ -135,6 +135,36 @@ static void other_kinds_of_memory(void) {
     }
 }
 
+/* A long message goes to the network library as it is, or else in pieces: the send has copied only its first when it starts. */
+static void over_a_library(int in_place) {
+    MPI_Request send;
+    fill(out, ROOM, rank);
+    long copies = gpu_calls("cuMemcpyAsync");
+    MPI_Isend(out, ROOM, MPI_BYTE, next, 0, MPI_COMM_WORLD, &send);
+    long at_start = gpu_calls("cuMemcpyAsync") - copies;
+    MPI_Recv(in, ROOM, MPI_BYTE, previous, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Wait(&send, MPI_STATUS_IGNORE);
+    holds(in, pattern(want, ROOM, previous), ROOM);
+    if (in_place) CHECK(gpu_calls("cuMemcpyAsync") - copies <= 2); /* a short head or last piece */
+    else CHECK(at_start <= 1);
+}
+
+/* The double aborts at a call that would end the capture. It comes first, so that the library has yet to pin memory. */
+static void during_graph_capture(void) {
+    enum { N = 1 << 20 };
+    CUdeviceptr pooled;
+    GPU(cuMemAllocAsync, &pooled, N, NULL);
+    fill((char *)pooled, N, rank);
+    GPU(cuStreamSynchronize, NULL);
+    GPU_SYMBOL(double_capture)(1);
+    pass((char *)pooled, in, N);
+    GPU_SYMBOL(double_capture)(0);
+    holds(in, pattern(want, N, previous), N);
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+    CU(cuThreadExchangeStreamCaptureMode, &mode);
+    EQUAL(mode, CU_STREAM_CAPTURE_MODE_GLOBAL);
+}
+
 static void mistakes(void) {
     return_errors();
     FAILS(MPI_Send(out, 1 << 30, MPI_DOUBLE, next, 0, MPI_COMM_WORLD), MPI_ERR_BUFFER);
@@ -148,19 +178,25 @@ static void mistakes(void) {
 
 static void on_fault(int number) { FAIL("signal %d", number); }
 
-/* Its argument says whether ranks are expected to map each other's memory. */
+/* Its argument says how long messages are expected to move: "mapped", "mapped by odd ranks", "in place",
+ * "pipelined", or any way. */
 int main(int argc, char **argv) {
+    const char *way = argc > 1 ? argv[1] : "";
+    int in_place = !strcmp(way, "in place"), pipelined = !strcmp(way, "pipelined");
+    if (in_place || pipelined) gpu_load("libcuda.so.1"); /* or else libfabric is not asked to take GPU memory on a host with no GPU */
     start();
     next = (rank + 1) % size, previous = (rank + size - 1) % size;
     EQUAL(MPIX_CUDA_AWARE_SUPPORT, 1);
     EQUAL(MPIX_Query_cuda_support(), 1);
     pass(host, other, 8);
-    CHECK(!dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD));
+    CHECK(gpu_library || !dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD));
     gpu_load("libcuda.so.1");
     pass(host, other, 8);
     gpu_start(rank);
     double_driver = gpu_is_double();
     out = (char *)gpu_alloc(ROOM), in = (char *)gpu_alloc(ROOM);
+    if (double_driver) during_graph_capture();
+    if (in_place || pipelined) over_a_library(in_place);
 
     /* Libraries such as PETSc take this signal, so a fault is no way to recognize GPU memory. */
     struct sigaction before, ours = {.sa_handler = on_fault, .sa_flags = SA_ONSTACK};
@@ -171,7 +207,7 @@ int main(int argc, char **argv) {
     every_mode(400000);
     derived_types(10);
     derived_types(100000);
-    freed_memory(argc > 1 && !strcmp(argv[1], "mapped"));
+    freed_memory(!strcmp(way, "mapped") || (!strcmp(way, "mapped by odd ranks") && rank % 2));
     other_kinds_of_memory();
     mistakes();
 

@@ -30,6 +30,7 @@ type Memory struct {
 	region *C.struct_ibv_mr
 	pinner runtime.Pinner
 	mapped bool
+	lent   bool // region is another Memory's
 }
 
 // Register registers b, which is not empty, as the zero Memory m.
@@ -69,17 +70,28 @@ func (p *Port) Allocate(size int) (*Memory, error) {
 	return m, nil
 }
 
-// Remote returns the address and the key by which a peer names the memory.
-func (m *Memory) Remote() (address uint64, key uint32) {
-	return uint64(uintptr(m.region.addr)), uint32(m.region.rkey)
+// Detach makes m refer to no Go memory. It can then only be lent and closed.
+func (m *Memory) Detach() {
+	m.pinner.Unpin()
+	m.Bytes = nil
 }
 
-// Close undoes Register or Allocate. It does nothing to the zero Memory.
+// Lend makes the zero Memory part stand for b, which lies within m, until m is closed.
+func (m *Memory) Lend(part *Memory, b []byte) { part.Bytes, part.region, part.lent = b, m.region, true }
+
+// Remote returns the address and the key by which a peer names the memory.
+func (m *Memory) Remote() (address uint64, key uint32) {
+	return uint64(Piece{Bytes: m.Bytes}.address()), uint32(m.region.rkey)
+}
+
+// Close undoes Register, Allocate or Lend. It does nothing to the zero Memory.
 func (m *Memory) Close() {
 	if m.region == nil {
 		return
 	}
-	C.covey_ibv_dereg_mr(m.region)
+	if !m.lent {
+		C.covey_ibv_dereg_mr(m.region)
+	}
 	m.pinner.Unpin()
 	if m.mapped {
 		_ = unix.Munmap(m.Bytes) // Allocate mapped it
