@@ -33,10 +33,10 @@ type Window[T any] struct {
 	integer bool
 }
 
-// NewWindow makes a window of each rank's local slice. It is collective.
+// NewWindow makes a window of each rank's local slice, which may be in a GPU's memory (see [Device]). It is collective.
 func NewWindow[T any](c *Comm, local []T) (*Window[T], error) {
 	memory := datatype.Of(local)
-	return newWindow[T](c, "NewWindow", rma.Config{Flavor: rma.Created, Memory: memory.Bytes(), Size: memory.Size()})
+	return newWindow[T](c, "NewWindow", rma.Config{Flavor: rma.Created, Memory: memory.Bytes(), Device: placed(memory).Device(), Size: memory.Size()})
 }
 
 // AllocateWindow makes a window in which this rank has n zero elements. It is collective. On one
@@ -182,7 +182,7 @@ func (w *Window[T]) Sync() error {
 }
 
 func (w *Window[T]) describe(o osc.Op, origin, result []T, target, at int) rma.Access {
-	a := osc.Access{Op: o, Origin: datatype.Of(origin), Result: datatype.Of(result), Rank: target, Type: w.element, Count: int64(len(origin))}
+	a := osc.Access{Op: o, Origin: placed(datatype.Of(origin)), Result: placed(datatype.Of(result)), Rank: target, Type: w.element, Count: int64(len(origin))}
 	if result != nil {
 		a.Count = int64(len(result))
 	}

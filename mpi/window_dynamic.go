@@ -34,7 +34,8 @@ func (w *DynamicWindow[T]) Attach(local []T, at int) error {
 	defer w.comm.enter("DynamicWindow.Attach").Leave()
 	offset, err := offsetOf[T](at, len(local))
 	if err == nil {
-		err = w.inner.Attach(offset, datatype.Of(local).Bytes())
+		memory := datatype.Of(local)
+		err = w.inner.Attach(offset, memory.Bytes(), placed(memory).Device())
 	}
 	return w.comm.wrap("DynamicWindow.Attach", err)
 }

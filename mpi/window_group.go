@@ -6,8 +6,8 @@ import (
 	"github.com/covey-mpi/covey/internal/data/group"
 )
 
-// Shared returns another rank's part as a slice, or nil unless the window is an allocated one of
-// one host. Like [Window.Local], it needs a [Window.Fence] or a [Window.Sync] between one rank's
+// Shared returns another rank's part as a slice, or nil unless the window is an allocated one and
+// that rank is on this host. Like [Window.Local], it needs a [Window.Fence] or a [Window.Sync] between one rank's
 // stores and another's loads, and vanishes with [Window.Free].
 func (w *Window[T]) Shared(rank int) ([]T, error) {
 	memory, _, err := w.inner.Query(rank)

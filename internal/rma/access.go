@@ -56,8 +56,9 @@ func (w *Window) noteAccess() {
 	}
 }
 
-func (w *Window) accessible(rank int) bool {
-	if w.targets[rank].Load() >= targetStarted {
+// accessible reports whether the epoch allows an access to a target in some state.
+func (w *Window) accessible(state int32) bool {
+	if state >= targetStarted {
 		return true
 	}
 	epoch := w.epoch.Load()
@@ -72,10 +73,17 @@ func (w *Window) prepare(a *Access) error {
 	if err := w.checkRank(a.Rank); err != nil {
 		return err
 	}
-	if !w.accessible(a.Rank) {
+	switch state := w.targets.state(a.Rank); {
+	case w.accessible(state):
+		a.Passive = state >= targetAssumed
+	case w.epoch.Load() != epochLockAll:
 		return w.misplaced("no epoch allows an access to rank %d", a.Rank)
+	default:
+		a.Passive = true
+		if err := w.lockLate(a.Rank); err != nil {
+			return err
+		}
 	}
-	a.Passive = w.targets[a.Rank].Load() >= targetAssumed
 	if err := a.measure(); err != nil || a.Size == 0 {
 		return err
 	}
@@ -107,25 +115,32 @@ func (a *Access) measure() error {
 
 // locate sets the Offset. What a dynamic window exposes is known only to its owner.
 func (w *Window) locate(a *Access) error {
-	part := &w.parts[a.Rank]
-	low, high, reachable := a.Type.Reach(a.Count)
 	if w.flavor == Dynamic {
 		a.Displacement = int64(uintptr(a.Displacement)) // a 32-bit address is not negative
 	}
-	offset, fits := datatype.Multiply(a.Displacement, part.unit)
-	a.Offset = offset
-	switch {
-	case w.flavor == Dynamic && reachable && fits:
-	case !reachable || !fits || offset < 0 || offset < -low || offset > part.size-high:
-		return errs.New(errs.RMARange, "an access to %v at displacement %d, in units of %d bytes, lies outside the %v that rank %d has in the window",
-			errs.Bytes(high-low), a.Displacement, part.unit, errs.Bytes(part.size), a.Rank)
+	if w.parts.sameUnit && w.within(a, osc.Part{Size: w.parts.leastSize, Unit: w.own.Unit}) {
+		return nil
 	}
-	return nil
+	part, err := w.partOf(a.Rank)
+	if err != nil || w.within(a, part) {
+		return err
+	}
+	low, high, _ := a.Type.Reach(a.Count)
+	return errs.New(errs.RMARange, "an access to %d bytes at displacement %d, in units of %d bytes, lies outside the %d bytes that rank %d has in the window",
+		high-low, a.Displacement, part.Unit, part.Size, a.Rank)
+}
+
+// within sets the Offset for a part, and reports whether the access lies inside that.
+func (w *Window) within(a *Access, part osc.Part) bool {
+	low, high, reachable := a.Type.Reach(a.Count)
+	offset, fits := datatype.Multiply(a.Displacement, part.Unit)
+	a.Offset = offset
+	return reachable && fits && (w.flavor == Dynamic || offset >= 0 && offset >= -low && offset <= part.Size-high)
 }
 
 // arithmetic sets the Element and the Kernel.
 func (w *Window) arithmetic(a *Access) error {
-	if a.Op != osc.Put && a.Op != osc.Get {
+	if a.Op.Atomic() {
 		a.Element = a.Type.Element()
 	}
 	if a.Op < 0 {

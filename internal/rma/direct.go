@@ -14,16 +14,17 @@ import (
 
 // LocateDirect returns size bytes of a rank's memory for an access, which may load and store them, or nil.
 func (w *Window) LocateDirect(rank int, displacement int64, size int) []byte {
-	if w.direct == nil || uint(rank) >= uint(len(w.parts)) || !w.accessible(rank) || size == 0 {
+	i := uint(rank - w.targets.first)
+	if i >= uint(len(w.near)) || !w.accessible(w.targets.indexed[i].Load()) || size == 0 {
 		return nil
 	}
-	part := &w.parts[rank]
-	offset := displacement * part.unit
-	if uint64(displacement|part.unit) > math.MaxInt32 || offset+int64(size) > part.size {
+	part := &w.near[i]
+	offset := displacement * part.Unit
+	if uint64(displacement|part.Unit) > math.MaxInt32 || offset+int64(size) > part.Size {
 		return nil
 	}
 	w.noteAccess()
-	return w.segment.Parts[rank][offset:][:size]
+	return w.segment.Parts[i][offset:][:size]
 }
 
 // maxDirectUpdate bounds the time for which other ranks are kept out.
@@ -31,12 +32,12 @@ const maxDirectUpdate = 16 << 10
 
 // UpdateDirect applies an atomic operation to the memory that LocateDirect gave. Result may be nil.
 func (w *Window) UpdateDirect(rank int, o osc.Op, kernel op.Func, target, origin, result []byte) bool {
-	if target == nil || len(target) > maxDirectUpdate || !w.direct.LockDirect(rank) {
+	if target == nil || len(target) > maxDirectUpdate || !w.direct.LockDirect(rank-w.targets.first) {
 		return false
 	}
 	copy(result, target)
 	o.Update(kernel, target, origin)
-	w.direct.UnlockDirect(rank)
+	w.direct.UnlockDirect(rank - w.targets.first)
 	return true
 }
 
@@ -47,7 +48,7 @@ func (w *Window) Word(o osc.Op, rank int, displacement int64, size int, operand,
 		return 0, false
 	}
 	target := w.LocateDirect(rank, displacement, size)
-	if target == nil || !w.direct.LockDirect(rank) {
+	if target == nil || !w.direct.LockDirect(rank-w.targets.first) {
 		return 0, false
 	}
 	if at := unsafe.Pointer(&target[0]); size == 8 {
@@ -55,7 +56,7 @@ func (w *Window) Word(o osc.Op, rank int, displacement int64, size int, operand,
 	} else {
 		old = uint64(update((*uint32)(at), o, uint32(operand), uint32(compare)))
 	}
-	w.direct.UnlockDirect(rank)
+	w.direct.UnlockDirect(rank - w.targets.first)
 	return old, true
 }
 
@@ -71,25 +72,26 @@ func update[T uint32 | uint64](word *T, o osc.Op, operand, compare T) T {
 
 // FlushDirect is Flush.
 func (w *Window) FlushDirect(rank int, local bool) bool {
-	return w.direct != nil && uint(rank) < uint(len(w.targets)) && w.targets[rank].Load() >= targetAssumed && w.direct.SyncDirect(local)
+	i := uint(rank - w.targets.first)
+	return i < uint(len(w.near)) && w.targets.indexed[i].Load() >= targetAssumed && w.direct.SyncDirect(local)
 }
 
 // FlushAllDirect is FlushAll.
 func (w *Window) FlushAllDirect(local bool) bool {
 	epoch := w.epoch.Load()
-	return w.direct != nil && (epoch == epochLocks || epoch == epochLockAll) && w.direct.SyncDirect(local)
+	return w.whole != nil && (epoch == epochLocks || epoch == epochLockAll) && w.whole.SyncDirect(local)
 }
 
 // SyncDirect is Sync.
 func (w *Window) SyncDirect() bool {
-	return w.direct != nil && w.epoch.Load() != epochFreed && w.direct.SyncDirect(false)
+	return w.whole != nil && w.epoch.Load() != epochFreed && w.whole.SyncDirect(false)
 }
 
 // FenceDirect is Fence, for a caller that holds the rank's lock. If it reports false, Fence goes on with the barrier.
 func (w *Window) FenceDirect(last bool) bool {
 	var barrier coll.Call
 	barrier.Operation = coll.Barrier
-	if w.direct == nil || w.epoch.Load() > epochFenceUsed || w.exposed || !w.comm.Direct().Collective(&barrier) {
+	if w.whole == nil || w.epoch.Load() > epochFenceUsed || w.exposed || !w.comm.Direct().Collective(&barrier) {
 		return false
 	}
 	w.epoch.Store(epochAfterFence(last))

@@ -171,7 +171,7 @@ func (w *Window) Start(targets *group.Group) error {
 	}
 	err = awaitAll(w.listen(ranks, osc.TagPost))
 	for _, rank := range ranks {
-		w.targets[rank].Store(targetStarted)
+		w.targets.at(rank).Store(targetStarted)
 	}
 	return err
 }
@@ -185,9 +185,9 @@ func (w *Window) Complete() error {
 		return w.misplaced("there is no start to complete")
 	}
 	for _, rank := range ranks {
-		w.targets[rank].Store(targetNone)
+		w.targets.at(rank).Store(targetNone)
 	}
-	err := w.module.Flush(0, len(w.parts), false)
+	err := w.module.Flush(osc.All, false)
 	w.notify(ranks, osc.TagComplete)
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/core"
+	"github.com/covey-mpi/covey/internal/mca/osc"
 )
 
 // CheckEnded reports an epoch that MPI wants ended before the window is freed. It is stricter than
@@ -55,7 +56,7 @@ func (w *Window) Free() (bool, error) {
 	if err := w.checkIdle(); err != nil {
 		return false, w.RefuseFree(err)
 	}
-	flushed := w.module.Flush(0, len(w.parts), false)
+	flushed := w.module.Flush(osc.All, false)
 	ref, err := w.agreeOnFree(nil)
 	w.mu.Lock()
 	earlier := w.refusals
@@ -92,8 +93,8 @@ func (w *Window) endEpochs() {
 	case epochLockAll:
 		_ = w.UnlockAll()
 	case epochLocks:
-		for rank := range w.targets {
-			if w.targets[rank].Load() >= targetAssumed {
+		for rank, state := range w.targets.all() {
+			if state.Load() >= targetAssumed {
 				_ = w.Unlock(rank)
 			}
 		}

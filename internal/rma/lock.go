@@ -2,8 +2,11 @@ package rma
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/mca/osc"
 )
 
 // Lock begins an epoch of accesses to one rank. If assumed is set, the program has promised that
@@ -32,7 +35,7 @@ func (w *Window) beginLock(rank int) error {
 	if err := w.enterLocked(epochLocks); err != nil {
 		return err
 	}
-	if !w.targets[rank].CompareAndSwap(targetNone, targetChanging) {
+	if !w.targets.at(rank).CompareAndSwap(targetNone, targetChanging) {
 		return w.misplaced("this rank has already locked rank %d", rank)
 	}
 	w.locks++
@@ -42,7 +45,7 @@ func (w *Window) beginLock(rank int) error {
 func (w *Window) endLock(rank int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.targets[rank].Store(targetNone)
+	w.targets.at(rank).Store(targetNone)
 	w.locks--
 	if w.locks == 0 {
 		w.epoch.Store(epochNone)
@@ -60,13 +63,14 @@ func (w *Window) acquireLock(rank int, exclusive, assumed bool) error {
 	} else if err := w.module.Lock(rank, exclusive); err != nil {
 		return err
 	}
-	w.targets[rank].Store(state)
+	w.targets.at(rank).Store(state)
 	return nil
 }
 
+// releaseLock is followed by a flush.
 func (w *Window) releaseLock(rank int, state int32) error {
 	if state < targetShared {
-		return w.module.Flush(rank, rank+1, false)
+		return nil
 	}
 	return w.module.Unlock(rank, state == targetExclusive)
 }
@@ -79,49 +83,109 @@ func (w *Window) Unlock(rank int) error {
 	if err := w.checkRank(rank); err != nil {
 		return err
 	}
-	state := w.targets[rank].Load()
-	if w.epoch.Load() != epochLocks || state < targetAssumed || !w.targets[rank].CompareAndSwap(state, targetChanging) {
+	state := w.targets.state(rank)
+	if w.epoch.Load() != epochLocks || state < targetAssumed || !w.targets.at(rank).CompareAndSwap(state, targetChanging) {
 		return w.misplaced("this rank has no lock of its own on rank %d", rank)
 	}
 	defer w.endLock(rank)
-	return w.releaseLock(rank, state)
+	return cmp.Or(w.releaseLock(rank, state), w.module.Flush(rank, false))
 }
 
-// LockAll takes a shared lock on every rank. It takes them in order, so two calls cannot deadlock.
+// maxLockedAtOnce is the most ranks that LockAll asks for their locks in turn.
+const maxLockedAtOnce = 16
+
+// LockAll takes a shared lock on every rank. In a large window that shares no memory as a whole, it
+// waits only for the ranks whose memory the program can load and store, and the first access to any
+// other rank takes that one's lock.
 func (w *Window) LockAll(assumed bool) error {
 	w.mu.Lock()
 	err := w.enterLocked(epochLockAll)
+	if err == nil {
+		w.assumed = assumed
+	}
 	w.mu.Unlock()
 	if err != nil {
 		return err
 	}
-	for rank := range w.parts {
-		if err := w.acquireLock(rank, false, assumed); err != nil {
-			return cmp.Or(err, w.UnlockAll())
+	if w.parts.ranks <= maxLockedAtOnce || w.sharesAll() {
+		for rank := 0; rank < w.parts.ranks && err == nil; rank++ {
+			err = w.acquireLock(rank, false, assumed)
 		}
+	} else {
+		for ranks := w.reachableRanks(); len(ranks) > 0 && err == nil; ranks = ranks[1:] {
+			err = w.acquireLock(ranks[0], false, assumed)
+		}
+	}
+	if err != nil {
+		return cmp.Or(err, w.UnlockAll())
+	}
+	return nil
+}
+
+// reachableRanks returns, in order, the ranks whose memory the program can load and store.
+func (w *Window) reachableRanks() []int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	ranks := slices.AppendSeq([]int{w.Rank()}, maps.Keys(w.queried))
+	slices.Sort(ranks)
+	return ranks
+}
+
+func (w *Window) sharesAll() bool { return w.segment != nil && len(w.segment.Members) == w.parts.ranks }
+
+// lockLate takes a lock that LockAll has left for later. Of two threads that do so together, one
+// gives its share back.
+func (w *Window) lockLate(rank int) error {
+	w.mu.Lock()
+	assumed := w.assumed
+	w.mu.Unlock()
+	if assumed {
+		w.targets.at(rank).Store(targetAssumed)
+		return nil
+	}
+	if err := w.module.Lock(rank, false); err != nil || w.targets.at(rank).CompareAndSwap(targetNone, targetShared) {
+		return err
+	}
+	return w.module.Unlock(rank, false)
+}
+
+// noteQuery says that the program may load and store the memory of another rank from now on.
+func (w *Window) noteQuery(rank int) error {
+	if w.sharesAll() {
+		return nil
+	}
+	w.mu.Lock()
+	if w.queried == nil {
+		w.queried = map[int]bool{}
+	}
+	w.queried[rank] = true
+	w.mu.Unlock()
+	if w.epoch.Load() == epochLockAll && w.targets.state(rank) == targetNone {
+		return w.lockLate(rank)
 	}
 	return nil
 }
 
 // UnlockAll ends the epoch that LockAll began.
-func (w *Window) UnlockAll() error {
+func (w *Window) UnlockAll() (err error) {
 	if w.epoch.Load() != epochLockAll {
 		return w.misplaced("this rank has no lock on all ranks")
 	}
-	err := w.module.Flush(0, len(w.parts), false)
-	for rank := range w.targets {
-		if state := w.targets[rank].Swap(targetNone); state == targetShared {
-			err = cmp.Or(err, w.releaseLock(rank, state))
+	for rank, state := range w.targets.all() {
+		if state.Load() != targetNone {
+			err = cmp.Or(err, w.releaseLock(rank, state.Swap(targetNone)))
 		}
 	}
+	w.targets.others.Clear()
+	err = cmp.Or(err, w.module.Flush(osc.All, false))
 	w.epoch.Store(epochNone)
 	return err
 }
 
 // Flush completes the accesses to a locked rank: at both ends, or only here if local is set.
 func (w *Window) Flush(rank int, local bool) error {
-	if uint(rank) < uint(len(w.targets)) && w.targets[rank].Load() >= targetAssumed {
-		return w.module.Flush(rank, rank+1, local)
+	if uint(rank) < uint(w.parts.ranks) && (w.epoch.Load() == epochLockAll || w.targets.state(rank) >= targetAssumed) {
+		return w.module.Flush(rank, local)
 	}
 	if rank == request.ProcNull {
 		return nil
@@ -134,7 +198,7 @@ func (w *Window) FlushAll(local bool) error {
 	if epoch := w.epoch.Load(); epoch != epochLocks && epoch != epochLockAll {
 		return w.misplaced("this rank holds no lock")
 	}
-	return w.module.Flush(0, len(w.parts), local)
+	return w.module.Flush(osc.All, local)
 }
 
 // Sync orders this rank's own loads and stores with its peers' accesses.

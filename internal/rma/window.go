@@ -3,9 +3,8 @@
 package rma
 
 import (
-	"fmt"
-	"math/rand/v2"
-	"slices"
+	"cmp"
+	"sort"
 	"sync"
 	"sync/atomic"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/group"
 	"github.com/covey-mpi/covey/internal/data/op"
+	"github.com/covey-mpi/covey/internal/mca/accelerator"
 	"github.com/covey-mpi/covey/internal/mca/coll"
 	"github.com/covey-mpi/covey/internal/mca/osc"
 	"github.com/covey-mpi/covey/internal/mca/pml"
@@ -35,20 +35,12 @@ const (
 type Config struct {
 	Flavor   Flavor
 	Memory   []byte                  // of a created window
+	Device   *accelerator.Device     // the GPU that has that memory, or nil
 	Size     int64                   // in bytes
 	Unit     int64                   // bytes in one step of a displacement
 	Hints    func(key string) string // returns "" for a hint that the program has not given; it may be nil
 	CNumbers op.CNumbers
 	Refusal  error // what the API found wrong; the rank still takes part, so that none waits for it
-}
-
-// part is what a rank tells the others of its share.
-type part struct {
-	size, unit int64
-	nonce      uint64
-	flavor     Flavor
-	apart      bool
-	_          [3]byte
 }
 
 // Window is memory that the ranks of a group expose to one another. It checks epochs and ranges,
@@ -59,19 +51,26 @@ type Window struct {
 	unregister func() // cancels the call of endEpochs
 	flavor     Flavor
 	hints      *hints
-	parts      []part
+	own        osc.Part
+	parts      summary
 	memory     []byte
 	regions    osc.Regions
-	segment    *osc.Segment // nil unless the ranks share their memory
+	segment    *osc.Segment // nil unless the ranks on this host share their memory
 	private    *osc.Segment
 	cNumbers   op.CNumbers
 	module     osc.Module
-	direct     osc.Direct // nil unless the module is one
 
-	mu       sync.Mutex     // guards changes of what follows, and is never held during a wait
-	epoch    atomic.Int32   // the kind of access epoch
-	targets  []atomic.Int32 // by rank, the state of this rank's epoch at that target
-	locks    int            // the targets in an epoch of single locks
+	// Direct calls serve the first members of the segment, as far as their ranks are consecutive.
+	direct osc.Direct   // nil if there are none
+	near   []osc.Member // those members
+	whole  osc.Direct   // the same as direct, if they are all the window's ranks
+
+	mu       sync.Mutex   // guards changes of what follows, and is never held during a wait
+	epoch    atomic.Int32 // the kind of access epoch
+	targets  targets
+	locks    int          // the targets in an epoch of single locks
+	assumed  bool         // the lock on all ranks is one that conflicts with no other
+	queried  map[int]bool // the other ranks whose memory the program has been given
 	started  []int
 	exposed  bool
 	arrivals []request.Ref // of the ends of the access epochs that an exposure waits for
@@ -87,7 +86,7 @@ func NewWindow(c *core.Comm, config Config) (*Window, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Window{hints: newHints(config.Hints), comm: own, engine: c.Instance().Engine(), flavor: config.Flavor, memory: config.Memory, cNumbers: config.CNumbers, targets: make([]atomic.Int32, c.Size())}
+	w := &Window{hints: newHints(config.Hints), comm: own, engine: c.Instance().Engine(), flavor: config.Flavor, memory: config.Memory, cNumbers: config.CNumbers}
 	if err = w.open(&config); err != nil {
 		_ = w.release() // the first error is the news
 		return nil, err
@@ -107,80 +106,52 @@ func (config *Config) check() error {
 }
 
 func (w *Window) open(config *Config) (err error) {
-	mine := part{size: config.Size, unit: config.Unit, nonce: rand.Uint64(), flavor: w.flavor, apart: w.hints.apart}
-	w.parts, err = core.Agree(w.comm, mine, config.check(), making)
-	if err != nil {
+	w.own = osc.Part{Size: config.Size, Unit: config.Unit}
+	if err := w.summarize(config.check()); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(w.parts, func(p part) bool { return p.flavor != w.flavor }) {
-		return errs.New(errs.RMAFlavor, "the ranks did not all ask for the same flavor of window")
-	}
+	divided := false
 	if w.flavor == Allocated || w.flavor == Shared {
-		err = w.allocate()
+		divided, err = w.allocate()
 	}
 	if err == nil && w.flavor != Dynamic {
-		err = w.regions.Attach(0, w.memory)
+		err = w.regions.Attach(0, w.memory, config.Device)
 	}
 	if err != nil {
 		return err
 	}
-	return w.selectModule()
+	return w.selectModule(divided)
 }
 
-func (w *Window) selectModule() error {
+func (w *Window) selectModule(divided bool) error {
 	in := w.comm.Instance()
 	w.engine.Lock()
 	messages := in.PMLLocked()
 	w.engine.Unlock()
-	module, err := osc.Select(&osc.Env{
-		Params: in.Params(), Engine: w.engine, PML: messages, Peers: in.Peers(), Comm: w.comm.PML(),
-		CNumbers: w.cNumbers, Regions: &w.regions, Hint: w.hints.get, Dynamic: w.flavor == Dynamic, Segment: w.segment, Occupy: in.Occupy, Barrier: w.barrier,
-	}, in.Components().OSC)
+	env := &osc.Env{
+		Params: in.Params(), Engine: w.engine, PML: messages, Peers: in.Peers(), Comm: w.comm.PML(), CNumbers: w.cNumbers,
+		Own: w.own, Regions: &w.regions, Dynamic: w.flavor == Dynamic, Segment: w.segment, Divided: divided,
+		Hint: w.hints.get, Occupy: in.Occupy, Barrier: w.barrier,
+	}
+	module, err := osc.Select(env, in.Components().OSC)
 	if err != nil {
 		return err
 	}
 	w.engine.Lock()
 	defer w.engine.Unlock()
 	w.module = w.comm.ObserveWindowLocked(module)
-	w.direct, _ = w.module.(osc.Direct)
+	if w.module == module { // no tool watches it
+		w.whole, _ = module.(osc.Direct)
+		w.direct = cmp.Or(w.whole, env.Host)
+	}
+	if w.direct == nil {
+		w.targets.indexed = make([]atomic.Int32, min(w.comm.Size(), maxIndexed))
+		return nil
+	}
+	members := w.segment.Members
+	w.near = members[:sort.Search(len(members), func(i int) bool { return members[i].Rank != members[0].Rank+int64(i) })]
+	w.targets.first, w.targets.indexed = int(members[0].Rank), make([]atomic.Int32, len(w.near))
 	return nil
-}
-
-const making = "make its part of the window"
-
-// agree is a barrier that returns an error to every rank if any gave one.
-func (w *Window) agree(own error) error {
-	_, err := core.Agree(w.comm, struct{}{}, own, making)
-	return err
-}
-
-// allocate gives the ranks shared memory if they can have it, and else each its own.
-func (w *Window) allocate() (err error) {
-	layout := osc.Layout{Name: fmt.Sprintf("window-%x", w.parts[0].nonce), Packed: w.flavor == Shared}
-	job, peers := w.comm.Instance().Job(), w.comm.Group()
-	for rank, part := range w.parts {
-		layout.Sizes, layout.Packed = append(layout.Sizes, part.size), layout.Packed && !part.apart
-		// Ranks of several jobs find out when they try.
-		if !w.comm.PML().Spans && job.HostOf(int(peers.Proc(rank).Rank)) != job.HostOf(int(peers.Proc(0).Rank)) {
-			err = errs.New(errs.RMAShared, "ranks 0 and %d are on different hosts, and so cannot share memory", rank)
-		}
-	}
-	if err == nil {
-		w.segment, err = layout.Map(w.Rank(), func(mine osc.Offer, own error) ([]osc.Offer, error) {
-			return core.Agree(w.comm, mine, own, making)
-		})
-	}
-	if err == nil {
-		w.memory = w.segment.Parts[w.Rank()]
-	}
-	if err == nil || w.flavor == Shared {
-		return err
-	}
-	w.private, err = osc.Private(w.parts[w.Rank()].size)
-	if err == nil {
-		w.memory = w.private.Parts[0]
-	}
-	return w.agree(err)
 }
 
 // Rank returns this process's rank in the window.
@@ -196,7 +167,7 @@ func (w *Window) Memory() []byte { return w.memory }
 // load and store it. ProcNull stands for the first rank that has any memory.
 func (w *Window) Query(rank int) (memory []byte, unit int64, err error) {
 	if rank == request.ProcNull {
-		rank = max(slices.IndexFunc(w.parts, func(p part) bool { return p.size > 0 }), 0)
+		rank = w.parts.firstUsed
 	}
 	switch err := w.checkRank(rank); {
 	case err != nil:
@@ -205,24 +176,30 @@ func (w *Window) Query(rank int) (memory []byte, unit int64, err error) {
 		return nil, 0, errFreed
 	case w.flavor == Dynamic:
 		return nil, 0, errs.New(errs.RMAFlavor, "a dynamic window has no memory to share")
-	case w.segment != nil:
-		memory = w.segment.Parts[rank]
 	case rank == w.Rank():
-		memory = w.memory
+		return w.memory, w.own.Unit, nil
 	}
-	return memory, w.parts[rank].unit, nil
+	if i := w.segment.Index(rank); i >= 0 {
+		return w.segment.Parts[i], w.segment.Members[i].Unit, w.noteQuery(rank)
+	}
+	if w.parts.sameUnit {
+		return nil, w.own.Unit, nil
+	}
+	part, err := w.partOf(rank)
+	return nil, part.Unit, err
 }
 
 func (w *Window) checkRank(rank int) error {
-	if uint(rank) >= uint(len(w.parts)) {
-		return errs.New(errs.Rank, "the target is %d, but the window's ranks are 0 to %d", rank, len(w.parts)-1)
+	if uint(rank) >= uint(w.parts.ranks) {
+		return errs.New(errs.Rank, "the target is %d, but the window's ranks are 0 to %d", rank, w.parts.ranks-1)
 	}
 	return nil
 }
 
-// Attach exposes memory from an offset in a dynamic window. In C the offset is its address.
-func (w *Window) Attach(offset int64, memory []byte) error {
-	return w.changeRegions(func() error { return w.regions.Attach(offset, memory) })
+// Attach exposes memory from an offset in a dynamic window. In C the offset is its address. The
+// device is the GPU that has the memory, or nil.
+func (w *Window) Attach(offset int64, memory []byte, device *accelerator.Device) error {
+	return w.changeRegions(func() error { return w.regions.Attach(offset, memory, device) })
 }
 
 // Detach undoes an Attach.

@@ -191,8 +191,10 @@ type Limits struct {
 	// MinRDMA is the shortest message in host memory for which RDMA beats fragments; 0 if there is none.
 	MinRDMA int
 	// BufferedRDMA is the longest put or get that goes through the transport's own memory, and so costs no
-	// registration. Put is done with such a source when it returns.
+	// registration.
 	BufferedRDMA int
+	// Atomics says that RDMA has FetchAdd and CompareSwap, and can serve those of its peers.
+	Atomics bool
 	// DeviceRDMA says that RDMA takes GPU memory. Its slices then hold device addresses, which the
 	// processor must not touch.
 	DeviceRDMA bool

@@ -30,3 +30,22 @@ func TestRDMACarriesPutsAndGetsAndEndsBeforeTheUnlock(t *testing.T) {
 		t.Errorf("the device stored %d bytes and fetched %d, and has %d regions left", fabric.Stored.Load(), fabric.Fetched.Load(), fabric.Open())
 	}
 }
+
+// A put that waited for the paused device would never return.
+func TestALongPutByRDMAReturnsBeforeItHasArrived(t *testing.T) {
+	fabric := &btltest.Fabric{Seed: 4, Willing: true}
+	setup{flavor: rma.Created, fabric: fabric}.run(t, func(w *rma.Window) error {
+		if w.Rank() != 1 {
+			return nil
+		}
+		data, got := slices.Repeat([]int32{5}, share), make([]int32, share)
+		fabric.Paused.Store(true)
+		err := cmp.Or(w.Lock(0, false, false), w.Access(access(osc.Put, data, nil, 0, 0, word, share)), w.Access(access(osc.Put, data, nil, 0, share, word, share)))
+		fabric.Paused.Store(false)
+		err = cmp.Or(err, w.Flush(0, false), w.Access(access(osc.Get, nil, got, 0, share/2, word, share)), w.Unlock(0))
+		if err == nil && (!slices.Equal(got, data) || fabric.Stored.Load() != 8*share) {
+			err = errors.New("the device has not stored the data")
+		}
+		return err
+	})
+}

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -22,6 +23,7 @@ import (
 	"github.com/covey-mpi/covey/internal/mca/btl/sm"
 	"github.com/covey-mpi/covey/internal/mca/osc"
 	"github.com/covey-mpi/covey/internal/rma"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
 	"github.com/covey-mpi/covey/internal/test/localjob"
 )
 
@@ -35,7 +37,7 @@ var over = flag.String("over", "", "run on one created window with these paramet
 func onWindows(t *testing.T, f func(w *rma.Window) error) {
 	chosen := setups
 	if *over != "" {
-		chosen = map[string]setup{"created": {rma.Created, strings.Fields(*over), nil}}
+		chosen = map[string]setup{"created": {flavor: rma.Created, params: strings.Fields(*over)}}
 	}
 	for name, s := range chosen {
 		t.Run(name, func(t *testing.T) { s.run(t, f) })
@@ -46,26 +48,38 @@ type setup struct {
 	flavor rma.Flavor
 	params []string
 	fabric *btltest.Fabric
+	hosts  []int // a pattern that repeats; nil for one host
 }
 
 var setups = map[string]setup{
-	"sm allocated":     {rma.Allocated, []string{"osc=sm"}, nil},
-	"pt2pt shared":     {rma.Shared, []string{"osc=ucx"}, nil},
-	"pt2pt dynamic":    {rma.Dynamic, []string{"osc=^ucx,pt2pt"}, nil},
-	"created and tcp":  {rma.Created, []string{"btl=self,tcp"}, nil},
-	"created and rdma": {rma.Created, nil, &btltest.Fabric{Seed: 1}},
+	"sm allocated":     {flavor: rma.Allocated, params: []string{"osc=sm"}},
+	"pt2pt shared":     {flavor: rma.Shared, params: []string{"osc=ucx"}},
+	"pt2pt dynamic":    {flavor: rma.Dynamic, params: []string{"osc=^ucx,pt2pt"}},
+	"created and tcp":  {flavor: rma.Created, params: []string{"btl=self,tcp"}},
+	"created and rdma": {flavor: rma.Created, fabric: &btltest.Fabric{Seed: 1}},
+	"hosts in blocks":  {flavor: rma.Allocated, hosts: []int{0, 0, 1}},
+	"hosts in turn":    {flavor: rma.Allocated, hosts: []int{0, 1}},
 }
 
-func (s setup) run(t *testing.T, f func(w *rma.Window) error) {
-	linked := components.All()
+func (s setup) job(t *testing.T, size int, f func(in *core.Instance) error) {
+	linked, job := components.All(), pmi.NewJob(size, size > runtime.GOMAXPROCS(0))
 	if s.fabric != nil {
 		linked.BTL = []*btl.Component{self.Component, s.fabric.Over(btltest.Unreliable(sm.Component, s.fabric.Seed))}
 	}
-	err := localjob.Run(ranks, linked, s.params, func(in *core.Instance) error {
+	if s.hosts != nil {
+		job.Placement = pmi.Place(s.hosts)
+	}
+	if err := localjob.RunJob(job, linked, s.params, f); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (s setup) run(t *testing.T, f func(w *rma.Window) error) {
+	s.job(t, ranks, func(in *core.Instance) error {
 		memory := datatype.Of(make([]int32, ranks*share)).Bytes()
 		w, err := rma.NewWindow(in.World(), rma.Config{Flavor: s.flavor, Memory: memory, Size: int64(len(memory)), Unit: 1})
 		if err == nil && s.flavor == rma.Dynamic {
-			err = errors.Join(w.Attach(0, memory[:1000]), w.Attach(1000, memory[1000:]))
+			err = errors.Join(w.Attach(0, memory[:1000], nil), w.Attach(1000, memory[1000:], nil))
 		}
 		if err == nil {
 			err = errors.Join(w.Fence(true), f(w))
@@ -75,9 +89,6 @@ func (s setup) run(t *testing.T, f func(w *rma.Window) error) {
 		}
 		return err
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func access(o osc.Op, origin, result []int32, rank, at int, t *datatype.Type, count int) *rma.Access {

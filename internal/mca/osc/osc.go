@@ -37,6 +37,9 @@ const MaxElement = 64
 // Reads reports whether o leaves the target as it is, and so takes no data from the origin.
 func (o Op) Reads() bool { return o == Get || o == NoOp }
 
+// Atomic reports whether o is an accumulate of some kind.
+func (o Op) Atomic() bool { return o != Put && o != Get }
+
 // Update applies o to the packed elements of a target. Only a predefined operation needs a kernel.
 func (o Op) Update(kernel op.Func, target, origin []byte) {
 	switch {
@@ -76,21 +79,33 @@ func (a *Access) NoteBypass() {
 	}
 }
 
-// Module serves one window.
+// Part describes the memory that a rank has in a window.
+type Part struct {
+	Size int64 // in bytes
+	Unit int64 // bytes in one step of a displacement
+}
+
+// All stands for every rank in a Flush.
+const All = -1
+
+// Module serves one window. No call costs more than the ranks that the caller has used, and a barrier.
 type Module interface {
-	// Start begins an access, and has finished with its Origin when it returns. If done is not nil,
-	// Start or a later poll completes it once the Result is there, unless Start fails.
+	// Part returns the Env.Own of a rank, and may have to ask for it.
+	Part(rank int) (Part, error)
+	// Start begins an access, which may use its buffers until a Flush. If done is not nil, Start or a
+	// later poll completes it once the access has finished with them, unless Start fails.
 	Start(a Access, done *request.Request) error
-	// Flush waits for the results of the accesses to ranks from first up to end, and unless local
-	// is set for their effects too.
-	Flush(first, end int, local bool) error
+	// Flush waits until the accesses to a rank, or to All, have finished with their buffers, and unless
+	// local is set until they have taken effect too.
+	Flush(rank int, local bool) error
 	// Fence is collective. It completes this rank's accesses here, and all accesses to this rank. No later
 	// access takes effect at a rank before that is so there.
 	Fence() error
 	// Lock waits for the lock of a rank. No request starves, and HoldsBack says when a shared one
 	// passes an exclusive one. The wait fails once a rank of the window is lost.
 	Lock(rank int, exclusive bool) error
-	// Unlock flushes the accesses to a rank, and gives up its lock.
+	// Unlock gives up the lock of a rank once the accesses to it have taken effect. A Flush follows, and
+	// waits for that.
 	Unlock(rank int, exclusive bool) error
 	// Sync orders this rank's own loads and stores with its peers' accesses.
 	Sync()
@@ -101,9 +116,10 @@ type Module interface {
 // Direct is a module that loads and stores the Parts of its Segment, and so serves direct calls (package
 // goruntime). A method that reports false has done nothing.
 type Direct interface {
-	// LockDirect excludes other atomic accesses to a rank's memory, until UnlockDirect.
-	LockDirect(rank int) bool
-	UnlockDirect(rank int)
+	Module
+	// LockDirect excludes other atomic accesses to one of the Parts, until UnlockDirect.
+	LockDirect(index int) bool
+	UnlockDirect(index int)
 	// SyncDirect is Sync, which also completes every access. With local, it need not be a memory barrier.
 	SyncDirect(local bool) bool
 }
@@ -123,10 +139,16 @@ type Env struct {
 	Peers    *bml.Table
 	Comm     *pml.Comm // the window's own
 	CNumbers op.CNumbers
+	Own      Part
 	Regions  *Regions // this rank's memory
 	Dynamic  bool
-	Segment  *Segment     // every rank's memory, or nil if they do not share it
-	Barrier  func() error // of the window's ranks
+	Segment  *Segment // the memory of the ranks on this host, or nil if they do not share it
+	// Divided says that some ranks share a Segment that others are not in. All ranks have the same value.
+	Divided bool
+	// Host serves the accesses to the ranks of such a Segment. Select sets it, if a component can do that,
+	// and the window's module closes it.
+	Host    Direct
+	Barrier func() error // of the window's ranks
 	// Hint returns the present value of one of MPI's hints for the window, such as accumulate_ops.
 	Hint func(key string) string
 	// Occupy tells the deadlock detector that the rank will act without any message, until done is called.
@@ -139,6 +161,8 @@ type Component struct {
 	// Query returns a priority and what opens the module, or the reason to decline. Every rank of
 	// the window must get the same answer.
 	Query func(*Env) (param.Offer[func() Module], error)
+	// OpenHost, unless it is nil, returns an Env.Host.
+	OpenHost func(*Env) Direct
 }
 
 // Name is the framework's name.
@@ -151,6 +175,11 @@ func Select(env *Env, components []*Component) (Module, error) {
 	})
 	if err != nil {
 		return nil, err
+	}
+	for _, c := range components {
+		if env.Divided && env.Segment != nil && env.Host == nil && c.OpenHost != nil && env.Params.Allows(Name, c.Name) {
+			env.Host = c.OpenHost(env)
+		}
 	}
 	return offers[0].Module(), nil
 }

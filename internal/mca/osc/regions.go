@@ -6,6 +6,7 @@ import (
 	"sort"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/mca/accelerator"
 )
 
 // Regions is the memory that a rank exposes, by offset in its window. It needs the engine's lock.
@@ -14,6 +15,7 @@ type Regions struct {
 	// change moves only a few of them.
 	chunks [][]region
 	empty  map[int64]int // counts the regions of no size, which may lie anywhere, by start
+	gpus   bool          // some region has been a GPU's
 }
 
 const maxChunk = 256
@@ -21,6 +23,7 @@ const maxChunk = 256
 type region struct {
 	start  int64
 	memory []byte
+	device *accelerator.Device
 }
 
 func (r region) end() int64 { return r.start + int64(len(r.memory)) }
@@ -36,8 +39,9 @@ func (r *Regions) after(offset int64) (c, i int, found bool) {
 	return c, i, i < len(chunk)
 }
 
-// Attach exposes memory from an offset on.
-func (r *Regions) Attach(start int64, memory []byte) error {
+// Attach exposes memory from an offset on. Unless device is nil, the memory is that GPU's, and the
+// processor must not touch it.
+func (r *Regions) Attach(start int64, memory []byte, device *accelerator.Device) error {
 	if len(memory) == 0 {
 		if r.empty == nil {
 			r.empty = map[int64]int{}
@@ -45,7 +49,8 @@ func (r *Regions) Attach(start int64, memory []byte) error {
 		r.empty[start]++
 		return nil
 	}
-	fresh := region{start, memory}
+	fresh := region{start, memory, device}
+	r.gpus = r.gpus || device != nil
 	if len(r.chunks) == 0 {
 		r.chunks = append(r.chunks, []region{fresh})
 		return nil
@@ -88,16 +93,20 @@ func (r *Regions) remove(start int64) bool {
 	return true
 }
 
+// OnHost reports whether no region has ever been in a GPU's memory.
+func (r *Regions) OnHost() bool { return !r.gpus }
+
 // First returns the lowest region, which there must be. It is the whole of a window that is not dynamic.
 func (r *Regions) First() []byte { return r.chunks[0][0].memory }
 
-// Pieces yields the memory of size bytes from an offset, a region at a time, up to the first byte that is not exposed.
-func (r *Regions) Pieces(offset, size int64) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
+// Pieces yields the memory of size bytes from an offset and its device, a region at a time, up to the
+// first byte that is not exposed.
+func (r *Regions) Pieces(offset, size int64) iter.Seq2[[]byte, *accelerator.Device] {
+	return func(yield func([]byte, *accelerator.Device) bool) {
 		for size > 0 {
-			piece := r.from(offset)
+			piece, device := r.from(offset)
 			piece = piece[:min(size, int64(len(piece)))]
-			if len(piece) == 0 || !yield(piece) {
+			if len(piece) == 0 || !yield(piece, device) {
 				return
 			}
 			offset, size = offset+int64(len(piece)), size-int64(len(piece))
@@ -106,9 +115,10 @@ func (r *Regions) Pieces(offset, size int64) iter.Seq[[]byte] {
 }
 
 // from returns the memory from an offset to the end of its region, or nil if it is not exposed.
-func (r *Regions) from(offset int64) []byte {
+func (r *Regions) from(offset int64) ([]byte, *accelerator.Device) {
 	if c, i, found := r.after(offset); found && r.chunks[c][i].start <= offset {
-		return r.chunks[c][i].memory[offset-r.chunks[c][i].start:]
+		holder := &r.chunks[c][i]
+		return holder.memory[offset-holder.start:], holder.device
 	}
-	return nil
+	return nil, nil
 }

@@ -19,7 +19,7 @@ func TestRegionsAgreeWithAMapOfEachByte(t *testing.T) {
 		attaching := step/100_000 != 1 && random.IntN(4) > 0
 		if attaching {
 			free := !slices.Contains(exposed[start:start+length], true)
-			if err := regions.Attach(start, memory[start:start+length]); free != (err == nil) {
+			if err := regions.Attach(start, memory[start:start+length], nil); free != (err == nil) {
 				t.Fatalf("step %d: attaching gives %v", step, err)
 			}
 			if free {

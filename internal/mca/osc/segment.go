@@ -16,32 +16,54 @@ import (
 // ControlSize is how many bytes a component has for each rank of a Segment: two cache lines.
 const ControlSize = 128
 
-// Segment is the memory of all the ranks of a window, as one of them has mapped it.
+// Member is a rank that shares a Segment.
+type Member struct {
+	Part
+	Rank int64 // in the window
+}
+
+// Segment is the memory of the ranks of a window that are on one host, as one of them has mapped it.
 type Segment struct {
-	Control []byte   // the component's own state, ControlSize for each rank; zero at first
-	Parts   [][]byte // by rank; an empty one has an address only in a packed layout
+	Members []Member // in the order of their ranks
+	Control []byte   // the component's own state, ControlSize for each member; zero at first
+	Parts   [][]byte // by member; an empty one has an address only in a packed layout
 	mapping []byte
+}
+
+// Index returns the place of a rank among the Members, or -1. The segment may be nil.
+func (s *Segment) Index(rank int) int {
+	if s == nil {
+		return -1
+	}
+	if i := rank - int(s.Members[0].Rank); uint(i) < uint(len(s.Members)) && int(s.Members[i].Rank) == rank {
+		return i
+	}
+	i, found := slices.BinarySearchFunc(s.Members, int64(rank), func(m Member, rank int64) int { return cmp.Compare(m.Rank, rank) })
+	if !found {
+		return -1
+	}
+	return i
 }
 
 // Layout describes a Segment. All of its ranks give the same.
 type Layout struct {
-	Name   string // unique; it labels the memory, and the socket over which rank 0 may hand that out
-	Sizes  []int64
-	Packed bool // each part starts where the one before ends, and not on a page
+	Name    string // unique; it labels the memory, and the socket over which the first member may hand that out
+	Members []Member
+	Packed  bool // each part starts where the one before ends, and not on a page
 }
 
 // starts returns the offset of each part, and then the size of the whole.
 func (l *Layout) starts() ([]int64, error) {
 	page := int64(os.Getpagesize())
-	starts, at := make([]int64, 0, len(l.Sizes)+1), int64(len(l.Sizes))*ControlSize
-	for rank, size := range l.Sizes {
-		if rank == 0 || !l.Packed {
+	starts, at := make([]int64, 0, len(l.Members)+1), int64(len(l.Members))*ControlSize
+	for i, m := range l.Members {
+		if i == 0 || !l.Packed {
 			at = (at + page - 1) / page * page
 		}
-		if size > math.MaxInt-2*page-at {
-			return nil, errs.New(errs.NoMem, "the %d bytes of rank %d are more than memory can hold", size, rank)
+		if m.Size > math.MaxInt-2*page-at {
+			return nil, errs.New(errs.NoMem, "the %d bytes of rank %d are more than memory can hold", m.Size, m.Rank)
 		}
-		starts, at = append(starts, at), at+size
+		starts, at = append(starts, at), at+m.Size
 	}
 	return append(starts, at+1), nil
 }
@@ -52,22 +74,22 @@ type Offer struct{ PID, Descriptor int32 }
 // Agree gives every rank the offer of each, and returns an error to all if any gave one.
 type Agree func(Offer, error) ([]Offer, error)
 
-// Map is called by every rank of a window on one host.
+// Map is called by every member, with its rank among them.
 func (l *Layout) Map(rank int, agree Agree) (*Segment, error) {
 	starts, err := l.starts()
 	if err != nil {
 		return nil, err
 	}
-	s := &Segment{}
-	if err := s.share(l.Name, rank, int(starts[len(l.Sizes)]), agree); err != nil {
+	s := &Segment{Members: l.Members}
+	if err := s.share(l.Name, rank, int(starts[len(l.Members)]), agree); err != nil {
 		s.Close()
 		return nil, err
 	}
-	s.Control = s.mapping[:len(l.Sizes)*ControlSize]
-	s.Parts = make([][]byte, len(l.Sizes))
-	for i, size := range l.Sizes {
-		if size > 0 || l.Packed {
-			s.Parts[i] = s.mapping[starts[i]:][:size]
+	s.Control = s.mapping[:len(l.Members)*ControlSize]
+	s.Parts = make([][]byte, len(l.Members))
+	for i, m := range l.Members {
+		if m.Size > 0 || l.Packed {
+			s.Parts[i] = s.mapping[starts[i]:][:m.Size]
 		}
 	}
 	return s, nil

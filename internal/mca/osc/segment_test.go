@@ -14,7 +14,7 @@ import (
 func TestRanksShareASegmentWhetherOrNotTheyCanOpenItsDescriptor(t *testing.T) {
 	const ranks = 3
 	for _, shift := range []int32{0, 1 << 24} {
-		layout := osc.Layout{Name: fmt.Sprintf("window-%x", rand.Uint64()), Sizes: []int64{1, 1, 1}}
+		layout := osc.Layout{Name: fmt.Sprintf("window-%x", rand.Uint64()), Members: slices.Repeat([]osc.Member{{Part: osc.Part{Size: 1}}}, ranks)}
 		var rounds [4]struct {
 			all    sync.WaitGroup
 			offers [ranks]osc.Offer

@@ -16,6 +16,7 @@ import (
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/data/group"
 	"github.com/covey-mpi/covey/internal/mca/bml"
+	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/mca/mtl"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
@@ -105,6 +106,9 @@ type Module interface {
 	Connect(peer pmi.Proc) error
 	// Transport names the component that has carried messages to a peer, or returns "".
 	Transport(peer pmi.Proc) string
+	// Network returns the RDMA to a rank of c, and its limits, if the layer has a network library that
+	// offers it. The endpoint sends no packets. A btl's RDMA is in the table of peers instead.
+	Network(c *Comm, rank int) btl.Endpoint
 
 	// TrySend reports whether it could finish a standard send at once. If not, it has done nothing.
 	TrySend(c *Comm, buf datatype.Buffer, dest, tag int) bool

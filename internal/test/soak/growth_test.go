@@ -176,7 +176,7 @@ func attachBackwards(_ *mpi.Comm, n int) {
 	var regions osc.Regions
 	memory := make([]byte, 1)
 	for i := range n {
-		check(regions.Attach(int64(n-1-i), memory))
+		check(regions.Attach(int64(n-1-i), memory, nil))
 	}
 	for i := range n {
 		check(regions.Detach(int64(i)))

@@ -7,6 +7,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/shm"
 	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/accelerator"
 	"github.com/covey-mpi/covey/internal/rma"
 )
 
@@ -61,24 +62,30 @@ func newWindow(m *comm, f *info, config rma.Config, base *uintptr, out *handle) 
 	return store(out, w.handle)
 }
 
-// exposed checks the size bytes at the address in argument i.
-func (c *call) exposed(i int, size int64) []byte {
+// exposed checks the size bytes at the address in argument i, and finds the GPU that has them, if any does.
+func (c *call) exposed(i int, size int64) ([]byte, *accelerator.Device) {
 	switch address := c.address(i); {
 	case size < 0 || size > maxBytes:
 		c.fail(errs.Size, i+1, "is %d, which no memory has", size)
 	case size == 0:
 	case address < firstPage:
 		c.fail(errs.Base, i, "is %#x, but its size is %d", address, size)
-	case gpus.possible() && !c.locate(i, datatype.Bytes(shm.Bytes(address, 1))).Contiguous():
-		c.fail(errs.Base, i, "is in the memory of a GPU, which a window cannot expose")
+	case gpus.possible():
+		memory := shm.Bytes(address, int(size))
+		placed := c.locate(i, datatype.Bytes(memory))
+		if placed.Device() != nil {
+			c.checkEnd(i, placed)
+		}
+		return memory, placed.Device()
 	default:
-		return shm.Bytes(address, int(size))
+		return shm.Bytes(address, int(size)), nil
 	}
-	return nil
+	return nil, nil
 }
 
 func (c *call) mpiWinCreate(base uintptr, size, unit int64, f *info, m *comm, out *handle) error {
-	config := rma.Config{Flavor: rma.Created, Memory: c.exposed(0, size), Size: size, Unit: unit}
+	config := rma.Config{Flavor: rma.Created, Size: size, Unit: unit}
+	config.Memory, config.Device = c.exposed(0, size)
 	config.Refusal = c.err
 	err := newWindow(m, f, config, nil, out)
 	if err == nil {
@@ -114,8 +121,8 @@ func (*call) mpiWinSharedQuery(w *window, rank int, size *int, unit sized, base 
 }
 
 func (c *call) mpiWinAttach(w *window, base uintptr, size int64) error {
-	if memory := c.exposed(1, size); c.err == nil {
-		return w.Attach(int64(base), memory)
+	if memory, device := c.exposed(1, size); c.err == nil {
+		return w.Attach(int64(base), memory, device)
 	}
 	return c.err
 }

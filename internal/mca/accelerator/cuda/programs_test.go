@@ -42,6 +42,7 @@ func TestCPrograms(t *testing.T) {
 			{"-n 2 --mca btl_smcuda_use_cuda_ipc 0"}, {"-n 2 --mca btl ^sm"},
 		},
 		"collectives": {{"-n 1"}, {"-n 3"}, {"-n 2 --mca btl self,sm"}, {"-n 4 --mca btl self,tcp"}},
+		"windows":     {{"-n 1"}, {"-n 3"}},
 	} {
 		prefix, path := program(t, name)
 		for _, r := range runs {

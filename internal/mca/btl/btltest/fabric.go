@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,11 +18,18 @@ import (
 // Following its seed it finishes transfers late and out of order, and refuses some.
 type Fabric struct {
 	Seed uint64
+	// Willing has it refuse nothing.
+	Willing bool
+	// Paused has it finish nothing.
+	Paused atomic.Bool
 	// Stored and Fetched count the bytes that were put to writable regions, and got from them.
 	Stored, Fetched atomic.Int64
+	// Updated counts the atomic operations.
+	Updated atomic.Int64
 
-	keys    atomic.Uint64
-	regions sync.Map // by key
+	keys     atomic.Uint64
+	regions  sync.Map   // by key
+	updating sync.Mutex // held during an atomic operation
 }
 
 // Open returns how many regions have not been released.
@@ -47,12 +55,11 @@ func (f *Fabric) Over(inner *btl.Component) *btl.Component {
 	return &outer
 }
 
-// buffered is the longest put that a device copies.
+// buffered is a device's Limits.BufferedRDMA.
 const buffered = 48
 
 type device struct {
 	btl.Module
-	btl.NoAtomics
 	fabric  *Fabric
 	engine  *progress.Engine
 	source  progress.Token
@@ -62,7 +69,7 @@ type device struct {
 
 func (d *device) Reach(peer pmi.Proc, address string) (btl.Endpoint, error) {
 	inner, err := d.Module.Reach(peer, address)
-	inner.Limits.MinRDMA, inner.Limits.BufferedRDMA = 64, buffered
+	inner.Limits.MinRDMA, inner.Limits.BufferedRDMA, inner.Limits.Atomics = 64, buffered, true
 	return btl.Endpoint{Sender: inner.Sender, Limits: inner.Limits, RDMA: d}, err
 }
 
@@ -72,7 +79,7 @@ func (d *device) Close() {
 }
 
 func (d *device) Poll() bool {
-	if len(d.pending) == 0 || d.random.IntN(2000) != 0 {
+	if len(d.pending) == 0 || d.random.IntN(2000) != 0 || d.fabric.Paused.Load() {
 		return false
 	}
 	i := d.random.IntN(len(d.pending))
@@ -112,19 +119,43 @@ func (d *device) Get(dst, key []byte, offset int64, done btl.Completion) error {
 }
 
 func (d *device) Put(src, key []byte, offset int64, done btl.Completion) error {
-	if len(src) <= buffered {
-		src = slices.Clone(src)
-	}
 	return d.start(key, done, func(r *region) {
 		move(r.memory[offset:][:len(src)], src)
 		r.fabric.Stored.Add(int64(len(src)))
 	})
 }
 
+func (d *device) FetchAdd(old *uint64, key []byte, offset int64, addend uint64, done btl.Completion) error {
+	return d.update(old, key, offset, done, func() uint64 { return *old + addend })
+}
+
+func (d *device) CompareSwap(old *uint64, key []byte, offset int64, compare, swap uint64, done btl.Completion) error {
+	return d.update(old, key, offset, done, func() uint64 {
+		if *old == compare {
+			return swap
+		}
+		return *old
+	})
+}
+
+// update gives way between its load and its store, so that it would lose a processor's update.
+func (d *device) update(old *uint64, key []byte, offset int64, done btl.Completion, next func() uint64) error {
+	return d.start(key, done, func(r *region) {
+		d.fabric.updating.Lock()
+		defer d.fabric.updating.Unlock()
+		var word [8]byte
+		move(word[:], r.memory[offset:])
+		*old = binary.NativeEndian.Uint64(word[:])
+		runtime.Gosched()
+		move(r.memory[offset:][:8], binary.NativeEndian.AppendUint64(nil, next()))
+		d.fabric.Updated.Add(1)
+	})
+}
+
 // start looks the region up only at the end, so that one released too soon is an error.
 func (d *device) start(key []byte, done btl.Completion, transfer func(*region)) error {
 	number := binary.LittleEndian.Uint64(key)
-	if d.random.IntN(8) == 0 {
+	if !d.fabric.Willing && d.random.IntN(8) == 0 {
 		return errors.New("the test transport refuses")
 	}
 	d.pending = append(d.pending, func() {

@@ -127,6 +127,6 @@ func (c *connection) limits() btl.Limits {
 	params := c.module.env.Params
 	return btl.Limits{
 		Eager: params.Int(eagerLimit), MinFragment: c.fragment, MaxFragment: c.fragment,
-		MinRDMA: params.Int(minRDMASize), BufferedRDMA: c.module.fragment,
+		MinRDMA: params.Int(minRDMASize), BufferedRDMA: c.module.fragment, Atomics: c.port.Atomics,
 	}
 }

@@ -3,7 +3,6 @@
 package openib
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"errors"
@@ -143,12 +142,6 @@ func (c *connection) move(opcode verbs.Opcode, access verbs.Access, b, key []byt
 	switch {
 	case len(b) > c.module.fragment:
 		t.local, err = c.port.register(b, access)
-	case opcode == verbs.Write && (len(c.waiting) > 0 || !c.hasRoom()):
-		t.short = bytes.Clone(b) // it gets no buffer before Put returns
-	case opcode == verbs.Write:
-		t.short = b
-		c.advance(t)
-		return nil
 	default:
 		t.short = b
 	}

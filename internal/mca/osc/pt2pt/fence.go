@@ -7,6 +7,7 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/osc"
 )
 
 // In a small window a fence takes one step, not the three of a flush and a barrier. Each rank sends every
@@ -30,17 +31,29 @@ type deferredOperation struct {
 	operation []byte // from the pool
 }
 
+func (s *server) keep(origin int, operation []byte) deferredOperation {
+	return deferredOperation{origin, append(s.pool.Get(len(operation))[:0], operation...)}
+}
+
+func (s *server) replay(due []deferredOperation) {
+	for _, d := range due {
+		s.serve(d.origin, d.operation)
+		s.pool.Put(d.operation)
+	}
+}
+
 func (m *module) Fence() error {
-	if len(m.targets) > maxMarkers || m.Dynamic { // only a flush tells of refusals
-		return cmp.Or(m.Flush(0, len(m.targets), false), m.Barrier())
+	// Only a flush tells of a dynamic window's refusals, and nothing can defer a store to shared memory.
+	if len(m.first) > maxMarkers || m.Dynamic || m.Divided {
+		return cmp.Or(m.Flush(osc.All, false), m.Barrier())
 	}
 	m.Engine.Lock()
 	defer m.Engine.Unlock()
-	if err := m.flush(0, len(m.targets), true); err != nil { // a marker would overtake a transfer
+	if err := m.flushAll(true); err != nil { // a marker would overtake a transfer
 		return err
 	}
 	m.fences.over = false
-	for rank, t := range m.targets {
+	for rank, t := range m.first {
 		if rank != m.Comm.Rank || t != nil {
 			m.ask(m.target(rank), kindFence)
 		} else {
@@ -60,7 +73,7 @@ const tagWitness = math.MinInt32
 // shows a deadlock report whom the fence waits for.
 func (m *module) awaitMarkers() {
 	f, wake := &m.fences, m.joins.Pending()
-	for rank := range m.targets {
+	for rank := range m.first {
 		if !f.marked[rank] {
 			r := m.PML.Irecv(m.Comm, datatype.Buffer{}, rank, tagWitness)
 			f.witnesses[rank] = r.Ref()
@@ -71,7 +84,7 @@ func (m *module) awaitMarkers() {
 	m.settle(nil)
 	wake.Await()
 	_, _ = wake.Finish() // it has no error of its own
-	for rank := range m.targets {
+	for rank := range m.first {
 		f.withdrawWitness(rank)
 	}
 }
@@ -100,7 +113,7 @@ func (s *server) defers(origin int, operation []byte) bool {
 	if origin >= maxMarkers || !f.marked[origin] {
 		return false
 	}
-	f.deferred = append(f.deferred, deferredOperation{origin, append(s.pool.Get(len(operation))[:0], operation...)})
+	f.deferred = append(f.deferred, s.keep(origin, operation))
 	return true
 }
 
@@ -108,7 +121,7 @@ func (s *server) mark(origin int) {
 	f := &s.fences
 	f.withdrawWitness(origin)
 	f.marked[origin] = true
-	if slices.Contains(f.marked[:len(s.targets)], false) {
+	if slices.Contains(f.marked[:len(s.first)], false) {
 		return
 	}
 	clear(f.marked[:])
@@ -116,10 +129,7 @@ func (s *server) mark(origin int) {
 	f.over = true
 	due := f.deferred
 	f.deferred = nil
-	for _, d := range due {
-		s.serve(d.origin, d.operation)
-		s.pool.Put(d.operation)
-	}
+	s.replay(due)
 	if f.deferred == nil {
 		f.deferred = due[:0]
 	}

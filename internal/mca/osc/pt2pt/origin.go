@@ -2,12 +2,14 @@ package pt2pt
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/fpenv"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mca/bml"
+	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/mca/osc"
 )
 
@@ -17,6 +19,9 @@ const (
 	maxUnanswered = 64 // operations in a row to one target, after which one asks for an answer
 )
 
+// maxIndexed is how many targets are found without a map.
+const maxIndexed = 256
+
 // target is what an origin knows of a rank.
 type target struct {
 	rank       int
@@ -24,19 +29,66 @@ type target struct {
 	expected   []*answer // oldest first; the first has not come, though later ones may have
 	answered   int64     // how many answers have left expected
 	refused    bool      // an access was outside its memory, and no call has said so yet
+	busy       bool      // it is in the module's list
+	part       osc.Part  // zero until it has been asked for
 
 	peer        *bml.Peer
+	network     btl.Endpoint // has the RDMA of the messaging layer's own network, if there is any
+	atomics     atomics
 	key         *key // nil until asked for
 	transfers   int  // RDMA transfers in flight
 	passed      int  // the fences that it is known to have passed
 	copyRefused bool // by the kernel, so it is not asked again
 }
 
-func (m *module) target(rank int) *target {
-	if m.targets[rank] == nil {
-		m.targets[rank] = &target{rank: rank, peer: m.Peers.Peer(m.Comm.Peers.Proc(rank))}
+// find returns nil for a rank that has not been used.
+func (m *module) find(rank int) *target {
+	if rank < maxIndexed {
+		return m.first[rank]
 	}
-	return m.targets[rank]
+	return m.others[rank]
+}
+
+func (m *module) target(rank int) *target {
+	t := m.find(rank)
+	if t != nil {
+		return t
+	}
+	t = &target{rank: rank, peer: m.Peers.Peer(m.Comm.Peers.Proc(rank)), network: m.PML.Network(m.Comm, rank)}
+	if rank < maxIndexed {
+		m.first[rank] = t
+	} else {
+		m.others[rank] = t
+	}
+	return t
+}
+
+func (m *module) markBusy(t *target) {
+	if !t.busy {
+		t.busy, m.busy = true, append(m.busy, t)
+	}
+}
+
+func (m *module) Part(rank int) (osc.Part, error) {
+	m.Engine.Lock()
+	defer m.Engine.Unlock()
+	t := m.target(rank)
+	if t.part != (osc.Part{}) {
+		return t.part, nil
+	}
+	answer := make([]byte, partSize)
+	if err := m.inquire(t, kindPart, answer); err != nil {
+		return osc.Part{}, err
+	}
+	t.part = partIn(answer)
+	return t.part, nil
+}
+
+// inquire asks a question, and waits for the answer.
+func (m *module) inquire(t *target, k kind, answer []byte) error {
+	m.expect(t, datatype.Bytes(answer), nil)
+	m.ask(t, k)
+	return m.awaitAnswers(t)
 }
 
 func (t *target) refusal() error {
@@ -59,6 +111,9 @@ func (x *transfer) release(err error) {
 }
 
 func (m *module) Start(a osc.Access, done *request.Request) error {
+	if m.onHost(a.Rank) {
+		return m.Host.Start(a, done)
+	}
 	m.Engine.Lock()
 	defer m.Engine.Unlock()
 	t, k := m.target(a.Rank), kindUpdate
@@ -67,7 +122,7 @@ func (m *module) Start(a osc.Access, done *request.Request) error {
 	}
 	// Only its owner knows a dynamic window. An access of several operations must pass or fail as one.
 	if m.Dynamic && (a.Size > maxData || !a.Type.Dense() && a.Size > maxVectors) {
-		if err := cmp.Or(m.sendPieces(t, kindCheck, &a, nil), m.flush(a.Rank, a.Rank+1, false)); err != nil {
+		if err := cmp.Or(m.sendPieces(t, kindCheck, &a, nil), m.flush(t, false)); err != nil {
 			return err
 		}
 	}
@@ -83,8 +138,17 @@ func (m *module) Start(a osc.Access, done *request.Request) error {
 	return err
 }
 
-func (m *module) issue(t *target, k kind, a *osc.Access, x *transfer) error {
-	if taken, err := m.bypass(t, a, x); taken || err != nil {
+func (m *module) issue(t *target, k kind, a *osc.Access, x *transfer) (err error) {
+	var taken bool
+	if a.Op.Atomic() {
+		taken, err = m.viaAtomics(t, a, x)
+	} else {
+		taken, err = m.bypass(t, a, x)
+	}
+	if taken {
+		a.NoteBypass()
+	}
+	if taken || err != nil {
 		return err
 	}
 	return m.sendPieces(t, k, a, x)
@@ -143,6 +207,10 @@ func (m *module) sendOperation(t *target, k kind, a *osc.Access, vectors []vecto
 	}
 	data.Pack(message[h.length():], 0)
 	t.unanswered++
+	m.markBusy(t)
+	if a.Op.Atomic() && t.atomics.permit != permitUnasked {
+		t.atomics.permit = permitEnded // or else a later atomic would overtake this operation
+	}
 	if k == kindFetch {
 		m.expect(t, a.Result.Slice(start, size), x)
 	}
@@ -153,13 +221,13 @@ func (m *module) sendOperation(t *target, k kind, a *osc.Access, vectors []vecto
 	return nil
 }
 
-// ask sends an operation that touches no memory: a flush, a marker, a lock, an unlock or a request for a key.
+// ask sends an operation that touches no memory: a flush, a marker, a lock or a question, say.
 func (m *module) ask(t *target, k kind) {
 	if k == kindFlush || k == kindUnlock {
 		m.expect(t, datatype.Buffer{}, nil)
 	}
 	message := m.pool.Get(headerSize)
-	header{kind: k}.put(message)
+	header{kind: k, connected: t.peer.Connected()}.put(message)
 	m.send(message, t.rank, tagOperation)
 }
 
@@ -191,6 +259,7 @@ func (m *module) track(a *answer) {
 		a.transfer.pending++
 	}
 	m.inFlight++
+	m.markBusy(a.target)
 	a.target.expected = append(a.target.expected, a)
 }
 
@@ -226,9 +295,14 @@ func (a *answer) arrive(refused bool, err error) {
 }
 
 // Flush serves others even if it need not wait, since a program may wait for them in a loop of gets.
-func (m *module) Flush(first, end int, local bool) error {
+func (m *module) Flush(rank int, local bool) (err error) {
+	m.syncHost()
 	m.Engine.Lock()
-	err := m.flush(first, end, local)
+	if rank == osc.All {
+		err = m.flushAll(local)
+	} else {
+		err = m.flush(m.target(rank), local)
+	}
 	if m.copied {
 		m.copied = false
 		m.Engine.Poll()
@@ -239,23 +313,39 @@ func (m *module) Flush(first, end int, local bool) error {
 	return err
 }
 
-func (m *module) flush(first, end int, local bool) (err error) {
-	for _, t := range m.targets[first:end] {
-		if t != nil && t.unanswered > 0 && !local {
+func (m *module) flush(t *target, local bool) error {
+	if t.unanswered > 0 && !local {
+		m.ask(t, kindFlush)
+	}
+	err := m.awaitAnswers(t)
+	if t.refused && err == nil {
+		t.refused, err = false, t.refusal()
+	}
+	return err
+}
+
+// awaitAnswers does not wait for those that other threads ask for meanwhile.
+func (m *module) awaitAnswers(t *target) error {
+	goal := t.answered + int64(len(t.expected))
+	return m.await(func() bool { return t.answered >= goal })
+}
+
+func (m *module) flushAll(local bool) (err error) {
+	var few [maxMarkers]*target
+	busy := append(few[:0], m.busy...) // other threads change the list while this one waits
+	for _, t := range busy {
+		if t.unanswered > 0 && !local {
 			m.ask(t, kindFlush)
 		}
 	}
-	for _, t := range m.targets[first:end] {
-		if t == nil {
-			continue
-		}
-		goal := t.answered + int64(len(t.expected)) // not those that other threads ask for meanwhile
-		err = cmp.Or(err, m.await(func() bool { return t.answered >= goal }))
-		if t.refused && err == nil {
-			t.refused, err = false, t.refusal()
-		}
+	for _, t := range busy {
+		err = cmp.Or(err, m.flush(t, true))
 	}
-	return err
+	m.busy = slices.DeleteFunc(m.busy, func(t *target) bool {
+		t.busy = t.unanswered+len(t.expected) > 0 || t.refused
+		return !t.busy
+	})
+	return cmp.Or(err, m.failure)
 }
 
 func (m *module) Lock(rank int, exclusive bool) error {
@@ -285,6 +375,7 @@ func (g *grant) Completed(r *request.Request) {
 }
 
 func (m *module) Unlock(rank int, _ bool) error {
+	m.syncHost()
 	m.Engine.Lock()
 	defer m.Engine.Unlock()
 	t := m.target(rank)
@@ -293,5 +384,5 @@ func (m *module) Unlock(rank int, _ bool) error {
 		return err
 	}
 	m.ask(t, kindUnlock)
-	return m.flush(rank, rank+1, false)
+	return nil
 }

@@ -1,5 +1,6 @@
-// Package pt2pt serves any window with messages, and with a transport's RDMA or single copy where
-// that is quicker (bypass.go). It imports the framework and what that does.
+// Package pt2pt serves any window with messages. Where that is quicker it uses a single copy or the
+// network's RDMA (bypass.go) and atomics (atomics.go), and leaves the ranks that share memory with this
+// one to Env.Host. It imports the framework and what that does.
 //
 // An origin sends an access as operations: messages of bounded size, each of which lists the blocks that it
 // touches, so a target never learns a datatype. A target carries out one operation at a time with the
@@ -39,9 +40,11 @@ type module struct {
 	need     progress.Need
 	server   server
 	fences   fences
-	targets  []*target // by rank; nil until used
-	inFlight int       // sends and answers in flight
-	copied   bool      // a single copy has been made since the last Flush
+	first    []*target       // by rank, for the first maxIndexed; nil until used
+	others   map[int]*target // the rest of those that have been used
+	busy     []*target       // all that may have something for a flush to do
+	inFlight int             // sends and answers in flight
+	copied   bool            // a single copy has been made since the last Flush
 	waiters  []waiter
 	failure  error // of the messaging layer; nothing works after one
 }
@@ -52,7 +55,7 @@ type waiter struct {
 }
 
 func open(env *osc.Env) *module {
-	m := &module{Env: env, joins: request.Joins{Engine: env.Engine}, targets: make([]*target, env.Comm.Peers.Size())}
+	m := &module{Env: env, joins: request.Joins{Engine: env.Engine}, first: make([]*target, min(env.Comm.Peers.Size(), maxIndexed)), others: map[int]*target{}}
 	m.Engine.Lock()
 	defer m.Engine.Unlock()
 	m.need = m.Engine.Need(false)
@@ -62,9 +65,13 @@ func open(env *osc.Env) *module {
 }
 
 func (m *module) Close() {
+	if m.Host != nil {
+		m.Host.Close()
+	}
 	m.Engine.Lock()
 	defer m.Engine.Unlock()
 	m.need.Release()
+	m.server.retry.Release()
 	m.server.unregister()
 	m.server.lock.queue = nil
 	m.server.lock.stopTimer()
@@ -73,7 +80,18 @@ func (m *module) Close() {
 	}
 }
 
+// onHost reports whether Host serves the accesses to a rank. It needs no lock.
+func (m *module) onHost(rank int) bool { return m.Host != nil && m.Segment.Index(rank) >= 0 }
+
+// syncHost completes the accesses that Host has served. The caller does not hold the lock.
+func (m *module) syncHost() {
+	if m.Host != nil {
+		m.Host.Sync()
+	}
+}
+
 func (m *module) Sync() {
+	m.syncHost()
 	m.Engine.Lock()
 	m.Engine.Poll()
 	m.Engine.UnlockAfterMiss()

@@ -1,9 +1,11 @@
 package pt2pt
 
 import (
+	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/data/op"
+	"github.com/covey-mpi/covey/internal/mca/accelerator"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 )
 
@@ -15,9 +17,12 @@ type server struct {
 	kernels map[uint32]*op.Table
 	refused map[int]bool // the origins that are yet to hear of a refusal
 
-	registered map[string]btl.Region // by transport; nil if it has refused
+	registered map[string]btl.Region // by btl, or "" for the messaging layer's network; nil if it has refused
 
-	lock windowLock
+	lock    windowLock
+	permits permits
+	held    []deferredOperation // an accumulate that must wait, and all that have come after it
+	retry   progress.Token      // held while that waits for a rank of this host
 }
 
 func newServer(m *module) server {
@@ -61,17 +66,75 @@ func (s *server) take(r *request.Request) bool {
 }
 
 func (s *server) serve(origin int, operation []byte) {
-	if s.defers(origin, operation) {
-		return
+	switch h := headerIn(operation); {
+	case h.kind == kindRecall: // these two wait for nothing, since the others may be waiting for them
+		s.onRecall(s.target(origin))
+	case h.kind == kindReturn:
+		s.onReturn()
+	case s.defers(origin, operation):
+	case len(s.held) > 0 || h.accumulates() && !s.beginAccumulate():
+		s.held = append(s.held, s.keep(origin, operation))
+	default:
+		s.carryOut(origin, h, operation)
+		if h.accumulates() && s.Host != nil {
+			s.Host.UnlockDirect(s.Segment.Index(s.Comm.Rank))
+		}
 	}
-	switch h := headerIn(operation); h.kind {
+}
+
+// beginAccumulate keeps the network's atomics and the other ranks of this host out of the rank's
+// memory. If it reports false, resume is called when it may succeed.
+func (s *server) beginAccumulate() bool {
+	if s.Host == nil {
+		return s.recallPermits()
+	}
+	if s.Host.LockDirect(s.Segment.Index(s.Comm.Rank)) {
+		return true
+	}
+	if !s.retry.Held() {
+		s.retry = s.Engine.Enable((*retrier)(s))
+	}
+	return false
+}
+
+// resume serves the operations that have been held.
+func (s *server) resume() {
+	due := s.held
+	s.held = nil
+	s.replay(due)
+}
+
+// retrier is a server that tries again at each poll, since an unlock in shared memory wakes nobody.
+type retrier server
+
+func (r *retrier) Poll() bool {
+	s := (*server)(r)
+	own := s.Segment.Index(s.Comm.Rank)
+	if !s.Host.LockDirect(own) {
+		return false
+	}
+	s.Host.UnlockDirect(own)
+	s.retry.Release()
+	s.resume()
+	return true
+}
+
+func (*retrier) Arm() bool { return false }
+func (*retrier) Disarm()   {}
+
+func (s *server) carryOut(origin int, h header, operation []byte) {
+	switch h.kind {
 	case kindLockShared, kindLockExclusive:
 		s.lock.queue = append(s.lock.queue, lockRequest{origin, h.kind == kindLockExclusive})
 		s.grant()
 	case kindFence:
 		s.mark(origin)
 	case kindKey:
-		s.send(s.keyFor(origin), origin, tagAnswer)
+		s.send(s.keyFor(s.target(origin), h.connected), origin, tagAnswer)
+	case kindPart:
+		s.send(appendPart(s.pool.Get(partSize)[:0], s.Own), origin, tagAnswer)
+	case kindPermit:
+		s.send(s.permitFor(s.target(origin)), origin, tagAnswer)
 	case kindUnlock:
 		s.lock.holders = max(s.lock.holders-1, 0)
 		s.grant()
@@ -146,7 +209,12 @@ func (s *server) exposes(vectors []byte) bool {
 
 // gather returns the data of some vectors, in memory from the pool.
 func (s *server) gather(vectors []byte, size int) []byte {
-	data := s.pool.Get(size)[:0]
+	data := s.pool.Get(size)
+	if !s.Regions.OnHost() {
+		s.copyGPU(accelerator.ToHost, vectors, data)
+		return data
+	}
+	data = data[:0]
 	for offset, size := range blocks(vectors) {
 		for piece := range s.Regions.Pieces(offset, size) {
 			data = append(data, piece...)
@@ -156,6 +224,10 @@ func (s *server) gather(vectors []byte, size int) []byte {
 }
 
 func (s *server) scatter(vectors, data []byte) {
+	if !s.Regions.OnHost() {
+		s.copyGPU(accelerator.ToDevice, vectors, data)
+		return
+	}
 	for offset, size := range blocks(vectors) {
 		for piece := range s.Regions.Pieces(offset, size) {
 			data = data[copy(piece, data):]

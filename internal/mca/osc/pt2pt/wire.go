@@ -28,6 +28,10 @@ const (
 	kindFence              // the marker of fence.go; it has no answer
 	kindLockShared
 	kindLockExclusive
+	kindPart   // its answer is the target's osc.Part
+	kindPermit // its answer is one byte, 1 if the origin may use the network's atomics
+	kindRecall // from a target to an origin: it may no longer
+	kindReturn // the reply to that: the origin's last atomic has ended
 )
 
 // An operation is a header, vectors and the origin's data. The first two are little-endian, and keep
@@ -44,17 +48,21 @@ const (
 var wire = binary.LittleEndian
 
 type header struct {
-	kind     kind
-	op       osc.Op
-	element  uint32 // its code, for a predefined operation
-	vectors  int
-	size     int        // bytes of the target's data
-	rounding fpenv.Mode // the origin's, as when it computes in shared memory itself
+	kind      kind
+	op        osc.Op
+	element   uint32 // its code, for a predefined operation
+	vectors   int
+	size      int        // bytes of the target's data
+	rounding  fpenv.Mode // the origin's, as when it computes in shared memory itself
+	connected bool       // the origin reaches the target through a btl
 }
 
 func (h header) put(b []byte) {
 	clear(b[:headerSize])
 	b[0], b[1] = byte(h.kind), byte(h.op)
+	if h.connected {
+		b[2] = 1
+	}
 	wire.PutUint32(b[4:], h.element)
 	wire.PutUint32(b[8:], uint32(h.vectors))
 	wire.PutUint32(b[12:], uint32(h.size))
@@ -62,11 +70,23 @@ func (h header) put(b []byte) {
 }
 
 func headerIn(b []byte) header {
-	return header{kind(b[0]), osc.Op(b[1]), wire.Uint32(b[4:]), int(wire.Uint32(b[8:])), int(wire.Uint32(b[12:])), fpenv.Mode(wire.Uint64(b[16:]))}
+	return header{kind(b[0]), osc.Op(b[1]), wire.Uint32(b[4:]), int(wire.Uint32(b[8:])), int(wire.Uint32(b[12:])), fpenv.Mode(wire.Uint64(b[16:])), b[2] != 0}
 }
+
+func (h header) accumulates() bool { return h.kind <= kindFetch && h.op.Atomic() }
 
 // length returns the bytes of the header and the vectors.
 func (h header) length() int { return headerSize + h.vectors*vectorSize }
+
+const partSize = 16
+
+func appendPart(b []byte, p osc.Part) []byte {
+	return wire.AppendUint64(wire.AppendUint64(b, uint64(p.Size)), uint64(p.Unit))
+}
+
+func partIn(b []byte) osc.Part {
+	return osc.Part{Size: int64(wire.Uint64(b)), Unit: int64(wire.Uint64(b[8:]))}
+}
 
 // vector is count blocks of size bytes of a window, stride bytes apart.
 type vector struct{ offset, size, count, stride int64 }

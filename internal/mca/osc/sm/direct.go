@@ -6,12 +6,12 @@ import (
 	"github.com/covey-mpi/covey/internal/base/goruntime"
 )
 
-func (m *module) LockDirect(rank int) bool {
-	spinlock := &m.controls[rank].spinlock
+func (m *module) LockDirect(index int) bool {
+	spinlock := &m.controls[index].spinlock
 	return spinlock.tryLock() || spinlock.tryLockSoon()
 }
 
-func (m *module) UnlockDirect(rank int) { m.controls[rank].spinlock.unlock() }
+func (m *module) UnlockDirect(index int) { m.controls[index].spinlock.unlock() }
 
 // SyncDirect leaves to Sync each call that would serve messages. Another thread's count may be lost, which does no harm.
 func (m *module) SyncDirect(local bool) bool {

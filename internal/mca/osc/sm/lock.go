@@ -154,6 +154,5 @@ func (m *module) Unlock(rank int, exclusive bool) error {
 	} else {
 		m.controls[rank].holders.Add(-1)
 	}
-	m.Sync()
 	return nil
 }

@@ -1,5 +1,5 @@
 // Package sm serves windows whose ranks share their memory, with loads and stores. The target
-// takes no part. It imports the framework and what that does.
+// takes no part. In a window that spans hosts it serves the accesses within each. It imports the framework and what that does.
 package sm
 
 import (
@@ -24,12 +24,13 @@ var priority = &param.Param{
 var Component = &osc.Component{
 	Component: param.Component{Name: "sm", Params: []*param.Param{priority}},
 	Query: func(env *osc.Env) (offer param.Offer[func() osc.Module], err error) {
-		if env.Segment == nil {
+		if env.Segment == nil || env.Divided {
 			return offer, errors.New("it serves only allocated and shared windows of one host")
 		}
 		offer.Priority, offer.Module = env.Params.Int(priority), func() osc.Module { return open(env) }
 		return offer, nil
 	},
+	OpenHost: func(env *osc.Env) osc.Direct { return open(env) },
 }
 
 type module struct {
@@ -53,6 +54,8 @@ func open(env *osc.Env) *module {
 	m.syncs = math.MaxUint32 - 8 // so that every test sees it wrap
 	if env.Engine.Oversubscribed() {
 		m.pace = 15
+	} else if env.Divided { // the ranks of other hosts wait for this one's polls
+		m.pace = 63
 	}
 	env.Engine.Lock()
 	defer env.Engine.Unlock()
@@ -60,8 +63,13 @@ func open(env *osc.Env) *module {
 	return m
 }
 
+func (m *module) Part(rank int) (osc.Part, error) {
+	return m.env.Segment.Members[m.env.Segment.Index(rank)].Part, nil
+}
+
 func (m *module) Start(a osc.Access, done *request.Request) error {
-	target := a.Type.At(unsafe.Pointer(unsafe.SliceData(m.parts[a.Rank])), a.Offset, a.Count).Slice(0, a.Size)
+	index := m.env.Segment.Index(a.Rank)
+	target := a.Type.At(unsafe.Pointer(unsafe.SliceData(m.parts[index])), a.Offset, a.Count).Slice(0, a.Size)
 	a.NoteBypass()
 	switch a.Op {
 	case osc.Put:
@@ -69,7 +77,7 @@ func (m *module) Start(a osc.Access, done *request.Request) error {
 	case osc.Get:
 		datatype.Copy(a.Result, target)
 	default:
-		if err := m.accumulate(&a, target); err != nil {
+		if err := m.accumulate(&a, target, &m.controls[index].spinlock); err != nil {
 			return err
 		}
 	}
@@ -86,10 +94,10 @@ const piece = 16 << 10
 
 var scratch = sync.Pool{New: func() any { return new([2][piece]byte) }}
 
-func (m *module) accumulate(a *osc.Access, target datatype.Buffer) error {
+func (m *module) accumulate(a *osc.Access, target datatype.Buffer, spinlock *spinlock) error {
 	space := scratch.Get().(*[2][piece]byte)
 	defer scratch.Put(space)
-	spinlock, step := &m.controls[a.Rank].spinlock, piece/a.Element.Size()*a.Element.Size()
+	step := piece / a.Element.Size() * a.Element.Size()
 	for offset := int64(0); offset < a.Size; offset += step {
 		size := min(step, a.Size-offset)
 		var origin []byte
@@ -125,7 +133,7 @@ func packed(b datatype.Buffer, space []byte) []byte {
 	return space[:b.Size()]
 }
 
-func (m *module) Flush(int, int, bool) error {
+func (m *module) Flush(int, bool) error {
 	m.Sync()
 	return nil
 }

@@ -5,6 +5,8 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/shm"
+	"github.com/covey-mpi/covey/internal/mca/btl"
+	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
 // Over a btl.RDMA, a sender registers its buffer and offers the key, and the receiver's
@@ -79,3 +81,5 @@ func (m *module) reclaim() {
 		m.end(o)
 	}
 }
+
+func (*module) Network(*pml.Comm, int) btl.Endpoint { return btl.Endpoint{} }
