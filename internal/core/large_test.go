@@ -49,7 +49,14 @@ func (m *mirror) Isend(_ *pml.Comm, buf datatype.Buffer, _, _ int, _ pml.Mode) *
 	return m.done(buf.Size())
 }
 
-func (m *mirror) Irecv(_ *pml.Comm, buf datatype.Buffer, _, _ int) *request.Request {
+// In a window, peers make no access, and answer with an empty message.
+func (m *mirror) Irecv(c *pml.Comm, buf datatype.Buffer, source, tag int) *request.Request {
+	switch {
+	case c.Owner == pml.OwnedByWindow && source == request.AnySource:
+		return m.Module.Irecv(c, buf, source, tag)
+	case c.Owner == pml.OwnedByWindow && tag >= 0:
+		return m.done(0)
+	}
 	return m.Receive(buf)
 }
 

@@ -118,7 +118,7 @@ func (w *Window) locate(a *Access) error {
 	if w.flavor == Dynamic {
 		a.Displacement = int64(uintptr(a.Displacement)) // a 32-bit address is not negative
 	}
-	if w.parts.sameUnit && w.within(a, osc.Part{Size: w.parts.leastSize, Unit: w.own.Unit}) {
+	if w.parts.unit.equal() && w.within(a, osc.Part{Size: w.parts.size.least(), Unit: w.own.Unit}) {
 		return nil
 	}
 	part, err := w.partOf(a.Rank)

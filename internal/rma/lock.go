@@ -107,8 +107,8 @@ func (w *Window) LockAll(assumed bool) error {
 	if err != nil {
 		return err
 	}
-	if w.parts.ranks <= maxLockedAtOnce || w.sharesAll() {
-		for rank := 0; rank < w.parts.ranks && err == nil; rank++ {
+	if w.ranks <= maxLockedAtOnce || w.sharesAll() {
+		for rank := 0; rank < w.ranks && err == nil; rank++ {
 			err = w.acquireLock(rank, false, assumed)
 		}
 	} else {
@@ -131,7 +131,7 @@ func (w *Window) reachableRanks() []int {
 	return ranks
 }
 
-func (w *Window) sharesAll() bool { return w.segment != nil && len(w.segment.Members) == w.parts.ranks }
+func (w *Window) sharesAll() bool { return w.segment != nil && len(w.segment.Members) == w.ranks }
 
 // lockLate takes a lock that LockAll has left for later. Of two threads that do so together, one
 // gives its share back.
@@ -184,7 +184,7 @@ func (w *Window) UnlockAll() (err error) {
 
 // Flush completes the accesses to a locked rank: at both ends, or only here if local is set.
 func (w *Window) Flush(rank int, local bool) error {
-	if uint(rank) < uint(w.parts.ranks) && (w.epoch.Load() == epochLockAll || w.targets.state(rank) >= targetAssumed) {
+	if uint(rank) < uint(w.ranks) && (w.epoch.Load() == epochLockAll || w.targets.state(rank) >= targetAssumed) {
 		return w.module.Flush(rank, local)
 	}
 	if rank == request.ProcNull {

@@ -8,80 +8,55 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/core"
-	"github.com/covey-mpi/covey/internal/data/datatype"
-	"github.com/covey-mpi/covey/internal/data/op"
-	"github.com/covey-mpi/covey/internal/mca/coll"
 	"github.com/covey-mpi/covey/internal/mca/osc"
 )
 
 // summary is all that a rank learns of the others' parts as the window is made, except on its own
 // host. It serves every access to a window of equal parts. In any other, the rank asks its target.
+// The zero summary is that of no rank.
 type summary struct {
-	ranks              int
-	leastSize          int64
-	sameSize, sameUnit bool
-	firstUsed          int   // the lowest rank that has any memory, or 0
-	apart              bool  // some rank lets the parts lie apart
-	nonce              int64 // tells the window from any other
+	size, unit, flavor extremes
+	used               extremes // of the ranks that have any memory
+	nonce              uint64   // tells the window from any other
+	apart              bool     // some rank lets the parts lie apart
+	_                  [7]byte
 }
 
-const making = "make its part of the window"
-
-// agree replaces each value by the largest that any rank gave. It returns an error to every rank if one gave one.
-func (w *Window) agree(own error, values ...*int64) error {
-	mine := []int64{number(own != nil)}
-	for _, value := range values {
-		mine = append(mine, *value)
+func (a summary) merge(b summary) summary {
+	return summary{
+		size: a.size.merge(b.size), unit: a.unit.merge(b.unit), flavor: a.flavor.merge(b.flavor), used: a.used.merge(b.used),
+		nonce: max(a.nonce, b.nonce), apart: a.apart || b.apart,
 	}
-	largest := make([]int64, len(mine))
-	err := w.comm.Collective(&coll.Call{
-		Shape: coll.Shape{Operation: coll.Allreduce, Commutes: true, Unit: 8},
-		Send:  datatype.Of(mine), Recv: datatype.Of(largest), Op: op.Kernel[int64](op.Max[int64]),
-	})
-	if err == nil && largest[0] != 0 {
-		_, err = core.Agree(w.comm, struct{}{}, own, making)
-	}
-	for i, value := range values {
-		*value = largest[i+1]
-	}
-	return cmp.Or(own, err)
 }
 
-func number(b bool) int64 {
-	if b {
-		return 1
-	}
-	return 0
-}
-
-// extremes finds the least of some numbers by the largest distance below math.MaxInt64.
+// extremes holds the largest of some numbers that are not negative, and the least as its distance below math.MaxInt64.
 type extremes struct{ distance, largest int64 }
 
 func extremesOf(x int64) extremes { return extremes{math.MaxInt64 - x, x} }
 func (e extremes) least() int64   { return math.MaxInt64 - e.distance }
 func (e extremes) equal() bool    { return e.least() == e.largest }
 
-func (w *Window) summarize(own error) error {
-	size, unit, flavor := extremesOf(w.own.Size), extremesOf(w.own.Unit), extremesOf(int64(w.flavor))
-	ranks := w.comm.Size()
-	fromEnd, apart, nonce := number(w.own.Size > 0)*int64(ranks-w.Rank()), number(w.hints.apart), int64(0)
-	if w.Rank() == 0 {
-		nonce = rand.Int64()
+func (e extremes) merge(f extremes) extremes {
+	return extremes{max(e.distance, f.distance), max(e.largest, f.largest)}
+}
+
+const making = "make its part of the window"
+
+func (w *Window) summarize(own error) (err error) {
+	mine := summary{size: extremesOf(w.own.Size), unit: extremesOf(w.own.Unit), flavor: extremesOf(int64(w.flavor)), nonce: rand.Uint64(), apart: w.hints.apart}
+	if w.own.Size > 0 {
+		mine.used = extremesOf(int64(w.Rank()))
 	}
-	err := w.agree(own, &size.distance, &size.largest, &unit.distance, &unit.largest, &flavor.distance, &flavor.largest, &fromEnd, &apart, &nonce)
-	if err == nil && !flavor.equal() {
-		err = errs.New(errs.RMAFlavor, "the ranks did not all ask for the same flavor of window")
-	}
-	w.parts = summary{
-		ranks: ranks, leastSize: size.least(), sameSize: size.equal(), sameUnit: unit.equal(),
-		firstUsed: (ranks - int(fromEnd)) % ranks, apart: apart != 0, nonce: nonce,
+	w.parts, err = core.Combine(w.comm, mine, summary.merge, own, making)
+	if err == nil && !w.parts.flavor.equal() {
+		return errs.New(errs.RMAFlavor, "the ranks did not all ask for the same flavor of window")
 	}
 	return err
 }
 
 // partOf may have to ask the rank.
 func (w *Window) partOf(rank int) (osc.Part, error) {
-	if rank == w.Rank() || w.parts.sameSize && w.parts.sameUnit {
+	if rank == w.Rank() || w.parts.size.equal() && w.parts.unit.equal() {
 		return w.own, nil
 	}
 	if i := w.segment.Index(rank); i >= 0 {
@@ -118,9 +93,7 @@ func (w *Window) allocate() (divided bool, err error) {
 	if w.private != nil {
 		w.memory = w.private.Parts[0]
 	}
-	sharing := number(w.segment != nil)
-	err = w.agree(err, &sharing)
-	return sharing != 0, err
+	return core.Combine(w.comm, w.segment != nil, func(a, b bool) bool { return a || b }, err, making)
 }
 
 // share maps the segment of the window's ranks on this host.

@@ -47,6 +47,7 @@ type Config struct {
 // and leaves the rest to an osc component. An access reads the state of epochs without a lock.
 type Window struct {
 	comm       *core.Comm // the window's own
+	ranks      int
 	engine     *progress.Engine
 	unregister func() // cancels the call of endEpochs
 	flavor     Flavor
@@ -86,7 +87,7 @@ func NewWindow(c *core.Comm, config Config) (*Window, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Window{hints: newHints(config.Hints), comm: own, engine: c.Instance().Engine(), flavor: config.Flavor, memory: config.Memory, cNumbers: config.CNumbers}
+	w := &Window{hints: newHints(config.Hints), comm: own, ranks: own.Size(), engine: c.Instance().Engine(), flavor: config.Flavor, memory: config.Memory, cNumbers: config.CNumbers}
 	if err = w.open(&config); err != nil {
 		_ = w.release() // the first error is the news
 		return nil, err
@@ -167,7 +168,7 @@ func (w *Window) Memory() []byte { return w.memory }
 // load and store it. ProcNull stands for the first rank that has any memory.
 func (w *Window) Query(rank int) (memory []byte, unit int64, err error) {
 	if rank == request.ProcNull {
-		rank = w.parts.firstUsed
+		rank = int(min(w.parts.used.least(), w.parts.used.largest)) // 0 if none has
 	}
 	switch err := w.checkRank(rank); {
 	case err != nil:
@@ -182,7 +183,7 @@ func (w *Window) Query(rank int) (memory []byte, unit int64, err error) {
 	if i := w.segment.Index(rank); i >= 0 {
 		return w.segment.Parts[i], w.segment.Members[i].Unit, w.noteQuery(rank)
 	}
-	if w.parts.sameUnit {
+	if w.parts.unit.equal() {
 		return nil, w.own.Unit, nil
 	}
 	part, err := w.partOf(rank)
@@ -190,8 +191,8 @@ func (w *Window) Query(rank int) (memory []byte, unit int64, err error) {
 }
 
 func (w *Window) checkRank(rank int) error {
-	if uint(rank) >= uint(w.parts.ranks) {
-		return errs.New(errs.Rank, "the target is %d, but the window's ranks are 0 to %d", rank, w.parts.ranks-1)
+	if uint(rank) >= uint(w.ranks) {
+		return errs.New(errs.Rank, "the target is %d, but the window's ranks are 0 to %d", rank, w.ranks-1)
 	}
 	return nil
 }
