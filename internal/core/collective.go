@@ -116,13 +116,12 @@ func (o *collectiveOwner) Hold()    { o.holds++ }
 func (o *collectiveOwner) Release() { (*Comm)(o).releaseLocked() }
 
 func (o *collectiveOwner) Participants() coll.Participants {
-	job, peers := o.instance.pmi.Job(), &o.p.Peers
-	ranks := coll.Participants{Size: peers.Size(), Oversubscribed: job.AnyOversubscribed}
-	if o.p.Spans {
-		ranks = (*Comm)(o).spanningParticipants()
-	} else if !job.OneHost() {
-		ranks.Hosts = coll.HostsOf(ranks.Size, func(rank int) int { return job.HostOf(int(peers.Proc(rank).Rank)) })
+	if o.placed == nil && o.p.Spans {
+		o.placed = new((*Comm)(o).spanningParticipants())
+	} else if o.placed == nil {
+		o.placed = new(participantsIn(new(o.instance.pmi.Job()), &o.p.Peers, o.p.Rank))
 	}
+	ranks := *o.placed
 	if o.layout != nil {
 		ranks.Sources, ranks.Destinations, ranks.Cartesian, _ = (*Comm)(o).Neighbors()
 	}

@@ -39,6 +39,7 @@ type Comm struct {
 	holds        int  // by the program, by operations that may yet start messages, and by pins
 	pins         int  // by persistent requests
 	coll         coll.State
+	placed       *coll.Participants      // where its ranks are, from its first collective call on
 	pairings     map[pairingKey]*pairing // of partitioned transfers
 	buffer       *SendBuffer             // nil until the program asks for it
 

@@ -94,14 +94,9 @@ func (c *Comm) disconnectJobs() error {
 // spanningParticipants returns the ranks of a communicator that spans jobs. No two jobs share a
 // host in it, since that is what all of its ranks are sure to agree on.
 func (c *Comm) spanningParticipants() coll.Participants {
-	in, numbers := c.instance, map[pmi.Proc]int{}
-	return coll.Participants{Size: c.Size(), Hosts: coll.HostsOf(c.Size(), func(rank int) int {
+	return coll.Participants{Size: c.Size(), Hosts: coll.PartitionBy(c.Size(), func(rank int) pmi.Proc {
 		proc := c.p.Peers.Proc(rank)
-		host := pmi.Proc{Job: proc.Job, Rank: uint32(in.peers.HostOf(proc))}
-		if _, seen := numbers[host]; !seen {
-			numbers[host] = len(numbers)
-		}
-		return numbers[host]
+		return pmi.Proc{Job: proc.Job, Rank: uint32(c.instance.peers.HostOf(proc))}
 	})}
 }
 

@@ -82,6 +82,9 @@ func (h *head) launch() error {
 		MergeStderr: h.mergeStderr, Wrapper: h.wrapper, GPUsPerRank: h.gpusPerRank, KeepGoing: h.keepGoing, ReportExits: h.exitCodes,
 	}
 	l.Job.Placement, l.Job.Parent, l.Job.ManyHosts = pmi.Place(hostOf), h.parentPort, len(h.spawner.universe.Hosts) > 1
+	if domains := layout.Domains(h.hosts); domains != nil {
+		l.Job.Domains = pmi.Place(domains)
+	}
 	if h.profile != nil {
 		h.profile.Launched(l.Job)
 	}

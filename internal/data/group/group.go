@@ -44,6 +44,9 @@ func (g *Group) Proc(rank int) pmi.Proc {
 	return pmi.Proc{Job: g.first.Job, Rank: g.first.Rank + uint32(rank)*g.stride}
 }
 
+// Stride returns the distance from each member to the next, or 0 if they are not evenly spaced.
+func (g *Group) Stride() int { return int(int32(g.stride)) }
+
 // Within reports whether every member is in one job.
 func (g *Group) Within(job uint32) bool {
 	if g.procs == nil {

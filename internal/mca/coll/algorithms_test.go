@@ -83,7 +83,7 @@ func TestIntercommunicatorsMatchTheReference(t *testing.T) {
 	for o := range operations {
 		for size := 2; size <= 9 && o != coll.Scan && o != coll.Exscan; size++ {
 			for split := 1; split < size; split++ {
-				n.checkSome(o, coll.Participants{Size: size, Hosts: coll.HostsOf(size, func(rank int) int { return rank % (1 + split%3) })}, split)
+				n.checkSome(o, coll.Participants{Size: size, Hosts: coll.PartitionBy(size, func(rank int) int { return rank % (1 + split%3) })}, split)
 			}
 		}
 	}
@@ -100,14 +100,14 @@ func TestHanMatchesTheReferenceOnAnyPlacement(t *testing.T) {
 	for o := range operations {
 		for size := 2; size <= maxRanks; size++ {
 			for _, i := range []int{size % 2, 2 + size/2%2} {
-				n.checkSome(o, coll.Participants{Size: size, Hosts: coll.HostsOf(size, placements[i])}, 0)
+				n.checkSome(o, coll.Participants{Size: size, Hosts: coll.PartitionBy(size, placements[i])}, 0)
 			}
 		}
 	}
 }
 
 func TestHanSendsFewerBytesBetweenInterleavedHosts(t *testing.T) {
-	ranks := coll.Participants{Size: 12, Hosts: coll.HostsOf(12, func(rank int) int { return rank % 3 })}
+	ranks := coll.Participants{Size: 12, Hosts: coll.PartitionBy(12, func(rank int) int { return rank % 3 })}
 	for _, s := range []scenario{
 		{Operation: coll.Bcast, count: 600, root: 4},
 		{Operation: coll.Reduce, count: 600, root: 4, commutes: true},
@@ -129,7 +129,7 @@ func TestHanSendsFewerBytesBetweenInterleavedHosts(t *testing.T) {
 
 func TestHanAloneNamesTheMissingComponent(t *testing.T) {
 	n := newNetwork(t, "coll=han")
-	ranks, call := owner{Size: 3, Hosts: []int{0, 0, 1}}, coll.Call{}
+	ranks, call := owner{Size: 3, Hosts: hosts(0, 0, 1)}, coll.Call{}
 	var state coll.State
 	n.runner.Attach(&state, &pml.Comm{}, &ranks)
 	_, err := n.runner.Start(&state, &call, true)
@@ -141,7 +141,7 @@ func TestHanAloneNamesTheMissingComponent(t *testing.T) {
 func TestASumOfFloatsIsTheSameOnEveryRankAndInEveryRun(t *testing.T) {
 	for _, settings := range append(forcible(coll.Allreduce), nil) {
 		n := newNetwork(t, settings...)
-		for _, ranks := range []coll.Participants{{Size: 7}, {Size: 16}, {Size: 5, Hosts: []int{0, 1, 0, 1, 2}}} {
+		for _, ranks := range []coll.Participants{{Size: 7}, {Size: 16}, {Size: 5, Hosts: hosts(0, 1, 0, 1, 2)}} {
 			var results [][]float32
 			for range 3 {
 				var calls []coll.Call
@@ -186,7 +186,7 @@ func TestAlgorithmsHaveOpenMPIsNumbers(t *testing.T) {
 
 func TestComponentsShareOnePoolOfRequests(t *testing.T) {
 	for _, other := range []string{"basic", "tuned"} {
-		n, ranks := newNetwork(t, "coll=han,"+other), coll.Participants{Size: 4, Hosts: []int{0, 0, 1, 1}}
+		n, ranks := newNetwork(t, "coll=han,"+other), coll.Participants{Size: 4, Hosts: hosts(0, 0, 1, 1)}
 		for _, o := range []coll.Operation{coll.Bcast, coll.Alltoall, coll.Allreduce, coll.Scan} { // han's, and not, in turn
 			n.check(scenario{Operation: o, Participants: ranks, count: 1})
 		}

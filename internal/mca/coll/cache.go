@@ -29,7 +29,7 @@ type cacheSet struct {
 	oldest    int
 }
 
-// A large communicator has fewer sets, since a schedule may have steps for every rank.
+// A large communicator has fewer sets, since the schedule of an irregular call has a size for every rank.
 const (
 	cacheSets      = 16
 	largeCacheSets = 4
@@ -55,7 +55,7 @@ func (s *Shape) classBytes() int64 {
 func (p *Schedule) serves(call *Call) bool {
 	return p != nil && p.Operation == call.Operation && p.Root == call.Root && call.Bytes <= p.Bytes && call.Bytes >= p.leastBytes &&
 		p.InPlace == call.InPlace && p.Excess == call.Excess && p.Commutes == call.Commutes && p.Split == call.Split &&
-		p.CallsBack == call.CallsBack && (p.scales || p.Unit == call.Unit && (call.Blocks == nil || call.hasSizes(p.Sizes)))
+		p.CallsBack == call.CallsBack && (p.scales || p.Unit == call.Unit && (call.Blocks == nil || call.hasSizes(p.sizes)))
 }
 
 // hasSizes reports whether sizes is what appendSizes would give.
@@ -71,7 +71,7 @@ func (call *Call) hasSizes(sizes []int64) bool {
 	return true
 }
 
-// appendSizes appends the Sizes of the call's schedule.
+// appendSizes appends the sizes of the call's schedule.
 func (call *Call) appendSizes(sizes []int64) []int64 {
 	if call.Operation == Allgatherv {
 		for _, block := range call.Blocks.Recv {
@@ -114,7 +114,7 @@ func (set *cacheSet) find(call *Call) *Schedule {
 func (c *cache) add(m Modules, ranks Participants, rank int, call *Call) *Schedule {
 	build := func(shape Shape) *Schedule {
 		p := c.replace(&shape, ranks.Size)
-		p.rebuild(m, ranks, rank, shape, call.appendSizes(p.Sizes[:0]))
+		p.rebuild(m, nil, ranks, rank, shape, call.appendSizes(p.sizes[:0]))
 		return p
 	}
 	bytes := call.classBytes()
@@ -147,7 +147,7 @@ func (p *Schedule) countInBlocks() bool {
 			}
 		}
 	}
-	p.scales, p.ScratchSize, p.Sizes, p.leastBytes = true, (p.ScratchSize+p.Bytes-1)/p.Bytes, nil, p.Bytes/2+1
+	p.scales, p.ScratchSize, p.sizes, p.Uneven, p.leastBytes = true, (p.ScratchSize+p.Bytes-1)/p.Bytes, nil, nil, p.Bytes/2+1
 	if p.Bytes == firstClassBytes {
 		p.leastBytes = 1
 	}

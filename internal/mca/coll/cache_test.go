@@ -15,7 +15,7 @@ func messages(steps []coll.Step) (list [][3]int64) {
 			list = append(list, [3]int64{int64(s.Peer), 0, s.A.Size})
 		case coll.RecvStep:
 			list = append(list, [3]int64{int64(s.Peer), 1, s.Dst.Size})
-		case coll.WaitStep, coll.CopyStep, coll.CombineStep:
+		case coll.WaitStep, coll.CopyStep, coll.CombineStep, coll.RepeatStep:
 		}
 	}
 	slices.SortStableFunc(list, func(a, b [3]int64) int { return slices.Compare(a[:2], b[:2]) })
@@ -24,7 +24,7 @@ func messages(steps []coll.Step) (list [][3]int64) {
 
 // One rank's schedule may scale while another's is built for the size, so the two kinds must agree.
 func TestAScaledScheduleHasTheMessagesOfOneBuiltForItsSize(t *testing.T) {
-	groups := []coll.Participants{{Size: 2}, {Size: 11}, {Size: 6, Oversubscribed: true}, {Size: 6, Hosts: []int{0, 1, 0, 2, 1, 0}}, {Size: 19}}
+	groups := []coll.Participants{{Size: 2}, {Size: 11}, {Size: 6, Oversubscribed: true}, {Size: 6, Hosts: hosts(0, 1, 0, 2, 1, 0)}, {Size: 19}}
 	for o := coll.Bcast; o <= coll.Alltoall; o++ {
 		for _, settings := range append(forcible(o), nil) {
 			n := newNetwork(t, settings...)

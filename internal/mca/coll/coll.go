@@ -1,8 +1,8 @@
 // Package coll is the framework of collective operations. An Algorithm is a pure function from a
 // rank's place among the Participants and a call's Shape to a Schedule of steps (schedule.go), which
-// may include other collectives among some of the ranks (stage.go). A component picks an algorithm
-// for each shape. One Runner executes every schedule, for blocking, nonblocking and persistent calls
-// alike (run.go, invocation.go), over matched messages or over mailboxes (mailbox.go).
+// may include other collectives among some of the ranks (stage.go) and loops (loop.go). A component picks
+// an algorithm for each shape. One Runner executes every schedule, for blocking, nonblocking and persistent
+// calls alike (run.go, invocation.go), over matched messages or over mailboxes (mailbox.go).
 //
 // The one optional interface is MailboxModule. The package imports pml, the data packages and the base.
 package coll
@@ -93,14 +93,16 @@ type Shape struct {
 	Unit int64
 }
 
-// Participants are the ranks of a call. Every rank has the same value, except for its neighbours.
+// Participants are the ranks of a call. Every rank has the same value, except for its neighbours and Domains.
 type Participants struct {
 	Size int
 	// Oversubscribed says that ranks take turns on their cores, so that each round of messages waits for
 	// the scheduler.
 	Oversubscribed bool
-	// Hosts holds each rank's host. It is nil if they share one.
-	Hosts []int
+	// Hosts divides the ranks among their hosts.
+	Hosts *Partition
+	// Domains divides the ranks of this rank's host, numbered from 0, among its packages or NUMA nodes.
+	Domains *Partition
 	// Sources and Destinations are this rank's neighbours. A negative one is missing.
 	Sources, Destinations []int
 	// Cartesian says that the neighbours come in pairs, one each way along a dimension.

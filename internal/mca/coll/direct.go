@@ -33,7 +33,7 @@ func (s *State) prepareShort(p *Schedule) {
 	p.directTried = true
 	scale := p.scale(p.Bytes)
 	long := func(step Step) bool { return max(step.A.Size, step.Dst.Size)*scale > maxDirectMessage }
-	if p.CallsBack || p.ScratchSize*scale > maxDirectScratch || len(p.Steps) > maxDirectSteps || slices.ContainsFunc(p.Steps, long) {
+	if p.CallsBack || p.loops != nil || p.ScratchSize*scale > maxDirectScratch || len(p.Steps) > maxDirectSteps || slices.ContainsFunc(p.Steps, long) {
 		return
 	}
 	p.directSteps = receivingAtWaits(p.Steps)
@@ -67,16 +67,17 @@ func (r *Runner) RunDirect(s *State, call *Call) bool {
 	run.scale, run.blocks = p.scale(call.Bytes), call.Blocks
 	run.runner, run.comm, run.op, run.number, run.tag = r, s.comm, call.Op, id.Number, id.tag(p.class)
 	run.buffers[Send], run.buffers[Recv], run.buffers[Scratch] = call.Send.Bytes(), call.Recv.Bytes(), s.scratch
+	steps := p.directSteps
 	if calls.boxes != nil && p.mailboxSteps != nil && call.Bytes <= r.mailboxSize {
-		run.boxes = calls.boxes
+		run.boxes, steps = calls.boxes, p.mailboxSteps
 	}
 	if calls.boxes != nil && !p.mailboxesTried || run.boxes != nil && id.Number%8 == 0 && !r.pollDirect() {
 		return false
 	}
 	s.handover.number = id.Number
-	for i := range p.directSteps {
+	for i := range steps {
 		s.handover.taken = i
-		if !run.take(&p.directSteps[i]) {
+		if !run.take(&steps[i]) {
 			return false
 		}
 	}
@@ -142,7 +143,7 @@ func (d *directRun) take(s *Step) bool {
 		copy(d.bytes(&s.Dst), d.bytes(&s.A))
 	case CombineStep:
 		op.Apply(d.op, d.bytes(&s.Dst), d.bytes(&s.A), d.bytes(&s.B))
-	case WaitStep:
+	case WaitStep, RepeatStep:
 	}
 	return true
 }
@@ -151,19 +152,19 @@ func (d *directRun) send(s *Step, data []byte) bool {
 	if s.Action == SendCopyStep {
 		copy(d.bytes(&s.Dst), data)
 	}
-	if d.boxes != nil {
-		d.boxes.SendDirect(d.number, s.Peer, data, false)
+	if s.mailbox != 0 {
+		d.boxes.SendDirect(d.number, int(s.mailbox-1), data, false)
 		return true
 	}
 	return s.Optional && len(data) == 0 || d.runner.direct.SendDirect(d.comm, data, s.Peer, d.tag)
 }
 
 func (d *directRun) receive(s *Step, into []byte) bool {
-	if d.boxes != nil {
+	if s.mailbox != 0 {
 		engine := d.runner.engine
-		data, arrived, sound := d.boxes.PeekDirect(d.number, s.Peer, max(engine.Patience(), 1))
+		data, arrived, sound := d.boxes.PeekDirect(d.number, int(s.mailbox-1), max(engine.Patience(), 1))
 		for turn := 0; !arrived && engine.YieldDirect(turn); turn++ {
-			data, arrived, sound = d.boxes.PeekDirect(d.number, s.Peer, 1)
+			data, arrived, sound = d.boxes.PeekDirect(d.number, int(s.mailbox-1), 1)
 		}
 		if !sound || len(data) != len(into) {
 			return false
@@ -183,7 +184,10 @@ func (v *invocation) takeOver(s *State) {
 	if !v.schedule.directTried { // the cache has dropped the schedule since
 		s.prepareShort(v.schedule)
 	}
-	v.steps = v.schedule.directSteps[s.handover.taken:]
+	if v.boxes == nil {
+		v.steps = v.schedule.directSteps
+	}
+	v.steps = v.steps[s.handover.taken:]
 	v.Err, s.handover.err = s.handover.err, nil
 	copy(v.scratch, s.scratch[:v.schedule.ScratchSize*v.scale])
 }

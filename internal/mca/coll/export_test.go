@@ -1,5 +1,7 @@
 package coll
 
+import "slices"
+
 // Review does the timer's work now.
 func (r *Runner) Review() { r.review() }
 
@@ -13,7 +15,7 @@ func (r *Runner) Cached(ranks Participants, rank int, call *Call) (steps []Step,
 	if c.find(call) != p {
 		return nil, false
 	}
-	for _, step := range p.Steps {
+	for step := range p.Unrolled() {
 		for _, s := range []*Span{&step.Dst, &step.A, &step.B} {
 			s.Offset, s.Size = s.Offset*p.scale(call.Bytes), s.Size*p.scale(call.Bytes)
 		}
@@ -25,5 +27,18 @@ func (r *Runner) Cached(ranks Participants, rank int, call *Call) (steps []Step,
 // Built returns the steps of a schedule that is built for just this shape.
 func (r *Runner) Built(ranks Participants, rank int, shape Shape) []Step {
 	p, _ := r.modules.Schedule(ranks, rank, shape, nil)
-	return p.Steps
+	return slices.Collect(p.Unrolled())
+}
+
+// Modules returns the open modules.
+func (r *Runner) Modules() Modules { return r.modules }
+
+// Planner returns a function that gets schedules as the calls of one communicator do.
+func (r *Runner) Planner() func(ranks Participants, rank int, call *Call) {
+	var c cache
+	return func(ranks Participants, rank int, call *Call) {
+		if c.find(call) == nil {
+			c.add(r.modules, ranks, rank, call)
+		}
+	}
 }

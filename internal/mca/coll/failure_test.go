@@ -35,7 +35,7 @@ func TestALostRankGivesEachOtherTheRightResultOrItsCause(t *testing.T) {
 			}
 		}
 		n := newNetwork(t)
-		n.checkEveryOutage(scenario{Operation: o, Participants: coll.Participants{Size: 5, Hosts: []int{0, 1, 0, 1, 2}}, count: 2, commutes: true})
+		n.checkEveryOutage(scenario{Operation: o, Participants: coll.Participants{Size: 5, Hosts: hosts(0, 1, 0, 1, 2)}, count: 2, commutes: true})
 		n.checkEveryOutage(scenario{Operation: o, Participants: coll.Participants{Size: 5, Oversubscribed: true}, count: 2})
 		if o != coll.Scan && o != coll.Exscan {
 			n.checkEveryOutage(scenario{Operation: o, Participants: coll.Participants{Size: 5}, count: 2, split: 2})
@@ -53,6 +53,7 @@ func rootOf(o coll.Operation, root int) int {
 // checkOddCount runs a scenario in which one rank has another count. Nobody may hang, a rank that
 // succeeds must have the data that its own count calls for, and a rank that is sent the odd one's
 // data, or is the odd one and is sent any, must not succeed unnoticed by all.
+// A rank whose count is 0 returns at once, so only those that wait for it notice.
 func (n *network) checkOddCount(s scenario, odd, count int) {
 	n.t.Helper()
 	n.name = fmt.Sprintf("%v of %d on %+v, with %d on rank %d (eager: %t)", s.Operation, s.count, s.Participants, count, odd, n.eager)
@@ -67,7 +68,7 @@ func (n *network) checkOddCount(s scenario, odd, count int) {
 		send, recv := own.buffers(rank, r, false)
 		calls = append(calls, own.call(rank, r, send, recv, false))
 		if s.Operation == coll.Allgatherv {
-			calls[rank].Bytes = coll.Total(calls[rank].Blocks.Sizes) / int64(s.Size)
+			calls[rank].Bytes = total(calls[rank].Blocks.Sizes) / int64(s.Size)
 		}
 		right = append(right, func() bool { return slices.Equal(recv, slices.Concat(r.want...)) })
 	}
@@ -80,14 +81,14 @@ func (n *network) checkOddCount(s scenario, odd, count int) {
 			n.failf("rank %d succeeded with a wrong result", rank)
 		}
 	}
-	if !s.Irregular() && errors.Join(failures...) == nil {
+	if !s.Irregular() && min(s.count, count) > 0 && errors.Join(failures...) == nil {
 		n.failf("no rank failed")
 	}
 }
 
 func TestCountsThatDifferAreAnErrorHoweverFarApart(t *testing.T) {
 	n := newNetwork(t)
-	groups := []coll.Participants{{Size: 2}, {Size: 5}, {Size: 4, Oversubscribed: true}, {Size: 5, Hosts: []int{0, 1, 0, 1, 2}}, {Size: min(maxRanks, 18)}}
+	groups := []coll.Participants{{Size: 2}, {Size: 5}, {Size: 4, Oversubscribed: true}, {Size: 5, Hosts: hosts(0, 1, 0, 1, 2)}, {Size: min(maxRanks, 18)}}
 	for o := range operations {
 		for _, ranks := range groups {
 			counts := []int{0, 1, 21, 682, 1364, 3000}

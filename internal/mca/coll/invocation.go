@@ -15,7 +15,7 @@ import (
 
 // invocation is a schedule in execution. Completions of its messages drive it on. At its first
 // error it withdraws its receives and takes no more steps; stall.go says how other ranks learn of that.
-// Over mailboxes it instead goes on and sends marks of failure, so that all ranks leave the call together.
+// Over mailboxes alone it instead goes on and sends marks of failure, so that all ranks leave the call together.
 type invocation struct {
 	request.Request
 	runner    *Runner
@@ -25,7 +25,8 @@ type invocation struct {
 	bytes     int64 // of the call's shape
 	scale     int64 // of the schedule's spans
 	comm      *pml.Comm
-	steps     []Step     // those yet to run
+	steps     []Step // those yet to run, or in a loop those of its present turn
+	loop      position
 	pending   int        // sends and receives in flight
 	transfers []transfer // those, among others that have ended since the last wait
 	owed      int64      // bytes that the schedule expects and that have not arrived
@@ -43,7 +44,7 @@ type invocation struct {
 
 	// These are for a call over mailboxes.
 	boxes  Mailboxes      // nil if the call uses matched messages
-	source progress.Token // held once it is suspended
+	source progress.Token // held from a wait for a mailbox until one for a matched message
 
 	// These are for a reduction that is the program's own.
 	callsBack bool
@@ -120,6 +121,9 @@ func (v *invocation) Recycle() {
 	v.buffers[Send], v.buffers[Recv] = datatype.Buffer{}, datatype.Buffer{}
 	v.schedule.users--
 	v.op, v.comm, v.schedule, v.steps = nil, nil, nil, nil
+	if v.loop.repeat != nil {
+		v.loop.repeat, v.loop.after = nil, nil
+	}
 	v.runner.free = append(v.runner.free, v)
 }
 
@@ -177,9 +181,9 @@ func (v *invocation) buffer(s *Span) datatype.Buffer {
 
 // advance runs steps until one must wait.
 func (v *invocation) advance() {
-	for len(v.steps) > 0 && (v.Err == nil || v.boxes != nil) {
+	for (v.Err == nil || v.boxes != nil && !v.schedule.mixed) && (len(v.steps) > 0 || v.loop.repeat != nil && v.loop.next(v.schedule, &v.steps)) {
 		s := &v.steps[0]
-		if s.Action == RecvStep && v.boxes != nil && !v.receiveFromMailbox(s) {
+		if s.Action == RecvStep && s.mailbox != 0 && !v.receiveFromMailbox(s) {
 			v.waitForMailbox()
 			return
 		}
@@ -188,11 +192,12 @@ func (v *invocation) advance() {
 		case SendStep:
 			v.send(s, v.buffer(&s.A))
 		case RecvStep:
-			if v.boxes == nil {
+			if s.mailbox == 0 {
 				v.receive(s)
 			}
 		case WaitStep:
 			if v.pending > 0 {
+				v.source.Release()
 				v.wait()
 				return
 			}
@@ -210,7 +215,12 @@ func (v *invocation) advance() {
 			via := v.buffer(&s.Dst).Slice(0, data.Size())
 			datatype.Copy(via, data)
 			v.send(s, via)
+		case RepeatStep:
+			v.loop.enter(s, &v.steps)
 		}
+	}
+	if v.Err != nil && v.boxes != nil && v.schedule.mixed { // the ranks of this host all wait for this one, and learn why by asking
+		v.leaveMailboxes()
 	}
 	if v.Err != nil {
 		// Sends go on: were one cancelled, the peer would take the next in its place.
@@ -249,8 +259,8 @@ func (v *invocation) stopAt(s *Step) {
 }
 
 func (v *invocation) send(s *Step, data datatype.Buffer) {
-	if v.boxes != nil {
-		v.sendToMailbox(s.Peer, data)
+	if s.mailbox != 0 {
+		v.sendToMailbox(s, data)
 		return
 	}
 	if s.Optional && data.Size() == 0 {
@@ -324,7 +334,7 @@ var errShort = errs.New(errs.Count, "less data arrived than the arguments call f
 
 func (v *invocation) finish() {
 	v.checkLengths()
-	if v.boxes != nil && v.suspended {
+	if v.source.Held() {
 		v.source.Release()
 	}
 	calls := v.calls

@@ -2,23 +2,24 @@ package coll
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
-	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/data/group"
 	"github.com/covey-mpi/covey/internal/mca/bml"
 	"github.com/covey-mpi/covey/internal/mca/pml"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
-// A series that keeps making barriers or short allreduces on one host gets mailboxes in shared memory.
-// Its invocations then run the same schedules, but their sends and receives skip the pml's matching.
+// A series that keeps making barriers or short allreduces gets mailboxes in shared memory (links.go). Its
+// invocations then run the same schedules, but their messages within the host skip the pml's matching.
 
-// Mailboxes carries the messages of one series, one call at a time and at most one message from each
-// rank to each other in a call. A send never waits, because no rank can finish such a call before all
-// have started it, and so have read the messages of the call before.
+// Mailboxes carries the messages of one series between this rank and some peers on its host, which it
+// numbers from 0. It carries one call at a time, and at most one message each way in a call. A send never
+// waits, because no rank of the host can finish such a call before all have started it, and so have read
+// the messages of the call before.
 type Mailboxes interface {
-	// Connect takes every rank's slot. It is not called unless all have one.
+	// Connect takes the slot that each peer has for this rank. It is not called unless all have one.
 	Connect(slots []int32)
 	// SendDirect writes a peer's message for a call, whose number grows and is the same on every
 	// rank. With failed set, the message is not sound. It and PeekDirect serve direct calls too.
@@ -27,8 +28,8 @@ type Mailboxes interface {
 	PeekDirect(call uint64, peer, tries int) (data []byte, arrived, sound bool)
 	// Expect makes sure that a peer's next Send ends the engine's next sleep.
 	Expect()
-	// Abandon ends a call whose messages have not all come, and which no rank can complete.
-	Abandon()
+	// Abandon ends a call whose messages have not all come, and which no rank of the host can complete.
+	Abandon(call uint64)
 	Close()
 }
 
@@ -36,10 +37,10 @@ type Mailboxes interface {
 type MailboxModule interface {
 	// MailboxSize returns the most bytes that a message may have.
 	MailboxSize() int64
-	// MayServe reports whether c may get mailboxes once this rank is connected to all of its ranks.
-	MayServe(peers *bml.Table, c *pml.Comm) bool
-	// OpenMailboxes returns this rank's side, and the slot that its peers write to, or nil if it has none.
-	OpenMailboxes(peers *bml.Table, c *pml.Comm) (boxes Mailboxes, slot int32)
+	// MayServe reports whether this rank may get mailboxes with some peers, once it is connected to them.
+	MayServe(table *bml.Table, peers []pmi.Proc) bool
+	// OpenMailboxes returns this rank's side, or nil. The peers write to the slots from first on, in their order.
+	OpenMailboxes(table *bml.Table, peers []pmi.Proc) (boxes Mailboxes, first int32)
 }
 
 // warmUp is how many suitable calls a series makes before it is worth opening mailboxes.
@@ -59,112 +60,20 @@ func (r *Runner) mailboxesDue(s *series, call *Call) bool {
 	return s.repeats >= warmUp-1
 }
 
-const noSlot = -1
-
-// setUpMailboxes does a step of that beside a call, and returns a request for both. The first step
-// connects to the other ranks, and the second exchanges slots. If either fails, the series goes on
-// with matched messages.
-func (r *Runner) setUpMailboxes(call *request.Request, calls *series) *request.Request {
-	c, ranks := calls.state.comm, calls.state.owner.Participants()
-	switch {
-	case ranks.Hosts != nil || ranks.Size == 1:
-	case calls.repeats == warmUp:
-		return r.exchangeSlots(call, calls, ranks)
-	case r.shared.MayServe(r.peers, c):
-		connected := r.joins.Pending()
-		both := r.joins.Both(call, connected)
-		r.peers.ConnectAll(&c.Peers, func(error) { connected.Complete() })
-		return both
-	}
-	return call
-}
-
-func (r *Runner) exchangeSlots(call *request.Request, calls *series, ranks Participants) *request.Request {
-	c, owner := calls.state.comm, calls.state.owner
-	slots := make([]int32, ranks.Size)
-	own := slots[c.Rank:][:1]
-	exchange := Call{Shape: Shape{Operation: Allgather, Bytes: 4}, Send: datatype.Of(own), Recv: datatype.Of(slots)}
-	schedule, err := r.modules.Schedule(ranks, c.Rank, exchange.Shape, nil)
-	if err != nil {
-		return call
-	}
-	boxes, slot := r.shared.OpenMailboxes(r.peers, c)
-	own[0] = slot
-	if boxes == nil {
-		own[0] = noSlot
-	}
-	owner.Hold()
-	v := r.invoke(calls, schedule, &exchange)
-	v.id.Setup = true
-	v.tag = v.id.tag(0)
-	v.startDetached()
-	return r.joins.Both(call, r.joins.After(&v.Request, func(err error) error {
-		defer owner.Release()
-		switch {
-		case boxes == nil || err != nil: // after an error a peer may yet write to the slot
-		case slices.Contains(slots, noSlot):
-			boxes.Close()
-		default:
-			boxes.Connect(slots)
-			calls.boxes = boxes
-			calls.state.mailboxes = append(calls.state.mailboxes, boxes)
-			r.subscribe(calls.state)
-		}
-		return nil
-	}))
-}
-
-// useMailboxes has v send through those of its series, if its schedule allows that on every rank.
+// useMailboxes has v send through those of its series, if its schedule allows that on every rank of the host.
 func (v *invocation) useMailboxes() {
 	p := v.schedule
 	if !p.mailboxesTried {
 		p.mailboxesTried = true
 		shortest := p.Shape
 		shortest.Bytes = p.leastBytes
-		if v.runner.suitsMailboxes(&shortest) && v.runner.fitsEverywhere(v.calls.state, p.Shape) {
-			p.mailboxSteps = receivingAtWaits(p.Steps)
+		if links := v.calls.state.links; v.runner.suitsMailboxes(&shortest) && links.fitting&kindOf(&p.Shape) != 0 {
+			links.route(p)
 		}
 	}
 	if p.mailboxSteps != nil && v.bytes <= v.runner.mailboxSize {
 		v.boxes, v.steps = v.calls.boxes, p.mailboxSteps
 	}
-}
-
-// fitsEverywhere looks at the schedule of every rank for the longest call that suits mailboxes, so that
-// all ranks get the same answer. That leaves few shapes, and a communicator keeps all the answers.
-func (r *Runner) fitsEverywhere(s *State, shape Shape) bool {
-	if shape.Bytes > 0 {
-		shape.Bytes, shape.Unit, shape.InPlace = r.mailboxSize, 1, false
-	}
-	fits, known := s.fitting[shape]
-	if known {
-		return fits
-	}
-	ranks := s.owner.Participants()
-	fits = !slices.ContainsFunc(Ranks(0, ranks.Size), func(rank int) bool {
-		p, err := r.modules.Schedule(ranks, rank, shape, nil)
-		return err != nil || !p.fitsMailboxes(r.mailboxSize)
-	})
-	if s.fitting == nil {
-		s.fitting = map[Shape]bool{}
-	}
-	s.fitting[shape] = fits
-	return fits
-}
-
-// fitsMailboxes reports whether p sends each other rank at most one message, of at most size bytes.
-func (p *Schedule) fitsMailboxes(size int64) bool {
-	served := []int{p.Rank}
-	for _, s := range p.Steps {
-		if s.Action != SendStep && s.Action != SendCopyStep {
-			continue
-		}
-		if s.A.Size > size || slices.Contains(served, s.Peer) {
-			return false
-		}
-		served = append(served, s.Peer)
-	}
-	return true
 }
 
 // receivingAtWaits moves each receive up to the next wait, for a run in which it is over before the next step.
@@ -188,10 +97,10 @@ var errMailbox = errs.New(errs.Count, "another rank gave a different count, or i
 
 // receiveFromMailbox takes a receive step, or reports false if the message has not come.
 func (v *invocation) receiveFromMailbox(s *Step) bool {
-	if !v.arrived(s.Peer, 1) && !v.spin(s.Peer) {
+	if !v.arrived(1) && !v.spin() {
 		return false
 	}
-	data, _, sound := v.boxes.PeekDirect(v.id.Number, s.Peer, 1)
+	data, _, sound := v.boxes.PeekDirect(v.id.Number, int(s.mailbox-1), 1)
 	if into := v.buffer(&s.Dst); sound && int64(len(data)) == into.Size() {
 		into.Unpack(data, 0)
 	} else if v.Err == nil {
@@ -200,12 +109,14 @@ func (v *invocation) receiveFromMailbox(s *Step) bool {
 	return true
 }
 
-func (v *invocation) arrived(peer, tries int) bool {
-	_, arrived, _ := v.boxes.PeekDirect(v.id.Number, peer, tries)
+// arrived looks for the message of the first step, which is a receive from a mailbox.
+func (v *invocation) arrived(tries int) bool {
+	_, arrived, _ := v.boxes.PeekDirect(v.id.Number, int(v.steps[0].mailbox-1), tries)
 	return arrived
 }
 
-func (v *invocation) sendToMailbox(peer int, data datatype.Buffer) {
+func (v *invocation) sendToMailbox(s *Step, data datatype.Buffer) {
+	peer := int(s.mailbox - 1)
 	if data.Contiguous() {
 		v.boxes.SendDirect(v.id.Number, peer, data.Bytes(), v.Err != nil)
 		return
@@ -217,7 +128,7 @@ func (v *invocation) sendToMailbox(peer int, data datatype.Buffer) {
 }
 
 // spin has the caller of a blocking call watch just one mailbox for a while.
-func (v *invocation) spin(peer int) bool {
+func (v *invocation) spin() bool {
 	if v.mode != pml.Attended || v.suspended {
 		return false
 	}
@@ -225,7 +136,7 @@ func (v *invocation) spin(peer int) bool {
 	if v.id.Number%8 == 0 {
 		engine.Poll() // a rank that makes only these calls still serves its other messages
 	}
-	return v.arrived(peer, engine.Patience())
+	return v.arrived(engine.Patience())
 }
 
 // mailboxWait is an invocation as a source of the engine, while its first step is a receive from an
@@ -233,7 +144,7 @@ func (v *invocation) spin(peer int) bool {
 type mailboxWait invocation
 
 func (v *invocation) waitForMailbox() {
-	if !v.suspended {
+	if !v.source.Held() {
 		v.source = v.runner.engine.Enable((*mailboxWait)(v))
 	}
 	v.wait()
@@ -241,7 +152,7 @@ func (v *invocation) waitForMailbox() {
 
 func (w *mailboxWait) Poll() bool {
 	switch v := (*invocation)(w); {
-	case v.arrived(v.steps[0].Peer, 1):
+	case v.arrived(1):
 		v.waiting = false
 		v.advance()
 	case v.calls.state.lost != nil:
@@ -254,17 +165,22 @@ func (w *mailboxWait) Poll() bool {
 
 func (w *mailboxWait) Arm() bool {
 	w.boxes.Expect()
-	return w.calls.state.lost == nil && !(*invocation)(w).arrived(w.steps[0].Peer, 1)
+	return w.calls.state.lost == nil && !(*invocation)(w).arrived(1)
 }
 
 func (*mailboxWait) Disarm() {}
 
-// subscribe has the failure of any rank of s end the calls that wait for its mailboxes.
-func (r *Runner) subscribe(s *State) {
+// subscribe has the failure of any rank of s on this host end the calls that wait for its mailboxes.
+// That of another rank arrives by way of the matched messages.
+func (r *Runner) subscribe(s *State, host *Members) {
 	if s.unsubscribe != nil {
 		return
 	}
-	s.unsubscribe = r.peers.Subscribe(&s.comm.Peers, func(err error) {
+	procs := make([]pmi.Proc, host.Size)
+	for i := range procs {
+		procs[i] = s.comm.Peers.Proc(host.Rank(i))
+	}
+	s.unsubscribe = r.peers.Subscribe(new(group.Of(procs)), func(err error) {
 		if errors.Is(err, bml.ErrFinalized) { // it has written all that it will, and the rest may go on
 			return
 		}
@@ -294,7 +210,13 @@ func (v *invocation) abandonForLoss() {
 }
 
 func (v *invocation) abandonMailboxes(err error) {
-	v.boxes.Abandon()
+	v.leaveMailboxes()
 	v.Err, v.waiting = err, false
-	v.finish()
+	v.advance()
+}
+
+func (v *invocation) leaveMailboxes() {
+	v.boxes.Abandon(v.id.Number)
+	v.boxes = nil
+	v.source.Release()
 }

@@ -39,12 +39,12 @@ type scenario struct {
 // peers returns the ranks that a rank exchanges blocks with.
 func (s scenario) peers(rank int) []int {
 	if rank < s.split {
-		return coll.Ranks(s.split, s.Size-s.split)
+		return ranksFrom(s.split, s.Size-s.split)
 	}
 	if s.split > 0 {
-		return coll.Ranks(0, s.split)
+		return ranksFrom(0, s.split)
 	}
-	return coll.Ranks(0, s.Size)
+	return ranksFrom(0, s.Size)
 }
 
 // group returns the ranks on a rank's side, and its index among them.
@@ -288,4 +288,18 @@ func (n *network) checkSome(o coll.Operation, ranks coll.Participants, split int
 			n.check(s)
 		}
 	}
+}
+
+func ranksFrom(first, count int) (ranks []int) {
+	for i := range count {
+		ranks = append(ranks, first+i)
+	}
+	return ranks
+}
+
+func total(sizes []int64) int64 { return coll.UnevenOf(sizes).Offset(len(sizes)) }
+
+// hosts takes the host of each rank.
+func hosts(of ...int) *coll.Partition {
+	return coll.PartitionBy(len(of), func(rank int) int { return of[rank] })
 }

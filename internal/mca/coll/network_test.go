@@ -27,7 +27,7 @@ var components = []*coll.Component{basic.Component, han.Component, tuned.Compone
 // The test holds the engine's lock throughout, and stands in for the Runner's timer.
 type network struct {
 	pml.Module
-	t       *testing.T
+	t       testing.TB
 	name    string // of the case
 	random  *rand.Rand
 	runner  *coll.Runner
@@ -39,7 +39,7 @@ type network struct {
 	hasty  bool // any call may seem to stall at any moment
 	outage outage
 
-	hosts    []int
+	hosts    *coll.Partition
 	crossing int64 // bytes between hosts
 	received map[int]int64
 	requests map[*request.Request]bool // all that the runner has returned
@@ -114,7 +114,7 @@ func (n *network) count(rank int) {
 	}
 }
 
-func newNetwork(t *testing.T, params ...string) *network {
+func newNetwork(t testing.TB, params ...string) *network {
 	t.Helper()
 	environ := []string{param.EnvPrefix + "mca_base_param_files=none"}
 	for _, setting := range params {
@@ -150,7 +150,7 @@ func (n *network) failf(format string, args ...any) {
 func (*network) TrySend(*pml.Comm, datatype.Buffer, int, int) bool { return false }
 
 func (n *network) Isend(c *pml.Comm, buf datatype.Buffer, dest, tag int, _ pml.Mode) *request.Request {
-	if n.hosts != nil && n.hosts[c.Rank] != n.hosts[dest] {
+	if n.hosts.Of(c.Rank) != n.hosts.Of(dest) {
 		n.crossing += buf.Size()
 	}
 	return n.post(route{c.Rank, dest, tag}, true, buf.Bytes())

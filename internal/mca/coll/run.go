@@ -70,10 +70,10 @@ type State struct {
 	handover handover
 	scratch  []byte // for a direct run
 
-	mailboxes   []Mailboxes    // of all its series
-	fitting     map[Shape]bool // the answers of fitsEverywhere
-	unsubscribe func()         // nil until it has mailboxes
-	lost        error          // of a rank that has failed since then
+	mailboxes   []Mailboxes // of all its series
+	links       *links      // nil until a series is due for mailboxes
+	unsubscribe func()      // nil until it has mailboxes
+	lost        error       // of a rank on this host that has failed since then
 }
 
 // Attach prepares the State of a communicator that has its context.

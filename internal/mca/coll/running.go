@@ -21,7 +21,7 @@ func (r *Runner) running() map[callKey]*invocation {
 
 // awaited returns a peer that the call waits for, and whether in a send.
 func (v *invocation) awaited() (peer int, sending, ok bool) {
-	if v.waiting && v.boxes != nil {
+	if v.waiting && v.source.Held() {
 		return v.steps[0].Peer, false, true
 	}
 	i := slices.IndexFunc(v.transfers, func(t transfer) bool { return t.inFlight() && t.cause == nil })
@@ -50,8 +50,8 @@ func (v *invocation) giveUp(peer int, cause error) {
 	if !v.waiting {
 		return
 	}
-	if v.boxes != nil {
-		if v.steps[0].Peer == peer && !v.arrived(peer, 1) {
+	if v.source.Held() {
+		if v.steps[0].Peer == peer && !v.arrived(1) {
 			v.abandonMailboxes(cause)
 		}
 		return

@@ -1,97 +1,94 @@
 package coll
 
-import "slices"
+// Members are some of the ranks of a schedule, in the order in which a stage numbers them.
+type Members struct {
+	// Participants gives their number, and where they are.
+	Participants
+	// Own is the number of this rank among them, or -1.
+	Own int
+	// Rank returns the rank of a member.
+	Rank func(member int) int
+}
+
+// Range returns size consecutive ranks of p.
+func (p *Schedule) Range(first, size int) *Members {
+	m := &Members{Own: p.Rank - first, Rank: func(member int) int { return first + member }}
+	m.Size, m.Hosts = size, p.Hosts.Slice(first, size)
+	if m.Own < 0 || m.Own >= size {
+		m.Own = -1
+	}
+	return m
+}
+
+// HostOf returns the ranks on the host of this rank, given its rank.
+func (ranks *Participants) HostOf(rank int) *Members {
+	var m *Members
+	if ranks.Hosts == nil {
+		m = &Members{Participants: Participants{Size: ranks.Size}, Own: rank, Rank: func(member int) int { return member }}
+	} else {
+		m = ranks.Hosts.Around(rank)
+	}
+	m.Domains = ranks.Domains
+	return m
+}
 
 // Stage is a collective operation that is part of another. It is never an irregular one: blocks
 // follow one another in its buffers, though they may differ in size.
 type Stage struct {
 	Operation Operation
-	// Members holds the ranks that take part, in the stage's order. Nil means all.
-	Members []int
-	// Root is one of them, if the operation has a root.
+	// Members are the ranks that take part. Nil means all.
+	Members *Members
+	// Root is the number of one of them, if the operation has a root.
 	Root int
-	// Bytes is that of a Shape. Sizes, if not nil, gives each member's block instead.
-	Bytes int64
-	Sizes []int64
+	// Bytes is that of a Shape. Uneven, if not nil, gives each member's block instead.
+	Bytes  int64
+	Uneven *Uneven
 	// Send and Recv are the stage's buffers, where they matter on this rank.
 	Send, Recv Span
 	// Algorithm is nil to let the modules choose.
 	Algorithm Algorithm
 }
 
+// inclusion is how the schedule of a stage fits into the one that includes it.
+type inclusion struct {
+	outer   *Schedule
+	members *Members // nil if they are the outer schedule's ranks
+	buffers [roles]Span
+}
+
 // Include adds the steps of a stage and a wait, if this rank takes part.
 func (p *Schedule) Include(s Stage) {
-	if s.Members == nil {
-		s.Members = Ranks(0, p.Size)
-	}
-	if !slices.Contains(s.Members, p.Rank) {
+	if s.Members != nil && s.Members.Own < 0 {
 		return
 	}
-	inner := p.inner(&s)
+	inner := &Schedule{
+		Rank: p.Rank, Participants: p.Participants, Uneven: s.Uneven, modules: p.modules, top: p.top,
+		Shape: Shape{Operation: s.Operation, InPlace: p.mayShare(s.Send, s.Recv), Commutes: p.Commutes, Bytes: s.Bytes, Unit: p.Unit},
+		// The stage's scratch space is free again after its wait.
+		inclusion: inclusion{p, s.Members, [roles]Span{s.Send, s.Recv, {Role: Scratch, Offset: p.used}}},
+	}
+	if s.Members != nil {
+		inner.Rank, inner.Participants = s.Members.Own, s.Members.Participants
+		inner.Oversubscribed = p.Oversubscribed
+	}
+	if s.Operation.Rooted() {
+		inner.Root = s.Root
+	}
+	if s.Uneven != nil {
+		inner.Bytes = s.Uneven.Offset(inner.Size) / int64(inner.Size)
+	}
+	if s.Bytes != p.Bytes || s.Uneven != nil {
+		p.Exact()
+	}
 	inner.build(s.Algorithm)
-	if inner.err != nil {
-		p.err = inner.err
-	}
-	p.exact = p.exact || inner.exact || s.Bytes != p.Bytes || s.Sizes != nil
-	// The stage's scratch space is free again after its wait.
-	buffers := [roles]Span{s.Send, s.Recv, {Role: Scratch, Offset: p.used}}
 	p.ScratchSize = max(p.ScratchSize, p.used+inner.ScratchSize)
-	outer := func(span Span) Span { return buffers[span.Role].At(span) }
-	for _, step := range inner.Steps {
-		step.Peer, step.Dst, step.A, step.B = s.Members[step.Peer], outer(step.Dst), outer(step.A), outer(step.B)
-		if step.Action != CopyStep || step.Dst != step.A {
-			p.Steps = append(p.Steps, step)
-		}
-	}
 	p.Wait()
 }
 
-// inner returns the empty schedule of a stage.
-func (p *Schedule) inner(s *Stage) *Schedule {
-	inner := &Schedule{
-		Rank: slices.Index(s.Members, p.Rank), Sizes: s.Sizes, modules: p.modules,
-		Participants: Participants{Size: len(s.Members), Oversubscribed: p.Oversubscribed},
-		Shape: Shape{
-			Operation: s.Operation, InPlace: p.mayShare(s.Send, s.Recv), Commutes: p.Commutes, Bytes: s.Bytes, Unit: p.Unit,
-		},
+// restate gives a step of a stage the peer and the spans that it has in the outer schedule.
+func (in *inclusion) restate(s *Step) {
+	if in.members != nil && s.isMessage() {
+		s.Peer = in.members.Rank(s.Peer)
 	}
-	if s.Operation.Rooted() {
-		inner.Root = slices.Index(s.Members, s.Root)
-	}
-	if s.Sizes != nil {
-		inner.Bytes = Total(s.Sizes) / int64(inner.Size)
-	}
-	if p.Hosts != nil {
-		inner.Hosts = HostsOf(inner.Size, func(i int) int { return p.Hosts[s.Members[i]] })
-	}
-	return inner
-}
-
-// HostsOf returns the value for Participants.Hosts.
-func HostsOf(size int, hostOf func(rank int) int) []int {
-	hosts := make([]int, size)
-	for rank := range hosts {
-		hosts[rank] = hostOf(rank)
-	}
-	if slices.Min(hosts) == slices.Max(hosts) {
-		return nil
-	}
-	return hosts
-}
-
-// Ranks returns count consecutive ranks.
-func Ranks(first, count int) []int {
-	ranks := make([]int, count)
-	for i := range ranks {
-		ranks[i] = first + i
-	}
-	return ranks
-}
-
-// Total returns the sum of sizes.
-func Total(sizes []int64) (total int64) {
-	for _, size := range sizes {
-		total += size
-	}
-	return total
+	s.Dst, s.A, s.B = in.buffers[s.Dst.Role].At(s.Dst), in.buffers[s.A.Role].At(s.A), in.buffers[s.B.Role].At(s.B)
 }

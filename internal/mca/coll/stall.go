@@ -226,7 +226,7 @@ func (r *Runner) inquire(key callKey, call *invocation) {
 		stall.asked, stall.peer = true, peer
 		r.notify(c, peer, &notice{inquiry: inquiry{
 			Call: key.id, Asker: member{int32(c.Rank), c.Context}, Asked: member{int32(peer), c.ContextOf(peer)}, Spans: c.Spans,
-			Operation: shape.Operation, Root: int32(shape.Root), Bytes: call.bytes, Mailboxes: call.boxes != nil, Sending: sending,
+			Operation: shape.Operation, Root: int32(shape.Root), Bytes: call.bytes, Mailboxes: call.source.Held(), Sending: sending,
 		}})
 	}
 }

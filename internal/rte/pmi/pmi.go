@@ -30,7 +30,9 @@ type Job struct {
 	ID   uint32 // from 1 to 2^31-1, so that it can serve as a tag
 	Size int
 	Placement
-	Secret []byte // known to the job's ranks alone
+	// Domains places the ranks on the packages or NUMA nodes of their hosts. It is nil if that is unknown, or makes no difference.
+	Domains Placement `json:",omitempty"`
+	Secret  []byte    // known to the job's ranks alone
 	// AnyOversubscribed says that some host of the job is oversubscribed. Like the fields above, it is the same on every rank.
 	AnyOversubscribed bool
 	// Parent is the name of the port of the job that spawned this one, or "".

@@ -10,11 +10,12 @@ func AllgatherLinear(p *coll.Schedule) {
 	p.Include(coll.Stage{Operation: coll.Bcast, Bytes: all.Size, Recv: all, Algorithm: Bcast(Flat, 0)})
 }
 
-// AllgatherDirect has each rank send its block to every other at once. It also serves allgatherv,
+// AllgatherDirect has each rank send its block to every other. It also serves allgatherv,
 // and intercommunicators.
 func AllgatherDirect(p *coll.Schedule) {
-	eachOther(p, 1, func(peer, _ int) { p.Send(peer, p.Whole(coll.Send)) })
-	eachOther(p, -1, func(peer, index int) { p.Recv(peer, p.Block(coll.Recv, index)) })
+	exchangeWithAll(p, Window,
+		func(peer, _ int) { p.Send(peer, p.Whole(coll.Send)) },
+		func(peer, index int) { p.Recv(peer, p.Block(coll.Recv, index)) })
 	if p.Split == 0 {
 		p.Copy(p.Block(coll.Recv, p.Rank), p.Whole(coll.Send))
 	}
@@ -56,21 +57,19 @@ func AllgatherRecursiveDoubling(p *coll.Schedule) {
 // AllgatherRing passes each block round a ring. It also serves allgatherv.
 func AllgatherRing(p *coll.Schedule) {
 	p.Copy(p.Block(coll.Recv, p.Rank), p.Whole(coll.Send))
-	for i := range p.Size - 1 {
+	p.Repeat(p.Size-1, func(i int) {
 		p.Exchange(p.Ahead(1), p.Block(coll.Recv, p.Ahead(-i)), p.Ahead(-1), p.Block(coll.Recv, p.Ahead(-i-1)))
-	}
+	})
 }
 
 // AllgathervPacked runs an allgather, by this algorithm or else the chosen one, on a copy in
 // which the blocks follow one another.
 func AllgathervPacked(allgather coll.Algorithm) coll.Algorithm {
 	return func(p *coll.Schedule) {
-		all := p.Temporary(coll.Total(p.Sizes))
+		all := p.Temporary(p.Blocks(coll.Recv, 0, p.Size).Size)
 		packed := func(rank int) coll.Span { return all.At(p.Blocks(coll.Recv, rank, rank+1)) }
 		p.Copy(packed(p.Rank), p.Whole(coll.Send))
-		p.Include(coll.Stage{Operation: coll.Allgather, Sizes: p.Sizes, Send: packed(p.Rank), Recv: all, Algorithm: allgather})
-		for rank := range p.Size {
-			p.Copy(p.Block(coll.Recv, rank), packed(rank))
-		}
+		p.Include(coll.Stage{Operation: coll.Allgather, Uneven: p.Uneven, Send: packed(p.Rank), Recv: all, Algorithm: allgather})
+		p.Repeat(p.Size, func(rank int) { p.Copy(p.Block(coll.Recv, rank), packed(rank)) })
 	}
 }

@@ -36,12 +36,19 @@ func AllreduceRabenseifner(p *coll.Schedule) {
 	h.unfold(result)
 }
 
-// AllreduceRing is ReduceScatterRing and then AllgatherRing.
-func AllreduceRing(p *coll.Schedule) {
-	result, sizes := p.Whole(coll.Recv), shares(p, p.Size)
-	mine := result.Slice(coll.Total(sizes[:p.Rank]), sizes[p.Rank])
-	p.Include(coll.Stage{Operation: coll.ReduceScatter, Sizes: sizes, Send: p.Whole(coll.Send), Recv: mine, Algorithm: ReduceScatterRing})
-	p.Include(coll.Stage{Operation: coll.Allgather, Sizes: sizes, Send: mine, Recv: result, Algorithm: AllgatherRing})
+// The allreduces that are a reduce-scatter and then an allgather.
+var (
+	AllreduceRing      = scatterAndGather(ReduceScatterRing, AllgatherRing)
+	AllreduceCirculant = scatterAndGather(ReduceScatterCirculant, AllgatherBruck)
+)
+
+func scatterAndGather(reduceScatter, allgather coll.Algorithm) coll.Algorithm {
+	return func(p *coll.Schedule) {
+		result, sizes := p.Whole(coll.Recv), shares(p, p.Size)
+		mine := sizes.Block(result, p.Rank)
+		p.Include(coll.Stage{Operation: coll.ReduceScatter, Uneven: sizes, Send: p.Whole(coll.Send), Recv: mine, Algorithm: reduceScatter})
+		p.Include(coll.Stage{Operation: coll.Allgather, Uneven: sizes, Send: mine, Recv: result, Algorithm: allgather})
+	}
 }
 
 // AllreduceSegmented runs another allreduce on one stretch of the data after another, with a
@@ -49,7 +56,9 @@ func AllreduceRing(p *coll.Schedule) {
 // when it is next needed.
 func AllreduceSegmented(allreduce coll.Algorithm, segment int64) coll.Algorithm {
 	return func(p *coll.Schedule) {
-		for _, piece := range segments(p, segment*int64(p.Size)) {
+		pieces := segmentsOf(p, segment*int64(p.Size))
+		for i := range pieces.count {
+			piece := pieces.at(i)
 			p.Include(coll.Stage{
 				Operation: coll.Allreduce, Bytes: piece.Size, Algorithm: allreduce,
 				Send: p.Whole(coll.Send).At(piece), Recv: p.Whole(coll.Recv).At(piece),

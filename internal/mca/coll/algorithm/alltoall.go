@@ -2,45 +2,29 @@ package algorithm
 
 import "github.com/covey-mpi/covey/internal/mca/coll"
 
-// AlltoallLinear starts every send and receive at once. It also serves alltoallv, and
-// intercommunicators.
-func AlltoallLinear(p *coll.Schedule) {
-	if p.InPlace && p.Operation.Irregular() {
-		AlltoallPairwise(p) // the same messages, with room for the largest block only once
-		return
-	}
-	eachOther(p, 1, func(peer, index int) {
-		if p.InPlace {
-			p.SendCopy(peer, p.Block(coll.Send, index), p.Temporary(p.Bytes))
-		} else {
-			p.Send(peer, p.Block(coll.Send, index))
-		}
-	})
-	eachOther(p, -1, func(peer, index int) { p.Recv(peer, p.Block(coll.Recv, index)) })
-	if p.Split == 0 {
-		p.Copy(p.Block(coll.Recv, p.Rank), p.Block(coll.Send, p.Rank))
-	}
-}
+// inPlaceRoom bounds the copies of blocks that a rank sends at once, unless one block is longer.
+const inPlaceRoom = 4 << 20
 
-// AlltoallPairwise swaps blocks with one partner at a time. In place, it needs room for one
-// block. It also serves alltoallv.
-func AlltoallPairwise(p *coll.Schedule) {
-	var spare coll.Span
-	if p.InPlace {
-		spare = p.Temporary(p.Bytes)
-	}
-	for round := range p.Size {
-		partner := (round - p.Rank + p.Size) % p.Size
-		out, in := p.Block(coll.Send, partner), p.Block(coll.Recv, partner)
-		switch {
-		case partner == p.Rank:
-			p.Copy(in, out)
-		case p.InPlace:
-			p.SendCopy(partner, out, spare)
-			p.Recv(partner, in)
-			p.Wait()
-		default:
-			p.Exchange(partner, out, partner, in)
+// Alltoall sends each block straight to its rank, with up to a window of peers at a time. It
+// also serves alltoallv, and intercommunicators.
+func Alltoall(window int) coll.Algorithm {
+	return func(p *coll.Schedule) {
+		window := min(window, p.Size)
+		send := func(peer, index int) { p.Send(peer, p.Block(coll.Send, index)) }
+		if p.InPlace {
+			window = int(min(int64(window), max(inPlaceRoom/max(p.Bytes, 1), 1)))
+			if p.Operation.Irregular() {
+				window = 1 // Bytes is the largest block, which may be far above the others
+			}
+			room := p.Temporary(int64(window) * p.Bytes)
+			send = func(peer, index int) {
+				round := (peer + p.Rank) % p.Size
+				p.SendCopy(peer, p.Block(coll.Send, index), room.Slice(int64(round%window)*p.Bytes, p.Bytes))
+			}
+		}
+		exchangeWithAll(p, window, send, func(peer, index int) { p.Recv(peer, p.Block(coll.Recv, index)) })
+		if p.Split == 0 {
+			p.Copy(p.Block(coll.Recv, p.Rank), p.Block(coll.Send, p.Rank))
 		}
 	}
 }
@@ -57,21 +41,14 @@ func AlltoallBruck(p *coll.Schedule) {
 	p.Copy(blocks(held, 0, p.Size-p.Rank), p.Blocks(coll.Send, p.Rank, p.Size))
 	p.Copy(blocks(held, p.Size-p.Rank, p.Rank), p.Blocks(coll.Send, 0, p.Rank))
 	for bit := 1; bit < p.Size; bit *= 2 {
-		// each visits the runs of blocks whose distance has this bit, and returns their total.
-		each := func(packed coll.Span, do func(run, inPacked coll.Span)) coll.Span {
-			total := 0
-			for first := bit; first < p.Size; first += 2 * bit {
-				count := min(bit, p.Size-first)
-				do(blocks(held, first, count), blocks(packed, total, count))
-				total += count
-			}
-			return blocks(packed, 0, total)
-		}
-		sent := each(out, func(run, packed coll.Span) { p.Copy(packed, run) })
-		p.Exchange(p.Ahead(bit), sent, p.Ahead(-bit), in.Slice(0, sent.Size))
-		each(in, p.Copy)
+		// The blocks whose distance has this bit lie in runs, of which only the last may be short.
+		runs := (p.Size + bit - 1) / (2 * bit)
+		length := func(run int) int { return min(bit, p.Size-bit*(2*run+1)) }
+		inHeld := func(run int) coll.Span { return blocks(held, bit*(2*run+1), length(run)) }
+		total := (runs-1)*bit + length(runs-1)
+		p.Repeat(runs, func(run int) { p.Copy(blocks(out, run*bit, length(run)), inHeld(run)) })
+		p.Exchange(p.Ahead(bit), blocks(out, 0, total), p.Ahead(-bit), blocks(in, 0, total))
+		p.Repeat(runs, func(run int) { p.Copy(inHeld(run), blocks(in, run*bit, length(run))) })
 	}
-	for i := range p.Size {
-		p.Copy(p.Block(coll.Recv, p.Ahead(-i)), blocks(held, i, 1))
-	}
+	p.Repeat(p.Size, func(i int) { p.Copy(p.Block(coll.Recv, p.Ahead(-i)), blocks(held, i, 1)) })
 }

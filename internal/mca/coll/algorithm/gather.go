@@ -2,13 +2,16 @@ package algorithm
 
 import "github.com/covey-mpi/covey/internal/mca/coll"
 
+// rootWindow bounds the peers that a root deals with at once.
+const rootWindow = 256
+
 // GatherLinear has each rank send to the root. It also serves gatherv, and intercommunicators.
 func GatherLinear(p *coll.Schedule) {
 	if p.Rank != p.Root {
 		p.Send(p.Root, p.Whole(coll.Send))
 		return
 	}
-	eachOther(p, -1, func(peer, index int) { p.Recv(peer, p.Block(coll.Recv, index)) })
+	eachOther(p, -1, rootWindow, func(peer, index int) { p.Recv(peer, p.Block(coll.Recv, index)) })
 	if p.Split == 0 {
 		p.Copy(p.Block(coll.Recv, p.Rank), p.Whole(coll.Send))
 	}
@@ -20,20 +23,9 @@ func ScatterLinear(p *coll.Schedule) {
 		p.Recv(p.Root, p.Whole(coll.Recv))
 		return
 	}
-	eachOther(p, 1, func(peer, index int) { p.Send(peer, p.Block(coll.Send, index)) })
+	eachOther(p, 1, rootWindow, func(peer, index int) { p.Send(peer, p.Block(coll.Send, index)) })
 	if p.Split == 0 {
 		p.Copy(p.Whole(coll.Recv), p.Block(coll.Send, p.Rank))
-	}
-}
-
-// eachOther visits the peers but this rank, with the number of each one's block. Ranks start at
-// different peers, and go up or down as direction says, so that no peer is everyone's first.
-func eachOther(p *coll.Schedule, direction int, do func(peer, index int)) {
-	first, count := p.Peers()
-	for i := range count {
-		if index := (p.Rank + count + direction*i) % count; first+index != p.Rank {
-			do(first+index, index)
-		}
 	}
 }
 

@@ -33,55 +33,61 @@ var betweenGroups = [coll.Operations]coll.Algorithm{
 	coll.Scatterv:           ScatterLinear,
 	coll.Allgather:          interAllgather,
 	coll.Allgatherv:         AllgatherDirect,
-	coll.Alltoall:           AlltoallLinear,
-	coll.Alltoallv:          AlltoallLinear,
+	coll.Alltoall:           Alltoall(Window),
+	coll.Alltoallv:          Alltoall(Window),
 }
 
-// groups returns this rank's group and the other. The first rank of each is its leader.
-func groups(p *coll.Schedule) (local, remote []int) {
+// groups returns this rank's group, and the leader of the other. The first rank of each is its leader.
+func groups(p *coll.Schedule) (local *coll.Members, remoteLeader int) {
 	first, count := p.Peers()
-	return coll.Ranks((first+count)%p.Size, p.Size-count), coll.Ranks(first, count)
+	return p.Range((first+count)%p.Size, p.Size-count), first
 }
 
 func interBcast(p *coll.Schedule) {
-	audience, remote := groups(p)
+	local, remoteLeader := groups(p)
+	data := p.Whole(coll.Recv)
 	if p.Rank == p.Root {
-		audience = remote
+		p.Send(remoteLeader, data)
+		return
 	}
-	p.Include(coll.Stage{Operation: coll.Bcast, Members: append(audience, p.Root), Root: p.Root, Bytes: p.Bytes, Recv: p.Whole(coll.Recv)})
+	if local.Own == 0 {
+		p.Recv(p.Root, data)
+		p.Wait()
+	}
+	p.Include(coll.Stage{Operation: coll.Bcast, Members: local, Bytes: p.Bytes, Recv: data})
 }
 
 // atLeader returns scratch space on a group's leader only.
-func atLeader(p *coll.Schedule, group []int, size int64) coll.Span {
-	if p.Rank != group[0] {
+func atLeader(p *coll.Schedule, group *coll.Members, size int64) coll.Span {
+	if group.Own != 0 {
 		return coll.Span{}
 	}
 	return p.Temporary(size)
 }
 
 // reduceToLeader returns where the leader of a group has the reduction of its operands.
-func reduceToLeader(p *coll.Schedule, group []int, mine coll.Span) coll.Span {
+func reduceToLeader(p *coll.Schedule, group *coll.Members, mine coll.Span) coll.Span {
 	sum := atLeader(p, group, mine.Size)
-	p.Include(coll.Stage{Operation: coll.Reduce, Members: group, Root: group[0], Bytes: mine.Size, Send: mine, Recv: sum})
+	p.Include(coll.Stage{Operation: coll.Reduce, Members: group, Bytes: mine.Size, Send: mine, Recv: sum})
 	return sum
 }
 
 func interReduce(p *coll.Schedule) {
-	local, remote := groups(p)
+	local, remoteLeader := groups(p)
 	if p.Rank == p.Root {
-		p.Recv(remote[0], p.Whole(coll.Recv))
-	} else if sum := reduceToLeader(p, local, p.Whole(coll.Send)); p.Rank == local[0] {
+		p.Recv(remoteLeader, p.Whole(coll.Recv))
+	} else if sum := reduceToLeader(p, local, p.Whole(coll.Send)); local.Own == 0 {
 		p.Send(p.Root, sum)
 	}
 }
 
 // swapAndBcast has the leaders swap what they hold, and each pass what it got to its group.
 func swapAndBcast(p *coll.Schedule, held, result coll.Span) {
-	local, remote := groups(p)
-	if p.Rank == local[0] {
-		p.Exchange(remote[0], held, remote[0], result)
+	local, remoteLeader := groups(p)
+	if local.Own == 0 {
+		p.Exchange(remoteLeader, held, remoteLeader, result)
 	}
-	p.Include(coll.Stage{Operation: coll.Bcast, Members: local, Root: local[0], Bytes: result.Size, Recv: result})
+	p.Include(coll.Stage{Operation: coll.Bcast, Members: local, Bytes: result.Size, Recv: result})
 }
 
 func interAllreduce(p *coll.Schedule) {
@@ -90,20 +96,21 @@ func interAllreduce(p *coll.Schedule) {
 }
 
 func interAllgather(p *coll.Schedule) {
-	local, remote := groups(p)
-	ours := atLeader(p, local, p.Bytes*int64(len(local)))
-	p.Include(coll.Stage{Operation: coll.Gather, Members: local, Root: local[0], Bytes: p.Bytes, Send: p.Whole(coll.Send), Recv: ours})
-	swapAndBcast(p, ours, p.Blocks(coll.Recv, 0, len(remote)))
+	local, _ := groups(p)
+	_, remote := p.Peers()
+	ours := atLeader(p, local, p.Bytes*int64(local.Size))
+	p.Include(coll.Stage{Operation: coll.Gather, Members: local, Bytes: p.Bytes, Send: p.Whole(coll.Send), Recv: ours})
+	swapAndBcast(p, ours, p.Blocks(coll.Recv, 0, remote))
 }
 
 func interReduceScatter(p *coll.Schedule) {
-	local, remote := groups(p)
-	ours := reduceToLeader(p, local, p.Blocks(coll.Send, 0, len(local)))
+	local, remoteLeader := groups(p)
+	ours := reduceToLeader(p, local, p.Blocks(coll.Send, 0, local.Size))
 	theirs := atLeader(p, local, ours.Size)
-	if p.Rank == local[0] {
-		p.Exchange(remote[0], ours, remote[0], theirs)
+	if local.Own == 0 {
+		p.Exchange(remoteLeader, ours, remoteLeader, theirs)
 	}
 	p.Include(coll.Stage{
-		Operation: coll.Scatter, Members: local, Root: local[0], Bytes: p.Bytes, Sizes: p.Sizes, Send: theirs, Recv: p.Whole(coll.Recv),
+		Operation: coll.Scatter, Members: local, Bytes: p.Bytes, Uneven: p.Uneven, Send: theirs, Recv: p.Whole(coll.Recv),
 	})
 }

@@ -32,8 +32,8 @@ var algorithms = [coll.Operations]coll.Algorithm{
 	coll.Scatterv:           algorithm.ScatterLinear,
 	coll.Allgather:          algorithm.AllgatherLinear,
 	coll.Allgatherv:         algorithm.AllgatherDirect,
-	coll.Alltoall:           algorithm.AlltoallLinear,
-	coll.Alltoallv:          algorithm.AlltoallLinear,
+	coll.Alltoall:           algorithm.Alltoall(algorithm.Window),
+	coll.Alltoallv:          algorithm.Alltoall(algorithm.Window),
 }
 
 type module struct{}

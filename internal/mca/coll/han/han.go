@@ -4,8 +4,6 @@
 package han
 
 import (
-	"slices"
-
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/mca/coll"
 	"github.com/covey-mpi/covey/internal/mca/coll/algorithm"
@@ -42,9 +40,9 @@ func (module) Choose(ranks *coll.Participants, shape coll.Shape) coll.Algorithm 
 	if ranks.Hosts == nil || shape.Split > 0 {
 		return nil
 	}
-	switch groups, o := byHost(ranks.Hosts), shape.Operation; {
-	case len(groups) == ranks.Size: // there is only one level
-	case o.Reduces() && !shape.Commutes && !consecutive(groups):
+	switch o := shape.Operation; {
+	case ranks.Hosts.Count() == ranks.Size: // there is only one level
+	case o.Reduces() && !shape.Commutes && !ranks.Hosts.Consecutive():
 		if o == coll.Allreduce && shape.Bytes <= relayLimit {
 			return orderedAllreduce
 		}
@@ -54,19 +52,3 @@ func (module) Choose(ranks *coll.Participants, shape coll.Shape) coll.Algorithm 
 	}
 	return nil
 }
-
-// byHost returns the ranks of each host, in the order of their first ranks.
-func byHost(hosts []int) (groups [][]int) {
-	index := map[int]int{}
-	for rank, host := range hosts {
-		i, seen := index[host]
-		if !seen {
-			i, index[host], groups = len(groups), len(groups), append(groups, nil)
-		}
-		groups[i] = append(groups[i], rank)
-	}
-	return groups
-}
-
-// consecutive reports whether taking one host after another keeps the ranks in order.
-func consecutive(groups [][]int) bool { return slices.IsSorted(slices.Concat(groups...)) }

@@ -33,12 +33,10 @@ func slotAt(memory []byte, index int) *slot { return shm.At[slot](memory, index*
 type mailboxes struct {
 	number uint64 // of the running call
 	side   uint8  // the mailbox of each slot that it uses
-	peers  []peer // by rank
+	peers  []peer
 
 	module    *module
-	any       btl.Slots // that of any peer
-	rank      int
-	first     int  // the slot that rank 0 writes to; the other ranks' follow it
+	first     int  // the slot that the first peer writes to; the others' follow it
 	abandoned bool // a call has ended before all its messages came
 }
 
@@ -48,11 +46,9 @@ type peer struct {
 }
 
 func (b *mailboxes) Connect(slots []int32) {
-	for rank, p := range b.peers {
-		if rank != b.rank {
-			_, theirs := p.Memory()
-			b.peers[rank].out = slotAt(theirs, int(slots[rank])+b.rank)
-		}
+	for i, p := range b.peers {
+		_, theirs := p.Memory()
+		b.peers[i].out = slotAt(theirs, int(slots[i]))
 	}
 }
 
@@ -64,8 +60,8 @@ func (b *mailboxes) sideOf(call uint64) uint8 {
 	return b.side & 1
 }
 
-func (b *mailboxes) SendDirect(call uint64, rank int, data []byte, failed bool) {
-	p := &b.peers[rank]
+func (b *mailboxes) SendDirect(call uint64, index int, data []byte, failed bool) {
+	p := &b.peers[index]
 	box, size := &p.out[b.sideOf(call)], uint64(len(data))
 	if failed {
 		size = failedSize
@@ -76,8 +72,8 @@ func (b *mailboxes) SendDirect(call uint64, rank int, data []byte, failed bool) 
 	p.Wake(len(data))
 }
 
-func (b *mailboxes) PeekDirect(call uint64, rank, tries int) (data []byte, arrived, sound bool) {
-	box := &b.peers[rank].in[b.sideOf(call)]
+func (b *mailboxes) PeekDirect(call uint64, index, tries int) (data []byte, arrived, sound bool) {
+	box := &b.peers[index].in[b.sideOf(call)]
 	for range tries {
 		state := box.state.Load()
 		if state>>sizeBits != call {
@@ -91,10 +87,10 @@ func (b *mailboxes) PeekDirect(call uint64, rank, tries int) (data []byte, arriv
 	return nil, false, false
 }
 
-func (b *mailboxes) Expect() { b.any.Expect() }
+func (b *mailboxes) Expect() { b.peers[0].Expect() }
 
 // Abandon leaves the next call this one's mailboxes, since a peer may still be reading the others.
-func (b *mailboxes) Abandon() { b.abandoned, b.side = true, b.side^1 }
+func (b *mailboxes) Abandon(call uint64) { b.abandoned, b.side = true, b.sideOf(call)^1 }
 
 // Close gives back the slots, unless a peer may still write to them.
 func (b *mailboxes) Close() {

@@ -9,12 +9,8 @@ import (
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/mca/bml"
 	"github.com/covey-mpi/covey/internal/mca/coll"
-	"github.com/covey-mpi/covey/internal/mca/pml"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
-
-// maxRanks bounds a communicator that has mailboxes, since they link each rank to every other.
-const maxRanks = 64
 
 // Component describes the component.
 var Component = &coll.Component{
@@ -33,34 +29,28 @@ func (*module) Choose(*coll.Participants, coll.Shape) coll.Algorithm { return ni
 
 func (*module) MailboxSize() int64 { return maxBytes }
 
-// MayServe saves connecting to every rank where those in use so far show that they share no memory.
-func (*module) MayServe(peers *bml.Table, c *pml.Comm) bool {
-	return c.Peers.Size() <= maxRanks && slices.ContainsFunc(c.Peers.Procs(), func(p pmi.Proc) bool { return peers.Slots(p) != nil })
+// MayServe saves connecting to more peers where those in use so far show that they share no memory.
+func (*module) MayServe(table *bml.Table, peers []pmi.Proc) bool {
+	return slices.ContainsFunc(peers, func(p pmi.Proc) bool { return table.Slots(p) != nil })
 }
 
-func (m *module) OpenMailboxes(peers *bml.Table, c *pml.Comm) (coll.Mailboxes, int32) {
-	if c.Peers.Size() > maxRanks {
-		return nil, 0
-	}
-	b := &mailboxes{module: m, rank: c.Rank, peers: make([]peer, c.Peers.Size())}
+func (m *module) OpenMailboxes(table *bml.Table, peers []pmi.Proc) (coll.Mailboxes, int32) {
+	b := &mailboxes{module: m, peers: make([]peer, len(peers))}
 	var own []byte
-	for rank := range b.peers {
-		if rank == c.Rank {
-			continue
-		}
-		b.any = peers.Slots(c.Peers.Proc(rank))
-		if b.any == nil {
+	for i, proc := range peers {
+		slots := table.Slots(proc)
+		if slots == nil {
 			return nil, 0
 		}
-		own, _ = b.any.Memory()
-		b.peers[rank].Slots = b.any
+		own, _ = slots.Memory()
+		b.peers[i].Slots = slots
 	}
 	b.first = m.reserve(len(own)/slotSize, len(b.peers))
 	if b.first < 0 {
 		return nil, 0
 	}
-	for rank := range b.peers {
-		b.peers[rank].in = slotAt(own, b.first+rank)
+	for i := range b.peers {
+		b.peers[i].in = slotAt(own, b.first+i)
 	}
 	return b, int32(b.first)
 }

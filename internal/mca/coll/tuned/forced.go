@@ -73,12 +73,14 @@ var forcings = []forcing{
 		{"recursive_doubling", algorithm.ReduceScatterButterfly},
 		{"recursive_halving", algorithm.ReduceScatterRecursiveHalving},
 		{"butterfly", algorithm.ReduceScatterButterfly},
+		{"circulant", algorithm.ReduceScatterCirculant},
 	}),
 	force(coll.ReduceScatter, []choice{
 		{"non-overlapping", algorithm.ReduceScatterNonoverlapping},
 		{"recursive_halving", algorithm.ReduceScatterRecursiveHalving},
 		{"ring", algorithm.ReduceScatterRing},
 		{"butterfly", algorithm.ReduceScatterButterfly},
+		{"circulant", algorithm.ReduceScatterCirculant},
 	}),
 	force(coll.Gather, []choice{
 		{"basic_linear", algorithm.GatherLinear},
@@ -108,13 +110,13 @@ var forcings = []forcing{
 		{"sparbit", algorithm.AllgathervPacked(algorithm.AllgatherBruck)},
 	}),
 	force(coll.Alltoall, []choice{
-		{"linear", algorithm.AlltoallLinear},
-		{"pairwise", algorithm.AlltoallPairwise},
+		{"linear", algorithm.Alltoall(algorithm.Window)},
+		{"pairwise", algorithm.Alltoall(1)},
 		{"modified_bruck", algorithm.AlltoallBruck},
-		{"linear_sync", algorithm.AlltoallPairwise},
-		{"two_proc", algorithm.AlltoallLinear},
+		{"linear_sync", algorithm.Alltoall(1)},
+		{"two_proc", algorithm.Alltoall(algorithm.Window)},
 	}),
-	force(coll.Alltoallv, []choice{{"basic_linear", algorithm.AlltoallLinear}, {"pairwise", algorithm.AlltoallPairwise}}),
+	force(coll.Alltoallv, []choice{{"basic_linear", algorithm.Alltoall(algorithm.Window)}, {"pairwise", algorithm.Alltoall(1)}}),
 }
 
 var scans = []choice{{"linear", algorithm.ScanLinear}, {"recursive_doubling", algorithm.ScanRecursiveDoubling}}

@@ -66,12 +66,12 @@ var rules = [coll.Operations][]rule{
 		{0, 0, algorithm.AllgatherRing},
 	},
 	coll.Alltoall: {
-		{16, 256 << 10, algorithm.AlltoallLinear},
+		{16, 256 << 10, algorithm.Alltoall(algorithm.Window)},
 		{0, 256, algorithm.AlltoallBruck},
-		{0, 32 << 10, algorithm.AlltoallLinear},
-		{0, 0, algorithm.AlltoallPairwise},
+		{0, 32 << 10, algorithm.Alltoall(algorithm.Window)},
+		{0, 0, algorithm.Alltoall(1)},
 	},
-	coll.Alltoallv: {{256, 0, algorithm.AlltoallLinear}, {0, 0, algorithm.AlltoallPairwise}},
+	coll.Alltoallv: {{256, 0, algorithm.Alltoall(algorithm.Window)}, {0, 0, algorithm.Alltoall(1)}},
 }
 
 var reduceScatterRules = []rule{
@@ -97,7 +97,7 @@ var oversubscribedRules = [coll.Operations][]rule{
 	coll.Scatter:            {{64, 0, algorithm.ScatterLinear}},
 	coll.Allgather:          {{2, 0, algorithm.AllgatherDirect}, {64, 1 << 10, algorithm.AllgatherLinear}, {64, 0, algorithm.AllgatherDirect}},
 	coll.Allgatherv:         {{64, 1 << 10, algorithm.AllgathervPacked(nil)}, {64, 0, algorithm.AllgatherDirect}},
-	coll.Alltoall:           {{32, 0, algorithm.AlltoallLinear}},
+	coll.Alltoall:           {{32, 0, algorithm.Alltoall(algorithm.Window)}},
 }
 
 var wide = algorithm.Knomial(32)
