@@ -8,16 +8,11 @@ import (
 	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
-// aggregate serves this rank's window, which lies at an offset.
-func (x *exchange) aggregate(offset int64, own portion) error {
-	low, high := x.Window, int64(0)
-	for _, n := range x.in {
-		if n.pieces > 0 {
-			low, high = min(low, n.low), max(high, n.high)
-		}
-	}
-	if high == 0 {
-		return nil
+// aggregate serves this rank's window, in which some rank has data.
+func (x *exchange) aggregate(own portion) error {
+	offset, low, high := x.in[0].Value.window*x.tuning.window, x.tuning.window, int64(0)
+	for _, from := range x.in {
+		low, high = min(low, from.Value.low), max(high, from.Value.high)
 	}
 	r := &x.scratch
 	r.window = resize(r.window, high)
@@ -28,12 +23,15 @@ func (x *exchange) aggregate(offset int64, own portion) error {
 		x.disk(offset, low, high)
 	}
 	// Ranks go in order, so where their writes overlap the same one wins in every window.
-	for rank, n := range x.in {
-		if rank == x.comm.Rank() {
-			x.copy(own)
-		} else if err := x.serve(rank, n); err != nil {
+	for left := x.in; len(left) > 0; {
+		count, bytes := 1, left[0].Value.bytes
+		for count < min(len(left), maxServed) && bytes+left[count].Value.bytes <= x.tuning.window {
+			count, bytes = count+1, bytes+left[count].Value.bytes
+		}
+		if err := x.serve(left[:count], own); err != nil {
 			return err
 		}
+		left = left[count:]
 	}
 	for x.Write && low < high {
 		end := r.covered.next(low, high, false)
@@ -57,23 +55,43 @@ func (x *exchange) disk(offset, low, high int64) {
 	}
 }
 
-func (x *exchange) serve(rank int, n roundHeader) error {
-	if n.pieces == 0 {
-		return nil
+// maxServed is how many ranks an aggregator serves at once, if their data is no more than a window.
+const maxServed = 64
+
+// serve moves data between the window and some ranks.
+func (x *exchange) serve(ranks []core.Routed[roundHeader], own portion) error {
+	var total roundHeader
+	for _, from := range ranks {
+		if from.Rank != x.comm.Rank() {
+			total.pieces, total.bytes = total.pieces+from.Value.pieces, total.bytes+from.Value.bytes
+		}
 	}
 	r := &x.scratch
-	r.theirs, r.stage = resize(r.theirs, n.pieces), resize(r.stage, n.bytes)
-	s := portion{r.theirs, datatype.Bytes(r.stage)}
-	if _, err := x.comm.Recv(datatype.Of(s.pieces), rank, tagPieces); err != nil {
+	r.theirs, r.stage = resize(r.theirs, total.pieces), resize(r.stage, total.bytes)
+	var pending transfers
+	portions, pieces, stage := make([]portion, len(ranks)), r.theirs, r.stage
+	for i, from := range ranks {
+		if from.Rank == x.comm.Rank() {
+			portions[i] = own
+			continue
+		}
+		n := from.Value
+		portions[i], pieces, stage = portion{pieces[:n.pieces], datatype.Bytes(stage[:n.bytes])}, pieces[n.pieces:], stage[n.bytes:]
+		pending.add(x.comm.Irecv(datatype.Of(portions[i].pieces), from.Rank, tagPieces))
+		if x.Write {
+			pending.add(x.comm.Irecv(portions[i].data, from.Rank, tagData))
+		}
+	}
+	if err := pending.wait(); err != nil {
 		return err
 	}
-	if !x.Write {
-		x.copy(s)
-		return x.comm.Send(s.data, rank, tagData, core.Standard)
+	for i, from := range ranks {
+		x.copy(portions[i])
+		if !x.Write && from.Rank != x.comm.Rank() {
+			pending.add(x.comm.Isend(portions[i].data, from.Rank, tagData, core.Standard))
+		}
 	}
-	_, err := x.comm.Recv(s.data, rank, tagData)
-	x.copy(s)
-	return err
+	return pending.wait()
 }
 
 // copy moves a portion into the window, or out of it.

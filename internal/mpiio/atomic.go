@@ -3,7 +3,6 @@ package mpiio
 import (
 	"cmp"
 	"errors"
-	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -22,11 +21,11 @@ func (f *File) SetAtomic(on bool) error {
 		return err
 	}
 	if on && f.ranges == nil {
-		all, err := f.agree(summary{Value: int64(f.caching)}, nil)
+		all, err := f.agree(extremes(int64(f.caching)), nil)
 		if err != nil {
 			return err
 		}
-		if slices.ContainsFunc(all, func(v summary) bool { return caching(v.Value) != local }) {
+		if all != extremes(int64(local)) {
 			f.ranges = newRangeLock(f.comm, tagRanges)
 		}
 	}

@@ -3,12 +3,10 @@ package mpiio
 import (
 	"cmp"
 	"math"
-	"slices"
 
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/datatype"
-	"github.com/covey-mpi/covey/internal/mca/coll"
 )
 
 // nowhere is an offset beyond all others.
@@ -24,29 +22,28 @@ func (f *File) collective(a *Access, refusal error) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	if f.Atomic() || !interleaved(all) {
+	t := f.tuning.Load()
+	if f.Atomic() || !t.aggregates(all, a.Write) {
 		done, err := f.independent(a)
 		_, err = f.agree(summary{}, err)
 		return done, err
 	}
-	x := exchange{File: f, Access: a, Hints: f.Hints(), size: size, failedAt: nowhere}
-	if err := x.run(slices.MinFunc(all, func(a, b summary) int { return cmp.Compare(a.start(), b.start()) }).Low); err != nil {
+	x := exchange{File: f, Access: a, tuning: t, size: size, failedAt: nowhere}
+	if err := x.run(all.low); err != nil {
 		return 0, err
 	}
 	// A rank counts what lies before the first byte that any aggregator failed on.
-	all, err = f.agree(summary{Low: x.failedAt}, x.err)
-	if all == nil {
+	all, err = f.agree(extremes(x.failedAt), x.err)
+	if all == (summary{}) {
 		return 0, err
 	}
-	for _, v := range all {
-		if v.Low != nowhere {
-			size = a.View.below(v.Low, a.Position, size)
-		}
+	if failedAt := int64(^all.notLeast); failedAt != nowhere {
+		size = a.View.below(failedAt, a.Position, size)
 	}
 	return size, err
 }
 
-// The Value of an access's summary.
+// The kinds of access, of which a summary holds the greatest.
 const (
 	coarse     = iota // its pieces are long enough as they are
 	fine              // they gain by being joined
@@ -60,7 +57,7 @@ const longPiece = 256 << 10
 func (f *File) summarize(a *Access) (size int64, v summary, err error) {
 	size = a.Data.Size()
 	if !a.View.ascends(a.Position, size) {
-		return size, summary{Value: disordered}, nil
+		return size, summary{most: disordered}, nil
 	}
 	if !a.Write {
 		end, err := f.Size()
@@ -69,38 +66,28 @@ func (f *File) summarize(a *Access) (size int64, v summary, err error) {
 			return 0, v, err
 		}
 	}
-	v.Low, v.High = a.View.envelope(a.Position, size)
+	v.low, v.high = a.View.envelope(a.Position, size)
 	left := size / longPiece
 	a.View.pieces(a.Position, size, func(_, _ int64) bool {
 		left--
 		if left < 0 {
-			v.Value = fine
+			v.most = fine
 		}
 		return left >= 0
 	})
 	return size, v, nil
 }
 
-func (v summary) start() int64 {
-	if v.Low == v.High {
-		return nowhere
+// aggregates reports whether aggregation is possible, and either has something to join or was asked for.
+func (t *tuning) aggregates(all summary, write bool) bool {
+	buffering := t.inForce.Reads
+	if write {
+		buffering = t.inForce.Writes
 	}
-	return v.Low
-}
-
-// interleaved reports whether aggregation is possible, and has anything to join.
-func interleaved(all []summary) bool {
-	if slices.MaxFunc(all, func(a, b summary) int { return cmp.Compare(a.Value, b.Value) }).Value != fine {
+	if buffering == Disable || all.most == disordered || all.high == 0 {
 		return false
 	}
-	all = slices.DeleteFunc(slices.Clone(all), func(v summary) bool { return v.start() == nowhere })
-	slices.SortFunc(all, func(a, b summary) int { return cmp.Compare(a.Low, b.Low) })
-	for i := 1; i < len(all); i++ {
-		if all[i].Low < all[i-1].High {
-			return true
-		}
-	}
-	return false
+	return buffering == Enable || all.most == fine && all.overlaps
 }
 
 // piece is a stretch of a window.
@@ -108,9 +95,9 @@ type piece struct{ at, length int32 }
 
 // roundHeader tells an aggregator what a rank has for its window in this round.
 type roundHeader struct {
+	window        int64 // its number in the file
 	pieces, bytes int64
 	low, high     int64 // within the window
-	next          int64 // the rank's first offset in a later round
 }
 
 // scratch is the memory of a round, which later calls use again.
@@ -121,65 +108,62 @@ type scratch struct {
 }
 
 // exchange is a collective access in two phases. In each round every aggregator takes one window
-// of the file, and moves data between it and the ranks, one rank at a time. An aggregator whose
+// of the file, and moves data between it and the ranks that have some in it. An aggregator whose
 // disk fails goes on answering, so nobody is left waiting.
 type exchange struct {
 	*File
 	*Access
-	Hints
-	size, done int64 // bytes of this rank's data
-	out, in    []roundHeader
+	tuning     *tuning
+	size, done int64                      // bytes of this rank's data
+	out, in    []core.Routed[roundHeader] // out is in the order of the file, and in of the ranks
 	failedAt   int64
 	err        error // of the disk
 }
 
-func (x *exchange) run(next int64) error {
-	x.out, x.in = make([]roundHeader, x.comm.Size()), make([]roundHeader, x.comm.Size())
+func (x *exchange) run(next int64) (err error) {
 	for next != nowhere {
-		start, first := next-next%x.Window, x.done
-		x.cut(start)
-		call := coll.Call{Shape: coll.Shape{Operation: coll.Alltoall}, Send: datatype.Of(x.out), Recv: datatype.Of(x.in)}
-		if err := x.comm.Collective(&call); err != nil {
+		start, first := next-next%x.tuning.window, x.done
+		next = x.cut(start)
+		x.in, err = core.Route(x.comm, x.out)
+		if err == nil {
+			err = x.round(first)
+		}
+		if err != nil {
 			return err
 		}
-		if err := x.round(start, first); err != nil {
+		all, err := x.agree(extremes(next), nil)
+		if err != nil {
 			return err
 		}
-		next = slices.MinFunc(x.in, func(a, b roundHeader) int { return cmp.Compare(a.next, b.next) }).next
+		next = int64(^all.notLeast)
 	}
 	return nil
 }
 
-// aggregator returns the rank that has a window of each round. They are spread over the ranks, and so the hosts.
-func (x *exchange) aggregator(window int64) int {
-	return int(window * int64(x.comm.Size()) / x.Aggregators)
-}
-
-// cut divides among the aggregators this rank's part of the round that starts at an offset.
-func (x *exchange) cut(start int64) {
-	clear(x.out)
-	x.scratch.mine = x.scratch.mine[:0]
-	next := int64(nowhere)
+// cut divides among the aggregators this rank's part of the round that starts at an offset. It
+// returns the rank's first offset in a later round.
+func (x *exchange) cut(start int64) (next int64) {
+	window, aggregators := x.tuning.window, x.tuning.aggregators
+	x.out, x.scratch.mine, next = x.out[:0], x.scratch.mine[:0], nowhere
 	x.View.pieces(x.Position+x.done, x.size-x.done, func(offset, length int64) bool {
 		for length > 0 {
-			window, at := (offset-start)/x.Window, (offset-start)%x.Window
-			if window >= x.Aggregators {
+			number, at := offset/window, offset%window
+			if offset-start >= window*int64(len(aggregators)) {
 				next = offset
 				return false
 			}
-			n, to := min(length, x.Window-at), &x.out[x.aggregator(window)]
-			if to.pieces == 0 {
-				to.low = at
+			if len(x.out) == 0 || x.out[len(x.out)-1].Value.window != number {
+				header := roundHeader{window: number, low: at}
+				x.out = append(x.out, core.Routed[roundHeader]{Rank: aggregators[number%int64(len(aggregators))], Value: header})
 			}
+			n, to := min(length, window-at), &x.out[len(x.out)-1].Value
 			to.pieces, to.bytes, to.high = to.pieces+1, to.bytes+n, at+n
 			x.scratch.mine = append(x.scratch.mine, piece{int32(at), int32(n)})
 			x.done, offset, length = x.done+n, offset+n, length-n
 		}
 		return true
 	})
-	for i := range x.out {
-		x.out[i].next = next
-	}
+	return next
 }
 
 // portion is one rank's part of one window.
@@ -189,41 +173,52 @@ type portion struct {
 }
 
 // round moves the data that cut has listed, which starts after skip bytes.
-func (x *exchange) round(start, skip int64) (err error) {
+func (x *exchange) round(skip int64) (err error) {
 	var (
 		own     portion
-		pending []request.Ref
-		offset  int64
+		pending transfers
 	)
-	track := func(ref request.Ref, failure error) {
-		if err = cmp.Or(err, failure); failure == nil {
-			pending = append(pending, ref)
-		}
-	}
 	pieces := x.scratch.mine
-	for window := range x.Aggregators {
-		rank := x.aggregator(window)
-		n := x.out[rank]
+	for _, to := range x.out {
+		rank, n := to.Rank, to.Value
 		s := portion{pieces[:n.pieces], x.Data.Slice(skip, n.bytes)}
 		pieces, skip = pieces[n.pieces:], skip+n.bytes
 		switch {
 		case rank == x.comm.Rank():
-			own, offset = s, start+window*x.Window
-		case n.pieces == 0:
+			own = s
 		case x.Write:
-			track(x.comm.Isend(datatype.Of(s.pieces), rank, tagPieces, core.Standard))
-			track(x.comm.Isend(s.data, rank, tagData, core.Standard))
+			pending.add(x.comm.Isend(datatype.Of(s.pieces), rank, tagPieces, core.Standard))
+			pending.add(x.comm.Isend(s.data, rank, tagData, core.Standard))
 		default:
-			track(x.comm.Irecv(s.data, rank, tagData))
-			track(x.comm.Isend(datatype.Of(s.pieces), rank, tagPieces, core.Standard))
+			pending.add(x.comm.Irecv(s.data, rank, tagData))
+			pending.add(x.comm.Isend(datatype.Of(s.pieces), rank, tagPieces, core.Standard))
 		}
 	}
+	err = pending.err
+	if err == nil && len(x.in) > 0 {
+		err = x.aggregate(own)
+	}
+	return cmp.Or(err, pending.wait())
+}
+
+// transfers is sends and receives in flight, and the first failure among them.
+type transfers struct {
+	refs []request.Ref
+	err  error
+}
+
+func (t *transfers) add(ref request.Ref, err error) {
+	t.err = cmp.Or(t.err, err)
 	if err == nil {
-		err = x.aggregate(offset, own)
+		t.refs = append(t.refs, ref)
 	}
-	for _, ref := range pending {
-		_, failure := ref.Wait()
-		err = cmp.Or(err, failure)
+}
+
+func (t *transfers) wait() error {
+	for _, ref := range t.refs {
+		_, err := ref.Wait()
+		t.err = cmp.Or(t.err, err)
 	}
-	return err
+	t.refs = t.refs[:0]
+	return t.err
 }

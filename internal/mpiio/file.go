@@ -44,30 +44,18 @@ type Config struct {
 	Refusal error
 }
 
-// Hints tune collective access. Rank 0's count, and one that is not positive changes nothing.
-type Hints struct {
-	Window      int64 // the bytes of the file that an aggregator holds at once
-	Aggregators int64
-}
-
-const (
-	defaultWindow = 2 << 20
-	maxWindow     = 1 << 30
-	// A rank lists its pieces for every aggregator at once, so their number bounds its memory.
-	defaultAggregators = 16
-)
-
 // File is one rank's part of an open file. Any thread may call its methods, but the ranks make
 // their collective calls in one order.
 type File struct {
-	comm    *core.Comm
-	config  Config
-	path    string   // for the deletion, by when the working folder may be another
-	action  string   // what a rank that fails an agreement could not do
-	shared  *counter // the shared pointer
-	hints   atomic.Pointer[Hints]
-	caching caching
-	route   atomic.Int32 // how reads and writes treat the page cache
+	comm      *core.Comm
+	config    Config
+	path      string   // for the deletion, by when the working folder may be another
+	action    string   // what a rank that fails an agreement could not do
+	shared    *counter // the shared pointer
+	tuning    atomic.Pointer[tuning]
+	blockSize int64 // what the file system says that it moves at once
+	caching   caching
+	route     atomic.Int32 // how reads and writes treat the page cache
 
 	atomic  atomic.Bool
 	locking sync.Mutex // held during an atomic access: the other locks do not keep one rank's threads apart
@@ -100,7 +88,7 @@ func Open(parent *core.Comm, config Config) (*File, error) {
 	f := &File{comm: comm, config: config, fd: -1, caching: local, shared: newCounter(comm, tagPointer), view: firstView}
 	f.action = fmt.Sprintf("complete the call on %q", config.Name)
 	f.collectives.rank, f.independents.rank = f.comm.Instance(), f.comm.Instance()
-	f.hints.Store(&Hints{defaultWindow, int64(min(comm.Size(), defaultAggregators))})
+	f.tuning.Store(&tuning{})
 	if err := f.open(); err != nil {
 		_ = f.release() // the first error says more
 		return nil, err
@@ -142,6 +130,7 @@ func (f *File) openHere(flag int) (err error) {
 		err = unix.EISDIR
 	}
 	if err == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG {
+		f.blockSize = int64(stat.Blksize) //nolint:unconvert // it is narrower on some processors
 		err = f.prepareCache()
 	}
 	if err == nil {
@@ -204,28 +193,3 @@ func Delete(name string) error {
 
 // Comm returns the file's own communicator.
 func (f *File) Comm() *core.Comm { return f.comm }
-
-// Hints returns the values in force.
-func (f *File) Hints() Hints { return *f.hints.Load() }
-
-// SetHints is collective.
-func (f *File) SetHints(h Hints) error {
-	f.waitForPending()
-	return f.agreeOnHints(h, nil)
-}
-
-func (f *File) agreeOnHints(h Hints, refusal error) error {
-	all, err := f.agree(summary{Low: h.Window, High: h.Aggregators}, refusal)
-	if err != nil {
-		return err
-	}
-	h = f.Hints()
-	if all[0].Low > 0 {
-		h.Window = min(all[0].Low, maxWindow)
-	}
-	if all[0].High > 0 {
-		h.Aggregators = min(all[0].High, int64(f.comm.Size()))
-	}
-	f.hints.Store(&h)
-	return nil
-}

@@ -133,7 +133,9 @@ func trial(f *mpiio.File, name string, rank int, r *rand.Rand) error {
 	if rank == 0 {
 		must(f.Do(mpiio.Access{View: mpiio.Whole, Data: datatype.Bytes(model), Write: true}))
 	}
-	if err := errors.Join(f.SetHints(mpiio.Hints{Window: 30 + r.Int64N(400), Aggregators: 1 + r.Int64N(ranks)}), f.SetAtomic(r.IntN(8) == 0)); err != nil {
+	hints := mpiio.Hints{Window: 30 + r.Int64N(400), Aggregators: 1 + r.Int64N(ranks), StripeSize: 1 + r.Int64N(60)}
+	hints.Reads, hints.Writes = mpiio.Automatic+mpiio.Buffering(r.IntN(5)%3), mpiio.Automatic+mpiio.Buffering(r.IntN(5)%3)
+	if err := errors.Join(f.SetHints(hints), f.SetAtomic(r.IntN(8) == 0)); err != nil {
 		return err
 	}
 	for _, write := range []bool{true, false} {

@@ -3,6 +3,10 @@ package mpiio
 import (
 	"cmp"
 
+	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/data/op"
+	"github.com/covey-mpi/covey/internal/mca/coll"
+
 	"github.com/covey-mpi/covey/internal/base/errs"
 )
 
@@ -86,19 +90,18 @@ func (f *File) PlaceAtShared(a *Access) {
 
 func (f *File) advanceInOrder(bytes int64, refusal error) (int64, error) {
 	f.collectives.wait()
-	all, err := f.agree(summary{Value: bytes}, refusal)
+	all, err := f.agree(summary{sum: bytes}, refusal)
 	if err != nil {
 		return 0, err
 	}
-	var before, total int64
-	for rank, s := range all {
-		if rank == f.comm.Rank() {
-			before = total
-		}
-		total += s.Value
+	through := []int64{0} // the bytes of the ranks up to and including this one
+	scan := coll.Call{Shape: coll.Shape{Operation: coll.Scan, Unit: 8, Commutes: true}, Op: op.Kernel[int64](op.Sum[int64])}
+	scan.Send, scan.Recv = datatype.Of([]int64{bytes}), datatype.Of(through)
+	if err := f.comm.Collective(&scan); err != nil {
+		return 0, err
 	}
-	start, err := f.onRankZero(func() (int64, error) { return f.shared.add(total) })
-	return start + before, err
+	start, err := f.onRankZero(func() (int64, error) { return f.shared.add(all.sum) })
+	return start + through[0] - bytes, err
 }
 
 // moveShared puts the shared pointer where rank 0's function says, and returns where it was. It is

@@ -1,8 +1,6 @@
 package capi
 
 import (
-	"strconv"
-
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/mpiio"
 	"github.com/covey-mpi/covey/libmpi/internal/mpit"
@@ -69,12 +67,7 @@ func (c *call) fileFailed(err error) {
 	}
 }
 
-func fileHints(f *info) mpiio.Hints {
-	// A hint that is no number reads as zero, which changes nothing.
-	window, _ := strconv.ParseInt(f.word("cb_buffer_size"), 10, 64)
-	aggregators, _ := strconv.ParseInt(f.word("cb_nodes"), 10, 64)
-	return mpiio.Hints{Window: window, Aggregators: aggregators}
-}
+func fileHints(f *info) mpiio.Hints { return mpiio.ParseHints(f.word) }
 
 func (*call) mpiFileOpen(m *comm, name string, mode int, hints *info, out *handle) (err error) {
 	*out = abiFileNull
@@ -123,9 +116,9 @@ func (*call) mpiFileGetGroup(f *file, out *handle) error {
 }
 
 func (*call) mpiFileGetInfo(f *file, out *handle) error {
-	h := f.Hints()
-	return publishInfo(out, hint{"cb_buffer_size", strconv.FormatInt(h.Window, 10)},
-		hint{"cb_nodes", strconv.FormatInt(h.Aggregators, 10)}, hint{"filename", f.name}, memoryKinds())
+	var hints []hint
+	f.Hints().Each(func(key, value string) { hints = append(hints, hint{key, value}) })
+	return publishInfo(out, append(hints, hint{"filename", f.name}, memoryKinds())...)
 }
 
 func (*call) mpiFileSetInfo(f *file, hints *info) error      { return f.SetHints(fileHints(hints)) }
