@@ -76,6 +76,83 @@ func TestSenderWaitsOnceItsCreditIsSpent(t *testing.T) {
 	}
 }
 
+// sendAhead starts sends to rank 0, which posts no receive for them yet, and returns how many bytes have left.
+func sendAhead(world *mpi.Comm, count, size int) (requests []mpi.Request, left int) {
+	for i := range count {
+		requests = append(requests, must(mpi.Isend(world, content(i, size), 0, 0)))
+	}
+	check(mpi.Send(world, []byte{}, 0, 1))
+	must(mpi.Recv(world, []byte{}, 0, 1))
+	for _, r := range requests {
+		if _, done, _ := r.Test(); done {
+			left += size
+		}
+	}
+	return requests, left
+}
+
+func receiveAll(world *mpi.Comm, source, count, size int) {
+	buf := make([]byte, size)
+	for i := range count {
+		must(mpi.Recv(world, buf, source, 0))
+		require(bytes.Equal(buf, content(i, size)), "message %d of rank %d is wrong", i, source)
+	}
+}
+
+func TestAllSendersTogetherLeaveABoundedAmount(t *testing.T) {
+	const ranks, total, size, count = 6, 1 << 20, 1 << 10, 1000
+	overSM.with("total", "pml_ob1_eager_total=1m", "pml_base_unexpected_limit=1").run(t, ranks, func(world *mpi.Comm) {
+		var requests []mpi.Request
+		left := []int{0}
+		if world.Rank() > 0 {
+			requests, left[0] = sendAhead(world, count, size)
+		}
+		for source := 1; source < ranks && world.Rank() == 0; source++ {
+			must(mpi.Recv(world, []byte{}, source, 1))
+			check(mpi.Send(world, []byte{}, source, 1))
+		}
+		check(mpi.Allreduce(world, left, left, mpi.Sum))
+		require(left[0] > total/3 && left[0] <= total, "%d bytes left with no receive posted, under a bound of %d", left[0], total)
+		for source := 1; source < ranks && world.Rank() == 0; source++ {
+			receiveAll(world, source, count, size)
+		}
+		check(mpi.WaitAll(requests...))
+	})
+}
+
+func TestCreditFollowsTheBusySender(t *testing.T) {
+	const ranks, size, count = 4, 1 << 10, 400 // a share is 128 KiB, and the spare credit makes one window of 512
+	overSM.with("total", "pml_ob1_eager_total=1m", "pml_base_unexpected_limit=1").run(t, ranks, func(world *mpi.Comm) {
+		for busy := 1; busy < ranks; busy++ {
+			for left := []int{0}; left[0] < count*size*3/4; check(mpi.Bcast(world, left, busy)) { // a recall takes time
+				if world.Rank() == 0 {
+					must(mpi.Recv(world, []byte{}, busy, 1))
+					check(mpi.Send(world, []byte{}, busy, 1))
+					must(mpi.Recv(world, []byte{}, busy, 1))
+					receiveAll(world, busy, count, size)
+				} else if world.Rank() == busy {
+					var requests []mpi.Request
+					requests, left[0] = sendAhead(world, count, size)
+					check(mpi.Send(world, []byte{}, 0, 1))
+					check(mpi.WaitAll(requests...))
+				}
+			}
+		}
+	})
+}
+
+func TestProgramsThatRelyOnBufferingRunOnASmallTotal(t *testing.T) {
+	const ranks, size, count = 5, 20 << 10, 20
+	overSM.with("total", "pml_ob1_eager_total=64k").run(t, ranks, func(world *mpi.Comm) {
+		for i := range count * ranks {
+			check(mpi.Send(world, content(i/ranks, size), i%ranks, 0))
+		}
+		for source := range ranks {
+			receiveAll(world, source, count, size)
+		}
+	})
+}
+
 func needsSingleCopy(t *testing.T) {
 	if err := shm.ReadProcess(os.Getpid(), make([]byte, 1), shm.Address(counting)); err != nil {
 		t.Skipf("this system refuses single copy: %v", err)

@@ -18,13 +18,13 @@ import (
 // negative peer.owed, so the receives that follow pay it off before any credit goes back.
 const (
 	eagerOverhead = 256       // about what a message's record takes at the receiver
-	creditBatch   = 256 << 10 // credit goes back in amounts of at least this
+	creditBatch   = 256 << 10 // credit goes back in amounts of this, or of half a window
 	loanSize      = 1 << 20
 )
 
 func (m *module) refund(p *peer, size int) {
 	p.owed += int64(size) + eagerOverhead
-	if p.owed >= creditBatch {
+	if p.owed >= p.batch {
 		m.repay(p)
 	}
 }
@@ -123,7 +123,7 @@ func (l *lender) lend(chosen func(*peer) bool) (worked bool) {
 		}
 	}
 	for p := range wanted {
-		if loan := min(loanSize, room); loan > 0 {
+		if loan := min(loanSize, room, 2*p.window); loan > 0 {
 			room -= loan
 			p.owed -= loan
 			l.module.giveCredit(p, loan)

@@ -181,7 +181,7 @@ func (m *module) settle(p *peer, size int) bool {
 
 // repayFor gives credit back if a message of this size makes that due. It reports false if it cannot.
 func (p *peer) repayFor(size int) bool {
-	return p.owed+int64(size) < creditBatch-eagerOverhead || p.repayDirect(size)
+	return p.owed+int64(size) < p.batch-eagerOverhead || p.repayDirect(size)
 }
 
 // repayDirect leaves owed such that it is zero once the message has been added.

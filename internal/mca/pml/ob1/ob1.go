@@ -26,6 +26,11 @@ var (
 		Help: "Bytes of unreceived eager messages that a rank may leave with one peer. " +
 			"Past that, its sends wait until they are received or the peer blocks.",
 	}
+	eagerTotal = &param.Param{
+		Name: "pml_ob1_eager_total", Type: param.Size, Default: "256m", Min: 64 << 10, Max: math.MaxInt, Level: param.TunerDetail, Scope: param.AllEqual,
+		Help: "Bytes of unreceived eager messages that all ranks of a job together may leave with one. " +
+			"They share half evenly, and the rest follows those that are busy.",
+	}
 	copyDelay = &param.Param{
 		Name: "pml_ob1_get_delay_us", Type: param.Size, Default: "30", Max: 1 << 20, Level: param.TunerAll,
 		Help: "Microseconds that a receiver waits for the sender of a long nonblocking message to push it, " +
@@ -35,7 +40,7 @@ var (
 
 // Component describes the messaging layer.
 var Component = &pml.Component{
-	Component:      param.Component{Name: "ob1", Params: []*param.Param{priority, eagerCredit, copyDelay}},
+	Component:      param.Component{Name: "ob1", Params: []*param.Param{priority, eagerCredit, eagerTotal, copyDelay}},
 	Open:           open,
 	OpenRouter:     openRouter,
 	OpenHostRouter: openHostRouter,
@@ -54,6 +59,7 @@ type module struct {
 	batches  []*[batchSize]operation // keeps every operation alive, so that links between them need no write barrier
 	messages messages
 
+	budget    budget
 	lender    lender
 	transfers transfers
 	busy      []*peer        // those with deferred work
@@ -86,6 +92,7 @@ func newModule(env pml.Env, job uint32) *module {
 		copyDelay: time.Duration(env.Params.Int(copyDelay)) * time.Microsecond,
 	}
 	m.transfers.serial = math.MaxUint32 - 8 // so that any test passes its wrap
+	m.budget = newBudget(int64(env.Params.Int(eagerTotal)), int64(m.credit), len(m.peers))
 	m.lender = lender{module: m, limit: env.UnexpectedLimit()}
 	return m
 }

@@ -25,6 +25,9 @@ type peer struct {
 	eager    int64            // the longest eager message
 	credit   int64            // bytes that this rank may still send eagerly
 	owed     int64            // credit that this rank has yet to give back; negative if it has lent some
+	batch    int64            // owed goes back once it has come to this
+	window   int64            // all the credit that the peer has with this rank, but for loans (budget.go)
+	widened  bool             // it is in budget.widened, or has yet to answer a recall
 
 	// These are the lender's.
 	throttled   int // unexpected messages
@@ -80,7 +83,9 @@ func (m *module) peer(proc pmi.Proc) *peer {
 }
 
 func (m *module) newPeer(proc pmi.Proc) *peer {
-	return &peer{module: m, proc: proc, record: m.table.Peer(proc), single: -1, credit: int64(m.credit), err: m.failure}
+	p := &peer{module: m, proc: proc, record: m.table.Peer(proc), single: -1, credit: m.shareOf(proc), err: m.failure}
+	p.setWindow(p.credit)
+	return p
 }
 
 // everyPeer returns the peers of every job, among nils.

@@ -78,6 +78,10 @@ func (m *module) Deliver(from pmi.Proc, h btl.Header, payload []byte) {
 		m.onCancel(p, unpackSend(h))
 	case k == kindCredit:
 		p.credit += unpackCredit(h).bytes
+	case k == kindRecall:
+		m.onRecall(p, unpackCredit(h).bytes)
+	case k == kindWaive:
+		m.narrow(p, unpackCredit(h).bytes)
 	case k == kindMayExit:
 		p.record.Finalizing = true
 	case k == kindNotice:
@@ -136,9 +140,10 @@ func (m *module) arrive(match *operation, p *peer, h btl.Header, payload []byte)
 	if x != nil && (probes.final == nil || probes.final.operation().take == nil) {
 		m.keepMessage(x)
 		if flagsOf(h)&flagThrottled != 0 {
-			x.rest.throttled = true
-			m.lender.add(x.rest)
+			m.keepThrottled(x.rest)
 		}
+	} else if flagsOf(h)&flagThrottled != 0 {
+		m.widen(p, status.Bytes, 0)
 	}
 	for probes.first != nil {
 		probe := probes.first.operation()

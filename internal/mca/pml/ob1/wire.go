@@ -41,6 +41,8 @@ const (
 	kindAbandoned // transferHeader; the sender cannot read its buffer, so no more fragments will come
 
 	kindCredit // creditHeader
+	kindRecall // creditHeader; asks for up to so much unspent credit
+	kindWaive  // creditHeader; answers that
 
 	// The headers of these hold only the kind.
 	kindEagerMore // the payload is the next piece after an eagerFirst; no other message starts between them
@@ -148,7 +150,9 @@ func transferIn(h btl.Header) transferID { return transferID(h.C) }
 // creditHeader gives a sender back some of its credit (credit.go).
 type creditHeader struct{ bytes int64 }
 
-func (h creditHeader) pack() btl.Header { return btl.Header{A: uint64(kindCredit), C: uint64(h.bytes)} }
+func (h creditHeader) pack() btl.Header { return h.packAs(kindCredit) }
+
+func (h creditHeader) packAs(k kind) btl.Header { return btl.Header{A: uint64(k), C: uint64(h.bytes)} }
 
 func unpackCredit(h btl.Header) creditHeader { return creditHeader{bytes: int64(h.C)} }
 
