@@ -5,6 +5,7 @@ package descriptor
 import (
 	"errors"
 	"fmt"
+	"math"
 
 	"golang.org/x/sys/unix"
 )
@@ -22,12 +23,10 @@ func Explain(err error) error {
 	if _, done := errors.AsType[explained](err); done || !Exhausted(err) {
 		return err
 	}
-	var limit unix.Rlimit
-	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // it fails only for a bad argument
 	if errors.Is(err, unix.ENFILE) {
-		return explained{fmt.Errorf("%w; raise the host's fs.file-max, and not ulimit -n, which is %d", err, limit.Cur)}
+		return explained{fmt.Errorf("%w; raise the host's fs.file-max, and not ulimit -n, which is %d", err, Limit())}
 	}
-	return explained{fmt.Errorf("%w; the process may have %d descriptors, so raise ulimit -n", err, limit.Cur)}
+	return explained{fmt.Errorf("%w; the process may have %d descriptors, so raise ulimit -n", err, Limit())}
 }
 
 // Require returns an explained error unless the process can open n more descriptors.
@@ -40,4 +39,11 @@ func Require(n int) error {
 		defer unix.Close(fd)
 	}
 	return nil
+}
+
+// Limit returns how many descriptors the process may have.
+func Limit() int {
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // it fails only for a bad argument
+	return int(min(limit.Cur, math.MaxInt32))
 }

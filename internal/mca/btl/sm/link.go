@@ -38,11 +38,14 @@ type link struct {
 	writer   uint32 // this rank's number in the target
 	pid      int    // 0 if the peer is in another PID namespace
 	doorbell shm.Doorbell
+	waker    *shm.WakerName // if set, it has taken the place of the doorbell
 }
 
 func (l *link) close() {
 	l.target.unmap()
-	l.doorbell.Close()
+	if l.waker == nil {
+		l.doorbell.Close()
+	}
 }
 
 // retryDelay is the wait for room in a listener's backlog, or for more descriptors in flight.
@@ -70,6 +73,9 @@ func (m *module) reach(peer pmi.Proc, socket string) (btl.Endpoint, error) {
 		return e.describe(), nil
 	case e != nil: // a greeting is on its way
 		return btl.Endpoint{}, btl.ErrPending
+	case m.dialling >= m.maxDialling:
+		m.undialled = append(m.undialled, peer)
+		return btl.Endpoint{}, btl.ErrPending
 	}
 	conn, err := shm.TryDial(socket)
 	switch {
@@ -86,6 +92,7 @@ func (m *module) reach(peer pmi.Proc, socket string) (btl.Endpoint, error) {
 		conn.Close()
 		return btl.Endpoint{}, err
 	}
+	m.dialling++
 	go m.call(conn, e)
 	return btl.Endpoint{}, btl.ErrPending
 }
@@ -110,6 +117,7 @@ func (e *endpoint) attach(l link) {
 		return
 	}
 	e.link, e.queue = l, l.target.queue(0)
+	e.dropDoorbell()
 	if e.missedWake {
 		e.wake()
 	}
@@ -131,6 +139,7 @@ func (m *module) withLock(f func()) bool {
 
 // call is the dialler's side of the exchange.
 func (m *module) call(conn shm.Conn, e *endpoint) {
+	defer m.withLock(m.dialEnded)
 	defer conn.Close()
 	defer context.AfterFunc(m.alive, func() { conn.Close() })()
 	var l link
@@ -168,13 +177,18 @@ func serve(alive context.Context, env *btl.Env, listener shm.Listener, moduleFor
 			fmt.Fprintf(env.Params.Log, "covey: %v cannot accept a peer on this host: %v\n", env.Self, err)
 		}
 	}
-	for {
+	for answering := make(turns, maxGreetings()); ; {
+		endTurn := answering.take()
 		conn, err := listener.Next()
 		if err != nil {
 			warn(err)
 			return
 		}
+		if env.OtherJobs { // the socket stays open for as long as the link
+			endTurn()
+		}
 		go func() {
+			defer endTurn()
 			defer conn.Close() // after an error, the dialler takes this for its own failure
 			defer context.AfterFunc(alive, func() { conn.Close() })()
 			warn(answer(alive, env, conn, moduleFor))

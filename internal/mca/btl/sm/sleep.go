@@ -38,7 +38,12 @@ func (m *module) Arm() bool {
 	return idle
 }
 
-func (m *module) Disarm() { m.own.asleep.Store(0) }
+func (m *module) Disarm() {
+	m.own.asleep.Store(0)
+	if m.waker != nil {
+		m.waker.Drain() // one that is left only ends the next sleep early
+	}
+}
 
 func (m *module) anyReady() bool {
 	return slices.ContainsFunc(m.readers, func(r reader) bool { return r.ready() })
@@ -85,7 +90,12 @@ func (e *endpoint) Wake(int) {
 func (e *endpoint) wake() {
 	if !e.linked() {
 		e.missedWake = true
-	} else if e.target.asleep.Swap(0) != 0 {
+		return
+	}
+	asleep := e.target.asleep.Swap(0) != 0
+	if asleep && e.waker != nil {
+		e.module.waker.Wake(e.waker)
+	} else if asleep {
 		e.doorbell.Ring()
 	}
 }

@@ -94,6 +94,11 @@ type module struct {
 	announcedString          bool
 	exchanges                uint
 
+	// These are for descriptors.go.
+	waker                 *shm.Waker // nil unless the host has many ranks
+	dialling, maxDialling int
+	undialled             []pmi.Proc // those that wait for dialling to fall
+
 	byPeer   map[pmi.Proc]*endpoint
 	listener shm.Listener    // zero in a module that is dedicated to one peer
 	alive    context.Context // it ends at Close, and with it the goroutines
@@ -103,6 +108,7 @@ type module struct {
 func newModule(env btl.Env, rings int) (*module, error) {
 	m := &module{env: env, receiver: env.Receiver, oversubscribed: env.Engine.Oversubscribed(), byPeer: map[pmi.Proc]*endpoint{}}
 	m.direct, _ = env.Receiver.(btl.DirectReceiver)
+	m.maxDialling = maxGreetings()
 	m.busyAfter = env.Params.Int(ringThreshold)
 	m.tuning = slices.Index(tuneFor.Choices, env.Params.Text(tuneFor))
 	if err := m.createSegment(rings); err != nil {
@@ -120,7 +126,10 @@ func open(env btl.Env) (btl.Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.listener, err = shm.Listen(socketName(&env, env.Self))
+	err = m.openWaker()
+	if err == nil {
+		m.listener, err = shm.Listen(socketName(&env, env.Self))
+	}
 	if err != nil {
 		m.Close()
 		return nil, err
@@ -170,6 +179,10 @@ func (m *module) Close() {
 		if e.linked() {
 			e.close()
 		}
+	}
+	if m.waker != nil {
+		m.env.Engine.Unwatch(m.waker.Inbox)
+		m.waker.Close()
 	}
 	m.own.unmap()
 	unix.Close(m.memory)
