@@ -93,6 +93,8 @@ type Checker struct {
 	sinks  []*sink             // on the communicators that were freed last, oldest first
 	probed map[*core.Message]probedMessage
 
+	gatherings map[*core.Comm]*gathering // the latest of each communicator, until it has gone up
+
 	operations    map[*operation]bool // those that own their buffers
 	spare         []*operation        // for reuse, since the C API keeps a handle for each request that it has seen
 	tracked       trackedRequests
@@ -116,7 +118,8 @@ func open(in *core.Instance, _ *core.Config) (*core.Tool, error) {
 		instance: in, engine: in.Engine(), joins: request.Joins{Engine: in.Engine()},
 		ignored: param.List(strings.ToLower(in.Params().Text(ignoredChecks))),
 		comms:   map[*core.Comm]bool{}, probed: map[*core.Message]probedMessage{}, operations: map[*operation]bool{},
-		tracked: trackedRequests{sites: map[request.Ref]callsite.Site{}},
+		gatherings: map[*core.Comm]*gathering{},
+		tracked:    trackedRequests{sites: map[request.Ref]callsite.Site{}},
 	}
 	k.mpirun, _ = in.Launcher().(pmi.Mpirun)
 	tool := &core.Tool{

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -119,6 +120,22 @@ func TestIntercommunicatorsMayDifferBetweenTheirGroups(t *testing.T) {
 			mpi.Reduce(inter, make([]int, 3), make([]int, 3), mpi.Max, root),
 			mpi.Bcast(inter, make([]int, 2), root), inter.Free(), local.Free())
 	}, on)
+}
+
+// Forty ranks make a tree of two levels, in which rank 38 is a leaf below rank 37.
+func TestAMistakeIsFoundDeepInTheTree(t *testing.T) {
+	err := mpitest.Job(40, func(w *mpi.Comm) error {
+		first, err1 := w.Ibarrier()
+		second, err2 := mpi.Ibcast(w, []int{0}, 5)
+		_, err3 := mpi.Gatherv(w, make([]int, w.Rank()), 1)
+		if err := cmp.Or(err1, err2, err3, mpi.WaitAll(first, second)); err != nil {
+			return err
+		}
+		return mpi.Bcast(w, []int{0}, map[int]int{38: 7}[w.Rank()])
+	}, on)
+	if err == nil || !regexp.MustCompile(`rank 38: .*gives root 7`).MatchString(err.Error()) {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestFindingsFailAJobWithNoLauncher(t *testing.T) {

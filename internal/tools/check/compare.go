@@ -1,6 +1,7 @@
 package check
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -14,6 +15,40 @@ type comparison struct {
 	checker   *Checker
 	whole     *core.Comm
 	summaries []summary
+	// trial says that summaries has only one for each run, so a finding must be looked for again among all.
+	trial, found bool
+}
+
+// compareLocked reports what is wrong with a call, and returns whether it can complete. Its work is
+// that of the runs, unless it finds something or the call has edges.
+func (k *Checker) compareLocked(whole *core.Comm, runs []run) bool {
+	c, ranks := comparison{checker: k, whole: whole, summaries: make([]summary, len(runs)), trial: true}, 0
+	for i, r := range runs {
+		s := &c.summaries[i]
+		_ = json.Unmarshal(r.Summary, s) // a rank has encoded it
+		c.found, ranks = c.found || s.Sends != nil || s.Recvs != nil, ranks+r.Ranks
+	}
+	if ranks != whole.Size() { // some have failed
+		return true
+	}
+	if !c.found {
+		c.compare()
+	}
+	if !c.found {
+		return true
+	}
+	all := comparison{checker: k, whole: whole}
+	for i, r := range runs {
+		all.summaries = append(all.summaries, slices.Repeat(c.summaries[i:i+1], r.Ranks)...)
+	}
+	return all.compare()
+}
+
+func (c *comparison) report(p problem, parties ...finding.Party) {
+	c.found = true
+	if !c.trial {
+		c.checker.reportLocked(p, parties...)
+	}
 }
 
 func (c *comparison) compare() bool {
@@ -51,7 +86,7 @@ func (c *comparison) same(p problem, ask func(*summary) (answer, did string)) bo
 			parties = addParty(parties, c.party(i, did))
 		}
 	}
-	c.checker.reportLocked(p, parties...)
+	c.report(p, parties...)
 	return false
 }
 
@@ -100,7 +135,7 @@ func (c *comparison) alike() bool {
 		if first, known := cuts[s.Side]; !known {
 			cuts[s.Side] = rank
 		} else if sizes && c.summaries[first].Cut != s.Cut {
-			c.checker.reportLocked(otherSize, c.party(first, "gives one list of counts"), c.party(rank, "gives another"))
+			c.report(otherSize, c.party(first, "gives one list of counts"), c.party(rank, "gives another"))
 			return false
 		}
 	}
@@ -111,9 +146,9 @@ func (c *comparison) alike() bool {
 func (c *comparison) match(rankA int, a block, rankB int, b block) bool {
 	switch {
 	case a.Bytes != b.Bytes:
-		c.checker.reportLocked(otherSize, c.party(rankA, a.measure()), c.party(rankB, b.measure()))
+		c.report(otherSize, c.party(rankA, a.measure()), c.party(rankB, b.measure()))
 	case a.clashes(b.signature):
-		c.checker.reportLocked(collectiveType, c.party(rankA, a.Verb+" "+a.Type), c.party(rankB, b.Verb+" "+b.Type))
+		c.report(collectiveType, c.party(rankA, a.Verb+" "+a.Type), c.party(rankB, b.Verb+" "+b.Type))
 	}
 	return a.Bytes == b.Bytes
 }

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"math"
@@ -12,10 +13,12 @@ import (
 	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
-// Each rank of a collective call sends its summary to the coordinator, and waits for an empty answer.
-// The coordinator answers once it has compared them all, or else ends the job.
+// The summaries of a collective call go up a tree to rank 0, the coordinator, and an empty answer comes
+// down it. The coordinator answers once it has compared them all, or else ends the job. A subtree is
+// consecutive ranks, and those of them that have the same summary travel as one.
 const (
 	coordinator = 0
+	radix       = 32
 	// summaryTag is below the tags of collectives. Summaries and answers keep the order of the calls.
 	summaryTag = math.MinInt32
 )
@@ -35,66 +38,131 @@ func (k *Checker) submitLocked(c *core.Comm, mine *summary) *request.Request {
 		return nil
 	}
 	whole := c.Whole()
-	if whole.Rank() == coordinator {
-		return k.gatherLocked(whole, mine)
+	g := &gathering{Request: k.joins.Pending(), checker: k, whole: whole}
+	g.parent, g.children = placeInTree(whole.Rank(), whole.Size())
+	if g.children != nil {
+		g.need = k.engine.Need(false)
 	}
 	text, _ := json.Marshal(mine) // it holds only numbers and strings
-	whole.PostLocked(datatype.Bytes(text), coordinator, summaryTag)
-	return whole.IrecvNewLocked(coordinator, summaryTag, func(int64) datatype.Buffer { return datatype.Buffer{} })
-}
-
-// gathering is the coordinator's wait for the summaries of one call. Its methods need the lock, except abort.
-type gathering struct {
-	*request.Request
-	comparison
-	texts   [][]byte      // the summaries as they arrive, by rank
-	pending int           // how many are missing
-	need    progress.Need // the others wait for the answer even while this rank is outside MPI
-}
-
-func (k *Checker) gatherLocked(whole *core.Comm, mine *summary) *request.Request {
-	size := whole.Size()
-	g := &gathering{Request: k.joins.Pending(), comparison: comparison{k, whole, make([]summary, size)}, texts: make([][]byte, size), pending: size}
-	g.summaries[coordinator], g.need = *mine, k.engine.Need(false)
-	for peer := range size {
-		if peer != coordinator {
-			whole.IrecvNewLocked(peer, summaryTag, func(size int64) datatype.Buffer {
-				g.texts[peer] = make([]byte, size)
-				return datatype.Bytes(g.texts[peer])
-			}).Then(g)
-		}
+	g.runs, g.texts, g.missing = []run{{1, text}}, make([][]byte, len(g.children)), len(g.children)+1
+	if before := k.gatherings[whole]; before != nil {
+		before.next = g
+		g.missing++
+	}
+	k.gatherings[whole] = g
+	for i, child := range g.children {
+		whole.IrecvNewLocked(child, summaryTag, func(size int64) datatype.Buffer {
+			g.texts[i] = make([]byte, size)
+			return datatype.Bytes(g.texts[i])
+		}).Then(g)
+	}
+	if whole.Rank() != coordinator {
+		whole.IrecvNewLocked(g.parent, summaryTag, func(int64) datatype.Buffer { return datatype.Buffer{} }).Then((*answer)(g))
 	}
 	g.arrived()
 	return g.Request
 }
 
-// Completed implements request.Observer, for the receive of a summary.
-func (g *gathering) Completed(part *request.Request) {
-	status, err := part.Finish()
-	if err == nil {
-		err = json.Unmarshal(g.texts[status.Source], &g.summaries[status.Source])
+// placeInTree returns the parent of a rank, which for the coordinator is itself, and its children.
+func placeInTree(rank, size int) (parent int, children []int) {
+	for top, end := coordinator, size; ; {
+		each := (end - top - 1 + radix - 1) / radix // the ranks in a subtree of top's
+		if top == rank {
+			for child := top + 1; child < end; child += each {
+				children = append(children, child)
+			}
+			return parent, children
+		}
+		parent, top = top, rank-(rank-top-1)%each
+		end = min(top+each, end)
 	}
+}
+
+// run is consecutive ranks that have the same summary.
+type run struct {
+	Ranks   int
+	Summary json.RawMessage
+}
+
+// gathering is one rank's part in the comparison of one call. Its methods need the lock, except abort.
+type gathering struct {
+	*request.Request
+	checker  *Checker
+	whole    *core.Comm
+	parent   int
+	children []int
+	runs     []run    // of this rank, and once nothing is missing of its subtree
+	texts    [][]byte // the runs of each child, as they arrive
+	// missing counts the children's runs, this rank's own, and the call before if that has yet to go up.
+	missing  int
+	next     *gathering    // the call after, which waits for this one to go up
+	answered bool          // the parent has answered, or never will
+	need     progress.Need // the others wait for this rank even while it is outside MPI
+}
+
+// Completed implements request.Observer, for the receive of a child's runs.
+func (g *gathering) Completed(part *request.Request) {
+	_, err := part.Finish()
 	g.Err = cmp.Or(g.Err, err)
 	g.arrived()
 }
 
-// arrived counts one summary. After the last it compares them, and answers.
+// arrived counts one thing that was missing. After the last it passes the runs up, or compares them.
 func (g *gathering) arrived() {
-	g.pending--
-	if g.pending > 0 {
+	g.missing--
+	if g.missing > 0 {
+		return
+	}
+	for _, text := range g.texts {
+		var theirs []run
+		_ = json.Unmarshal(text, &theirs) // after a failed receive the coordinator finds that ranks are missing
+		for _, r := range theirs {
+			if last := &g.runs[len(g.runs)-1]; bytes.Equal(last.Summary, r.Summary) {
+				last.Ranks += r.Ranks
+			} else {
+				g.runs = append(g.runs, r)
+			}
+		}
+	}
+	k, next := g.checker, g.next
+	if next == nil {
+		delete(k.gatherings, g.whole)
+	}
+	switch {
+	case g.whole.Rank() != coordinator:
+		text, _ := json.Marshal(g.runs) // each summary is JSON
+		g.whole.PostLocked(datatype.Bytes(text), g.parent, summaryTag)
+		g.finishIfAnswered()
+	case k.aborting || g.Err == nil && !k.compareLocked(g.whole, g.runs):
+		k.aborting = true // later calls are out of step because of this one
+		g.need.Release()
+		go g.abort()
+	default:
+		g.answered = true
+		g.finishIfAnswered()
+	}
+	if next != nil {
+		next.arrived()
+	}
+}
+
+// answer is a gathering as the observer of its parent's answer.
+type answer gathering
+
+func (a *answer) Completed(part *request.Request) {
+	_, err := part.Finish()
+	a.Err, a.answered = cmp.Or(a.Err, err), true
+	(*gathering)(a).finishIfAnswered()
+}
+
+// finishIfAnswered passes the answer down. After an error the others go on to the call itself, which fails for them too.
+func (g *gathering) finishIfAnswered() {
+	if !g.answered || g.missing > 0 {
 		return
 	}
 	g.need.Release()
-	if g.checker.aborting || g.Err == nil && !g.compare() {
-		g.checker.aborting = true // later calls are out of step because of this one
-		go g.abort()
-		return
-	}
-	// After an error the others go on to the call itself, which fails for them too.
-	for peer := range g.summaries {
-		if peer != coordinator {
-			g.whole.PostLocked(datatype.Buffer{}, peer, summaryTag)
-		}
+	for _, child := range g.children {
+		g.whole.PostLocked(datatype.Buffer{}, child, summaryTag)
 	}
 	g.Complete()
 }
