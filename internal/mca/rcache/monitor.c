@@ -77,11 +77,14 @@ bool covey_monitor_is_current(int fd) {
 static bool start_thread(int fd) {
     sigset_t all, own;
     pthread_t thread;
+    pthread_attr_t attributes; /* libcovey/runtime.c sets the stack's size in them */
+    pthread_attr_init(&attributes);
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, NULL, &own);
     if (!sigismember(&own, SIGUSR1)) pthread_sigmask(SIG_SETMASK, &all, NULL);
-    bool started = pthread_create(&thread, NULL, read_events, (void *)(intptr_t)fd) == 0;
+    bool started = pthread_create(&thread, &attributes, read_events, (void *)(intptr_t)fd) == 0;
     pthread_sigmask(SIG_SETMASK, &own, NULL);
+    pthread_attr_destroy(&attributes);
     return started;
 }
 

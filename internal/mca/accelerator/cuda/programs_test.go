@@ -100,7 +100,7 @@ func TestCProgramsOverNetworksThatMatch(t *testing.T) {
 		"ucx on two hosts": {ucx + doubles + twoHosts, messages, "mapped by odd ranks"},
 		"shm":              {ofi + "shm", messages},
 		"ucx":              {ucx, messages},
-		"ucx collectives":  {ucx, collectives},
+		"ucx collectives":  {ucx + " -x UCX_MEM_EVENTS=yes", collectives},
 		"tcp":              {ofi + "tcp", messages, "pipelined"},
 		"tcp collectives":  {ofi + "tcp", collectives},
 		"efa in place":     {ofi + "efa" + doubles, messages, "in place"},
