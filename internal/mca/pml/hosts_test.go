@@ -2,11 +2,19 @@ package pml_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/components"
 	"github.com/covey-mpi/covey/internal/components/goapi"
+	"github.com/covey-mpi/covey/internal/core"
+	"github.com/covey-mpi/covey/internal/mca/mtl"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
+	"github.com/covey-mpi/covey/internal/test/localjob"
 	"github.com/covey-mpi/covey/mpi"
 )
 
@@ -104,4 +112,38 @@ func TestCollectivesOverANetworkAndSharedMemory(t *testing.T) {
 			require(all[0] == 6+4*i && here[0] == 2+2*(world.Rank()%2), "the sums are %d and %d", all, here)
 		}
 	})
+}
+
+// breakable is a network whose polls fail once it is broken.
+type breakable struct {
+	mtl.Module
+	broken *atomic.Bool
+}
+
+func (b breakable) Poll(events []mtl.Event) (int, error) {
+	if b.broken.Load() {
+		return 0, errors.New("the cable is out")
+	}
+	return b.Module.Poll(events)
+}
+
+func TestFailedNetworkEndsAWaitWithinTheHost(t *testing.T) {
+	var broken [3]atomic.Bool
+	all, network := components.All(), networks[0].network()
+	all.MTL = []*mtl.Component{mtl.NewComponent("ofi", func(env mtl.Env) (param.Offer[mtl.Module], error) {
+		offer, err := network.Open(env)
+		offer.Module = breakable{offer.Module, &broken[env.Rank]}
+		return offer, err
+	})}
+	job := pmi.NewJob(len(broken), true)
+	job.Placement = pmi.Place([]int{0, 1})
+	err := localjob.RunJob(job, all, nil, func(rank *core.Instance) error {
+		world := goapi.Wrap[mpi.Comm](rank.World())
+		broken[world.Rank()].Store(world.Rank() == 0)
+		_, err := mpi.Recv(world, []byte{}, 2, 0)
+		return err
+	})
+	if !strings.Contains(fmt.Sprint(err), "the cable is out") {
+		t.Errorf("the job ended with %v", err)
+	}
 }

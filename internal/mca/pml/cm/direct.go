@@ -86,7 +86,7 @@ func (m *module) PollDirect() (worked, left bool) {
 			return worked, true
 		}
 		m.direct.PopDirect()
-		worked, m.alarm.nap = true, 0
+		worked = true
 	}
 	return worked, false
 }

@@ -48,9 +48,6 @@ func (m *module) Poll() bool {
 	if len(m.waiting) > 0 {
 		worked = m.serve(n == 0 || m.polls%lookEvery == 0) || worked
 	}
-	if worked {
-		m.alarm.nap = 0
-	}
 	return worked
 }
 
@@ -77,6 +74,9 @@ func (m *module) Arm() bool {
 		return false
 	}
 	a := &m.alarm
+	if activity := m.engine.Activity(); activity != a.activity {
+		a.nap, a.activity = 0, activity
+	}
 	if a.nap < shortNap {
 		a.nap = max(a.nap+a.nap/16, firstNap)
 	} else {
@@ -116,6 +116,7 @@ type alarm struct {
 	engine         *progress.Engine
 	timer, network int
 	nap            time.Duration
+	activity       uint64 // the engine's, when the naps began to grow
 }
 
 func (a *alarm) open(engine *progress.Engine, network int) (err error) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/data/group"
 	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
@@ -44,6 +45,7 @@ func openHostRouter(env pml.Env, network pml.Network) (pml.Module, error) {
 	if err := env.Peers.OpenForHost(m); err != nil {
 		return nil, fmt.Errorf("%w; --mca btl ^sm leaves the ranks of this host to the network library", err)
 	}
+	env.Peers.Subscribe(new(group.Group), m.Fail) // the rank can do nothing more once its network has failed
 	return &hostRouter{router: router{Module: network, ob1: m, job: self.Job, local: local}, network: network}, nil
 }
 
