@@ -143,5 +143,5 @@ endif
 clean:
 	rm -rf $(BUILD)
 
-include libmpi/fortran/build.mk packaging/build.mk libmpi/abi/build.mk
+include libmpi/fortran/build.mk libmpi/java/build.mk packaging/build.mk libmpi/abi/build.mk
 -include $(shell find $(OBJ) -name '*.d' 2>/dev/null)

@@ -1,5 +1,5 @@
 // Covey is the one program of Covey MPI. It also answers to the names mpirun, mpiexec,
-// ompi_info, mpicc, mpicxx and mpifort.
+// ompi_info, mpicc, mpicxx, mpifort and mpijavac.
 package main
 
 import (
@@ -29,6 +29,7 @@ const usage = `Usage: covey COMMAND [ARGUMENT...]
   info     list components and parameters (ompi_info)
   cc, cxx  compile a C or C++ program (mpicc, mpicxx)
   fort     compile a Fortran program (mpifort, mpif90, mpif77)
+  javac    compile a Java program (mpijavac)
   version  print the version
   manual   print mpirun's manual page, for "man -l -"
   completion SHELL
@@ -40,7 +41,7 @@ const usage = `Usage: covey COMMAND [ARGUMENT...]
 // commands maps the program's other names to its commands.
 var commands = map[string]string{
 	"mpirun": "run", "mpiexec": "run", "ompi_info": "info", "mpicc": "cc", "mpicxx": "cxx", "mpic++": "cxx", "mpiCC": "cxx",
-	"mpifort": "fort", "mpif90": "fort", "mpif77": "fort",
+	"mpifort": "fort", "mpif90": "fort", "mpif77": "fort", "mpijavac": "javac",
 }
 
 // commandNamed also knows the names that the Debian package puts beside another MPI's.
@@ -113,6 +114,8 @@ func run(command string, args []string) error {
 		return mpicc.Main(args, mpicc.CXX, prefix)
 	case "fort":
 		return mpicc.Main(args, mpicc.Fortran, prefix)
+	case "javac":
+		return mpicc.Javac(args, prefix)
 	case "manual":
 		fmt.Print(launch.Manual())
 	case "completion":

@@ -38,8 +38,10 @@ func main() {
 		files, err = generateFortran(args[0])
 	case len(args) == 3 && args[1] == "abi":
 		files, err = generateABIs(args[0])
+	case len(args) == 3 && args[1] == "java":
+		files, err = generateJava(args[0])
 	default:
-		log.Fatal("usage: gen LIBMPI_FOLDER [fortran|abi OUTPUT_FOLDER]")
+		log.Fatal("usage: gen LIBMPI_FOLDER [fortran|abi|java OUTPUT_FOLDER]")
 	}
 	if err != nil {
 		log.Fatal(err)

@@ -57,8 +57,9 @@ func (j *job) startAll() (status int, err error) {
 		if err := p.useCovey(); err != nil {
 			return 1, err
 		}
+		p.useJavaPackage()
 		if j.Wrapper != nil {
-			wrapper := App{Argv: slices.Concat(j.Wrapper, []string{p.path}, a.Argv[1:])}
+			wrapper := App{Argv: slices.Concat(j.Wrapper, []string{p.path}, p.argv[1:])}
 			p.argv = wrapper.Argv
 			p.path, err = j.find(wrapper, p)
 			if err != nil {

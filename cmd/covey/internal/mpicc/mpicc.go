@@ -1,4 +1,4 @@
-// Package mpicc is mpicc, mpicxx and mpifort: it runs a compiler with the flags that find Covey.
+// Package mpicc is mpicc, mpicxx, mpifort and mpijavac: it runs a compiler with the flags that find Covey.
 // It imports only the base.
 package mpicc
 
@@ -53,9 +53,9 @@ func Main(args []string, language Language, prefix string) error {
 	if _, err := os.Stat(filepath.Join(include, language.header)); err != nil {
 		return fmt.Errorf("the %s library is not installed beside this program (%w); %s", language.Name, err, language.remedy)
 	}
-	compiler, err := shlex.Split(cmp.Or(os.Getenv(language.Variable), language.Compiler))
-	if err != nil || len(compiler) == 0 {
-		return fmt.Errorf("%s=%q is not a command", language.Variable, os.Getenv(language.Variable))
+	compiler, err := compilerIn(language.Variable, language.Compiler)
+	if err != nil {
+		return err
 	}
 	compile := []string{"-I" + include}
 	search := []string{"-L" + lib, "-Wl,-rpath", "-Wl," + lib}
@@ -75,9 +75,9 @@ func Main(args []string, language Language, prefix string) error {
 	show := false
 	var rest []string
 	for _, arg := range args {
-		name, topic, _ := strings.Cut(strings.TrimPrefix(arg, "-"), ":")
+		name, topic, _ := strings.Cut(arg, ":")
 		switch {
-		case arg == name || !slices.Contains([]string{"showme", "-showme", "show", "-show"}, name):
+		case !isShow(name):
 			rest = append(rest, arg)
 		case topic == "":
 			show = true
@@ -119,6 +119,19 @@ func Main(args []string, language Language, prefix string) error {
 		}
 	}
 	return syscall.Exec(path, command, os.Environ())
+}
+
+// compilerIn returns the command that an environment variable holds, or else the usual one.
+func compilerIn(variable, usual string) ([]string, error) {
+	compiler, err := shlex.Split(cmp.Or(os.Getenv(variable), usual))
+	if err != nil || len(compiler) == 0 {
+		return nil, fmt.Errorf("%s=%q is not a command", variable, os.Getenv(variable))
+	}
+	return compiler, nil
+}
+
+func isShow(flag string) bool {
+	return slices.Contains([]string{"-showme", "--showme", "-show", "--show"}, flag)
 }
 
 // chosenABI takes --abi NAME or --abi=NAME out of the arguments.

@@ -10,9 +10,13 @@ import (
 	"github.com/covey-mpi/covey/cmd/covey/internal/mpicc"
 )
 
-func command(language mpicc.Language) func() {
+func wrapper(language mpicc.Language) func() {
+	return command(func(args []string, prefix string) error { return mpicc.Main(args, language, prefix) })
+}
+
+func command(main func(args []string, prefix string) error) func() {
 	return func() {
-		if err := mpicc.Main(os.Args[1:], language, os.Getenv("PREFIX")); err != nil {
+		if err := main(os.Args[1:], os.Getenv("PREFIX")); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(1)
 		}
@@ -20,7 +24,9 @@ func command(language mpicc.Language) func() {
 }
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"mpicc": command(mpicc.C), "mpicxx": command(mpicc.CXX), "mpifort": command(mpicc.Fortran)})
+	testscript.Main(m, map[string]func(){
+		"mpicc": wrapper(mpicc.C), "mpicxx": wrapper(mpicc.CXX), "mpifort": wrapper(mpicc.Fortran), "mpijavac": command(mpicc.Javac),
+	})
 }
 
 func TestTranscripts(t *testing.T) { testscript.Run(t, testscript.Params{Dir: "testdata"}) }

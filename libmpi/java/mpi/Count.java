@@ -1,0 +1,16 @@
+package mpi;
+
+/** An MPI_Count. */
+@SuppressWarnings("rawtypes") // as in Open MPI's signature
+public final class Count implements Comparable {
+    private long count;
+
+    public Count(long count) { this.count = count; }
+
+    public long getCount() { return count; }
+    public void setCount(long count) { this.count = count; }
+
+    @Override public int compareTo(Object other) { return Long.compare(count, ((Count) other).count); }
+    @Override public boolean equals(Object other) { return other instanceof Count that && count == that.count; }
+    @Override public int hashCode() { return Long.hashCode(count); }
+}
