@@ -45,14 +45,6 @@ static int do_send_marked(uintptr_t m, uint64_t peer, uint64_t tag, uint32_t mar
     START(M, id, M->send_marked(M, peer, tag, mark, DATA, s));
 }
 static void do_cancel(uintptr_t m, uint32_t id) { M->cancel(M, slot(M, id)); }
-static covey_event do_peek(uintptr_t m, uint64_t peer, uint64_t tag, uint64_t ignore, bool claim, uint32_t id) {
-    COVEY_IN_GPU_CONTEXT(M);
-    covey_slot *s = slot(M, id);
-    s->peer = peer;
-    s->event.outcome = M->peek(M, tag, ignore, claim, s);
-    return s->event;
-}
-static int do_take(uintptr_t m, uintptr_t data, size_t size, uint32_t id) { START(M, id, M->take(M, DATA, s)); }
 static bool do_arm(uintptr_t m) {
     COVEY_IN_GPU_CONTEXT(M);
     return !M->first && M->arm(M) && !M->first;
@@ -69,10 +61,25 @@ static int do_receive(covey_mtl *m) {
     size_t size = m->call.size;
     START(m, m->call.id, (s->peer = m->call.peer, m->receive(m, m->call.tag, m->call.ignore, DATA, s)));
 }
+static int do_take(covey_mtl *m) {
+    uintptr_t data = m->call.data;
+    size_t size = m->call.size;
+    START(m, m->call.id, m->take(m, DATA, s));
+}
+static int do_peek(covey_mtl *m) {
+    COVEY_IN_GPU_CONTEXT(m);
+    covey_slot *s = slot(m, m->call.id);
+    s->peer = m->call.peer;
+    int outcome = m->peek(m, m->call.tag, m->call.ignore, m->call.claim, s);
+    m->call.found = s->event;
+    return outcome;
+}
 static int do_progress(covey_mtl *m) {
     COVEY_IN_GPU_CONTEXT(m);
     return m->progress(m);
 }
+static void *take_function(void) { return do_take; }
+static void *peek_function(void) { return do_peek; }
 static void *progress_function(void) { return do_progress; }
 static void *inject_function(void) { return do_inject; }
 static void *receive_function(void) { return do_receive; }
@@ -97,18 +104,22 @@ import (
 	"github.com/covey-mpi/covey/internal/mca/mtl"
 )
 
+// These C functions are for goruntime.CallC.
+var functions = struct{ inject, receive, take, peek, progress unsafe.Pointer }{
+	C.inject_function(), C.receive_function(), C.take_function(), C.peek_function(), C.progress_function(),
+}
+
 type module struct {
-	table                     C.uintptr_t
-	state                     *C.covey_mtl   // the same
-	inject, receive, progress unsafe.Pointer // C functions
-	failure                   mtl.Event      // of the library's progress, if it has failed
-	skipped                   int            // how many polls in a row have not called the library
-	properties                mtl.Properties
-	peers                     []C.uint64_t // by rank: the library's name for it plus one, or zero
-	address                   func(rank int) ([]byte, error)
-	admit                     func([]byte) bool // see Open
-	gpu                       *accelerator.Device
-	gpuMemories               []*gpuMemory // the least recently used first
+	table       C.uintptr_t
+	state       *C.covey_mtl // the same
+	failure     mtl.Event    // of the library's progress, if it has failed
+	skipped     int          // how many polls in a row have not called the library
+	properties  mtl.Properties
+	peers       []C.uint64_t // by rank: the library's name for it plus one, or zero
+	address     func(rank int) ([]byte, error)
+	admit       func([]byte) bool // see Open
+	gpu         *accelerator.Device
+	gpuMemories []*gpuMemory // the least recently used first
 
 	// UCX does not say how long a message it can inject, and each refusal wastes a call. So after
 	// one, the next few messages that are at least as long are not tried.
@@ -122,8 +133,7 @@ const untriedAfterRefusal = 256
 // component met while it filled that in. Admit is that of an rcache.Guard, or nil if the table has no forget.
 func Open(env mtl.Env, component string, table unsafe.Pointer, problem string, admit func([]byte) bool) (mtl.Module, error) {
 	t := (*C.covey_mtl)(table)
-	m := &module{table: C.uintptr_t(uintptr(table)), state: t, inject: C.inject_function(), receive: C.receive_function(), address: env.Address}
-	m.progress, m.admit = C.progress_function(), admit
+	m := &module{table: C.uintptr_t(uintptr(table)), state: t, address: env.Address, admit: admit}
 	if problem != "" {
 		m.Close()
 		return nil, errors.New(problem)
@@ -204,7 +214,7 @@ func (m *module) InjectDirect(rank int, tag uint64, data []byte) bool {
 	}
 	call := &m.state.call
 	call.peer, call.tag, call.data, call.size = m.peers[rank]-1, C.uint64_t(tag), at(data), C.size_t(len(data))
-	sent := goruntime.CallC(m.inject, unsafe.Pointer(m.state)) != 0
+	sent := goruntime.CallC(functions.inject, unsafe.Pointer(m.state)) != 0
 	runtime.KeepAlive(data)
 	if !sent && m.unsureInject > 0 && len(data) >= m.unsureInject {
 		m.refusedSize, m.untried = len(data), untriedAfterRefusal
@@ -257,7 +267,7 @@ func (m *module) startReceive(p mtl.Pattern, data []byte, id mtl.ID) C.int {
 	call := &m.state.call
 	call.peer = m.peerOf(p.From)
 	call.tag, call.ignore, call.data, call.size, call.id = C.uint64_t(p.Tag), C.uint64_t(p.Ignore), at(data), C.size_t(len(data)), C.uint32_t(id)
-	return C.int(goruntime.CallC(m.receive, unsafe.Pointer(m.state)))
+	return C.int(goruntime.CallC(functions.receive, unsafe.Pointer(m.state)))
 }
 
 func (m *module) Cancel(id mtl.ID) { C.do_cancel(m.table, C.uint32_t(id)) }
@@ -266,15 +276,20 @@ func (m *module) Peek(p mtl.Pattern, claim bool, id mtl.ID) (mtl.Event, bool, er
 	if err := m.connectSender(p.From); err != nil {
 		return mtl.Event{}, false, err
 	}
-	e := C.do_peek(m.table, m.peerOf(p.From), C.uint64_t(p.Tag), C.uint64_t(p.Ignore), C.bool(claim), C.uint32_t(id))
-	if e.outcome < 0 {
-		return mtl.Event{}, false, m.Explain(mtl.Outcome(e.outcome))
+	call := &m.state.call
+	call.peer, call.tag, call.ignore, call.claim, call.id = m.peerOf(p.From), C.uint64_t(p.Tag), C.uint64_t(p.Ignore), C.bool(claim), C.uint32_t(id)
+	outcome := goruntime.CallC(functions.peek, unsafe.Pointer(m.state))
+	if outcome < 0 {
+		return mtl.Event{}, false, m.Explain(mtl.Outcome(outcome))
 	}
-	return mtl.Event{Tag: uint64(e.tag), Size: int64(e.size), From: mtl.Sender(e.from), Mark: uint32(e.mark)}, e.outcome == C.COVEY_DONE, nil
+	e := &call.found
+	return mtl.Event{Tag: uint64(e.tag), Size: int64(e.size), From: mtl.Sender(e.from), Mark: uint32(e.mark)}, outcome == C.COVEY_DONE, nil
 }
 
 func (m *module) Take(data []byte, id mtl.ID) error {
-	return m.check(C.do_take(m.table, m.lend(data), C.size_t(len(data)), C.uint32_t(id)))
+	call := &m.state.call
+	call.data, call.size, call.id = m.lend(data), C.size_t(len(data)), C.uint32_t(id)
+	return m.check(C.int(goruntime.CallC(functions.take, unsafe.Pointer(m.state))))
 }
 
 // maxSkipped keeps operations that end at once from starving those that need the library's progress.
@@ -300,7 +315,7 @@ func (m *module) NextDirect(progress bool) *mtl.Event {
 		m.skipped++
 		if m.state.first == nil || m.skipped > maxSkipped {
 			m.skipped = 0
-			m.failure.Outcome = mtl.Outcome(min(goruntime.CallC(m.progress, unsafe.Pointer(m.state)), 0))
+			m.failure.Outcome = mtl.Outcome(min(goruntime.CallC(functions.progress, unsafe.Pointer(m.state)), 0))
 		}
 	}
 	switch {

@@ -68,6 +68,8 @@ struct covey_mtl {
         uintptr_t data;
         size_t size;
         uint32_t id;
+        bool claim;
+        covey_event found; /* by a peek */
     } call; /* the arguments of the short call that is being made */
     struct {
         bool on_gpu, transient;

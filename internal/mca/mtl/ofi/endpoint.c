@@ -270,13 +270,14 @@ static int choose(endpoint *e, const covey_ofi_request *r, const char *provider,
     return 0;
 }
 
-/* divide_data turns to matching by sender where the tags are too short, and offers marks where it has the bits. */
+/* divide_data turns to matching by sender where the tags are too short, and offers marks where it has the bits.
+   Covey matches for shm, and that carries no marks. */
 static void divide_data(endpoint *e, const covey_ofi_request *r) {
     if (tag_bits(e->info) < r->tag_bits) e->mtl.directed = choose(e, r, e->info->fabric_attr->prov_name, e->extras | FI_DIRECTED_RECV) == 0;
     e->rank = r->rank;
     e->rank_bits = r->rank_bits;
     int spare = 8 * (int)e->info->domain_attr->cq_data_size - e->rank_bits;
-    if (spare > 0) e->mtl.mark_bits = spare < 32 ? spare : 32;
+    if (spare > 0 && !listed(e->info, ",shm,")) e->mtl.mark_bits = spare < 32 ? spare : 32;
     e->with_data = e->mtl.directed || e->mtl.mark_bits;
     e->mtl.send_marked = send_marked;
 }
