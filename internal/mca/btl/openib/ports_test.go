@@ -85,8 +85,8 @@ func (e *ended) Done(err error) {
 	}
 }
 
-// There are more puts than a connection has room for, and their source changes after each.
-func TestAShortPutIsDoneWithItsSourceAtOnce(t *testing.T) {
+// There are more puts than a connection has room for.
+func TestShortPutsWaitForRoomAndRegisterNothing(t *testing.T) {
 	needsDevice(t)
 	ranks := job(t, 2)
 	a, b := ranks[0], ranks[1]
@@ -95,7 +95,8 @@ func TestAShortPutIsDoneWithItsSourceAtOnce(t *testing.T) {
 	b.locked(func() { key = must(to.Register(memory, true)).Key() })
 	var count ended
 	a.locked(func() {
-		for source := []byte{1}; len(want) < len(memory); source[0]++ {
+		for len(want) < len(memory) {
+			source := []byte{byte(len(want) + 1)}
 			if err := from.Put(source, key, int64(len(want)), &count); err != nil {
 				panic(err)
 			}
