@@ -67,6 +67,7 @@ STAGE = $(OBJ)/root
 staged: all
 	rm -rf $(STAGE)
 	$(call copy,$(STAGE)/opt/covey)
+	GO=$(GO) CGO_ENABLED=1 packaging/notices.sh -tags '$(TAGS)' >$(STAGE)/opt/covey/share/doc/covey/NOTICES
 	packaging/link.sh $(STAGE)
 	chmod -R u+w,go=rX,a-s $(STAGE)
 	mkdir -p $(call quote,$(DIST))

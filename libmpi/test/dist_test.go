@@ -39,6 +39,11 @@ func TestTarballRunsAJobWhereverItIsMoved(t *testing.T) {
 			t.Errorf("share/%s is not Covey's", name)
 		}
 	}
+	for _, want := range []string{"== Go\n\nCopyright", "== golang.org/x/sys\n\nCopyright"} {
+		if !strings.Contains(string(read(t, prefix, "share/doc/covey/NOTICES")), want) {
+			t.Errorf("NOTICES lacks %q", want)
+		}
+	}
 	// The checkout is still there, so a file that pointed into it would work.
 	if out, _ := testenv.Command(t, "find", prefix, "-lname", "/*", "-o", "-xtype", "l").CombinedOutput(); len(out) > 0 {
 		t.Errorf("these links lead out of it:\n%s", out)
