@@ -174,7 +174,7 @@ func TestCacheKeepsWithinItsLimitsAndTheCards(t *testing.T) {
 	c := newCard(t)
 	for i := range 12 {
 		b := mapAt(nil, anonymous, -1)
-		defer unmap(b) //nolint:gocritic // all must stay mapped
+		defer unmap(b)
 		c.send(t, b)
 		if i == 7 {
 			c.most = c.open
