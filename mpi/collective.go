@@ -108,16 +108,18 @@ func (c *Comm) collective(name string, call *coll.Call, d core.Describer, size i
 	return c.wrapSized(name, size, err)
 }
 
+var errNilOp = errs.New(errs.Op, "the reduction is nil")
+
 // fillCall gives a call its data, and checks what the core, which sees only bytes, cannot.
 func fillCall[T any](c *Comm, call *coll.Call, send, recv []T, f Op[T]) error {
 	call.Send, call.Recv = placed(datatype.Of(send)), placed(datatype.Of(recv))
 	if call.Operation.Reduces() {
 		if f == nil {
-			return errs.New(errs.Op, "the reduction is nil")
+			return errNilOp
 		}
 		call.Op, call.Unit = op.Kernel[T](f), int64(sizeOf[T]())
 	}
-	if call.Operation >= coll.ReduceScatterBlock {
+	if call.Operation >= coll.ReduceScatterBlock && call.Blocks == nil {
 		if err := c.checkBlocks(call, len(send), len(recv)); err != nil {
 			return err
 		}

@@ -1,6 +1,9 @@
 package mpi
 
-import "github.com/covey-mpi/covey/internal/mca/coll"
+import (
+	"github.com/covey-mpi/covey/internal/core"
+	"github.com/covey-mpi/covey/internal/mca/coll"
+)
 
 // Ibarrier starts a [Comm.Barrier].
 //
@@ -25,10 +28,14 @@ func startCollective[T any](c *Comm, name string, o coll.Operation, send, recv [
 	if err := fillCall(c, &call, send, recv, f); err != nil {
 		return Request{}, c.wrap(name, err)
 	}
+	return c.startCollective(name, &call, describer[T](f), sizeOf[T]())
+}
+
+func (c *Comm) startCollective(name string, call *coll.Call, d core.Describer, size int) (Request, error) {
 	thread := c.enter(name)
-	ref, err := c.typed().Icollective(&call, describer[T](f))
+	ref, err := c.typed().Icollective(call, d)
 	thread.Leave()
-	return Request{ref, c, sizeOf[T]()}, c.wrapSized(name, sizeOf[T](), err)
+	return Request{ref, c, size}, c.wrapSized(name, size, err)
 }
 
 // BarrierInit describes a [Comm.Barrier].

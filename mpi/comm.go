@@ -21,6 +21,7 @@ type Comm struct {
 // shared is what a communicator has in common with the results of its WithContext.
 type shared struct {
 	abandoned atomic.Bool  // a call that cannot be withdrawn has returned because its context ended
+	exchanges atomic.Uint32 // the sparse ones so far
 	parent    func() *Comm // the rank's one handle of its parent
 }
 

@@ -46,6 +46,20 @@ func (w *Window[T]) WithContext(ctx context.Context) *Window[T] {
 // still take effect, and later calls fail with [ErrComm]. Reads and writes work on copies of their slices.
 func (f *File) WithContext(ctx context.Context) *File { return &File{f.inner, f.comm.WithContext(ctx)} }
 
+// alsoUntil is WithContext, but a context that c already has still counts, until stop is called.
+func (c *Comm) alsoUntil(ctx context.Context) (_ *Comm, stop func()) {
+	if c.ctx == nil {
+		return c.WithContext(ctx), func() {}
+	}
+	either, cancel := context.WithCancelCause(ctx)
+	unwatch, done := context.AfterFunc(c.ctx, func() { cancel(context.Cause(c.ctx)) }), c.agent().WaitingWith(c.ctx)
+	return c.WithContext(either), func() {
+		unwatch()
+		done()
+		cancel(nil)
+	}
+}
+
 // forObject returns the handle through which a window or a file makes its calls. It has no context, and
 // is abandoned apart from c.
 func (c *Comm) forObject() *Comm { return c.handle(c.inner) }

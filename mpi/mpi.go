@@ -30,7 +30,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"runtime/debug"
 	"sync/atomic"
 	"time"
@@ -90,10 +89,8 @@ func Init() (world *Comm, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("mpi.Init: %w", err)
 	}
-	// With one of Go's processors, a goroutine that computes keeps the one that serves other ranks waiting
-	// until the runtime preempts it, after 10 ms or more. With two, the kernel runs that one as soon as it wakes.
-	if runtime.GOMAXPROCS(0) == 1 && os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(2)
+	if os.Getenv("GOMAXPROCS") == "" {
+		instance.Engine().AddSpareProcessor()
 	}
 	world = firstHandle(instance.World())
 	joined.Store(world)

@@ -71,20 +71,16 @@ func RecvNew[T any](c *Comm, source, tag int) ([]T, Status, error) {
 	if err := checkElement[T](); err != nil {
 		return nil, Status{}, c.wrap("RecvNew", err)
 	}
-	return recvNew[T](c, "RecvNew", source, tag)
-}
-
-func recvNew[T any](c *Comm, call string, source, tag int) ([]T, Status, error) {
 	if c.ctx != nil && c.ctx.Err() != nil {
-		return nil, Status{}, c.wrap(call, context.Cause(c.ctx))
+		return nil, Status{}, c.wrap("RecvNew", context.Cause(c.ctx))
 	}
-	data, size := []T{}, max(sizeOf[T](), 1)
+	data := []T{}
 	ref, err := c.typed().IrecvNew(elements[T](), source, tag, into(&data))
 	if err != nil {
-		return nil, Status{}, c.wrap(call, err)
+		return nil, Status{}, c.wrap("RecvNew", err)
 	}
 	result, err := c.waitOrWithdraw(ref)
-	status, err := c.outcome(call, result, size, err)
+	status, err := c.outcome("RecvNew", result, sizeOf[T](), err)
 	return data, status, err
 }
 

@@ -1,12 +1,15 @@
 package mpi
 
 import (
-	"cmp"
 	"context"
+	"slices"
+	"sync"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
-	"github.com/covey-mpi/covey/internal/base/exactgob"
+	"github.com/covey-mpi/covey/internal/base/codec"
+	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/core"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
 // Incoming is a receive that makes its own room for the message. Wait for it as for any
@@ -53,8 +56,8 @@ func irecvNew[T any](c *Comm, call string, source, tag int) (*Incoming[[]T], err
 	}}, nil
 }
 
-func encode[T any](value T) ([]byte, error) {
-	data, err := exactgob.Encode(value)
+func encode[T any](room []byte, value T) ([]byte, error) {
+	data, err := codec.Append(room, value)
 	if err != nil {
 		return nil, errs.New(errs.Type, "a %T cannot be sent: %w", value, err)
 	}
@@ -62,29 +65,62 @@ func encode[T any](value T) ([]byte, error) {
 }
 
 func decode[T any](data []byte) (T, error) {
-	value, err := exactgob.Decode[T](data)
+	value, err := codec.Decode[T](data)
 	if err != nil {
 		return value, errs.New(errs.Type, "the message holds no %T: %w", value, err)
 	}
 	return value, nil
 }
 
+// scratch is the memory that a blocking call needs for an encoded value.
+type scratch struct {
+	data    []byte
+	message core.Message
+}
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+func (s *scratch) release() {
+	if cap(s.data) <= 64<<10 {
+		s.message = core.Message{}
+		scratches.Put(s)
+	}
+}
+
+// receive fills s with the next message from source that has the tag.
+func (s *scratch) receive(c *Comm, source, tag int) (request.Status, error) {
+	_, status, err := c.probe(source, tag, true, &s.message)
+	if err != nil {
+		return status, err
+	}
+	s.data = slices.Grow(s.data[:0], int(status.Bytes))[:status.Bytes]
+	ref, err := c.typed().Imrecv(&s.message, datatype.Bytes(s.data), elements[byte]())
+	if err != nil {
+		return status, err
+	}
+	return ref.Wait()
+}
+
 // SendValue is [Send] for any value that encoding/gob can carry: strings, maps, pointers, structs
 // with exported fields. Unlike gob alone, it keeps pointers to zero values, negative zeros, and the
-// difference between nil and empty. It takes microseconds where Send takes nanoseconds.
+// difference between nil and empty. A small value takes about a microsecond, or about twenty if its
+// type holds an interface or refers to itself.
 func SendValue[T any](c *Comm, value T, dest, tag int) error {
 	defer c.enter("SendValue").Leave()
-	data, err := encode(value)
+	s := scratches.Get().(*scratch)
+	defer s.release()
+	var err error
+	s.data, err = encode(s.data[:0], value)
 	if err != nil {
 		return c.wrap("SendValue", err)
 	}
-	return send(c, "SendValue", data, dest, tag, core.Standard)
+	return send(c, "SendValue", s.data, dest, tag, core.Standard)
 }
 
 // IsendValue starts a [SendValue]. The value may be changed at once.
 func IsendValue[T any](c *Comm, value T, dest, tag int) (Request, error) {
 	defer c.enter("IsendValue").Leave()
-	data, err := encode(value)
+	data, err := encode(nil, value)
 	if err != nil {
 		return Request{}, c.wrap("IsendValue", err)
 	}
@@ -116,50 +152,18 @@ func irecvValue[T any](c *Comm, call string, source, tag int) (*Incoming[T], err
 // its error wraps the context's cause, and the message is left for a later receive.
 func RecvValue[T any](ctx context.Context, c *Comm, source, tag int) (value T, status Status, err error) {
 	defer c.enter("RecvValue").Leave()
-	if ctx.Done() != nil && c.ctx != nil { // either may end the wait
-		var cancel context.CancelCauseFunc
-		ctx, cancel = context.WithCancelCause(ctx)
-		defer cancel(nil)
-		own := c.ctx
-		defer context.AfterFunc(own, func() { cancel(context.Cause(own)) })()
-		defer c.agent().WaitingWith(own)()
-	}
 	if ctx.Done() != nil {
-		c = c.WithContext(ctx)
+		var stop func()
+		c, stop = c.alsoUntil(ctx)
+		defer stop()
 	}
-	data, status, err := recvNew[byte](c, "RecvValue", source, tag)
+	s := scratches.Get().(*scratch)
+	defer s.release()
+	result, err := s.receive(c, source, tag)
+	status, err = c.outcome("RecvValue", result, 1, err)
 	if err != nil || source == ProcNull {
 		return value, status, err
 	}
-	value, err = decode[T](data)
+	value, err = decode[T](s.data)
 	return value, status, c.wrap("RecvValue", err)
-}
-
-// BcastValue returns the root's value on every rank of an ordinary communicator. It is collective.
-func BcastValue[T any](c *Comm, value T, root int) (T, error) {
-	defer c.enter("BcastValue").Leave()
-	if c.IsInter() {
-		return value, c.wrap("BcastValue", errs.New(errs.Comm, "the communicator is an intercommunicator"))
-	}
-	var data []byte
-	var failure error
-	if c.Rank() == root {
-		data, failure = encode(value)
-	}
-	length := []int64{int64(len(data))}
-	if err := Bcast(c, length, root); err != nil {
-		return value, err
-	}
-	if length[0] == 0 {
-		return value, c.wrap("BcastValue", cmp.Or(failure, errs.New(errs.Type, "the root's value cannot be sent")))
-	}
-	if c.Rank() == root {
-		return value, Bcast(c, data, root)
-	}
-	data = make([]byte, length[0])
-	if err := Bcast(c, data, root); err != nil {
-		return value, err
-	}
-	value, err := decode[T](data)
-	return value, c.wrap("BcastValue", err)
 }

@@ -113,6 +113,11 @@ var programFlags = []flag{
 	text("--wdir -wd DIR", "start in DIR", func(o *options, v string) { o.app().dir = v }),
 	text("--path DIR[:DIR]", "look for the program here first", func(o *options, v string) { o.app().path = filepath.SplitList(v) }),
 	text("--app FILE", "read programs and their flags from a file, one to a line", func(o *options, v string) { o.appFile = v }),
+	buildFlag("-race", "build a Go package with the race detector"),
+	buildFlag("-cover", "build it to record its coverage in $GOCOVERDIR"),
+	buildFlag("-tags LIST", "build it with these tags"),
+	buildFlag("-gcflags FLAGS", "build it with these flags for Go's compiler"),
+	buildFlag("-ldflags FLAGS", "build it with these flags for Go's linker; $GOFLAGS can give go build any other flag"),
 }
 
 var placementFlags = []flag{

@@ -24,6 +24,8 @@ type app struct {
 	dir      string
 	path     []string
 	argv     []string
+
+	buildFlags []string // for go build
 }
 
 // passing says which of mpirun's variables go to other hosts over ssh.

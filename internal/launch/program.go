@@ -19,8 +19,12 @@ func (o *options) program(a *app) (p daemon.App, err error) {
 		p.Env = []string{"PWD=" + p.Dir}
 	}
 	p.Env = append(p.Env, o.resolve(a.exports)...)
-	if target, ok := goPackage(a); ok && !o.dryRun {
-		p.ImageName, p.Image, err = build(target)
+	target, built := goPackage(a)
+	if !built && a.buildFlags != nil {
+		return p, fmt.Errorf("%s is for building a Go package, and %s is not one", a.buildFlags[0], a.argv[0])
+	}
+	if built && !o.dryRun {
+		p.ImageName, p.Image, err = build(target, a.buildFlags)
 	} else if a.preload && !o.dryRun {
 		p.ImageName, p.Image, err = readProgram(a)
 	}
@@ -80,17 +84,30 @@ func goPackage(a *app) (target string, ok bool) {
 		_, err := exec.LookPath(path)
 		return err == nil
 	}
-	return target, ok && !executable(name) && !executable(filepath.Join(a.dir, name))
+	inDir := name
+	if a.dir != "" && !filepath.IsAbs(name) {
+		inDir = absolute(filepath.Join(a.dir, name))[0] // with no slash in it, it would be looked for on the path
+	}
+	return target, ok && !executable(name) && !executable(inDir)
 }
 
-func build(target string) (name string, image []byte, err error) {
+// buildFlag makes a flag that goes to go build as it is.
+func buildFlag(form, help string) flag {
+	name := strings.Fields(form)[0]
+	return newFlag(form, help, func(o *options, operands []string) error {
+		o.app().buildFlags = append(o.app().buildFlags, strings.Join(append([]string{name}, operands...), "="))
+		return nil
+	})
+}
+
+func build(target string, flags []string) (name string, image []byte, err error) {
 	folder, err := os.MkdirTemp("", "covey-build-")
 	if err != nil {
 		return "", nil, err
 	}
 	defer os.RemoveAll(folder)
 	// Given a folder to write to, go build names the executable and refuses a library.
-	command := exec.Command("go", "build", "-o", folder+"/", target)
+	command := exec.Command("go", slices.Concat([]string{"build"}, flags, []string{"-o", folder + "/", target})...)
 	if info, err := os.Stat(target); err == nil && info.IsDir() {
 		command.Dir, command.Args[len(command.Args)-1] = target, "." // it may be in a module of its own
 	}

@@ -100,7 +100,11 @@ var deadlocks = []stall{
   ` + theCycle + `0 -> 1 -> 0
   Short sends wait because of the unreceived messages on ranks 0-1: receive them sooner, or raise pml_base_unexpected_limit.`},
 	{stuckGo, "-n 2", "ring", twoGoReceives},
-	{stuckGo, "-n 2 --mca btl self,tcp -x GOMAXPROCS=4", "group", twoGoReceives},
+	{stuckGo, "-n 2 --mca btl self,tcp -x GOMAXPROCS=4", "group", strings.ReplaceAll(twoGoReceives, "on WORLD", "on WORLD\n    a goroutine: sync.WaitGroup.Wait at {group}")},
+	{stuckGo, "-n 2 --mca btl self,tcp", "channel", `
+  rank 0: waiting outside MPI
+    a goroutine: chan receive at {channel}
+  rank 1: mpi.Recv at {take}, a receive from rank 0 with tag 7 on WORLD`},
 	{stuckGo, "-n 2 -x GOMAXPROCS=1", "select", strings.ReplaceAll(twoGoReceives, "Recv at {take}", "Request.WaitContext at {await}")},
 }
 
@@ -119,6 +123,7 @@ var doubtful = []stall{
 var slow = []stall{
 	{healthyC, "", "computing", "running"},
 	{healthyC, "", "polling", "running"},
+	{stuckGo, "", "patient", "running\n    a goroutine: chan receive at {patient}"},
 	{healthyC, "", "stopped", "does not answer; it may be stopped"},
 	{healthyC, "", "file", "MPI_Wait at {write}; it is still at work"},
 	{healthyC, "--mca btl self,tcp", "cut", "MPI_Recv at {take}, a receive from rank 1 with tag 0 on WORLD"},
@@ -150,7 +155,11 @@ func (s stall) ends(t *testing.T, program string) {
 	if s.source == stuckGo {
 		out = runtimeTimer.ReplaceAll(out, nil)
 	}
-	if want := "mpirun: " + deadlock + s.expand(t, s.report) + "\n"; string(out) != want || cmd.ProcessState.ExitCode() != 35 {
+	headline := deadlock
+	if strings.Contains(s.report, "outside MPI") {
+		headline = "deadlock: every rank is blocked, in MPI or on Go's channels and locks\n"
+	}
+	if want := "mpirun: " + headline + s.expand(t, s.report) + "\n"; string(out) != want || cmd.ProcessState.ExitCode() != 35 {
 		t.Errorf("the job ended with %v and printed:\n%s\nwant:\n%s", cmd.ProcessState, out, want)
 	}
 }

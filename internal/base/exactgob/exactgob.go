@@ -32,15 +32,26 @@ type patch struct {
 
 // Encode returns the bytes of a value. One that refers to itself is an error.
 func Encode[T any](value T) ([]byte, error) {
-	sent := wrapper[T]{value}
+	return encode(reflect.ValueOf(&wrapper[T]{value}))
+}
+
+// EncodeValue is Encode for a value whose type is known only at run time.
+func EncodeValue(value reflect.Value) ([]byte, error) {
+	sent := reflect.New(reflect.StructOf([]reflect.StructField{{Name: "Value", Type: value.Type()}}))
+	sent.Elem().Field(0).Set(value)
+	return encode(sent)
+}
+
+// encode takes a pointer to a wrapper.
+func encode(sent reflect.Value) ([]byte, error) {
 	var f finder
-	p := f.find(reflect.ValueOf(&sent.Value).Elem(), true)
+	p := f.find(sent.Elem().Field(0), true)
 	if f.err != nil {
 		return nil, f.err
 	}
 	var out bytes.Buffer
 	encoder := gob.NewEncoder(&out)
-	err := encoder.Encode(&sent)
+	err := encoder.EncodeValue(sent)
 	if err == nil && p != nil {
 		err = encoder.Encode(p)
 	}

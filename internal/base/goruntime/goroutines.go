@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -27,8 +28,12 @@ var states = map[string]State{
 // Goroutine describes one goroutine.
 type Goroutine struct {
 	State State
+	// Status is the runtime's words for what it does, such as "chan receive".
+	Status string
 	// Functions names those that it is in, innermost first, and then the one that started it.
 	Functions []string
+	// Places has the file and line of each, such as "/src/main.go:12".
+	Places []string
 }
 
 // Origin returns the function that started the goroutine, or that WaitGroup.Go was given for it.
@@ -63,6 +68,7 @@ func Goroutines() (all []Goroutine) {
 func parseStack(stack string) (g Goroutine) {
 	heading, frames, _ := strings.Cut(stack, "\n")
 	_, words, _ := strings.Cut(heading, " [")
+	g.Status = words[:max(strings.IndexAny(words, ",]"), 0)]
 	for prefix, state := range states {
 		if strings.HasPrefix(words, prefix) {
 			g.State = state
@@ -74,6 +80,9 @@ func parseStack(stack string) (g Goroutine) {
 			g.Functions = append(g.Functions, name)
 		} else if arguments := strings.LastIndexByte(line, '('); arguments > 0 && line[0] != '\t' {
 			g.Functions = append(g.Functions, line[:arguments])
+		} else if place, ok := strings.CutPrefix(line, "\t"); ok {
+			place, _, _ = strings.Cut(place, " +0x")
+			g.Places = append(g.Places, place)
 		}
 	}
 	return g
@@ -83,9 +92,11 @@ func parseStack(stack string) (g Goroutine) {
 const pollerEvents = 128
 
 // PollerWait takes the system call that a thread sleeps in, as its number and six arguments, or nil.
-// It reports whether that is the runtime's wait for timers and the network, and if so whether the
-// wait has no time limit. Then no timer is pending, and setting one would end the wait.
-func PollerWait(call []uint64) (polling, unlimited bool) {
-	polling = call != nil && call[0] == unix.SYS_EPOLL_PWAIT && call[3] == pollerEvents
-	return polling, polling && int32(call[4]) == -1
+// It reports whether that is the runtime's wait for timers and the network, and if so its time limit, which is
+// negative if there is none. No timer is due before the limit, and setting one would end the wait.
+func PollerWait(call []uint64) (polling bool, limit time.Duration) {
+	if call == nil || call[0] != unix.SYS_EPOLL_PWAIT || call[3] != pollerEvents {
+		return false, 0
+	}
+	return true, time.Duration(int32(call[4])) * time.Millisecond
 }

@@ -115,7 +115,7 @@ func watchPoller() {
 				for i, field := range strings.Fields(string(text)) {
 					call[i], _ = strconv.ParseUint(field, 0, 64)
 				}
-				if polling, unlimited := goruntime.PollerWait(call); polling && unlimited == wantUnlimited {
+				if polling, limit := goruntime.PollerWait(call); polling && (limit < 0) == wantUnlimited {
 					fmt.Print(unlimited, " ")
 					return
 				}

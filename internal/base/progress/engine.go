@@ -63,6 +63,7 @@ type Engine struct {
 	hasCallbacks atomic.Bool // callbacks is not empty
 	kernel       kernel
 	helper       helper
+	spare        spare
 	workers      map[uintptr]bool // the goroutines that are in Work
 }
 

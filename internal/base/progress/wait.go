@@ -224,6 +224,9 @@ func (e *Engine) pollBurst(w *Waiter) (worked bool) {
 // yield lets others have the lock, the goroutine's thread or the core, if any may want them.
 func (e *Engine) yield(turn int) {
 	others := e.waiters.polling > 1 || e.contenders.Load() != 0
+	if others {
+		e.countTurn()
+	}
 	// Goroutines and threads that are not in MPI cannot be seen from here, so they get a turn
 	// now and then.
 	others = others || turn%yieldEvery == yieldEvery-1

@@ -18,6 +18,9 @@ import (
 	"github.com/covey-mpi/covey/internal/tools/deadlock/agent"
 )
 
+// ErrGoexit is the failure of a rank that has called runtime.Goexit, as t.Fatal and t.Skip do.
+var ErrGoexit = errors.New("it ended its goroutine")
+
 type job struct {
 	store *pmi.Store
 
@@ -49,18 +52,21 @@ func RunJob(description pmi.Job, components core.Components, params []string, f 
 		ranks.Go(func() { j.runRank(rank, core.Config{Components: components, Environ: environ}, f) })
 	}
 	finished := make(chan struct{})
-	var watcher sync.WaitGroup
-	watcher.Go(func() { j.watch(finished) })
-	ranks.Wait()
-	close(finished)
-	watcher.Wait()
+	go func() {
+		ranks.Wait()
+		close(finished)
+	}()
+	j.watch(finished)
+	j.mu.Lock()
+	failure, started := j.failure, j.started()
+	j.mu.Unlock()
 	j.stopping.Wait()
-	if j.failure != nil {
-		for _, instance := range j.started() {
+	if failure != nil {
+		for _, instance := range started {
 			instance.Close()
 		}
 	}
-	return j.failure
+	return failure
 }
 
 // started needs the lock while ranks run.
@@ -70,7 +76,7 @@ func (j *job) started() []*core.Instance {
 
 func (j *job) runRank(rank int, config core.Config, f func(*core.Instance) error) {
 	var instance *core.Instance
-	err := errors.New("it ended its goroutine") // as t.Fatal does
+	err := ErrGoexit
 	defer func() {
 		value := recover()
 		if instance != nil && agent.Of(instance).OnlyInterrupted(cmp.Or[any](value, err)) {

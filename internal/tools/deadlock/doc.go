@@ -37,6 +37,9 @@
 //
 // A rank that computes, polls with MPI_Test or does not answer is not Blocked either.
 //
+// A Go rank with no caller in MPI is Blocked if all its goroutines wait on channels and locks, and it has no
+// timer. No message could wake such a rank, so the job could never finish.
+//
 // # When it only warns
 //
 // All ranks may be blocked while something that MPI cannot see may still wake one: another thread, a

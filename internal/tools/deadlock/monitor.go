@@ -22,9 +22,6 @@ const (
 // ExitStatus is that of a job that was ended for a deadlock. It is EDEADLK.
 const ExitStatus = 35
 
-// Headline is the first line of the report of a deadlock.
-const Headline = "deadlock: every rank is blocked in MPI, and no message is on its way\n"
-
 // InterruptGrace is how long interrupted ranks have to report their own errors.
 const InterruptGrace = 3 * time.Second
 
@@ -178,7 +175,7 @@ func (m *Monitor) detect() {
 }
 
 func (m *Monitor) deadlocked(job Snapshot) {
-	report := Headline + m.explain(job, nil)
+	report := job.Headline() + m.explain(job, nil)
 	if m.launcher.Params.Int(Action) == actionWarn {
 		m.launcher.Warn(report)
 		return

@@ -136,13 +136,18 @@ func (s *State) text(name naming) string {
 		}
 		waits = append(waits, text)
 	}
-	if waits == nil {
+	if s.OutsideMPI {
+		waits = []string{"waiting outside MPI"}
+	} else if waits == nil {
 		waits = []string{phases[s.Phase]}
 	}
 	slices.Sort(waits)
 	text := strings.Join(cut(slices.Compact(waits), maxListed), "\n    another thread: ")
 	if s.Phase == Busy && s.Waits != nil {
 		text += "; it is still at work"
+	}
+	for _, g := range cut(s.Goroutines, maxListed+2) {
+		text += "\n    a goroutine: " + g
 	}
 	if pending := s.entries(s.Pending, name); pending != "" {
 		text += "\n    also pending: " + pending

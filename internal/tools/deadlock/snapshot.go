@@ -36,6 +36,19 @@ func (job Snapshot) AnyDeferred() bool {
 	return slices.ContainsFunc(job, func(s State) bool { return s.Deferred })
 }
 
+// AnyOutsideMPI reports whether some rank is blocked outside MPI.
+func (job Snapshot) AnyOutsideMPI() bool {
+	return slices.ContainsFunc(job, func(s State) bool { return s.OutsideMPI })
+}
+
+// Headline returns the first line of the report of a deadlock.
+func (job Snapshot) Headline() string {
+	if job.AnyOutsideMPI() {
+		return "deadlock: every rank is blocked, in MPI or on Go's channels and locks\n"
+	}
+	return "deadlock: every rank is blocked in MPI, and no message is on its way\n"
+}
+
 // Phase is what a rank is doing, broadly.
 type Phase int
 
@@ -75,6 +88,11 @@ type State struct {
 	// Deferred says that a Go program waits in a call that it has deferred, or that ends an object's
 	// life. The rank may have an error that it can report only once that call returns.
 	Deferred bool `json:",omitempty"`
+	// OutsideMPI says that the rank is Blocked with no caller in MPI: all its goroutines wait for one another. It can
+	// never finish, and takes in no packets, so the counts need not balance.
+	OutsideMPI bool `json:",omitempty"`
+	// Goroutines says where a Go program waits on channels and locks.
+	Goroutines []string `json:",omitempty"`
 	// Fences is how many of the launcher's fences the rank has passed.
 	Fences int `json:",omitempty"`
 

@@ -37,7 +37,7 @@ func Analyze(before, after Snapshot) Verdict {
 			return Verdict{}
 		}
 		inFlight += s.Sent - s.Received
-		countsComplete = countsComplete && !s.Opaque && !s.External && s.Phase != Exited
+		countsComplete = countsComplete && !s.Opaque && !s.External && !s.OutsideMPI && s.Phase != Exited
 		if reason := mayWake(b, &s); reason != "" {
 			reasons.add(rank, reason)
 		}

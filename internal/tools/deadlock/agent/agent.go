@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -30,6 +31,8 @@ type Agent struct {
 
 	mu     sync.Mutex // held while it answers, and taken before the rank's lock; it guards closed
 	closed bool
+	// nextLook is when the goroutines of a rank that is outside MPI may be looked at again. The mutex guards it too.
+	nextLook time.Time
 
 	// comms has the last communicator to have each context, by its index. The rank's lock guards it.
 	comms []*core.Comm
@@ -66,6 +69,9 @@ func (a *Agent) reply(text string) string {
 	var request deadlock.Request
 	_ = json.Unmarshal([]byte(text), &request) // mpirun ignores the reply to a round that it did not ask for
 	state := a.answer(request, a.inspectProcess)
+	if state.Phase == deadlock.Running && a.cCallers == nil {
+		a.inspectOutside(&state, request.Full)
+	}
 	state.Round = request.Round
 	reply, _ := json.Marshal(state) // it is numbers and strings
 	return string(reply)
@@ -137,6 +143,29 @@ func (a *Agent) inspectRank(request deadlock.Request) (state deadlock.State, wai
 	return state, waiting
 }
 
+// inspectOutside finds a Go rank that has no caller in MPI and can never move. A look at its goroutines stops them,
+// so a light snapshot only says whether one is worth taking. After a look in vain it says no for a thousand times
+// as long as that took, up to a minute.
+func (a *Agent) inspectOutside(state *deadlock.State, full bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if !full {
+		if time.Now().After(a.nextLook) && threads.Idle() {
+			state.Phase = deadlock.Blocked
+		}
+		return
+	}
+	start := time.Now()
+	state.Goroutines = threads.Parked()
+	a.nextLook = time.Now().Add(min(1000*time.Since(start), time.Minute))
+	if state.Goroutines == nil || a.rank.Occupied() > 0 || threads.Debugged() {
+		return
+	}
+	if others, _ := threads.Goroutines(0); !others.Active && !others.Timed {
+		state.Phase, state.OutsideMPI, a.nextLook = deadlock.Blocked, true, time.Time{}
+	}
+}
+
 // inspectProcess looks for whatever might wake a blocked rank, other than a message from its job.
 func (a *Agent) inspectProcess(state *deadlock.State, waiting []int) {
 	if a.cCallers == nil {
@@ -150,7 +179,9 @@ func (a *Agent) inspectProcess(state *deadlock.State, waiting []int) {
 }
 
 func inspectGoroutines(state *deadlock.State, waiting int) {
-	switch others := threads.Goroutines(waiting); {
+	var others threads.Others
+	others, state.Goroutines = threads.Goroutines(waiting)
+	switch {
 	case waiting == 0 && !others.Selecting: // the program has asked for a request's channel, and is doing something else
 		state.Phase, state.Waits = deadlock.Running, nil
 	case others.Active:

@@ -1,11 +1,15 @@
 package threads
 
 import (
+	"fmt"
+	"maps"
+	"math"
+	"path"
+	"regexp"
+	"runtime/metrics"
 	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/covey-mpi/covey/internal/base/callsite"
 	"github.com/covey-mpi/covey/internal/base/goruntime"
@@ -20,52 +24,71 @@ type Others struct {
 }
 
 // Goroutines looks at all goroutines at one instant, for which it stops them. Waiting is how many
-// of the program's are known to wait in MPI.
-func Goroutines(waiting int) Others {
-	look := func() Others {
-		others, inMPI := classify(goruntime.Goroutines(), callsite.Internal)
-		others.Active = others.Active || inMPI != waiting
-		return others
-	}
-	if others := look(); others.Active {
-		return others
-	}
-	// No stack shows a timer of time.AfterFunc or of a context. There is none if the runtime's poller
-	// sleeps with no time limit from before the second look until after it.
-	before, unlimited := findPoller()
-	others := look()
-	if unlimited {
-		after := inspect(before.id)
-		_, unlimited = goruntime.PollerWait(after.call)
-		unlimited = unlimited && after.switches == before.switches
-	}
-	others.Timed = !unlimited
-	return others
-}
-
-// AnyGoroutineActive is Others.Active for a process whose goroutines are the ranks of any number of
-// jobs. The package with the import path runner starts them, so it counts as part of the program.
-func AnyGoroutineActive(runner string) bool {
-	others, _ := classify(goruntime.Goroutines(), func(function string) bool {
-		return callsite.Internal(function) && !strings.HasPrefix(function, runner+".")
+// of the program's are known to wait in MPI. It also describes those that wait outside MPI.
+func Goroutines(waiting int) (others Others, parked []string) {
+	timed := timerDue(Forever, func() bool {
+		all := goruntime.Goroutines()
+		var inMPI int
+		others, inMPI = classify(all, callsite.Internal)
+		others.Active, parked = others.Active || inMPI != waiting, describeParked(all, callsite.Internal)
+		return others.Active
 	})
-	return others.Active
+	others.Timed = timed
+	return others, parked
 }
 
-// findPoller looks for the thread on which Go's runtime waits for timers and the network.
-func findPoller() (poller thread, unlimited bool) {
-	for range 40 {
-		// The runtime starts the wait once it has seen that this goroutine is in a system call.
-		nap := unix.NsecToTimespec(int64(25 * time.Millisecond))
-		_ = unix.Nanosleep(&nap, nil) // an early return only means an early look
-		for _, t := range all() {
-			if polling, unlimited := goruntime.PollerWait(t.call); polling {
-				return t, unlimited
-			}
+// Parked is the second result of Goroutines.
+func Parked() []string { return describeParked(goruntime.Goroutines(), callsite.Internal) }
+
+// Forever is longer than any timer.
+const Forever = time.Duration(math.MaxInt64)
+
+// OfManyJobs is Goroutines for a process whose goroutines are the ranks of any number of jobs. The package
+// with the import path runner starts them, so it counts as part of the program. Timers beyond the horizon do not count.
+func OfManyJobs(runner string, horizon time.Duration) (others Others, parked []string) {
+	internal := func(function string) bool { return callsite.Internal(function) && !strings.HasPrefix(function, runner+".") }
+	timed := timerDue(horizon, func() bool {
+		all := goruntime.Goroutines()
+		others, _ = classify(all, internal)
+		// One that polls in a wait of another job may soon be done with it.
+		others.Active = others.Active || slices.ContainsFunc(all[min(1, len(all)):], func(g goruntime.Goroutine) bool { return strings.HasPrefix(g.Status, "runn") })
+		parked = describeParked(all, internal)
+		return others.Active
+	})
+	others.Timed = timed
+	return others, parked
+}
+
+// Idle is a cheap test of whether the caller may be the only goroutine that is not waiting.
+func Idle() bool {
+	samples := []metrics.Sample{{Name: "/sched/goroutines/running:goroutines"}, {Name: "/sched/goroutines/runnable:goroutines"}}
+	metrics.Read(samples)
+	return samples[0].Value.Uint64()+samples[1].Value.Uint64() <= 1
+}
+
+// describeParked has a line for each place where goroutines of the program's wait for one another, such as
+// "chan receive at main.go:12". It leaves out those of package testing, and those in a call of the library.
+func describeParked(all []goruntime.Goroutine, internal func(function string) bool) []string {
+	counts := map[string]int{}
+	for _, g := range all {
+		i := slices.IndexFunc(g.Functions, func(name string) bool { return !runtimeFunction.MatchString(name) })
+		if g.State != goruntime.Active && i >= 0 && i < len(g.Places) && !internal(g.Origin()) &&
+			!callsite.Library(g.Functions[i]) && !strings.HasPrefix(g.Functions[i], "testing.") {
+			counts[g.Status+" at "+path.Base(g.Places[i])]++
 		}
 	}
-	return thread{}, false
+	lines := slices.Sorted(maps.Keys(counts))
+	for i, line := range lines {
+		if counts[line] > 1 {
+			lines[i] = fmt.Sprintf("%s (%d goroutines)", line, counts[line])
+		}
+	}
+	return lines[:min(len(lines), maxParked)]
 }
+
+var runtimeFunction = regexp.MustCompile(`^(runtime|sync|iter|internal/\w+)\.`)
+
+const maxParked = 16
 
 // classify describes the program's goroutines, other than the caller, and counts those that wait in MPI.
 func classify(all []goruntime.Goroutine, internal func(function string) bool) (others Others, inMPI int) {
@@ -87,4 +110,16 @@ func classify(all []goruntime.Goroutine, internal func(function string) bool) (o
 		}
 	}
 	return others, inMPI
+}
+
+// After is time.After with none of Go's timers, so that it does not pass for one of the program's.
+func After(d time.Duration) <-chan time.Time {
+	c := make(chan time.Time, 1)
+	go func() {
+		for end := time.Now().Add(d); time.Now().Before(end); {
+			nap(time.Until(end))
+		}
+		c <- time.Now()
+	}()
+	return c
 }

@@ -50,10 +50,19 @@ func (r rank) giveLater() {
 var stuck = map[string]func(rank){
 	"ring":   rank.take,
 	"select": func(r rank) { check(r.await(context.Background())) },
+	"channel": func(r rank) {
+		if r.Rank() == 0 && len(os.Args) == 2 {
+			<-make(chan int) // @channel
+		}
+		if len(os.Args) == 2 {
+			r.give() // rank 0 never takes it from the network
+		}
+		r.take()
+	},
 	"group": func(r rank) {
 		var group sync.WaitGroup
 		group.Go(r.take)
-		group.Wait()
+		group.Wait() // @group
 	},
 }
 
@@ -74,6 +83,12 @@ var healthy = map[string]func(rank){
 			<-signals
 			r.give()
 		}()
+	},
+	"patient": func(r rank) {
+		for !mayGo() {
+			<-time.After(time.Second) // @patient
+		}
+		r.give()
 	},
 	"ticker": func(r rank) {
 		go func() {

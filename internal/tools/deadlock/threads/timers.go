@@ -1,0 +1,47 @@
+package threads
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/covey-mpi/covey/internal/base/goruntime"
+)
+
+// timerDue calls look, which reports whether a goroutine is active. If none is, it calls it again, and reports
+// whether one of Go's timers may be due within the horizon.
+//
+// No stack shows a timer of time.AfterFunc or of a context. There is none if the runtime's poller sleeps with a
+// time limit beyond the horizon, from before the second look until after it.
+func timerDue(horizon time.Duration, look func() (active bool)) bool {
+	if look() {
+		return false
+	}
+	before, found := findPoller()
+	look()
+	if !found {
+		return true
+	}
+	after := inspect(before.id)
+	polling, limit := goruntime.PollerWait(after.call)
+	return !polling || after.switches != before.switches || limit >= 0 && limit < horizon
+}
+
+// findPoller looks for the thread on which Go's runtime waits for timers and the network.
+func findPoller() (poller thread, found bool) {
+	for range 40 {
+		nap(25 * time.Millisecond) // the runtime starts the wait once it has seen that this goroutine is in a system call
+		for _, t := range all() {
+			if polling, _ := goruntime.PollerWait(t.call); polling {
+				return t, true
+			}
+		}
+	}
+	return thread{}, false
+}
+
+// nap sleeps for at most d, and sets none of Go's timers.
+func nap(d time.Duration) {
+	pause := unix.NsecToTimespec(int64(d))
+	_ = unix.Nanosleep(&pause, nil) // an early return only means an early look
+}
