@@ -126,8 +126,8 @@ func (w *Window) locate(a *Access) error {
 		return err
 	}
 	low, high, _ := a.Type.Reach(a.Count)
-	return errs.New(errs.RMARange, "an access to %d bytes at displacement %d, in units of %d bytes, lies outside the %d bytes that rank %d has in the window",
-		high-low, a.Displacement, part.Unit, part.Size, a.Rank)
+	return errs.New(errs.RMARange, "an access to %v at displacement %d, in units of %d bytes, lies outside the %v that rank %d has in the window",
+		errs.Bytes(high-low), a.Displacement, part.Unit, errs.Bytes(part.Size), a.Rank)
 }
 
 // within sets the Offset for a part, and reports whether the access lies inside that.
