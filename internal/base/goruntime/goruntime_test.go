@@ -116,7 +116,7 @@ func watchPoller() {
 					call[i], _ = strconv.ParseUint(field, 0, 64)
 				}
 				if polling, limit := goruntime.PollerWait(call); polling && (limit < 0) == wantUnlimited {
-					fmt.Print(unlimited, " ")
+					fmt.Print(wantUnlimited, " ")
 					return
 				}
 			}
