@@ -118,6 +118,7 @@ func fillCall[T any](c *Comm, call *coll.Call, send, recv []T, f Op[T]) error {
 			return errNilOp
 		}
 		call.Op, call.Unit = op.Kernel[T](f), int64(sizeOf[T]())
+		call.Commutes = (c.Size() > 2 || c.core().Inter()) && commutes(f) // two ranks gain nothing from it
 	}
 	if call.Operation >= coll.ReduceScatterBlock && call.Blocks == nil {
 		if err := c.checkBlocks(call, len(send), len(recv)); err != nil {

@@ -12,7 +12,8 @@ import (
 // An Op must be associative. It need not be commutative, because a always stands for lower ranks
 // than b. It may run on any goroutine that is inside this package, and must not communicate.
 //
-// Pass [Sum], [Max] and their kin as they are, or make an Op with [Elementwise].
+// Pass [Sum], [Max] and their kin as they are, which lets Covey combine in any order, or make an Op
+// with [Elementwise]. All ranks of a call give the same Op. It may be called with no elements.
 type Op[T any] func(dst, a, b []T)
 
 // Elementwise returns the Op that combines each pair of elements with f.
@@ -38,16 +39,28 @@ type Number interface {
 }
 
 // Sum is the [Op] that adds.
-func Sum[T Number](dst, a, b []T) { op.Sum(dst, a, b) }
+func Sum[T Number](dst, a, b []T) {
+	predefined(len(dst))
+	op.Sum(dst, a, b)
+}
 
 // Prod is the [Op] that multiplies.
-func Prod[T Number](dst, a, b []T) { op.Prod(dst, a, b) }
+func Prod[T Number](dst, a, b []T) {
+	predefined(len(dst))
+	op.Prod(dst, a, b)
+}
 
 // Min is the [Op] that keeps the least, as Go's min does.
-func Min[T Real](dst, a, b []T) { op.Min(dst, a, b) }
+func Min[T Real](dst, a, b []T) {
+	predefined(len(dst))
+	op.Min(dst, a, b)
+}
 
 // Max is the [Op] that keeps the greatest, as Go's max does.
-func Max[T Real](dst, a, b []T) { op.Max(dst, a, b) }
+func Max[T Real](dst, a, b []T) {
+	predefined(len(dst))
+	op.Max(dst, a, b)
+}
 
 // Located is a value and where it was found: a rank, say, or an index.
 type Located[T Real] struct {
@@ -56,10 +69,16 @@ type Located[T Real] struct {
 }
 
 // MinLoc is the [Op] that keeps the least Value, and among equal ones the least At. A NaN wins, as in [Min].
-func MinLoc[T Real](dst, a, b []Located[T]) { keepLocated(dst, a, b, -1) }
+func MinLoc[T Real](dst, a, b []Located[T]) {
+	predefined(len(dst))
+	keepLocated(dst, a, b, -1)
+}
 
 // MaxLoc is the [Op] that keeps the greatest Value, and among equal ones the least At. A NaN wins, as in [Max].
-func MaxLoc[T Real](dst, a, b []Located[T]) { keepLocated(dst, a, b, +1) }
+func MaxLoc[T Real](dst, a, b []Located[T]) {
+	predefined(len(dst))
+	keepLocated(dst, a, b, +1)
+}
 
 // keepLocated keeps the values that compare with the others as wanted says.
 func keepLocated[T Real](dst, a, b []Located[T], wanted int) {
@@ -77,16 +96,26 @@ func keepLocated[T Real](dst, a, b []Located[T], wanted int) {
 }
 
 // BitAnd is the [Op] of bitwise and.
-func BitAnd[T Integer](dst, a, b []T) { op.Band(dst, a, b) }
+func BitAnd[T Integer](dst, a, b []T) {
+	predefined(len(dst))
+	op.Band(dst, a, b)
+}
 
 // BitOr is the [Op] of bitwise or.
-func BitOr[T Integer](dst, a, b []T) { op.Bor(dst, a, b) }
+func BitOr[T Integer](dst, a, b []T) {
+	predefined(len(dst))
+	op.Bor(dst, a, b)
+}
 
 // BitXor is the [Op] of bitwise exclusive or.
-func BitXor[T Integer](dst, a, b []T) { op.Bxor(dst, a, b) }
+func BitXor[T Integer](dst, a, b []T) {
+	predefined(len(dst))
+	op.Bxor(dst, a, b)
+}
 
 // And is the [Op] that is true where every rank's element is.
 func And[T ~bool](dst, a, b []T) {
+	predefined(len(dst))
 	for i := range dst {
 		dst[i] = a[i] && b[i]
 	}
@@ -94,6 +123,7 @@ func And[T ~bool](dst, a, b []T) {
 
 // Or is the [Op] that is true where any rank's element is.
 func Or[T ~bool](dst, a, b []T) {
+	predefined(len(dst))
 	for i := range dst {
 		dst[i] = a[i] || b[i]
 	}

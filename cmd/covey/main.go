@@ -13,6 +13,7 @@ import (
 	"github.com/covey-mpi/covey/cmd/covey/internal/doctor"
 	"github.com/covey-mpi/covey/cmd/covey/internal/mpicc"
 	"github.com/covey-mpi/covey/cmd/covey/internal/ompiinfo"
+	"github.com/covey-mpi/covey/cmd/covey/internal/tune"
 	"github.com/covey-mpi/covey/internal/base/version"
 	"github.com/covey-mpi/covey/internal/components"
 	"github.com/covey-mpi/covey/internal/launch"
@@ -26,6 +27,7 @@ const usage = `Usage: covey COMMAND [ARGUMENT...]
   run      run a job (also named mpirun and mpiexec)
   status   say what the ranks of your running jobs are doing
   doctor   check a cluster: its devices, transports and speed
+  tune     time the collectives' algorithms, and print a rule file
   info     list components and parameters (ompi_info)
   cc, cxx  compile a C or C++ program (mpicc, mpicxx)
   fort     compile a Fortran program (mpifort, mpif90, mpif77)
@@ -35,7 +37,7 @@ const usage = `Usage: covey COMMAND [ARGUMENT...]
   completion SHELL
            print a script that completes these commands in bash or zsh
 
-"covey run --help" says more, as do doctor and info.
+"covey run --help" says more, as do doctor, tune and info.
 `
 
 // commands maps the program's other names to its commands.
@@ -102,6 +104,14 @@ func run(command string, args []string) error {
 		os.Exit(doctor.Main(args, launch.Config{Frameworks: frameworks, Executable: executable, Prefix: prefix}, fullProgram(executable, prefix)))
 	case doctor.RankFlag:
 		return doctor.Rank(frameworks)
+	case "tune":
+		status, err := tune.Main(args, launch.Config{Frameworks: frameworks, Executable: executable, Prefix: prefix}, fullProgram(executable, prefix))
+		if err != nil {
+			return err
+		}
+		os.Exit(status)
+	case tune.RankFlag:
+		return tune.Rank(args)
 	case "info":
 		if full := fullProgram(executable, prefix); full != executable {
 			return syscall.Exec(full, os.Args, os.Environ())

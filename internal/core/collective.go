@@ -109,6 +109,13 @@ func (c *Comm) restart(call *coll.Persistent) (request.Ref, error) {
 	return ref, nil
 }
 
+// ForceAlgorithm has one operation use an algorithm on c, which must not have made a collective call yet.
+func (c *Comm) ForceAlgorithm(o coll.Operation, algorithm coll.Algorithm) {
+	c.instance.engine.Lock()
+	defer c.unlock()
+	c.coll.Force(o, algorithm)
+}
+
 // collectiveOwner is an intracommunicator as the coll framework sees it. All its methods need the lock.
 type collectiveOwner Comm
 

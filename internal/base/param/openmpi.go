@@ -68,7 +68,6 @@ var unsupported = []struct{ names, instead string }{
 	{"mpi_ft_enable orte_enable_recovery prte_enable_recovery orte_max_restarts state_base_recoverable", "a rank's failure ends the job"},
 	{"orte_allowed_exit_without_sync prte_allowed_exit_without_sync", "a rank that exits without MPI_Finalize ends the job"},
 	{"mpi_abort_delay opal_abort_delay", "a rank that aborts exits at once; break on MPI_Abort in a debugger"},
-	{"coll_tuned_dynamic_rules_filename", "set coll_tuned_OPERATION_algorithm"},
 	{"coll_sync_barrier_before coll_sync_barrier_after", "pml_base_unexpected_limit bounds what unreceived messages take"},
 	{"mpi_preconnect_mpi mpi_preconnect_all", "set mpi_add_procs_cutoff above the job's size"},
 	{"pml_monitoring_enable pml_monitoring_enable_output", "use mpirun --report"},

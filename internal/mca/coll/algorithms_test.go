@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -100,7 +102,9 @@ func TestHanMatchesTheReferenceOnAnyPlacement(t *testing.T) {
 	for o := range operations {
 		for size := 2; size <= maxRanks; size++ {
 			for _, i := range []int{size % 2, 2 + size/2%2} {
-				n.checkSome(o, coll.Participants{Size: size, Hosts: coll.PartitionBy(size, placements[i])}, 0)
+				// The table may do without han, but it is not asked about ranks that are oversubscribed.
+				ranks := coll.Participants{Size: size, Hosts: coll.PartitionBy(size, placements[i]), Oversubscribed: size%3 > 0}
+				n.checkSome(o, ranks, 0)
 			}
 		}
 	}
@@ -193,5 +197,45 @@ func TestComponentsShareOnePoolOfRequests(t *testing.T) {
 		if len(n.requests) != ranks.Size {
 			t.Errorf("han and %s used %d requests for %d calls at a time", other, len(n.requests), ranks.Size)
 		}
+	}
+}
+
+// The rules change within a size class, and name a segment size and a fan-out.
+func TestARuleFileChoosesTheAlgorithmOfEachCall(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "rules")
+	if err := os.WriteFile(file, []byte("1  7 1  4 2  0 1 0 0  600 2 2 300"), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	n := newNetwork(t, "coll_tuned_dynamic_rules_filename="+file)
+	ranks := coll.Participants{Size: 7, Hosts: coll.Cyclic(7, 2)} // the rules come before han
+	for bytes, want := range map[int64]string{
+		588: "[[1 0 588] [2 0 588] [3 0 588] [4 0 588] [5 0 588] [6 0 588]]",
+		600: "[[1 0 300] [1 0 300] [4 0 300] [4 0 300]]",
+	} {
+		steps, scales := n.runner.Cached(ranks, 0, &coll.Call{Shape: coll.Shape{Operation: coll.Bcast, Bytes: bytes}})
+		if got := fmt.Sprint(messages(steps)); got != want || scales {
+			t.Errorf("the root sends %s, and its schedule scales: %t", got, scales)
+		}
+		n.check(scenario{Operation: coll.Bcast, Participants: ranks, count: int(bytes / unit)})
+	}
+}
+
+// The table has han work in levels for short calls on these ranks.
+func TestPackagesAreALevelWithinAHost(t *testing.T) {
+	n := newNetwork(t)
+	for _, packages := range []*coll.Partition{coll.Blocked(24, 12, 0), coll.Cyclic(24, 2)} {
+		for o := range operations {
+			n.checkSome(o, coll.Participants{Size: 24, Domains: packages}, 0)
+		}
+	}
+	n.check(scenario{Operation: coll.Allgatherv, Participants: coll.Participants{Size: 48, Hosts: coll.Cyclic(48, 2), Domains: coll.Cyclic(24, 2)}, count: 1})
+	crossings, ranks := 0, coll.Participants{Size: 24, Domains: coll.Cyclic(24, 2)}
+	for rank := range ranks.Size {
+		for _, m := range messages(n.runner.Built(ranks, rank, coll.Shape{Operation: coll.Bcast, Bytes: 8})) {
+			crossings += (rank + int(m[0])) % 2 * int(m[1])
+		}
+	}
+	if crossings != 1 {
+		t.Errorf("a bcast crosses between packages %d times", crossings)
 	}
 }

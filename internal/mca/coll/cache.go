@@ -11,9 +11,17 @@ import (
 
 // The classes double from the first to the last, as the limits in the tables of algorithms do.
 const (
-	firstClassBytes = 256
+	leastClassBytes = 8
 	lastClassBytes  = 128 << 10
 )
+
+// firstClassBytes is small for an operation that has a block for each rank, since short blocks add up.
+func (s *Shape) firstClassBytes() int64 {
+	if s.Operation >= ReduceScatterBlock && !s.Operation.Neighborly() {
+		return leastClassBytes
+	}
+	return 256
+}
 
 // cache holds a communicator's schedules. A shape's hash chooses a set, in which a new schedule
 // replaces the oldest. The zero cache is empty.
@@ -48,7 +56,18 @@ func (s *Shape) classBytes() int64 {
 		s.Operation == ReduceScatter || s.Operation.Irregular() && s.Operation != Allgatherv {
 		return 0
 	}
-	return max(int64(1)<<bits.Len64(uint64(s.Bytes-1)), firstClassBytes)
+	return max(int64(1)<<bits.Len64(uint64(s.Bytes-1)), s.firstClassBytes())
+}
+
+// Class returns the least and the most Bytes that one schedule may serve, along with those of s.
+func (s *Shape) Class() (least, most int64) {
+	switch most = s.classBytes(); most {
+	case 0:
+		return s.Bytes, s.Bytes
+	case s.firstClassBytes():
+		return 1, most
+	}
+	return most/2 + 1, most
 }
 
 // serves compares the shapes field by field. A wider read of fields that have just been written would stall.
@@ -118,7 +137,7 @@ func (c *cache) add(m Modules, ranks Participants, rank int, call *Call) *Schedu
 		return p
 	}
 	bytes := call.classBytes()
-	if class := uint16(bytes / firstClassBytes); class&^c.cutting[call.Operation] != 0 {
+	if class := uint16(bytes / leastClassBytes); class&^c.cutting[call.Operation] != 0 {
 		largest := call.Shape
 		largest.Bytes, largest.Unit = bytes, min(call.Unit, 1)
 		p := build(largest)
@@ -147,10 +166,8 @@ func (p *Schedule) countInBlocks() bool {
 			}
 		}
 	}
-	p.scales, p.ScratchSize, p.sizes, p.Uneven, p.leastBytes = true, (p.ScratchSize+p.Bytes-1)/p.Bytes, nil, nil, p.Bytes/2+1
-	if p.Bytes == firstClassBytes {
-		p.leastBytes = 1
-	}
+	p.scales, p.ScratchSize, p.sizes, p.Uneven = true, (p.ScratchSize+p.Bytes-1)/p.Bytes, nil, nil
+	p.leastBytes, _ = p.Class()
 	return true
 }
 

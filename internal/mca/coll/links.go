@@ -44,7 +44,7 @@ func (r *Runner) linksOf(s *State, ranks Participants) *links {
 		if shape.Operation == Allreduce {
 			shape.Bytes, shape.Unit = r.mailboxSize, 1
 		}
-		p, err := r.modules.Schedule(ranks, s.comm.Rank, shape, nil)
+		p, err := s.modules.Schedule(ranks, s.comm.Rank, shape, nil)
 		if err != nil || ranks.Hosts != nil && !p.ByHost {
 			continue
 		}

@@ -65,7 +65,8 @@ type State struct {
 	inits                 uint64
 	persistent            map[uint64]*series // by id
 
-	cache cache
+	modules Modules
+	cache   cache
 
 	handover handover
 	scratch  []byte // for a direct run
@@ -78,13 +79,30 @@ type State struct {
 
 // Attach prepares the State of a communicator that has its context.
 func (r *Runner) Attach(s *State, c *pml.Comm, owner Owner) {
-	s.comm, s.owner = c, owner
+	s.comm, s.owner, s.modules = c, owner, r.modules
 	s.blocking = series{state: s, id: blockingSeries}
 	s.nonblocking = series{state: s, id: nonblockingSeries}
 	for c.Context.Index() >= len(r.states) {
 		r.states = append(r.states, nil)
 	}
 	r.states[c.Context.Index()] = s
+}
+
+// Force puts an algorithm before the modules' choice for an operation. It must precede the first call.
+func (s *State) Force(o Operation, algorithm Algorithm) {
+	s.modules = slices.Concat(Modules{{Module: forced{o, algorithm}}}, s.modules)
+}
+
+type forced struct {
+	operation Operation
+	algorithm Algorithm
+}
+
+func (f forced) Choose(_ *Participants, shape Shape) Algorithm {
+	if shape.Operation != f.operation {
+		return nil
+	}
+	return f.algorithm
 }
 
 // Detach frees what a communicator that no call uses any more has kept.
@@ -128,7 +146,7 @@ type Blocks struct {
 func (r *Runner) schedule(s *State, call *Call) (*Schedule, error) {
 	p := s.cache.find(call)
 	if p == nil {
-		p = s.cache.add(r.modules, s.owner.Participants(), s.comm.Rank, call)
+		p = s.cache.add(s.modules, s.owner.Participants(), s.comm.Rank, call)
 	} else if !p.directTried && p.err == nil {
 		s.prepareShort(p)
 	}

@@ -59,13 +59,14 @@ func (id callID) tag(class int) int {
 	return request.AnyTag - 1 - int(min(id.Series, firstPersistentSeries)<<numberBits|number)
 }
 
-// sizeClass is 0 up to 256 bytes, and grows by one with each doubling. The limits in the tables of
+// sizeClass is 0 up to firstClassBytes, and grows by one with each doubling. The limits in the tables of
 // algorithms are such powers of two.
 func (s *Shape) sizeClass() int {
-	if s.Bytes <= 256 || s.Operation == Allgatherv || !s.bytesAgree() {
+	first := s.firstClassBytes()
+	if s.Bytes <= first || s.Operation == Allgatherv || !s.bytesAgree() {
 		return 0
 	}
-	return min(bits.Len64(uint64(s.Bytes-1))-8, sizeClasses-1)
+	return min(bits.Len64(uint64((s.Bytes-1)/first)), sizeClasses-1)
 }
 
 // bytesAgree reports whether all the ranks that take part in a correct call have the same Bytes.

@@ -38,7 +38,7 @@ const (
 
 // isComponent reports whether a package is in a framework's folder without being a part of the framework.
 func isComponent(pkg string) bool {
-	shared := "mca/btl/btltest mca/coll/algorithm mca/mtl/native"
+	shared := "mca/btl/btltest mca/coll/algorithm mca/coll/rules mca/mtl/native"
 	return within(pkg, "mca") && strings.Count(pkg, "/") >= 2 && !within(pkg, shared)
 }
 

@@ -24,16 +24,11 @@ func firstFit(rules []rule, ranks int, bytes int64) coll.Algorithm {
 // segment is the size of the pieces of a large message: a few of them fit in a core's own cache.
 const segment = 128 << 10
 
-// rules holds the rules of each operation. Those of an operation whose sizes only one rank knows
-// must not name bytes.
-var rules = [coll.Operations][]rule{
+// fewRanksRules are for fewer ranks than the table of package rules has, and for the operations that it
+// lacks. Those of an operation whose sizes only one rank knows must not name bytes.
+var fewRanksRules = [coll.Operations][]rule{
 	coll.Barrier: {{0, 0, algorithm.BarrierBruck}},
-	coll.Bcast: {
-		{3, 0, algorithm.Bcast(algorithm.Flat, 0)},
-		{0, 2 * segment, algorithm.Bcast(algorithm.Binomial, 0)},
-		{8, 0, algorithm.Bcast(algorithm.Chains(1), segment)},
-		{0, 0, algorithm.Bcast(algorithm.Binary, segment)},
-	},
+	coll.Bcast:   {{0, 0, algorithm.Bcast(algorithm.Flat, 0)}},
 	coll.Reduce: {
 		{2, 0, algorithm.Reduce(algorithm.Flat, segment)},
 		{0, 64 << 10, algorithm.Reduce(algorithm.Binomial, 0)},
@@ -44,40 +39,20 @@ var rules = [coll.Operations][]rule{
 		{0, 8 << 10, algorithm.AllreduceRecursiveDoubling},
 		{2, 0, algorithm.AllreduceSegmented(algorithm.AllreduceRabenseifner, 2*segment)},
 		{0, 512 << 10, algorithm.AllreduceRabenseifner},
-		{32, 0, algorithm.AllreduceSegmented(algorithm.AllreduceRing, segment)},
-		{0, 0, algorithm.AllreduceSegmented(algorithm.AllreduceRabenseifner, segment)},
+		{0, 0, algorithm.AllreduceSegmented(algorithm.AllreduceRing, segment)},
 	},
 	coll.Scan:               {{0, 0, algorithm.ScanRecursiveDoubling}},
 	coll.Exscan:             {{0, 0, algorithm.ScanRecursiveDoubling}},
-	coll.ReduceScatterBlock: reduceScatterRules,
-	coll.ReduceScatter:      reduceScatterRules,
-	coll.Gather:             {{8, 0, algorithm.GatherLinear}, {0, 1 << 10, algorithm.GatherBinomial}, {0, 0, algorithm.GatherLinear}},
+	coll.ReduceScatterBlock: {{0, 0, algorithm.ReduceScatterPairwise}},
+	coll.ReduceScatter:      {{0, 0, algorithm.ReduceScatterPairwise}},
+	coll.Gather:             {{0, 0, algorithm.GatherLinear}},
 	coll.Gatherv:            {{0, 0, algorithm.GatherLinear}},
-	coll.Scatter:            {{8, 0, algorithm.ScatterLinear}, {0, 1 << 10, algorithm.ScatterBinomial}, {0, 0, algorithm.ScatterLinear}},
+	coll.Scatter:            {{0, 0, algorithm.ScatterLinear}},
 	coll.Scatterv:           {{0, 0, algorithm.ScatterLinear}},
-	coll.Allgather: {
-		{4, 0, algorithm.AllgatherDirect},
-		{0, 32 << 10, algorithm.AllgatherRecursiveDoubling},
-		{0, 0, algorithm.AllgatherRing},
-	},
-	coll.Allgatherv: {
-		{4, 0, algorithm.AllgatherDirect},
-		{0, 4 << 10, algorithm.AllgathervPacked(nil)},
-		{0, 0, algorithm.AllgatherRing},
-	},
-	coll.Alltoall: {
-		{16, 256 << 10, algorithm.Alltoall(algorithm.Window)},
-		{0, 256, algorithm.AlltoallBruck},
-		{0, 32 << 10, algorithm.Alltoall(algorithm.Window)},
-		{0, 0, algorithm.Alltoall(1)},
-	},
-	coll.Alltoallv: {{256, 0, algorithm.Alltoall(algorithm.Window)}, {0, 0, algorithm.Alltoall(1)}},
-}
-
-var reduceScatterRules = []rule{
-	{3, 0, algorithm.ReduceScatterPairwise},
-	{0, 16 << 10, algorithm.ReduceScatterRecursiveHalving},
-	{0, 0, algorithm.ReduceScatterRing},
+	coll.Allgather:          {{0, 0, algorithm.AllgatherDirect}},
+	coll.Allgatherv:         {{0, 0, algorithm.AllgatherDirect}},
+	coll.Alltoall:           {{0, 256 << 10, algorithm.Alltoall(algorithm.Window)}, {0, 0, algorithm.Alltoall(1)}},
+	coll.Alltoallv:          {{0, 0, algorithm.Alltoall(algorithm.Window)}},
 }
 
 // oversubscribedRules come first where ranks take turns on their cores. Each round of messages then costs
