@@ -47,7 +47,7 @@ var (
 
 // Main joins the job, runs f with the communicator of all its ranks, and returns once every rank
 // has finished. If f returns an error or panics, Main ends the whole job with a message that
-// names the rank. A program calls it once, or else calls [Init].
+// names the rank. Under --with-ft ulfm a panic ends only its rank. A program calls it once, or else calls [Init].
 func Main(f func(world *Comm) error) {
 	world, err := Init()
 	if errors.Is(err, errStarted) {
@@ -61,7 +61,9 @@ func Main(f func(world *Comm) error) {
 	defer func() {
 		if value := recover(); value != nil {
 			awaitEndIfInterrupted(instance, value)
-			instance.Abort(2, fmt.Sprintf("panicked: %v\n\n%s", value, debug.Stack()))
+			reason := fmt.Sprintf("panicked: %v\n\n%s", value, debug.Stack())
+			instance.Quit(2, reason)
+			instance.Abort(2, reason)
 		}
 	}()
 	err = f(world)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/data/group"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
 // The constructors here have no communicator of all their ranks, and so use bootstrap messages.
@@ -41,19 +42,24 @@ func (c *Comm) assemble(g *group.Group, key keyFunc) (*Comm, error) {
 	if r.place < 0 {
 		return nil, nil
 	}
+	var loss error // after one, this rank goes on and sends empty messages, so that nobody waits for it
 	r.shift = func(out []byte, to, from int) ([]byte, error) {
-		if err := in.awaitStartLocked(g.Proc(to)); err != nil {
-			return nil, err
+		sent := out
+		if loss != nil {
+			sent = nil
 		}
-		in.bootstrap.send(g.Proc(to), key(g.Proc(to)), out)
-		body, err := in.bootstrap.recv(g.Proc(from), key(in.Proc()))
+		body, err := c.swapLocked(g.Proc(to), g.Proc(from), key, sent)
+		if errs.ClassOf(err) == errs.ProcFailed {
+			loss = cmp.Or(loss, err)
+			return out, nil
+		}
 		if err == nil && len(body) != len(out) {
 			err = errs.New(errs.NotSame, "%v gave a different group", g.Proc(from))
 		}
 		return body, err
 	}
 	var maximum maximumFunc
-	if g.Size() > in.gatherLimit && g.Within(in.Proc().Job) {
+	if g.Size() > in.gatherLimit && g.Within(in.Proc().Job) && !in.Job().FaultTolerant { // after a loss, ranks would take different rounds
 		maximum = r.maximum
 	}
 	return c.deriveAlike(maximum, func(fresh *Comm, mine contextPair, alike bool) (bool, error) {
@@ -65,6 +71,23 @@ func (c *Comm) assemble(g *group.Group, key keyFunc) (*Comm, error) {
 		if err == nil {
 			fresh.setContextsLocked(pairs)
 		}
-		return true, err
+		return true, cmp.Or(loss, err)
 	})
+}
+
+// swapLocked sends a bootstrap message of a call on c, and returns one. An empty one says that its
+// sender has met with a loss. It lets go of the lock at times.
+func (c *Comm) swapLocked(to, from pmi.Proc, key keyFunc, out []byte) ([]byte, error) {
+	in := c.instance
+	unsent := in.awaitStartLocked(to)
+	if unsent == nil {
+		in.bootstrap.send(to, key(to), out)
+	} else if errs.ClassOf(unsent) != errs.ProcFailed {
+		return nil, unsent
+	}
+	body, err := in.bootstrap.recv(c, from, key(in.Proc()))
+	if err == nil && len(body) == 0 {
+		err = errs.New(errs.ProcFailed, "%v cannot go on with the call, because a process has been lost", from)
+	}
+	return body, cmp.Or(unsent, err)
 }

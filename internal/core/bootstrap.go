@@ -27,7 +27,7 @@ type bootstrap struct {
 }
 
 // inbox matches the bootstrap messages of one sender. No key is among both its unexpected messages
-// and its posted receives. It has one receive of the pml in flight exactly while posted is not empty.
+// and its posted receives. It has one receive of the pml in flight while posted is not empty.
 type inbox struct {
 	bootstrap   *bootstrap
 	from        pmi.Proc
@@ -55,6 +55,7 @@ func (q keyedQueues[T]) pop(key string) T {
 
 type bootstrapReceive struct {
 	key      string // quoted
+	owner    *Comm  // whose revocation ends it; all with one key have the same
 	callback func(body []byte, err error)
 }
 
@@ -95,7 +96,12 @@ func (b *bootstrap) commWith(peer pmi.Proc) *Comm {
 }
 
 // irecv calls back with the next message that has a key, now or from within a poll.
-func (b *bootstrap) irecv(from pmi.Proc, key string, callback func([]byte, error)) {
+// It fails if the owner is revoked.
+func (b *bootstrap) irecv(owner *Comm, from pmi.Proc, key string, callback func([]byte, error)) {
+	if owner.p.Revoked != nil {
+		callback(nil, owner.p.Revoked)
+		return
+	}
 	x := b.inboxes[from]
 	if x == nil {
 		x = &inbox{bootstrap: b, from: from, unexpected: keyedQueues[[]byte]{}, postedByKey: keyedQueues[*list.Element]{}}
@@ -105,21 +111,36 @@ func (b *bootstrap) irecv(from pmi.Proc, key string, callback func([]byte, error
 	if x.unexpected[key] != nil {
 		callback(x.unexpected.pop(key), nil)
 	} else {
-		x.postedByKey.push(key, x.posted.PushBack(bootstrapReceive{key, callback}))
+		x.postedByKey.push(key, x.posted.PushBack(bootstrapReceive{key, owner, callback}))
 	}
 	x.receiveNext()
 }
 
 // recv returns the next message that has a key. It lets go of the lock at times.
-func (b *bootstrap) recv(from pmi.Proc, key string) (body []byte, err error) {
+func (b *bootstrap) recv(owner *Comm, from pmi.Proc, key string) (body []byte, err error) {
 	r := b.comm.instance.joins.Pending()
-	b.irecv(from, key, func(arrived []byte, err error) {
+	b.irecv(owner, from, key, func(arrived []byte, err error) {
 		body = arrived
 		r.Fail(err)
 	})
 	r.Await()
 	_, err = r.Finish()
 	return body, err
+}
+
+// withdraw fails the receives of a revoked communicator.
+func (b *bootstrap) withdraw(owner *Comm) {
+	var withdrawn []bootstrapReceive
+	for _, x := range b.inboxes {
+		for key, posted := range x.postedByKey {
+			for x.postedByKey[key] != nil && posted[0].Value.(bootstrapReceive).owner == owner {
+				withdrawn = append(withdrawn, x.takePosted(key))
+			}
+		}
+	}
+	for _, r := range withdrawn {
+		r.callback(nil, owner.p.Revoked)
+	}
 }
 
 // receiveNext starts a receive of the pml if one is needed, and drops an inbox that is empty.
@@ -148,6 +169,7 @@ func (x *inbox) Completed(r *request.Request) {
 	_, err := r.Finish()
 	key, body, _ := bytes.Cut(x.buffer, []byte("\n"))
 	switch {
+	case err != nil && x.posted.Len() == 0: // they have been withdrawn
 	case err != nil:
 		x.takePosted(x.posted.Front().Value.(bootstrapReceive).key).callback(nil, err)
 	case x.postedByKey[string(key)] != nil:

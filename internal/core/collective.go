@@ -58,6 +58,9 @@ func (c *Comm) runLocked(call *coll.Call) error {
 	if c.blocked {
 		return errBlocked
 	}
+	if c.collsBarred != nil {
+		return c.collsBarred
+	}
 	if c.instance.direct != nil && c.instance.colls.RunShort(&c.coll, call) {
 		return nil
 	}
@@ -76,11 +79,19 @@ func (c *Comm) awaitLocked(r *request.Request) error {
 	r.Await()
 	c.blocked = false
 	_, err := r.Finish()
+	// A constructor stops at the first of its calls that fails, which differs from rank to rank. Later
+	// calls would then be out of step.
+	if err != nil && c.collsBarred == nil && errs.ClassOf(err) == errs.ProcFailed {
+		c.collsBarred = err
+	}
 	return err
 }
 
 // startLocked is runLocked, but it does not wait. The call keeps c alive until it completes.
 func (c *Comm) startLocked(call *coll.Call) (*request.Request, error) {
+	if c.barred != nil {
+		return c.refuseLocked()
+	}
 	return c.instance.colls.Start(&c.coll, call, false)
 }
 
@@ -104,9 +115,12 @@ func (c *Comm) restart(call *coll.Persistent) (request.Ref, error) {
 	if err := c.lock(); err != nil {
 		return request.Ref{}, err
 	}
-	ref := c.instance.colls.Restart(call).Ref()
-	c.unlock()
-	return ref, nil
+	defer c.unlock()
+	if c.barred != nil {
+		r, _ := c.refuseLocked() // c is not freed
+		return r.Ref(), nil
+	}
+	return c.instance.colls.Restart(call).Ref(), nil
 }
 
 // ForceAlgorithm has one operation use an algorithm on c, which must not have made a collective call yet.

@@ -32,16 +32,19 @@ type Comm struct {
 	sessionBuffer *SendBuffer   // nil unless it derives from a session
 
 	// The rank's lock guards these. Invariant: freed is set exactly when holds is 0, and holds >= pins.
-	freed        bool // nothing is left that may use it
-	disowned     bool // the program has called Free
-	blocked      bool // a blocking collective is running on it
-	disconnected bool // it spans jobs, and its ranks have passed Disconnect
-	holds        int  // by the program, by operations that may yet start messages, and by pins
-	pins         int  // by persistent requests
+	freed        bool  // nothing is left that may use it
+	barred       error // why no message may start on it: it is freed or revoked; or nil
+	collsBarred  error // the same for blocking collective calls, which a loss bars too
+	disowned     bool  // the program has called Free
+	blocked      bool  // a blocking collective is running on it
+	disconnected bool  // it spans jobs, and its ranks have passed Disconnect
+	holds        int   // by the program, by operations that may yet start messages, and by pins
+	pins         int   // by persistent requests
 	coll         coll.State
 	placed       *coll.Participants      // where its ranks are, from its first collective call on
 	pairings     map[pairingKey]*pairing // of partitioned transfers
 	buffer       *SendBuffer             // nil until the program asks for it
+	faults       commFaults
 
 	name atomic.Pointer[string]
 }
@@ -57,6 +60,7 @@ func (in *Instance) newCommLocked() *Comm {
 	c := &Comm{instance: in, holds: 1}
 	in.pml.Attach(&c.p)
 	in.colls.Attach(&c.coll, &c.p, (*collectiveOwner)(c))
+	c.listLocked()
 	in.tools.commCreatedLocked(c)
 	return c
 }
@@ -158,6 +162,9 @@ func (c *Comm) Free() error {
 		c.pins = 0
 	}
 	c.disowned = true
+	if state := c.whole().faults.state; state != nil {
+		state.Free()
+	}
 	c.releaseLocked()
 	return nil
 }
@@ -177,7 +184,8 @@ func (c *Comm) Disconnect() error {
 func (c *Comm) releaseLocked() {
 	c.holds--
 	if c.holds == 0 {
-		c.freed = true
+		c.freed, c.barred, c.collsBarred = true, errFreed, errFreed
+		c.unlistLocked()
 		c.instance.colls.Detach(&c.coll)
 		if checker := c.instance.checker; checker == nil || !checker.CommFreedLocked(c) {
 			c.instance.pml.Detach(&c.p)

@@ -31,8 +31,9 @@ func (c *Comm) newChildLocked(inter bool) (*Comm, contextPair) {
 	fresh.p.Owner = pml.OwnedByProgram
 	if inter {
 		fresh.union = c.instance.newCommLocked()
-		fresh.union.origin = fresh.origin
+		fresh.union.origin, fresh.union.faults.inter = fresh.origin, fresh
 	}
+	fresh.whole().faults.building = true
 	return fresh, contextPair{fresh.p.Context, fresh.whole().p.Context}
 }
 
@@ -48,6 +49,7 @@ func (c *Comm) derive(inter bool, build func(fresh *Comm, mine contextPair) (boo
 		fresh.releaseLocked()
 		return nil, err
 	}
+	fresh.builtLocked(nil)
 	return fresh, nil
 }
 
@@ -146,6 +148,7 @@ func (c *Comm) Idup() (*Comm, request.Ref, error) {
 	}
 	return fresh, c.instance.joins.After(c.checkIdupLocked(r), func(err error) error {
 		fresh.setContextsLocked(pairs)
+		fresh.builtLocked(err)
 		return err
 	}).Ref(), nil
 }

@@ -23,7 +23,7 @@ func (in *Instance) LockDirect(goroutine uintptr) bool {
 // Send is a standard send.
 func (d *Direct) Send(data []byte, dest, tag int) bool {
 	c := (*Comm)(d)
-	if c.freed {
+	if c.barred != nil {
 		return false
 	}
 	if c.ordinary(dest, tag) {
@@ -34,7 +34,7 @@ func (d *Direct) Send(data []byte, dest, tag int) bool {
 
 // Receivable reports whether a receive may have this envelope.
 func (d *Direct) Receivable(source, tag int) bool {
-	return !d.freed && (uint(source) < uint(d.p.Peers.Size()) || source == request.AnySource || source == request.ProcNull) &&
+	return d.barred == nil && (uint(source) < uint(d.p.Peers.Size()) || source == request.AnySource || source == request.ProcNull) &&
 		(uint(tag) <= MaxTag || tag == request.AnyTag)
 }
 
@@ -103,7 +103,7 @@ func (d *Direct) Isend(buf datatype.Buffer, dest, tag int, mode Mode) bool {
 	if mode == Synchronous {
 		flags = pml.Synchronous
 	}
-	return !c.freed && (mode != Buffered || c.sendBufferLocked().holds(buf)) && c.instance.direct.IsendDirect(&c.p, buf, dest, tag, flags)
+	return c.barred == nil && (mode != Buffered || c.sendBufferLocked().holds(buf)) && c.instance.direct.IsendDirect(&c.p, buf, dest, tag, flags)
 }
 
 // Irecv starts a receive into memory that is not Go's.
@@ -128,6 +128,6 @@ func (d *Direct) BlockCounts(o coll.Operation, root int) (send, recv int, ok boo
 // goes on from the step that it has reached.
 func (d *Direct) Collective(call *coll.Call) bool {
 	c := (*Comm)(d)
-	return !d.freed && !d.blocked && d.union == nil && (c.completeUsual(call) || c.completeAny(call).kind == sound) &&
+	return d.collsBarred == nil && !d.blocked && d.union == nil && (c.completeUsual(call) || c.completeAny(call).kind == sound) &&
 		d.instance.colls.RunDirect(&d.coll, call)
 }

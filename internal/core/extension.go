@@ -82,6 +82,7 @@ func (c *Comm) PrivateDup(owner pml.Owner) (*Comm, error) {
 	c.instance.engine.Lock()
 	defer c.unlock()
 	fresh.p.Owner = owner
+	fresh.barIfPrivateLocked()
 	return fresh, nil
 }
 

@@ -102,6 +102,7 @@ type Instance struct {
 	buffer, automatic SendBuffer // for the modes Buffered and Automatic
 	bootstrap         bootstrap
 	peers             *bml.Table
+	faults            rankFaults
 	fence             *request.Request // the one that a caller waits in, or nil
 	fences            int              // how many the rank has passed
 	externalWaits     int              // calls in AwaitExternalLocked
@@ -182,7 +183,7 @@ func (in *Instance) open(config *Config) error {
 	defer in.engine.Unlock()
 	env := pml.Env{Params: in.params, Engine: in.engine, PMI: in.pmi, Peers: in.peers, Networks: components.MTL}
 	env.Contexts, env.CProgram, env.GPUs = new(pml.Contexts), config.CThreads, len(in.gpus.Kinds()) > 0
-	env.Notices = func(from pmi.Proc, notice []byte) { in.colls.Hear(from, notice) }
+	env.Notices = in.hearLocked
 	messages, err := pml.Select(env, components.PML)
 	if err != nil {
 		return err
@@ -199,6 +200,7 @@ func (in *Instance) open(config *Config) error {
 	if err != nil {
 		return err
 	}
+	in.openFaultsLocked()
 	// Every rank attaches these three first, so they have the same contexts everywhere.
 	self := in.pmi.Self()
 	in.world = in.newCommLocked()
@@ -241,25 +243,28 @@ func (in *Instance) joinJob(config *Config) error {
 
 // verify follows the first fence. If ranks have settings that cannot work together, it fails on some.
 func (in *Instance) verify() error {
+	next := in.world.p.Peers.Proc((in.world.Rank() + 1) % in.world.Size())
 	if err := in.messaging().Verify(); err != nil {
-		return err
+		return in.excuseLost(next, err)
 	}
-	return in.verifyTools(in.world.p.Peers.Proc((in.world.Rank() + 1) % in.world.Size()))
+	return in.excuseLost(next, in.verifyTools(next))
 }
 
 func (in *Instance) connectAll() error {
 	in.engine.Lock()
 	defer in.engine.Unlock()
 	for _, peer := range in.world.p.Peers.Procs() {
-		if err := in.pml.Connect(peer); err != nil {
+		if err := in.pml.Connect(peer); err != nil && !in.Job().FaultTolerant {
 			return err
 		}
 	}
 	connected := in.joins.Pending()
 	in.peers.ConnectAll(&in.world.p.Peers, connected.Fail)
 	connected.Await()
-	_, err := connected.Finish()
-	return err
+	if _, err := connected.Finish(); errs.ClassOf(err) != errs.ProcFailed {
+		return err
+	}
+	return nil // the job goes on without the ranks that it has lost
 }
 
 // DumpQueuesLocked lists the rank's pending operations and unexpected messages.

@@ -12,13 +12,13 @@ import (
 // Intercomm joins the ranks of c with those of another communicator. The last three arguments
 // matter only to the leader, which finds the other one through peer.
 func (c *Comm) Intercomm(leader int, peer *Comm, remoteLeader, tag int) (*Comm, error) {
-	return c.IntercommOver(leader, c.bootstrapExchange(func() (pmi.Proc, keyFunc, error) {
+	return c.intercommWithin(leader, peer, func() (pmi.Proc, keyFunc, error) {
 		if peer == nil || peer.freed {
 			return pmi.Proc{}, nil, errs.New(errs.Comm, "the leader's peer communicator is null or has been freed")
 		}
 		other, err := leaderOf(&peer.p.Peers, "remote", remoteLeader)
 		return other, peer.keys("intercomm", tag), cmp.Or(err, checkTag(tag))
-	}))
+	})
 }
 
 // IntercommFromGroups is Intercomm with no parents. Remote is nil if it is not valid.
@@ -32,13 +32,13 @@ func (in *Instance) IntercommFromGroups(local *group.Group, leader int, remote *
 	if err != nil {
 		return nil, err
 	}
-	fresh, err := side.IntercommOver(leader, side.bootstrapExchange(func() (pmi.Proc, keyFunc, error) {
+	fresh, err := side.intercommWithin(leader, side, func() (pmi.Proc, keyFunc, error) {
 		if remote == nil {
 			return pmi.Proc{}, nil, errs.New(errs.Group, "the leader's remote group is null or has been freed")
 		}
 		other, err := leaderOf(remote, "remote", remoteLeader)
 		return other, stringTagKeys("intercomm from groups", tag), err
-	}))
+	})
 	return fresh, cmp.Or(err, side.Free())
 }
 
@@ -53,11 +53,12 @@ func leaderOf(g *group.Group, side string, rank int) (pmi.Proc, error) {
 // called with the rank's lock, and lets go of it at times.
 type LeaderExchange func(out []byte) ([]byte, error)
 
-// bootstrapExchange returns an exchange by bootstrap messages. Only the leader calls route, which
-// checks its arguments and returns the other leader and the keys.
-func (c *Comm) bootstrapExchange(route func() (pmi.Proc, keyFunc, error)) LeaderExchange {
-	in := c.instance
-	return func(out []byte) ([]byte, error) {
+// intercommWithin is IntercommOver with an exchange of bootstrap messages, which the revocation of via
+// ends. Only the leader calls route, which checks its arguments and returns the other leader and the keys.
+func (c *Comm) intercommWithin(leader int, via *Comm, route func() (pmi.Proc, keyFunc, error)) (*Comm, error) {
+	exchanged := false
+	exchange := func(out []byte) ([]byte, error) {
+		exchanged = true
 		other, key, err := route()
 		if err != nil {
 			return nil, err
@@ -65,12 +66,15 @@ func (c *Comm) bootstrapExchange(route func() (pmi.Proc, keyFunc, error)) Leader
 		if c.p.Peers.Rank(other) >= 0 {
 			return nil, errs.New(errs.Rank, "the remote leader, %v of the job, is in the local group", other)
 		}
-		if err := in.awaitStartLocked(other); err != nil {
-			return nil, err
-		}
-		in.bootstrap.send(other, key(other), out)
-		return in.bootstrap.recv(other, key(in.Proc()))
+		return via.swapLocked(other, other, key, out)
 	}
+	fresh, err := c.IntercommOver(leader, exchange)
+	if class := errs.ClassOf(err); (class == errs.ProcFailed || class == errs.Revoked) && c.Rank() == leader && !exchanged {
+		c.instance.engine.Lock()
+		defer c.unlock()
+		_, _ = exchange(nil) // it is only to fail the other side
+	}
+	return fresh, err
 }
 
 // Side is the local group of an intercommunicator that is being made.

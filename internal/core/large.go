@@ -61,6 +61,7 @@ func (c *Comm) deriveAlike(maximum maximumFunc, build func(fresh *Comm, mine con
 		fresh.releaseLocked()
 		return nil, err
 	}
+	fresh.builtLocked(nil)
 	return fresh, nil
 }
 

@@ -53,7 +53,7 @@ var (
 	}
 
 	params = []*param.Param{
-		gatherLimit, addProcsCutoff, builtWithCUDA, InitialErrhandler, showParams, spinTime, yieldWhenIdle,
+		gatherLimit, addProcsCutoff, builtWithCUDA, pmi.FaultTolerance, InitialErrhandler, showParams, spinTime, yieldWhenIdle,
 	}
 )
 

@@ -21,7 +21,8 @@ import (
 //
 // The rank's lock guards it, and the unexported methods need that lock.
 type Partitioned struct {
-	link       *Comm // its one peer is the other end
+	link       *Comm  // its one peer is the other end
+	unlink     func() // nil if the peer is ProcNull
 	buf        datatype.Buffer
 	partitions int
 	sending    bool
@@ -97,6 +98,7 @@ func (c *Comm) Partition(buf datatype.Buffer, partitions, peer, tag int, sending
 	other := c.p.Peers.Proc(peer)
 	p.link.p.Peers, p.status = group.Range(other, 1), request.Status{Source: int32(peer), Tag: int32(tag), Bytes: buf.Size()}
 	p.link.holdPeersLocked()
+	p.unlink = c.linkLocked(p.link)
 	p.pairing = c.pairingOf(pairingKey{other, tag, sending})
 	p.pairing.add(p)
 	return p, nil
@@ -161,6 +163,7 @@ func (p *Partitioned) Start() (request.Ref, error) {
 // begin moves what can be moved, once the transfer is both started and matched.
 func (p *Partitioned) begin() {
 	p.pending = 1 // so that the start cannot complete within the loop
+	p.failure = cmp.Or(p.failure, p.link.barred)
 	p.round.Err = p.failure
 	if p.failure == nil {
 		p.pending += len(p.pieces)
@@ -278,6 +281,9 @@ func (p *Partitioned) Free() error {
 	}
 	if !p.matched {
 		p.pairing.withdraw(p)
+	}
+	if p.unlink != nil {
+		p.unlink()
 	}
 	p.link.releaseLocked()
 	return nil

@@ -147,7 +147,7 @@ func (g *pairing) start(p *Partitioned) {
 	messages := &g.comm.instance.bootstrap
 	messages.send(g.peer, g.reportKey(g.peer), encode(append(g.unreported, sendEnd{p.endInfo(), endStarted})...))
 	g.unreported = nil
-	messages.irecv(g.peer, answerKey(p.endInfo()), func(body []byte, err error) {
+	messages.irecv(g.comm, g.peer, answerKey(p.endInfo()), func(body []byte, err error) {
 		var receive endInfo
 		if err == nil {
 			receive = decode[endInfo](body)[0]
@@ -198,7 +198,7 @@ func (g *pairing) pair(changed []*candidate) {
 		in := g.comm.instance
 		g.listening = true
 		g.comm.holds++
-		in.bootstrap.irecv(g.peer, g.reportKey(in.Proc()), g.readReport)
+		in.bootstrap.irecv(g.comm, g.peer, g.reportKey(in.Proc()), g.readReport)
 	}
 }
 

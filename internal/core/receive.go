@@ -54,8 +54,8 @@ func (c *Comm) Irecv(buf datatype.Buffer, source, tag int) (ref request.Ref, err
 
 // startRecvLocked checks a receive, and starts it.
 func (c *Comm) startRecvLocked(buf datatype.Buffer, source, tag int) (*request.Request, error) {
-	if c.freed {
-		return nil, errFreed
+	if c.barred != nil {
+		return c.refuseLocked()
 	}
 	if c.ordinary(source, tag) {
 		return c.instance.pml.Irecv(&c.p, buf, source, tag), nil
@@ -89,7 +89,7 @@ func (c *Comm) Probe(source, tag int, wait bool, take *Message) (found bool, sta
 	if err := c.CheckRecv(source, tag); err != nil {
 		return false, request.Empty, err
 	}
-	if err := c.lock(); err != nil {
+	if err := c.lockUnbarred(); err != nil {
 		return false, request.Empty, err
 	}
 	in := c.instance
@@ -121,7 +121,7 @@ func (c *Comm) Probe(source, tag int, wait bool, take *Message) (found bool, sta
 // Arrival starts a probe that leaves the message where it is, and that can be cancelled. The envelope
 // has been checked, and names no ProcNull.
 func (c *Comm) Arrival(source, tag int) (request.Ref, error) {
-	if err := c.lock(); err != nil {
+	if err := c.lockUnbarred(); err != nil {
 		return request.Ref{}, err
 	}
 	defer c.unlock()
@@ -158,7 +158,7 @@ func (c *Comm) IrecvNew(source, tag int, allocate func(size int64) datatype.Buff
 	if err := c.CheckRecv(source, tag); err != nil {
 		return request.Ref{}, err
 	}
-	if err := c.lock(); err != nil {
+	if err := c.lockUnbarred(); err != nil {
 		return request.Ref{}, err
 	}
 	defer c.unlock()

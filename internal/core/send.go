@@ -51,7 +51,7 @@ func checkTag(tag int) error {
 func (c *Comm) Send(buf datatype.Buffer, dest, tag int, mode Mode) error {
 	in := c.instance
 	in.engine.Lock()
-	if mode == Standard && c.ordinary(dest, tag) && !c.freed && in.pml.TrySend(&c.p, buf, dest, tag) {
+	if mode == Standard && c.ordinary(dest, tag) && c.barred == nil && in.pml.TrySend(&c.p, buf, dest, tag) {
 		in.engine.Unlock()
 		return nil
 	}
@@ -83,8 +83,8 @@ func (c *Comm) isendLocked(buf datatype.Buffer, dest, tag int, mode Mode, flags 
 		}
 	}
 	switch {
-	case c.freed:
-		return nil, errFreed
+	case c.barred != nil:
+		return c.refuseLocked()
 	case dest == request.ProcNull:
 		return in.joins.Completed(request.Empty), nil
 	case mode == Buffered:
@@ -154,8 +154,8 @@ func (c *Comm) exchangeLocked(x *Exchange, mode pml.Mode) (*request.Request, err
 	if err := c.CheckExchange(x); err != nil {
 		return nil, err
 	}
-	if c.freed {
-		return nil, errFreed
+	if c.barred != nil {
+		return c.refuseLocked()
 	}
 	in, out := c.instance, x.Send
 	if x.Replace {

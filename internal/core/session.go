@@ -67,7 +67,7 @@ func (in *Instance) awaitStartLocked(peer pmi.Proc) error {
 		case err != nil:
 			return err
 		case stage == pmi.Exited:
-			return errs.New(errs.ProcAborted, "%v of the job has exited without making this call", peer)
+			return errs.New(in.Job().LossClass(), "%v of the job has exited without making this call", peer)
 		}
 		return in.verifyTools(peer)
 	})

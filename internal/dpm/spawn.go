@@ -110,7 +110,7 @@ func (r *Rank) runJob(command ports.Command) error {
 	}
 	r.mu.Unlock()
 	defer context.AfterFunc(r.alive, launcher.Stop)()
-	result := launcher.Wait()
+	result := launcher.Wait(func(ports.Loss) {}) // this job has no launcher to tell
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.launchers, launcher)
@@ -143,6 +143,9 @@ func findLauncher(environ []string) (string, error) {
 func (r *Rank) Start() (err error) {
 	if port := r.in.Job().Parent; port != "" {
 		r.parent, err = Connect(context.Background(), r.in.World(), port, 0)
+	}
+	if err != nil {
+		r.in.Quit(1, "could not join the job that spawned it: "+err.Error())
 	}
 	return err
 }

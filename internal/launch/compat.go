@@ -134,12 +134,11 @@ var openMPIFlags = []flag{
 		}
 		return o.setParam("accelerator", "null")
 	}),
-	checked("--with-ft no", "only no: a rank's failure ends the job", func(_ *options, v string) error {
-		if mapping.Keyword(v, "no off false 0") == "" {
-			return errors.New(noRecovery)
-		}
-		return nil
-	}),
+	newFlag("-disable-auto-cleanup", "as --with-ft ulfm, but exit with the status of the first rank that was lost",
+		func(o *options, _ []string) error {
+			o.lossFails = true
+			return o.setFaultTolerance("ulfm")
+		}),
 }
 
 var hydraFlags = []flag{
@@ -194,16 +193,14 @@ var acceptedFlags = []flag{
 	accepted("--novm --use-regexp --fwd-mpirun-port --enable-instant-on-support --no-ready-msg --set-sid -pmi-port -disable-x",
 		"it tunes a part of another launcher"),
 	accepted("--personality -demux -topolib NAME", "it picks a part of another launcher"),
-	accepted("--disable-recovery -enable-auto-cleanup", "a failure always ends the job"),
+	accepted("--disable-recovery -enable-auto-cleanup", "a failure ends the job unless --with-ft ulfm is given"),
 	accepted("-ordered-output", "lines always come out whole"),
 	accepted("--memory-alloc-kinds LIST", "every kind that Covey supports is always on"),
 	accepted("--ompi-server -nameserver URI", "jobs connect with no server, and mpiruns on one host share their published names"),
 }
 
-const noRecovery = "a job does not survive the failure of a rank; restart it from a checkpoint"
-
 var refusedFlags = []flag{
-	refused("--enable-recovery --continuous --max-restarts -disable-auto-cleanup", noRecovery),
+	refused("--enable-recovery --continuous --max-restarts", "mpirun restarts no rank; with --with-ft ulfm the others go on, and can spawn replacements"),
 	refused("--dvm --hnp --terminate --system-server --keepalive --singleton --daemonize",
 		"there is no lasting virtual machine; run each job with an mpirun of its own"),
 	refused("--report-uri --report-events", "mpirun has no address; use covey status to see a job, and MPI_Open_port to connect two"),

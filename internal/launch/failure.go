@@ -17,12 +17,15 @@ func (h *head) noteJoin(j daemon.Joined) {
 	h.joined = cmp.Or(h.joined, &j)
 	h.needsAll = h.needsAll || !j.Session
 	h.failOn(pmi.CheckFormats(h.joined.Rank, h.joined.Format, j.Rank, j.Format))
+	h.reportAbsent()
 	h.failIfAbsent()
 }
 
 // noteFailure takes a daemon's report of a failure, which may or may not end the job.
 func (h *head) noteFailure(f daemon.Failure) {
 	switch {
+	case f.Lost != nil:
+		h.reportLoss(f)
 	case f.Absent:
 		h.absent = cmp.Or(h.absent, &f)
 		h.failIfAbsent()
@@ -35,7 +38,7 @@ func (h *head) noteFailure(f daemon.Failure) {
 
 // failIfAbsent ends a job in which one rank waits for all to start MPI, and another never will.
 func (h *head) failIfAbsent() {
-	if h.needsAll && h.absent != nil {
+	if h.needsAll && h.absent != nil && !h.losses.tolerated {
 		h.fail(*h.absent)
 	}
 }
@@ -72,7 +75,10 @@ func (h *head) outcome() daemon.Failure {
 	if h.failure == nil && h.late == nil && !h.ownStatusOnly {
 		f.Status = h.spawner.status
 	}
-	if h.late != nil && f != *h.late && f.Reason != "" {
+	if h.failure == nil && h.late == nil {
+		f.Status = cmp.Or(f.Status, h.lossStatus())
+	}
+	if h.late != nil && f.Reason != h.late.Reason && f.Reason != "" {
 		f.Reason, f.Exit = h.late.Reason+"\nmpirun: "+f.Reason, f.Exit && h.late.Exit
 	}
 	return f

@@ -164,6 +164,7 @@ var jobFlags = []flag{
 	assignment("-genv NAME VALUE", "set a variable for all programs", true),
 	checked("--timeout SECONDS", "end the job after this long, with status 110", (*options).setTimeout),
 	toggle("--keep-going", "let the others go on when a rank that does not use MPI fails", func(o *options) { o.keepGoing = true }),
+	checked("--with-ft ulfm|no", "with ulfm, let the job go on when it loses ranks or hosts", (*options).setFaultTolerance),
 	checked("--initial-errhandler NAME", "start with mpi_errors_are_fatal, mpi_errors_abort or mpi_errors_return",
 		func(o *options, v string) error { return o.setParam("mpi_initial_errhandler", v) }),
 	newFlag("--check", "look for mistakes in the program's use of MPI, and fail if there are any",

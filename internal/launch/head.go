@@ -10,6 +10,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/launch/daemon"
 	"github.com/covey-mpi/covey/internal/launch/mapping"
+	"github.com/covey-mpi/covey/internal/rte/ports"
 	"github.com/covey-mpi/covey/internal/tools/check/finding"
 	"github.com/covey-mpi/covey/internal/tools/deadlock"
 	"github.com/covey-mpi/covey/internal/tools/trace/profile"
@@ -32,6 +33,7 @@ type head struct {
 	parentPort     string        // where its ranks connect to the job that spawned them
 	oversubscribed bool          // other jobs of the same mpirun have taken the slots
 	orphaned       chan struct{} // gets a value when the job that spawned it ends
+	followParent   func()        // reads what that job's launcher says
 
 	root        *daemon.Daemon
 	printer     *printer
@@ -58,6 +60,7 @@ type head struct {
 	late     *daemon.Failure // the first of a rank that had finalized, which does not end it
 	deadlock *daemon.Failure // set while interrupted ranks have time to report their own errors
 
+	losses    losses
 	processes procTable
 	findings  finding.Set
 }
@@ -72,6 +75,9 @@ func (h *head) run() (status int, err error) {
 		h.root.Do(func() { h.fail(outputFailure(err)) })
 	})
 	go h.watch(abandon)
+	if h.followParent != nil {
+		go h.followParent()
+	}
 	h.root.Run(ctx)
 	if err := h.printer.finish(ctx); err != nil {
 		h.fail(outputFailure(err))
@@ -129,6 +135,12 @@ func (h *head) receive(m daemon.Message) {
 		for ; h.inputPieces < body.Pieces; h.inputPieces++ {
 			<-h.inputWindow
 		}
+	case daemon.Lost:
+		h.spreadLoss(ports.Loss{Procs: body.Procs}, nil)
+	case daemon.Retiring:
+		h.spreadLoss(ports.Loss{Host: h.hosts[m.From].Name}, nil)
+	case daemon.HostLost:
+		h.noteHostLost(body)
 	case daemon.Failure:
 		h.noteFailure(body)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/base/version"
 	"github.com/covey-mpi/covey/internal/launch/mapping"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
 // DaemonFlag is the one argument of this program when it is to be a daemon.
@@ -91,7 +92,8 @@ func (h *head) prepare(config Config) error {
 	h.setup.Hosts, h.setup.Radix = table.hosts, params.Int(radix)
 	h.setup.Silence = time.Duration(params.Int(silence)) * time.Second
 	h.setup.Grace = time.Duration(params.Int(killTimeout)) * time.Second
-	if params.Bool(noTree) {
+	h.losses.tolerated = params.Bool(pmi.FaultTolerance)
+	if params.Bool(noTree) || h.losses.tolerated { // a lost daemon would take those below it along
 		h.setup.Radix = len(table.hosts)
 	}
 	h.catchSignals() // from now, so that Ctrl-C leaves nothing of a build

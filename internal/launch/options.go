@@ -26,6 +26,10 @@ type app struct {
 	argv     []string
 
 	buildFlags []string // for go build
+
+	// These are set if the launcher above has passed on the program itself.
+	imageName string
+	image     []byte
 }
 
 // passing says which of mpirun's variables go to other hosts over ssh.
@@ -69,6 +73,7 @@ type options struct {
 	help, version      bool
 
 	keepGoing, ownStatusOnly, exitCodes bool
+	lossFails                           bool // a loss that the job survives still sets the exit status
 }
 
 func newOptions() *options {

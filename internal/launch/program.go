@@ -23,7 +23,9 @@ func (o *options) program(a *app) (p daemon.App, err error) {
 	if !built && a.buildFlags != nil {
 		return p, fmt.Errorf("%s is for building a Go package, and %s is not one", a.buildFlags[0], a.argv[0])
 	}
-	if built && !o.dryRun {
+	if a.image != nil {
+		p.ImageName, p.Image = a.imageName, a.image
+	} else if built && !o.dryRun {
 		p.ImageName, p.Image, err = build(target, a.buildFlags)
 	} else if a.preload && !o.dryRun {
 		p.ImageName, p.Image, err = readProgram(a)

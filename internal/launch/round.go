@@ -36,5 +36,6 @@ func (h *head) noteRoundEnded(host int, ended daemon.RoundEnded) {
 		h.absent = &daemon.Failure{Status: 1, Reason: r.absent, Absent: true}
 	}
 	fresh := pmi.NewJob(0, false)
+	h.losses.job = fresh.ID
 	h.tell(daemon.Everyone, daemon.NextRound{Number: r.number, ID: fresh.ID, Secret: fresh.Secret})
 }

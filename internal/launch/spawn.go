@@ -20,6 +20,7 @@ type spawner struct {
 	launchers map[*ports.Launcher]bool // those that are running
 	count     int                      // of the jobs that it has spawned
 	status    int                      // of the first of those to fail
+	survived  bool                     // a rank of one of them was not lost
 }
 
 // runCommand answers a rank's command, for a spawn only once the new job has ended.
@@ -56,7 +57,7 @@ func (h *head) spawn(command ports.Command, ended func(error)) error {
 	hosts, free := s.universe.allocate(command.Apps)
 	s.count++
 	gob.Register(inheritedSettings{})
-	request := ports.SpawnRequest{Command: command, Inherited: h.settingsForSpawned(hosts)}
+	request := ports.SpawnRequest{Command: command, Inherited: h.settingsForSpawned(command.Apps, hosts)}
 	launcher, err := ports.Start(s.covey, slices.Concat(os.Environ(), h.env.local, h.root.CollectorEnv()), request)
 	if err != nil {
 		free()
@@ -67,12 +68,13 @@ func (h *head) spawn(command ports.Command, ended func(error)) error {
 	}
 	s.launchers[launcher] = true
 	h.root.Background(func() func() {
-		result := launcher.Wait()
+		result := launcher.Wait(func(loss ports.Loss) { h.root.Do(func() { h.spreadLoss(loss, launcher) }) })
 		return func() {
 			delete(s.launchers, launcher)
 			free()
 			if result.Started {
 				s.status = cmp.Or(s.status, result.Status)
+				s.survived = s.survived || result.Survived
 			}
 			ended(result.Err())
 		}

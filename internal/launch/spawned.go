@@ -23,8 +23,9 @@ import (
 // inheritedSettings is what the launcher of a spawned job takes over from the one that starts it.
 type inheritedSettings struct {
 	Universe universe
-	Hosts    [][]mapping.Entry // by app; none for one that names its own
-	Remote   []string          // the variables of ranks on other hosts
+	Hosts    [][]mapping.Entry  // by app; none for one that names its own
+	Images   map[int]daemon.App // by app, the program of the parent's that it runs, if that has an image
+	Remote   []string           // the variables of ranks on other hosts
 	Prefix   string
 
 	Style              style
@@ -33,11 +34,17 @@ type inheritedSettings struct {
 
 // settingsForSpawned returns the settings of the job that is being spawned. Such jobs are numbered
 // from 2, and those that they spawn 2.2, 2.3 and so on.
-func (h *head) settingsForSpawned(hosts [][]mapping.Entry) inheritedSettings {
+func (h *head) settingsForSpawned(apps []ports.App, hosts [][]mapping.Entry) inheritedSettings {
+	images := map[int]daemon.App{}
+	for i, app := range apps {
+		if app.Own > 0 && app.Own <= len(h.programs) {
+			images[i] = h.programs[app.Own-1]
+		}
+	}
 	s := h.style
 	s.Job = strings.TrimPrefix(s.Job+"."+strconv.Itoa(h.spawner.count+1), ".")
 	return inheritedSettings{
-		Universe: h.spawner.universe, Hosts: hosts, Remote: h.env.remote, Prefix: h.prefix,
+		Universe: h.spawner.universe, Hosts: hosts, Images: images, Remote: h.env.remote, Prefix: h.prefix,
 		Style: s, MergeStderr: h.mergeStderr, Quiet: h.quiet,
 	}
 }
@@ -87,6 +94,7 @@ func prepareSpawned(request ports.SpawnRequest, config Config) (*head, error) {
 		if err != nil {
 			return nil, err
 		}
+		a.imageName, a.image = inherited.Images[i].ImageName, inherited.Images[i].Image
 		a.exports = append(a.exports, "COVEY_APPNUM="+strconv.Itoa(i))
 		o.apps = append(o.apps, a)
 	}
@@ -119,14 +127,16 @@ func (h *head) runSpawned(control *bufio.Reader) ports.Result {
 	signal.Notify(h.signals, killSignal)
 	h.orphaned = make(chan struct{})
 	var orphaned atomic.Bool
-	go func() {
-		if _, err := control.ReadByte(); err != nil {
+	h.losses.tellParent = func(loss ports.Loss) { _, _ = os.Stdin.Write(ports.Encode(ports.Result{Loss: &loss})) } // it may have ended
+	h.followParent = func() {
+		if !ports.Follow(control, func(loss ports.Loss) { h.root.Do(func() { h.spreadLoss(loss, parentLauncher) }) }) {
 			orphaned.Store(true)
 			h.orphaned <- struct{}{}
 		}
-	}()
+	}
 	status, err := h.findings.Amend(h.run())
 	result := ports.Result{Status: status, Started: h.joined != nil, Reason: "the new job failed"}
+	result.Survived = len(h.losses.ranks) < len(h.hostOf) || h.spawner.survived
 	if err != nil {
 		result.Reason = err.Error()
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"syscall"
+	"time"
 
 	"github.com/covey-mpi/covey/internal/launch/daemon"
 	"github.com/covey-mpi/covey/internal/launch/mapping"
@@ -84,6 +85,9 @@ func (h *head) launch() error {
 	l.Job.Placement, l.Job.Parent, l.Job.ManyHosts = pmi.Place(hostOf), h.parentPort, len(h.spawner.universe.Hosts) > 1
 	if domains := layout.Domains(h.hosts); domains != nil {
 		l.Job.Domains = pmi.Place(domains)
+	}
+	if h.losses.tolerated {
+		l.Job.FaultTolerant, l.Job.LossTimeout, h.losses.job = true, max(2*h.setup.Silence, time.Minute), l.Job.ID
 	}
 	if h.profile != nil {
 		h.profile.Launched(l.Job)

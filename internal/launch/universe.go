@@ -18,6 +18,7 @@ type universe struct {
 type universeHost struct {
 	daemon.Host
 	Free int // the slots that no job is using; negative if the host is oversubscribed
+	Lost bool
 }
 
 // add adds the hosts of a job that is about to start, except those that it has inherited.
@@ -31,8 +32,15 @@ func (u *universe) add(hosts []daemon.Host, layout *mapping.Layout) {
 	for i, host := range hosts {
 		known := func(h universeHost) bool { return sameName(h.Name, host.Name) }
 		if layout.HostSlots[i] > 0 && (!inherited || !slices.ContainsFunc(u.Hosts, known)) {
-			u.Hosts = append(u.Hosts, universeHost{host, free[i]})
+			u.Hosts = append(u.Hosts, universeHost{Host: host, Free: free[i]})
 		}
+	}
+}
+
+// lose keeps new jobs off a host.
+func (u *universe) lose(name string) {
+	for i := range u.Hosts {
+		u.Hosts[i].Lost = u.Hosts[i].Lost || sameName(u.Hosts[i].Name, name)
 	}
 }
 
@@ -64,7 +72,7 @@ func (u *universe) allocate(apps []ports.App) (hosts [][]mapping.Entry, free fun
 		for range app.Ranks {
 			best := 0
 			for at, host := range u.Hosts {
-				if min(host.Free, 1) > min(u.Hosts[best].Free, 1) {
+				if !host.Lost && (u.Hosts[best].Lost || min(host.Free, 1) > min(u.Hosts[best].Free, 1)) {
 					best = at
 				}
 			}

@@ -13,7 +13,7 @@ import (
 // CheckEnded reports an epoch that MPI wants ended before the window is freed. It is stricter than
 // Free, which itself completes the accesses made since a fence.
 func (w *Window) CheckEnded() error {
-	if w.epoch.Load() == epochFenceUsed {
+	if w.epoch.Load() == epochFenceUsed && !w.lost() {
 		return errs.New(errs.RMASync, "this rank has made an access since the last fence, and another fence must complete it first")
 	}
 	return w.checkIdle()
@@ -23,12 +23,22 @@ func (w *Window) checkIdle() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
+	case w.epoch.Load() != epochFreed && w.lost():
 	case w.exposed:
 		return errExposed
 	case w.epoch.Load() > epochFenceUsed:
 		return w.misplaced("an epoch must end first")
 	}
 	return nil
+}
+
+// lost reports whether the window has lost a rank, in a job that tolerates that. Its epochs may then never end.
+func (w *Window) lost() bool {
+	if !w.comm.Instance().Job().FaultTolerant {
+		return false
+	}
+	revoked, _ := w.comm.Revoked() // one that is freed is not
+	return revoked
 }
 
 // agreeOnFree starts to find out whether any rank refuses to free the window.
@@ -68,6 +78,10 @@ func (w *Window) Free() (bool, error) {
 	}
 	if _, refused := errors.AsType[core.PeerError](err); refused {
 		return false, cmp.Or(flushed, err)
+	}
+	if errs.ClassOf(err) == errs.ProcFailed {
+		// A survivor that has not heard of the loss may still write to this rank's memory.
+		_ = w.comm.AgreeFlag(new(int32)) // it reports the same loss
 	}
 	w.epoch.Store(epochFreed)
 	w.unregister()

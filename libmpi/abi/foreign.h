@@ -16,9 +16,10 @@
 #include "values.h"
 
 /* Starts the definition of MPI_name and PMPI_name, which this code calls foreign_name. */
-#define FOREIGN(result, name, ...)                                                                            \
-    COVEY_EXPORT result foreign_##name(__VA_ARGS__) __asm__("PMPI_" #name);                                    \
-    COVEY_EXPORT result weak_##name(__VA_ARGS__) __asm__("MPI_" #name) __attribute__((weak, alias("PMPI_" #name))); \
+#define FOREIGN(result, name, ...) FOREIGN_AS("MPI_", result, name, __VA_ARGS__)
+#define FOREIGN_AS(prefix, result, name, ...)                                                                        \
+    COVEY_EXPORT result foreign_##name(__VA_ARGS__) __asm__("P" prefix #name);                                       \
+    COVEY_EXPORT result weak_##name(__VA_ARGS__) __asm__(prefix #name) __attribute__((weak, alias("P" prefix #name))); \
     result foreign_##name(__VA_ARGS__)
 
 #define EXTENSION(name)                                                                              \

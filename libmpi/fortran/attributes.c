@@ -64,7 +64,7 @@ static struct box *as_box(int keyval, void *attribute) {
 
 static bool is_predefined_int(int keyval) {
     const int keys[] = {MPI_TAG_UB, MPI_HOST, MPI_IO, MPI_WTIME_IS_GLOBAL, MPI_APPNUM, MPI_LASTUSEDCODE, MPI_UNIVERSE_SIZE,
-                        MPI_WIN_DISP_UNIT, MPI_WIN_CREATE_FLAVOR, MPI_WIN_MODEL};
+                        MPI_WIN_DISP_UNIT, MPI_WIN_CREATE_FLAVOR, MPI_WIN_MODEL, MPIX_FT};
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
         if (keys[i] == keyval) return true;
     return false;

@@ -59,6 +59,7 @@ $(3)/mpif.h: $(1)/integers.inc $(1)/handles.inc libmpi/fortran/common.inc $(2)/s
 		$(FORTRAN_GEN)/functions.inc $(FORTRAN_GEN)/sizeof.inc
 	@mkdir -p $$(@D)
 	cat $$^ >$$@
+	echo '! The extensions that Open MPI declares here are in mpif.h.' >$$(@D)/mpif-ext.h
 endef
 $(eval $(call fortran_modules,$(FORTRAN_GEN),libmpi/fortran/abi,$(BUILD)/include))
 

@@ -111,3 +111,16 @@ module mpi_f08
     end subroutine
   end interface
 end module
+
+! Open MPI keeps its extensions in modules of their own.
+#define EXTENSIONS MPIX_FT, MPIX_ERR_PROC_FAILED, MPIX_ERR_PROC_FAILED_PENDING, MPIX_ERR_REVOKED, \
+  MPIX_Comm_revoke, MPIX_Comm_is_revoked, MPIX_Comm_shrink, MPIX_Comm_ishrink, MPIX_Comm_agree, MPIX_Comm_iagree, \
+  MPIX_Comm_get_failed, MPIX_Comm_ack_failed, MPIX_Comm_failure_ack, MPIX_Comm_failure_get_acked
+
+module mpi_ext
+  use mpi, only: EXTENSIONS
+end module
+
+module mpi_f08_ext
+  use mpi_f08, only: EXTENSIONS
+end module

@@ -4594,6 +4594,66 @@ COVEY_EXPORT int PMPI_Status_f2f08(const MPI_Fint *f_status, MPI_Status *f08_sta
 }
 COVEY_EXPORT int MPI_Status_f2f08(const MPI_Fint *f_status, MPI_Status *f08_status) __attribute__((weak, alias("PMPI_Status_f2f08")));
 
+COVEY_EXPORT int PMPIX_Comm_revoke(MPI_Comm comm) {
+    covey_word frame[2] = {COVEY_POINTER(comm)};
+    return covey_call(COVEY_Comm_revoke, frame);
+}
+COVEY_EXPORT int MPIX_Comm_revoke(MPI_Comm comm) __attribute__((weak, alias("PMPIX_Comm_revoke")));
+
+COVEY_EXPORT int PMPIX_Comm_is_revoked(MPI_Comm comm, int *flag) {
+    covey_word frame[2] = {COVEY_POINTER(comm), COVEY_POINTER(flag)};
+    return covey_call(COVEY_Comm_is_revoked, frame);
+}
+COVEY_EXPORT int MPIX_Comm_is_revoked(MPI_Comm comm, int *flag) __attribute__((weak, alias("PMPIX_Comm_is_revoked")));
+
+COVEY_EXPORT int PMPIX_Comm_shrink(MPI_Comm comm, MPI_Comm *newcomm) {
+    covey_word frame[2] = {COVEY_POINTER(comm), COVEY_POINTER(newcomm)};
+    return covey_call(COVEY_Comm_shrink, frame);
+}
+COVEY_EXPORT int MPIX_Comm_shrink(MPI_Comm comm, MPI_Comm *newcomm) __attribute__((weak, alias("PMPIX_Comm_shrink")));
+
+COVEY_EXPORT int PMPIX_Comm_ishrink(MPI_Comm comm, MPI_Comm *newcomm, MPI_Request *request) {
+    covey_word frame[3] = {COVEY_POINTER(comm), COVEY_POINTER(newcomm), COVEY_POINTER(request)};
+    return covey_call(COVEY_Comm_ishrink, frame);
+}
+COVEY_EXPORT int MPIX_Comm_ishrink(MPI_Comm comm, MPI_Comm *newcomm, MPI_Request *request) __attribute__((weak, alias("PMPIX_Comm_ishrink")));
+
+COVEY_EXPORT int PMPIX_Comm_agree(MPI_Comm comm, int *flag) {
+    covey_word frame[2] = {COVEY_POINTER(comm), COVEY_POINTER(flag)};
+    return covey_call(COVEY_Comm_agree, frame);
+}
+COVEY_EXPORT int MPIX_Comm_agree(MPI_Comm comm, int *flag) __attribute__((weak, alias("PMPIX_Comm_agree")));
+
+COVEY_EXPORT int PMPIX_Comm_iagree(MPI_Comm comm, int *flag, MPI_Request *request) {
+    covey_word frame[3] = {COVEY_POINTER(comm), COVEY_POINTER(flag), COVEY_POINTER(request)};
+    return covey_call(COVEY_Comm_iagree, frame);
+}
+COVEY_EXPORT int MPIX_Comm_iagree(MPI_Comm comm, int *flag, MPI_Request *request) __attribute__((weak, alias("PMPIX_Comm_iagree")));
+
+COVEY_EXPORT int PMPIX_Comm_get_failed(MPI_Comm comm, MPI_Group *failedgrp) {
+    covey_word frame[2] = {COVEY_POINTER(comm), COVEY_POINTER(failedgrp)};
+    return covey_call(COVEY_Comm_get_failed, frame);
+}
+COVEY_EXPORT int MPIX_Comm_get_failed(MPI_Comm comm, MPI_Group *failedgrp) __attribute__((weak, alias("PMPIX_Comm_get_failed")));
+
+COVEY_EXPORT int PMPIX_Comm_ack_failed(MPI_Comm comm, int num_to_ack, int *num_acked) {
+    covey_word frame[3] = {COVEY_POINTER(comm), num_to_ack, COVEY_POINTER(num_acked)};
+    return covey_call(COVEY_Comm_ack_failed, frame);
+}
+COVEY_EXPORT int MPIX_Comm_ack_failed(MPI_Comm comm, int num_to_ack, int *num_acked) __attribute__((weak, alias("PMPIX_Comm_ack_failed")));
+
+COVEY_EXPORT int PMPIX_Comm_failure_ack(MPI_Comm comm) {
+    covey_word frame[2] = {COVEY_POINTER(comm)};
+    return covey_call(COVEY_Comm_failure_ack, frame);
+}
+COVEY_EXPORT int MPIX_Comm_failure_ack(MPI_Comm comm) __attribute__((weak, alias("PMPIX_Comm_failure_ack")));
+
+COVEY_EXPORT int PMPIX_Comm_failure_get_acked(MPI_Comm comm, MPI_Group *failedgrp) {
+    covey_word frame[2] = {COVEY_POINTER(comm), COVEY_POINTER(failedgrp)};
+    return covey_call(COVEY_Comm_failure_get_acked, frame);
+}
+COVEY_EXPORT int MPIX_Comm_failure_get_acked(MPI_Comm comm, MPI_Group *failedgrp) __attribute__((weak, alias("PMPIX_Comm_failure_get_acked")));
+
 COVEY_EXPORT int PMPI_Comm_toint(MPI_Comm comm) {
     return (int)(intptr_t)comm;
 }

@@ -130,7 +130,7 @@ func (t *tables) standardCalls() string {
 	out.line("/* %s */\n#pragma once\n\n#include \"front.h\"\n", notice)
 	for _, f := range t.functions {
 		if body := t.body(f); body != "" {
-			out.line("#define PMPI_%s standard_%[1]s\nstatic inline %s {\n    %s\n}", f.name, f.prototype("PMPI_"), body)
+			out.line("#define %s standard_%s\nstatic inline %s {\n    %s\n}", f.named("PMPI_"), f.name, f.prototype("PMPI_"), body)
 		}
 	}
 	return out.String()

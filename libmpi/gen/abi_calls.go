@@ -24,6 +24,8 @@ func (a *abi) calls(byHand map[string]bool) string {
 			out.line("\nLACKING(MPI_%s)", f.name)
 		case byHand[f.name]:
 			out.line("\nstatic inline %s translated_%s(%s) {\n%s}", result, f.name, params, a.translate(f, target))
+		case f.is("mpix"):
+			out.line("\nFOREIGN_AS(\"MPIX_\", %s, %s, %s) {\n%s}", result, f.name, params, a.translate(f, target))
 		default:
 			out.line("\nFOREIGN(%s, %s, %s) {\n%s}", result, f.name, params, a.translate(f, target))
 		}
@@ -63,7 +65,8 @@ func (a *abi) translate(f function, target string) string {
 			t.args = append(t.args, t.argument(a, p))
 		}
 	}
-	call := fmt.Sprintf("PMPI_%s(%s)", target, strings.Join(t.args, ", "))
+	f.name = target
+	call := fmt.Sprintf("%s(%s)", f.named("PMPI_"), strings.Join(t.args, ", "))
 	if f.result != "int" {
 		return "    return " + call + ";\n"
 	}

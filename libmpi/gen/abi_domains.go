@@ -29,7 +29,7 @@ var domains = []domain{
 	{"comparison", `IDENT|CONGRUENT|SIMILAR|UNEQUAL`},
 	{"topology", `CART|GRAPH|DIST_GRAPH`},
 	{"split_type", `COMM_TYPE_.*`},
-	{"keyval", `KEYVAL_INVALID|TAG_UB|IO|HOST|WTIME_IS_GLOBAL|APPNUM|LASTUSEDCODE|UNIVERSE_SIZE|WIN_(BASE|DISP_UNIT|SIZE|CREATE_FLAVOR|MODEL)`},
+	{"keyval", `KEYVAL_INVALID|TAG_UB|IO|HOST|WTIME_IS_GLOBAL|APPNUM|LASTUSEDCODE|UNIVERSE_SIZE|FT|WIN_(BASE|DISP_UNIT|SIZE|CREATE_FLAVOR|MODEL)`},
 	{"lock", `LOCK_.*`},
 	{"flavor", `WIN_FLAVOR_.*`},
 	{"model", `WIN_UNIFIED|WIN_SEPARATE`},
@@ -82,7 +82,7 @@ func (d domain) write(out *text, a *abi) {
 		return
 	}
 	var pairs []pair
-	member := regexp.MustCompile("^MPI_(" + d.constants + ")$")
+	member := regexp.MustCompile("^MPIX?_(" + d.constants + ")$")
 	for _, s := range a.sections {
 		for _, c := range s.constants {
 			if value, ok := a.values[c.name]; ok && c.name != "MPI_ERR_LASTCODE" && member.MatchString(c.name) {

@@ -37,7 +37,7 @@ func (f function) prototype(prefix string) string {
 	for _, p := range f.params {
 		params = append(params, p.declaration())
 	}
-	return fmt.Sprintf("%s %s%s(%s)", f.result, prefix, f.name, cmp.Or(strings.Join(params, ", "), "void"))
+	return fmt.Sprintf("%s %s(%s)", f.result, f.named(prefix), cmp.Or(strings.Join(params, ", "), "void"))
 }
 
 const headerTypes = `
@@ -82,7 +82,7 @@ func (t *tables) header() string {
 		out.line("typedef %s;", f.prototype("MPI_"))
 	}
 	for _, part := range [][2]string{
-		{"", "The standard's functions."},
+		{"", "The standard's functions, and with the prefix MPIX_ those of fault tolerance."},
 		{"removed", "Functions that MPI-3 removed."},
 		{"extension", "Conversions for Fortran, which the standard ABI leaves out."},
 	} {
@@ -153,7 +153,7 @@ func (t *tables) frontSource() string {
 	for _, f := range t.public() {
 		if body := t.body(f); body != "" {
 			out.line("\nCOVEY_EXPORT %s {\n    %s\n}", f.prototype("PMPI_"), body)
-			out.line("COVEY_EXPORT %s __attribute__((weak, alias(\"PMPI_%s\")));", f.prototype("MPI_"), f.name)
+			out.line("COVEY_EXPORT %s __attribute__((weak, alias(%q)));", f.prototype("MPI_"), f.named("PMPI_"))
 		}
 	}
 	return out.String()

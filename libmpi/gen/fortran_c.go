@@ -113,7 +113,7 @@ func (p procedure) cParameters(buffer string) (declarations, names []string) {
 
 // symbol returns the linker's name for a form of p, without the p of its profiling name.
 func (p procedure) symbol(suffix string) string {
-	return "mpi_" + strings.ToLower(p.name) + suffix + "_"
+	return strings.ToLower(p.named("mpi_")) + suffix + "_"
 }
 
 // variant is one of the two definitions of each procedure. mpi_send_ calls C's MPI_Send, so that a
@@ -147,7 +147,7 @@ func (p procedure) writeWrapper(out *text, v variant, suffix string) {
 		x, name := p.crossing(d, suffix != ""), strings.NewReplacer("$", d.name).Replace
 		before, arguments, after = append(before, name(x.before)), append(arguments, name(x.argument)), append(after, name(x.after))
 	}
-	callee := v.callee + p.name
+	callee := p.named(v.callee)
 	switch {
 	case p.helped:
 		callee, arguments = "fortran_"+p.name, slices.Insert(arguments, 0, callee)

@@ -253,7 +253,7 @@ func (f *fortran) interfaces() string {
 		if p.large || p.standing != "" {
 			continue
 		}
-		for _, name := range []string{"MPI_" + p.name, "PMPI_" + p.name} {
+		for _, name := range []string{p.named("MPI_"), p.named("PMPI_")} {
 			switch {
 			case p.has("baseptr"):
 				out.line("interface %s", name)
@@ -290,7 +290,7 @@ func (f *fortran) f08Interfaces() string {
 	}
 	out.line("end interface")
 	for i, p := range f.procedures {
-		generic, specific := "MPI_"+p.base, "MPI_"+p.name+"_f08"
+		generic, specific := strings.TrimSuffix(p.named("MPI_"), "_c"), p.named("MPI_")+"_f08"
 		switch {
 		case p.standing != "" || p.is("deprecated"):
 			continue

@@ -22,7 +22,7 @@ func goName(name string) string {
 func (t *tables) goConstants(pkg string) string {
 	var out text
 	out.line("// %s\n\npackage %s\n\n// The constants of the standard ABI.\nconst (", notice, pkg)
-	for _, s := range t.sections[1:] { // the error classes are errs.Class
+	for _, s := range t.sections[2:] { // the error classes are errs.Class
 		for _, c := range s.constants {
 			_, name, _ := strings.Cut(c.name, "_")
 			out.line("abi%s = %#x", goName(name), c.value)
@@ -78,7 +78,7 @@ func (f function) signature() string {
 	for _, p := range f.frame {
 		names = append(names, p.name)
 	}
-	fields := []string{fmt.Sprintf("name: %q, params: %q", "MPI_"+f.name, strings.Join(names, " "))}
+	fields := []string{fmt.Sprintf("name: %q, params: %q", f.named("MPI_"), strings.Join(names, " "))}
 	add := func(wanted bool, field string) {
 		if wanted {
 			fields = append(fields, field)

@@ -34,10 +34,18 @@ type function struct {
 }
 
 // knownAttributes lists the attributes that the tables' headings explain.
-var knownAttributes = strings.Fields(`collective removed extension private deprecated c_only outlasts foreign_large
+var knownAttributes = strings.Fields(`collective removed extension mpix private deprecated c_only outlasts foreign_large
 	agreed reads writes at_offset at_shared by_all file_errors running by of tool anytime predefined`)
 
 func (f function) is(attribute string) bool { return slices.Contains(f.attributes, attribute) }
+
+// named returns the name of f after a prefix such as PMPI_, which gains an X where f needs that.
+func (f function) named(prefix string) string {
+	if f.is("mpix") {
+		prefix = strings.NewReplacer("MPI_", "MPIX_", "mpi_", "mpix_").Replace(prefix)
+	}
+	return prefix + f.name
+}
 
 type constant struct {
 	name  string // with its prefix
@@ -85,11 +93,15 @@ func readTables(folder string) (*tables, error) {
 		return nil, err
 	}
 	t.addConversions()
-	classes := section{c: "enum"}
+	classes, added := section{c: "enum"}, section{c: "macro"} // programs test for the latter with #ifdef
 	for class := range errs.Classes {
-		classes.constants = append(classes.constants, constant{class.Name(), int64(class)})
+		if c := (constant{class.Name(), int64(class)}); class <= errs.ABI {
+			classes.constants = append(classes.constants, c)
+		} else if class.Standard() {
+			added.constants = append(added.constants, c)
+		}
 	}
-	t.sections = []section{classes}
+	t.sections = []section{classes, added}
 	return t, eachLine(filepath.Join(folder, "constants.txt"), t.readConstants)
 }
 

@@ -253,8 +253,8 @@ func exports(t *testing.T, path string) map[string]uint64 {
 }
 
 func TestAnABIsLibraryHasWhatThePeersHeaderDeclares(t *testing.T) {
-	// Names that are macros in C, fault tolerance, and profiling names that no tool uses.
-	unwanted := regexp.MustCompile(`^MPI_.*_FN|MPIX_Comm_|^PMPIX_.*_support`)
+	// Names that are macros in C, and profiling names that no tool uses.
+	unwanted := regexp.MustCompile(`^MPI_.*_FN|^PMPIX_.*_support`)
 	testenv.EachPeer(t, func(t *testing.T, peer testenv.Peer) {
 		ours, theirs := exports(t, abiLibrary(t, peer.ABI)), exports(t, peer.Library)
 		header := peer.Header(t)

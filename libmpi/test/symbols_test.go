@@ -13,6 +13,8 @@ import (
 	"github.com/covey-mpi/covey/internal/test/testenv"
 )
 
+var mpiFunction = regexp.MustCompile(`^P?(MPI_|MPIX_Comm_)`)
+
 // functions returns MPI's functions among the symbols that a file defines, or else among those it needs.
 func functions(t *testing.T, path string, defined bool) map[string]bool {
 	t.Helper()
@@ -31,7 +33,7 @@ func functions(t *testing.T, path string, defined bool) map[string]bool {
 	}
 	names := map[string]bool{}
 	for _, s := range symbols {
-		if (s.Section != elf.SHN_UNDEF) == defined && elf.ST_TYPE(s.Info) != elf.STT_OBJECT && strings.HasPrefix(strings.TrimPrefix(s.Name, "P"), "MPI_") {
+		if (s.Section != elf.SHN_UNDEF) == defined && elf.ST_TYPE(s.Info) != elf.STT_OBJECT && mpiFunction.MatchString(s.Name) {
 			names[s.Name] = true
 		}
 	}
@@ -51,7 +53,7 @@ func TestTheLibraryExportsWhatItsHeaderDeclaresUnderBothNames(t *testing.T) {
 		t.Fatal(err)
 	}
 	declared := map[string]bool{}
-	for _, match := range regexp.MustCompile(`(?m)^\w+ P?(MPI_\w+)\(`).FindAllSubmatch(header, -1) {
+	for _, match := range regexp.MustCompile(`(?m)^\w+ P?(MPIX?_\w+)\(`).FindAllSubmatch(header, -1) {
 		declared[string(match[1])], declared["P"+string(match[1])] = true, true
 	}
 	exported := functions(t, library(t, "libmpi_abi.so.1"), true)
@@ -79,7 +81,7 @@ func TestSomeProgramCallsEachFunction(t *testing.T) {
 	t.Parallel()
 	data := filepath.Join(testenv.Root(t), "libmpi", "test", "testdata")
 	sources, _ := filepath.Glob(filepath.Join(data, "*.c"))
-	for _, folder := range []string{"hazards", "spawn"} {
+	for _, folder := range []string{"faults", "hazards", "spawn"} {
 		more, _ := filepath.Glob(filepath.Join(data, folder, "*.c"))
 		sources = append(sources, more...)
 	}

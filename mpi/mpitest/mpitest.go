@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"runtime"
 	"testing"
 
 	"github.com/covey-mpi/covey/internal/components"
@@ -75,4 +76,20 @@ func Job(n int, f func(world *mpi.Comm) error, params ...string) error {
 	return localjob.Run(n, components.All(), params, func(rank *core.Instance) error {
 		return f(goapi.Wrap[mpi.Comm](rank.World()))
 	})
+}
+
+// FaultTolerant is the parameter that lets a job go on when [Kill] ends its ranks.
+const FaultTolerant = "mpi_ft_enable=1"
+
+// Kill ends the rank that c belongs to as the death of its process would, and then ends the calling
+// goroutine. Call it at the point where the rank is to die, or from a timer to catch the rank in the middle of
+// a call. The rank's other goroutines get errors from their calls, and what its function returns is ignored.
+//
+// It panics unless the job has the parameter [FaultTolerant].
+func Kill(c *mpi.Comm) {
+	if !c.FaultTolerant() {
+		panic("mpitest: Kill needs a job with the parameter mpitest.FaultTolerant")
+	}
+	goapi.ToCore(c).Instance().Quit(1, "was killed")
+	runtime.Goexit() // the rank had finalized
 }

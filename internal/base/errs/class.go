@@ -77,11 +77,18 @@ const (
 	ABI                               // MPI_ERR_ABI: invalid ABI setting
 )
 
-// Classes is the number of standard classes.
-const Classes = ABI + 1
+// The classes of fault tolerance. The standard ABI has no values for them, so these are MPICH's.
+const (
+	ProcFailed        Class = 101 + iota // MPIX_ERR_PROC_FAILED: a process has been lost
+	ProcFailedPending                    // MPIX_ERR_PROC_FAILED_PENDING: a possible sender has been lost, and the request is still pending
+	Revoked                              // MPIX_ERR_REVOKED: the communicator has been revoked
+)
 
-// Standard reports whether the standard defines c. Programs may add others.
-func (c Class) Standard() bool { return c >= 0 && c < Classes }
+// Classes is greater than every predefined class.
+const Classes = Revoked + 1
+
+// Standard reports whether c is predefined. Programs may add others.
+func (c Class) Standard() bool { return c >= 0 && c <= ABI || c >= ProcFailed && c < Classes }
 
 // Name returns the name of c in C, such as MPI_ERR_RANK.
 func (c Class) Name() string {

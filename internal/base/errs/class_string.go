@@ -71,16 +71,29 @@ func _() {
 	_ = x[Session-60]
 	_ = x[Errhandler-61]
 	_ = x[ABI-62]
+	_ = x[ProcFailed-101]
+	_ = x[ProcFailedPending-102]
+	_ = x[Revoked-103]
 }
 
-const _Class_name = "MPI_SUCCESS: no errorMPI_ERR_BUFFER: invalid bufferMPI_ERR_COUNT: invalid countMPI_ERR_TYPE: invalid datatypeMPI_ERR_TAG: invalid tagMPI_ERR_COMM: invalid communicatorMPI_ERR_RANK: invalid rankMPI_ERR_REQUEST: invalid requestMPI_ERR_ROOT: invalid rootMPI_ERR_GROUP: invalid groupMPI_ERR_OP: invalid reduction operationMPI_ERR_TOPOLOGY: invalid topologyMPI_ERR_DIMS: invalid dimensionsMPI_ERR_ARG: invalid argumentMPI_ERR_UNKNOWN: unknown errorMPI_ERR_TRUNCATE: message longer than the receive bufferMPI_ERR_OTHER: error of no other classMPI_ERR_INTERN: internal errorMPI_ERR_PENDING: request still pendingMPI_ERR_IN_STATUS: the error is in the statusesMPI_ERR_ACCESS: permission deniedMPI_ERR_AMODE: invalid file access modeMPI_ERR_ASSERT: invalid assertionMPI_ERR_BAD_FILE: invalid file nameMPI_ERR_BASE: invalid base addressMPI_ERR_CONVERSION: a data conversion function failedMPI_ERR_DISP: invalid displacementMPI_ERR_DUP_DATAREP: data representation already registeredMPI_ERR_FILE_EXISTS: file existsMPI_ERR_FILE_IN_USE: file in useMPI_ERR_FILE: invalid file handleMPI_ERR_INFO_KEY: invalid info keyMPI_ERR_INFO_NOKEY: no such info keyMPI_ERR_INFO_VALUE: invalid info valueMPI_ERR_INFO: invalid info objectMPI_ERR_IO: input or output errorMPI_ERR_KEYVAL: invalid attribute keyMPI_ERR_LOCKTYPE: invalid lock typeMPI_ERR_NAME: no such service nameMPI_ERR_NO_MEM: out of memoryMPI_ERR_NOT_SAME: ranks disagree on a collective callMPI_ERR_NO_SPACE: no space leftMPI_ERR_NO_SUCH_FILE: no such fileMPI_ERR_PORT: invalid port nameMPI_ERR_QUOTA: quota exceededMPI_ERR_READ_ONLY: read-only fileMPI_ERR_RMA_ATTACH: memory cannot be attachedMPI_ERR_RMA_CONFLICT: conflicting window accessesMPI_ERR_RMA_RANGE: access outside the windowMPI_ERR_RMA_SHARED: memory cannot be sharedMPI_ERR_RMA_SYNC: wrong window synchronisationMPI_ERR_SERVICE: invalid service nameMPI_ERR_SIZE: invalid sizeMPI_ERR_SPAWN: processes could not be spawnedMPI_ERR_UNSUPPORTED_DATAREP: unsupported data representationMPI_ERR_UNSUPPORTED_OPERATION: unsupported operationMPI_ERR_WIN: invalid windowMPI_ERR_RMA_FLAVOR: wrong kind of windowMPI_ERR_PROC_ABORTED: a peer has failedMPI_ERR_VALUE_TOO_LARGE: value too large to storeMPI_ERR_SESSION: invalid sessionMPI_ERR_ERRHANDLER: invalid error handlerMPI_ERR_ABI: invalid ABI setting"
+const (
+	_Class_name_0 = "MPI_SUCCESS: no errorMPI_ERR_BUFFER: invalid bufferMPI_ERR_COUNT: invalid countMPI_ERR_TYPE: invalid datatypeMPI_ERR_TAG: invalid tagMPI_ERR_COMM: invalid communicatorMPI_ERR_RANK: invalid rankMPI_ERR_REQUEST: invalid requestMPI_ERR_ROOT: invalid rootMPI_ERR_GROUP: invalid groupMPI_ERR_OP: invalid reduction operationMPI_ERR_TOPOLOGY: invalid topologyMPI_ERR_DIMS: invalid dimensionsMPI_ERR_ARG: invalid argumentMPI_ERR_UNKNOWN: unknown errorMPI_ERR_TRUNCATE: message longer than the receive bufferMPI_ERR_OTHER: error of no other classMPI_ERR_INTERN: internal errorMPI_ERR_PENDING: request still pendingMPI_ERR_IN_STATUS: the error is in the statusesMPI_ERR_ACCESS: permission deniedMPI_ERR_AMODE: invalid file access modeMPI_ERR_ASSERT: invalid assertionMPI_ERR_BAD_FILE: invalid file nameMPI_ERR_BASE: invalid base addressMPI_ERR_CONVERSION: a data conversion function failedMPI_ERR_DISP: invalid displacementMPI_ERR_DUP_DATAREP: data representation already registeredMPI_ERR_FILE_EXISTS: file existsMPI_ERR_FILE_IN_USE: file in useMPI_ERR_FILE: invalid file handleMPI_ERR_INFO_KEY: invalid info keyMPI_ERR_INFO_NOKEY: no such info keyMPI_ERR_INFO_VALUE: invalid info valueMPI_ERR_INFO: invalid info objectMPI_ERR_IO: input or output errorMPI_ERR_KEYVAL: invalid attribute keyMPI_ERR_LOCKTYPE: invalid lock typeMPI_ERR_NAME: no such service nameMPI_ERR_NO_MEM: out of memoryMPI_ERR_NOT_SAME: ranks disagree on a collective callMPI_ERR_NO_SPACE: no space leftMPI_ERR_NO_SUCH_FILE: no such fileMPI_ERR_PORT: invalid port nameMPI_ERR_QUOTA: quota exceededMPI_ERR_READ_ONLY: read-only fileMPI_ERR_RMA_ATTACH: memory cannot be attachedMPI_ERR_RMA_CONFLICT: conflicting window accessesMPI_ERR_RMA_RANGE: access outside the windowMPI_ERR_RMA_SHARED: memory cannot be sharedMPI_ERR_RMA_SYNC: wrong window synchronisationMPI_ERR_SERVICE: invalid service nameMPI_ERR_SIZE: invalid sizeMPI_ERR_SPAWN: processes could not be spawnedMPI_ERR_UNSUPPORTED_DATAREP: unsupported data representationMPI_ERR_UNSUPPORTED_OPERATION: unsupported operationMPI_ERR_WIN: invalid windowMPI_ERR_RMA_FLAVOR: wrong kind of windowMPI_ERR_PROC_ABORTED: a peer has failedMPI_ERR_VALUE_TOO_LARGE: value too large to storeMPI_ERR_SESSION: invalid sessionMPI_ERR_ERRHANDLER: invalid error handlerMPI_ERR_ABI: invalid ABI setting"
+	_Class_name_1 = "MPIX_ERR_PROC_FAILED: a process has been lostMPIX_ERR_PROC_FAILED_PENDING: a possible sender has been lost, and the request is still pendingMPIX_ERR_REVOKED: the communicator has been revoked"
+)
 
-var _Class_index = [...]uint16{0, 21, 51, 79, 109, 133, 167, 193, 225, 251, 279, 318, 352, 384, 413, 443, 499, 537, 567, 605, 652, 685, 724, 757, 792, 826, 879, 913, 972, 1004, 1036, 1069, 1103, 1139, 1177, 1210, 1243, 1280, 1315, 1349, 1378, 1431, 1462, 1496, 1527, 1556, 1589, 1634, 1683, 1727, 1770, 1816, 1853, 1879, 1924, 1984, 2036, 2063, 2103, 2142, 2191, 2223, 2264, 2296}
+var (
+	_Class_index_0 = [...]uint16{0, 21, 51, 79, 109, 133, 167, 193, 225, 251, 279, 318, 352, 384, 413, 443, 499, 537, 567, 605, 652, 685, 724, 757, 792, 826, 879, 913, 972, 1004, 1036, 1069, 1103, 1139, 1177, 1210, 1243, 1280, 1315, 1349, 1378, 1431, 1462, 1496, 1527, 1556, 1589, 1634, 1683, 1727, 1770, 1816, 1853, 1879, 1924, 1984, 2036, 2063, 2103, 2142, 2191, 2223, 2264, 2296}
+	_Class_index_1 = [...]uint8{0, 45, 140, 191}
+)
 
 func (i Class) String() string {
-	if i < 0 || i > 62 {
+	switch {
+	case 0 <= i && i <= 62:
+		return _Class_name_0[_Class_index_0[i]:_Class_index_0[i+1]]
+	case 101 <= i && i <= 103:
+		i -= 101
+		return _Class_name_1[_Class_index_1[i]:_Class_index_1[i+1]]
+	default:
 		return "Class(" + strconv.FormatInt(int64(i), 10) + ")"
 	}
-	idx := int64(i) - 0
-	return _Class_name[_Class_index[idx]:_Class_index[idx+1]]
 }

@@ -65,7 +65,7 @@ func translate(s setting) setting {
 // unsupported lists parameters that would change what a job does under Open MPI, and says what happens
 // here. Setting one to anything but its default there gets a warning.
 var unsupported = []struct{ names, instead string }{
-	{"mpi_ft_enable orte_enable_recovery prte_enable_recovery orte_max_restarts state_base_recoverable", "a rank's failure ends the job"},
+	{"orte_enable_recovery prte_enable_recovery orte_max_restarts state_base_recoverable", "use mpirun --with-ft ulfm"},
 	{"orte_allowed_exit_without_sync prte_allowed_exit_without_sync", "a rank that exits without MPI_Finalize ends the job"},
 	{"mpi_abort_delay opal_abort_delay", "a rank that aborts exits at once; break on MPI_Abort in a debugger"},
 	{"coll_sync_barrier_before coll_sync_barrier_after", "pml_base_unexpected_limit bounds what unreceived messages take"},

@@ -22,18 +22,20 @@ type Ref struct {
 func (f Ref) liveLocked() bool { return f.Request != nil && f.Request.generation == f.Generation }
 
 // Wait returns the outcome of the operation once it completes, and makes f stale.
-func (f Ref) Wait() (Status, error) {
+func (f Ref) Wait() (Status, error) { return f.wait(false) }
+
+func (f Ref) wait(keepPending bool) (Status, error) {
 	if f.Request == nil {
 		return Empty, ErrStale
 	}
 	e := f.Request.engine
 	e.Lock()
-	status, err := f.waitLocked()
+	status, err := f.waitLocked(keepPending)
 	e.Unlock()
 	return status, err
 }
 
-func (f Ref) waitLocked() (Status, error) {
+func (f Ref) waitLocked(keepPending bool) (Status, error) {
 	if !f.liveLocked() {
 		return Empty, ErrStale
 	}
@@ -41,16 +43,16 @@ func (f Ref) waitLocked() (Status, error) {
 		return Empty, errTaken
 	}
 	f.Request.Await()
-	return f.Request.Finish()
+	return f.Request.collect(true, keepPending)
 }
 
 // Peek polls once and returns the outcome if there is one, leaving f as it is.
-func (f Ref) Peek() (done bool, status Status, err error) { return f.test(false) }
+func (f Ref) Peek() (done bool, status Status, err error) { return f.test(false, false) }
 
 // Test is Peek, but it makes f stale if the operation has completed.
-func (f Ref) Test() (done bool, status Status, err error) { return f.test(true) }
+func (f Ref) Test() (done bool, status Status, err error) { return f.test(true, false) }
 
-func (f Ref) test(finish bool) (done bool, status Status, err error) {
+func (f Ref) test(finish, keepPending bool) (done bool, status Status, err error) {
 	r := f.Request
 	if r == nil {
 		return true, Empty, ErrStale
@@ -68,12 +70,7 @@ func (f Ref) test(finish bool) (done bool, status Status, err error) {
 		e.UnlockAfterMiss()
 		return false, Empty, nil
 	}
-	status, err = r.Status, r.Err
-	if finish {
-		status, err = r.Finish()
-	} else {
-		Watch(r.driver)
-	}
+	status, err = r.collect(finish, keepPending)
 	e.Unlock()
 	return true, status, err
 }
@@ -146,6 +143,7 @@ func (f Ref) Done() <-chan struct{} {
 	_ = f.ifLive(func(r *Request) error { // a stale one counts as complete
 		Watch(r.driver)
 		if r.done {
+			r.endInterrupted()
 			return nil
 		}
 		s, ok := r.observer.(*signal)

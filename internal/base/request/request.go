@@ -71,13 +71,14 @@ type Request struct {
 	// Handle is for the C API, which numbers a request once and for all its uses.
 	Handle uint32
 
-	done       bool
-	generation uint32
-	waiter     *progress.Waiter
-	engine     *progress.Engine // beside the three above, since a scan of a set reads just those four
-	observer   Observer
-	driver     Driver
-	direct     DirectDriver // the driver, if it is one
+	done        bool
+	interrupted bool // see interrupt.go
+	generation  uint32
+	waiter      *progress.Waiter
+	engine      *progress.Engine // beside the three above, since a scan of a set reads just those four
+	observer    Observer
+	driver      Driver
+	direct      DirectDriver // the driver, if it is one
 }
 
 // Init prepares a new request.
@@ -117,6 +118,7 @@ func (r *Request) Fail(err error) {
 // Then has o told when the request completes, which may be now.
 func (r *Request) Then(o Observer) {
 	if r.done {
+		r.endInterrupted()
 		o.Completed(r)
 	} else {
 		r.observer = o
@@ -125,6 +127,7 @@ func (r *Request) Then(o Observer) {
 
 // Cancel asks the driver to withdraw the operation, unless it has completed.
 func (r *Request) Cancel() error {
+	r.Resume()
 	if r.done {
 		return nil
 	}
@@ -139,18 +142,21 @@ func (r *Request) Await() {
 }
 
 func (r *Request) awaitLong() {
-	r.waiter = r.engine.NewWaiter(1)
-	r.engine.Wait(r.waiter)
-	r.waiter = nil
+	for !r.done { // an interrupted request may have resumed
+		r.waiter = r.engine.NewWaiter(1)
+		r.engine.Wait(r.waiter)
+		r.waiter = nil
+	}
 }
 
 // Finish returns the outcome of a completed request, and recycles it.
 func (r *Request) Finish() (Status, error) {
 	status, err := r.Status, r.Err
-	r.done = false
 	if err != nil {
+		r.endInterrupted()
 		r.Err = nil
 	}
+	r.done = false
 	r.generation++
 	r.driver.Recycle()
 	r.Status = Empty

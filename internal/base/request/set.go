@@ -17,6 +17,8 @@ type Set struct {
 	// Skip is for Collect. It returns an index from i on, up to Len, before which all Refs are Inactive.
 	// A long set is often mostly so, and a loop of the API's own passes those far faster than calls of At.
 	Skip func(i int, locked *progress.Engine) int
+	// KeepsPending makes the set's waits and tests those of a [Pending].
+	KeepsPending bool
 }
 
 // Inactive reports whether f is the zero Ref, or a stale one of an engine, which is locked or nil.
@@ -44,10 +46,10 @@ func (s Set) WaitAll(report func(i int, status Status, err error)) {
 		status, err := Empty, ErrStale
 		if f := s.At(i); f.Request != nil && f.Request.engine != e {
 			err = errMixed
-		} else if f.liveLocked() && f.Request.done && f.Request.waiter == nil {
+		} else if f.liveLocked() && f.Request.done && f.Request.waiter == nil && !f.Request.interrupted {
 			status, err = f.Request.Finish()
 		} else if f.liveLocked() {
-			status, err = f.waitLocked()
+			status, err = f.waitLocked(s.KeepsPending)
 		}
 		report(i, status, err)
 	}
@@ -95,7 +97,7 @@ func (s Set) Collect(goal Goal, how How, report func(i int, status Status, err e
 		e.Poll()
 		counts, first, err = s.countLocked(e, goal == Any, false)
 	}
-	if err == nil && how == Wait && counts.Done == 0 && counts.Live > 0 {
+	for err == nil && how == Wait && counts.Done == 0 && counts.Live > 0 {
 		s.awaitOneLocked(e)
 		counts, first, err = s.countLocked(e, goal == Any, false)
 	}
@@ -108,12 +110,7 @@ func (s Set) Collect(goal Goal, how How, report func(i int, status Status, err e
 		if !f.liveLocked() || !f.Request.done {
 			continue
 		}
-		status, err := f.Request.Status, f.Request.Err
-		if how != Peek {
-			status, err = f.Request.Finish()
-		} else {
-			Watch(f.Request.driver)
-		}
+		status, err := f.Request.collect(how != Peek, s.KeepsPending)
 		report(i, status, err)
 		left--
 	}

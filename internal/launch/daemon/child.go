@@ -138,15 +138,15 @@ func (d *Daemon) follow(c *child, stderr <-chan string) {
 
 func (d *Daemon) childEnded(c *child, err error) {
 	c.ended = true
-	switch name := d.setup.Hosts[c.host].Name; {
+	event := "cannot start a daemon on"
+	switch {
 	case errors.Is(err, errFinished):
 		d.after(exitTime, c.kill) // it normally exits at once
 		return
 	case c.greeted:
-		d.fail(1, "lost contact with %s: %v", name, err)
-	default:
-		d.fail(1, "cannot start a daemon on %s: %v", name, err)
+		event = "lost contact with"
 	}
+	d.up(Message{From: d.self, To: Head, Body: HostLost{c.host, fmt.Sprintf("%s %s: %v", event, d.setup.Hosts[c.host].Name, err)}})
 	c.kill()
 }
 

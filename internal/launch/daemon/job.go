@@ -38,7 +38,7 @@ type job struct {
 
 	// The relay waits on these.
 	released chan struct{}              // gets a value at the end of a fence
-	gets     map[int]chan string        // by ID
+	gets     map[int]pendingGet         // by ID
 	commands map[int]chan CommandResult // by ID
 	lastID   int
 }
@@ -46,7 +46,7 @@ type job struct {
 func (d *Daemon) launch(l Launch) {
 	j := &job{
 		Daemon: d, Launch: l, processes: map[int]*process{}, waiting: map[int]chan *pmi.Store{},
-		gets: map[int]chan string{}, commands: map[int]chan CommandResult{},
+		gets: map[int]pendingGet{}, commands: map[int]chan CommandResult{},
 		output: output{send: d.report, window: make(chan struct{}, Window)},
 	}
 	j.output.wanted, j.output.discard = context.WithCancel(context.Background())
@@ -83,8 +83,9 @@ func (j *job) handle(m Message) {
 	case getRequest:
 		j.route(Message{From: j.self, To: m.From, Body: getReply{body.ID, j.store.Value(body.Peer, body.Key)}})
 	case getReply:
-		j.gets[body.ID] <- body.Value
-		delete(j.gets, body.ID)
+		j.answerGet(body)
+	case Lost:
+		j.noteLost(body)
 	case deadlock.Request:
 		for rank, p := range j.processes {
 			body.Forward(j.server, rank, j.store.Stage(rank), p.exited, func(r deadlock.Reply) { j.report(r) })
@@ -115,7 +116,7 @@ func (j *job) joined(rank int, format string, session bool) {
 // exited judges the end of a rank's process.
 func (j *job) exited(rank int, status syscall.WaitStatus) {
 	stage, code := j.store.Stage(rank), status.ExitStatus()
-	if j.waiting[rank] != nil { // it was in the MPI_Init of its next program
+	if j.waiting[rank] != nil || j.store.Failed(rank) { // the first is in the MPI_Init of its next program
 		stage = pmi.Joined
 		delete(j.waiting, rank)
 	}
@@ -123,28 +124,37 @@ func (j *job) exited(rank int, status syscall.WaitStatus) {
 		j.route(Message{From: j.self, To: Head, Body: Exited{rank, status}})
 	}
 	late := stage == pmi.Finalized || stage == pmi.Idle || stage == pmi.Outside && j.KeepGoing
+	fail := func(f Failure) {
+		if j.Job.FaultTolerant && (!late || f.Absent) {
+			f.Lost = []int{rank}
+		}
+		f.Late = late && !f.Absent
+		j.rankFailed(rank, f)
+	}
 	switch {
 	case status.Signaled():
-		j.rankFailed(rank, Failure{Status: 128 + int(status.Signal()), Reason: "was killed by " + Describe(status.Signal()), Late: late})
+		fail(Failure{Status: 128 + int(status.Signal()), Reason: "was killed by " + Describe(status.Signal())})
 	case code > 128 && unix.SignalName(syscall.Signal(code-128)) != "":
 		reason := fmt.Sprintf("exited with status %d, which from a shell means %s", code, Describe(syscall.Signal(code-128)))
-		j.rankFailed(rank, Failure{Status: code, Reason: reason, Late: late})
+		fail(Failure{Status: code, Reason: reason})
 	case code != 0:
-		j.rankFailed(rank, Failure{Status: code, Reason: fmt.Sprintf("exited with status %d", code), Exit: true, Late: late})
+		fail(Failure{Status: code, Reason: fmt.Sprintf("exited with status %d", code), Exit: true})
 	case stage == pmi.Joined:
-		j.rankFailed(rank, Failure{Status: 1, Reason: "exited without calling MPI_Finalize"})
+		fail(Failure{Status: 1, Reason: "exited without calling MPI_Finalize"})
 	}
 	if stage == pmi.Outside && (code == 0 || late) && !j.absentReported {
-		j.absentReported = true
-		j.rankFailed(rank, Failure{Status: 1, Reason: "exited without calling MPI_Init, where other ranks wait for it", Absent: true})
+		j.absentReported = !j.Job.FaultTolerant // each loss is reported
+		fail(Failure{Status: 1, Reason: "exited without calling MPI_Init, where other ranks wait for it", Absent: true})
 	}
 	j.processes[rank].exited = true
 	j.processes[rank].removeFabricFile()
 	j.running--
-	if stage == pmi.Outside || stage == pmi.Idle {
+	if j.Job.FaultTolerant && stage != pmi.Finalized {
+		j.lose(rank, stage)
+	} else if stage == pmi.Outside || stage == pmi.Idle {
 		go j.store.NoteExit(rank) // it may wait for a fence of all hosts
 	}
-	if j.running == 0 && stage != pmi.Joined { // the daemon may leave before the store says so
+	if j.running == 0 && (stage != pmi.Joined || j.Job.FaultTolerant) { // the daemon may leave before the store says so
 		j.route(Message{From: j.self, To: Head, Body: Finalized{j.round, true}})
 	}
 	j.endRoundIfOver()
@@ -162,7 +172,7 @@ func (j *job) describe(rank int, event string) string {
 func (j *job) rankFailed(rank int, f Failure) {
 	if j.processes[rank] != nil {
 		f.Reason = j.describe(rank, f.Reason)
-		j.failed = j.failed || !f.Absent && !f.Late
+		j.failed = j.failed || !f.Absent && !f.Late && f.Lost == nil
 		j.route(Message{From: j.self, To: Head, Body: f})
 	}
 }

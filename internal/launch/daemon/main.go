@@ -52,7 +52,7 @@ func serve(in io.Reader, out io.WriteCloser) error {
 }
 
 // reportSignals has mpirun end the job when the daemon is told to end, as by a scheduler that
-// signals every process.
+// signals every process. A job that tolerates losses loses only this host's ranks.
 func (d *Daemon) reportSignals() {
 	signals := make(chan os.Signal, 1)
 	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
@@ -62,6 +62,13 @@ func (d *Daemon) reportSignals() {
 	}
 	go func() {
 		s := (<-signals).(syscall.Signal)
-		d.Do(func() { d.fail(128+int(s), "the daemon on %s got %s", d.name(), Describe(s)) })
+		d.Do(func() {
+			if d.job != nil && d.job.Job.FaultTolerant {
+				d.up(Message{From: d.self, To: Head, Body: Retiring{}})
+				d.job.stop(Stop{})
+				return
+			}
+			d.fail(128+int(s), "the daemon on %s got %s", d.name(), Describe(s))
+		})
 	}()
 }

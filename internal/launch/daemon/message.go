@@ -178,6 +178,17 @@ type (
 		Exit   bool // it is no more than a rank's own exit status
 		Late   bool // the rank had finalized, so the others can finish without it
 		Absent bool // the rank never started MPI, which matters only if another needs all ranks
+		// Lost lists the ranks that it has ended, in a job that goes on without them.
+		Lost []int
+	}
+	// Lost names processes that will never act again. Mpirun passes it on to every daemon.
+	Lost struct{ Procs []pmi.Proc }
+	// Retiring says that a host is shutting down, and is ending its ranks.
+	Retiring struct{}
+	// HostLost says that a daemon has not started, or is out of reach.
+	HostLost struct {
+		Host   int
+		Reason string
 	}
 )
 
@@ -201,7 +212,7 @@ var registerBodies = sync.OnceFunc(func() {
 	for _, body := range append([]any{
 		Setup{}, Launch{}, Input{}, Release{}, Signal{}, Stop{}, OutputAck{},
 		Ready{}, Started{}, Joined{}, Arrived{}, Finalized{}, Output{}, InputAck{}, Failure{}, Report{}, deadlock.Request{}, deadlock.Reply{},
-		Command{}, CommandResult{}, NextRound{}, RoundEnded{}, Exited{}, getRequest{}, getReply{}, heartbeat{}, bye{},
+		Command{}, CommandResult{}, NextRound{}, RoundEnded{}, Exited{}, Lost{}, Retiring{}, HostLost{}, getRequest{}, getReply{}, heartbeat{}, bye{},
 	}, trace.Bodies()...) {
 		gob.Register(body)
 	}

@@ -25,10 +25,24 @@ func (r relay) Get(peer pmi.Proc, key string) string {
 	value := make(chan string, 1)
 	r.Do(func() {
 		r.lastID++
-		r.gets[r.lastID] = value
+		r.gets[r.lastID] = pendingGet{getRequest{r.lastID, peer, key}, value}
 		r.route(Message{From: r.self, To: r.Job.HostOf(int(peer.Rank)), Body: getRequest{r.lastID, peer, key}})
 	})
 	return <-value
+}
+
+// pendingGet is a request that has had no reply.
+type pendingGet struct {
+	getRequest
+	value chan<- string
+}
+
+// answerGet takes a reply, unless the loss of the peer has ended that wait.
+func (j *job) answerGet(reply getReply) {
+	if get, waits := j.gets[reply.ID]; waits {
+		get.value <- reply.Value
+		delete(j.gets, reply.ID)
+	}
 }
 
 // afterExit answers for a host whose daemon has left.

@@ -20,6 +20,7 @@ func (j *job) beginRound(round NextRound) {
 		j.Do(func() { j.rankFailed(rank, Failure{Status: status, Reason: reason}) })
 	})
 	j.store.OnReport = j.heard
+	j.store.OnHangUp = func(proc pmi.Proc) { j.report(Lost{[]pmi.Proc{proc}}) }
 	j.store.Confine(j.self, len(j.Ranks), relay{j, j.round, j.released})
 	j.store.Next = func(rank int) *pmi.Store {
 		next := make(chan *pmi.Store, 1)

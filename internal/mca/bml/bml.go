@@ -9,6 +9,7 @@ package bml
 
 import (
 	"sync"
+	"time"
 
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/base/progress"
@@ -48,6 +49,8 @@ type Table struct {
 	failure       error   // of the whole rank; see FailAll
 	failed        []*Peer // the records whose Err is set
 	subscriptions map[*subscription]bool
+	dying         []pmi.Proc // lost, and yet to be failed; see loss.go
+	suspects      map[*Peer]*time.Timer
 
 	// Callbacks may complete requests, so they wait for a poll. See later.
 	callbacks []func()
@@ -101,7 +104,7 @@ type Procs interface {
 func New(config Config) *Table {
 	return &Table{
 		config: config, self: config.PMI.Self(), hostIdentity: pmi.HostIdentity(), lookedUp: sync.Cond{L: config.Engine},
-		peers: map[pmi.Proc]*Peer{}, subscriptions: map[*subscription]bool{},
+		peers: map[pmi.Proc]*Peer{}, subscriptions: map[*subscription]bool{}, suspects: map[*Peer]*time.Timer{},
 	}
 }
 
@@ -129,11 +132,17 @@ func (t *Table) Slots(proc pmi.Proc) btl.Slots {
 }
 
 // Busy reports whether the table will yet do something that may end a wait.
-func (t *Table) Busy() bool { return t.connecting > 0 || len(t.callbacks) > 0 }
+func (t *Table) Busy() bool {
+	return t.connecting > 0 || len(t.callbacks)+len(t.dying)+len(t.suspects) > 0
+}
 
 // later has the next poll call f, even if the program stays out of MPI.
 func (t *Table) later(f func()) {
 	t.callbacks = append(t.callbacks, f)
+	t.enable()
+}
+
+func (t *Table) enable() {
 	if !t.source.Held() {
 		t.source, t.need = t.config.Engine.Enable((*poller)(t)), t.config.Engine.Need(false)
 	}
@@ -146,14 +155,17 @@ func (t *Table) runCallbacks() {
 		f()
 	}
 	t.callbacks = nil
-	t.source.Release()
-	t.need.Release()
+	if len(t.dying) == 0 {
+		t.source.Release()
+		t.need.Release()
+	}
 }
 
-// poller is the table as a source of the engine, which it is only while it has callbacks.
+// poller is the table as a source of the engine, which it is only while it has callbacks or dying peers.
 type poller Table
 
 func (p *poller) Poll() bool {
+	(*Table)(p).dropDying()
 	(*Table)(p).runCallbacks()
 	return true
 }

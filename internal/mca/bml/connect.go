@@ -95,7 +95,7 @@ func (t *Table) advance(p *Peer) {
 		}
 	}
 	reasons := cmp.Or(strings.Join(p.attempt.reasons, "; "), errNotConnected.Error())
-	t.recordFailure(p, fmt.Errorf("no transport reaches it; check the btl parameter [%s]", reasons))
+	t.broken(p, fmt.Errorf("no transport reaches it; check the btl parameter [%s]", reasons))
 }
 
 var errNotConnected = errors.New("the two jobs are not connected")

@@ -55,8 +55,9 @@ func (t *Table) tell(s *subscription, err error) {
 }
 
 // Fail records that nothing more will pass to or from a peer, and announces that before it returns.
+// In a job that tolerates losses, that may have to wait for the launcher (loss.go).
 func (t *Table) Fail(proc pmi.Proc, cause error) {
-	t.recordFailure(t.record(proc), cause)
+	t.broken(t.record(proc), cause)
 	t.runCallbacks()
 }
 
@@ -65,8 +66,9 @@ func (t *Table) recordFailure(p *Peer, cause error) {
 	if p.Err != nil {
 		return
 	}
+	t.clearSuspect(p)
 	verb, job := "lost", "the job"
-	if p.attempt != nil {
+	if p.attempt != nil && !errors.Is(cause, errLost) {
 		verb = "cannot reach"
 	}
 	if p.Proc.Job != t.self.Job {
@@ -75,7 +77,7 @@ func (t *Table) recordFailure(p *Peer, cause error) {
 	if p.Finalizing {
 		cause = ErrFinalized
 	}
-	p.Err, p.Endpoint = errs.New(errs.ProcAborted, "%s %v of %s: %w", verb, p.Proc, job, cause), btl.Endpoint{}
+	p.Err, p.Endpoint = errs.New(t.LossClass(), "%s %v of %s: %w", verb, p.Proc, job, cause), btl.Endpoint{}
 	t.failed = append(t.failed, p)
 	t.later(func() {
 		if t.receiver != nil && t.peers[p.Proc] == p {
@@ -99,12 +101,13 @@ func (t *Table) FailAll(err error) {
 	if t.failure != nil {
 		return
 	}
-	t.failure = err
+	t.failure, t.dying = err, nil
 	for s := range t.subscriptions {
 		t.tell(s, err)
 	}
 	for _, p := range t.peers {
 		t.endAttempt(p)
+		t.clearSuspect(p)
 	}
 	t.runCallbacks()
 }

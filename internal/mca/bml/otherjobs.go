@@ -198,10 +198,11 @@ func (t *Table) Release(procs Procs, disconnect bool) {
 }
 
 // prune drops the records of external peers that nothing needs. One that has been used stays until
-// its connection ends, since the two processes have counted each other's packets.
+// its connection ends, since the two processes have counted each other's packets. The losses of the
+// rank's own job are never forgotten.
 func (t *Table) prune() {
 	for proc, p := range t.peers {
-		if !t.External(proc) || p.holds > 0 || p.Err == nil && (p.joined || p.used) {
+		if !t.External(proc) || proc.Job == t.self.Job && t.config.PMI.Job().FaultTolerant || p.holds > 0 || p.Err == nil && (p.joined || p.used) {
 			continue
 		}
 		delete(t.peers, proc)

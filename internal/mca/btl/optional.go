@@ -6,6 +6,14 @@ import (
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
+// Dropper is a Module that must hear when the launcher has found a peer to be lost.
+type Dropper interface {
+	// Drop delivers what has arrived from the peer. The module then writes no more to a Landing of that
+	// peer's, and nothing that the peer has left half done holds up others. Whatever it may still
+	// deliver from the peer is ignored. It is called from within a poll, and perhaps for an unknown peer.
+	Drop(peer pmi.Proc)
+}
+
 // SingleCopy reads and writes a peer's memory without the peer's help.
 type SingleCopy interface {
 	// Expose returns the nonzero number by which the peer can read b. The caller keeps b alive.

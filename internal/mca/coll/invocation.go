@@ -299,6 +299,7 @@ func (v *invocation) Completed(r *request.Request) {
 	failsNow := err != nil && v.Err == nil
 	if failsNow {
 		v.Err = err
+		v.leaveMailboxesIfLoss()
 	}
 	if !v.waiting {
 		return

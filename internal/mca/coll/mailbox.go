@@ -181,14 +181,8 @@ func (r *Runner) subscribe(s *State, host *Members) {
 		procs[i] = s.comm.Peers.Proc(host.Rank(i))
 	}
 	s.unsubscribe = r.peers.Subscribe(new(group.Of(procs)), func(err error) {
-		if errors.Is(err, bml.ErrFinalized) { // it has written all that it will, and the rest may go on
-			return
-		}
-		s.lost = err
-		for _, v := range r.invocations {
-			if v.source.Held() && v.calls.state == s {
-				v.abandonForLoss()
-			}
+		if !errors.Is(err, bml.ErrFinalized) { // then it has written all that it will, and the rest may go on
+			r.abandonAll(s, err)
 		}
 	})
 }

@@ -108,6 +108,9 @@ func (f forced) Choose(_ *Participants, shape Shape) Algorithm {
 // Detach frees what a communicator that no call uses any more has kept.
 func (r *Runner) Detach(s *State) {
 	for _, boxes := range s.mailboxes {
+		if s.lost != nil { // a peer may be in a call that this rank has not made
+			boxes.Abandon(0)
+		}
 		boxes.Close()
 	}
 	if s.unsubscribe != nil {

@@ -42,6 +42,7 @@ type stalls struct {
 	timer     *time.Timer
 	set       bool
 	closed    bool
+	anyLost   bool // NoteLoss has been called
 	period    time.Duration
 	inquiries []notice // of other ranks, not yet answered
 	answers   []notice // not yet acted on
@@ -84,9 +85,10 @@ type inquiry struct {
 	Sending      bool // the asker waits for a send, and not for a receive
 
 	Answer bool
-	Differ bool  // the asked rank is still in the call, with counts that do not fit
-	Class  int32 // of its failure, or 0
-	Left   bool  // that failure is a bml.ErrFinalized
+	Differ bool     // the asked rank is still in the call, with counts that do not fit
+	Class  int32    // of its failure, or 0
+	Left   bool     // that failure is a bml.ErrFinalized
+	Lost   pmi.Proc // a process of the communicator whose loss may be behind that failure, or zero
 }
 
 // member is a rank and the context under which it knows the communicator.
@@ -131,6 +133,7 @@ func (r *Runner) Close() { r.stalls.closed, r.stalls.set = true, true }
 // Hear takes a notice from the messaging layer.
 func (r *Runner) Hear(from pmi.Proc, data []byte) {
 	s, n := &r.stalls, notice{from: from}
+	data = data[1:]                                                 // its topic
 	size, _ := binary.Decode(data, binary.LittleEndian, &n.inquiry) // it comes from notify
 	n.cause = string(data[size:])
 	if !n.Answer {
@@ -145,7 +148,7 @@ func (r *Runner) Hear(from pmi.Proc, data []byte) {
 }
 
 func (r *Runner) notify(c *pml.Comm, dest int, n *notice) {
-	data, _ := binary.Append(nil, binary.LittleEndian, &n.inquiry) // its size is fixed
+	data, _ := binary.Append([]byte{pml.TopicCollectives}, binary.LittleEndian, &n.inquiry) // its size is fixed
 	data = append(data, n.cause...)
 	r.pml.Notify(c, dest, data[:min(len(data), pml.MaxNotice)])
 }
@@ -246,6 +249,9 @@ func (r *Runner) answer(calls map[callKey]*invocation, n notice) bool {
 	case state != nil:
 		ended, err := state.outcome(n.Call)
 		if !ended {
+			err = r.lossIn(state)
+		}
+		if !ended && err == nil {
 			return false
 		}
 		failure = err
@@ -258,6 +264,9 @@ func (r *Runner) answer(calls map[callKey]*invocation, n notice) bool {
 	}
 	if failure != nil {
 		n.Class, n.Left, n.cause = int32(errs.ClassOf(failure)), errors.Is(failure, bml.ErrFinalized), causeOf(failure, n.Asked.Rank)
+	}
+	if n.Class == int32(errs.ProcFailed) && state != nil {
+		n.Lost = r.firstLost(state)
 	}
 	n.Answer = true
 	r.notify(&pml.Comm{Peers: group.Range(n.from, 1), Spans: n.Spans}, 0, &n)
@@ -311,6 +320,9 @@ func causeOf(err error, rank int32) string {
 
 func (r *Runner) takeAnswer(state *State, call *invocation, n *notice) {
 	peer, shape := int(n.Asked.Rank), &call.schedule.Shape
+	if n.Lost != (pmi.Proc{}) { // a program that gets the error will ask who was lost
+		r.peers.Lose(n.Lost)
+	}
 	var err error
 	switch {
 	case n.Class != 0:

@@ -33,6 +33,10 @@ type Comm struct {
 	Owner    Owner
 	// Assertions may change at any time, under the engine's lock.
 	Assertions Assertions
+
+	// A change of these is followed by Module.Review.
+	Revoked error      // why nothing more is to pass on it, or nil
+	Acked   []pmi.Proc // the lost processes that a receive from AnySource does without
 }
 
 // Owner says whose messages a communicator carries. Only the program's have tags that it chose.
@@ -123,6 +127,10 @@ type Module interface {
 	// They arrive after every message to that peer whose send has completed. A failure is silent.
 	Notify(c *Comm, dest int, notice []byte)
 
+	// Review follows a change of c.Revoked or c.Acked. On a revoked communicator, each operation that has
+	// not matched ends with that error, and so may any other. It completes requests, as a poll does.
+	Review(c *Comm)
+
 	// Counted returns how much the rank has sent and received.
 	Counted() Traffic
 	// CountQueues reports false if a network library does the matching, and so keeps the queues.
@@ -157,6 +165,12 @@ type Wanter interface {
 
 // MaxNotice is the length of the longest notice.
 const MaxNotice = 512
+
+// The first byte of a notice says whom it is for.
+const (
+	TopicCollectives byte = iota
+	TopicFaults
+)
 
 // Env is what a messaging layer is given.
 type Env struct {

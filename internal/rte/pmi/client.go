@@ -25,6 +25,7 @@ type remote struct {
 	waiting  map[int]chan reply // by the ID of the call
 	lastID   int
 	finished bool // the last request was to finalize
+	losses   lossLog
 }
 
 func dial(name, rankText string, session bool) (*remote, error) {
@@ -56,6 +57,10 @@ func (c *remote) listen() {
 		err := in.Decode(&r)
 		if err == nil && r.ID == 0 && r.Value != "" {
 			go c.sendSnapshot(r.Value)
+			continue
+		}
+		if err == nil && r.Lost != nil {
+			c.noteLoss(*r.Lost)
 			continue
 		}
 		c.mu.Lock()

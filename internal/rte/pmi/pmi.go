@@ -2,8 +2,8 @@
 // exchanges addresses with the others, and ends the job. It holds both sides: the [Client] of a
 // rank, and the [Store] and [Server] with which mpirun serves a host's ranks.
 //
-// Every launcher provides a Client. There is one optional interface, [Mpirun], which the Client
-// also has if the launcher is Covey's own.
+// Every launcher provides a Client. The optional interfaces are [Mpirun], which the Client
+// also has if the launcher is Covey's own, and [Tolerant].
 //
 // The package is part of the base and imports only the base.
 package pmi
@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"time"
 )
 
 // Proc names a process, in this job or another.
@@ -39,6 +40,10 @@ type Job struct {
 	Parent string `json:",omitempty"`
 	// ManyHosts says that the launcher has more than one host to put spawned jobs on.
 	ManyHosts bool `json:",omitempty"`
+	// FaultTolerant says that the job goes on when it loses ranks. Its clients are then Tolerant, and
+	// hear of each loss within LossTimeout.
+	FaultTolerant bool          `json:",omitempty"`
+	LossTimeout   time.Duration `json:",omitempty"`
 
 	// Oversubscribed says that this host has more ranks than it can run at once.
 	Oversubscribed bool

@@ -35,6 +35,7 @@ type (
 		Value string `json:",omitempty"`
 		Data  []byte `json:",omitempty"` // the result of a command
 		Job   *Job   `json:",omitempty"`
+		Lost  *Proc  `json:",omitempty"` // in a reply with no ID
 	}
 )
 
@@ -56,6 +57,7 @@ type Server struct {
 
 	joined    sync.Map // by rank, the function that sends it a request for a snapshot
 	processes sync.Map // by rank, the latest process to start MPI
+	connected sync.Map // by rank, the id of that process while it is connected; only in a FaultTolerant job
 }
 
 // process is one that has started MPI.
@@ -118,6 +120,9 @@ func (s *Server) serve(conn shm.Conn) {
 	}
 	answer(hello, reply{Job: &rank.job}, nil)
 	s.joined.Store(hello.Rank, func(request string) { answer(call{}, reply{Value: request}, nil) })
+	if rank.job.FaultTolerant {
+		defer s.serveLosses(rank, conn.PID, func(lost Proc) { answer(call{}, reply{Lost: &lost}, nil) })()
+	}
 	for {
 		var c call
 		if !next(&c) {

@@ -36,6 +36,9 @@ type Store struct {
 	OnReport func(rank int, topic, text string)
 	// Next, if it is set likewise, waits for the store of the next program that a rank runs, and returns it.
 	Next func(rank int) *Store
+	// OnHangUp, likewise, hears of the losses that a Server finds. OnQuit ends a rank that is no process of its own.
+	OnHangUp func(Proc)
+	OnQuit   func(rank int)
 
 	job     Job
 	onAbort func(rank, status int, reason string)
@@ -54,6 +57,7 @@ type Store struct {
 	// hosts have come to it too. A rank that arrives at fence number begun waits until ended passes that.
 	begun, ended int
 	broken       error
+	losses       lossLog
 }
 
 type entry struct {
@@ -251,7 +255,9 @@ func (m *member) Resume() error { return m.enter(Joined) }
 func (m *member) enter(stage Stage) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.setStageLocked(int(m.rank), stage)
+	if m.values[entry{m.rank, StartKey}] != Exited { // its last request may come after its death
+		m.setStageLocked(int(m.rank), stage)
+	}
 	return nil
 }
 

@@ -1,16 +1,18 @@
 package ports
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/gob"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"os/exec"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
 // Op is a kind of command.
@@ -38,6 +40,9 @@ type App struct {
 	Argv, Env                  []string
 	Ranks                      int
 	Hosts, Hostfile, Dir, Path string
+	// Own, if it is not 0, says that Argv runs that program of the spawning job, counted from 1. One that
+	// mpirun has built or sent is then sent again, since no host has kept it.
+	Own int
 }
 
 // SpawnRequest is all that the launcher of a spawned job is told.
@@ -63,7 +68,7 @@ func Decode(data []byte, value any) error { return gob.NewDecoder(bytes.NewReade
 
 // LauncherFlag is the one argument of covey when it is to launch a spawned job. Its standard input
 // is a socket, which brings a SpawnRequest and takes back a Result. The job ends when that socket
-// closes, unless a byte comes first.
+// closes, unless it has been detached. Meanwhile losses travel both ways.
 const LauncherFlag = "--spawned"
 
 // Result is how a spawned job ended.
@@ -71,6 +76,37 @@ type Result struct {
 	Status  int
 	Reason  string
 	Started bool // its ranks had started MPI, so its failure is not just that of the spawn
+	// Survived says that some rank of the job, or of one that it spawned, was not lost.
+	Survived bool
+	// Loss, if it is set, makes this no result but news of a job that is still running.
+	Loss *Loss
+}
+
+// Loss is what the launchers of jobs that tolerate losses tell each other.
+type Loss struct {
+	Procs []pmi.Proc
+	Host  string // the name of a host that is gone, or ""
+}
+
+// The bytes that start what a launcher is told after its request.
+const (
+	detachByte = iota
+	lossByte
+)
+
+// Follow reads that to its end, and reports whether the job has been detached.
+func Follow(control *bufio.Reader, lost func(Loss)) (detached bool) {
+	for {
+		kind, err := control.ReadByte()
+		if err != nil || kind == detachByte {
+			return err == nil
+		}
+		var loss Loss
+		if gob.NewDecoder(control).Decode(&loss) != nil {
+			return false
+		}
+		lost(loss)
+	}
 }
 
 // Err returns what to tell a parent that the job has not connected to.
@@ -111,12 +147,18 @@ func Start(covey string, environ []string, request SpawnRequest) (*Launcher, err
 	return l, nil
 }
 
-// Wait returns when the job and its launcher have ended.
-func (l *Launcher) Wait() Result {
+// Wait returns when the job and its launcher have ended. Meanwhile it calls lost with their losses.
+func (l *Launcher) Wait(lost func(Loss)) Result {
 	defer l.control.Close()
 	var result Result
-	if data, _ := io.ReadAll(l.control); Decode(data, &result) != nil {
-		result = Result{Status: 1, Reason: "the launcher of a spawned job died", Started: true}
+	for in := bufio.NewReader(l.control); ; result = (Result{}) {
+		if gob.NewDecoder(in).Decode(&result) != nil {
+			result = Result{Status: 1, Reason: "the launcher of a spawned job died", Started: true}
+		}
+		if result.Loss == nil {
+			break
+		}
+		lost(*result.Loss)
 	}
 	_ = l.command.Wait() // the result tells more
 	if l.command.ProcessState == nil {
@@ -129,7 +171,10 @@ func (l *Launcher) Wait() Result {
 func (l *Launcher) Stop() { _ = l.control.CloseWrite() }
 
 // Detach lets the job outlive this process.
-func (l *Launcher) Detach() { _, _ = l.control.Write([]byte{0}) }
+func (l *Launcher) Detach() { _, _ = l.control.Write([]byte{detachByte}) }
+
+// Tell passes on a loss, unless the launcher has ended.
+func (l *Launcher) Tell(loss Loss) { _, _ = l.control.Write(append([]byte{lossByte}, Encode(loss)...)) }
 
 // Signal passes on a signal, unless the launcher has ended.
 func (l *Launcher) Signal(s os.Signal) { _ = l.command.Process.Signal(s) }

@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/param"
@@ -22,7 +23,8 @@ import (
 var ErrGoexit = errors.New("it ended its goroutine")
 
 type job struct {
-	store *pmi.Store
+	store  *pmi.Store
+	killed sync.Map // its keys are ranks
 
 	mu        sync.Mutex
 	instances []*core.Instance // by rank; nil until it has started
@@ -42,11 +44,15 @@ func RunJob(description pmi.Job, components core.Components, params []string, f 
 	for _, setting := range params {
 		environ = append(environ, param.EnvPrefix+setting)
 	}
+	if loaded, err := param.Load(components.Frameworks(), environ); err == nil && loaded.Bool(pmi.FaultTolerance) { // the ranks report an error
+		description.FaultTolerant, description.LossTimeout = true, time.Hour
+	}
 	j := &job{instances: make([]*core.Instance, description.Size)}
 	j.store = pmi.NewStore(description, func(rank, _ int, reason string) {
 		j.fail(fmt.Errorf("rank %d %s", rank, reason))
 		runtime.Goexit()
 	})
+	j.store.OnQuit = j.kill
 	var ranks sync.WaitGroup
 	for rank := range description.Size {
 		ranks.Go(func() { j.runRank(rank, core.Config{Components: components, Environ: environ}, f) })
@@ -79,6 +85,9 @@ func (j *job) runRank(rank int, config core.Config, f func(*core.Instance) error
 	err := ErrGoexit
 	defer func() {
 		value := recover()
+		if _, killed := j.killed.Load(rank); killed {
+			return
+		}
 		if instance != nil && agent.Of(instance).OnlyInterrupted(cmp.Or[any](value, err)) {
 			return // the watcher reports the deadlock
 		}
@@ -105,6 +114,17 @@ func (j *job) runRank(rank int, config core.Config, f func(*core.Instance) error
 		}
 		return instance.Finalize()
 	}()
+}
+
+// kill ends a rank without a word to its peers, and then the calling goroutine.
+func (j *job) kill(rank int) {
+	j.killed.Store(rank, true)
+	j.mu.Lock()
+	instance := j.instances[rank]
+	j.mu.Unlock()
+	instance.Close()
+	j.store.Lose(j.store.Proc(rank))
+	runtime.Goexit()
 }
 
 func (j *job) enlist(rank int, instance *core.Instance) error {

@@ -19,7 +19,7 @@ func TestModelsHoldAndCatchTheirFaults(t *testing.T) {
 		t.Skip("it runs no Go")
 	}
 	spin, cc := testenv.Program(t, "spin", "spin"), testenv.Program(t, "cc", "gcc")
-	for _, model := range []string{"../../mca/btl/sm/queue.pml", "../../base/progress/wait.pml", "../../base/progress/bias.pml"} {
+	for _, model := range []string{"../../mca/btl/sm/queue.pml", "../../base/progress/wait.pml", "../../base/progress/bias.pml", "../../core/ulfm/agree.pml"} {
 		t.Run(filepath.Base(model), func(t *testing.T) {
 			dir := t.TempDir()
 			run := func(t *testing.T, fault, name string, args ...string) string {

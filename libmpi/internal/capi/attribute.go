@@ -103,7 +103,7 @@ func (c *call) createKeyval(copyFn, deleteFn uintptr, out *int32, extra uintptr)
 // keyval finds the key that argument i gave. It needs labelsMu.
 func (c *call) keyval(i int, kind handle, key int) *keyval {
 	switch k := keyvals.get(handle(key)); {
-	case key >= abiTagUb && key <= abiUniverseSize, key >= abiWinBase && key <= abiWinModel:
+	case key >= abiTagUb && key <= abiFt, key >= abiWinBase && key <= abiWinModel:
 		c.fail(errs.Keyval, i, "is %d, a predefined key that this call cannot take", key)
 	case k == nil:
 		c.badHandle(errs.Keyval, i, handle(key), abiKeyvalInvalid, "attribute key")

@@ -655,6 +655,16 @@ var signatures = [...]signature{
 	{name: "MPI_Type_struct", params: "count blocklengths displacements types newtype"},
 	{name: "MPI_Status_c2f", params: "c_status f_status"},
 	{name: "MPI_Status_f2c", params: "f_status c_status"},
+	{name: "MPIX_Comm_revoke", params: "comm"},
+	{name: "MPIX_Comm_is_revoked", params: "comm flag"},
+	{name: "MPIX_Comm_shrink", params: "comm newcomm"},
+	{name: "MPIX_Comm_ishrink", params: "comm newcomm request", communicates: true},
+	{name: "MPIX_Comm_agree", params: "comm flag"},
+	{name: "MPIX_Comm_iagree", params: "comm flag request", communicates: true},
+	{name: "MPIX_Comm_get_failed", params: "comm failedgrp"},
+	{name: "MPIX_Comm_ack_failed", params: "comm num_to_ack num_acked"},
+	{name: "MPIX_Comm_failure_ack", params: "comm"},
+	{name: "MPIX_Comm_failure_get_acked", params: "comm failedgrp"},
 	{name: "MPI_Follow_open_mpi", params: "throw_fn"},
 	{name: "MPI_Op_set_function", params: "op user_fn"},
 	{name: "MPI_Comm_split_hardware", params: "comm hardware key info newcomm"},
@@ -2084,11 +2094,31 @@ func (c *call) dispatch() error {
 		return c.checkStatusC2f()
 	case 646: // Status_f2c
 		return c.checkStatusF2c()
-	case 647: // Follow_open_mpi
+	case 647: // Comm_revoke
+		return c.checkCommRevoke()
+	case 648: // Comm_is_revoked
+		return c.checkCommIsRevoked()
+	case 649: // Comm_shrink
+		return c.checkCommShrink()
+	case 650: // Comm_ishrink
+		return c.checkCommIshrink()
+	case 651: // Comm_agree
+		return c.checkCommAgree()
+	case 652: // Comm_iagree
+		return c.checkCommIagree()
+	case 653: // Comm_get_failed
+		return c.checkCommGetFailed()
+	case 654: // Comm_ack_failed
+		return c.checkCommAckFailed()
+	case 655: // Comm_failure_ack
+		return c.checkCommFailureAck()
+	case 656: // Comm_failure_get_acked
+		return c.checkCommFailureGetAcked()
+	case 657: // Follow_open_mpi
 		return c.checkFollowOpenMpi()
-	case 648: // Op_set_function
+	case 658: // Op_set_function
 		return c.checkOpSetFunction()
-	case 649: // Comm_split_hardware
+	case 659: // Comm_split_hardware
 		return c.checkCommSplitHardware()
 	}
 	return errMismatch
@@ -6943,6 +6973,97 @@ func (c *call) checkStatusF2c() error {
 		return c.err
 	}
 	return c.refuseStatus(a0, a1)
+}
+
+func (c *call) checkCommRevoke() error {
+	a0 := c.comm(0)
+	if c.err != nil {
+		return c.err
+	}
+	return c.mpiCommRevoke(a0)
+}
+
+func (c *call) checkCommIsRevoked() error {
+	a0 := c.comm(0)
+	a1 := (*int32)(c.output(1))
+	if c.err != nil {
+		return c.err
+	}
+	return c.mpiCommIsRevoked(a0, a1)
+}
+
+func (c *call) checkCommShrink() error {
+	a0 := c.comm(0)
+	a1 := (*handle)(c.output(1))
+	if c.err != nil {
+		return c.err
+	}
+	return c.mpiCommShrink(a0, a1)
+}
+
+func (c *call) checkCommIshrink() error {
+	a0 := c.comm(0)
+	a1 := (*handle)(c.output(1))
+	a2 := (*handle)(c.output(2))
+	if c.err != nil {
+		return c.err
+	}
+	return c.mpiCommIshrink(a0, a1, a2)
+}
+
+func (c *call) checkCommAgree() error {
+	a0 := c.comm(0)
+	a1 := (*int32)(c.output(1))
+	if c.err != nil {
+		return c.err
+	}
+	return c.mpiCommAgree(a0, a1)
+}
+
+func (c *call) checkCommIagree() error {
+	a0 := c.comm(0)
+	a1 := (*int32)(c.output(1))
+	a2 := (*handle)(c.output(2))
+	if c.err != nil {
+		return c.err
+	}
+	return c.mpiCommIagree(a0, a1, a2)
+}
+
+func (c *call) checkCommGetFailed() error {
+	a0 := c.comm(0)
+	a1 := (*handle)(c.output(1))
+	if c.err != nil {
+		return c.err
+	}
+	return c.mpiCommGetFailed(a0, a1)
+}
+
+func (c *call) checkCommAckFailed() error {
+	a0 := c.comm(0)
+	a1 := c.int(1)
+	a2 := (*int32)(c.output(2))
+	if c.err != nil {
+		return c.err
+	}
+	return c.mpiCommAckFailed(a0, a1, a2)
+}
+
+func (c *call) checkCommFailureAck() error {
+	a0 := c.comm(0)
+	if c.err != nil {
+		return c.err
+	}
+	return c.mpiCommFailureAck(a0)
+}
+
+func (c *call) checkCommFailureGetAcked() error {
+	a0 := c.comm(0)
+	a1 := (*handle)(c.output(1))
+	if c.err != nil {
+		return c.err
+	}
+	return c.mpiCommFailureGetAcked(a0, a1)
 }
 
 func (c *call) checkFollowOpenMpi() error {

@@ -132,7 +132,7 @@ func (m *comm) owner() owner { return owner{tagComm, m.handle, &m.labels} }
 // communicator has, by key. Those of the job are added when the rank starts.
 var (
 	lastUsedCode    = attributeInt(abiErrLastcode)
-	predefinedAttrs = [abiUniverseSize + 1]*atomic.Int32{
+	predefinedAttrs = [abiFt + 1]*atomic.Int32{
 		abiTagUb: attributeInt(core.MaxTag), abiIo: attributeInt(abiAnySource), abiHost: attributeInt(abiProcNull),
 		abiLastusedcode: lastUsedCode,
 	}
@@ -145,7 +145,7 @@ func attributeInt(value int32) *atomic.Int32 {
 }
 
 func (c *call) mpiCommGetAttr(m *comm, key int, out *uintptr, flag *int32) error {
-	if key < abiTagUb || key > abiUniverseSize {
+	if key < abiTagUb || key > abiFt {
 		return c.getAttr(m, key, out, flag)
 	}
 	value := predefinedAttrs[key]

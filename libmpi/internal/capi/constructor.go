@@ -10,11 +10,12 @@ import (
 
 // newComm is what a new communicator starts with.
 type newComm struct {
-	handler *errhandler
-	session *session
-	hints   *info
-	parent  *comm // whose attributes it copies, or nil
-	out     *handle
+	handler  *errhandler
+	session  *session
+	hints    *info
+	parent   *comm // whose attributes it copies, or nil
+	out      *handle
+	rankless bool // it gets its ranks only when a request completes
 }
 
 func (m *comm) child(hints *info, out *handle) newComm {
@@ -47,7 +48,9 @@ func (n newComm) publish(fresh *core.Comm, err error) error {
 			return errors.Join(err, m.free())
 		}
 	}
-	m.list()
+	if !n.rankless {
+		m.list()
+	}
 	return store(n.out, m.handle)
 }
 
@@ -169,7 +172,7 @@ func (*call) mpiCommCreateFromGroup(g *procGroup, tag string, f *info, e *errhan
 	if err := checkParentless(tag, e); err != nil {
 		return err
 	}
-	return newComm{e, g.session, f, nil, out}.publish(awaitRank().FromGroup(&g.Group, tag, g.session.sendBuffer()))
+	return newComm{handler: e, session: g.session, hints: f, out: out}.publish(awaitRank().FromGroup(&g.Group, tag, g.session.sendBuffer()))
 }
 
 func (*call) mpiIntercommCreateFromGroups(local *procGroup, leader int, remote handle, remoteLeader int, tag string,
@@ -178,6 +181,6 @@ func (*call) mpiIntercommCreateFromGroups(local *procGroup, leader int, remote h
 	if err := checkParentless(tag, e); err != nil {
 		return err
 	}
-	return newComm{e, local.session, f, nil, out}.publish(
+	return newComm{handler: e, session: local.session, hints: f, out: out}.publish(
 		awaitRank().IntercommFromGroups(&local.Group, leader, groupOf(remote).members(), remoteLeader, tag, local.session.sendBuffer()))
 }

@@ -96,7 +96,7 @@ func (d *direct) directCommGetAttr() bool {
 }
 
 func (m *comm) attributeDirect(key int) (value uintptr, found, ok bool) {
-	if key >= abiTagUb && key <= abiUniverseSize {
+	if key >= abiTagUb && key <= abiFt {
 		value = uintptr(unsafe.Pointer(predefinedAttrs[key]))
 		return value, value != 0, true
 	}

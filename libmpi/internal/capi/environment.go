@@ -45,6 +45,7 @@ func launchHints(args []string) []hint {
 func describeJob(job pmi.Job, environ []string) {
 	environmentInfo().set("maxprocs", strconv.Itoa(job.Size))
 	predefinedAttrs[abiWtimeIsGlobal] = attributeInt(truth(job.OneHost()))
+	predefinedAttrs[abiFt] = attributeInt(truth(job.FaultTolerant))
 	if job.Size == 1 { // unless a launcher says otherwise, it may spawn onto the rest of its host
 		predefinedAttrs[abiUniverseSize] = attributeInt(int32(runtime.NumCPU()))
 	}

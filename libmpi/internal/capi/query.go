@@ -116,7 +116,7 @@ func (q query) setShape(i int, grid *topo.Grid) bool {
 
 // setAttribute stores an attribute's value through argument i, and whether there is one through the next.
 func (q query) setAttribute(i int, m *comm, key int) bool {
-	if key >= abiTagUb && key <= abiUniverseSize {
+	if key >= abiTagUb && key <= abiFt {
 		value := uintptr(unsafe.Pointer(predefinedAttrs[key]))
 		return q.set(i+1, cInt, int64(truth(value != 0))) && (value == 0 || q.set(i, cAint, int64(value)))
 	}

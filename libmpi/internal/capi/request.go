@@ -172,7 +172,7 @@ func (c *call) mpiCancel(h *handle) error {
 	err := t.ref.Cancel()
 	// Programs count on a send to the rank itself being settled now. That takes a question and an answer.
 	for range 2 {
-		_, _, _ = t.ref.Peek() // a wait reports the outcome
+		_, _, _ = request.Pending(t.ref).Peek() // a wait reports the outcome
 	}
 	return err
 }

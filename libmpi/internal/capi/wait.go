@@ -14,7 +14,10 @@ func (c *call) mpiWait(h *handle, s *status) error {
 		s.setEmpty()
 		return c.err
 	}
-	result, err := t.ref.Wait()
+	result, err := request.Pending(t.ref).Wait()
+	if staysPending(err) {
+		return err
+	}
 	s.set(result)
 	if g := retire(h); g != nil {
 		return g.conclude(s, false)
@@ -28,7 +31,7 @@ func (c *call) mpiTest(h *handle, flag *int32, s *status) error {
 		return c.err
 	}
 	active := t.active()
-	err := testOne(t, request.Ref.Test, flag, s)
+	err := testOne(t, request.Pending.Test, flag, s)
 	if *flag == 0 || !active {
 		return err
 	}
@@ -39,20 +42,21 @@ func (c *call) mpiTest(h *handle, flag *int32, s *status) error {
 }
 
 func (*call) mpiRequestGetStatus(t *tracked, flag *int32, s *status) error {
-	err := testOne(t, request.Ref.Peek, flag, s)
+	err := testOne(t, request.Pending.Peek, flag, s)
 	if g := t.generalized(); g != nil && *flag != 0 && err == nil {
 		return g.conclude(s, true)
 	}
 	return err
 }
 
-func testOne(t *tracked, how func(request.Ref) (bool, request.Status, error), flag *int32, s *status) error {
+func testOne(t *tracked, how func(request.Pending) (bool, request.Status, error), flag *int32, s *status) error {
 	*flag = 1
 	if !t.active() {
 		s.setEmpty()
 		return nil
 	}
-	done, result, err := how(t.ref)
+	done, result, err := how(request.Pending(t.ref))
+	done = done && !staysPending(err)
 	*flag = truth(done)
 	if done {
 		s.set(result)
@@ -93,6 +97,7 @@ type batch struct {
 	failure  error     // the first
 	on       *reporter // where it is raised
 	single   bool      // one request's error is the call's own
+	pending  bool      // a request has been reported, and stays active
 	later    []conclusion
 }
 
@@ -160,7 +165,9 @@ func (b *batch) report(i int, result request.Status, err error) {
 	if g := t.generalized(); g != nil {
 		b.later = append(b.later, conclusion{g, i, slot})
 	}
-	if !b.keep {
+	if staysPending(err) {
+		b.pending = true
+	} else if !b.keep {
 		retire(h)
 	}
 }
@@ -203,7 +210,7 @@ func (c *call) mpiWaitall(count int, requests array[handle], statuses array[stat
 	if c.err != nil {
 		return c.err
 	}
-	request.Set{Len: count, At: b.ref}.WaitAll(b.report)
+	request.Set{Len: count, At: b.ref, KeepsPending: true}.WaitAll(b.report)
 	return c.outcome(&b, nil)
 }
 
@@ -220,13 +227,16 @@ func (c *call) collectAll(how request.How, count int, requests array[handle], fl
 	if c.err != nil {
 		return c.err
 	}
-	counts, err := request.Set{Len: count, At: b.ref, Skip: b.skip}.Collect(request.All, how, func(i int, result request.Status, err error) {
+	counts, err := request.Set{Len: count, At: b.ref, Skip: b.skip, KeepsPending: true}.Collect(request.All, how, func(i int, result request.Status, err error) {
 		b.reportIdle(i)
 		b.report(i, result, err)
 	})
 	*flag = truth(err == nil && counts.Done == counts.Live)
 	if *flag != 0 {
 		b.reportIdle(count)
+	}
+	if b.pending {
+		*flag = 0
 	}
 	return c.outcome(&b, err)
 }
@@ -248,7 +258,7 @@ func (c *call) collectSome(how request.How, count int, requests array[handle], d
 	if c.err != nil {
 		return c.err
 	}
-	counts, err := request.Set{Len: count, At: b.ref, Skip: b.skip}.Collect(request.Some, how, func(i int, result request.Status, err error) {
+	counts, err := request.Set{Len: count, At: b.ref, Skip: b.skip, KeepsPending: true}.Collect(request.Some, how, func(i int, result request.Status, err error) {
 		found[b.reported] = int32(i)
 		b.report(i, result, err)
 	})
@@ -281,11 +291,11 @@ func (c *call) collectAny(how request.How, count int, requests array[handle], in
 	if s != nil {
 		b.statuses = unsafe.Slice(s, 1)
 	}
-	counts, err := request.Set{Len: count, At: b.ref, Skip: b.skip}.Collect(request.Any, how, func(i int, result request.Status, err error) {
+	counts, err := request.Set{Len: count, At: b.ref, Skip: b.skip, KeepsPending: true}.Collect(request.Any, how, func(i int, result request.Status, err error) {
 		*index = int32(i)
 		b.report(i, result, err)
 	})
-	*flag = truth(counts.Live == 0 || b.reported > 0)
+	*flag = truth(counts.Live == 0 || b.reported > 0 && !b.pending)
 	if counts.Live == 0 {
 		s.setEmpty()
 	}

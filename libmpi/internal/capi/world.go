@@ -120,8 +120,11 @@ func (*call) mpiQueryThread(provided *int32) error {
 	return notRunning()
 }
 
-func (*call) mpiAbort(_ handle, code int) error {
+func (*call) mpiAbort(h handle, code int) error {
 	host.Flush()
+	if h == abiCommSelf && instance != nil {
+		instance.Quit(pmi.ExitStatus(code), fmt.Sprintf("called MPI_Abort on MPI_COMM_SELF with code %d", code))
+	}
 	if job := lifecycle.Launcher(); job != nil {
 		job.Abort(pmi.ExitStatus(code), fmt.Sprintf("called MPI_Abort with code %d", code))
 	}

@@ -19,6 +19,7 @@ const (
 	abiMaxPsetNameLen            = 0x400
 	abiMaxStringtagLen           = 0x400
 	abiBsendOverhead             = 0x200
+	abiFt                        = 0x1fc
 	abiOpNull                    = 0x20
 	abiSum                       = 0x21
 	abiMin                       = 0x22

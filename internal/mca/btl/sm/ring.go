@@ -80,6 +80,9 @@ func (m *module) reviewRings() {
 }
 
 func (m *module) onNotice(from *endpoint, h btl.Header) {
+	if from.dropped { // Drop has freed its ring
+		return
+	}
 	switch ring := int(h.A); notice(h.B) {
 	case enteringRing:
 		r := m.newReader(ring)

@@ -28,6 +28,7 @@ type endpoint struct {
 	peer       pmi.Proc
 	number     uint32 // the peer's, in this rank's segment
 	missedWake bool   // the peer was to be woken before there was a link
+	dropped    bool   // the peer has been lost
 }
 
 func (e *endpoint) linked() bool { return e.target.control != nil }
@@ -136,7 +137,11 @@ func (e *endpoint) take(n int, at, next *position) bool {
 			e.next = *next
 			return true
 		}
-		if e.tail.CompareAndSwap(uint64(*at), uint64(*next)) {
+		if e.module.env.Job.FaultTolerant {
+			if e.claim(*at, *next, n) {
+				return true
+			}
+		} else if e.tail.CompareAndSwap(uint64(*at), uint64(*next)) {
 			return true
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
 func (m *module) Poll() bool {
@@ -87,5 +89,17 @@ func (m *module) Disarm() {
 		if s.events != 0 {
 			s.watch(unix.EPOLLIN)
 		}
+	}
+}
+
+func (m *module) Drop(peer pmi.Proc) {
+	if s := m.byPeer[peer]; s != nil {
+		for s.read() {
+			continue
+		}
+		if s.stopDial != nil {
+			s.stopDial()
+		}
+		s.fail("it has been lost")
 	}
 }

@@ -112,7 +112,7 @@ func (m *module) prepare(t *target) error {
 // Done takes the end of a transfer, which stands in line with the answers.
 func (a *answer) Done(err error) {
 	if err != nil {
-		err = errs.New(errs.ProcAborted, "accessing the memory of rank %d: %w", a.target.rank, err)
+		err = errs.New(a.module.Peers.LossClass(), "accessing the memory of rank %d: %w", a.target.rank, err)
 	}
 	a.target.transfers--
 	a.arrive(false, err)

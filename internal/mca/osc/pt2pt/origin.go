@@ -180,8 +180,8 @@ func (m *module) sendPieces(t *target, k kind, a *osc.Access, x *transfer) error
 }
 
 func (m *module) awaitRoom() error {
-	if m.inFlight < maxInFlight {
-		return m.failure
+	if m.inFlight < maxInFlight && m.failure == nil {
+		return nil
 	}
 	return m.await(func() bool { return m.inFlight <= maxInFlight/2 })
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/covey-mpi/covey/internal/base/bytepool"
+	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/base/request"
@@ -99,7 +100,7 @@ func (m *module) Sync() {
 
 // await makes progress until ready reports true, or messages fail. It lets go of the lock at times.
 func (m *module) await(ready func() bool) error {
-	if m.failure == nil && !ready() {
+	if !m.over(ready) {
 		wake := m.joins.Pending()
 		m.waiters = append(m.waiters, waiter{ready, wake})
 		wake.Await()
@@ -108,13 +109,22 @@ func (m *module) await(ready func() bool) error {
 	return m.failure
 }
 
+// over reports whether a wait ends. A loss ends all the window's messages, so the wait lasts until
+// none is left that could write to the program's buffers.
+func (m *module) over(ready func() bool) bool {
+	if m.failure == nil {
+		return ready()
+	}
+	return m.inFlight == 0 || errs.ClassOf(m.failure) != errs.ProcFailed
+}
+
 // settle notes the outcome of a message, and wakes those whose wait is over.
 func (m *module) settle(err error) {
 	if m.failure == nil {
 		m.failure = err
 	}
 	m.waiters = slices.DeleteFunc(m.waiters, func(w waiter) bool {
-		over := m.failure != nil || w.ready()
+		over := m.over(w.ready)
 		if over {
 			w.wake.Complete()
 		}

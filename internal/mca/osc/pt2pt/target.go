@@ -110,6 +110,10 @@ type retrier server
 func (r *retrier) Poll() bool {
 	s := (*server)(r)
 	own := s.Segment.Index(s.Comm.Rank)
+	if s.failure != nil { // the holder may have died
+		s.retry.Release()
+		return false
+	}
 	if !s.Host.LockDirect(own) {
 		return false
 	}

@@ -82,7 +82,7 @@ type module struct {
 	launcher         pmi.Client
 	name             string     // the network's
 	choice           string     // what all ranks must have chosen alike
-	table            *bml.Table // only to announce that the network has failed
+	table            *bml.Table // only for failures
 }
 
 var _ pml.Network = (*module)(nil)
@@ -120,6 +120,9 @@ func open(env pml.Env, asked bool, wanted func(name string) bool) (param.Offer[p
 		return param.Offer[pml.Module]{}, err
 	}
 	m.source = m.engine.Enable(m)
+	if job.FaultTolerant {
+		return param.Offer[pml.Module]{Module: newTolerant(m), Priority: best.Priority}, nil
+	}
 	return param.Offer[pml.Module]{Module: m, Priority: best.Priority}, nil
 }
 
@@ -182,6 +185,23 @@ func (m *module) NeedsAll() bool { return m.limits.Start != nil }
 func (*module) WarnOfExit()     {}
 func (*module) Adopt(*pml.Comm) {}
 func (*module) Leave()          {}
+
+// Review cancels what it can on a revoked communicator. With no loss to fear, the rest ends by itself.
+func (m *module) Review(c *pml.Comm) {
+	rankOf := c.Peers.Index()
+	for i := 0; c.Revoked != nil && i < len(m.operations); i++ {
+		o := m.operations[i]
+		if o.peer != nil && o.pattern.Tag&receipt == 0 {
+			if rank := rankOf(o.peer.proc); rank < 0 || !m.anything(c.ContextOf(rank)).Matches(o.pattern.Tag) {
+				continue
+			}
+		} else if o.comm != c || o.state == taken {
+			continue
+		}
+		o.revoked = c.Revoked
+		_ = o.Cancel() // it never fails
+	}
+}
 
 func (m *module) address(rank int) ([]byte, error) {
 	published, err := m.launcher.Get(m.proc(rank), key)

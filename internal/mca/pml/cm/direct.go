@@ -97,7 +97,7 @@ func (m *module) receivedDirect(e *mtl.Event) bool {
 		return false
 	}
 	o := m.operations[e.ID]
-	if o.state != posted || o.comm == nil || !o.buf.Contiguous() || !o.Unwatched() || m.contexts[o.comm.Context.Index()].detached {
+	if o.state != posted || o.comm == nil || o.revoked != nil || !o.buf.Contiguous() || !o.Unwatched() || m.contexts[o.comm.Context.Index()].detached {
 		return false
 	}
 	source := m.sourceIn(e.Tag)

@@ -48,6 +48,7 @@ type operation struct {
 	comm       *pml.Comm    // of a receive or a probe; nil for that of a receipt
 	take       *pml.Message // of a probe
 	owner      pml.Wanter   // of a probe from IprobeFor
+	revoked    error        // why it is being cancelled, if not by its caller
 }
 
 func (m *module) newOperation() *operation {
@@ -103,6 +104,9 @@ func (o *operation) end(err error) {
 		}
 	}
 	o.state, o.split, o.comm, o.peer, o.take, o.owner = idle, nil, nil, nil, nil, nil
+	if o.revoked != nil {
+		err, o.revoked, o.Status.Cancelled = o.revoked, nil, false
+	}
 	o.Fail(err)
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/data/group"
 	"github.com/covey-mpi/covey/internal/mca/mtl"
 	"github.com/covey-mpi/covey/internal/mca/pml"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
@@ -24,13 +25,22 @@ type peer struct {
 	splits  []*split     // by number; nil where one is free
 	queue   []*operation // sends that wait for room; later ones must not overtake them
 	busy    bool         // it is in the module's list
+	err     error        // set once it is lost, in a job that tolerates that
 }
 
 func (m *module) Connect(proc pmi.Proc) error {
-	if m.failure != nil || m.peers[proc.Rank] != nil {
+	if m.failure != nil {
 		return m.failure
 	}
-	if err := m.network.Connect(int(proc.Rank)); err != nil {
+	if p := m.peers[proc.Rank]; p != nil {
+		return p.err
+	}
+	if lost := m.table.Lost(new(group.Range(proc, 1))); lost != nil {
+		return lost[0].Err
+	}
+	if err := m.network.Connect(int(proc.Rank)); err != nil && m.launcher.Job().FaultTolerant {
+		return errs.New(errs.ProcAborted, "cannot reach %v: %v", proc, err) // it may have died before it gave its address
+	} else if err != nil {
 		return errs.New(errs.Other, "cannot reach %v: %v", proc, err)
 	}
 	m.peers[proc.Rank] = &peer{proc: proc, rank: int(proc.Rank)}

@@ -16,6 +16,7 @@ type context struct {
 	comm     *pml.Comm
 	detached bool
 	watched  bool // ob1 has connected to every process of another job in comm, and so hears if one fails
+	spared   int  // the latest value of module.losses at which comm was found to have none of them
 
 	posted    int // how many entries of matcher.posted have this id
 	wildcards int // how many of those have AnySource or AnyTag

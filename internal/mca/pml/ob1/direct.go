@@ -78,7 +78,7 @@ func (m *module) RecvDirect(c *pml.Comm, into []byte, least, source, tag int) (r
 
 // mayWaitDirect reports false where post would look for failures.
 func (m *module) mayWaitDirect(c *pml.Comm) bool {
-	return !m.wary || !c.Spans && len(m.lost) == 0 && m.failure == nil
+	return !m.wary || !c.Spans && m.contexts[c.Context.Index()].spared == m.losses && m.failure == nil
 }
 
 // receiveShort receives an unexpected message if it is a short one that fits, and recycles it.

@@ -66,15 +66,16 @@ func (e envelope) covers(message envelope) bool {
 
 // post has a receive or a probe wait for its message, or fails it if that cannot come.
 func (m *module) post(o *operation) {
+	var err error
 	if m.wary {
 		m.watch(o.envelope)
-		if err := m.hopeless(o.envelope); err != nil {
-			o.Fail(err)
-			return
-		}
+		err = m.hopeless(o.envelope)
 	}
 	m.posted.makeRoom()
 	m.enterPosted(o)
+	if err != nil {
+		m.giveUp(o, err)
+	}
 }
 
 func (m *module) enterPosted(o *operation) {

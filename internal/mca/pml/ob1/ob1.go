@@ -71,6 +71,7 @@ type module struct {
 	copies    accelerator.Queue
 
 	lost    []*peer // those that have failed
+	losses  int     // how many have ever been in lost
 	failure error   // set by Fail
 	wary    bool    // there is one of those, or the rank has met another job
 

@@ -38,6 +38,7 @@ const (
 	pushing                    // a send, in its peer's pushing list
 	awaitingFIN                // a send that waits for the FIN
 	posted                     // a receive, in the posted table
+	interrupted                // the same, with its request interrupted by a loss
 	probing                    // a probe, in the posted table
 	filling                    // a receive that is its peer's partial
 	receiving                  // a receive that waits for fragments
@@ -117,8 +118,8 @@ func (o *operation) RecycleDirect() {
 func (o *operation) Cancel() error {
 	m := o.module
 	switch o.state {
-	case queued, posted, probing:
-		o.Status.Cancelled = true
+	case queued, posted, interrupted, probing:
+		o.Status.Cancelled = o.Err == nil // or else it is being recalled
 		m.end(o)
 	case awaitingReply:
 		m.control(o.peer, sendHeader{kind: kindCancel, envelope: o.envelope, send: o.localID}.pack())
@@ -130,7 +131,7 @@ func (o *operation) Cancel() error {
 // end takes o out of whatever holds it, and completes it once nobody else uses its buffer.
 func (m *module) end(o *operation) {
 	switch o.state {
-	case posted, probing:
+	case posted, interrupted, probing:
 		m.posted.remove(&o.entry)
 		m.unposted(o)
 	case queued, sendingEager:

@@ -238,6 +238,7 @@ func (m *module) Failed(record *bml.Peer) {
 	if p := m.peer(record.Proc); p.err == nil {
 		p.err, p.single = record.Err, -1
 		m.lost, m.wary = append(m.lost, p), true
+		m.losses++
 		m.sweep()
 	}
 }
@@ -286,25 +287,29 @@ func (m *module) sweep() {
 		add(o, o.peer.err)
 	}
 	for _, o := range m.posted.all() {
+		o.operation().resume()
 		add(o.operation(), m.hopeless(o.envelope))
 	}
 	for _, v := range victims {
 		if !v.Done() && v.Ref() == v.ref {
-			v.Err = v.err
-			m.end(v.operation)
+			m.giveUp(v.operation, v.err)
 		}
 	}
 }
 
-// hopeless returns why a receive for e should not wait: one of its possible senders has failed,
-// or all of them have finalized.
+// hopeless returns why a receive for e should not wait: one of its possible senders has failed and is
+// not acknowledged, all of them have finalized, or the communicator is revoked.
 func (m *module) hopeless(e envelope) error {
 	if m.failure != nil {
 		return m.failure
 	}
-	peers, left := &m.contexts[e.context.Index()].comm.Peers, 0
+	ctx := &m.contexts[e.context.Index()]
+	if ctx.comm.Revoked != nil || m.unharmed(ctx) {
+		return ctx.comm.Revoked
+	}
+	peers, left := &ctx.comm.Peers, 0
 	for _, p := range m.lost {
-		if e.source() == request.AnySource && peers.Rank(p.proc) >= 0 {
+		if e.source() == request.AnySource && peers.Rank(p.proc) >= 0 && !slices.Contains(ctx.comm.Acked, p.proc) {
 			left++
 			if !errors.Is(p.err, bml.ErrFinalized) || left == peers.Size() {
 				return p.err

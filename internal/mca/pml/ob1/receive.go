@@ -104,7 +104,7 @@ func (m *module) advance(o *operation, h btl.Header, payload []byte) {
 	case kindFragment:
 		m.onFragment(o, payload)
 	case kindCancelled:
-		o.Status.Cancelled = true
+		o.Status.Cancelled = o.Err == nil // or else it has been recalled
 		m.end(o)
 	case kindAbandoned:
 		o.Err = errAbandoned
@@ -131,6 +131,7 @@ func (m *module) arrive(match *operation, p *peer, h btl.Header, payload []byte)
 	var x *message
 	var status request.Status
 	if match != nil {
+		match.resume()
 		match.describe(p, h, payload)
 		status = match.statusOf(match.size)
 	} else {

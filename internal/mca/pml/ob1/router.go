@@ -83,6 +83,11 @@ func (r *router) Notify(c *pml.Comm, dest int, notice []byte) { r.of(c, dest).No
 
 func (r *router) Counted() pml.Traffic { return pml.Sum(r.Module.Counted(), r.ob1.Traffic) }
 
+func (r *router) Review(c *pml.Comm) {
+	r.ob1.Review(c)
+	r.Module.Review(c)
+}
+
 func (r *router) Fail(err error) {
 	r.Module.Fail(err)
 	r.ob1.Fail(err)

@@ -1,6 +1,8 @@
 package ob1
 
 import (
+	"cmp"
+
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mca/btl"
@@ -43,7 +45,7 @@ func (m *module) Isend(c *pml.Comm, buf datatype.Buffer, dest, tag int, mode pml
 	}
 	o := m.newOperation()
 	connected := p.endpoint != nil || m.connect(p)
-	if err := p.failure(); err != nil {
+	if err := cmp.Or(c.Revoked, p.failure()); err != nil {
 		o.Fail(err)
 		return &o.Request
 	}
