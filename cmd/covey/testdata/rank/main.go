@@ -6,6 +6,8 @@
 //	rank wait             writes its process id to pid.RANK, and waits for ever
 //	rank deadlock         waits for the next rank, as all do
 //	rank connections N    passes a message round a ring, and checks that it has N over tcp
+//	rank outlive          shrinks the world, and then does as with no argument
+//	rank endure|replace   works until it has recovered from a loss, and then does the same
 //	rank HOW R            has rank R fail as the others wait: see fail
 //
 // The function otherJobs lists the modes that involve other jobs.
@@ -38,6 +40,14 @@ func main() {
 		switch mode {
 		case "":
 			return greet(world)
+		case "outlive":
+			survivors, err := world.Shrink()
+			if err != nil {
+				return err
+			}
+			return greet(survivors)
+		case "endure", "replace":
+			return endure(world, mode == "replace")
 		case "bulk":
 			return bulk(world)
 		case "pattern":
