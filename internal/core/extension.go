@@ -70,6 +70,9 @@ func (in *Instance) runFinalizers() {
 // OwnerLocked returns the owner of c.
 func (c *Comm) OwnerLocked() pml.Owner { return c.p.Owner }
 
+// CollectivesLocked counts the collective calls on c.
+func (c *Comm) CollectivesLocked() uint64 { return c.coll.Calls() }
+
 // Origin returns the program's call that made c. It is zero if there is none, as for the world.
 func (c *Comm) Origin() callsite.Site { return c.origin }
 

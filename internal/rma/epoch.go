@@ -149,6 +149,7 @@ func (w *Window) Wait(block bool) (bool, error) {
 		}
 	}
 	err := awaitAll(arrivals)
+	w.module.Sync()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.exposed, w.arrivals = false, nil

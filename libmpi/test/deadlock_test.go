@@ -299,6 +299,12 @@ func TestStalledJobs(t *testing.T) {
 			t.Errorf("mpirun printed:\n%s", out)
 		}
 	})
+	run("warns once", []stall{{healthyC, "", "spinning", "has tested in vain\n  rank 0: MPI_Iprobe at {spin}, over and over\n  rank 1: MPI_Recv at {take}"}},
+		func(s stall, t *testing.T, program string) {
+			j := start(t, s.command(t, program)...)
+			j.await(j.output, s.expand(t, s.report))
+			j.release()
+		})
 	run("goes on", slow, stall.goesOn)
 	run("is left alone", []stall{{stuckC, "--mca mpi_deadlock off", "ring", ""}, {stuckC, "--mca mpi_deadlock warn", "ring", "mpirun: warning: " + deadlock}},
 		func(s stall, t *testing.T, program string) {
@@ -317,4 +323,17 @@ func TestReportOn256RanksFolds(t *testing.T) {
 	stall{stuckC, "-n 256", "ring", `
   ranks 0-255: MPI_Recv at {take}, a receive from rank-1 with tag 7 on WORLD
   ` + theCycle + `0 -> 255 -> 254 -> ... -> 1 -> 0 (256 ranks)`}.ends(t, compile(t, stuckC))
+}
+
+func TestReportLeadsOutOfALibrary(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "g++", "g++")
+	const source = "testdata/deadlock/library.cc"
+	library, program := t.TempDir()+"/libsolver.so", t.TempDir()+"/solve"
+	testenv.Run(t, tool(t, "mpicxx"), "-DLIBRARY", "-shared", "-fPIC", "-O2", "-o", library, source)
+	testenv.Run(t, tool(t, "mpicxx"), "-g", "-O2", "-o", program, source, library)
+	want := stall{source: source}.expand(t, `MPI_Recv at solver::Grid::exchange\+0x\w+ from {solve}, a receive`)
+	if out := failing(t, 35, "-n", "1", program); !regexp.MustCompile(want).MatchString(out) {
+		t.Errorf("there is no %s in:\n%s", want, out)
+	}
 }

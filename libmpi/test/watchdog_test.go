@@ -30,7 +30,7 @@ func TestADeadlockedJobIsLeftToItsWatchdog(t *testing.T) {
 		{[]string{program}, "child", "has a child process", 0, 7},
 		{python, "thread", thread, 0, 7},
 		{python, "faulthandler", thread, syscall.SIGTERM, 143},
-		{python, "none", deadlock, 0, 35},
+		{python, "none", deadlock + `  rank 0: MPI_Recv at watched.c:\d+ from watched.py:\d+, `, 0, 35},
 	} {
 		test := func(t *testing.T) {
 			if c.command[0] == "python3" {

@@ -67,3 +67,9 @@ func (e *Engine) DescribeWaiters(limit time.Duration, each func(w *Waiter)) (asl
 	}
 	return false
 }
+
+// Misses counts the tests and probes that have found nothing.
+func (e *Engine) Misses() uint64 { return uint64(e.misses) }
+
+// OnNextMiss has f called once, without the lock, in such a call that is not direct. Some always are not.
+func (e *Engine) OnNextMiss(f func()) { e.onMiss = f }

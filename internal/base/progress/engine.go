@@ -55,6 +55,7 @@ type Engine struct {
 
 	works       uint64       // counts the bursts in which a waiter's polls did work
 	dozing      bool         // see Doze
+	onMiss      func()       // see OnNextMiss
 	description *description // nil unless DescribeWaiters is running
 
 	config       Config

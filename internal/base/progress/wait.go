@@ -317,7 +317,12 @@ func (e *Engine) UnlockAfterMiss() {
 	e.runCallbacks()
 	e.misses++
 	others := e.waiters.ready > 0 || e.contenders.Load() != 0 || e.config.Oversubscribed && e.misses%yieldEvery == 0 || e.misses%missesPerYield == 0
+	onMiss := e.onMiss
+	e.onMiss = nil
 	e.unlockAndYield(others)
+	if onMiss != nil {
+		onMiss()
+	}
 }
 
 // unlockAndYield gives up the core if ranks outnumber cores. With toOthers it also lets the process's

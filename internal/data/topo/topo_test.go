@@ -69,7 +69,7 @@ func TestGridsBehaveAsListsOfPlaces(t *testing.T) {
 				t.Fatalf("in %v %v, rank %d has the neighbours %v", dims, periodic, rank, got)
 			}
 			sub, within, at, _ := g.Sub(rank, keep)
-index := at(0)
+			index := at(0)
 			if got, _ := sub.Coords(members[index]); !slices.Equal(got, kept) || within != members[index] || at(within) != rank {
 				t.Fatalf("in %v keeping %v, rank %d is at %v", dims, keep, rank, got)
 			}

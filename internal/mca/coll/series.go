@@ -76,3 +76,12 @@ func (s *Shape) bytesAgree() bool {
 	}
 	return s.Operation == Allgatherv || !s.Operation.Irregular() && !s.Operation.Neighborly()
 }
+
+// Calls counts the collective calls that have been made on the communicator.
+func (s *State) Calls() uint64 {
+	n := s.blocking.started + s.nonblocking.started
+	for _, starts := range s.persistent {
+		n += starts.started
+	}
+	return n
+}

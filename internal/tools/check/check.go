@@ -124,7 +124,8 @@ func open(in *core.Instance, _ *core.Config) (*core.Tool, error) {
 	k.mpirun, _ = in.Launcher().(pmi.Mpirun)
 	tool := &core.Tool{
 		Checker: k, CommCreatedLocked: func(c *core.Comm) { k.comms[c] = false },
-		WrapPMLLocked: func(inner pml.Module) pml.Module { return sendCounter{inner, &k.wildcards} },
+		WrapWindowLocked: k.wrapWindowLocked,
+		WrapPMLLocked:    func(inner pml.Module) pml.Module { return sendCounter{inner, &k.wildcards} },
 	}
 	return tool, in.Launcher().Put(settingsKey, k.settings())
 }

@@ -37,7 +37,8 @@ func ParseReply(rank int, text string) (reply Reply, ok bool) {
 		return Reply{}, false
 	}
 	for i := range s.Waits {
-		s.Waits[i].Where = callsite.Place{Text: s.Waits[i].Where.String()}
+		w := &s.Waits[i]
+		w.Where, w.From = callsite.Place{Text: callsite.Describe(w.Where, w.From)}, nil
 	}
 	for i := range s.Comms {
 		if c := &s.Comms[i]; c.Origin != (callsite.Place{}) {

@@ -69,6 +69,7 @@ func Start(launcher Launcher) *Monitor {
 	go m.serveStatus()
 	if launcher.Params.Int(Action) != actionOff {
 		go m.detect()
+		go m.watchSpinning()
 	}
 	return m
 }
@@ -88,8 +89,13 @@ func (m *Monitor) Report() string { return m.snapshot(AllRanks, true, reportTime
 
 // snapshot asks all ranks, or just one. Those that do not reply in time are Silent.
 func (m *Monitor) snapshot(rank int, full bool, timeout time.Duration) Snapshot {
-	lowest, count := rank, 1
-	if rank == AllRanks {
+	return m.ask(Request{Rank: rank, Timeout: timeout, Full: full})
+}
+
+// ask is snapshot for any request, to which it gives a Round.
+func (m *Monitor) ask(request Request) Snapshot {
+	lowest, count := request.Rank, 1
+	if request.Rank == AllRanks {
 		lowest, count = 0, m.launcher.Size
 	}
 	replies := make(chan Reply, count)
@@ -104,8 +110,9 @@ func (m *Monitor) snapshot(rank int, full bool, timeout time.Duration) Snapshot 
 		delete(m.open, round)
 	}()
 
-	m.launcher.Send(Request{Round: round, Rank: rank, Timeout: timeout, Full: full})
-	job, late := make(Snapshot, count), time.After(timeout)
+	request.Round = round
+	m.launcher.Send(request)
+	job, late := make(Snapshot, count), time.After(request.Timeout)
 	for range count {
 		select {
 		case r := <-replies:

@@ -131,6 +131,9 @@ func (s *State) text(name naming) string {
 		if w.Where.Text != "" {
 			text += " at " + w.Where.Text
 		}
+		if w.Spins {
+			text += ", over and over"
+		}
 		if entries := s.entries(w.Entries, name); entries != "" {
 			text += ", " + entries
 		}

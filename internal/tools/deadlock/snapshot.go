@@ -15,6 +15,8 @@ type Request struct {
 	// Full has a rank wake its waiters, dump its queues and look at its other threads. Otherwise it
 	// gives only its Phase and Activity, and disturbs nobody.
 	Full bool `json:",omitempty"`
+	// Spin asks for Polls too, and with Full for the call in which the rank spins.
+	Spin bool `json:",omitempty"`
 	// Interrupt says that the job is deadlocked, so a rank whose last State was Deferred is to fail its calls.
 	Interrupt bool `json:",omitempty"`
 }
@@ -69,6 +71,8 @@ type State struct {
 	Phase Phase
 	// Activity changes whenever the rank calls on its transports or they do any work.
 	Activity uint64 `json:",omitempty"`
+	// Polls is nil unless the Request has Spin, and the rank can tell.
+	Polls *Polls `json:",omitempty"`
 
 	// The rest is only in a full snapshot.
 
@@ -111,8 +115,10 @@ func (s *State) inFence() bool {
 type Wait struct {
 	Call    string
 	Where   callsite.Place
-	Fence   bool    `json:",omitempty"` // it waits for every rank to finalize
-	Entries []Entry `json:",omitempty"` // what it waits for
+	From    []callsite.Place `json:",omitempty"` // what led to a call from a library
+	Spins   bool             `json:",omitempty"` // it is a test or a probe that is made over and over
+	Fence   bool             `json:",omitempty"` // it waits for every rank to finalize
+	Entries []Entry          `json:",omitempty"` // what it waits for
 }
 
 // Entry is a send, a receive or a message in one of a rank's queues.

@@ -67,7 +67,7 @@ static void passive(MPI_Win win, MPI_Aint there) {
     MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
     MPI_Get(&now, 1, MPI_LONG, next, there, 1, MPI_LONG, win); /* an access answers only for its own flush */
     FAILS(MPI_Win_flush(size, win), MPI_ERR_RANK);
-    MPI_Get(&now, 1, MPI_LONG, next, there, 1, MPI_LONG, win);
+    MPI_Get(&old, 1, MPI_LONG, next, there, 1, MPI_LONG, win);
     MPI_Win_unlock_all(win);
     FAILS(MPI_Win_flush(next, win), MPI_ERR_RMA_SYNC);
     MPI_Win_set_errhandler(win, MPI_ERRORS_ARE_FATAL);

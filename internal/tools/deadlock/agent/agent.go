@@ -37,9 +37,10 @@ type Agent struct {
 	// comms has the last communicator to have each context, by its index. The rank's lock guards it.
 	comms []*core.Comm
 
-	closing     atomic.Int32 // calls in CloseCollectively
-	deadlines   atomic.Int32 // calls that a context's deadline will end
-	deferred    atomic.Bool  // the last full snapshot found a deferred call
+	closing     atomic.Int32                  // calls in CloseCollectively
+	deadlines   atomic.Int32                  // calls that a context's deadline will end
+	spinSite    atomic.Pointer[callsite.Site] // of a test or a probe that has found nothing
+	deferred    atomic.Bool                   // the last full snapshot found a deferred call
 	interrupted atomic.Bool
 }
 
@@ -98,6 +99,9 @@ func (a *Agent) answer(request deadlock.Request, inspect func(state *deadlock.St
 		a.interrupt()
 	}
 	state, waiting := a.inspectRank(request)
+	if request.Spin {
+		a.addPolls(&state, request)
+	}
 	if request.Full && state.Phase == deadlock.Blocked {
 		inspect(&state, waiting)
 	}
@@ -121,6 +125,12 @@ func (a *Agent) inspectRank(request deadlock.Request) (state deadlock.State, wai
 		sites[w] = a.rank.Caller()
 		if sites[w].Call != "" {
 			waiting = append(waiting, unix.Gettid())
+		}
+		if sites[w].InC {
+			e.Unlock()
+			site := a.rank.CallerInFull()
+			e.Lock()
+			sites[w] = site
 		}
 		if a.cCallers == nil && (a.closing.Load() > 0 || goruntime.Deferred(callsite.Library)) {
 			state.Deferred = true

@@ -93,7 +93,7 @@ func (d *dumper) waitAt(site callsite.Site) *deadlock.Wait {
 		return nil
 	}
 	d.listedSites = append(d.listedSites, site)
-	d.state.Waits = append(d.state.Waits, deadlock.Wait{Call: site.Call, Where: site.Place()})
+	d.state.Waits = append(d.state.Waits, deadlock.Wait{Call: site.Call, Where: site.Place(), From: site.From()})
 	return &d.state.Waits[len(d.state.Waits)-1]
 }
 

@@ -184,6 +184,108 @@ static void changed_result(void) {
     if (b[0] != 1 || b[1] != 2 || b[2] != 3) abort();
 }
 
+static MPI_Win expose(void) {
+    MPI_Win window;
+    MPI_Win_create(b, sizeof b, sizeof *b, MPI_INFO_NULL, WORLD, &window);
+    return window;
+}
+
+// case changed_origin: 2
+// > A buffer was changed before its one-sided call had been completed:
+// >   ranks 0-1: MPI_Get at @get starts the access
+// > A buffer was changed before its one-sided call had been completed:
+// >   ranks 0-1: MPI_Put at @put starts the access
+// > A buffer was changed before its one-sided call had been completed:
+// >   ranks 0-1: MPI_Rput at @rput starts the access
+static void changed_origin(void) {
+    MPI_Request r;
+    b[4] = 44;
+    MPI_Win window = expose();
+    MPI_Win_lock_all(0, window);
+    MPI_Put(&a[0], 1, MPI_INT, 1 - rank, 0, 1, MPI_INT, window); // @put
+    MPI_Get(&a[1], 1, MPI_INT, 1 - rank, 4, 1, MPI_INT, window); // @get
+    if (!faulty) MPI_Win_flush_local(1 - rank, window);
+    if (!faulty && a[1] != 44) abort();
+    a[0]++, a[1]++;
+    MPI_Rput(&a[2], 1, MPI_INT, 1 - rank, 2, 1, MPI_INT, window, &r); // @rput
+    a[2] += faulty;
+    MPI_Wait(&r, IGNORE);
+    a[2]++;
+    MPI_Win_unlock_all(window);
+    MPI_Win_free(&window);
+}
+
+// case reused_origin: 2
+// > A buffer was given to another call before its one-sided call had been completed:
+// >   rank 0: MPI_Get at @fetch starts the access, which writes the buffer
+// >   rank 0: MPI_Put at @forward reads it
+static void reused_origin(void) {
+    MPI_Win window = expose();
+    MPI_Win_fence(0, window);
+    if (rank == 0) MPI_Get(a, 2, MPI_INT, 1, 0, 2, MPI_INT, window); // @fetch
+    if (!faulty) MPI_Win_fence(0, window);
+    if (rank == 0) MPI_Put(a + 1, 1, MPI_INT, 1, 5, 1, MPI_INT, window); // @forward
+    MPI_Win_fence(0, window);
+    MPI_Win_free(&window);
+}
+
+// case conflict_in_fence: 3
+// > One-sided calls access the same memory at once, and one of them changes it:
+// >   rank 2: MPI_Get at @load reads it
+// >   rank 1: MPI_Put at @store changes it
+// >   rank 0: the window holds it
+static void conflict_in_fence(void) {
+    MPI_Datatype column;
+    MPI_Type_vector(3, 1, 3, MPI_INT, &column);
+    MPI_Type_commit(&column);
+    MPI_Win window = expose();
+    MPI_Win_fence(0, window);
+    MPI_Accumulate(&rank, 1, MPI_INT, 0, 10, 1, MPI_INT, MPI_SUM, window);
+    MPI_Put(&faulty, 1, MPI_INT, 0, 11, 1, MPI_INT, window);                     /* all store the same */
+    if (rank == 1) MPI_Put(a, 3, MPI_INT, 0, 0, 1, column, window);              // @store
+    if (rank == 2) MPI_Get(a, 2, MPI_INT, 0, 4 + faulty, 2, MPI_INT, window);    // @load
+    MPI_Win_fence(0, window);
+    if (rank == 2) MPI_Get(a, 12, MPI_INT, 0, 0, 12, MPI_INT, window);
+    MPI_Win_fence(0, window);
+    MPI_Win_free(&window);
+    MPI_Type_free(&column);
+}
+
+// case conflict_in_exposure: 3
+// > One-sided calls access the same memory at once, and one of them changes it:
+// >   rank 1: MPI_Put at @both changes it
+// >   rank 2: MPI_Put at @both changes it
+// >   rank 0: the window holds it
+static void conflict_in_exposure(void) {
+    MPI_Group world, peers;
+    MPI_Comm_group(WORLD, &world);
+    (rank == 0 ? MPI_Group_excl : MPI_Group_incl)(world, 1, (int[]){0}, &peers);
+    MPI_Win window = expose();
+    for (int round = 0; round < 2; round++) {
+        if (rank == 0) MPI_Win_post(peers, 0, window), MPI_Win_wait(window);
+        if (rank == 0) continue;
+        MPI_Win_start(peers, 0, window);
+        MPI_Put(&rank, 1, MPI_INT, 0, faulty ? 0 : (rank + round) % 2, 1, MPI_INT, window); // @both
+        MPI_Win_complete(window);
+    }
+    MPI_Win_free(&window);
+    MPI_Group_free(&peers), MPI_Group_free(&world);
+}
+
+// case conflict_in_lock: 2
+// > One-sided calls access the same memory at once, and one of them changes it:
+// >   rank 0: MPI_Put at @locked changes it
+// >   rank 1: MPI_Put at @locked changes it
+// >   rank 0: the window holds it
+static void conflict_in_lock(void) {
+    MPI_Win window = expose();
+    MPI_Win_lock(faulty ? MPI_LOCK_SHARED : MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    MPI_Put(&rank, 1, MPI_INT, 0, 0, 1, MPI_INT, window); // @locked
+    if (faulty) MPI_Barrier(WORLD);
+    MPI_Win_unlock(0, window);
+    MPI_Win_free(&window);
+}
+
 // case race: 3
 // > Note. A receive from any source could have matched another sender; mpi_check_seed varies such matches:
 // >   rank 0: MPI_Recv at @anyone takes the first message that comes
@@ -302,6 +404,11 @@ int main(int argc, char **argv) {
     CASE(changed_receive);
     CASE(reused);
     CASE(changed_result);
+    CASE(changed_origin);
+    CASE(reused_origin);
+    CASE(conflict_in_fence);
+    CASE(conflict_in_exposure);
+    CASE(conflict_in_lock);
     CASE(race);
     CASE(order_of_senders);
     CASE(request);

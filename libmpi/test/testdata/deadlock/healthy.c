@@ -79,6 +79,12 @@ static void polling(void) {
     computing();
 }
 
+static void spinning(void) {
+    for (int found; !may_go(); usleep(1000))
+        for (int i = 0; i < 2000; i++) MPI_Iprobe(1, 0, WORLD, &found, MPI_STATUS_IGNORE); // @spin
+    computing();
+}
+
 static void stopped(void) {
     pid_t parent = getpid();
     if (fork() == 0) {
@@ -149,7 +155,7 @@ int main(int argc, char **argv) {
         take(1);
         if (!strcmp(argv[1], "parent")) spawned(argv[0]);
 #define CASE(function) if (!strcmp(argv[1], #function)) function();
-        CASE(thread) CASE(handler) CASE(process) CASE(computing) CASE(polling) CASE(stopped) CASE(cut) CASE(file)
+        CASE(thread) CASE(handler) CASE(process) CASE(computing) CASE(polling) CASE(spinning) CASE(stopped) CASE(cut) CASE(file)
     }
     return MPI_Finalize();
 }
