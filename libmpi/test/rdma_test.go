@@ -61,7 +61,7 @@ func (r rdma) oneSided(t *testing.T) {
 	t.Run("WindowsNeedNoHelpFromTheTarget", func(t *testing.T) { r.expect(t, job("2", "testdata/rdma/window.c"), 0) })
 	t.Run("Windows", func(t *testing.T) { r.expect(t, job("3", "testdata/windows.c"), 0) })
 	t.Run("Model", func(t *testing.T) {
-		r.goTest(t, testBinary(t, "internal/mca/osc"), "-test.short", "-test.run=MatchAModel|ExclusiveLockExcludes",
+		r.goTest(t, testBinary(t, "internal/mca/osc"), "-test.short", "-test.run=MatchAModel|ExclusiveLockExcludes|OnOneInteger",
 			"-over=btl=self,openib btl_openib_min_rdma_size=4k btl_openib_max_send_size=2k btl_openib_if_include="+devices)
 	})
 }

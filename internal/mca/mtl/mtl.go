@@ -86,6 +86,10 @@ type Properties struct {
 
 	// UseGPU, unless it is nil, readies an allocation on a GPU for operations. It returns nil if the library refuses it.
 	UseGPU func(accelerator.Place) GPUMemory
+
+	// RDMA is nil if the library has none, or would serve it no sooner than a message. Atomics says that it has every Access.
+	RDMA    RDMA
+	Atomics bool
 }
 
 // GPUMemory is an allocation on a GPU that a library can use.
@@ -152,6 +156,8 @@ type Env struct {
 	CProgram bool
 	// GPUs says that buffers may be in the memory of a GPU.
 	GPUs bool
+	// RDMA says that the caller would like Properties.RDMA.
+	RDMA bool
 	// TagBits is how many the caller would like. A module that has fewer is Directed if it can be.
 	TagBits int
 	// Root is the directory that holds sys and dev. Empty means /.

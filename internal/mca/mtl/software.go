@@ -105,6 +105,7 @@ func (s *software) Properties() Properties {
 	p := s.Module.Properties()
 	p.MaxInject, p.TagBits, p.Descriptor = p.MaxInject-eagerHeaderSize, 64, -1
 	p.SendMarked, p.MarkBits, p.UseGPU = nil, 0, nil
+	p.RDMA = nil
 	return p
 }
 

@@ -14,6 +14,7 @@ import (
 	"unsafe"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/components"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/datatype"
@@ -21,6 +22,7 @@ import (
 	"github.com/covey-mpi/covey/internal/mca/btl/btltest"
 	"github.com/covey-mpi/covey/internal/mca/btl/self"
 	"github.com/covey-mpi/covey/internal/mca/btl/sm"
+	"github.com/covey-mpi/covey/internal/mca/mtl"
 	"github.com/covey-mpi/covey/internal/mca/osc"
 	"github.com/covey-mpi/covey/internal/rma"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
@@ -45,10 +47,11 @@ func onWindows(t *testing.T, f func(w *rma.Window) error) {
 }
 
 type setup struct {
-	flavor rma.Flavor
-	params []string
-	fabric *btltest.Fabric
-	hosts  []int // a pattern that repeats; nil for one host
+	flavor  rma.Flavor
+	params  []string
+	fabric  *btltest.Fabric
+	hosts   []int                       // a pattern that repeats; nil for one host
+	network func(mtl.Module) mtl.Module // changes each network library, if set
 }
 
 var setups = map[string]setup{
@@ -65,6 +68,16 @@ func (s setup) job(t *testing.T, size int, f func(in *core.Instance) error) {
 	linked, job := components.All(), pmi.NewJob(size, size > runtime.GOMAXPROCS(0))
 	if s.fabric != nil {
 		linked.BTL = []*btl.Component{self.Component, s.fabric.Over(btltest.Unreliable(sm.Component, s.fabric.Seed))}
+	}
+	for i := 0; i < len(linked.MTL) && s.network != nil; i++ {
+		inner := linked.MTL[i]
+		linked.MTL[i] = &mtl.Component{Component: inner.Component, Open: func(env mtl.Env) (param.Offer[mtl.Module], error) {
+			offer, err := inner.Open(env)
+			if err == nil {
+				offer.Module = s.network(offer.Module)
+			}
+			return offer, err
+		}}
 	}
 	if s.hosts != nil {
 		job.Placement = pmi.Place(s.hosts)

@@ -12,24 +12,12 @@ package native
 #define M ((covey_mtl *)m)
 #define DATA (void *)data, size
 
-static void add_slot(covey_mtl *m) {
-    size_t n = m->slot_count++;
-    if ((n & (n + 1)) == 0 && !(m->slots = realloc(m->slots, 2 * (n + 1) * sizeof *m->slots))) abort();
-    if (!(m->slots[n] = calloc(1, sizeof(covey_slot)))) abort();
-    m->slots[n]->event.id = n;
-}
-
-static covey_slot *slot(covey_mtl *m, uint32_t id) {
-    while (id >= m->slot_count) add_slot(m);
-    return m->slots[id];
-}
-
 static int do_connect(uintptr_t m, const void *address, uint64_t *peer) { return M->connect(M, address, peer); }
 
 // START makes a call that starts a send or a receive of data in the slot s.
 #define START(m, id, call) \
     COVEY_IN_GPU_CONTEXT(m); \
-    covey_slot *s = slot(m, id); \
+    covey_slot *s = covey_mtl_slot(m, id); \
     if (m->next.transient) s->transient = (void *)data, s->transient_size = size; \
     int result = call; \
     m->next = (__typeof__(m->next)){0}; \
@@ -44,7 +32,7 @@ static int do_send_synchronous(uintptr_t m, uint64_t peer, uint64_t tag, uintptr
 static int do_send_marked(uintptr_t m, uint64_t peer, uint64_t tag, uint32_t mark, uintptr_t data, size_t size, uint32_t id) {
     START(M, id, M->send_marked(M, peer, tag, mark, DATA, s));
 }
-static void do_cancel(uintptr_t m, uint32_t id) { M->cancel(M, slot(M, id)); }
+static void do_cancel(uintptr_t m, uint32_t id) { M->cancel(M, covey_mtl_slot(M, id)); }
 static bool do_arm(uintptr_t m) {
     COVEY_IN_GPU_CONTEXT(M);
     return !M->first && M->arm(M) && !M->first;
@@ -68,7 +56,7 @@ static int do_take(covey_mtl *m) {
 }
 static int do_peek(covey_mtl *m) {
     COVEY_IN_GPU_CONTEXT(m);
-    covey_slot *s = slot(m, m->call.id);
+    covey_slot *s = covey_mtl_slot(m, m->call.id);
     s->peer = m->call.peer;
     int outcome = m->peek(m, m->call.tag, m->call.ignore, m->call.claim, s);
     m->call.found = s->event;
@@ -120,6 +108,7 @@ type module struct {
 	admit       func([]byte) bool // see Open
 	gpu         *accelerator.Device
 	gpuMemories []*gpuMemory // the least recently used first
+	regions     map[*region]bool
 
 	// UCX does not say how long a message it can inject, and each refusal wastes a call. So after
 	// one, the next few messages that are at least as long are not tried.
@@ -153,6 +142,9 @@ func Open(env mtl.Env, component string, table unsafe.Pointer, problem string, a
 	}
 	if t.register_gpu != nil && env.GPUs {
 		m.properties.UseGPU = m.useGPU
+	}
+	if t.transfer != nil {
+		m.properties.RDMA, m.properties.Atomics = m, bool(t.atomics)
 	}
 	if t.send_synchronous != nil {
 		m.properties.SendSynchronous = m.sendSynchronous
@@ -333,5 +325,8 @@ func (m *module) Arm() bool { return bool(C.do_arm(m.table)) }
 
 func (m *module) Close() {
 	m.dropGPUMemories(func(*gpuMemory) bool { return true })
+	for r := range m.regions {
+		r.release()
+	}
 	C.do_close(m.table)
 }

@@ -3,6 +3,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 #pragma GCC visibility push(hidden)
 
@@ -25,6 +26,7 @@ typedef struct covey_slot {
     uint64_t peer; /* whose messages a receive or a peek matches, plus one; 0 for anyone's */
     void *transient; /* the data, if the library must forget it at the end */
     size_t transient_size;
+    uint64_t operand, compare; /* of an atomic operation, which the library may read until it ends */
     covey_event event;
     struct covey_slot *next;
 } covey_slot;
@@ -33,6 +35,23 @@ typedef struct covey_slot {
 typedef struct {
     uintptr_t handle, descriptor;
 } covey_gpu_memory;
+
+/* Memory that a library has opened to its peers. */
+typedef struct {
+    uintptr_t handle;
+    size_t key_size;
+    unsigned char key[112];
+} covey_region;
+
+/* These are mtl.Access and mtl.Transfer. The operands are in the slot. */
+enum { COVEY_GET, COVEY_PUT, COVEY_FETCH_ADD, COVEY_COMPARE_SWAP };
+typedef struct {
+    int access;
+    uint64_t peer, address;
+    const void *key;
+    void *local;
+    size_t size;
+} covey_transfer;
 
 /* A component's own state starts with this. */
 typedef struct covey_mtl covey_mtl;
@@ -55,6 +74,10 @@ struct covey_mtl {
     int (*register_gpu)(covey_mtl *, uintptr_t base, size_t size, int ordinal, covey_gpu_memory *); /* or NULL */
     void (*release_gpu)(covey_gpu_memory);
     void (*forget)(void *, size_t); /* has the library drop its registrations of some memory; NULL if it needs no telling */
+    int (*transfer)(covey_mtl *, const covey_transfer *, covey_slot *); /* or NULL, and then so are the next two */
+    int (*expose)(covey_mtl *, void *data, size_t size, covey_region *);
+    void (*withdraw)(covey_mtl *, uintptr_t handle);
+    bool atomics;
     bool directed;
     const char *name;
     void *address;
@@ -85,6 +108,17 @@ struct covey_mtl {
     size_t slot_count;
     covey_slot *first, *last; /* those whose events have not been fetched */
 };
+
+/* covey_mtl_slot returns the state of an ID. */
+static inline covey_slot *covey_mtl_slot(covey_mtl *m, uint32_t id) {
+    while (id >= m->slot_count) {
+        size_t n = m->slot_count++;
+        if ((n & (n + 1)) == 0 && !(m->slots = realloc(m->slots, 2 * (n + 1) * sizeof *m->slots))) abort();
+        if (!(m->slots[n] = calloc(1, sizeof(covey_slot)))) abort();
+        m->slots[n]->event.id = n;
+    }
+    return m->slots[id];
+}
 
 /* covey_mtl_finish queues the event of a slot. */
 void covey_mtl_finish(covey_mtl *, covey_slot *, int outcome);

@@ -242,6 +242,12 @@ static int tag_bits(const struct fi_info *info) {
     return format ? 64 - __builtin_clzll(format) : 64;
 }
 
+/* RDMA is not worth another provider, or narrower tags or completion data. */
+static bool as_good(const struct fi_info *info, const struct fi_info *old) {
+    return !strcmp(info->fabric_attr->prov_name, old->fabric_attr->prov_name) && tag_bits(info) == tag_bits(old) &&
+           info->domain_attr->cq_data_size >= old->domain_attr->cq_data_size;
+}
+
 /* choose takes the first provider that is not excluded, on the wanted device if it offers that. It changes nothing if it fails. */
 static int choose(endpoint *e, const covey_ofi_request *r, const char *provider, uint64_t extras) {
     struct fi_info *hints = fi.dupinfo(NULL), *choices = NULL, *first;
@@ -254,12 +260,13 @@ static int choose(endpoint *e, const covey_ofi_request *r, const char *provider,
     hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
     hints->domain_attr->mr_mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT | (extras & FI_HMEM ? FI_MR_HMEM : 0);
     hints->domain_attr->cq_data_size = extras & FI_DIRECTED_RECV ? 4 : 0;
+    hints->tx_attr->op_flags = extras & FI_RMA ? FI_DELIVERY_COMPLETE : 0; /* which a put needs */
     hints->fabric_attr->prov_name = *provider ? strdup(provider) : NULL;
     /* For a caller of an interface before 1.18, EFA leaves its RDMA off, and with that any use of GPU memory. */
     int code = fi.getinfo(fi.version() >= FI_VERSION(1, 18) ? FI_VERSION(1, 18) : FI_VERSION(1, 9), NULL, NULL, 0, hints, &choices);
     fi.freeinfo(hints);
     if (code) return code;
-    for (first = choices; first && listed(first, r->excluded);) first = first->next;
+    for (first = choices; first && (listed(first, r->excluded) || (extras & FI_RMA && !as_good(first, e->info)));) first = first->next;
     if (!first) return fi.freeinfo(choices), -FI_ENODATA;
     if (e->choices) fi.freeinfo(e->choices);
     e->choices = choices;
@@ -267,6 +274,7 @@ static int choose(endpoint *e, const covey_ofi_request *r, const char *provider,
     e->info = first;
     while (e->info && (strcmp(e->info->fabric_attr->prov_name, first->fabric_attr->prov_name) || !is_on(e->info, r->device))) e->info = e->info->next;
     if (!e->info) e->info = first;
+    e->info->tx_attr->op_flags &= ~FI_DELIVERY_COMPLETE; /* and a message does not */
     return 0;
 }
 
@@ -295,6 +303,8 @@ static int open_queue(endpoint *e) {
     return fi_cq_open(e->domain, &attr, &e->cq, NULL);
 }
 
+#include "rdma.h"
+
 /* With FI_HMEM some providers ask the driver about every buffer, which a host with no GPU is spared. */
 static bool has_gpu(void) { return access("/dev/nvidiactl", F_OK) == 0 || dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD); }
 
@@ -316,6 +326,7 @@ void *covey_ofi_open(const covey_ofi_request *r, char *problem, size_t room) {
         e->mtl.release_gpu = release_gpu;
     }
     divide_data(e, r);
+    ask_for_rdma(e, r);
     TRY("fi_fabric", fi.fabric(e->info->fabric_attr, &e->fabric, NULL));
     TRY("fi_domain", fi_domain(e->fabric, e->info, &e->domain, NULL));
     TRY("fi_av_open", fi_av_open(e->domain, &(struct fi_av_attr){.type = e->info->domain_attr->av_type}, &e->av, NULL));
@@ -325,6 +336,7 @@ void *covey_ofi_open(const covey_ofi_request *r, char *problem, size_t room) {
     TRY("fi_ep_bind", fi_ep_bind(e->ep, &e->cq->fid, FI_TRANSMIT | FI_RECV));
     TRY("fi_enable", fi_enable(e->ep));
     TRY("fi_getname", fi_getname(&e->ep->fid, e->address, &e->mtl.address_size));
+    offer_rdma(e);
     uint64_t longest = e->info->ep_attr->max_msg_size;
     e->mtl.name = e->info->fabric_attr->prov_name;
     e->mtl.tag_bits = tag_bits(e->info);

@@ -34,7 +34,7 @@ func openEndpoint(env mtl.Env, provider, excluded, device string) (mtl.Module, e
 		uuid: C.CString(fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:16])),
 		key:  C.CString(fmt.Sprintf("%x", id[:16])),
 		rank: C.int(env.Rank), rank_bits: C.int(bits.Len(uint(env.Job.Size - 1))), tag_bits: C.int(env.TagBits),
-		gpus: C.bool(env.GPUs && !env.Params.Bool(disableHMEM)),
+		gpus: C.bool(env.GPUs && !env.Params.Bool(disableHMEM)), rdma: C.bool(env.RDMA),
 	}
 	var problem [256]C.char
 	table := C.covey_ofi_open(&request, &problem[0], C.size_t(len(problem)))

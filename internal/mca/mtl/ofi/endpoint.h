@@ -11,6 +11,7 @@ typedef struct {
     int rank, rank_bits;
     int tag_bits; /* as in mtl.Env */
     bool gpus;    /* the library is to be given their memory, if it takes that */
+    bool rdma;    /* as in mtl.Env */
 } covey_ofi_request;
 
 /* covey_ofi_open returns a covey_mtl, which is only to be closed if it has written a problem. */

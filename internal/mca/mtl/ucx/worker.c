@@ -14,7 +14,9 @@
     F(ucp_worker_release_address) F(ucp_worker_get_efd) F(ucp_worker_arm) F(ucp_worker_progress) F(ucp_ep_create) \
     F(ucp_tag_send_nbx) F(ucp_tag_recv_nbx) F(ucp_tag_probe_nb) F(ucp_tag_msg_recv_nbx) F(ucp_request_cancel) \
     F(ucp_tag_send_sync_nbx) F(ucp_request_free) F(ucs_status_string) F(ucp_config_read) F(ucp_config_print) \
-    F(ucp_config_modify) F(ucp_config_release) F(ucp_context_print_info) F(ucp_context_query) F(ucm_vm_munmap)
+    F(ucp_config_modify) F(ucp_config_release) F(ucp_context_print_info) F(ucp_context_query) F(ucm_vm_munmap) \
+    F(ucp_mem_map) F(ucp_mem_unmap) F(ucp_rkey_pack) F(ucp_rkey_buffer_release) F(ucp_ep_rkey_unpack) F(ucp_rkey_destroy) \
+    F(ucp_put_nbx) F(ucp_get_nbx) F(ucp_atomic_op_nbx) F(ucp_ep_flush_nbx)
 #define DECLARE(name) __typeof__(name) *name;
 #define FIND(name) if (!(lib.name = dlsym(library, #name))) return dlerror();
 static struct { FUNCTIONS(DECLARE) } lib;
@@ -29,8 +31,8 @@ typedef struct {
 
 #define WORKER (((state *)m)->worker)
 
-/* What a slot's words hold. The request is NULL once its operation has ended. */
-enum { OWNER, REQUEST, MESSAGE };
+/* What a slot's words hold. The request is NULL once its operation has ended, and so is the key of a transfer. */
+enum { OWNER, REQUEST, MESSAGE, KEY };
 
 static int connect_to(covey_mtl *m, const void *address, uint64_t *peer) {
     ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS, .address = address};
@@ -48,7 +50,8 @@ static bool inject(covey_mtl *m, uint64_t peer, uint64_t tag, void *data, size_t
 static void ended(void *request, ucs_status_t status, void *user) {
     covey_slot *slot = user;
     if (slot->library[REQUEST] == request) lib.ucp_request_free(request); /* or else started does */
-    slot->library[REQUEST] = NULL;
+    if (slot->library[KEY]) lib.ucp_rkey_destroy(slot->library[KEY]);
+    slot->library[REQUEST] = slot->library[KEY] = NULL;
     int outcome = status == UCS_ERR_CANCELED ? COVEY_CANCELLED : status == UCS_ERR_MESSAGE_TRUNCATED ? COVEY_TRUNCATED : status;
     covey_mtl_finish(slot->library[OWNER], slot, outcome);
 }
@@ -122,6 +125,8 @@ static int peek(covey_mtl *m, uint64_t tag, uint64_t ignore, bool claim, covey_s
 static int take(covey_mtl *m, void *data, size_t size, covey_slot *slot) {
     return started(slot, lib.ucp_tag_msg_recv_nbx(WORKER, data, size, slot->library[MESSAGE], prepare(m, slot, true)));
 }
+
+#include "rdma.h"
 
 /* A call may take in as little as one message, so a stream of them is fetched in batches. After a lone
    message, a look for the next would be a cache miss that delays the answer. */
@@ -222,7 +227,7 @@ static bool uses_infiniband(state *s) {
 #define TRY(name, ...) \
     if ((status = lib.name(__VA_ARGS__))) return snprintf(problem, room, #name ": %s", explain(status)), s
 
-void *covey_ucx_open(size_t ranks, bool asked, char *problem, size_t room) {
+void *covey_ucx_open(size_t ranks, bool asked, bool rdma, char *problem, size_t room) {
     state *s = calloc(1, sizeof *s);
     if (!s) abort();
     s->mtl = (covey_mtl){connect_to, inject, start_send, start_receive, cancel, peek, take, progress, arm, explain, close_worker,
@@ -233,6 +238,10 @@ void *covey_ucx_open(size_t ranks, bool asked, char *problem, size_t room) {
     if (missing) return snprintf(problem, room, "%s", missing), s;
     ucp_params_t context = {.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
                             .features = UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP, .estimated_num_eps = ranks};
+    if (rdma) {
+        context.features |= UCP_FEATURE_RMA | UCP_FEATURE_AMO64;
+        s->mtl.transfer = transfer, s->mtl.expose = expose, s->mtl.withdraw = withdraw, s->mtl.atomics = true;
+    }
     ucp_worker_params_t worker = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE, .thread_mode = UCS_THREAD_MODE_SERIALIZED};
     ucs_status_t status;
     if ((status = start_context(s, &context, asked))) return snprintf(problem, room, "ucp_init: %s", explain(status)), s;

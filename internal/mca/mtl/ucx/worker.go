@@ -10,7 +10,7 @@ package ucx
 #include <stdint.h>
 bool covey_ucx_choose_hooks(bool wanted);
 void covey_ucx_forget(uintptr_t start, size_t size);
-void *covey_ucx_open(size_t ranks, bool asked, char *problem, size_t room);
+void *covey_ucx_open(size_t ranks, bool asked, bool rdma, char *problem, size_t room);
 */
 import "C"
 
@@ -39,7 +39,7 @@ func openWorker(env mtl.Env, hasDevice bool) (mtl.Module, error) {
 		process.chosen, process.hooked = true, bool(C.covey_ucx_choose_hooks(C.bool(hasDevice && (env.CProgram || rcache.Available()))))
 	}
 	var problem [256]C.char
-	table := C.covey_ucx_open(C.size_t(env.Job.Size), C.bool(env.Asked), &problem[0], C.size_t(len(problem)))
+	table := C.covey_ucx_open(C.size_t(env.Job.Size), C.bool(env.Asked), C.bool(env.RDMA), &problem[0], C.size_t(len(problem)))
 	var admit func([]byte) bool
 	if process.hooked && problem[0] == 0 {
 		if process.guard == nil {

@@ -39,7 +39,7 @@ func (m *module) bypass(t *target, a *osc.Access, x *transfer) (taken bool, err 
 	}
 	way := t.rdma()
 	copies := t.peer.Endpoint.SingleCopy != nil && !t.copyRefused && (a.Size >= minSingleCopy || a.Passive && t.unanswered+len(t.expected) == 0)
-	rdma := way.RDMA != nil && (a.Size >= int64(way.Limits.MinRDMA) || a.Passive && a.Size <= maxInFlight*int64(way.Limits.BufferedRDMA))
+	rdma := way.Limits.MinRDMA > 0 && (a.Size >= int64(way.Limits.MinRDMA) || a.Passive && a.Size <= maxInFlight*int64(way.Limits.BufferedRDMA))
 	if !copies && !rdma || m.Dynamic || !local.Contiguous() || !a.Type.Dense() {
 		return false, nil
 	}

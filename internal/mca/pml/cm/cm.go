@@ -27,7 +27,7 @@ const ucx = "ucx"
 
 var (
 	// Component describes the messaging layer. Its priority is that of its best mtl.
-	Component = &pml.Component{Component: param.Component{Name: "cm"}, Open: openBest}
+	Component = &pml.Component{Component: param.Component{Name: "cm", Params: []*param.Param{useRDMA}}, Open: openBest}
 	// UCX is cm with mtl ucx alone, under the name that it has in Open MPI.
 	UCX = &pml.Component{Component: param.Component{Name: ucx}, Open: openUCX}
 )
@@ -61,7 +61,8 @@ type module struct {
 	full             bool         // the library has refused the first of them
 	claimed          []*operation // receives of claimed messages that the library has refused
 	busy             []*peer      // those with deferred sends
-	sends            int          // deferred or in flight
+	stalled          []*operation // transfers that the library has had no room for
+	sends            int          // deferred or in flight, and transfers
 	given, taken     uint64       // messages, receipts included, to and from the library
 	kept             []keptMessage
 	receivingControl bool
@@ -131,6 +132,7 @@ func (m *module) openNetwork(c *mtl.Component, env pml.Env, asked bool) (param.O
 	offer, err := c.Open(mtl.Env{
 		Params: env.Params, Job: job, Rank: m.rank(), Asked: asked, OneHost: job.OneHost(), TagBits: wantedTagBits(job.Size), Address: m.address,
 		CProgram: env.CProgram, GPUs: env.GPUs,
+		RDMA: env.Params.Bool(useRDMA) && !job.FaultTolerant, // a transfer with a lost peer might never end
 	})
 	if err != nil {
 		return offer, err
@@ -233,7 +235,10 @@ func (m *module) Fail(err error) {
 	m.source.Release()
 	m.need.Release()
 	for _, o := range m.operations {
-		if o.state != idle && o.state != taken {
+		if o.state == transferring {
+			o.state = idle
+			o.transfer.done.Done(err)
+		} else if o.state != idle && o.state != taken {
 			o.state = idle
 			o.Fail(err)
 		}

@@ -78,7 +78,7 @@ const directPolls = 16 * lookEvery
 
 func (m *module) PollDirect() (worked, left bool) {
 	m.polledDirect++
-	if m.direct == nil || m.polledDirect > directPolls || m.woken || len(m.busy)+len(m.claimed)+len(m.waiting)+len(m.borrowers) > 0 {
+	if m.direct == nil || m.polledDirect > directPolls || m.woken || len(m.busy)+len(m.stalled)+len(m.claimed)+len(m.waiting)+len(m.borrowers) > 0 {
 		return false, true
 	}
 	for e := m.direct.NextDirect(true); e != nil; e = m.direct.NextDirect(false) {

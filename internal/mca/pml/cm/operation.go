@@ -14,15 +14,16 @@ import (
 type state uint8
 
 const (
-	idle     state = iota
-	deferred       // a send, in its peer's queue
-	sending        // a send, in the library
-	sent           // a send that waits for its receipt, or for the answer to its cancel
-	probing        // a probe, in the waiting list
-	held           // a receive, in the waiting list
-	posted         // a receive, in the library's matching
-	taken          // a message that a probe took
-	filling        // the receive of such a message
+	idle         state = iota
+	deferred           // a send, in its peer's queue
+	sending            // a send, in the library
+	sent               // a send that waits for its receipt, or for the answer to its cancel
+	probing            // a probe, in the waiting list
+	held               // a receive, in the waiting list
+	posted             // a receive, in the library's matching
+	taken              // a message that a probe took
+	filling            // the receive of such a message
+	transferring       // a one-sided transfer, in the library or waiting for room there
 )
 
 // operation is a send, a receive, a probe, or a message that a probe took.
@@ -49,6 +50,7 @@ type operation struct {
 	take       *pml.Message // of a probe
 	owner      pml.Wanter   // of a probe from IprobeFor
 	revoked    error        // why it is being cancelled, if not by its caller
+	transfer   *transfer
 }
 
 func (m *module) newOperation() *operation {
@@ -98,10 +100,7 @@ func (o *operation) end(err error) {
 		if p.sends == 0 {
 			p.history.forget(len(p.history.envelopes))
 		}
-		m.sends--
-		if m.sends == 0 {
-			m.need.Release()
-		}
+		m.dropSend()
 	}
 	o.state, o.split, o.comm, o.peer, o.take, o.owner = idle, nil, nil, nil, nil, nil
 	if o.revoked != nil {

@@ -23,9 +23,12 @@ func (m *module) Poll() bool {
 	}
 	for i := range n {
 		e := &m.events[i]
-		if o := m.operations[e.ID]; o.state == sending {
+		switch o := m.operations[e.ID]; o.state {
+		case sending:
 			o.onSent(e.Outcome)
-		} else {
+		case transferring:
+			o.onTransferred(e.Outcome)
+		default:
 			o.onReceived(e)
 		}
 	}
@@ -33,6 +36,9 @@ func (m *module) Poll() bool {
 	m.woken = false
 	if len(m.busy) > 0 {
 		worked = m.resume() || worked
+	}
+	if len(m.stalled) > 0 {
+		worked = m.unstall() || worked
 	}
 	if len(m.claimed) > 0 {
 		m.refill()

@@ -18,7 +18,7 @@ func (m *module) DumpQueues() pml.QueueDump {
 			p.Tag = request.AnyTag
 		}
 		switch {
-		case o.state == deferred || o.state == filling:
+		case o.state == deferred || o.state == filling || o.state == transferring:
 			dump.Busy = true
 		case o.state == idle || o.state == taken || o.owner != nil || o.pattern.Tag&receipt != 0:
 		case o.peer != nil:

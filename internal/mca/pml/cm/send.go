@@ -144,9 +144,19 @@ func (m *module) sendAs(source int, to pmi.Proc, envelope uint64, buf datatype.B
 
 // countSend makes o a send to p, which needs progress until it ends.
 func (o *operation) countSend(p *peer) {
-	m := o.module
 	o.peer = p
 	p.sends++
+	o.module.addSend()
+}
+
+func (m *module) dropSend() {
+	m.sends--
+	if m.sends == 0 {
+		m.need.Release()
+	}
+}
+
+func (m *module) addSend() {
 	m.sends++
 	if m.sends == 1 {
 		m.need = m.engine.Need(false)

@@ -7,6 +7,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/data/group"
+	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
@@ -104,6 +105,18 @@ func (r *hostRouter) Iprobe(c *pml.Comm, source, tag int, take *pml.Message) *re
 		return r.ob1.Iprobe(c, source, tag, take)
 	}
 	return r.router.Iprobe(c, source, tag, take)
+}
+
+// Network leaves the puts and gets within this host to shared memory. The atomics remain where other
+// hosts take part, since only the network's own exclude theirs.
+func (r *hostRouter) Network(c *pml.Comm, rank int) (way btl.Endpoint) {
+	if r.hearsNetwork(c) {
+		way = r.network.Network(c, rank)
+	}
+	if r.overOb1(c, rank) {
+		way.Limits.MinRDMA = 0
+	}
+	return way
 }
 
 func (r *hostRouter) WarnOfExit() { r.ob1.WarnOfExit() }
