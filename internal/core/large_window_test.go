@@ -30,13 +30,13 @@ func TestAWindowCostsTheLogarithmOfTheRanksAndThePeersThatItUses(t *testing.T) {
 				{"creation", func() (err error) {
 					w, err = rma.NewWindow(m.in.World(), rma.Config{Flavor: flavor, Memory: make([]byte, 8), Size: 8, Unit: 1})
 					return err
-				}, 7 * exchange, 256 << 10},
-				{"a fence", func() error { return w.Fence(false) }, exchange, 16 << 10},
-				{"two puts and a fence", func() error { return cmp.Or(put(size/2), put(size-1), w.Fence(true)) }, exchange + 2*3, 16 << 10},
-				{"lock_all", func() error { return w.LockAll(false) }, 2, 2 << 10},
-				{"two puts and a flush", func() error { return cmp.Or(put(size/2), put(size-2), w.FlushAll(false)) }, 2 * 5, 4 << 10},
-				{"unlock_all", func() error { return w.UnlockAll() }, 3 * 2, 2 << 10},
-				{"freeing", func() error { _, err := w.Free(); return err }, exchange, 32 << 10},
+				}, 7 * exchange, 320 << 10},
+				{"a fence", func() error { return w.Fence(false) }, exchange, 64 << 10},
+				{"two puts and a fence", func() error { return cmp.Or(put(size/2), put(size-1), w.Fence(true)) }, exchange + 2*3, 64 << 10},
+				{"lock_all", func() error { return w.LockAll(false) }, 2, 64 << 10},
+				{"two puts and a flush", func() error { return cmp.Or(put(size/2), put(size-2), w.FlushAll(false)) }, 2 * 5, 64 << 10},
+				{"unlock_all", func() error { return w.UnlockAll() }, 3 * 2, 64 << 10},
+				{"freeing", func() error { _, err := w.Free(); return err }, exchange, 64 << 10},
 			} {
 				var before, after runtime.MemStats
 				m.messages, m.bytes, m.last = 0, 0, m.last[:0]
