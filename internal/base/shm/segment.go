@@ -27,7 +27,7 @@ func Create(label string, size int) (fd int, err error) {
 	return fd, nil
 }
 
-// Map maps all of the memory behind fd. Free it with unix.Munmap.
+// Map maps all of the memory behind fd. Free it with Unmap.
 func Map(fd int) ([]byte, error) {
 	var stat unix.Stat_t
 	if err := unix.Fstat(fd, &stat); err != nil {
