@@ -20,9 +20,9 @@ type Comm struct {
 
 // shared is what a communicator has in common with the results of its WithContext.
 type shared struct {
-	abandoned atomic.Bool  // a call that cannot be withdrawn has returned because its context ended
+	abandoned atomic.Bool   // a call that cannot be withdrawn has returned because its context ended
 	exchanges atomic.Uint32 // the sparse ones so far
-	parent    func() *Comm // the rank's one handle of its parent
+	parent    func() *Comm  // the rank's one handle of its parent
 }
 
 func init() {
@@ -83,11 +83,6 @@ func (c *Comm) RanksIn(other *Comm) []int {
 		}
 	}
 	return ranks
-}
-
-// made returns a function that turns the result of a constructor into the caller's terms.
-func (c *Comm) made(call string) func(*core.Comm, error) (*Comm, error) {
-	return func(fresh *core.Comm, err error) (*Comm, error) { return c.handle(fresh), c.wrap(call, err) }
 }
 
 // construct makes a collective call that returns a communicator, on the terms of abandonable.

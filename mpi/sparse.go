@@ -105,6 +105,9 @@ func (x *sparseExchange[T]) post() {
 // receiveUntil returns once another operation has completed. That may be the zero Ref.
 func (x *sparseExchange[T]) receiveUntil(other request.Ref) {
 	for done := other.Request == nil; !done; {
+		if x.receive.Request == nil { // a rank has been lost, so others have stopped receiving too
+			_ = other.Cancel() // a barrier refuses, and fails by itself
+		}
 		var status request.Status
 		var outcome error
 		_, err := setOf([]Request{{ref: other}, {ref: x.receive}}).Collect(request.Any, request.Wait, func(i int, s request.Status, err error) {

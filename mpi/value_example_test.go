@@ -21,6 +21,7 @@ func ExampleInit() {
 	if err := mpi.Finalize(); err != nil {
 		log.Fatal(err)
 	}
+	// Output: rank 0 of 1
 }
 
 func ExampleAllreduceValue() {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"syscall"
 
 	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
@@ -16,6 +17,7 @@ type attempt struct {
 	untried   []*transport
 	address   string   // the peer's, for the first of those; "" until it has been asked for
 	lookingUp bool     // that address is being fetched
+	refused   bool     // a transport has found that the peer no longer listens
 	reasons   []string // why the transports before it declined
 	waiting   []func() // called from a poll once the attempt has ended
 }
@@ -95,13 +97,18 @@ func (t *Table) advance(p *Peer) {
 		}
 	}
 	reasons := cmp.Or(strings.Join(p.attempt.reasons, "; "), errNotConnected.Error())
-	t.broken(p, fmt.Errorf("no transport reaches it; check the btl parameter [%s]", reasons))
+	advice := "check the btl parameter"
+	if p.attempt.refused {
+		advice = "it refuses connections, so it has probably ended"
+	}
+	t.broken(p, fmt.Errorf("no transport reaches it; %s [%s]", advice, reasons))
 }
 
 var errNotConnected = errors.New("the two jobs are not connected")
 
 // skip goes on to the next transport.
 func (a *attempt) skip(reason error) {
+	a.refused = a.refused || errors.Is(reason, syscall.ECONNREFUSED)
 	a.reasons = append(a.reasons, fmt.Sprintf("%s: %v", a.untried[0].component.Name, reason))
 	a.untried, a.address = a.untried[1:], ""
 }

@@ -83,7 +83,7 @@ func (m *module) reach(peer pmi.Proc, socket string) (btl.Endpoint, error) {
 		time.AfterFunc(retryDelay, func() { m.withLock(func() { m.env.Ready(peer) }) })
 		return btl.Endpoint{}, btl.ErrPending
 	case errors.Is(err, unix.ECONNREFUSED):
-		return btl.Endpoint{}, errors.New("it is not listening on this host")
+		return btl.Endpoint{}, fmt.Errorf("it is not listening on this host: %w", unix.ECONNREFUSED)
 	case err != nil:
 		return btl.Endpoint{}, err
 	}
