@@ -65,7 +65,7 @@ func TestABufferMovesOnlyItsElements(t *testing.T) {
 				return err
 			}
 			mpitest.Run(t, 2, job)
-			mpitest.Run(t, 2, job, "btl=self,tcp")
+			mpitest.Run(t, 2, job, "btl=self,"+transports[len(transports)-1])
 		}
 	}
 }

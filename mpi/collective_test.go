@@ -128,7 +128,7 @@ func (s side) result(c fixedCase, out []digits) {
 }
 
 func TestBlockingCollectivesKeepRankOrder(t *testing.T) {
-	for _, transport := range []string{"sm", "tcp"} {
+	for _, transport := range transports {
 		for _, n := range []int{1, 2, 5} {
 			together(t, n, func(s side) {
 				ring := s.ring()

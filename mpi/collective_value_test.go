@@ -133,7 +133,7 @@ func TestValuesCrossAnIntercommunicator(t *testing.T) {
 
 func TestSparseExchangesDeliverEachRoundsOwnMessages(t *testing.T) {
 	const ranks = 5
-	for _, transport := range []string{"sm", "tcp"} {
+	for _, transport := range transports {
 		eitherWay(t, ranks, func(s side) {
 			wildcard := got(mpi.Irecv(s.Comm, []int{0}, mpi.AnySource, mpi.AnyTag))
 			random := rand.New(rand.NewPCG(1, 2)) // every rank draws the same

@@ -22,7 +22,7 @@ type side struct {
 
 // inPairs runs f on two ranks, over each transport.
 func inPairs(t *testing.T, f func(s side)) {
-	for _, transport := range []string{"sm", "tcp"} {
+	for _, transport := range transports {
 		t.Run(transport, func(t *testing.T) {
 			mpitest.Run(t, 2, func(world *mpi.Comm) error {
 				f(side{world, 1 - world.Rank()})

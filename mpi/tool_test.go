@@ -30,6 +30,9 @@ func TestStatsCountEachMessageOnceWhateverItsProtocol(t *testing.T) {
 }
 
 func TestParamGivesWhatWasSetOrTheDefault(t *testing.T) {
+	if len(windowComponents) == 1 {
+		t.Skip("the portable build has no osc sm")
+	}
 	mpitest.Run(t, 1, func(world *mpi.Comm) error {
 		for name, want := range map[string]string{"osc": "pt2pt", "osc_sm_priority": "7", "osc_pt2pt_priority": "10"} {
 			if got, err := world.Param(name); got != want || err != nil {

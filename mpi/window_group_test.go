@@ -31,6 +31,9 @@ func TestNeighboursAccessEachOtherBetweenPostAndWait(t *testing.T) {
 }
 
 func TestRanksOfOneHostShareAnAllocatedWindow(t *testing.T) {
+	if len(windowComponents) == 1 {
+		t.Skip("the portable build has no osc sm")
+	}
 	mpitest.Run(t, 2, func(world *mpi.Comm) error {
 		w, err := mpi.AllocateWindow[int16](world, 2+world.Rank())
 		if err != nil {

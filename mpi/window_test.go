@@ -11,7 +11,7 @@ import (
 
 // The target is outside MPI, waiting for a channel, while the origin works.
 func TestAWindowIsServedWhileItsOwnerIsAway(t *testing.T) {
-	for _, component := range []string{"sm", "pt2pt"} {
+	for _, component := range windowComponents {
 		finished := make(chan struct{})
 		mpitest.Run(t, 2, func(world *mpi.Comm) error {
 			w, err := mpi.AllocateWindow[int32](world, 3)
@@ -51,7 +51,7 @@ func useWindow(t *testing.T, w *mpi.Window[int32]) {
 }
 
 func TestABoxOfAWindowIsPutAndGot(t *testing.T) {
-	for _, component := range []string{"sm", "pt2pt"} {
+	for _, component := range windowComponents {
 		mpitest.Run(t, 2, func(world *mpi.Comm) error {
 			w, err := mpi.AllocateWindow[int16](world, 1+3*4)
 			if err != nil {

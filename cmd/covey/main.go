@@ -1,3 +1,5 @@
+//go:build linux && !portable
+
 // Covey is the one program of Covey MPI. It also answers to the names mpirun, mpiexec,
 // ompi_info, mpicc, mpicxx, mpifort and mpijavac.
 package main

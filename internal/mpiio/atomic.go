@@ -2,9 +2,6 @@ package mpiio
 
 import (
 	"cmp"
-	"errors"
-
-	"golang.org/x/sys/unix"
 )
 
 // Atomic reports whether each access takes effect as a whole.
@@ -47,24 +44,13 @@ func (f *File) atomically(write bool, low, high int64, access func() (int64, err
 		}
 		defer func() { err = cmp.Or(err, f.ranges.Unlock()) }()
 	}
-	kind := int16(unix.F_RDLCK)
+	kind := int16(readLock)
 	if write {
-		kind = unix.F_WRLCK
+		kind = writeLock
 	}
 	if err := f.setLock(kind, low, high); err != nil {
 		return 0, err
 	}
-	defer func() { err = cmp.Or(err, f.setLock(unix.F_UNLCK, low, high)) }()
+	defer func() { err = cmp.Or(err, f.setLock(noLock, low, high)) }()
 	return access()
-}
-
-// setLock uses the locks that belong to a descriptor, since one process may hold several ranks.
-func (f *File) setLock(kind int16, low, high int64) error {
-	return f.system("lock", func(fd int) error {
-		err := unix.FcntlFlock(uintptr(fd), unix.F_OFD_SETLKW, &unix.Flock_t{Type: kind, Start: low, Len: high - low})
-		if f.ranges != nil && (errors.Is(err, unix.ENOLCK) || errors.Is(err, errors.ErrUnsupported)) {
-			return nil
-		}
-		return err
-	})
 }

@@ -1,9 +1,10 @@
+//go:build linux && !portable
+
 package mpiio
 
 import (
 	"cmp"
 	"errors"
-	"os"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
@@ -17,16 +18,6 @@ import (
 // So there, a file that can be written bypasses the page cache. That needs no locks, which a mount
 // may lack, and it also lets a rank read what an aggregator on another host wrote for it. A file
 // that is only read keeps the cache and its read-ahead until a sync shows that it expects news.
-
-// caching is how a file system keeps the caches of its clients.
-type caching int64
-
-const (
-	unknown    caching = iota // taken to keep writes apart, but told to drop its cache at a sync
-	local                     // there is one cache, that of this host
-	coherent                  // the file system keeps the caches of all hosts in step
-	incoherent                // it does not, or only under some mount options
-)
 
 // The numbers of statfs that package unix lacks.
 const (
@@ -76,8 +67,6 @@ func (f *File) prepareCache() (err error) {
 	}
 	return dropCache(f.fd)
 }
-
-func (f *File) writable() bool { return f.config.Flag&unix.O_ACCMODE != os.O_RDONLY }
 
 // bypassCache sets O_DIRECT. That is not done in the open, which would pass it on to the server of
 // a FUSE or 9p mount, whose own disk may then want aligned buffers.

@@ -4,8 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 )
@@ -34,7 +33,7 @@ func (f *File) Size() (size int64, err error) {
 func (f *File) Truncate(size int64) error {
 	return f.resize("truncate", size, func(fd int) error {
 		revalidate(fd, "") // an NFS client does nothing if this is the size that it remembers
-		return unix.Ftruncate(fd, size)
+		return truncate(fd, size)
 	})
 }
 
@@ -44,7 +43,7 @@ func (f *File) Preallocate(size int64) error {
 		if size == 0 {
 			return nil
 		}
-		if err := unix.Fallocate(fd, 0, 0, size); !errors.Is(err, unix.EOPNOTSUPP) {
+		if err := allocate(fd, size); !errors.Is(err, syscall.EOPNOTSUPP) {
 			return err
 		}
 		return f.extendWithZeros(fd, size)

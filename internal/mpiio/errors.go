@@ -2,19 +2,18 @@ package mpiio
 
 import (
 	"errors"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 )
 
-var classes = map[unix.Errno]errs.Class{
-	unix.ENOENT: errs.NoSuchFile, unix.EEXIST: errs.FileExists, unix.EROFS: errs.ReadOnly,
-	unix.EACCES: errs.Access, unix.EPERM: errs.Access,
-	unix.ENOSPC: errs.NoSpace, unix.EDQUOT: errs.Quota,
-	unix.EBUSY: errs.FileInUse, unix.ETXTBSY: errs.FileInUse,
-	unix.ENAMETOOLONG: errs.BadFile, unix.ENOTDIR: errs.BadFile, unix.EISDIR: errs.BadFile, unix.ELOOP: errs.BadFile,
-	unix.EFAULT: errs.Buffer, unix.ENOMEM: errs.NoMem,
+var classes = map[syscall.Errno]errs.Class{
+	syscall.ENOENT: errs.NoSuchFile, syscall.EEXIST: errs.FileExists, syscall.EROFS: errs.ReadOnly,
+	syscall.EACCES: errs.Access, syscall.EPERM: errs.Access,
+	syscall.ENOSPC: errs.NoSpace, syscall.EDQUOT: errs.Quota,
+	syscall.EBUSY: errs.FileInUse, syscall.ETXTBSY: errs.FileInUse,
+	syscall.ENAMETOOLONG: errs.BadFile, syscall.ENOTDIR: errs.BadFile, syscall.EISDIR: errs.BadFile, syscall.ELOOP: errs.BadFile,
+	syscall.EFAULT: errs.Buffer, syscall.ENOMEM: errs.NoMem,
 }
 
 // failure gives the kernel's error its class.
@@ -22,7 +21,7 @@ func failure(action, name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	errno, _ := errors.AsType[unix.Errno](err)
+	errno, _ := errors.AsType[syscall.Errno](err)
 	class, known := classes[errno]
 	if !known {
 		class = errs.IO
@@ -34,7 +33,7 @@ func (f *File) failure(action string, err error) error { return failure(action, 
 
 func retry(call func() (int, error)) (int, error) {
 	for {
-		if n, err := call(); !errors.Is(err, unix.EINTR) {
+		if n, err := call(); !errors.Is(err, syscall.EINTR) {
 			return n, err
 		}
 	}

@@ -15,8 +15,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/mca/pml"
@@ -119,25 +117,19 @@ func (f *File) openHere(flag int) (err error) {
 	}
 	revalidateName(f.config.Name)
 	if flag&os.O_TRUNC != 0 {
-		revalidate(unix.AT_FDCWD, f.config.Name) // as in Truncate
+		revalidate(workingFolder, f.config.Name) // as in Truncate
 	}
-	f.fd, err = retry(func() (int, error) { return unix.Open(f.config.Name, flag|unix.O_CLOEXEC, 0o666) })
+	f.fd, err = retry(func() (int, error) { return openFile(f.config.Name, flag) })
 	if err != nil {
 		return f.failure("open", err)
 	}
-	var stat unix.Stat_t
-	if err = unix.Fstat(f.fd, &stat); err == nil && stat.Mode&unix.S_IFMT == unix.S_IFDIR {
-		err = unix.EISDIR
-	}
-	if err == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG {
-		f.blockSize = int64(stat.Blksize) //nolint:unconvert // it is narrower on some processors
-		err = f.prepareCache()
-	}
+	var size int64
+	err = f.inspect()
 	if err == nil {
-		stat.Size, err = f.size(f.fd) // which also corrects the size that the kernel remembers
+		size, err = f.size(f.fd) // which also corrects the size that the kernel remembers
 	}
 	if f.config.Mode&ModeAppend != 0 {
-		f.position = stat.Size
+		f.position = size
 	}
 	if err == nil && f.comm.Rank() == 0 {
 		_, err = f.shared.add(f.position)
@@ -171,7 +163,7 @@ func (f *File) closeHere() (err error) {
 	f.use.Lock()
 	defer f.use.Unlock()
 	if f.fd >= 0 {
-		err, f.fd = unix.Close(f.fd), -1
+		err, f.fd = closeFile(f.fd), -1
 	}
 	return f.failure("close", err)
 }
@@ -188,7 +180,7 @@ func (f *File) release() error {
 // Delete removes a file.
 func Delete(name string) error {
 	revalidateName(name)
-	return failure("delete", name, unix.Unlink(name))
+	return failure("delete", name, unlink(name))
 }
 
 // Comm returns the file's own communicator.

@@ -18,6 +18,9 @@ func receive(world *mpi.Comm) error {
 
 // The jobs run together, and the timer of the healthy one holds up the reports of the others.
 func TestDeadlocksAreReportedAndATimerIsWaitedFor(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for some seconds")
+	}
 	release := make(chan struct{})
 	defer close(release)
 	onRank1 := func(f func(*mpi.Comm) error) func(*mpi.Comm) error {

@@ -8,8 +8,6 @@ import (
 	"time"
 	"unsafe"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/shm"
 )
@@ -74,14 +72,14 @@ func (s *surplus) getMapped(n int) ([]byte, error) {
 	if b := s.reuse(n, true); b != nil {
 		return b, nil
 	}
-	b, err := unix.Mmap(-1, 0, capacityOf(n), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	b, err := shm.MapPrivate(capacityOf(n))
 	if err != nil && s.releaseBelow(math.MaxInt) {
 		return s.getMapped(n)
 	}
 	if err != nil {
 		return nil, errs.New(errs.NoMem, "the call needs %d bytes of scratch memory, which the system refuses: %v", n, err)
 	}
-	_ = unix.Madvise(b, unix.MADV_HUGEPAGE) // it only spares page faults
+	shm.PreferHugePages(b)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.mapped[&b[0]] = true
@@ -167,6 +165,6 @@ func discard(b []byte) {
 	page := os.Getpagesize()
 	skip := int(-uintptr(unsafe.Pointer(&b[0])) & uintptr(page-1))
 	if size := (len(b) - skip) &^ (page - 1); size > 0 {
-		_ = unix.Madvise(b[skip:skip+size], unix.MADV_DONTNEED) // locked pages stay
+		shm.Discard(b[skip : skip+size])
 	}
 }

@@ -4,9 +4,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // State says what can make a goroutine run.
@@ -86,17 +83,4 @@ func parseStack(stack string) (g Goroutine) {
 		}
 	}
 	return g
-}
-
-// pollerEvents is how many events the runtime's poller asks for. Covey's own calls ask for fewer.
-const pollerEvents = 128
-
-// PollerWait takes the system call that a thread sleeps in, as its number and six arguments, or nil.
-// It reports whether that is the runtime's wait for timers and the network, and if so its time limit, which is
-// negative if there is none. No timer is due before the limit, and setting one would end the wait.
-func PollerWait(call []uint64) (polling bool, limit time.Duration) {
-	if call == nil || call[0] != unix.SYS_EPOLL_PWAIT || call[3] != pollerEvents {
-		return false, 0
-	}
-	return true, time.Duration(int32(call[4])) * time.Millisecond
 }

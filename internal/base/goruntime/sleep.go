@@ -1,7 +1,10 @@
+//go:build linux && !portable
+
 package goruntime
 
 import (
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -39,4 +42,17 @@ func Await(f func()) {
 	for done.Load() == 0 {
 		Sleep(unix.SYS_FUTEX, uintptr(unsafe.Pointer(done)), futexWait, 0, 0)
 	}
+}
+
+// pollerEvents is how many events the runtime's poller asks for. Covey's own calls ask for fewer.
+const pollerEvents = 128
+
+// PollerWait takes the system call that a thread sleeps in, as its number and six arguments, or nil.
+// It reports whether that is the runtime's wait for timers and the network, and if so its time limit, which is
+// negative if there is none. No timer is due before the limit, and setting one would end the wait.
+func PollerWait(call []uint64) (polling bool, limit time.Duration) {
+	if call == nil || call[0] != unix.SYS_EPOLL_PWAIT || call[3] != pollerEvents {
+		return false, 0
+	}
+	return true, time.Duration(int32(call[4])) * time.Millisecond
 }

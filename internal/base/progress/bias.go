@@ -2,10 +2,7 @@ package progress
 
 import (
 	"fmt"
-	"sync"
 	"sync/atomic"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/covey-mpi/covey/internal/base/goruntime"
 )
@@ -86,33 +83,11 @@ func (e *Engine) revokeBias() bool {
 	if b == nil || !e.bias.CompareAndSwap(b, nil) {
 		return false
 	}
-	if err := membarrier(privateExpedited); err != 0 {
+	if err := fenceAllThreads(); err != nil {
 		panic(fmt.Sprintf("progress: membarrier has stopped working: %v", err))
 	}
 	for try := -32; atomic.LoadUint32(&b.held) != 0; try++ {
 		e.giveWay(try)
 	}
 	return true
-}
-
-// The commands of membarrier(2).
-const (
-	privateExpedited         = 1 << 3
-	registerPrivateExpedited = 1 << 4
-)
-
-func membarrier(command uintptr) unix.Errno {
-	_, _, err := unix.Syscall(unix.SYS_MEMBARRIER, command, 0, 0)
-	return err
-}
-
-var (
-	registering sync.Once
-	registered  atomic.Bool
-)
-
-// haveMembarrier registers the process in the background, since that takes some milliseconds.
-func haveMembarrier() bool {
-	registering.Do(func() { go func() { registered.Store(membarrier(registerPrivateExpedited) == 0) }() })
-	return registered.Load()
 }

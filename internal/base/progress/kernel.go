@@ -1,3 +1,5 @@
+//go:build linux && !portable
+
 package progress
 
 import (
@@ -5,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"unsafe"
 
@@ -117,4 +121,33 @@ func BackOff(try int) {
 	} else if try >= 0 {
 		yieldCore()
 	}
+}
+
+// The commands of membarrier(2).
+const (
+	privateExpedited         = 1 << 3
+	registerPrivateExpedited = 1 << 4
+)
+
+func membarrier(command uintptr) unix.Errno {
+	_, _, err := unix.Syscall(unix.SYS_MEMBARRIER, command, 0, 0)
+	return err
+}
+
+var (
+	registering sync.Once
+	registered  atomic.Bool
+)
+
+// haveMembarrier registers the process in the background, since that takes some milliseconds.
+func haveMembarrier() bool {
+	registering.Do(func() { go func() { registered.Store(membarrier(registerPrivateExpedited) == 0) }() })
+	return registered.Load()
+}
+
+func fenceAllThreads() error {
+	if errno := membarrier(privateExpedited); errno != 0 {
+		return errno
+	}
+	return nil
 }

@@ -1,6 +1,5 @@
-// Package shm holds what processes on one host share: nameless memory, doorbells, futexes,
-// sockets that carry descriptors, and reads of each other's memory. It is part of the base, and
-// imports only package descriptor.
+//go:build linux && !portable
+
 package shm
 
 import (
@@ -37,16 +36,6 @@ func Map(fd int) ([]byte, error) {
 	return memory, os.NewSyscallError("mmap", err)
 }
 
-// At views memory from offset as a T, which must hold no pointers.
-func At[T any](memory []byte, offset int) *T {
-	var view *T // a variable of a large T would be allocated
-	return (*T)(unsafe.Pointer(&memory[offset : offset+int(unsafe.Sizeof(*view))][0]))
-}
-
-// Address returns the address of b for a peer's ReadProcess. The caller keeps b alive, and b
-// must not be on a goroutine's stack.
-func Address(b []byte) uint64 { return uint64(uintptr(unsafe.Pointer(unsafe.SliceData(b)))) }
-
 // ReadProcess fills dst from an address in another process, with one copy.
 func ReadProcess(pid int, dst []byte, address uint64) error {
 	return os.NewSyscallError("process_vm_readv", copyProcess(unix.SYS_PROCESS_VM_READV, pid, dst, address))
@@ -75,13 +64,6 @@ func copyProcess(call uintptr, pid int, b []byte, address uint64) error {
 // module would refuse. Without Yama there is nothing to allow, so failure is not an error.
 func AllowReaders(pid int) { _ = unix.Prctl(unix.PR_SET_PTRACER, uintptr(pid), 0, 0, 0) }
 
-// Pointer returns the pointer for an address that the collector does not manage, or whose
-// object something else keeps alive.
-func Pointer(address uintptr) unsafe.Pointer { return *(*unsafe.Pointer)(unsafe.Pointer(&address)) }
-
-// Bytes views n bytes at an address, on the terms of Pointer.
-func Bytes(address uintptr, n int) []byte { return unsafe.Slice((*byte)(Pointer(address)), n) }
-
 // Reopen returns a descriptor for the memory that Create gave another process under a label that is unique. It
 // fails if this process may not look into that one, or numbers processes differently.
 func Reopen(pid, theirs int, label string) (fd int, err error) {
@@ -91,3 +73,17 @@ func Reopen(pid, theirs int, label string) (fd int, err error) {
 	}
 	return unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0)
 }
+
+// CloseDescriptor closes one that Create or Reopen has returned, or that a peer has sent.
+func CloseDescriptor(fd int) error { return unix.Close(fd) }
+
+// MapPrivate returns size zero bytes that only this process has. Free them with Unmap.
+func MapPrivate(size int) ([]byte, error) {
+	return unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+}
+
+// PreferHugePages only spares page faults, so it cannot fail.
+func PreferHugePages(mapping []byte) { _ = unix.Madvise(mapping, unix.MADV_HUGEPAGE) }
+
+// Discard gives whole pages back to the system, unless they are locked. They stay mapped.
+func Discard(pages []byte) { _ = unix.Madvise(pages, unix.MADV_DONTNEED) }

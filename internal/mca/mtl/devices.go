@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/covey-mpi/covey/internal/rte/hwtopo"
 )
 
@@ -41,7 +39,7 @@ func (env Env) Devices(drivers ...string) ([]Device, error) {
 		if verbs := glob(dir, "device/infiniband_verbs/*"); len(verbs) > 0 {
 			file = filepath.Join(root, "dev/infiniband", filepath.Base(verbs[0]))
 		}
-		if err := unix.Access(file, unix.R_OK|unix.W_OK); err != nil {
+		if err := mayOpen(file); err != nil {
 			refusal = UnusableError{fmt.Errorf("the device %s is up, but %s cannot be opened: %w", d.Name, file, err)}
 			continue
 		}

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/shm"
 )
@@ -105,7 +103,7 @@ func (s *Segment) share(name string, rank, size int, agree Agree) (err error) {
 	}
 	defer func() {
 		if own != (Offer{}) {
-			unix.Close(int(own.Descriptor))
+			_ = shm.CloseDescriptor(int(own.Descriptor))
 		}
 	}()
 	if rank == 0 {
@@ -177,7 +175,7 @@ func (s *Segment) receive(name string) error {
 	if err != nil {
 		return errs.New(errs.RMAShared, "the ranks cannot share memory: %w", err)
 	}
-	return cmp.Or(s.attach(fds[0]), unix.Close(fds[0]))
+	return cmp.Or(s.attach(fds[0]), shm.CloseDescriptor(fds[0]))
 }
 
 func (s *Segment) attach(fd int) (err error) {
@@ -190,7 +188,7 @@ func (s *Segment) attach(fd int) (err error) {
 
 // Private returns a segment of one part that no other process has.
 func Private(size int64) (*Segment, error) {
-	mapping, err := unix.Mmap(-1, 0, int(max(size, 1)), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	mapping, err := shm.MapPrivate(int(max(size, 1)))
 	if err != nil {
 		return nil, errs.New(errs.NoMem, "allocating %d bytes: %w", size, err)
 	}

@@ -8,8 +8,6 @@ import (
 	"path"
 	"strconv"
 	"strings"
-
-	"golang.org/x/sys/unix"
 )
 
 // eachGroup visits the folders of a controller, from this process's control group up to the root.
@@ -49,9 +47,7 @@ func quota(root fs.FS) int {
 
 // Memory returns the bytes of memory that the host has, or that the control groups allow if that is less.
 func Memory() int64 {
-	var info unix.Sysinfo_t
-	_ = unix.Sysinfo(&info) // it fails only on a bad address
-	return min(int64(info.Totalram)*int64(info.Unit), memoryLimit(os.DirFS("/")))
+	return min(physicalMemory(), memoryLimit(os.DirFS("/")))
 }
 
 func memoryLimit(root fs.FS) int64 {

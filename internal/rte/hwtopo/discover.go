@@ -4,27 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
-
-	"golang.org/x/sys/unix"
 )
-
-// Discover reads the calling thread's affinity and the kernel's description of the host.
-func Discover() (Machine, error) {
-	allowed := unix.NewCPUSet(MaxCPUs)
-	if err := unix.SchedGetaffinityDynamic(0, allowed); err != nil {
-		return Machine{}, os.NewSyscallError("sched_getaffinity", err)
-	}
-	var ids []int
-	for id, count := 0, allowed.Count(); len(ids) < count; id++ {
-		if allowed.IsSet(id) {
-			ids = append(ids, id)
-		}
-	}
-	return describe(os.DirFS("/"), ids), nil
-}
 
 // Resource says which object of one level holds all of the calling thread's processors.
 type Resource struct {

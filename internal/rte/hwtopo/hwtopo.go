@@ -4,12 +4,9 @@ package hwtopo
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
-
-	"golang.org/x/sys/unix"
 )
 
 // Level is a kind of object that holds processors.
@@ -71,15 +68,6 @@ type Machine struct {
 	CPUs Set
 	// Quota is how many processors' worth of time the control group allows, rounded up.
 	Quota int
-}
-
-// Bind confines the calling thread, and the processes that it starts, to some processors.
-func Bind(ids []int) error {
-	set := unix.NewCPUSet(MaxCPUs)
-	for _, id := range ids {
-		set.Set(id)
-	}
-	return os.NewSyscallError("sched_setaffinity", unix.SchedSetaffinityDynamic(0, set))
 }
 
 // MaxCPUs is more processors than Linux supports.

@@ -10,8 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/covey-mpi/covey/internal/rte/pmi/pmix"
 )
 
@@ -96,12 +94,3 @@ func (c *external) Abort(status int, reason string) {
 
 // abortWait is how long an aborting rank waits for its launcher.
 const abortWait = 500 * time.Millisecond
-
-// awaitReader waits until a pipe is empty, since launchers stop reading when they end a job.
-func awaitReader(pipe *os.File) {
-	for start := time.Now(); time.Since(start) < abortWait; time.Sleep(time.Millisecond) {
-		if unread, err := unix.IoctlGetUint32(int(pipe.Fd()), unix.TIOCINQ); err != nil || unread == 0 {
-			return
-		}
-	}
-}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"sync"
-	"syscall"
 
 	"github.com/covey-mpi/covey/internal/base/shm"
 	"github.com/covey-mpi/covey/internal/base/version"
@@ -162,7 +161,7 @@ func (s *Server) storeFor(rank, pid int) (*Store, error) {
 		return s.store, nil
 	}
 	store := last.store
-	if store.Next == nil || !errors.Is(syscall.Kill(last.pid, 0), syscall.ESRCH) || !s.processes.CompareAndSwap(rank, last, process{pid, store}) {
+	if store.Next == nil || !hasExited(last.pid) || !s.processes.CompareAndSwap(rank, last, process{pid, store}) {
 		return store, nil // which refuses it
 	}
 	s.joined.Delete(rank)

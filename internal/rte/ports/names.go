@@ -7,9 +7,8 @@ import (
 	"io"
 	"os"
 	"sync"
+	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/covey-mpi/covey/internal/base/shm"
 )
@@ -27,7 +26,7 @@ func socketOf(service string) string {
 
 func (n *Names) publish(service, port string) error {
 	listener, err := shm.Listen(socketOf(service))
-	if errors.Is(err, unix.EADDRINUSE) {
+	if errors.Is(err, syscall.EADDRINUSE) {
 		return fmt.Errorf("the service %.80q has already been published", service)
 	}
 	if err != nil {
@@ -78,7 +77,7 @@ func (n *Names) Close() {
 func lookUp(service string) (string, error) {
 	unknown := fmt.Errorf("no job of this user has published the service %.80q", service)
 	conn, err := shm.Dial(socketOf(service))
-	if errors.Is(err, unix.ECONNREFUSED) {
+	if errors.Is(err, syscall.ECONNREFUSED) {
 		return "", unknown
 	}
 	if err != nil {
@@ -87,7 +86,7 @@ func lookUp(service string) (string, error) {
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(handshakeTime)) // it fails only once closed
 	port, err := io.ReadAll(conn)
-	if errors.Is(err, unix.ECONNRESET) {
+	if errors.Is(err, syscall.ECONNRESET) {
 		return "", unknown
 	}
 	return string(port), err

@@ -10,8 +10,6 @@ import (
 	"os"
 	"os/exec"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
@@ -125,9 +123,9 @@ type Launcher struct {
 
 // Start starts a launcher, which shares this process's standard output and error.
 func Start(covey string, environ []string, request SpawnRequest) (*Launcher, error) {
-	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	ends, err := socketPair()
 	if err != nil {
-		return nil, os.NewSyscallError("socketpair", err)
+		return nil, err
 	}
 	ours, theirs := os.NewFile(uintptr(ends[0]), "control"), os.NewFile(uintptr(ends[1]), "control")
 	defer ours.Close()

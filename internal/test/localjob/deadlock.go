@@ -19,6 +19,7 @@ import (
 const (
 	snapshotPause  = 500 * time.Millisecond
 	stillSnapshots = 4
+	blindSnapshots = 20 // after which no timer is waited for, where they cannot be seen
 )
 
 // ErrDeadlock is the first word of the report of a deadlock.
@@ -53,14 +54,15 @@ func (j *job) watch(finished <-chan struct{}) {
 		if still < stillSnapshots {
 			continue
 		}
-		if full, report := confirm(ranks, after); report != "" && j.end(ranks, full, report, finished) {
+		if full, report := confirm(ranks, after, still >= blindSnapshots); report != "" && j.end(ranks, full, report, finished) {
 			return
 		}
 	}
 }
 
-// confirm returns a full snapshot and the report of a job that stands still, or "" if a goroutine or a timer might move it.
-func confirm(ranks []*core.Instance, light deadlock.Snapshot) (job deadlock.Snapshot, report string) {
+// confirm returns a full snapshot and the report of a job that stands still, or "" if a goroutine or a
+// timer might move it. Long says that it has stood still for blindSnapshots.
+func confirm(ranks []*core.Instance, light deadlock.Snapshot, long bool) (job deadlock.Snapshot, report string) {
 	looking.Lock()
 	defer looking.Unlock()
 	if light.AnyOutsideMPI() && !threads.Idle() { // a rank that computes is left alone
@@ -72,10 +74,13 @@ func confirm(ranks []*core.Instance, light deadlock.Snapshot) (job deadlock.Snap
 	if !deadlock.Analyze(before, job).Deadlocked() {
 		return nil, ""
 	}
-	others, parked := threads.OfManyJobs(runner, testHorizon())
+	horizon := testHorizon()
 	// A deferred call may hide an error, which is worth more than the wait for a timer that is unlikely to matter.
-	urgent := job.AnyDeferred() && !job.AnyOutsideMPI()
-	if others.Active || others.Timed && !urgent || deadlock.MovedRank(light, ask(ranks, deadlock.Request{})) >= 0 {
+	if job.AnyDeferred() && !job.AnyOutsideMPI() || long && !threads.SeesTimers() {
+		horizon = 0
+	}
+	others, parked := threads.OfManyJobs(runner, horizon)
+	if others.Active || others.Timed || deadlock.MovedRank(light, ask(ranks, deadlock.Request{})) >= 0 {
 		return nil, ""
 	}
 	report = job.Headline() + job.Report(nil)

@@ -3,13 +3,10 @@
 package agent
 
 import (
-	"cmp"
 	"encoding/json"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/covey-mpi/covey/internal/base/callsite"
 	"github.com/covey-mpi/covey/internal/base/goruntime"
@@ -124,7 +121,7 @@ func (a *Agent) inspectRank(request deadlock.Request) (state deadlock.State, wai
 	asleep := e.DescribeWaiters(request.Timeout/2, func(w *progress.Waiter) { // on the waiter's own thread
 		sites[w] = a.rank.Caller()
 		if sites[w].Call != "" {
-			waiting = append(waiting, unix.Gettid())
+			waiting = append(waiting, threads.Own())
 		}
 		if sites[w].InC {
 			e.Unlock()
@@ -198,23 +195,5 @@ func inspectGoroutines(state *deadlock.State, waiting int) {
 		state.MayWake = "has another goroutine that may call MPI"
 	case others.Timed:
 		state.MayWake = "may have a timer pending"
-	}
-}
-
-// inspectThreads ignores the thread level: a thread that never calls MPI can still be a watchdog.
-func inspectThreads(state *deadlock.State, waiting []int, inCalls int) {
-	parked, switches := threads.OthersParked(waiting)
-	state.ThreadSwitches = switches
-	switch signal := threads.AwaitedSignal(); {
-	case len(waiting) == 0:
-		state.Phase = deadlock.Running
-	case threads.Alarmed():
-		state.MayWake = "has a timer that will run a signal handler"
-	case !parked || inCalls != len(waiting):
-		state.MayWake = deadlock.OtherThread
-	case signal != 0:
-		state.MayWake = "has a handler for " + cmp.Or(unix.SignalName(signal), signal.String())
-	case threads.HasChild():
-		state.MayWake = "has a child process"
 	}
 }

@@ -1,6 +1,5 @@
-// Package threads tells whether the program's threads or goroutines that are not waiting in MPI
-// could ever run again, or a signal handler could. Wherever it cannot tell, it says that they could.
-// It is part of the base.
+//go:build linux && !portable
+
 package threads
 
 import (
@@ -108,3 +107,6 @@ func (t *thread) parked() bool {
 	command := operation & futexCommand
 	return (command == futexWait || command == futexWaitBitset) && limit == 0 && (operation&futexPrivate != 0 || callsite.MappingOf(address).Private)
 }
+
+// Own returns the id of the calling thread.
+func Own() int { return unix.Gettid() }

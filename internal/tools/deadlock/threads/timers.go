@@ -1,3 +1,5 @@
+//go:build linux && !portable
+
 package threads
 
 import (
@@ -14,7 +16,7 @@ import (
 // No stack shows a timer of time.AfterFunc or of a context. There is none if the runtime's poller sleeps with a
 // time limit beyond the horizon, from before the second look until after it.
 func timerDue(horizon time.Duration, look func() (active bool)) bool {
-	if look() {
+	if look() || horizon <= 0 {
 		return false
 	}
 	before, found := findPoller()
@@ -44,4 +46,10 @@ func findPoller() (poller thread, found bool) {
 func nap(d time.Duration) {
 	pause := unix.NsecToTimespec(int64(d))
 	_ = unix.Nanosleep(&pause, nil) // an early return only means an early look
+}
+
+// SeesTimers reports whether the runtime's poller can be found. Under an emulator it cannot, and a timer may always be due.
+func SeesTimers() bool {
+	_, found := findPoller()
+	return found
 }
