@@ -2,7 +2,6 @@ package pmi
 
 import (
 	"slices"
-	"syscall"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/param"
@@ -153,5 +152,5 @@ func (s *Store) Failed(rank int) bool {
 // it, and reports whether it did. The end of its connection will then make the rank lost.
 func (s *Server) KillLeftover(rank, script int) bool {
 	pid, connected := s.connected.Load(rank)
-	return connected && pid != script && pid != 0 && syscall.Kill(pid.(int), syscall.SIGKILL) == nil
+	return connected && pid != script && pid != 0 && kill(pid.(int)) == nil
 }

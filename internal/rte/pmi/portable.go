@@ -2,10 +2,15 @@
 
 package pmi
 
-import "os"
+import (
+	"errors"
+	"os"
+)
 
 // awaitReader cannot see into a pipe.
 func awaitReader(*os.File) {}
 
 // hasExited cannot tell, since a connection does not show its process.
 func hasExited(int) bool { return false }
+
+func kill(int) error { return errors.ErrUnsupported }

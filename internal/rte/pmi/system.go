@@ -20,3 +20,5 @@ func awaitReader(pipe *os.File) {
 }
 
 func hasExited(pid int) bool { return errors.Is(unix.Kill(pid, 0), unix.ESRCH) }
+
+func kill(pid int) error { return unix.Kill(pid, unix.SIGKILL) }
