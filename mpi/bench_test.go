@@ -27,6 +27,8 @@ func timed(b *testing.B, name string, prepare func(world *mpi.Comm) func() error
 	})
 }
 
+var forever = context.Background()
+
 func BenchmarkValueRoundTrip(b *testing.B) {
 	type task struct {
 		ID   int
@@ -40,7 +42,7 @@ func BenchmarkValueRoundTrip(b *testing.B) {
 				if turn == world.Rank() {
 					err = mpi.SendValue(world, value, peer, 0)
 				} else {
-					value, _, err = mpi.RecvValue[task](context.Background(), world, peer, 0)
+					value, _, err = mpi.RecvValue[task](forever, world, peer, 0)
 				}
 			}
 			return err
