@@ -73,6 +73,14 @@ static void size(void) {
     MPI_Bcast(a, faulty && rank > 0 ? 3 : 2, MPI_INT, 0, WORLD); // @size
 }
 
+// case empty: 2
+// > Ranks give different sizes to a collective call:
+// >   rank 0: MPI_Bcast at @empty sends 8 bytes of MPI_INT
+// >   rank 1: MPI_Bcast at @empty receives 0 bytes
+static void empty(void) {
+    MPI_Bcast(a, faulty && rank == 0 ? 2 : 0, MPI_INT, 0, WORLD); // @empty
+}
+
 // case counts: 3
 // > Ranks give different sizes to a collective call:
 // >   rank 1: MPI_Gatherv at @counts sends 4 bytes of MPI_INT
@@ -395,6 +403,7 @@ int main(int argc, char **argv) {
     CASE(root);
     CASE(operation);
     CASE(size);
+    CASE(empty);
     CASE(counts);
     CASE(collective_type);
     CASE(type);
