@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [pmix, ofi, ucx, verbs, cuda, profiling]
+  build-tags: [pmix, ofi, ucx, verbs, cuda, dlopen, profiling]
 
 linters:
   default: standard

@@ -7,6 +7,8 @@
 #   make dist      a tarball and a Debian package, in $(BUILD)/dist
 #   make profile   records $(PGO) again, which guides the compiler in the C library
 #
+# COMPONENTS='FOLDER PACKAGE@VERSION' links Go components into the C library (docs/components.md).
+#
 # Each build.mk that it includes gives `all` more prerequisites.
 
 # A folder of its own, where no name can hide the system's MPI.
@@ -37,7 +39,7 @@ endif
 CORE_LDFLAGS = -X runtime.godebugDefault=gcshrinkstackoff=1,asyncpreemptoff=1,updatemaxprocs=0 -w
 GO_FLAGS = -trimpath -buildvcs=false
 PGO = libmpi/libcovey/calls.pgo
-FULL_FLAGS = $(GO_FLAGS) -pgo=$(PGO) -tags 'netgo $(TAGS)'
+FULL_FLAGS = $(GO_FLAGS) -pgo=$(PGO) -tags 'netgo dlopen $(TAGS)' $(COMPONENT_FLAGS)
 FRONT_FLAGS = -std=gnu11 -Wall -Wextra -fPIC -fvisibility=hidden -pthread -Ilibmpi/include
 
 OBJ = $(BUILD)/obj
@@ -62,7 +64,7 @@ all: c $(BUILD)/lib/covey-info
 
 c: $(addprefix $(BUILD)/bin/,covey mpirun mpiexec ompi_info mpicc mpicxx mpic++ mpiCC) \
 	$(addprefix $(BUILD)/lib/,libcovey.so libmpi_abi.so) \
-	$(addprefix $(BUILD)/include/,mpi.h mpi-ext.h) $(BUILD)/share/covey/valgrind.supp
+	$(addprefix $(BUILD)/include/,mpi.h mpi-ext.h covey_mca.h) $(BUILD)/share/covey/valgrind.supp
 
 # Go knows what is out of date. It touches a program even when that is fresh, so a rule that needs
 # one names it after a bar.
@@ -143,5 +145,5 @@ endif
 clean:
 	rm -rf $(BUILD)
 
-include libmpi/fortran/build.mk libmpi/java/build.mk packaging/build.mk libmpi/abi/build.mk
+include libmpi/components/build.mk libmpi/fortran/build.mk libmpi/java/build.mk packaging/build.mk libmpi/abi/build.mk
 -include $(shell find $(OBJ) -name '*.d' 2>/dev/null)

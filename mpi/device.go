@@ -45,7 +45,7 @@ var gpus atomic.Pointer[accelerator.Module]
 
 // selectDriver reads the parameters itself, because Device has no rank and may come before Main.
 var selectDriver = sync.OnceValues(func() (accelerator.Module, error) {
-	all := components.All()
+	all := components.Load(os.Environ())
 	params, err := param.Load(all.Frameworks(), os.Environ())
 	if err != nil {
 		return nil, err

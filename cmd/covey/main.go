@@ -16,6 +16,7 @@ import (
 	"github.com/covey-mpi/covey/cmd/covey/internal/mpicc"
 	"github.com/covey-mpi/covey/cmd/covey/internal/ompiinfo"
 	"github.com/covey-mpi/covey/cmd/covey/internal/tune"
+	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/base/version"
 	"github.com/covey-mpi/covey/internal/components"
 	"github.com/covey-mpi/covey/internal/launch"
@@ -79,6 +80,11 @@ func fullProgram(executable, prefix string) string {
 	return full
 }
 
+// loadFrameworks includes the components that a rank with this environment would load.
+func loadFrameworks(environ []string) []*param.Framework {
+	return slices.Concat(components.Load(environ).Frameworks(), launch.Frameworks)
+}
+
 func run(command string, args []string) error {
 	// The installation is wherever this program is, so the tree can be moved.
 	executable, err := os.Executable()
@@ -86,7 +92,7 @@ func run(command string, args []string) error {
 		return err
 	}
 	prefix := filepath.Dir(filepath.Dir(executable))
-	frameworks := slices.Concat(components.All().Frameworks(), launch.Frameworks)
+	frameworks := slices.Concat(components.ForLauncher(), launch.Frameworks)
 	switch command {
 	case "run":
 		os.Exit(launch.Main(args, launch.Config{Frameworks: frameworks, Executable: executable, Prefix: prefix}))
@@ -105,7 +111,7 @@ func run(command string, args []string) error {
 	case "doctor":
 		os.Exit(doctor.Main(args, launch.Config{Frameworks: frameworks, Executable: executable, Prefix: prefix}, fullProgram(executable, prefix)))
 	case doctor.RankFlag:
-		return doctor.Rank(frameworks)
+		return doctor.Rank(loadFrameworks(os.Environ()))
 	case "tune":
 		status, err := tune.Main(args, launch.Config{Frameworks: frameworks, Executable: executable, Prefix: prefix}, fullProgram(executable, prefix))
 		if err != nil {
@@ -118,7 +124,7 @@ func run(command string, args []string) error {
 		if full := fullProgram(executable, prefix); full != executable {
 			return syscall.Exec(full, os.Args, os.Environ())
 		}
-		config := ompiinfo.Config{Frameworks: frameworks, Prefix: prefix, Environ: os.Environ()}
+		config := ompiinfo.Config{Frameworks: loadFrameworks, Prefix: prefix, Environ: os.Environ()}
 		return ompiinfo.Main(args, config, os.Stdout, os.Stderr)
 	case "cc":
 		return mpicc.Main(args, mpicc.C, prefix)

@@ -8,6 +8,14 @@ import (
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
+// All returns the components that are linked into this program: Covey's own, and those that packages
+// have registered. Their order means nothing.
+func All() core.Components {
+	all := own()
+	addRegistered(&all)
+	return all
+}
+
 // Start makes this process a rank of the job that config.Environ describes, with all the
 // components. If it has joined a job and then cannot start, it ends that job.
 func Start(config core.Config) (*core.Instance, error) {
@@ -19,7 +27,7 @@ func Start(config core.Config) (*core.Instance, error) {
 	if config.PMI, err = pmi.Connect(config.Environ, config.Session != nil); err != nil {
 		return nil, err
 	}
-	config.Components = All()
+	config.Components = Load(config.Environ)
 	instance, err := core.Start(config)
 	if err != nil {
 		config.PMI.Abort(1, "could not start MPI: "+err.Error())

@@ -20,8 +20,8 @@ import (
 	"github.com/covey-mpi/covey/internal/tools/deadlock/agent"
 )
 
-// All returns the components that need nothing of Linux.
-func All() core.Components {
+// own returns the components that need nothing of Linux.
+func own() core.Components {
 	return core.Components{
 		BTL:   []*btl.Component{self.Component, local.Component},
 		PML:   []*pml.Component{ob1.Component},

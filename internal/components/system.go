@@ -32,8 +32,8 @@ import (
 	"github.com/covey-mpi/covey/internal/tools/trace/monitoring"
 )
 
-// All returns the components. Their order means nothing.
-func All() core.Components {
+// own returns the components. Their order means nothing.
+func own() core.Components {
 	return core.Components{
 		BTL:         []*btl.Component{self.Component, sm.Component, smcuda.New(sm.Component, cuda.Component), tcp.Component, openib.Component},
 		MTL:         []*mtl.Component{ofi.Component, ucx.Component},

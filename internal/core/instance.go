@@ -44,11 +44,13 @@ type Components struct {
 	Accelerator []*accelerator.Component
 	Tools       []*ToolComponent
 	DPM         DPMComponent
+	// Skipped says which others could not be added, and why.
+	Skipped []string
 }
 
 // Frameworks describes the components and all of their parameters.
 func (c Components) Frameworks() []*param.Framework {
-	mpi := &param.Framework{Name: "mpi", Params: slices.Concat(params, c.DPM.Params)}
+	mpi := &param.Framework{Name: "mpi", Params: slices.Concat(params, c.DPM.Params), Warnings: c.Skipped}
 	for _, tool := range c.Tools {
 		mpi.Params = append(mpi.Params, tool.Params...)
 	}

@@ -58,6 +58,9 @@ func loadParams(o *options, config Config) (*param.Registry, environment, error)
 // fromFiles returns the parameters that files set, as variables. All ranks must agree on them,
 // and other hosts may have other files or none.
 func fromFiles(params *param.Registry) (env []string) {
+	for _, setting := range params.Unknown {
+		env = append(env, param.EnvPrefix+setting)
+	}
 	for _, entry := range params.Entries() {
 		if value := params.Value(entry.Param); value.Source.Path != "" {
 			env = append(env, param.EnvPrefix+entry.Name+"="+value.Text)

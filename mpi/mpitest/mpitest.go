@@ -73,7 +73,7 @@ func Job(n int, f func(world *mpi.Comm) error, params ...string) error {
 	if n < 1 {
 		return fmt.Errorf("mpitest: a job needs at least 1 rank, not %d", n)
 	}
-	return localjob.Run(n, components.All(), params, func(rank *core.Instance) error {
+	return localjob.Run(n, components.Load(localjob.Environ(params)), params, func(rank *core.Instance) error {
 		return f(goapi.Wrap[mpi.Comm](rank.World()))
 	})
 }

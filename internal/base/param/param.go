@@ -105,6 +105,14 @@ type Value struct {
 	Source Source
 }
 
+// CheckDefault returns what is wrong with the default value.
+func (p *Param) CheckDefault() error {
+	if _, err := p.parse(p.Default); err != nil {
+		return fmt.Errorf("the default %q is bad: %w", p.Default, err)
+	}
+	return nil
+}
+
 func (p *Param) parse(text string) (Value, error) {
 	value, err := p.convert(text)
 	if err == nil && p.Check != nil {

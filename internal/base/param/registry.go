@@ -22,6 +22,8 @@ type Registry struct {
 	Unsupported []string
 	// Exports are the -x arguments in tune files, and the items of mca_base_env_list.
 	Exports []string
+	// Unknown holds, as NAME=VALUE, what files set for a component that an Incomplete framework may lack.
+	Unknown []string
 	// Log receives the output that the verbose parameters ask for.
 	Log io.Writer
 
@@ -53,6 +55,10 @@ func Load(frameworks []*Framework, environ []string) (*Registry, error) {
 			r.names[synonym.Name] = name{entry.Param, synonym.Deprecated}
 		}
 	}
+	for _, f := range frameworks {
+		r.Warnings = append(r.Warnings, f.Warnings...)
+	}
+	r.Unknown = r.unknown(settings)
 	winners := r.winners(settings)
 	for _, entry := range entries {
 		s, ok := winners[entry.Param]
@@ -72,6 +78,21 @@ func Load(frameworks []*Framework, environ []string) (*Registry, error) {
 		}
 	}
 	return r, nil
+}
+
+func (r *Registry) unknown(settings []setting) (list []string) {
+	strongest := map[string]setting{}
+	for _, s := range settings {
+		strongest[s.name] = s
+	}
+	for name, s := range strongest {
+		mayOwn := func(f *Framework) bool { return f.Incomplete && strings.HasPrefix(name, f.Name+"_") }
+		if _, known := r.names[name]; !known && s.source.Path != "" && slices.ContainsFunc(r.Frameworks, mayOwn) {
+			list = append(list, name+"="+s.text)
+		}
+	}
+	slices.Sort(list)
+	return list
 }
 
 // winners returns the last usable setting of each parameter, and warns of the doubtful ones.

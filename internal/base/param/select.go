@@ -14,6 +14,9 @@ type Component struct {
 	Name    string
 	Aliases []string // other names that a list of components may use
 	Params  []*Param
+	// External says that it is kept outside Covey's tree. Its name then means it alone, even if one
+	// of ours otherwise stands in for a component of Open MPI with that name.
+	External bool
 	// Check, if set, returns why the component would decline on this machine, for ompi_info.
 	// It may load libraries, since no job calls it.
 	Check func(*Registry) error
@@ -30,6 +33,10 @@ type Framework struct {
 	Name       string
 	Params     []*Param
 	Components []*Component // sorted by name
+	// Incomplete says that ranks may have other components than these, so a list may name any.
+	Incomplete bool
+	// Warnings are about components that could not be added. Load passes them on.
+	Warnings []string
 
 	list, verbose *Param
 }
@@ -107,13 +114,13 @@ func (f *Framework) parseFilter(text string) (filter, error) {
 			return filter{}, errors.New("^ goes once, at the start, and leaves out the whole list")
 		}
 		own, substitute := f.Component(name), f.substitute(name)
-		if own == nil && substitute == nil && !exclude {
+		if own == nil && substitute == nil && !exclude && !f.Incomplete {
 			return filter{}, f.noSuchComponent(name)
 		}
 		if own != nil && (!exclude || own.Name != fallbacks[f.Name]) {
 			parsed.names = append(parsed.names, own.Name)
 		}
-		if substitute != nil && !exclude {
+		if substitute != nil && !exclude && (own == nil || !own.External) {
 			parsed.names = append(parsed.names, substitute.Name)
 		}
 	}

@@ -83,8 +83,14 @@ var (
 		Help: "What separates the items of mca_base_env_list.",
 	}
 
+	// ComponentPath says where the components that are written in C are.
+	ComponentPath = &Param{
+		Name: "mca_base_component_path", Type: String, Level: UserDetail, Synonyms: []Synonym{{Name: "mca_component_path", Deprecated: true}},
+		Help: "Folders, separated by colons, to search for mca_btl_NAME.so and mca_mtl_NAME.so before the installation's lib/covey.",
+	}
+
 	// Base holds the parameters of the parameter system itself.
-	Base = &Framework{Name: "mca", Params: []*Param{paramFiles, TuneFiles, envList, envListDelimiter}}
+	Base = &Framework{Name: "mca", Params: []*Param{paramFiles, TuneFiles, envList, envListDelimiter, ComponentPath}}
 )
 
 // Getenv returns the last value of name in a list of NAME=VALUE strings.
@@ -174,6 +180,13 @@ func filesFor(environ []string, direct []setting) []paramFile {
 func visible(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
+}
+
+// Peek returns the strongest setting of a String that decides which frameworks Load is given. It
+// returns "" if a file cannot be read, which Load then reports.
+func Peek(environ []string, p *Param) string {
+	settings, _, _ := gather(environ)
+	return textOf(settings, p)
 }
 
 // textOf returns the strongest setting of p, before there is a registry to ask.

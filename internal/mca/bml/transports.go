@@ -62,7 +62,7 @@ func (t *Table) open(r Receiver, serves btl.Range) error {
 	o.needed = min(o.needed, serves)
 	offers, err := param.Rank(o.env.Params, btl.Name, components, func(c *btl.Component, _ bool) (param.Offer[*transport], error) {
 		module, err := o.open(c)
-		return param.Offer[*transport]{Module: &transport{module, c, btl.Name + "." + c.Name}, Priority: c.Exclusivity}, err
+		return param.Offer[*transport]{Module: &transport{module, c, btl.Name + "." + c.Name}, Priority: c.Rank(o.env.Params)}, err
 	})
 	for _, offer := range offers {
 		t.transports = append(t.transports, offer.Module)
@@ -123,7 +123,7 @@ func (o *opening) open(c *btl.Component) (btl.Module, error) {
 
 func (o *opening) tryOpen(c *btl.Component) (btl.Module, error) {
 	env, named := o.env, o.env.Params.Names(btl.Name, c.Name)
-	if c.Range > o.needed && c.Exclusivity < o.nearest && !named {
+	if c.Range > o.needed && c.Rank(env.Params) < o.nearest && !named {
 		return nil, errors.New("every rank is within reach of a nearer transport")
 	}
 	for _, base := range o.components {

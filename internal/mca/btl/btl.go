@@ -55,6 +55,8 @@ type Component struct {
 
 	// The rest is optional.
 
+	// Priority is one of Params, whose value then takes the place of Exclusivity.
+	Priority *param.Param
 	// Extends names a transport that carries this one's packets, and so is opened first. Unless the
 	// user names this one, it runs only where that one does.
 	Extends string
@@ -63,6 +65,14 @@ type Component struct {
 	// Listen listens where a module would, for the ports at which jobs meet. A transport that serves
 	// other jobs over the network needs it.
 	Listen func(*param.Registry) ([]net.Listener, error)
+}
+
+// Rank returns the transport's exclusivity under some parameters.
+func (c *Component) Rank(params *param.Registry) int {
+	if c.Priority != nil {
+		return params.Int(c.Priority)
+	}
+	return c.Exclusivity
 }
 
 // Range says which peers a transport can serve.

@@ -24,16 +24,16 @@ var layers = []string{
 	"core",
 	"dpm rma mpiio tools tools/deadlock/agent tools/trace/monitoring",
 	"components test",
-	"mpi libmpi",
+	"mpi libmpi mpi/mca/mcatest",
 	"cmd examples",
 }
 
 const (
-	base = "base rte tools/check/finding tools/deadlock tools/trace test/testenv"
+	base = "base rte tools/check/finding tools/deadlock tools/trace test/testenv components/registry mpi/mca"
 	// launcher stands on the base alone, and only programs use it.
 	launcher = "launch"
 	// forTests stay out of the product.
-	forTests = "test mca/btl/btltest mpi/mpitest"
+	forTests = "test mca/btl/btltest mpi/mpitest mpi/mca/mcatest"
 )
 
 // isComponent reports whether a package is in a framework's folder without being a part of the framework.

@@ -38,12 +38,18 @@ func Run(size int, components core.Components, params []string, f func(*core.Ins
 	return RunJob(pmi.NewJob(size, size > runtime.GOMAXPROCS(0)), components, params, f)
 }
 
-// RunJob is Run for a job that the caller describes, to pretend that it spans hosts, say.
-func RunJob(description pmi.Job, components core.Components, params []string, f func(*core.Instance) error) error {
+// Environ returns the environment of a job's ranks.
+func Environ(params []string) []string {
 	environ := []string{param.EnvPrefix + "mca_base_param_files=none", param.EnvPrefix + "btl_tcp_if_include=lo"}
 	for _, setting := range params {
 		environ = append(environ, param.EnvPrefix+setting)
 	}
+	return environ
+}
+
+// RunJob is Run for a job that the caller describes, to pretend that it spans hosts, say.
+func RunJob(description pmi.Job, components core.Components, params []string, f func(*core.Instance) error) error {
+	environ := Environ(params)
 	if loaded, err := param.Load(components.Frameworks(), environ); err == nil && loaded.Bool(pmi.FaultTolerance) { // the ranks report an error
 		description.FaultTolerant, description.LossTimeout = true, time.Hour
 	}

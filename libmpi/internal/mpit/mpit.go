@@ -90,7 +90,8 @@ func StartRank(config core.Config) (*core.Instance, error) {
 }
 
 func loadParams(settings []string) (*param.Registry, error) {
-	return param.Load(components.All().Frameworks(), slices.Concat(host.Environ(), settings))
+	environ := slices.Concat(host.Environ(), settings)
+	return param.Load(components.Load(environ).Frameworks(), environ)
 }
 
 func (functions) InitThread(required int, provided *int32) int {

@@ -16,7 +16,7 @@ import (
 
 // Config is what ompi_info shows.
 type Config struct {
-	Frameworks []*param.Framework
+	Frameworks func(environ []string) []*param.Framework // parameters say which components are loaded
 	Prefix     string
 	Environ    []string
 }
@@ -55,7 +55,8 @@ func (o *options) load(config Config) (*param.Registry, error) {
 	for _, pair := range o.params {
 		names, environ = append(names, pair[0]), append(environ, param.EnvPrefix+pair[0]+"="+pair[1])
 	}
-	return param.Load(config.Frameworks, append(environ, param.EnvCommandLine+"="+strings.Join(names, ",")))
+	environ = append(environ, param.EnvCommandLine+"="+strings.Join(names, ","))
+	return param.Load(config.Frameworks(environ), environ)
 }
 
 func (o *options) show(p printer, r *param.Registry, prefix string) error {

@@ -15,7 +15,8 @@ import (
 
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"ompi_info": func() {
-		config := ompiinfo.Config{Frameworks: components.All().Frameworks(), Prefix: os.Getenv("WORK"), Environ: os.Environ()}
+		load := func(environ []string) []*param.Framework { return components.Load(environ).Frameworks() }
+		config := ompiinfo.Config{Frameworks: load, Prefix: os.Getenv("WORK"), Environ: os.Environ()}
 		if err := ompiinfo.Main(os.Args[1:], config, os.Stdout, os.Stderr); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(1)

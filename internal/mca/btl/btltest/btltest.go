@@ -23,6 +23,7 @@ type suite struct {
 	environ    []string
 	waiting    progress.Config
 	mayDecline bool
+	external   bool
 }
 
 // Run is the conformance suite. Params are NAME=VALUE strings.
@@ -35,6 +36,11 @@ func RunIfAvailable(t *testing.T, component *btl.Component, params ...string) {
 	suite{component: component, mayDecline: true}.run(t, params)
 }
 
+// RunExternal is Run for a transport from outside the tree, whose contract lets it miss the end of a peer.
+func RunExternal(t *testing.T, component *btl.Component, params ...string) {
+	suite{component: component, external: true}.run(t, params)
+}
+
 func (s suite) run(t *testing.T, params []string) {
 	for _, setting := range append(params, "mca_base_param_files=none", "btl="+s.component.Name) {
 		s.environ = append(s.environ, param.EnvPrefix+setting)
@@ -42,14 +48,16 @@ func (s suite) run(t *testing.T, params []string) {
 	s.pair(t)
 	s.mayDecline = false
 	t.Run("LimitsAgree", s.limitsAgree)
-	t.Run("SingleCopyReadsWhatWasExposed", s.singleCopyReadsWhatWasExposed)
 	t.Run("PacketsOnTheirWayAreCounted", s.packetsOnTheirWayAreCounted)
-	t.Run("ClosedPeerIsReported", s.closedPeerIsReported)
-	t.Run("PeerThatClosesLaterIsReported", s.peerThatClosesLaterIsReported)
-	t.Run("TransfersMoveOnlyTheirBytes", s.transfersMoveOnlyTheirBytes)
-	t.Run("AtomicsLoseNoUpdate", s.atomicsLoseNoUpdate)
-	t.Run("MistakenTransfersAreRefused", s.mistakenTransfersAreRefused)
-	t.Run("TransfersWithAClosedPeerFail", s.transfersWithAClosedPeerFail)
+	if !s.external { // the published interface has none of these
+		t.Run("SingleCopyReadsWhatWasExposed", s.singleCopyReadsWhatWasExposed)
+		t.Run("ClosedPeerIsReported", s.closedPeerIsReported)
+		t.Run("PeerThatClosesLaterIsReported", s.peerThatClosesLaterIsReported)
+		t.Run("TransfersMoveOnlyTheirBytes", s.transfersMoveOnlyTheirBytes)
+		t.Run("AtomicsLoseNoUpdate", s.atomicsLoseNoUpdate)
+		t.Run("MistakenTransfersAreRefused", s.mistakenTransfersAreRefused)
+		t.Run("TransfersWithAClosedPeerFail", s.transfersWithAClosedPeerFail)
+	}
 	t.Run("CloseFreesDescriptors", s.closeFreesDescriptors)
 	// With no time to spin, a lost wake-up is a hang.
 	for name, waiting := range map[string]progress.Config{

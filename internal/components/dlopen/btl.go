@@ -1,0 +1,88 @@
+//go:build dlopen && cgo && linux
+
+package dlopen
+
+// #include "calls.h"
+import "C"
+
+import (
+	"runtime"
+	"unsafe"
+
+	"github.com/covey-mpi/covey/mpi/mca"
+	"github.com/covey-mpi/covey/mpi/mca/btl"
+)
+
+// BTL loads a transport.
+func BTL(file File) (btl.Component, error) {
+	address, err := table(file)
+	if err != nil {
+		return btl.Component{}, err
+	}
+	t := (*C.covey_btl)(address)
+	info := describe(file, t.priority, t.params)
+	open := func(env mca.Env, _ func()) (btl.Module, error) {
+		m := &transport{send: C.covey_btl_send, poll: C.covey_btl_poll}
+		if err := m.open(t, nil, info, env); err != nil {
+			return nil, err
+		}
+		return m, nil
+	}
+	return btl.Component{Info: info, Open: open},
+		require([]function{{"open", t.open}, {"connect", t.connect}, {"send", t.send}, {"poll", t.poll}, {"close", t.close}})
+}
+
+// transport is a btl.Module, and an external.Direct.
+type transport struct {
+	module
+	send, poll unsafe.Pointer // C functions, which cgo would look up at each use
+	next, end  int            // the frame's packets that have not been passed on
+}
+
+func (m *transport) Properties() btl.Properties {
+	return btl.Properties{Address: m.address, MaxPacket: m.maxPacket, Descriptor: m.descriptor}
+}
+
+func (m *transport) Send(rank int, header, payload []byte) bool {
+	return m.SendDirect(rank, header, payload)
+}
+
+func (m *transport) SendDirect(rank int, header, payload []byte) bool {
+	f := m.frame
+	f.rank, f.header, f.header_size, f.data, f.size = C.int(rank), at(header), C.size_t(len(header)), at(payload), C.size_t(len(payload))
+	sent := m.call(m.send) != 0
+	runtime.KeepAlive(header)
+	runtime.KeepAlive(payload)
+	return sent
+}
+
+func (m *transport) Poll(events []btl.Event) int {
+	for n := range events {
+		rank, packet, ok := m.NextDirect(n == 0)
+		if !ok {
+			return n
+		}
+		events[n] = btl.Event{Rank: rank, Packet: packet, Err: reason(m.frame.packets[m.next].error)}
+		m.PopDirect()
+	}
+	return len(events)
+}
+
+func (m *transport) NextDirect(progress bool) (rank int, packet []byte, ok bool) {
+	if m.next >= m.end && progress {
+		m.next, m.end = 0, m.call(m.poll)
+	}
+	if m.next >= m.end {
+		return 0, nil, false
+	}
+	e := &m.frame.packets[m.next]
+	if e.error == nil && e.packet != nil {
+		packet = unsafe.Slice((*byte)(e.packet), e.size)
+	}
+	return int(e.rank), packet, true
+}
+
+func (m *transport) PopDirect()          { m.next++ }
+func (m *transport) Arm() bool           { return m.next >= m.end && m.call(C.covey_btl_arm) != 0 }
+func (m *transport) Drained() bool       { return m.call(C.covey_btl_drained) != 0 }
+func (m *transport) AlwaysDrained() bool { return m.frame.btl.drained == nil }
