@@ -20,7 +20,6 @@ typedef struct {
 } address;
 
 typedef struct {
-    bool started;
     ptl_handle_ni_t ni;
     ptl_handle_eq_t queue;
     ptl_handle_md_t memory; /* all of this process's */
@@ -71,8 +70,8 @@ static const char *open_interface(interface *i, const covey_env *env) {
     /* Nothing tells a network card from the reference implementation, which is far slower than tcp. */
     if (!env->named) return "it runs only when it is named";
     memcpy(&i->key, env->key, sizeof i->key);
+    /* There is no PtlFini, after which the reference implementation could not start again. */
     TRY(PtlInit);
-    i->started = true;
     ptl_ni_limits_t wanted = {
         .max_entries = MAX_ENTRIES, .max_list_size = MAX_ENTRIES, .max_unexpected_headers = MAX_HEADERS, .max_mds = 64,
         .max_eqs = 64, .max_cts = 1, .max_iovecs = 1, .max_pt_index = 63, .max_msg_size = 1 << 30};
@@ -114,7 +113,6 @@ static void close_interface(interface *i) {
     if (valid(i->memory)) PtlMDRelease(i->memory);
     if (valid(i->queue)) PtlEQFree(i->queue);
     if (valid(i->ni)) PtlNIFini(i->ni);
-    if (i->started) PtlFini();
 }
 
 static const char *read_address(const interface *i, address *peer, const void *bytes, size_t size) {

@@ -36,8 +36,7 @@ typedef struct message {
     uint64_t tag, header;
     size_t size;
     ptl_process_t from;
-    char data[]; /* of a short one */
-} message;
+} message; /* the bytes of a short one follow it */
 
 typedef struct {
     address address;
@@ -256,7 +255,7 @@ static void on_search_event(module *m, const ptl_event_t *e) {
     fail(m, explain(e));
     message *kept = allocate(1, sizeof *kept + e->rlength);
     *kept = message_of(e);
-    if (e->rlength) memcpy(kept->data, e->start, e->rlength);
+    if (e->rlength) memcpy(kept + 1, e->start, e->rlength);
     *m->last_waiting = kept;
     m->last_waiting = &kept->next;
 }
@@ -328,7 +327,7 @@ static bool take(void *state, void *data, size_t size, uint32_t id) {
     module *m = state;
     message *claimed = operation_of(m, id)->claimed;
     if (claimed->header && m->active[FETCHING] >= m->max_active) return false;
-    match(m, prepare(m, id, data, size), claimed, claimed->data);
+    match(m, prepare(m, id, data, size), claimed, claimed + 1);
     free(claimed);
     return true;
 }

@@ -320,4 +320,3 @@ int PtlGetPhysId(ptl_handle_ni_t ni, ptl_process_t *id) { return *id = (ptl_proc
 int PtlGetUid(ptl_handle_ni_t ni, ptl_uid_t *uid) { return *uid = USER, ni ? PTL_OK : PTL_ARG_INVALID; }
 int PtlHandleIsEqual(ptl_handle_any_t a, ptl_handle_any_t b) { return a == b; }
 int PtlInit(void) { return mode("absent") ? PTL_FAIL : PTL_OK; }
-void PtlFini(void) {}

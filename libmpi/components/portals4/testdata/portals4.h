@@ -63,7 +63,6 @@ typedef struct {
 } ptl_event_t;
 
 int PtlInit(void);
-void PtlFini(void);
 int PtlNIInit(unsigned iface, unsigned options, uint32_t pid, const ptl_ni_limits_t *desired, ptl_ni_limits_t *actual, ptl_handle_ni_t *);
 int PtlNIFini(ptl_handle_ni_t);
 int PtlGetPhysId(ptl_handle_ni_t, ptl_process_t *);
