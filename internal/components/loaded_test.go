@@ -15,6 +15,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/components"
+	"github.com/covey-mpi/covey/internal/components/goapi"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
@@ -52,7 +53,7 @@ func TestExampleInC(t *testing.T) {
 		} {
 			params := append(strings.Fields(settings), path+folder)
 			err := localjob.Run(2, components.Load(localjob.Environ(params)), params, func(rank *core.Instance) error {
-				if err := (*mpi.Comm)(rank.World()).Barrier(); err != nil {
+				if err := goapi.Wrap[mpi.Comm](rank.World()).Barrier(); err != nil {
 					return err
 				}
 				if got := transportOf(rank); got != want {

@@ -13,6 +13,7 @@ import (
 	"github.com/covey-mpi/covey/internal/components"
 	"github.com/covey-mpi/covey/internal/components/dlopen"
 	"github.com/covey-mpi/covey/internal/components/external"
+	"github.com/covey-mpi/covey/internal/components/goapi"
 	"github.com/covey-mpi/covey/internal/core"
 	framework "github.com/covey-mpi/covey/internal/mca/coll"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
@@ -98,7 +99,7 @@ func TestRegisteredAlgorithmsServeAsPartsOfOthers(t *testing.T) {
 	job := pmi.NewJob(5, true)
 	job.Placement = pmi.Placement{{Each: 2, End: 5}}
 	err := localjob.RunJob(job, components.All(), []string{"coll=basic,han,direct", "coll_direct_priority=11"}, func(rank *core.Instance) error {
-		world := (*mpi.Comm)(rank.World())
+		world := goapi.Wrap[mpi.Comm](rank.World())
 		sum, all := []int{world.Rank()}, make([]int, 5)
 		if err := errors.Join(mpi.Allreduce(world, sum, sum, mpi.Sum), mpi.Allgather(world, []int{world.Rank()}, all)); err != nil {
 			return err

@@ -53,7 +53,7 @@ func (c *chooser) Choose(ranks *coll.Participants, shape coll.Shape) coll.Algori
 		return nil
 	}
 	return func(p *coll.Schedule) {
-		if len(p.Sizes) > 0 { // a part of another collective, with unequal blocks
+		if p.Uneven != nil { // a part of another collective, with unequal blocks
 			algorithm.AllgatherRing(p)
 			return
 		}

@@ -79,7 +79,7 @@ func (s setup) unreliable(seed uint64) setup {
 // run runs f on n ranks in this process. They wait as if each had a core, unless n is above 2.
 func (s setup) run(t *testing.T, n int, f func(world *mpi.Comm)) {
 	t.Helper()
-	all := components.All()
+	all := components.Load(localjob.Environ(s.params))
 	for i, c := range all.BTL {
 		if s.wrap != nil {
 			all.BTL[i] = s.wrap(c)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/components"
+	"github.com/covey-mpi/covey/internal/components/goapi"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/mca/btl/btltest"
 	"github.com/covey-mpi/covey/internal/test/localjob"
@@ -48,7 +49,7 @@ func watch(t *testing.T) {
 
 func job(t *testing.T, ranks int, all core.Components, params []string, f func(world *mpi.Comm) error) {
 	t.Helper()
-	err := localjob.Run(ranks, all, params, func(rank *core.Instance) error { return f((*mpi.Comm)(rank.World())) })
+	err := localjob.Run(ranks, all, params, func(rank *core.Instance) error { return f(goapi.Wrap[mpi.Comm](rank.World())) })
 	if err != nil {
 		t.Fatalf("on %d ranks: %v", ranks, err)
 	}
