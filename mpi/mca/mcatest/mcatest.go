@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package mcatest has the conformance suites of components. Each runs ranks as goroutines of the test's
 // process, and knows its component by name:
 //
