@@ -94,7 +94,7 @@ func (t *transport) start() error {
 		return fmt.Errorf("its packets have up to %d bytes, and must hold %d", p.MaxPacket, published.MinPacket)
 	}
 	if p.Descriptor > 0 {
-		if err := t.env.Engine.Watch(p.Descriptor); err != nil {
+		if err := t.watch(); err != nil {
 			return fmt.Errorf("cannot wait for its descriptor: %w", err)
 		}
 	}
@@ -142,7 +142,7 @@ func (t *transport) Close() {
 	t.source.Release()
 	t.need.Release()
 	if t.properties.Descriptor > 0 {
-		t.env.Engine.Unwatch(t.properties.Descriptor)
+		t.unwatch()
 	}
 	t.module.Close()
 }

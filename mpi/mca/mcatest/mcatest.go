@@ -1,4 +1,4 @@
-//go:build linux
+//go:build linux && !portable
 
 // Package mcatest has the conformance suites of components. Each runs ranks as goroutines of the test's
 // process, and knows its component by name:
