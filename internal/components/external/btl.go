@@ -100,8 +100,9 @@ func (t *transport) start() error {
 	}
 	direct, isDirect := t.module.(Direct)
 	receiver, takesDirect := t.env.Receiver.(btl.DirectReceiver)
+	t.alwaysDrained = isDirect && direct.AlwaysDrained()
 	if isDirect && takesDirect {
-		t.direct, t.receiver, t.alwaysDrained = direct, receiver, direct.AlwaysDrained()
+		t.direct, t.receiver = direct, receiver
 		t.source = t.env.Engine.Enable(directTransport{t})
 	} else {
 		t.source = t.env.Engine.Enable(t)
