@@ -18,7 +18,7 @@ static const covey_param params[] = {
     {0},
 };
 
-/* The header data of a long message holds its size, the number of its entry and the portal of that. */
+/* A put's header data holds the size of its message and, for a long one, the number of its entry and the portal of that. */
 enum { SIZE_BITS = 40, NUMBER_BITS = 14, PORTAL_BITS = 10 };
 #define LOW(bits) ((UINT64_C(1) << (bits)) - 1)
 
@@ -86,6 +86,8 @@ typedef struct {
     char failure[80];
 } module;
 
+static bool is_long(const module *m, size_t size) { return size > m->i.own.limit; }
+
 static void fail(module *m, const char *reason) {
     if (reason && !*m->failure) snprintf(m->failure, sizeof m->failure, "%s", reason);
 }
@@ -134,7 +136,7 @@ static bool append(module *m, operation *o, ptl_pt_index_t portal, ptl_me_t me, 
 
 static void put(module *m, operation *o) {
     const address *to = &o->to->address;
-    int result = PtlPut(m->i.memory, (uintptr_t)o->data, o->header ? 0 : o->size, PTL_ACK_REQ, process_of(to), to->portal,
+    int result = PtlPut(m->i.memory, (uintptr_t)o->data, is_long(m, o->size) ? 0 : o->size, PTL_ACK_REQ, process_of(to), to->portal,
                         o->event.tag, 0, o, o->header);
     fail(m, failure("PtlPut", result));
 }
@@ -161,21 +163,22 @@ static bool start_send(void *state, int rank, uint64_t tag, const void *data, si
         end(m, o, "a message must be shorter than 1 TiB");
         return true;
     }
-    bool is_long = size > m->i.own.limit;
+    bool exposes = is_long(m, size);
+    o->header = size;
     o->to = m->peers[rank];
     o->event.tag = tag;
-    o->awaited = 1 + is_long;
-    if (is_long && !expose(m, o)) return false;
+    o->awaited = 1 + exposes;
+    if (exposes && !expose(m, o)) return false;
     set_state(m, o, SENDING);
     o->to->busy = true;
-    if (!is_long) put(m, o);
+    if (!exposes) put(m, o);
     return true;
 }
 
 static void settle_send(module *m, operation *o, const char *error) {
     o->awaited--;
     if (o->awaited > 0 && !error) return;
-    if (o->header) {
+    if (is_long(m, o->size)) {
         /* Portals may still be finishing its reply to the last get. */
         while (PtlMEUnlink(o->entry) == PTL_IN_USE) continue;
         o->linked = false;
@@ -222,7 +225,7 @@ static void fetch(module *m, operation *o) {
 }
 
 static message message_of(const ptl_event_t *e) {
-    return (message){.tag = e->match_bits, .header = e->hdr_data, .size = e->hdr_data ? size_in(e->hdr_data) : e->rlength, .from = e->initiator};
+    return (message){.tag = e->match_bits, .header = e->hdr_data, .size = size_in(e->hdr_data), .from = e->initiator};
 }
 
 /* match gives a message to a receive. Bytes is NULL if a short one is in place already. */
@@ -230,7 +233,7 @@ static void match(module *m, operation *o, const message *matched, const void *b
     o->event.tag = matched->tag;
     o->event.size = MIN(matched->size, o->size);
     o->event.truncated = matched->size > o->size;
-    if (matched->header) {
+    if (is_long(m, matched->size)) {
         o->header = matched->header;
         o->from = matched->from;
         set_state(m, o, FETCHING);
@@ -253,9 +256,10 @@ static void on_search_event(module *m, const ptl_event_t *e) {
     m->found = e->type == PTL_EVENT_PUT_OVERFLOW;
     if (!m->found) return;
     fail(m, explain(e));
-    message *kept = allocate(1, sizeof *kept + e->rlength);
+    size_t size = is_long(m, size_in(e->hdr_data)) ? 0 : size_in(e->hdr_data);
+    message *kept = allocate(1, sizeof *kept + size);
     *kept = message_of(e);
-    if (e->rlength) memcpy(kept + 1, e->start, e->rlength);
+    if (size) memcpy(kept + 1, e->start, size);
     *m->last_waiting = kept;
     m->last_waiting = &kept->next;
 }
@@ -326,7 +330,7 @@ static void claim_message(module *m, message **link, uint32_t id) {
 static bool take(void *state, void *data, size_t size, uint32_t id) {
     module *m = state;
     message *claimed = operation_of(m, id)->claimed;
-    if (claimed->header && m->active[FETCHING] >= m->max_active) return false;
+    if (is_long(m, claimed->size) && m->active[FETCHING] >= m->max_active) return false;
     match(m, prepare(m, id, data, size), claimed, claimed + 1);
     free(claimed);
     return true;
