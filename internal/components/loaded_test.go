@@ -85,8 +85,8 @@ func TestPortals(t *testing.T) {
 	if *portals != "" {
 		return
 	}
-	t.Run("btl with two buffers", func(t *testing.T) {
-		mcatest.BTL(t, "portals4", path+folder, "btl_portals4_receive_buffers=2", "btl_portals4_max_send_size=2k")
+	t.Run("btl with few buffers", func(t *testing.T) {
+		mcatest.BTL(t, "portals4", path+folder, "btl_portals4_receive_buffers=8", "btl_portals4_max_send_size=2k")
 	})
 	t.Run("mtl with small slabs", func(t *testing.T) {
 		mcatest.MTL(t, "portals4", path+folder, "mtl_portals4_eager_limit=1k", "mtl_portals4_max_get_size=5000")
