@@ -49,7 +49,7 @@ func (m *module) Register(b []byte) (key []byte, release func(), err error) {
 		m.regions = map[*region]bool{}
 	}
 	r.handle, m.regions[r] = library.handle, true
-	return C.GoBytes(unsafe.Pointer(&library.key[0]), C.int(library.key_size)), r.release, nil
+	return C.GoBytes(unsafe.Pointer(&library.key), C.int(library.key_size)), r.release, nil
 }
 
 func (r *region) release() {
