@@ -93,10 +93,12 @@ func allocatedBy(f func()) uint64 {
 func mostInFlight(p *coll.Schedule) (most int) {
 	count := 0
 	for s := range p.Unrolled() {
-		if s.Action == coll.WaitStep {
+		switch s.Action {
+		case coll.WaitStep:
 			count = 0
-		} else if s.Action == coll.SendStep || s.Action == coll.SendCopyStep || s.Action == coll.RecvStep {
+		case coll.SendStep, coll.SendCopyStep, coll.RecvStep:
 			count++
+		default:
 		}
 		most = max(most, count)
 	}
