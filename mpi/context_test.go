@@ -20,7 +20,7 @@ func soon(t *testing.T) context.Context {
 	return ctx
 }
 
-func second[T any](_ T, err error) error          { return err }
+func second[T any](_ T, err error) error        { return err }
 func third[T, U any](_ T, _ U, err error) error { return err }
 
 func TestAContextEndsEveryWaitForAMessage(t *testing.T) {

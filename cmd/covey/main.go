@@ -56,7 +56,7 @@ func commandNamed(name string) (command string, ok bool) {
 }
 
 // internalFlags are the arguments with which Covey starts this program itself, under any name.
-var internalFlags = []string{launch.DaemonFlag, daemon.ListenFlag, daemon.ConnectFlag, daemon.HeartbeatFlag, ports.LauncherFlag, doctor.RankFlag}
+var internalFlags = []string{launch.DaemonFlag, daemon.ListenFlag, daemon.ConnectFlag, daemon.HeartbeatFlag, daemon.HoldFlag, ports.LauncherFlag, doctor.RankFlag}
 
 func main() {
 	name, args := filepath.Base(os.Args[0]), os.Args[1:]
@@ -106,6 +106,8 @@ func run(command string, args []string) error {
 		return daemon.Connect()
 	case daemon.HeartbeatFlag:
 		return daemon.Heartbeat()
+	case daemon.HoldFlag:
+		return daemon.Hold()
 	case "status":
 		return deadlock.Status(args, os.Stdout)
 	case "doctor":

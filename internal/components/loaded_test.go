@@ -46,9 +46,8 @@ func TestExampleInC(t *testing.T) {
 		for settings, want := range map[string]string{
 			"":                                  "sm",
 			"btl_pipe_priority=65536":           "pipe",
-			"btl_pipe_priority=65535":           "pipe", // a tie goes by name
 			"btl=^sm":                           "tcp",
-			"btl=^sm btl_pipe_priority=101":     "pipe",
+			"btl=^sm btl_pipe_priority=100":     "pipe", // a tie goes by name
 			"btl=^pipe btl_pipe_priority=70000": "sm",
 		} {
 			params := append(strings.Fields(settings), path+folder)

@@ -86,9 +86,9 @@ func Route[T any](c *Comm, out []Routed[T]) ([]Routed[T], error) {
 		from, steps int32 // each bit of steps names a round in which it moves
 		value       T
 	}
-	r, held := c.ringOf(c.Size(), c.Rank(), func(rank int) int { return rank }), make([]travelling, len(out))
-	for i, x := range out {
-		held[i] = travelling{int32(r.place), int32((r.place - x.Rank + r.size) % r.size), x.Value}
+	r, held := c.ringOf(c.Size(), c.Rank(), func(rank int) int { return rank }), make([]travelling, 0, len(out))
+	for _, x := range out {
+		held = append(held, travelling{int32(r.place), int32((r.place - x.Rank + r.size) % r.size), x.Value})
 	}
 	for distance := 1; distance < r.size; distance *= 2 {
 		var leaving []travelling

@@ -46,7 +46,6 @@ type head struct {
 
 	hosts   []mapping.Host
 	ready   int // hosts that have described themselves
-	fence   fence
 	round   round
 	hostOf  []int                // by rank
 	exits   []syscall.WaitStatus // by rank, for -print-all-exitcodes
@@ -109,16 +108,8 @@ func (h *head) receive(m daemon.Message) {
 		h.processes.add(h.hosts[m.From].Name, body)
 	case daemon.Joined:
 		h.noteJoin(body)
-	case daemon.Arrived:
-		if body.Round == h.round.number {
-			h.fence.arrive(m.From)
-		}
-	case daemon.Finalized:
-		if body.Round == h.round.number {
-			h.fence.setFinalized(m.From, body.All)
-		}
 	case daemon.RoundEnded:
-		h.noteRoundEnded(m.From, body)
+		h.noteRoundEnded(body)
 	case daemon.Exited:
 		h.exits[body.Rank] = body.Status
 	case daemon.Output:
@@ -127,8 +118,10 @@ func (h *head) receive(m daemon.Message) {
 		if body.Topic == finding.Topic {
 			h.failOn(h.findings.Receive(body.Text))
 		}
-	case deadlock.Reply:
-		h.detector.Load().Receive(body)
+	case daemon.Replies:
+		for _, reply := range body {
+			h.detector.Load().Receive(reply)
+		}
 	case daemon.Command:
 		h.runCommand(m.From, body)
 	case daemon.InputAck:
@@ -143,8 +136,5 @@ func (h *head) receive(m daemon.Message) {
 		h.noteHostLost(body)
 	case daemon.Failure:
 		h.noteFailure(body)
-	}
-	for _, host := range h.fence.release() { // also in the grace period, when ranks may finalize
-		h.tell(host, daemon.Release{})
 	}
 }

@@ -102,8 +102,7 @@ func (h *head) noteHostLost(lost daemon.HostLost) {
 	}
 	if f.Lost != nil {
 		f.Reason += fmt.Sprintf("; it had the ranks %v", f.Lost)
-		h.fence.setFinalized(lost.Host, true)
-		h.noteRoundEnded(lost.Host, daemon.RoundEnded{})
+		h.noteRoundEnded(daemon.RoundEnded{})
 	}
 	h.reportLoss(f)
 }

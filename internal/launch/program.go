@@ -23,11 +23,12 @@ func (o *options) program(a *app) (p daemon.App, err error) {
 	if !built && a.buildFlags != nil {
 		return p, fmt.Errorf("%s is for building a Go package, and %s is not one", a.buildFlags[0], a.argv[0])
 	}
-	if a.image != nil {
+	switch {
+	case a.image != nil:
 		p.ImageName, p.Image = a.imageName, a.image
-	} else if built && !o.dryRun {
+	case built && !o.dryRun:
 		p.ImageName, p.Image, err = build(target, a.buildFlags)
-	} else if a.preload && !o.dryRun {
+	case a.preload && !o.dryRun:
 		p.ImageName, p.Image, err = readProgram(a)
 	}
 	return p, err

@@ -11,27 +11,25 @@ import (
 type round struct {
 	number  int
 	waiting int    // the hosts on which a rank waits for the next one
-	gone    []int  // the hosts whose ranks have all exited
+	hosts   int    // those that have ranks
+	gone    int    // the hosts whose ranks have all exited
 	absent  string // names a rank that has exited, if any has
 }
 
 // noteRoundEnded begins the next round once the present one has ended on every host, if a rank waits for it.
-func (h *head) noteRoundEnded(host int, ended daemon.RoundEnded) {
+func (h *head) noteRoundEnded(ended daemon.RoundEnded) {
 	r := &h.round
 	r.absent = cmp.Or(r.absent, ended.Absent)
 	if ended.Waiting {
 		r.waiting++
 	} else {
-		r.gone = append(r.gone, host)
+		r.gone++
 	}
-	if r.waiting == 0 || r.waiting+len(r.gone) < h.fence.hosts {
+	if r.waiting == 0 || r.waiting+r.gone < r.hosts {
 		return
 	}
 	r.number, r.waiting = r.number+1, 0
-	h.fence, h.joined, h.needsAll = fence{hosts: h.fence.hosts}, nil, false
-	for _, host := range r.gone {
-		h.fence.setFinalized(host, true)
-	}
+	h.joined, h.needsAll = nil, false
 	if r.absent != "" {
 		h.absent = &daemon.Failure{Status: 1, Reason: r.absent, Absent: true}
 	}

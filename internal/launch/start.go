@@ -95,17 +95,17 @@ func (h *head) launch() error {
 	l.Dir, _ = os.Getwd() // if it has gone, ranks start where their daemon is
 	h.chooseInput(&l)
 	universe := []string{"OMPI_UNIVERSE_SIZE=" + strconv.Itoa(h.spawner.universe.Size)}
-	l.Env = slices.Concat(h.env.local, universe)
-	remote := slices.Concat(h.env.remote, universe)
+	remote := l
+	remote.Apps, remote.Env, remote.Prefix, remote.Files = h.programs, slices.Concat(h.env.remote, universe), h.prefix, h.files
+	remote.Shares = map[int]daemon.Share{}
 	for host := range h.hosts {
-		l.Ranks, l.Apps, l.Job.Oversubscribed = ranks[host], nil, layout.Oversubscribed[host]
-		if l.Ranks != nil {
-			l.Apps = h.programsFor(host)
-			h.fence.hosts++
-		}
-		h.tell(host, l)
-		l.Env, l.Prefix, l.Files = remote, h.prefix, h.files
+		remote.Shares[host] = daemon.Share{Ranks: ranks[host], Oversubscribed: layout.Oversubscribed[host]}
+		h.round.hosts += min(len(ranks[host]), 1)
 	}
+	l.Apps, l.Env, l.Shares = h.programsFor(0), slices.Concat(h.env.local, universe), map[int]daemon.Share{0: remote.Shares[0]}
+	delete(remote.Shares, 0)
+	h.tell(0, remote)
+	h.tell(0, l)
 	h.startDetector(l.Job)
 	h.inputWindow = make(chan struct{}, daemon.Window)
 	if l.Reader == daemon.AllRanks {

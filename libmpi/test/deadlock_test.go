@@ -225,13 +225,16 @@ func (s stall) command(t *testing.T, program string) []string {
 // longEnough is more than it takes to end a deadlocked job on an idle machine.
 const longEnough = 6 * time.Second
 
+// goroutineLine is in a report only if that goroutine was waiting just then.
+var goroutineLine = regexp.MustCompile(`    a goroutine: .*\n`)
+
 func (s stall) warnsOnce(t *testing.T, program string) {
 	j := start(t, s.command(t, program)...)
 	j.await(j.output, "goes on")
 	time.Sleep(longEnough + 2*time.Second)
 	waits := map[string]string{healthyC: strings.ReplaceAll(twoReceives, "tag 7", "tag 0"), stuckGo: twoGoReceives}[s.source]
 	want := regexp.QuoteMeta(suspicion+s.expand(t, waits)) + "\n  The job goes on, because:\n    rank 0 " + s.report + "\n$"
-	if out := j.release(); !regexp.MustCompile("^" + want).MatchString(out) {
+	if out := goroutineLine.ReplaceAllString(j.release(), ""); !regexp.MustCompile("^" + want).MatchString(out) {
 		t.Errorf("mpirun printed:\n%s\nwant:\n%s", out, want)
 	}
 }
@@ -253,7 +256,7 @@ func (s stall) goesOn(t *testing.T, program string) {
 			return string(out)
 		}
 	}
-	j.await(look, s.expand(t, `^mpirun \d+: \S+healthy, -n 2\n  rank 0: `+s.report+`\n  rank 1: MPI_Recv at {take}, a receive from rank 0 with tag 0 on WORLD\n`))
+	j.await(look, s.expand(t, `^mpirun \d+: \S+, -n 2\n  rank 0: `+s.report+`\n  rank 1: (MPI_|mpi.)Recv at {take}, a receive from rank 0 with tag [07] on WORLD\n`))
 	time.Sleep(longEnough)
 	if out := j.release(); out != "" {
 		t.Errorf("mpirun printed:\n%s", out)

@@ -67,7 +67,9 @@ func flat(t reflect.Type, description []byte) *coder {
 	size := int(t.Size())
 	return &coder{
 		description, true, size,
-		func(w *writer, v reflect.Value) { w.data = append(w.data, memory(unsafe.Pointer(v.UnsafeAddr()), size)...) },
+		func(w *writer, v reflect.Value) {
+			w.data = append(w.data, memory(unsafe.Pointer(v.UnsafeAddr()), size)...)
+		},
 		func(r *reader, v reflect.Value) { copy(memory(unsafe.Pointer(v.UnsafeAddr()), size), r.take(size)) },
 	}
 }

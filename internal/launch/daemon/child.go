@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"os/exec"
 	"slices"
@@ -31,6 +32,10 @@ type child struct {
 	agent   int  // the agent's process id, until it is reaped
 	greeted bool // the daemon has sent its greeting
 	ended   bool // its link has ended
+	lost    bool // it has ended without finishing, and the job goes on
+
+	fence    fenceReport // its latest
+	releases int         // that it has been sent
 }
 
 // parentOf returns the parent of a host. The tree is numbered level by level.
@@ -46,11 +51,48 @@ func (d *Daemon) towards(host int) *child {
 	return nil
 }
 
+// host returns this daemon's host, or one below it.
+func (d *Daemon) host(number int) Host {
+	if d.setup.Hosts != nil {
+		return d.setup.Hosts[number]
+	}
+	return d.setup.Subtree[number]
+}
+
+// childrenOf returns the hosts whose parents are those from first up to end, in the same form.
+func (d *Daemon) childrenOf(first, end int) (int, int) {
+	below := func(host int) int { return int(min(int64(host)*int64(d.setup.Radix)+1, int64(d.setup.Count))) }
+	return below(first), below(end)
+}
+
+// subtree yields a host and all below it.
+func (d *Daemon) subtree(top int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for first, end := top, top+1; first < end; first, end = d.childrenOf(first, end) {
+			for host := first; host < end; host++ {
+				if !yield(host) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// addChild takes a new child into the tree, and sends it its Setup.
+func (d *Daemon) addChild(c *child) {
+	setup := d.setup
+	setup.Hosts, setup.Subtree = nil, map[int]Host{}
+	for host := range d.subtree(c.host) {
+		setup.Subtree[host] = d.host(host)
+	}
+	d.children[c.host] = c
+	c.outbox.put(Message{From: d.self, To: c.host, Body: setup})
+}
+
 func (d *Daemon) startChildren() {
-	first := int64(d.self)*int64(d.setup.Radix) + 1
-	for host := first; host < min(first+int64(d.setup.Radix), int64(len(d.setup.Hosts))); host++ {
-		if err := d.startChild(int(host)); err != nil {
-			d.fail(1, "cannot start a daemon on %s: %v", d.setup.Hosts[host].Name, err)
+	for host, end := d.childrenOf(d.self, d.self+1); host < end; host++ {
+		if err := d.startChild(host); err != nil {
+			d.fail(1, "cannot start a daemon on %s: %v", d.host(host).Name, err)
 			return
 		}
 	}
@@ -85,7 +127,7 @@ func thisProgram(flag string) *exec.Cmd {
 }
 
 func (d *Daemon) startChild(host int) error {
-	agent := d.agentFor(d.setup.Hosts[host])
+	agent := d.agentFor(d.host(host))
 	// Without a terminal, Ctrl-C does not reach ssh, and it fails where it would ask for a password.
 	agent.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 	stdin, err1 := agent.StdinPipe()
@@ -98,9 +140,8 @@ func (d *Daemon) startChild(host int) error {
 		return err
 	}
 	c := &child{link: newLink(stdout, frameWriter{stdin}), input: nameOf(stdin.(syscall.Conn)), host: host, agent: agent.Process.Pid}
-	d.children[host] = c
+	d.addChild(c)
 	d.onExit[c.agent] = func(syscall.WaitStatus) { c.agent = 0 }
-	c.outbox.put(Message{From: d.self, To: host, Body: d.setup})
 	go d.follow(c, lastLines(stderr))
 	return nil
 }
@@ -137,7 +178,11 @@ func (d *Daemon) follow(c *child, stderr <-chan string) {
 }
 
 func (d *Daemon) childEnded(c *child, err error) {
-	c.ended = true
+	c.ended, c.lost = true, d.tolerant && !errors.Is(err, errFinished)
+	defer d.Do(func() { // after whatever mpirun makes of a loss
+		d.answerGetsFor(c)
+		d.updateFence()
+	})
 	event := "cannot start a daemon on"
 	switch {
 	case errors.Is(err, errFinished):
@@ -146,7 +191,7 @@ func (d *Daemon) childEnded(c *child, err error) {
 	case c.greeted:
 		event = "lost contact with"
 	}
-	d.up(Message{From: d.self, To: Head, Body: HostLost{c.host, fmt.Sprintf("%s %s: %v", event, d.setup.Hosts[c.host].Name, err)}})
+	d.up(Message{From: d.self, To: Head, Body: HostLost{c.host, fmt.Sprintf("%s %s: %v", event, d.host(c.host).Name, err)}})
 	c.kill()
 }
 

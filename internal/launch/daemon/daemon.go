@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/covey-mpi/covey/internal/rte/hwtopo"
+	"github.com/covey-mpi/covey/internal/tools/deadlock"
 )
 
 // Daemon serves one host. One goroutine runs its methods, and others hand that one events.
@@ -35,7 +36,14 @@ type Daemon struct {
 	machine   hwtopo.Machine
 	heartbeat *exec.Cmd // nil but in a root that has children
 
-	job        *job // nil unless this host has ranks
+	// These are the state of what the tree combines.
+	fence  fence
+	gets   gets
+	survey survey
+
+	run        func(*job) // serves and starts the ranks; a simulation replaces it
+	job        *job       // nil unless this host has ranks
+	tolerant   bool       // the job goes on when it loses a host
 	launched   bool
 	stopping   bool
 	background int // calls of Background that have yet to end
@@ -44,7 +52,9 @@ type Daemon struct {
 
 // New returns the daemon of a host. It calls up with each message for its parent, or for mpirun.
 func New(setup Setup, host int, up func(Message)) *Daemon {
+	setup.Count = max(setup.Count, len(setup.Hosts))
 	return &Daemon{
+		run: (*job).serveAndStart, gets: gets{pending: map[int]pendingGet{}},
 		setup: setup, self: host, up: up, events: newQueue[func()](),
 		onExit: map[int]func(syscall.WaitStatus){}, children: map[int]*child{},
 	}
@@ -133,7 +143,7 @@ func (d *Daemon) begin() {
 	d.up(Message{From: d.self, To: Head, Body: Ready{d.machine}})
 }
 
-func (d *Daemon) name() string { return d.setup.Hosts[d.self].Name }
+func (d *Daemon) name() string { return d.host(d.self).Name }
 
 func (d *Daemon) finished() bool {
 	for _, c := range d.children {
@@ -170,9 +180,6 @@ func (d *Daemon) route(m Message) {
 	case m.To == d.self:
 		d.handle(m)
 	case c != nil:
-		if q, isGet := m.Body.(getRequest); isGet && c.ended { // its ranks have exited, and their values are gone
-			d.route(Message{From: d.self, To: m.From, Body: q.afterExit()})
-		}
 		c.send(m)
 	default:
 		d.up(m)
@@ -188,10 +195,22 @@ func (c *child) send(m Message) {
 func (d *Daemon) handle(m Message) {
 	switch body := m.Body.(type) {
 	case Launch:
-		d.launched = true
-		if len(body.Ranks) > 0 && !d.stopping {
-			d.launch(body)
-		}
+		d.distribute(body)
+	case NextRound:
+		d.beginFences(body.Number)
+	case fenceReport:
+		d.children[m.From].fence = body
+		d.updateFence()
+	case release:
+		d.release(body)
+	case getRequest:
+		d.fetch(body.Query, func(values hostValues) { d.route(Message{From: d.self, To: m.From, Body: getReply{body.ID, values}}) })
+	case getReply:
+		d.answerGet(body)
+	case deadlock.Request:
+		d.survey.begin(body)
+	case Replies:
+		d.addReplies(body)
 	case Stop:
 		d.stopping = true
 		for _, c := range d.children {
@@ -204,4 +223,35 @@ func (d *Daemon) handle(m Message) {
 	if d.job != nil {
 		d.job.handle(m)
 	}
+}
+
+// distribute sends each child the shares of its subtree, and starts this host's.
+func (d *Daemon) distribute(l Launch) {
+	d.tolerant = l.Job.FaultTolerant
+	for _, c := range d.children {
+		if _, included := l.Shares[c.host]; !included {
+			continue
+		}
+		theirs, ranks := l, 0
+		theirs.Shares = map[int]Share{}
+		for host := range d.subtree(c.host) {
+			theirs.Shares[host], ranks = l.Shares[host], ranks+len(l.Shares[host].Ranks)
+		}
+		if ranks == 0 {
+			theirs.Apps, theirs.Env, theirs.Files = nil, nil, nil
+		}
+		d.survey.ranks += ranks
+		c.send(Message{From: d.self, To: c.host, Body: theirs})
+	}
+	own, included := l.Shares[d.self]
+	if !included {
+		return
+	}
+	d.launched, d.fence.finalized = true, len(own.Ranks) == 0
+	d.survey.ranks += len(own.Ranks)
+	if len(own.Ranks) > 0 && !d.stopping {
+		l.Shares, l.Job.Oversubscribed = nil, own.Oversubscribed
+		d.launch(l, own.Ranks)
+	}
+	d.updateFence()
 }

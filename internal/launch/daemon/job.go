@@ -16,6 +16,8 @@ import (
 type job struct {
 	*Daemon
 	Launch
+	ranks    []Rank
+	holders  []*holder // none unless the ranks need more descriptors than the daemon may have
 	server   *pmi.Server
 	output   output
 	inputs   []*queue[[]byte] // one for each rank that is sent standard input
@@ -38,20 +40,24 @@ type job struct {
 
 	// The relay waits on these.
 	released chan struct{}              // gets a value at the end of a fence
-	gets     map[int]pendingGet         // by ID
 	commands map[int]chan CommandResult // by ID
 	lastID   int
 }
 
-func (d *Daemon) launch(l Launch) {
+func (d *Daemon) launch(l Launch, ranks []Rank) {
 	j := &job{
-		Daemon: d, Launch: l, processes: map[int]*process{}, waiting: map[int]chan *pmi.Store{},
-		gets: map[int]pendingGet{}, commands: map[int]chan CommandResult{},
-		output: output{send: d.report, window: make(chan struct{}, Window)},
+		Daemon: d, Launch: l, ranks: ranks, processes: map[int]*process{}, waiting: map[int]chan *pmi.Store{},
+		commands: map[int]chan CommandResult{},
+		output:   output{send: d.report, window: make(chan struct{}, Window)},
 	}
 	j.output.wanted, j.output.discard = context.WithCancel(context.Background())
 	j.Job.Launcher = os.Getpid()
 	j.beginRound(NextRound{0, j.Job.ID, j.Job.Secret})
+	d.run(j)
+}
+
+func (j *job) serveAndStart() {
+	d := j.Daemon
 	cannotServe := func(err error) { d.fail(1, "cannot serve the ranks on %s: %v", d.name(), err) }
 	var err error
 	j.server, err = pmi.Serve(j.store,
@@ -62,6 +68,10 @@ func (d *Daemon) launch(l Launch) {
 		return
 	}
 	d.job = j
+	if err := j.startHolders(); err != nil {
+		cannotServe(err)
+		return
+	}
 	if status, err := j.startAll(); err != nil {
 		j.failed = true
 		d.fail(status, "%v", err)
@@ -78,17 +88,13 @@ func (j *job) handle(m Message) {
 		}
 	case NextRound:
 		j.beginRound(body)
-	case Release:
-		j.released <- struct{}{}
-	case getRequest:
-		j.route(Message{From: j.self, To: m.From, Body: getReply{body.ID, j.store.Value(body.Peer, body.Key)}})
-	case getReply:
-		j.answerGet(body)
 	case Lost:
-		j.noteLost(body)
+		for _, proc := range body.Procs {
+			j.store.Lose(proc)
+		}
 	case deadlock.Request:
 		for rank, p := range j.processes {
-			body.Forward(j.server, rank, j.store.Stage(rank), p.exited, func(r deadlock.Reply) { j.report(r) })
+			body.Forward(j.server, rank, j.store.Stage(rank), p.exited, func(r deadlock.Reply) { j.addReplies(Replies{r}) })
 		}
 	case CommandResult:
 		j.commands[body.ID] <- body
@@ -155,7 +161,7 @@ func (j *job) exited(rank int, status syscall.WaitStatus) {
 		go j.store.NoteExit(rank) // it may wait for a fence of all hosts
 	}
 	if j.running == 0 && (stage != pmi.Joined || j.Job.FaultTolerant) { // the daemon may leave before the store says so
-		j.route(Message{From: j.self, To: Head, Body: Finalized{j.round, true}})
+		j.setFinalized(j.round, true)
 	}
 	j.endRoundIfOver()
 }
@@ -181,6 +187,9 @@ func (j *job) rankFailed(rank int, f Failure) {
 func (j *job) drainIfDone() {
 	if j.running == 0 && !j.draining && !j.inGrace() {
 		j.draining = true
+		for _, h := range j.holders {
+			h.send(drainOutput{})
+		}
 		go func() {
 			j.output.drain()
 			j.Do(func() { j.drained = true })
@@ -193,6 +202,6 @@ func (j *job) heard(rank int, topic, text string) {
 	if topic != pmi.SnapshotTopic {
 		j.report(Report{rank, topic, text})
 	} else if reply, ok := deadlock.ParseReply(rank, text); ok {
-		j.report(reply)
+		j.Do(func() { j.addReplies(Replies{reply}) })
 	}
 }

@@ -18,15 +18,3 @@ func (j *job) lose(rank int, stage pmi.Stage) {
 	j.store.Lose(proc)
 	j.route(Message{From: j.self, To: Head, Body: Lost{[]pmi.Proc{proc}}})
 }
-
-// noteLost tells the host's ranks of a loss, and ends their waits for what those processes published.
-func (j *job) noteLost(lost Lost) {
-	for _, proc := range lost.Procs {
-		j.store.Lose(proc)
-	}
-	for _, get := range j.gets {
-		if j.store.Lost(int(get.Peer.Rank)) {
-			j.answerGet(get.afterExit())
-		}
-	}
-}

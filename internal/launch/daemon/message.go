@@ -32,18 +32,21 @@ const Window = 16
 type (
 	// Setup is the first message to each.
 	Setup struct {
-		Hosts   []Host
+		Hosts []Host // only the root has these
+		// Any other daemon has its own host and those below it, by number, and how many the job has.
+		Subtree map[int]Host
+		Count   int
 		Agent   []string // starts the daemon of a host that has no Link; LoginWord stands for [-p port] [user@]name
 		Radix   int      // how many daemons each one starts
 		Silence time.Duration
 		Grace   time.Duration // between SIGTERM and SIGKILL
 	}
-	// Launch starts a host's ranks, if it has any.
+	// Launch starts the ranks of some hosts. All but Shares crosses each link of the tree once.
 	Launch struct {
-		Job   pmi.Job
-		Apps  []App
-		Ranks []Rank
-		Env   []string // for every rank, on top of the daemon's own
+		Job    pmi.Job
+		Apps   []App
+		Shares map[int]Share // by host
+		Env    []string      // for every rank, on top of the daemon's own
 		// Prefix is an installation to put first on the ranks' paths, or "".
 		Prefix      string
 		Dir         string // mpirun's folder
@@ -66,8 +69,6 @@ type (
 	}
 	// Input is a piece of standard input, or with no data its end.
 	Input struct{ Data []byte }
-	// Release ends a fence.
-	Release struct{}
 	// Signal is for every rank.
 	Signal struct{ Signal syscall.Signal }
 	// Stop ends the job.
@@ -111,6 +112,12 @@ type App struct {
 	ImageName string
 }
 
+// Share is one host's part of a Launch.
+type Share struct {
+	Ranks          []Rank
+	Oversubscribed bool
+}
+
 // Rank is a process to start.
 type Rank struct {
 	Rank, App int
@@ -137,13 +144,8 @@ type (
 		Format  string
 		Session bool // it can do without the ranks that never start MPI
 	}
-	// Arrived says that all of a host's ranks are at a fence.
-	Arrived struct{ Round int }
-	// Finalized says whether all of a host's ranks have finalized or exited, so that no fence waits for it.
-	Finalized struct {
-		Round int
-		All   bool
-	}
+	// Replies are those of some ranks to the deadlock detector.
+	Replies []deadlock.Reply
 	// RoundEnded says that each of a host's ranks has exited, or waits for the next round.
 	RoundEnded struct {
 		Waiting bool   // some rank does wait
@@ -194,25 +196,16 @@ type (
 
 // What daemons tell each other.
 type (
-	// getRequest asks a rank's own host for a value that the rank has published.
-	getRequest struct {
-		ID   int
-		Peer pmi.Proc
-		Key  string
-	}
-	getReply struct {
-		ID    int
-		Value string
-	}
 	heartbeat struct{}
 	bye       struct{} // the sender, and all below it, have finished
 )
 
 var registerBodies = sync.OnceFunc(func() {
 	for _, body := range append([]any{
-		Setup{}, Launch{}, Input{}, Release{}, Signal{}, Stop{}, OutputAck{},
-		Ready{}, Started{}, Joined{}, Arrived{}, Finalized{}, Output{}, InputAck{}, Failure{}, Report{}, deadlock.Request{}, deadlock.Reply{},
+		Setup{}, Launch{}, Input{}, Signal{}, Stop{}, OutputAck{},
+		Ready{}, Started{}, Joined{}, Output{}, InputAck{}, Failure{}, Report{}, deadlock.Request{}, Replies{},
 		Command{}, CommandResult{}, NextRound{}, RoundEnded{}, Exited{}, Lost{}, Retiring{}, HostLost{}, getRequest{}, getReply{}, heartbeat{}, bye{},
+		fenceReport{}, release{}, adopt{}, adoptGroup{}, streamData{}, drainOutput{}, outputDrained{}, detachGroups{},
 	}, trace.Bodies()...) {
 		gob.Register(body)
 	}

@@ -15,42 +15,18 @@ type relay struct {
 }
 
 func (r relay) Fence() {
-	r.report(Arrived{r.round})
+	r.Do(func() { r.arrive(r.round) })
 	<-r.released
 }
 
-func (r relay) SetFinalized(all bool) { r.report(Finalized{r.round, all}) }
+func (r relay) SetFinalized(all bool) { r.Do(func() { r.setFinalized(r.round, all) }) }
 
 func (r relay) Get(peer pmi.Proc, key string) string {
 	value := make(chan string, 1)
 	r.Do(func() {
-		r.lastID++
-		r.gets[r.lastID] = pendingGet{getRequest{r.lastID, peer, key}, value}
-		r.route(Message{From: r.self, To: r.Job.HostOf(int(peer.Rank)), Body: getRequest{r.lastID, peer, key}})
+		r.fetch(query{r.Job.HostOf(int(peer.Rank)), peer.Rank, key}, func(values hostValues) { value <- values[peer.Rank] })
 	})
 	return <-value
-}
-
-// pendingGet is a request that has had no reply.
-type pendingGet struct {
-	getRequest
-	value chan<- string
-}
-
-// answerGet takes a reply, unless the loss of the peer has ended that wait.
-func (j *job) answerGet(reply getReply) {
-	if get, waits := j.gets[reply.ID]; waits {
-		get.value <- reply.Value
-		delete(j.gets, reply.ID)
-	}
-}
-
-// afterExit answers for a host whose daemon has left.
-func (q getRequest) afterExit() getReply {
-	if q.Key == pmi.StartKey {
-		return getReply{q.ID, pmi.Exited}
-	}
-	return getReply{q.ID, ""}
 }
 
 func (r relay) Command(data []byte) ([]byte, error) {

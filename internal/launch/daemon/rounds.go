@@ -21,7 +21,7 @@ func (j *job) beginRound(round NextRound) {
 	})
 	j.store.OnReport = j.heard
 	j.store.OnHangUp = func(proc pmi.Proc) { j.report(Lost{[]pmi.Proc{proc}}) }
-	j.store.Confine(j.self, len(j.Ranks), relay{j, j.round, j.released})
+	j.store.Confine(j.self, len(j.ranks), relay{j, j.round, j.released})
 	j.store.Next = func(rank int) *pmi.Store {
 		next := make(chan *pmi.Store, 1)
 		j.Do(func() {
@@ -52,7 +52,7 @@ func (j *job) endRoundIfOver() {
 	}
 	j.roundEnded = true
 	ended := RoundEnded{Waiting: j.running > 0}
-	for _, r := range j.Ranks {
+	for _, r := range j.ranks {
 		if p := j.processes[r.Rank]; p != nil && p.exited && ended.Absent == "" {
 			ended.Absent = j.describe(r.Rank, fmt.Sprintf("exited, where other ranks wait for it in MPI program %d of their scripts", j.round+2))
 		}

@@ -27,7 +27,7 @@ type program struct {
 // startAll starts the host's ranks. An error comes with the status that a shell would give.
 func (j *job) startAll() (status int, err error) {
 	programs := map[int]*program{}
-	for _, r := range j.Ranks {
+	for _, r := range j.ranks {
 		if programs[r.App] != nil {
 			continue
 		}
@@ -71,7 +71,7 @@ func (j *job) startAll() (status int, err error) {
 	// Going back to all processors can fail only if some were taken away meanwhile.
 	defer func() { _ = hwtopo.Bind(j.machine.CPUs.IDs()) }()
 	started := Started{JobSize: j.Job.Size}
-	for local, r := range j.Ranks {
+	for local, r := range j.ranks {
 		if status, err := j.start(local, r, programs[r.App]); err != nil {
 			return status, err
 		}
@@ -164,7 +164,7 @@ func (j *job) start(local int, r Rank, prog *program) (status int, err error) {
 	cannotStart := func(err error) (int, error) {
 		return 1, fmt.Errorf("cannot start rank %d on %s: %w", r.Rank, j.name(), err)
 	}
-	files, err := j.streams(r.Rank)
+	files, err := j.streams(r.Rank, j.holderOf(local))
 	for _, fd := range slices.Compact(slices.Clone(files)) {
 		defer unix.Close(int(fd))
 	}
@@ -196,7 +196,9 @@ func (j *job) start(local int, r Rank, prog *program) (status int, err error) {
 	j.groups = append(j.groups, p)
 	j.running++
 	j.onExit[p.pid] = func(status syscall.WaitStatus) { j.exited(r.Rank, status) }
-	if err := p.armKillPipe(); err != nil {
+	if h := j.holderOf(local); h != nil {
+		h.send(adoptGroup{p.pid})
+	} else if err := p.armKillPipe(); err != nil {
 		return cannotStart(err)
 	}
 	return 0, nil

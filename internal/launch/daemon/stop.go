@@ -106,4 +106,7 @@ func (j *job) close(stopped bool) {
 			group.detach()
 		}
 	}
+	for _, h := range j.holders {
+		h.close(!stopped && !j.failed)
+	}
 }

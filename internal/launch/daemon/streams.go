@@ -21,15 +21,18 @@ const (
 )
 
 // streams returns the three standard descriptors of a rank. The caller closes them, also after an error.
-func (j *job) streams(rank int) ([]uintptr, error) {
+func (j *job) streams(rank int, h *holder) ([]uintptr, error) {
 	fd, err := j.stdin(rank)
 	if err != nil {
 		return nil, err
 	}
-	files := []uintptr{uintptr(fd)}
+	files, pipe := []uintptr{uintptr(fd)}, j.output.pipe
+	if h != nil {
+		pipe = h.pipe
+	}
 	for stream := 1; stream <= 2; stream++ {
 		if stream == 1 || !j.MergeStderr {
-			fd, err = j.output.pipe(Output{Rank: rank, Stream: stream}, rank == j.Prompter || j.Prompter == AllRanks)
+			fd, err = pipe(Output{Rank: rank, Stream: stream}, rank == j.Prompter || j.Prompter == AllRanks)
 			if err != nil {
 				return files, err
 			}
@@ -93,13 +96,18 @@ func (o *output) pipe(to Output, prompts bool) (int, error) {
 	if err != nil {
 		return -1, err
 	}
+	return write, o.adopt(read, to, prompts)
+}
+
+// adopt forwards what comes out of a pipe.
+func (o *output) adopt(read int, to Output, prompts bool) error {
 	if err := unix.SetNonblock(read, true); err != nil {
-		return -1, os.NewSyscallError("fcntl", err)
+		return os.NewSyscallError("fcntl", err)
 	}
 	from := os.NewFile(uintptr(read), "a rank's output")
 	o.pipes = append(o.pipes, from)
 	o.copying.Go(func() { o.forward(from, to, prompts) })
-	return write, nil
+	return nil
 }
 
 // forward sends what a rank writes to a pipe, until the pipe ends. An unfinished line is sent after

@@ -72,14 +72,14 @@ func (j *job) rankVariables(env []string, rank, local int) (added []string, err 
 	set(rank, pmi.EnvRank, "OMPI_COMM_WORLD_RANK")
 	set(j.Job.Size, "OMPI_COMM_WORLD_SIZE", "OMPI_WORLD_SIZE")
 	set(local, "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK")
-	set(len(j.Ranks), "OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_WORLD_LOCAL_SIZE")
+	set(len(j.ranks), "OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_WORLD_LOCAL_SIZE")
 	set(len(j.Apps), "OMPI_NUM_APP_CTX")
 	// These come with no way to a server. A rank that is to keep its own MPI is a job of one, and gets none.
 	if param.Getenv(env, EnvABI) != "none" {
 		set(rank, "PMIX_RANK", "PMI_RANK")
 		set(j.Job.Size, "PMI_SIZE")
 		set(local, "MPI_LOCALRANKID")
-		set(len(j.Ranks), "MPI_LOCALNRANKS")
+		set(len(j.ranks), "MPI_LOCALNRANKS")
 	}
 	// GODEBUG is the one variable that is always in the key of go test's cache. With a setting that no other
 	// rank or job has, no rank replays another's result. Go ignores the setting.

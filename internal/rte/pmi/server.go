@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 
 	"github.com/covey-mpi/covey/internal/base/shm"
 	"github.com/covey-mpi/covey/internal/base/version"
@@ -54,6 +56,8 @@ type Server struct {
 	listener shm.Listener
 	onJoin   func(rank int, format string, session bool)
 
+	divert atomic.Pointer[func(shm.Conn) (io.ReadWriteCloser, error)]
+
 	joined    sync.Map // by rank, the function that sends it a request for a snapshot
 	processes sync.Map // by rank, the latest process to start MPI
 	connected sync.Map // by rank, the id of that process while it is connected; only in a FaultTolerant job
@@ -77,13 +81,17 @@ func Serve(store *Store, onJoin func(rank int, format string, session bool), onE
 	go func() {
 		for {
 			conn, err := s.listener.Next()
+			var stream io.ReadWriteCloser = conn
+			if divert := s.divert.Load(); divert != nil && err == nil {
+				stream, err = (*divert)(conn)
+			}
 			if err != nil {
 				if !errors.Is(err, net.ErrClosed) {
 					onError(err)
 				}
 				return
 			}
-			go s.serve(conn)
+			go s.serve(stream, conn.PID)
 		}
 	}()
 	return s, nil
@@ -92,7 +100,10 @@ func Serve(store *Store, onJoin func(rank int, format string, session bool), onE
 // Close stops accepting ranks.
 func (s *Server) Close() { s.listener.Close() }
 
-func (s *Server) serve(conn shm.Conn) {
+// Divert has the server exchange each new connection for the stream that f returns.
+func (s *Server) Divert(f func(shm.Conn) (io.ReadWriteCloser, error)) { s.divert.Store(&f) }
+
+func (s *Server) serve(conn io.ReadWriteCloser, pid int) {
 	defer conn.Close()
 	in, out := bufio.NewScanner(conn), json.NewEncoder(conn)
 	in.Buffer(make([]byte, 512), maxCall)
@@ -112,7 +123,7 @@ func (s *Server) serve(conn shm.Conn) {
 	if !next(&hello) {
 		return
 	}
-	rank, err := s.join(hello, conn.PID)
+	rank, err := s.join(hello, pid)
 	if err != nil {
 		answer(hello, reply{}, err)
 		return
@@ -120,7 +131,7 @@ func (s *Server) serve(conn shm.Conn) {
 	answer(hello, reply{Job: &rank.job}, nil)
 	s.joined.Store(hello.Rank, func(request string) { answer(call{}, reply{Value: request}, nil) })
 	if rank.job.FaultTolerant {
-		defer s.serveLosses(rank, conn.PID, func(lost Proc) { answer(call{}, reply{Lost: &lost}, nil) })()
+		defer s.serveLosses(rank, pid, func(lost Proc) { answer(call{}, reply{Lost: &lost}, nil) })()
 	}
 	for {
 		var c call

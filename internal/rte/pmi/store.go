@@ -121,6 +121,19 @@ func (s *Store) Value(peer Proc, key string) string {
 	return s.values[entry{peer.Rank, key}]
 }
 
+// Values returns what the store's own ranks published under a key, by rank.
+func (s *Store) Values(key string) map[uint32]string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	values := map[uint32]string{}
+	for e, value := range s.values {
+		if e.key == key {
+			values[e.rank] = value
+		}
+	}
+	return values
+}
+
 // NoteExit records the end of a rank that was allowed to exit, so that no fence waits for it.
 func (s *Store) NoteExit(rank int) {
 	s.mu.Lock()

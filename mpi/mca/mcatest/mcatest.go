@@ -95,7 +95,7 @@ func exchange(world *mpi.Comm) error {
 		}
 	}
 	next := make([]int, world.Size())
-	for range len(sends) {
+	for range sends {
 		got, status, err := mpi.RecvNew[byte](world, mpi.AnySource, mpi.AnyTag)
 		if err != nil {
 			return err

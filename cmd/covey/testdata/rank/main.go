@@ -1,6 +1,7 @@
 // Rank is the MPI program of mpirun's tests.
 //
 //	rank                  checks messages between all ranks, and prints who it is
+//	rank everyone         sends a number straight to each rank
 //	rank bulk             broadcasts a long block, and gathers it on every rank
 //	rank pattern TEXT     exchanges messages of many lengths that repeat a text
 //	rank wait             writes its process id to pid.RANK, and waits for ever
@@ -48,6 +49,8 @@ func main() {
 			return greet(survivors)
 		case "endure", "replace":
 			return endure(world, mode == "replace")
+		case "everyone":
+			return everyone(world)
 		case "bulk":
 			return bulk(world)
 		case "pattern":
@@ -132,6 +135,21 @@ func exchange(world *mpi.Comm) error {
 	}
 	if !slices.Equal(in, want) {
 		return errors.New("the all-to-all brought wrong data")
+	}
+	return world.Barrier()
+}
+
+func everyone(world *mpi.Comm) error {
+	for peer := range world.Size() {
+		if _, err := mpi.Isend(world, []int{world.Rank()}, peer, 0); err != nil {
+			return err
+		}
+	}
+	for peer := range world.Size() {
+		got := []int{-1}
+		if _, err := mpi.Recv(world, got, peer, 0); err != nil || got[0] != peer {
+			return errors.Join(fmt.Errorf("rank %d sent %d", peer, got[0]), err)
+		}
 	}
 	return world.Barrier()
 }

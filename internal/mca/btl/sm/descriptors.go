@@ -1,8 +1,7 @@
 package sm
 
 import (
-	"sync"
-	"time"
+	"io"
 
 	"github.com/covey-mpi/covey/internal/base/descriptor"
 	"github.com/covey-mpi/covey/internal/base/shm"
@@ -22,7 +21,7 @@ func (m *module) wakerName(p pmi.Proc) *shm.WakerName {
 
 // openWaker gives a waker to every rank of a host on which one may have too many peers.
 func (m *module) openWaker() (err error) {
-	if job := &m.env.Job; len(job.RanksOn(job.HostOf(int(m.env.Self.Rank)))) <= maxDoorbells+1 {
+	if m.hostRanks <= maxDoorbells+1 {
 		return nil
 	}
 	m.waker, err = shm.NewWaker(m.wakerName(m.env.Self))
@@ -50,16 +49,10 @@ func (m *module) dialEnded() {
 	}
 }
 
-// turns bounds the callers that a rank answers at once.
-type turns chan struct{}
-
-// take waits for a turn, and returns the function that ends it. It goes on without one after a while, since
-// the callers that hold the turns may be stopped, or wait for descriptors in flight to be read from the others.
-func (t turns) take() (end func()) {
-	select {
-	case t <- struct{}{}:
-		return sync.OnceFunc(func() { <-t })
-	case <-time.After(20 * time.Millisecond):
-		return func() {}
-	}
+// awaitWelcome reads the byte with which a listener says that it has taken a call. The kernel limits a user's
+// descriptors in flight, so where calls can wait in a backlog a dialler sends its own only after that.
+// Otherwise those in the backlog could keep the listener from sending its answers.
+func awaitWelcome(conn shm.Conn) error {
+	_, err := io.ReadFull(conn, make([]byte, 1))
+	return err
 }

@@ -20,7 +20,7 @@ import (
 // blocks (block.go). Fields have fixed widths and the host's byte order.
 const (
 	// magic names this layout. A peer of the other byte order reads it backwards.
-	magic = 0xc07e5302
+	magic = 0xc07e5303
 
 	pageSize   = 4096
 	lineSize   = 64

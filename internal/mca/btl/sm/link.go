@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -143,7 +144,14 @@ func (m *module) call(conn shm.Conn, e *endpoint) {
 	defer conn.Close()
 	defer context.AfterFunc(m.alive, func() { conn.Close() })()
 	var l link
-	err := m.greet(conn, e)
+	first, second := func() error { return m.greet(conn, e) }, func() error { return awaitWelcome(conn) }
+	if m.hostRanks > m.maxDialling {
+		first, second = second, first
+	}
+	err := first()
+	if err == nil {
+		err = second()
+	}
 	if err == nil {
 		_, l, err = readGreeting(conn)
 	}
@@ -177,8 +185,9 @@ func serve(alive context.Context, env *btl.Env, listener shm.Listener, moduleFor
 			fmt.Fprintf(env.Params.Log, "covey: %v cannot accept a peer on this host: %v\n", env.Self, err)
 		}
 	}
-	for answering := make(turns, maxGreetings()); ; {
-		endTurn := answering.take()
+	for answering := make(chan struct{}, maxGreetings()); ; {
+		answering <- struct{}{}
+		endTurn := sync.OnceFunc(func() { <-answering })
 		conn, err := listener.Next()
 		if err != nil {
 			warn(err)
@@ -198,6 +207,7 @@ func serve(alive context.Context, env *btl.Env, listener shm.Listener, moduleFor
 
 // answer is the listener's side of the exchange.
 func answer(alive context.Context, env *btl.Env, conn shm.Conn, moduleFor func(pmi.Proc) (*module, error)) error {
+	_, _ = conn.Write([]byte{0}) // see awaitWelcome; a dialler that has gone may still have left its greeting
 	peer, l, unusable := readGreeting(conn)
 	if unusable != nil && !descriptor.Exhausted(unusable) { // after that error, the peer is still known
 		return unusable

@@ -88,6 +88,6 @@ func (q *queue) publishEmpty(at position, claim stamp) {
 // Drop leaves the rest to the end of the peer's socket, since no other peer writes to its segment.
 func (o *otherJobs) Drop(peer pmi.Proc) {
 	if d := o.byPeer[peer]; d != nil {
-		d.module.Drop(peer)
+		d.Drop(peer)
 	}
 }

@@ -95,6 +95,7 @@ type module struct {
 	exchanges                uint
 
 	// These are for descriptors.go.
+	hostRanks             int        // of the job
 	waker                 *shm.Waker // nil unless the host has many ranks
 	dialling, maxDialling int
 	undialled             []pmi.Proc // those that wait for dialling to fall
@@ -126,6 +127,7 @@ func open(env btl.Env) (btl.Module, error) {
 	if err != nil {
 		return nil, err
 	}
+	m.hostRanks = len(env.Job.RanksOn(env.Job.HostOf(int(env.Self.Rank))))
 	err = m.openWaker()
 	if err == nil {
 		m.listener, err = shm.Listen(socketName(&env, env.Self))

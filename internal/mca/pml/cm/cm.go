@@ -137,7 +137,11 @@ func (m *module) openNetwork(c *mtl.Component, env pml.Env, asked bool) (param.O
 	if err != nil {
 		return offer, err
 	}
-	if _, err = newLayout(offer.Module.Properties(), job.Size); err != nil {
+	_, err = newLayout(offer.Module.Properties(), job.Size)
+	if p := offer.Module.Properties(); p.Start != nil && job.FaultTolerant {
+		err = fmt.Errorf("%s waits for every rank as it starts, and so cannot serve a job that tolerates losses; use --mca pml ob1", p.Name)
+	}
+	if err != nil {
 		offer.Module.Close()
 		return offer, mtl.UnusableError{Err: err}
 	}

@@ -46,7 +46,9 @@ const Forever = time.Duration(math.MaxInt64)
 // OfManyJobs is Goroutines for a process whose goroutines are the ranks of any number of jobs. The package
 // with the import path runner starts them, so it counts as part of the program. Timers beyond the horizon do not count.
 func OfManyJobs(runner string, horizon time.Duration) (others Others, parked []string) {
-	internal := func(function string) bool { return callsite.Internal(function) && !strings.HasPrefix(function, runner+".") }
+	internal := func(function string) bool {
+		return callsite.Internal(function) && !strings.HasPrefix(function, runner+".")
+	}
 	timed := timerDue(horizon, func() bool {
 		all := goruntime.Goroutines()
 		others, _ = classify(all, internal)
