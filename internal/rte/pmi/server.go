@@ -149,7 +149,7 @@ func (s *Server) serve(conn io.ReadWriteCloser, pid int) {
 
 func (s *Server) join(hello call, pid int) (*member, error) {
 	if hello.Version != protocol {
-		return nil, fmt.Errorf("the program speaks %q and mpirun, of Covey %s, speaks %q", hello.Version, version.Number, protocol)
+		return nil, fmt.Errorf("the program speaks %q and mpirun, of Covey %s, speaks %q; build the program with that version", hello.Version, version.Number, protocol)
 	}
 	store, err := s.storeFor(hello.Rank, pid)
 	if err != nil {
