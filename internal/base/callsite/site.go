@@ -62,28 +62,29 @@ func Caller() Site {
 	if v := slot.Load(); v != nil && v.chain == c {
 		return v.site
 	}
-	s := unwind()
-	if s.Return != 0 && slices.Contains(c[:], s.Return) {
+	// A call that is inlined into the program has no return address, but its own frame is then the program's.
+	s, call := unwind()
+	if s.Return != 0 && (slices.Contains(c[:], s.Return) || slices.Contains(c[:len(c)-1], call)) {
 		slot.Store(&cached{c, s})
 	}
 	return s
 }
 
-// unwind finds the outermost call of the Go API that is followed by a frame of the program's.
-func unwind() Site {
+// unwind finds the outermost call of the Go API that is followed by a frame of the program's. It also
+// returns the address in that call's own frame.
+func unwind() (s Site, call uintptr) {
 	var returns [32]uintptr
-	var s Site
 	for _, address := range returns[:runtime.Callers(3, returns[:])] {
 		switch f := classify(address); {
 		case f.ours:
-			s.Call = f.call
+			s.Call, call = f.call, address
 		case f.runtime:
 		case s.Call != "":
 			s.Return = address
-			return s
+			return s, call
 		}
 	}
-	return s
+	return s, call
 }
 
 // frame is what Caller needs to know of an address.
