@@ -24,7 +24,8 @@ func Start(config core.Config) (*core.Instance, error) {
 		return nil, err
 	}
 	var err error
-	if config.PMI, err = pmi.Connect(config.Environ, config.Session != nil); err != nil {
+	config.PMI, err = pmi.Connect(config.Environ, config.Session != nil)
+	if err != nil {
 		return nil, err
 	}
 	config.Components = Load(config.Environ)

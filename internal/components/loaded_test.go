@@ -160,7 +160,10 @@ func transportOf(rank *core.Instance) string {
 }
 
 // sink counts the packets that a transport delivers.
-type sink struct{ packets int }
+type sink struct {
+	btl.NoDirect
+	packets int
+}
 
 func (s *sink) Deliver(pmi.Proc, btl.Header, []byte)   { s.packets++ }
 func (*sink) Landing(pmi.Proc, btl.Header, int) []byte { return nil }

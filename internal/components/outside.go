@@ -75,8 +75,9 @@ func addRegistered(all *core.Components) {
 func Load(environ []string) core.Components {
 	l := loading{Components: All(), loaded: map[string]bool{}}
 	for folder := range strings.SplitSeq(param.Peek(environ, param.ComponentPath), string(os.PathListSeparator)) {
+		folder = strings.TrimSpace(folder)
 		// Open MPI has these two words for its own folders.
-		if folder = strings.TrimSpace(folder); folder != "" && folder != "SYSTEM_DEFAULT" && folder != "USER_DEFAULT" {
+		if folder != "" && folder != "SYSTEM_DEFAULT" && folder != "USER_DEFAULT" {
 			l.search(folder, true)
 		}
 	}

@@ -41,7 +41,7 @@ func (in *Instance) openFaultsLocked() {
 	}
 	in.peers.Subscribe(bml.Everyone, in.reviewLocked)
 	if in.Job().FaultTolerant {
-		in.pmi.(pmi.Tolerant).OnLoss(func(lost pmi.Proc) {
+		in.pmi.OnLoss(func(lost pmi.Proc) {
 			in.engine.Lock()
 			defer in.engine.Unlock()
 			in.peers.Lose(lost)
@@ -92,7 +92,7 @@ func (c *Comm) barIfPrivateLocked() {
 // Quit ends this rank alone, if its job tolerates losses. Otherwise it returns.
 func (in *Instance) Quit(status int, reason string) {
 	if in.Job().FaultTolerant {
-		in.pmi.(pmi.Tolerant).Quit(status, reason)
+		in.pmi.Quit(status, reason)
 	}
 }
 

@@ -22,7 +22,7 @@ type Lifecycle struct {
 	Start func(threads btl.ThreadLevel, session func(pmi.Client)) (*Instance, error)
 	// Started runs once, on a thread of the program's, before Rank first returns the rank.
 	Started func(*Instance)
-	// Departing runs before the rank's last fence. If the rank ReportsLeaks, it returns the calls
+	// Departing runs before the rank's last fence. If the rank is Checked, it returns the calls
 	// that made the handles which the program has not freed.
 	Departing func() (leaked []callsite.Site)
 	// Guard goes round a Start that runs in the background.

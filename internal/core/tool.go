@@ -186,8 +186,9 @@ func (in *Instance) TrackRequest(ref request.Ref) {
 	}
 }
 
-// ReportsLeaks reports whether an API should remember which call made each of its handles.
-func (in *Instance) ReportsLeaks() bool { return in.checker != nil }
+// Checked reports whether the rank has a Checker. An API then remembers which call made each of its handles,
+// and makes no allowance for a mistake that other MPIs let pass.
+func (in *Instance) Checked() bool { return in.checker != nil }
 
 func (in *Instance) verifyTools(peer pmi.Proc) error {
 	if in.checker == nil {

@@ -14,7 +14,8 @@ import (
 
 func outputFile(form, help string, path func(*options) *string) flag {
 	return checked(form, help, func(o *options, v string) error {
-		if *path(o) = v; v == "" || v[0] == '-' {
+		*path(o) = v
+		if v == "" || v[0] == '-' {
 			return fmt.Errorf("%q is not a file's name", v)
 		}
 		return nil

@@ -73,7 +73,8 @@ func Load(frameworks []*Framework, environ []string) (*Registry, error) {
 		r.values[entry.Name] = value
 	}
 	for export := range strings.SplitSeq(r.values[envList.Name].Text, cmp.Or(r.values[envListDelimiter.Name].Text, ";")) {
-		if export = strings.TrimSpace(export); export != "" {
+		export = strings.TrimSpace(export)
+		if export != "" {
 			r.Exports = append(r.Exports, export)
 		}
 	}

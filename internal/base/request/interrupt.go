@@ -45,7 +45,7 @@ func (r *Request) collect(finish, keepPending bool) (Status, error) {
 		return r.Finish()
 	}
 	r.endInterrupted()
-	Watch(r.driver)
+	r.driver.Watched()
 	return r.Status, r.Err
 }
 

@@ -95,7 +95,7 @@ func (j *Join) Cancel() error {
 // Watched passes the news on to the first part.
 func (j *Join) Watched() {
 	if j.first != nil {
-		Watch(j.first.driver)
+		j.first.driver.Watched()
 	}
 }
 

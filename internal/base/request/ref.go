@@ -141,7 +141,7 @@ func (s *signal) Completed(*Request) {
 func (f Ref) Done() <-chan struct{} {
 	channel := closed
 	_ = f.ifLive(func(r *Request) error { // a stale one counts as complete
-		Watch(r.driver)
+		r.driver.Watched()
 		if r.done {
 			r.endInterrupted()
 			return nil

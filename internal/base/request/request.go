@@ -34,6 +34,9 @@ type Driver interface {
 	Cancel() error
 	// Recycle takes back the finished operation.
 	Recycle()
+	// Watched says that a caller can tell that the operation has completed, though it has not finished it: after a
+	// peek that says so, or from now on through a channel. The Request's own method serves a driver that does not care.
+	Watched()
 }
 
 // Observer is told when a request completes, possibly from within a poll.
@@ -41,27 +44,13 @@ type Observer interface {
 	Completed(r *Request)
 }
 
-// The optional interfaces are Composite, for an Observer, and Watched and DirectDriver, for a Driver.
+// The optional interfaces are Composite, for an Observer, and DirectDriver, for a Driver.
 // Leaving one out changes what a tool reports or how fast a wait is, and never what an operation does.
 
 // Composite is an Observer whose own request depends on those that it observes. Any that embeds its
 // Request is one. The deadlock report follows it to find who waits.
 type Composite interface {
 	Whole() *Request
-}
-
-// Watched is a Driver that wants to know when a caller can tell that the operation has completed,
-// though it has not finished it: after a peek that says so, or from now on through a channel.
-// One that is put in by Divert passes the call on with Watch.
-type Watched interface {
-	Watched()
-}
-
-// Watch calls the Watched method of d, if it has one.
-func Watch(d Driver) {
-	if w, ok := d.(Watched); ok {
-		w.Watched()
-	}
 }
 
 // Request is an operation in flight. Requests are recycled; the generation tells their uses apart.
@@ -87,6 +76,9 @@ func (r *Request) Init(engine *progress.Engine, driver Driver) {
 	r.direct, _ = driver.(DirectDriver)
 	r.generation = math.MaxUint32 - 2 // so that any test passes its wrap
 }
+
+// Watched does nothing.
+func (*Request) Watched() {}
 
 // Done reports whether the operation has completed.
 func (r *Request) Done() bool { return r.done }

@@ -80,8 +80,7 @@ type transport struct {
 	source     progress.Token
 	need       progress.Need // held while the module is not drained
 
-	direct        Direct             // the module, if direct calls can use it
-	receiver      btl.DirectReceiver // set with direct
+	direct        Direct // the module, if direct calls can use it
 	alwaysDrained bool
 }
 
@@ -98,11 +97,9 @@ func (t *transport) start() error {
 			return fmt.Errorf("cannot wait for its descriptor: %w", err)
 		}
 	}
-	direct, isDirect := t.module.(Direct)
-	receiver, takesDirect := t.env.Receiver.(btl.DirectReceiver)
-	t.alwaysDrained = isDirect && direct.AlwaysDrained()
-	if isDirect && takesDirect {
-		t.direct, t.receiver = direct, receiver
+	t.direct, _ = t.module.(Direct)
+	if t.direct != nil {
+		t.alwaysDrained = t.direct.AlwaysDrained()
 		t.source = t.env.Engine.Enable(directTransport{t})
 	} else {
 		t.source = t.env.Engine.Enable(t)
@@ -138,6 +135,8 @@ func (t *transport) Reach(peer pmi.Proc, address string) (btl.Endpoint, error) {
 }
 
 func (t *transport) Drained() bool { return t.alwaysDrained || t.module.Drained() }
+
+func (*transport) Drop(pmi.Proc) {}
 
 func (t *transport) Close() {
 	t.source.Release()
@@ -198,7 +197,7 @@ func (t directTransport) PollDirect() (worked, left bool) {
 			return worked, false
 		}
 		if len(packet) < headerSize || uint(rank) >= uint(t.env.Job.Size) ||
-			!t.receiver.DeliverDirect(t.proc(rank), headerOf(packet), packet[headerSize:], worked) {
+			!t.env.Receiver.DeliverDirect(t.proc(rank), headerOf(packet), packet[headerSize:], worked) {
 			return worked, true
 		}
 		t.direct.PopDirect()

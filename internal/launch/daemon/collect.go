@@ -18,7 +18,8 @@ func (d *Daemon) collect(body any) {
 		d.collector.Handle(body)
 	} else if mode, ok := body.(trace.Mode); ok {
 		var err error
-		if d.collector, err = trace.Collect(mode, d.self != 0, d.report); err != nil {
+		d.collector, err = trace.Collect(mode, d.self != 0, d.report)
+		if err != nil {
 			d.fail(1, "cannot record the ranks on %s: %v", d.name(), err)
 		}
 	}

@@ -37,9 +37,9 @@ type Daemon struct {
 	heartbeat *exec.Cmd // nil but in a root that has children
 
 	// These are the state of what the tree combines.
-	fence  fence
-	gets   gets
-	survey survey
+	fence    fence
+	gets     gets
+	snapshot snapshot
 
 	run        func(*job) // serves and starts the ranks; a simulation replaces it
 	job        *job       // nil unless this host has ranks
@@ -208,7 +208,7 @@ func (d *Daemon) handle(m Message) {
 	case getReply:
 		d.answerGet(body)
 	case deadlock.Request:
-		d.survey.begin(body)
+		d.snapshot.begin(body)
 	case Replies:
 		d.addReplies(body)
 	case Stop:
@@ -240,7 +240,7 @@ func (d *Daemon) distribute(l Launch) {
 		if ranks == 0 {
 			theirs.Apps, theirs.Env, theirs.Files = nil, nil, nil
 		}
-		d.survey.ranks += ranks
+		d.snapshot.ranks += ranks
 		c.send(Message{From: d.self, To: c.host, Body: theirs})
 	}
 	own, included := l.Shares[d.self]
@@ -248,7 +248,7 @@ func (d *Daemon) distribute(l Launch) {
 		return
 	}
 	d.launched, d.fence.finalized = true, len(own.Ranks) == 0
-	d.survey.ranks += len(own.Ranks)
+	d.snapshot.ranks += len(own.Ranks)
 	if len(own.Ranks) > 0 && !d.stopping {
 		l.Shares, l.Job.Oversubscribed = nil, own.Oversubscribed
 		d.launch(l, own.Ranks)

@@ -71,11 +71,8 @@ type Context interface {
 	// Map returns where another process's allocation starts in this one.
 	Map(h Handle) (uintptr, error)
 	Unmap(base uintptr)
-}
 
-// Lender is the framework's optional interface: a Context whose memory a network library can use in place.
-type Lender interface {
-	// Place describes the allocation that holds an address.
+	// Place describes the allocation that holds an address, so that a network library can use it where it is.
 	Place(address uintptr) (Place, error)
 }
 

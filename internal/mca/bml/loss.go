@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
-	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
@@ -40,9 +39,7 @@ func (t *Table) dropDying() {
 	for len(t.dying) > 0 {
 		proc := t.dying[0]
 		for _, x := range slices.Concat(t.transports, t.others.all()) {
-			if dropper, ok := x.Module.(btl.Dropper); ok {
-				dropper.Drop(proc)
-			}
+			x.Module.Drop(proc)
 		}
 		t.dying = t.dying[1:]
 		t.recordFailure(t.record(proc), errLost)
@@ -64,7 +61,7 @@ func (t *Table) broken(p *Peer, cause error) {
 	}
 	// If the peer lives, one of the two must go, or both would wait for ever.
 	t.suspects[p] = time.AfterFunc(job.LossTimeout, func() {
-		t.config.PMI.(pmi.Tolerant).Quit(1, fmt.Sprintf("leaves the job, because for %v it has had no way to %v: %v", job.LossTimeout, p.Proc, cause))
+		t.config.PMI.Quit(1, fmt.Sprintf("leaves the job, because for %v it has had no way to %v: %v", job.LossTimeout, p.Proc, cause))
 	})
 }
 

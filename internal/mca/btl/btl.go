@@ -7,8 +7,7 @@
 // progress.Source have all that a transport must do. Package self is a short example, and tcp/poll.go
 // shows how to wait for sockets.
 //
-// An endpoint may also offer four
-// optional interfaces, which are in optional.go:
+// An endpoint may also offer four optional interfaces, which are its fields and are defined in optional.go:
 //
 //   - [SingleCopy] copies straight out of the peer's memory or into it, on the caller's time.
 //   - [RDMA] gets, puts and updates registered memory in the background.
@@ -127,6 +126,11 @@ type Module interface {
 	Packets() (sent, received uint64)
 	// Drained reports whether every packet that was taken would arrive if this process exited now.
 	Drained() bool
+	// Drop says that the launcher has found a peer to be lost. The module delivers what has arrived from it, and then
+	// writes no more to a Landing of that peer's, and lets nothing that the peer has left half done hold up others.
+	// Whatever it may still deliver from the peer is ignored. Drop is called from within a poll, perhaps twice or for
+	// an unknown peer. It is empty in a module that asks for no Landing and has a separate connection for each peer.
+	Drop(peer pmi.Proc)
 	// Close frees everything. Packets that have not arrived may be lost. A rank that is killed
 	// never calls it, so a module keeps nothing in the file system.
 	Close()
@@ -220,4 +224,19 @@ type Receiver interface {
 	// module that can read straight into place may ask, and then delivers that same slice. One that
 	// offers SingleCopy does so within the same poll.
 	Landing(from pmi.Proc, h Header, n int) []byte
+
+	// DeliverDirect is Deliver in a direct call, so it sends only with SendDirect. It may refuse a packet, which then
+	// stays where it is. With expected set, it refuses any that it would have to keep a copy of.
+	DeliverDirect(from pmi.Proc, h Header, payload []byte, expected bool) bool
+	// CopyByStringDirect says whether long payloads are best copied by the string instruction (simd.Copy) from now on.
+	CopyByStringDirect(on bool)
 }
+
+// NoDirect implements the last two methods of a Receiver that serves no direct calls.
+type NoDirect struct{}
+
+// DeliverDirect refuses the packet.
+func (NoDirect) DeliverDirect(pmi.Proc, Header, []byte, bool) bool { return false }
+
+// CopyByStringDirect does nothing.
+func (NoDirect) CopyByStringDirect(bool) {}

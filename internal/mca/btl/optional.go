@@ -2,17 +2,7 @@ package btl
 
 import (
 	"errors"
-
-	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
-
-// Dropper is a Module that must hear when the launcher has found a peer to be lost.
-type Dropper interface {
-	// Drop delivers what has arrived from the peer. The module then writes no more to a Landing of that
-	// peer's, and nothing that the peer has left half done holds up others. Whatever it may still
-	// deliver from the peer is ignored. It is called from within a poll, and perhaps for an unknown peer.
-	Drop(peer pmi.Proc)
-}
 
 // SingleCopy reads and writes a peer's memory without the peer's help.
 type SingleCopy interface {
@@ -93,19 +83,10 @@ type Slots interface {
 }
 
 // DirectSender is a Sender that a direct call can use (package goruntime). Its module may also be a
-// progress.DirectSource, which delivers to a Receiver that is a DirectReceiver.
+// progress.DirectSource, which calls the Receiver's DeliverDirect.
 type DirectSender interface {
 	// SendDirect is Send, but it may refuse any packet, and then arranges no wake-up.
 	SendDirect(h Header, payload []byte) bool
 	// HasRoomDirect reports whether SendDirect is sure to take so many packets, with so many bytes in all.
 	HasRoomDirect(packets, bytes int) bool
-}
-
-// DirectReceiver takes packets in a direct call.
-type DirectReceiver interface {
-	// DeliverDirect is Deliver, but it sends only with SendDirect. It may refuse a packet, which then stays where it is.
-	// With expected set, it refuses any that it would have to keep a copy of.
-	DeliverDirect(from pmi.Proc, h Header, payload []byte, expected bool) bool
-	// CopyByStringDirect says whether long payloads are best copied by the string instruction (simd.Copy) from now on.
-	CopyByStringDirect(on bool)
 }

@@ -61,7 +61,8 @@ func (s *Shape) classBytes() int64 {
 
 // Class returns the least and the most Bytes that one schedule may serve, along with those of s.
 func (s *Shape) Class() (least, most int64) {
-	switch most = s.classBytes(); most {
+	most = s.classBytes()
+	switch most {
 	case 0:
 		return s.Bytes, s.Bytes
 	case s.firstClassBytes():

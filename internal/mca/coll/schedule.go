@@ -169,7 +169,8 @@ func (p *Schedule) isEmpty() bool {
 func (p *Schedule) build(algorithm Algorithm) {
 	if algorithm == nil {
 		var err error
-		if algorithm, err = p.modules.choose(&p.Participants, p.Shape); err != nil {
+		algorithm, err = p.modules.choose(&p.Participants, p.Shape)
+		if err != nil {
 			p.top.err = err
 			return
 		}

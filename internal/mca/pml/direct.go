@@ -5,7 +5,7 @@ import (
 	"github.com/covey-mpi/covey/internal/data/datatype"
 )
 
-// Direct is the framework's optional interface: a Module that serves direct calls (package goruntime).
+// Direct is a Module that serves direct calls (package goruntime).
 // Its methods need the lock, and take only buffers that are Direct. One that reports false has at most made
 // progress for other operations, and its caller then uses the method of Module that does the same.
 type Direct interface {

@@ -4,6 +4,8 @@
 // Every call is made with the engine's lock held, with arguments that the caller has checked.
 // No call blocks: each returns a request, which may already be complete. No call completes any
 // request but its own, unless it polls the engine.
+//
+// The optional interfaces are [Direct] and [Network].
 package pml
 
 import (

@@ -92,5 +92,9 @@ func (c *external) Abort(status int, reason string) {
 	os.Exit(status)
 }
 
+// Another launcher's job tolerates no loss.
+func (*external) OnLoss(func(Proc))                {}
+func (c *external) Quit(status int, reason string) { c.Abort(status, reason) }
+
 // abortWait is how long an aborting rank waits for its launcher.
 const abortWait = 500 * time.Millisecond

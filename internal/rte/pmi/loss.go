@@ -13,17 +13,6 @@ var FaultTolerance = &param.Param{
 	Help: "Whether mpirun lets a job go on when it loses ranks or hosts, as with --with-ft ulfm.",
 }
 
-// Tolerant is the Client of a rank whose job may be FaultTolerant. The launcher of such a job reports
-// every rank that ends without finalizing, and only those that will never act again.
-type Tolerant interface {
-	// OnLoss has f called with each process that has been lost or will be, in this job or one that
-	// the same mpirun runs. Each call has a goroutine of its own.
-	OnLoss(f func(Proc))
-	// Quit ends this rank alone, as a loss. Reason completes a sentence that begins with the rank.
-	// It returns only if the rank has finalized.
-	Quit(status int, reason string)
-}
-
 // LossClass returns the class of the errors of calls that depend on a failed process.
 func (j Job) LossClass() errs.Class {
 	if j.FaultTolerant {

@@ -2,8 +2,8 @@
 // exchanges addresses with the others, and ends the job. It holds both sides: the [Client] of a
 // rank, and the [Store] and [Server] with which mpirun serves a host's ranks.
 //
-// Every launcher provides a Client. The optional interfaces are [Mpirun], which the Client
-// also has if the launcher is Covey's own, and [Tolerant].
+// Every launcher provides a Client. The one optional interface is [Mpirun], which the Client
+// also has if the launcher is Covey's own.
 //
 // The package is part of the base and imports only the base.
 package pmi
@@ -84,6 +84,16 @@ type Client interface {
 	// Abort ends the job with an exit status and a reason. In a rank that is a process of its
 	// own, it does not return.
 	Abort(status int, reason string)
+
+	// The last two serve a job that is FaultTolerant. Its launcher reports every rank that ends without
+	// finalizing, and only those that will never act again.
+
+	// OnLoss has f called with each process that has been lost or will be, in this job or one that
+	// the same mpirun runs. Each call has a goroutine of its own.
+	OnLoss(f func(Proc))
+	// Quit ends this rank alone, as a loss. Reason completes a sentence that begins with the rank.
+	// It returns only if the rank has finalized.
+	Quit(status int, reason string)
 }
 
 // StartKey is the key under which mpirun publishes how far a rank is: "" until its first fence, then Started,

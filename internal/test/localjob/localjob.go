@@ -105,7 +105,8 @@ func (j *job) runRank(rank int, config core.Config, f func(*core.Instance) error
 		}
 	}()
 	err = func() (err error) {
-		if config.PMI, err = j.store.Join(rank); err != nil {
+		config.PMI, err = j.store.Join(rank)
+		if err != nil {
 			return err
 		}
 		instance, err = core.Start(config)

@@ -182,7 +182,7 @@ func (o *operation) Completed(part *request.Request) {
 	o.Complete()
 }
 
-// Watched implements request.Watched.
+// Watched implements request.Driver.
 func (o *operation) Watched() {
 	o.watched = true
 	if o.Done() {

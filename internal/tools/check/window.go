@@ -95,7 +95,7 @@ type accessRequest struct {
 
 func (r *accessRequest) Watched() {
 	r.operation.release()
-	request.Watch(r.Driver)
+	r.Driver.Watched()
 }
 
 func (r *accessRequest) Recycle() {

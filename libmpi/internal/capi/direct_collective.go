@@ -102,7 +102,8 @@ func (d *direct) directNeighborAlltoall() bool  { return d.move(coll.NeighborAll
 
 // blockCounts returns a nil communicator unless argument i is one on which a direct call can make the call.
 func (d *direct) blockCounts(i int, o coll.Operation, root int) (m *comm, sends, recvs int) {
-	if m = commOf(d.handle(i)); m == nil {
+	m = commOf(d.handle(i))
+	if m == nil {
 		return nil, 0, 0
 	}
 	sends, recvs, ok := m.Direct().BlockCounts(o, root)

@@ -17,12 +17,12 @@ func (c *call) publishTracked(ref request.Ref, err error, out *handle) error {
 
 // cachesHandles reports whether a freed handle may be kept to give out again. A tool must see each one made and freed.
 func cachesHandles() bool {
-	return observed.Load() == nil && (instance == nil || !instance.ReportsLeaks())
+	return observed.Load() == nil && (instance == nil || !instance.Checked())
 }
 
 // noteOriginLocked remembers which call made a handle, if a tool will report those that are not freed.
 func (t *table[T]) noteOriginLocked(h handle) {
-	if instance == nil || !instance.ReportsLeaks() {
+	if instance == nil || !instance.Checked() {
 		return
 	}
 	if t.origins == nil {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mca/coll"
-	"github.com/covey-mpi/covey/internal/tools/check/finding"
 )
 
 // openMPIThrow is the function of MPI::ERRORS_THROW_EXCEPTIONS in that ABI, and 0 in any other.
@@ -39,7 +38,7 @@ func (*call) mpiCommSplitHardware(m *comm, hardware string, key int, f *info, ou
 // acceptsAliases reports whether the buffers of a collective call may overlap without MPI_IN_PLACE.
 // MPI forbids that, but Open MPI seldom checks, and so programs do it.
 func acceptsAliases() bool {
-	return openMPIThrow.Load() != 0 && !rankParams.Load().Bool(finding.Enabled)
+	return openMPIThrow.Load() != 0 && !instance.Checked()
 }
 
 // separate makes a call with aliased buffers legal, if Open MPI accepts it, by sending from a copy.

@@ -73,3 +73,7 @@ func (checkedCopies) Export(uintptr) (accelerator.Handle, error) {
 }
 func (checkedCopies) Map(accelerator.Handle) (uintptr, error) { return 0, errNotShared }
 func (checkedCopies) Unmap(uintptr)                           {}
+
+func (checkedCopies) Place(uintptr) (accelerator.Place, error) {
+	return accelerator.Place{}, errNotShared
+}

@@ -138,7 +138,8 @@ func (t *tuner) tuneOperation(c *mpi.Comm, o coll.Operation) (found []rules.Size
 	choices := append([]rules.Choice{{}}, rules.Candidates(o)...)
 	comms := make([]*mpi.Comm, len(choices))
 	for i, choice := range choices {
-		if comms[i], err = c.Dup(); err != nil {
+		comms[i], err = c.Dup()
+		if err != nil {
 			return nil, err
 		}
 		goapi.ToCore(comms[i]).ForceAlgorithm(o, choice.Algorithm(o))

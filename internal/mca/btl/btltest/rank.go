@@ -24,6 +24,7 @@ var noise = func() []byte {
 // rank is the least that can stand above a transport: it numbers what it sends, queues what is
 // refused, and checks what arrives.
 type rank struct {
+	btl.NoDirect
 	t      *testing.T
 	proc   pmi.Proc
 	engine *progress.Engine

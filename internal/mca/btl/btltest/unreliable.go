@@ -33,6 +33,7 @@ func Unreliable(inner *btl.Component, seed uint64) *btl.Component {
 
 type unreliable struct {
 	btl.Module
+	btl.NoDirect
 	above   btl.Env
 	source  progress.Token
 	random  *rand.Rand

@@ -77,6 +77,8 @@ func open(env btl.Env) (btl.Module, error) {
 func (*module) Address() string { return "" }
 func (m *module) Drained() bool { return m.unwritten.Load() == 0 }
 
+func (*module) Drop(pmi.Proc) {}
+
 func (m *module) Close() {
 	m.source.Release()
 	m.stop()

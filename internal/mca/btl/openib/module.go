@@ -134,6 +134,8 @@ func (m *module) Address() string {
 // Drained reports whether the device has finished every request.
 func (m *module) Drained() bool { return len(m.spare) == len(m.slots) }
 
+func (*module) Drop(pmi.Proc) {}
+
 func (m *module) Close() {
 	m.closed = true
 	m.source.Release()

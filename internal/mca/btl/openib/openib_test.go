@@ -45,6 +45,7 @@ func TestConformance(t *testing.T) {
 
 // rank records what its transport reports.
 type rank struct {
+	btl.NoDirect
 	*module
 	log      bytes.Buffer
 	arrivals int

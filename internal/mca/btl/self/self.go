@@ -35,7 +35,6 @@ var Component = &btl.Component{
 type module struct {
 	btl.Immediate
 	env    btl.Env
-	direct btl.DirectReceiver // the receiver, if it is one
 	queue  []packet
 	spare  []packet // the array that the queue will use after the next poll
 	queued int      // bytes
@@ -55,9 +54,10 @@ func (m *module) Reach(peer pmi.Proc, _ string) (btl.Endpoint, error) {
 		return btl.Endpoint{}, errors.New("it is another process")
 	}
 	limits := btl.Limits{Eager: m.env.Params.Int(eagerLimit), MinFragment: maxFragment, MaxFragment: maxFragment, PreferSingleCopy: true}
-	m.direct, _ = m.env.Receiver.(btl.DirectReceiver)
 	return btl.Endpoint{Sender: m, Limits: limits, SingleCopy: m, Direct: m}, nil
 }
+
+func (*module) Drop(pmi.Proc) {}
 
 func (m *module) Close() { m.source.Release() }
 
@@ -67,9 +67,9 @@ func (m *module) Send(h btl.Header, payload []byte) bool {
 	return ok
 }
 
-// SendDirect is optional. It may deliver at once, since a DirectReceiver calls nothing that could wait.
+// SendDirect is optional. It may deliver at once, since DeliverDirect calls nothing that could wait.
 func (m *module) SendDirect(h btl.Header, payload []byte) bool {
-	return len(m.queue) == 0 && m.direct != nil && m.direct.DeliverDirect(m.env.Self, h, payload, false)
+	return len(m.queue) == 0 && m.env.Receiver.DeliverDirect(m.env.Self, h, payload, false)
 }
 
 func (*module) HasRoomDirect(int, int) bool { return false }

@@ -54,13 +54,13 @@ func (m *module) PollDirect() (worked, left bool) {
 func (m *module) deliverDirect(r *reader, expected bool) bool {
 	c := r.cell(r.next)
 	switch n, from := int(c.info&lengthMask), m.endpoints[c.info>>lengthBits]; {
-	case m.direct == nil || n == ringNotice:
+	case n == ringNotice:
 		return false
 	case n > inlineSize:
 		if !m.deliverLongDirect(r, c, from, expected) {
 			return false
 		}
-	case m.direct.DeliverDirect(from.peer, c.header, c.inline[:n], expected):
+	case m.receiver.DeliverDirect(from.peer, c.header, c.inline[:n], expected):
 		r.next = r.next.skip()
 	default:
 		return false
@@ -72,7 +72,7 @@ func (m *module) deliverDirect(r *reader, expected bool) bool {
 func (m *module) deliverLongDirect(r *reader, c *cell, from *endpoint, expected bool) bool {
 	payload, next := r.locate(c, from)
 	m.announce(r.strategy)
-	if !m.direct.DeliverDirect(from.peer, c.header, payload, expected) {
+	if !m.receiver.DeliverDirect(from.peer, c.header, payload, expected) {
 		return false
 	}
 	r.next = next

@@ -15,6 +15,7 @@ const testRanks = 4
 
 // testRank checks that each peer's packets come in order, and that each is filled with its own number.
 type testRank struct {
+	btl.NoDirect
 	*module
 	t              *testing.T
 	sent, received [testRanks]uint64

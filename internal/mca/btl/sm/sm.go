@@ -79,7 +79,6 @@ type module struct {
 	endpoints      []*endpoint // by the number that each peer puts in its cells
 	refused        []*endpoint // those that have had no room since the last sleep
 	receiver       btl.Receiver
-	direct         btl.DirectReceiver // the receiver, if it is one
 	oversubscribed bool
 	busyAfter      int // packets
 	own            segment
@@ -108,7 +107,6 @@ type module struct {
 
 func newModule(env btl.Env, rings int) (*module, error) {
 	m := &module{env: env, receiver: env.Receiver, oversubscribed: env.Engine.Oversubscribed(), byPeer: map[pmi.Proc]*endpoint{}}
-	m.direct, _ = env.Receiver.(btl.DirectReceiver)
 	m.maxDialling = maxGreetings()
 	m.busyAfter = env.Params.Int(ringThreshold)
 	m.tuning = slices.Index(tuneFor.Choices, env.Params.Text(tuneFor))

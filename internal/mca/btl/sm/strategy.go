@@ -19,9 +19,9 @@ const (
 
 // announce tells the receiver how to copy the next payload.
 func (m *module) announce(s strategy) {
-	if on := s == byString; on != m.announcedString && m.direct != nil {
+	if on := s == byString; on != m.announcedString {
 		m.announcedString = on
-		m.direct.CopyByStringDirect(on)
+		m.receiver.CopyByStringDirect(on)
 	}
 }
 

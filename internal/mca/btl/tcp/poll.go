@@ -9,7 +9,7 @@ import (
 )
 
 func (m *module) Poll() bool {
-	worked := m.direct != nil && readable(m.direct.fd) && m.direct.read()
+	worked := m.promoted != nil && readable(m.promoted.fd) && m.promoted.read()
 	if m.watched > 0 {
 		for _, event := range m.events[:readyNow(m.epoll, m.events[:])] {
 			if s := m.streams[event.Fd]; event.Events != unix.EPOLLOUT && s.read() {
@@ -39,16 +39,16 @@ func (m *module) Poll() bool {
 func (m *module) promote(s *stream) {
 	if m.last == s && s.fd >= 0 {
 		m.demote()
-		m.direct = s
+		m.promoted = s
 		s.watch(0)
 	}
 	m.last = s
 }
 
-// demote puts the direct stream back in the epoll set.
+// demote puts the promoted stream back in the epoll set.
 func (m *module) demote() {
-	if s := m.direct; s != nil {
-		m.direct = nil
+	if s := m.promoted; s != nil {
+		m.promoted = nil
 		s.watch(unix.EPOLLIN)
 	}
 }

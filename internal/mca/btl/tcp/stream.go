@@ -62,8 +62,8 @@ func (s *stream) close() {
 		s.watch(0)
 		unix.Close(s.fd)
 	}
-	if s.module.direct == s {
-		s.module.direct = nil
+	if s.module.promoted == s {
+		s.module.promoted = nil
 	}
 	s.fd, s.unsent, s.payload, s.part = -1, nil, nil, nil
 }

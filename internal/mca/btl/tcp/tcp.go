@@ -78,18 +78,18 @@ type module struct {
 	// Each warning is printed once, however many peers it concerns.
 	warnSlow, warnExhausted sync.Once
 
-	source  progress.Token
-	need    progress.Need // held while any stream has bytes that the kernel has not taken
-	byPeer  map[pmi.Proc]*stream
-	streams []*stream // by the number in their epoll events
-	vacant  []int     // numbers to reuse: those of failed streams to processes of other jobs
-	epoll   int
-	watched int       // how many streams are in the epoll set
-	direct  *stream   // the stream that Poll reads without asking epoll; see promote
-	last    *stream   // the stream that epoll last found data on
-	backlog []*stream // the streams with bytes to write
-	drained bool      // a backlog has emptied since the last sleep
-	broken  []*stream // the streams whose failure is yet to be reported
+	source   progress.Token
+	need     progress.Need // held while any stream has bytes that the kernel has not taken
+	byPeer   map[pmi.Proc]*stream
+	streams  []*stream // by the number in their epoll events
+	vacant   []int     // numbers to reuse: those of failed streams to processes of other jobs
+	epoll    int
+	watched  int       // how many streams are in the epoll set
+	promoted *stream   // the stream that Poll reads without asking epoll; see promote
+	last     *stream   // the stream that epoll last found data on
+	backlog  []*stream // the streams with bytes to write
+	drained  bool      // a backlog has emptied since the last sleep
+	broken   []*stream // the streams whose failure is yet to be reported
 
 	pool    bytepool.Pool
 	events  [64]unix.EpollEvent

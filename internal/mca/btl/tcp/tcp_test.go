@@ -38,6 +38,7 @@ func load(params ...string) *param.Registry {
 
 // rank is a module on loopback, and a record of what it has been told.
 type rank struct {
+	btl.NoDirect
 	*module
 	packets   []string
 	failure   error

@@ -5,7 +5,6 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/shm"
 	"github.com/covey-mpi/covey/internal/data/datatype"
-	"github.com/covey-mpi/covey/internal/mca/accelerator"
 	"github.com/covey-mpi/covey/internal/mca/mtl"
 )
 
@@ -40,11 +39,7 @@ func (m *module) useGPU(buf datatype.Buffer) mtl.GPUMemory {
 	if m.limits.UseGPU == nil || buf.Size() < minOnGPU || buf.Device() == nil || buf.DeviceAddress() == 0 {
 		return nil
 	}
-	lender, ok := buf.Device().Context.(accelerator.Lender)
-	if !ok {
-		return nil
-	}
-	place, err := lender.Place(buf.DeviceAddress())
+	place, err := buf.Device().Place(buf.DeviceAddress())
 	if err != nil || buf.DeviceAddress()+uintptr(buf.Size()) > place.Base+place.Size {
 		return nil // a copy meets any error again, and can cross from one allocation to the next
 	}

@@ -146,8 +146,6 @@ type send struct {
 	order    uint32
 }
 
-func (s *send) Watched() { request.Watch(s.Driver) }
-
 func (s *send) Recycle() {
 	if s.request.Status.Cancelled {
 		r := trace.Record{Kind: trace.Cancelled}
@@ -180,8 +178,6 @@ func (m *Module) watch(r *request.Request, c *pml.Comm, tag int) *request.Reques
 	w.Driver, w.request, w.comm, w.context, w.order = r.Divert(w), r, c, uint32(c.Context), m.posts
 	return r
 }
-
-func (w *receive) Watched() { request.Watch(w.Driver) }
 
 func (w *receive) Recycle() {
 	m := w.module

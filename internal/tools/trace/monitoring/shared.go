@@ -9,30 +9,30 @@ import (
 	"github.com/covey-mpi/covey/internal/tools/trace"
 )
 
-// direct records the data that moves through shared memory with no messaging layer.
-type direct struct {
+// bypass records the data that moves through shared memory with no messaging layer.
+type bypass struct {
 	recorder  *trace.Recorder
 	class     trace.Class
 	transport uint16
 }
 
-func (m *Module) direct(class trace.Class) direct {
-	return direct{m.recorder, class, m.recorder.Name("sm")}
+func (m *Module) bypass(class trace.Class) bypass {
+	return bypass{m.recorder, class, m.recorder.Name("sm")}
 }
 
-func (d *direct) moved(kind trace.Kind, peer uint32, size int64) {
-	r := trace.Record{Kind: kind, Class: d.class, Name: d.transport}
+func (b *bypass) moved(kind trace.Kind, peer uint32, size int64) {
+	r := trace.Record{Kind: kind, Class: b.class, Name: b.transport}
 	r.SetMessage(&trace.Message{Peer: peer, Bytes: size})
-	d.recorder.Add(&r)
+	b.recorder.Add(&r)
 }
 
 func (m *Module) wrapSlots(proc pmi.Proc, inner btl.Slots) btl.Slots {
-	return &slots{inner, m.direct(trace.Collective), m.route(proc).peer}
+	return &slots{inner, m.bypass(trace.Collective), m.route(proc).peer}
 }
 
 type slots struct {
 	btl.Slots
-	direct
+	bypass
 	peer uint32
 }
 
@@ -42,7 +42,7 @@ func (s *slots) Wake(size int) {
 }
 
 func (m *Module) wrapWindowLocked(inner osc.Module, c *core.Comm) osc.Module {
-	w := &window{Module: inner, direct: m.direct(trace.OneSided)}
+	w := &window{Module: inner, bypass: m.bypass(trace.OneSided)}
 	for _, proc := range c.RemoteGroup().Procs() {
 		w.peers = append(w.peers, m.route(proc).peer)
 	}
@@ -52,7 +52,7 @@ func (m *Module) wrapWindowLocked(inner osc.Module, c *core.Comm) osc.Module {
 
 type window struct {
 	osc.Module
-	direct
+	bypass
 	peers    []uint32                       // by rank
 	bypassed func(osc.Op, int, int64, bool) // access, bound once
 }
