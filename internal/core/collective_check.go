@@ -148,17 +148,43 @@ func (c *Comm) complete(call *coll.Call) error {
 	return nil
 }
 
-// completeUsual is a fast path for a barrier, a bcast and an allreduce with nothing wrong.
+// completeUsual is a fast path for the commonest regular calls, with nothing wrong.
 func (c *Comm) completeUsual(call *coll.Call) bool {
-	switch o := call.Operation; {
-	case c.union != nil:
-		return false
-	case o == coll.Barrier, o == coll.Bcast && uint(call.Root) < uint(c.localSize):
-	case o != coll.Allreduce || call.Send.Size() != call.Recv.Size() || shares(call.Send, call.Recv):
+	send, recv, ranks := call.Send.Size(), call.Recv.Size(), int64(c.localSize)
+	if c.union != nil || uint(call.Root) >= uint(c.localSize) {
 		return false
 	}
-	call.Bytes = call.Recv.Size()
-	return true
+	o, root := call.Operation, call.Root == c.p.Rank
+	if o <= coll.Bcast {
+		call.Bytes = recv
+		return true
+	}
+	if !call.Send.Contiguous() || !call.Recv.Contiguous() || call.Blocks != nil {
+		return false
+	}
+	call.Bytes = send
+	if datatype.Overlap(call.Send, call.Recv) {
+		call.InPlace = o == coll.Allreduce && !call.Apart && call.Send == call.Recv
+		return call.InPlace
+	}
+	switch o {
+	case coll.Allreduce, coll.Scan:
+		return send == recv
+	case coll.Reduce:
+		return !root || send == recv
+	case coll.Gather:
+		return !root || send*ranks == recv
+	case coll.Allgather:
+		return send*ranks == recv
+	case coll.Scatter:
+		call.Bytes = recv
+		return !root || send == recv*ranks
+	case coll.Alltoall:
+		call.Bytes = send / ranks
+		return send == recv && send%ranks == 0
+	default:
+		return false
+	}
 }
 
 func (c *Comm) completeAny(call *coll.Call) flaw {

@@ -8,17 +8,12 @@ import (
 )
 
 // Direct is a communicator as a direct call uses it (package goruntime says what that is). The
-// caller holds the rank's lock, from Instance.LockDirect. A method that reports false has done
+// caller holds the rank's lock, from Engine.LockDirect. A method that reports false has done
 // nothing of the call's, and the caller then makes the general call, which also finds any mistake in it.
 type Direct Comm
 
 // Direct returns that view of c.
 func (c *Comm) Direct() *Direct { return (*Direct)(c) }
-
-// LockDirect takes the rank's lock, if that is free and the rank serves direct calls.
-func (in *Instance) LockDirect(goroutine uintptr) bool {
-	return in.direct != nil && in.engine.LockDirect(goroutine)
-}
 
 // Send is a standard send.
 func (d *Direct) Send(data []byte, dest, tag int) bool {

@@ -33,6 +33,7 @@ func (c *Comm) AdmitOtherJobsLocked() error {
 			return err
 		}
 		in.pml, in.direct = router, nil
+		in.engine.AllowDirect(false)
 		in.colls.Use(router)
 	}
 	for _, c := range []*Comm{in.bootstrap.comm, c, c.union} {

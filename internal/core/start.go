@@ -79,6 +79,7 @@ func (in *Instance) open(config *Config) error {
 		in.direct, _ = in.pml.(pml.Direct)
 		if in.direct != nil {
 			in.maxRecvDirect = in.direct.MaxRecvDirect()
+			in.engine.AllowDirect(true)
 		}
 	}
 	in.pmlEnv, in.gatherLimit = env, in.params.Int(gatherLimit)

@@ -36,9 +36,9 @@ type biases struct {
 // streakForBias ordinary locks cost about as much as one revocation, which bounds what a bias can lose.
 const streakForBias = 1024
 
-func (l *lock) lockBiased(goroutine uintptr) bool {
-	b := l.bias.Load()
-	if b == nil || b.goroutine != goroutine || b.held != 0 { // it is held if a signal handler has called MPI
+// enterBiased is the owner's way to lock.
+func (l *lock) enterBiased(b *bias) bool {
+	if b.held != 0 { // a signal handler has called MPI
 		return false
 	}
 	goruntime.StoreRelease(&b.held, 1)
@@ -46,7 +46,6 @@ func (l *lock) lockBiased(goroutine uintptr) bool {
 		goruntime.StoreRelease(&b.held, 0)
 		return false
 	}
-	goruntime.StoreRooted(&l.word, &b.held)
 	return true
 }
 

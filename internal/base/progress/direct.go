@@ -27,21 +27,29 @@ type DirectSource interface {
 	PollDirect() (worked, left bool)
 }
 
-// LockDirect takes the lock for the thread that has this goroutine, unless another holds or wants it, or
-// callbacks are due. It also declines when a bias is to be granted, which only Lock can do.
-func (e *Engine) LockDirect(goroutine uintptr) bool {
-	return e.contenders.Load() == 0 && (e.lockBiased(goroutine) || e.tryLock(goroutine))
-}
+// AllowDirect says whether LockDirect may succeed from now on. At first it may not.
+func (e *Engine) AllowDirect(allowed bool) { e.allowsDirect = allowed }
 
-func (l *lock) tryLock(goroutine uintptr) bool {
-	if !atomic.CompareAndSwapUint32(&l.held, 0, 1) {
+// LockDirect takes the lock for the thread that has this goroutine, unless another holds or wants it, or
+// callbacks are due. It also declines when a bias is to be granted, which only Lock can do. The engine may be nil.
+func (e *Engine) LockDirect(goroutine uintptr) bool {
+	if e == nil || e.contenders.Load() != 0 {
 		return false
 	}
-	if l.countStreak(goroutine) {
-		goruntime.StoreRelease(&l.held, 0)
+	word, due := &e.held, false
+	switch b := e.bias.Load(); {
+	case b != nil && b.goroutine == goroutine && e.enterBiased(b):
+		word = &b.held
+	case b == nil && atomic.CompareAndSwapUint32(&e.held, 0, 1):
+		due = e.countStreak(goroutine)
+	default:
 		return false
 	}
-	goruntime.StoreRooted(&l.word, &l.held)
+	if due || !e.allowsDirect {
+		goruntime.StoreRelease(word, 0)
+		return false
+	}
+	goruntime.StoreRooted(&e.word, word)
 	return true
 }
 
@@ -59,47 +67,63 @@ func (e *Engine) EnterDirect() int {
 		return 0
 	}
 	e.calls++
-	return e.burst
+	return e.directBurst
 }
 
 // PollDirect follows an EnterDirect that did not return 0.
-func (e *Engine) PollDirect() Outcome {
-	worked, left := e.direct.PollDirect()
-	polled := 1
-	if e.second != nil {
-		alsoWorked, alsoLeft := e.second.PollDirect()
-		worked, left, polled = worked || alsoWorked, left || alsoLeft, 2
-	}
+func (e *Engine) PollDirect() Outcome { return e.outcome(e.direct.PollDirect()) }
+
+func (e *Engine) outcome(worked, left bool) Outcome {
 	if left {
 		e.pollDue = true
 	}
 	switch {
 	case worked:
 		return Worked
-	case left || len(e.slots) > polled || e.contenders.Load() != 0:
+	case left || e.unpolled || e.contenders.Load() != 0:
 		return Stalled
 	}
 	return Idle
 }
 
+// directPair is two sources as one.
+type directPair struct{ first, second DirectSource }
+
+func (p *directPair) PollDirect() (worked, left bool) {
+	worked, left = p.first.PollDirect()
+	alsoWorked, alsoLeft := p.second.PollDirect()
+	return worked || alsoWorked, left || alsoLeft
+}
+
+// chooseDirect follows a change of the sources.
+func (e *Engine) chooseDirect(index int, s Source) {
+	switch index {
+	case 0:
+		e.pair.first, _ = s.(DirectSource)
+	case 1:
+		e.pair.second, _ = s.(DirectSource)
+	}
+	e.direct, e.unpolled = e.pair.first, len(e.slots) > 1
+	if e.pair.first != nil && e.pair.second != nil {
+		e.direct, e.unpolled = &e.pair, len(e.slots) > 2
+	}
+}
+
 // SpinDirect polls until done is true, and reports whether it is. It gives up after about a microsecond
 // with no work, or a few turns of the core.
 func (e *Engine) SpinDirect(done *bool) bool {
-	for polls, turn := e.EnterDirect(), 0; polls > 0 && !*done; {
-		switch e.PollDirect() {
-		case Stalled:
-			return *done
-		case Worked:
-			if e.pollDue || len(e.slots) > 1 || e.contenders.Load() != 0 {
-				polls--
-			} else {
-				polls = e.burst
-			}
-		case Idle:
-			if !e.YieldDirect(turn) {
-				polls--
-			}
+	for polls, turn := e.EnterDirect(), 0; polls > 0; {
+		switch outcome := e.outcome(e.direct.PollDirect()); {
+		case *done:
+			return true
+		case outcome == Stalled:
+			return false
+		case outcome == Idle && e.config.Oversubscribed && e.YieldDirect(turn):
 			turn++
+		case outcome == Idle || e.pollDue || len(e.slots) > 1 || e.contenders.Load() != 0:
+			polls--
+		default:
+			polls = e.directBurst
 		}
 	}
 	return *done
@@ -119,7 +143,7 @@ func (e *Engine) YieldDirect(turn int) bool {
 // false if it could get to neither.
 func (e *Engine) DrainDirect(done *bool) bool {
 	for polls := e.EnterDirect(); polls > 0; polls-- {
-		if outcome := e.PollDirect(); outcome != Worked || *done {
+		if outcome := e.outcome(e.direct.PollDirect()); outcome != Worked || *done {
 			return outcome != Stalled
 		}
 	}

@@ -35,18 +35,22 @@ type Config struct {
 }
 
 // Engine drives the progress of one rank. Its lock guards every field that is not atomic, except
-// config and burst, which never change.
+// config and the bursts, which never change.
 type Engine struct {
 	lock
 
+	allowsDirect bool
+	direct       DirectSource // what a direct call polls: the first of pair, or both; nil without a first
+	pair         directPair   // the sources in the first two slots, where they are such
+	unpolled     bool         // there are other sources than those
+	pollDue      bool         // a direct poll has left work
+	directBurst  int          // burst for direct polls, which are quicker
+
 	slots   []slot
-	direct  DirectSource // the source in the first slot, if it is one
-	second  DirectSource // the same for the second slot
-	pollDue bool         // a direct poll has left work
-	enabled uint64       // counts the calls of Enable
-	burst   int          // how many polls a waiter makes before it considers yielding
-	inPoll  bool         // a source's Poll is running
-	goal    *bool        // what the caller in Spin waits for, or nil
+	enabled uint64 // counts the calls of Enable
+	burst   int    // how many polls a waiter makes before it considers yielding
+	inPoll  bool   // a source's Poll is running
+	goal    *bool  // what the caller in Spin waits for, or nil
 	// background is set when a watcher goes to sleep or the helper starts to wait. The next caller
 	// that polls clears it and tells them, so any other pays for one test of a flag.
 	background bool
@@ -70,9 +74,9 @@ type Engine struct {
 
 // New returns an engine with no sources.
 func New(config Config) (*Engine, error) {
-	e := &Engine{config: config, burst: 256}
+	e := &Engine{config: config, burst: 256, directBurst: 1024}
 	if config.Oversubscribed {
-		e.burst = 1
+		e.burst, e.directBurst = 1, 1
 	}
 	if err := e.kernel.open(config.CThreads); err != nil {
 		return nil, err

@@ -25,7 +25,8 @@ type lock struct {
 // Lock takes the rank's lock.
 func (e *Engine) Lock() {
 	goroutine := goruntime.BiasID()
-	if e.lockBiased(goroutine) {
+	if b := e.bias.Load(); b != nil && b.goroutine == goroutine && e.enterBiased(b) {
+		goruntime.StoreRooted(&e.word, &b.held)
 		return
 	}
 	if !atomic.CompareAndSwapUint32(&e.held, 0, 1) {

@@ -37,19 +37,9 @@ func (e *Engine) Enable(s Source) Token {
 	}
 	e.enabled++
 	e.slots[index] = slot{s, e.enabled}
-	e.noteDirect(index, s)
+	e.chooseDirect(index, s)
 	e.Nudge()
 	return Token{e, index, e.enabled}
-}
-
-// noteDirect follows a change of the source in a slot.
-func (e *Engine) noteDirect(index int, s Source) {
-	switch index {
-	case 0:
-		e.direct, _ = s.(DirectSource)
-	case 1:
-		e.second, _ = s.(DirectSource)
-	}
 }
 
 // Held reports whether t has been issued and not released.
@@ -63,10 +53,10 @@ func (t *Token) Release() {
 		return
 	}
 	e.slots[t.index] = slot{}
-	e.noteDirect(t.index, nil)
 	for len(e.slots) > 0 && e.slots[len(e.slots)-1].source == nil {
 		e.slots = e.slots[:len(e.slots)-1]
 	}
+	e.chooseDirect(t.index, nil)
 }
 
 // Sources returns the number of enabled sources.

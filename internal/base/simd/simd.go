@@ -14,3 +14,6 @@ type Kernel uint32
 func KernelOf(operation, class byte, size uintptr) Kernel {
 	return Kernel(operation)<<16 | Kernel(class)<<8 | Kernel(size)
 }
+
+// LeastString is the shortest copy for which Copy may use the string instruction.
+const LeastString = 2 << 10

@@ -64,7 +64,7 @@ func Prefetch(address unsafe.Pointer)
 // Copy is copy, for slices that do not overlap. With byString it uses the processor's
 // string instruction for a copy that is long enough for that to be worth starting.
 func Copy(dst, src []byte, byString bool) {
-	if len(src) >= 2<<10 && byString {
+	if len(src) >= LeastString && byString {
 		copyString(dst, src)
 	} else {
 		copy(dst, src)

@@ -62,6 +62,9 @@ func (b Buffer) Size() int64 { return b.size }
 // Contiguous reports whether the data is one block of the host's memory, which Bytes returns.
 func (b Buffer) Contiguous() bool { return b.layout == nil }
 
+// Start returns the first byte of a contiguous buffer.
+func (b Buffer) Start() unsafe.Pointer { return b.base }
+
 // Bytes returns the memory of a contiguous buffer.
 func (b Buffer) Bytes() []byte { return unsafe.Slice((*byte)(b.base), b.size) }
 

@@ -3,6 +3,8 @@ package coll
 import (
 	"math/bits"
 	"slices"
+
+	"github.com/covey-mpi/covey/internal/base/goruntime"
 )
 
 // Most algorithms move and combine whole blocks, so their steps for one size are those for another in
@@ -26,7 +28,7 @@ func (s *Shape) firstClassBytes() int64 {
 // cache holds a communicator's schedules. A shape's hash chooses a set, in which a new schedule
 // replaces the oldest. The zero cache is empty.
 type cache struct {
-	latest *Schedule // that of the last call
+	latest [Operations]*Schedule // the last that each operation has found in a set, or nil
 	sets   []cacheSet
 	// cutting has a bit for each operation and class whose algorithm was found to cut blocks.
 	cutting [Operations]uint16
@@ -107,18 +109,24 @@ func (call *Call) appendSizes(sizes []int64) []int64 {
 
 // find returns the schedule of a call, or nil.
 func (c *cache) find(call *Call) *Schedule {
-	if c.latest.serves(call) {
-		return c.latest
+	if p := c.latest[call.Operation]; p.serves(call) {
+		return p
 	}
+	return c.search(call)
+}
+
+func (c *cache) search(call *Call) (p *Schedule) {
 	if c.sets == nil {
 		return nil
 	}
 	if bytes := call.classBytes(); bytes != 0 {
-		if p := c.setOf(&call.Shape, bytes).find(call); p != nil {
-			return p
-		}
+		p = c.setOf(&call.Shape, bytes).find(call)
 	}
-	return c.setOf(&call.Shape, call.Bytes).find(call)
+	if p == nil {
+		p = c.setOf(&call.Shape, call.Bytes).find(call)
+	}
+	goruntime.StoreRooted(&c.latest[call.Operation], p) // a set holds it, as it did the last until replace
+	return p
 }
 
 func (set *cacheSet) find(call *Call) *Schedule {
@@ -191,6 +199,9 @@ func (c *cache) replace(s *Shape, ranks int) *Schedule {
 	set := c.setOf(s, s.Bytes)
 	slot := &set.schedules[set.oldest]
 	set.oldest = (set.oldest + 1) % len(set.schedules)
+	if *slot != nil {
+		c.latest[(*slot).Operation] = nil
+	}
 	if *slot == nil || (*slot).users > 0 {
 		*slot = &Schedule{}
 	}

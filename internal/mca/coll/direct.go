@@ -2,11 +2,10 @@ package coll
 
 import (
 	"slices"
+	"unsafe"
 
-	"github.com/covey-mpi/covey/internal/base/goruntime"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/data/op"
-	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
 // A short blocking call on contiguous buffers first takes its steps as a direct call (package
@@ -52,36 +51,35 @@ func (r *Runner) RunShort(s *State, call *Call) (done bool) {
 
 // RunDirect reports whether it has made a blocking call. If not, Start must follow with the same call.
 func (r *Runner) RunDirect(s *State, call *Call) bool {
-	calls := &s.blocking
-	id := callID{Series: blockingSeries, Number: calls.started + 1}
 	p := s.cache.find(call)
-	if p == nil || p.directSteps == nil || r.direct == nil || s.handover.number == id.Number || len(r.stalls.inquiries) > 0 ||
+	calls := &s.blocking
+	number := calls.started + 1
+	if p == nil || p.directSteps == nil || r.direct == nil || s.handover.number == number || len(r.stalls.inquiries) > 0 ||
 		calls.repeats < warmUp && r.shared != nil && r.suitsMailboxes(&call.Shape) {
 		return false
 	}
 	if !call.Send.Contiguous() || !call.Recv.Contiguous() || call.Operation.Irregular() && !call.isShort() {
 		return call.InPlace && s.comm.Peers.Size() == 1 // which leaves nothing to do
 	}
-	goruntime.StoreRooted(&s.cache.latest, p) // the cache holds it
-	var run directRun
-	run.scale, run.blocks = p.scale(call.Bytes), call.Blocks
-	run.runner, run.comm, run.op, run.number, run.tag = r, s.comm, call.Op, id.Number, id.tag(p.class)
-	run.buffers[Send], run.buffers[Recv], run.buffers[Scratch] = call.Send.Bytes(), call.Recv.Bytes(), s.scratch
 	steps := p.directSteps
-	if calls.boxes != nil && p.mailboxSteps != nil && call.Bytes <= r.mailboxSize {
-		run.boxes, steps = calls.boxes, p.mailboxSteps
-	}
-	if calls.boxes != nil && !p.mailboxesTried || run.boxes != nil && id.Number%8 == 0 && !r.pollDirect() {
-		return false
-	}
-	s.handover.number = id.Number
-	for i := range steps {
-		s.handover.taken = i
-		if !run.take(&steps[i]) {
+	if calls.boxes != nil {
+		if p.mailboxSteps != nil && call.Bytes <= r.mailboxSize {
+			steps = p.mailboxSteps
+		}
+		if !p.mailboxesTried || number%8 == 0 && p.mailboxSteps != nil && !r.pollDirect() {
 			return false
 		}
 	}
-	calls.started++
+	s.handover.number = number
+	var run directRun // filled in a field at a time, since copying a struct that has just been written stalls the processor
+	run.calls, run.op, run.blocks, run.scale, run.class = calls, call.Op, call.Blocks, p.scale(call.Bytes), p.class
+	run.sizes[Send], run.sizes[Recv] = call.Send.Size(), call.Recv.Size()
+	run.starts[Send], run.starts[Recv], run.starts[Scratch] = call.Send.Start(), call.Recv.Start(), unsafe.Pointer(unsafe.SliceData(s.scratch))
+	if taken := r.take(&run, steps); taken < len(steps) {
+		s.handover.taken = taken
+		return false
+	}
+	calls.started = number
 	return true
 }
 
@@ -105,78 +103,87 @@ func (r *Runner) pollDirect() bool {
 	return r.engine.DrainDirect(&never)
 }
 
-// directRun is what the steps of a direct run need.
+// directRun is what the steps of a direct run need. It is for the call after the latest of its series.
 type directRun struct {
-	runner  *Runner
-	comm    *pml.Comm
-	buffers [roles][]byte
-	blocks  *Blocks
-	scale   int64
-	op      op.Func
-	boxes   Mailboxes // nil if the call uses matched messages
-	number  uint64
-	tag     int
+	calls  *series
+	op     op.Func
+	blocks *Blocks
+	starts [roles]unsafe.Pointer
+	sizes  [Scratch]int64
+	scale  int64
+	class  int
 }
+
+// at returns the start of a span that is not empty. The schedule keeps its spans within the call's buffers.
+func (d *directRun) at(s *Span) *byte { return (*byte)(unsafe.Add(d.starts[s.Role], s.Offset*d.scale)) }
 
 func (d *directRun) bytes(s *Span) []byte {
 	switch {
 	case s.Size > 0:
-		return d.buffers[s.Role][s.Offset*d.scale:][:s.Size*d.scale]
+		return unsafe.Slice(d.at(s), s.Size*d.scale)
 	case s.Size == 0:
 		return nil
 	case s.Size == Entire:
-		return d.buffers[s.Role]
+		return unsafe.Slice((*byte)(d.starts[s.Role]), d.sizes[s.Role])
 	case s.Role == Send:
 		return d.blocks.Send[s.Offset].Bytes()
 	}
 	return d.blocks.Recv[s.Offset].Bytes()
 }
 
-// take takes a step, or reports false and leaves it to be taken again.
-func (d *directRun) take(s *Step) bool {
-	switch s.Action {
-	case SendStep, SendCopyStep:
-		return d.send(s, d.bytes(&s.A))
-	case RecvStep:
-		return d.receive(s, d.bytes(&s.Dst))
-	case CopyStep:
-		copy(d.bytes(&s.Dst), d.bytes(&s.A))
-	case CombineStep:
-		op.Apply(d.op, d.bytes(&s.Dst), d.bytes(&s.A), d.bytes(&s.B))
-	case WaitStep, RepeatStep:
+func (d *directRun) tag() int {
+	return callID{Series: d.calls.id, Number: d.calls.started + 1}.tag(d.class)
+}
+
+// take takes steps until one cannot be taken at once, and returns how many it has.
+func (r *Runner) take(d *directRun, steps []Step) int {
+	for i := range steps {
+		switch s := &steps[i]; s.Action {
+		case SendCopyStep:
+			copy(d.bytes(&s.Dst), d.bytes(&s.A))
+			fallthrough
+		case SendStep:
+			data := d.bytes(&s.A)
+			if s.mailbox != 0 {
+				d.calls.boxes.SendDirect(d.calls.started+1, int(s.mailbox-1), data, false)
+			} else if (len(data) > 0 || !s.Optional) && !r.direct.SendDirect(d.calls.state.comm, data, s.Peer, d.tag()) {
+				return i
+			}
+		case RecvStep:
+			if !r.receive(d, s) {
+				return i
+			}
+		case CopyStep:
+			copy(d.bytes(&s.Dst), d.bytes(&s.A))
+		case CombineStep:
+			if s.Dst.Size > 0 {
+				d.calls.state.handover.taken = i // for a reduction that panics
+				d.op.Combine(unsafe.Slice(d.at(&s.Dst), s.Dst.Size*d.scale), d.at(&s.A), d.at(&s.B))
+			}
+		case WaitStep, RepeatStep:
+		}
 	}
+	return len(steps)
+}
+
+func (r *Runner) receive(d *directRun, s *Step) bool {
+	into := d.bytes(&s.Dst)
+	if s.mailbox == 0 {
+		if s.Optional && len(into) == 0 {
+			return true
+		}
+		_, ok := r.direct.RecvDirect(d.calls.state.comm, into, len(into), s.Peer, d.tag())
+		return ok
+	}
+	data, arrived, sound := d.calls.boxes.PeekDirect(d.calls.started+1, int(s.mailbox-1), max(r.engine.Patience(), 1))
+	for turn := 0; !arrived && r.engine.YieldDirect(turn); turn++ {
+		data, arrived, sound = d.calls.boxes.PeekDirect(d.calls.started+1, int(s.mailbox-1), 1)
+	}
+	if !sound || len(data) != len(into) {
+		return false
+	}
+	copy(into, data)
 	return true
-}
-
-func (d *directRun) send(s *Step, data []byte) bool {
-	if s.Action == SendCopyStep {
-		copy(d.bytes(&s.Dst), data)
-	}
-	if s.mailbox != 0 {
-		d.boxes.SendDirect(d.number, int(s.mailbox-1), data, false)
-		return true
-	}
-	return s.Optional && len(data) == 0 || d.runner.direct.SendDirect(d.comm, data, s.Peer, d.tag)
-}
-
-func (d *directRun) receive(s *Step, into []byte) bool {
-	if s.mailbox != 0 {
-		engine := d.runner.engine
-		data, arrived, sound := d.boxes.PeekDirect(d.number, int(s.mailbox-1), max(engine.Patience(), 1))
-		for turn := 0; !arrived && engine.YieldDirect(turn); turn++ {
-			data, arrived, sound = d.boxes.PeekDirect(d.number, int(s.mailbox-1), 1)
-		}
-		if !sound || len(data) != len(into) {
-			return false
-		}
-		copy(into, data)
-		return true
-	}
-	if s.Optional && len(into) == 0 {
-		return true
-	}
-	_, ok := d.runner.direct.RecvDirect(d.comm, into, len(into), s.Peer, d.tag)
-	return ok
 }
 
 // takeOver has v go on from where the direct run of its call has stopped.

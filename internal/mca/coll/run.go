@@ -168,7 +168,6 @@ func (r *Runner) Start(s *State, call *Call, attended bool) (*request.Request, e
 		r.noteFailure(calls, calls.started, err)
 		return nil, err
 	}
-	s.cache.latest = schedule
 	v := r.invoke(calls, schedule, call)
 	if !attended {
 		v.startDetached()

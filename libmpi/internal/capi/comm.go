@@ -55,9 +55,14 @@ func (c *call) ownComm(i int, h handle) *comm {
 
 // commOf returns nil if h is no communicator.
 func commOf(h handle) *comm {
-	switch {
-	case h == abiCommWorld:
+	if h == abiCommWorld {
 		return world
+	}
+	return otherComm(h)
+}
+
+func otherComm(h handle) *comm {
+	switch {
 	case h == abiCommSelf:
 		return self
 	case !lifecycle.Running():

@@ -31,6 +31,10 @@ func typeOf(h handle) *dataType {
 	if t := namedType(h); t != nil {
 		return t
 	}
+	return derivedType(h)
+}
+
+func derivedType(h handle) *dataType {
 	if t := derivedTypes.get(h); t != nil && t.holds.inUse() {
 		return t
 	}

@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/base/shm"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/data/op"
@@ -55,51 +56,61 @@ func (d *direct) status(i int) (s *status, ok bool) {
 	return s, s != nil || d.args[i] == abiStatusIgnore
 }
 
+// rankEngine is nil until the rank has started.
+var rankEngine *progress.Engine
+
 // lock takes the rank's lock if it can. The caller has read all the memory that it needs to try.
 func (d *direct) lock() bool {
-	d.begun = instance != nil && instance.LockDirect(d.goroutine)
-	return d.begun
+	d.begun = true
+	return rankEngine.LockDirect(d.goroutine)
 }
 
 // unlock passes on the result of what was done with the lock.
 func unlock(result bool) bool {
-	instance.Engine().Unlock()
+	rankEngine.Unlock()
 	return result
 }
 
-// data returns the memory of an address, a count and a datatype, which start at argument i.
-func (d *direct) data(i int) ([]byte, bool) {
-	return memory(d.args[i], d.args[i+1], typeOf(d.handle(i+2)))
-}
-
-// sendData is data, but it tries the last byte too.
-func (d *direct) sendData(i int) ([]byte, bool) {
-	data, ok := d.data(i)
-	if len(data) > 1 {
-		touch(addressOf(data) + uintptr(len(data)) - 1)
-	}
-	return data, ok
-}
-
-// buffer is data, but the data may also be strided. It tries the last byte too if it is for a send.
+// buffer returns the data of an address, a count and a datatype, which start at argument i.
 func (d *direct) buffer(i int, sends bool) (datatype.Buffer, bool) {
-	t := typeOf(d.handle(i + 2))
-	data, ok := memory(d.args[i], d.args[i+1], t)
-	if !ok {
-		return strided(d.args[i], d.args[i+1], t)
-	}
-	if sends && len(data) > 1 {
-		touch(addressOf(data) + uintptr(len(data)) - 1)
-	}
-	return datatype.Bytes(data), true
+	return directBuffer(d.args[i], d.args[i+1], handle(d.args[i+2]), sends)
+}
+
+// data is buffer for data that must be one block.
+func (d *direct) data(i int, sends bool) ([]byte, bool) {
+	buf, ok := d.buffer(i, sends)
+	return buf.Bytes(), ok && buf.Contiguous()
 }
 
 // mostDirect limits counts and the sizes of types, so that no product overflows.
 const mostDirect = 1 << 24
 
-// strided is memory for a type with gaps.
+// directBuffer returns count instances of a type in the host's memory. It tries the first byte, and for a send of
+// one block also the last.
+func directBuffer(address, count int64, h handle, sends bool) (datatype.Buffer, bool) {
+	t := namedType(h)
+	if t == nil {
+		t = derivedType(h)
+	}
+	if t == nil || uint64(count) > mostDirect || gpus.possible() {
+		return datatype.Buffer{}, false
+	}
+	if count == 0 || uintptr(address) < firstPage {
+		return datatype.Buffer{}, count == 0 && t.committed.Load()
+	}
+	if uint64(t.blockSize-1) >= mostDirect {
+		return strided(address, count, t)
+	}
+	size := count * t.blockSize
+	touch(uintptr(address))
+	if sends {
+		touch(uintptr(address + size - 1))
+	}
+	return datatype.Contiguous(shm.Pointer(uintptr(address)), size), true
+}
+
 func strided(address, count int64, t *dataType) (datatype.Buffer, bool) {
-	if t == nil || !t.shallow || uint64(count-1) >= mostDirect || uint64(t.Size()-1) >= mostDirect || uintptr(address) < firstPage || gpus.possible() {
+	if !t.shallow || uint64(t.Size()-1) >= mostDirect {
 		return datatype.Buffer{}, false
 	}
 	lower, _ := t.TrueExtent()
@@ -107,19 +118,10 @@ func strided(address, count int64, t *dataType) (datatype.Buffer, bool) {
 	return t.At(shm.Pointer(uintptr(address)), 0, count), true
 }
 
-// memory returns count instances of t, if they are one block of the host's memory. It tries the first byte.
-func memory(address, count int64, t *dataType) ([]byte, bool) {
-	if t == nil || uint64(count) > mostDirect || uint64(t.blockSize-1) >= mostDirect || gpus.possible() {
-		return nil, false
-	}
-	if count == 0 {
-		return nil, true
-	}
-	if uintptr(address) < firstPage {
-		return nil, false
-	}
-	touch(uintptr(address))
-	return shm.Bytes(uintptr(address), int(count*t.blockSize)), true
+// memory is directBuffer for data that must be one block, of which it tries the first byte.
+func memory(address, count int64, h handle) ([]byte, bool) {
+	buf, ok := directBuffer(address, count, h, false)
+	return buf.Bytes(), ok && buf.Contiguous()
 }
 
 // touch reads the word around an address.

@@ -24,9 +24,9 @@ func (d *direct) directBarrier() bool {
 func (d *direct) directBcast() bool {
 	var call coll.Call
 	m := commOf(d.handle(4))
-	data, ok := d.data(0)
-	call.Operation, call.Root, call.Recv = coll.Bcast, d.int(3), datatype.Bytes(data)
-	return m != nil && ok && d.collective(m, &call)
+	buf, ok := d.buffer(0, false)
+	call.Operation, call.Root, call.Recv = coll.Bcast, d.int(3), buf
+	return m != nil && ok && buf.Contiguous() && d.collective(m, &call)
 }
 
 func (d *direct) directAllreduce() bool {
@@ -76,12 +76,12 @@ func (d *direct) reduce(o coll.Operation, m *comm, root int, operands, results i
 	if call.Apart {
 		from = d.args[operandArg]
 	}
-	send, sendable := memory(from, operands, t)
-	recv, receivable := memory(d.args[resultArg], results, t)
+	send, sendable := directBuffer(from, operands, d.handle(3), false)
+	recv, receivable := directBuffer(d.args[resultArg], results, d.handle(3), false)
 	if m == nil || call.Op == nil || !sendable || !receivable || !d.lock() {
 		return false
 	}
-	call.Unit, call.Send, call.Recv = t.blockSize, datatype.Bytes(send), datatype.Bytes(recv)
+	call.Unit, call.Send, call.Recv = t.blockSize, send, recv
 	if o == coll.ReduceScatter {
 		counts, _ := d.perPeer(2, m.Size())
 		call.Blocks = &directBlocks
@@ -150,8 +150,8 @@ func (d *direct) blocks(i, n int) (datatype.Buffer, bool) {
 	if n == 0 {
 		return datatype.Buffer{}, true
 	}
-	data, ok := memory(d.args[i], d.args[i+1]*int64(n), typeOf(d.handle(i+2)))
-	return datatype.Bytes(data), ok && uint64(d.args[i+1]) <= maxInt
+	buf, ok := directBuffer(d.args[i], d.args[i+1]*int64(n), d.handle(i+2), false)
+	return buf, ok && buf.Contiguous() && uint64(d.args[i+1]) <= maxInt
 }
 
 // maxDirectPeers bounds the lists of an irregular call.

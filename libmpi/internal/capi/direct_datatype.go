@@ -157,8 +157,8 @@ func (d *direct) directPackSize() bool {
 func (d *direct) directReduceLocal() bool {
 	t := typeOf(d.handle(3))
 	kernel := d.kernel(4, t)
-	a, readable := memory(d.args[0], d.args[2], t)
-	b, writable := memory(d.args[1], d.args[2], t)
+	a, readable := memory(d.args[0], d.args[2], d.handle(3))
+	b, writable := memory(d.args[1], d.args[2], d.handle(3))
 	if kernel == nil || !readable || !writable || datatype.Overlap(datatype.Bytes(a), datatype.Bytes(b)) || observed.Load() != nil {
 		return false
 	}

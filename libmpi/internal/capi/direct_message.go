@@ -11,12 +11,12 @@ import (
 )
 
 func (d *direct) directSend() bool {
-	m := commOf(d.handle(5))
-	data, ok := d.sendData(0)
-	if !ok {
+	buf, ok := d.buffer(0, true)
+	if !buf.Contiguous() {
 		return d.sendByRequest(core.Standard)
 	}
-	return m != nil && d.lock() && unlock(m.Direct().Send(data, d.int(3), d.int(4)))
+	m := commOf(d.handle(5))
+	return m != nil && ok && d.lock() && unlock(m.Direct().Send(buf.Bytes(), d.int(3), d.int(4)))
 }
 
 func (d *direct) directRsend() bool { return d.directSend() }
@@ -36,8 +36,8 @@ func (d *direct) sendLocked(m *comm, buf datatype.Buffer, dest int, mode core.Mo
 }
 
 func (d *direct) directRecv() bool {
-	m := commOf(d.handle(5))
 	into, ok := d.buffer(0, false)
+	m := commOf(d.handle(5))
 	s, sound := d.status(6)
 	return m != nil && ok && sound && d.lock() && unlock(d.receiveLocked(m, into, 3, s))
 }
@@ -150,7 +150,8 @@ func (d *direct) start(sends bool, mode core.Mode) bool {
 	}
 	if ok {
 		t.ref.Generation = r.Ref().Generation
-		*out = handle(r.Handle) | generationBits(t.ref)
+		t.handle = handle(r.Handle) | generationBits(t.ref)
+		*out = t.handle
 	}
 	return unlock(ok)
 }

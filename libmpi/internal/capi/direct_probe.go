@@ -55,7 +55,7 @@ func takeLocked(m *comm, found request.Status, out *handle) bool {
 
 func (d *direct) directMrecv() bool {
 	x, h := spareMessage.Load(), output[handle](d, 3)
-	into, ok := d.data(0)
+	into, ok := d.data(0, false)
 	s, sound := d.status(4)
 	if x == nil || h == nil || *h != x.handle || !ok || !sound || !d.lock() {
 		return false

@@ -96,7 +96,7 @@ func (d *direct) directTest() bool {
 		return unlock(false)
 	case r != nil && !r.Done():
 		*flag = 0
-		return unlock(instance.Engine().MissDirect())
+		return unlock(rankEngine.MissDirect())
 	}
 	*flag = 1
 	finishLocked(h, s)
@@ -109,24 +109,34 @@ func (d *direct) directWaitall() bool {
 	if !ok || !sound || !d.lock() {
 		return false
 	}
+	left := false
 	for i, h := range handles {
+		// With no status to keep for it, a request can end before the general call takes over.
+		if t := inFlightAs(h); t != nil && statuses == nil && t.ref.Direct() {
+			if !t.ref.Request.SpinDirect() {
+				return unlock(false)
+			}
+			t.ref.Request.FinishDirect()
+			handles[i] = abiRequestNull
+			continue
+		}
 		t := trackedBy(h)
 		if t == nil || t.active() && (!t.ref.Direct() || !t.isFirstIn(handles, i) || !t.ref.Request.SpinDirect()) {
 			return unlock(false)
 		}
+		left = true
 	}
-	finishAllLocked(handles, statuses)
+	if left {
+		finishAllLocked(handles, statuses)
+	}
 	return unlock(true)
 }
 
 func finishAllLocked(handles []handle, statuses *status) {
 	for i, h := range handles {
-		if h < tagRequest || statuses != nil {
+		if h != abiRequestNull || statuses != nil {
 			finishLocked(&handles[i], statusAt(statuses, i))
-			continue
 		}
-		inFlight.get(h &^ (generationMask << indexBits)).ref.Request.FinishDirect()
-		handles[i] = abiRequestNull
 	}
 }
 
@@ -148,8 +158,8 @@ func countLocked(handles []handle, goal request.Goal) (c census, ok bool) {
 		if h == abiRequestNull {
 			continue
 		}
-		t := inFlight.get(h &^ (generationMask << indexBits))
-		if t == nil || generationBits(t.ref) != h&(generationMask<<indexBits) {
+		t := inFlightAs(h)
+		if t == nil {
 			t = persistents.get(h)
 		}
 		switch {
@@ -180,7 +190,7 @@ func pollLocked(handles []handle, goal request.Goal, wait bool) (c census, ok bo
 	if !ok || c.meets(goal) {
 		return c, ok
 	}
-	engine, outdated := instance.Engine(), false
+	engine, outdated := rankEngine, false
 	for range engine.EnterDirect() {
 		outcome := engine.PollDirect()
 		outdated = outdated || outcome == progress.Worked

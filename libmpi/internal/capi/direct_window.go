@@ -27,12 +27,12 @@ func (d *direct) locate(w *window, at, size int) []byte {
 func (d *direct) alike(i, j int) bool { return d.args[i] == d.args[j] && d.args[i+1] == d.args[j+1] }
 
 func (d *direct) directPut() bool {
-	origin, ok := d.sendData(0)
+	origin, ok := d.data(0, true)
 	return ok && d.alike(1, 5) && copy(d.locate(d.window(7), 3, len(origin)), origin) > 0
 }
 
 func (d *direct) directGet() bool {
-	result, ok := d.data(0)
+	result, ok := d.data(0, false)
 	return ok && d.alike(1, 5) && copy(result, d.locate(d.window(7), 3, len(result))) > 0
 }
 
@@ -51,7 +51,7 @@ func (d *direct) update(i, at int, t *dataType, origin, result []byte) bool {
 }
 
 func (d *direct) directAccumulate() bool {
-	origin, ok := d.sendData(0)
+	origin, ok := d.data(0, true)
 	return ok && d.alike(1, 5) && d.update(7, 3, typeOf(d.handle(2)), origin, nil)
 }
 
@@ -61,10 +61,13 @@ func (d *direct) directGetAccumulate() bool {
 
 // fetch serves a call whose origin is argument 0.
 func (d *direct) fetch(resultArg int, count int64, t *dataType, at, opArg int) bool {
-	result, ok := memory(d.args[resultArg], count, t)
+	if t == nil {
+		return false
+	}
+	result, ok := memory(d.args[resultArg], count, t.handle)
 	var origin []byte
 	if ok && d.handle(opArg) != abiNoOp {
-		origin, ok = memory(d.args[0], count, t)
+		origin, ok = memory(d.args[0], count, t.handle)
 	}
 	return ok && d.update(opArg, at, t, origin, result)
 }

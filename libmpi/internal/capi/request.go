@@ -12,10 +12,11 @@ import (
 // lock here and allocates nothing. Its handle holds a few bits of the generation, to catch one
 // that is used again after its wait.
 type tracked struct {
-	ref   request.Ref // zero while a persistent request is inactive
-	on    *reporter
-	index int // where it last stood in an array of requests
-	*kept     // nil for an operation in flight
+	ref    request.Ref // zero while a persistent request is inactive
+	handle handle      // of an operation in flight
+	on     *reporter
+	index  int // where it last stood in an array of requests
+	*kept      // nil for an operation in flight
 }
 
 // kept describes a request that has an entry of its own.
@@ -53,8 +54,8 @@ func (c *call) publish(ref request.Ref, err error, out *handle) error {
 	}
 	h := handle(ref.Request.Handle)
 	t := inFlight.get(h)
-	t.ref, t.on = ref, c.on
-	*out = h | generationBits(ref)
+	t.ref, t.on, t.handle = ref, c.on, h|generationBits(ref)
+	*out = t.handle
 	return nil
 }
 
@@ -66,7 +67,12 @@ func trackedBy(h handle) *tracked {
 	if h < tagRequest {
 		return persistents.get(h)
 	}
-	if t := inFlight.get(h &^ (generationMask << indexBits)); t != nil && generationBits(t.ref) == h&(generationMask<<indexBits) {
+	return inFlightAs(h)
+}
+
+// inFlightAs returns nil unless h is the latest handle of an operation in flight.
+func inFlightAs(h handle) *tracked {
+	if t := inFlight.get(h &^ (generationMask << indexBits)); t != nil && t.handle == h {
 		return t
 	}
 	return nil

@@ -61,7 +61,7 @@ func start(threads btl.ThreadLevel, session func(pmi.Client)) (*core.Instance, e
 }
 
 func useRank(rank *core.Instance) {
-	instance, rankProc = rank, rank.Self().Group().Proc(0)
+	instance, rankEngine, rankProc = rank, rank.Engine(), rank.Self().Group().Proc(0)
 	observed.Store(rank.Calls())
 	rankParams.Store(rank.Params())
 	gpus.use(withSanitizer(rank.Accelerator()))

@@ -59,21 +59,20 @@ type cell struct {
 	inline [inlineSize]byte
 }
 
-// position is a place in a queue: a count of cells, the ticket, and a count of pool bytes, both modulo 2^32.
-// They share a word so that one compare-and-swap reserves both, in the same order.
-type position uint64
+// position is a place in a queue: a count of cells and a count of pool bytes, both modulo 2^32.
+type position struct{ ticket, bytes uint32 }
 
 // origin is where a queue starts: so near to both wraps that any test passes them. It is two laps
 // short, since in the first lap a turn of 0 must not be taken for a published cell.
-const origin position = (1<<32-256<<10)<<32 | (1<<32 - 2*cellCount)
+var origin = position{1<<32 - 2*cellCount, 1<<32 - 256<<10}
 
-func (p position) ticket() uint32 { return uint32(p) }
-func (p position) bytes() uint32  { return uint32(p >> 32) }
+// word is p in shared memory, where one compare-and-swap reserves a cell and its bytes, in the same order.
+func (p position) word() uint64 { return uint64(p.bytes)<<32 | uint64(p.ticket) }
 
-// skip returns the position after a packet that takes no pool bytes.
-func (p position) skip() position { return positionOf(p.ticket()+1, p.bytes()) }
-
-func positionOf(ticket, bytes uint32) position { return position(bytes)<<32 | position(ticket) }
+func positionIn(word *atomic.Uint64) position {
+	w := word.Load()
+	return position{uint32(w), uint32(w >> 32)}
+}
 
 // positions holds the ends of a queue. Invariant: head <= the reader's next <= tail, and no more than
 // a lap of cells or of pool bytes lies between head and tail. A writer owns what it has taken from
@@ -95,13 +94,13 @@ type queue struct {
 // pool bytes that it takes, which include a gap if it would have straddled the pool's end.
 func (q *queue) advance(p position, n int) position {
 	if n <= inlineSize {
-		return p.skip()
+		return position{p.ticket + 1, p.bytes}
 	}
-	size, start, need := uint32(len(q.pool)), p.bytes(), wholeLines(n)
+	size, start, need := uint32(len(q.pool)), p.bytes, wholeLines(n)
 	if left := size - start&(size-1); left < need {
 		start += left
 	}
-	return positionOf(p.ticket()+1, start+need)
+	return position{p.ticket + 1, start + need}
 }
 
 // payload returns the n bytes of the packet that is in c and ends at next.
@@ -109,16 +108,16 @@ func (q *queue) payload(c *cell, next position, n int) []byte {
 	if n <= inlineSize {
 		return c.inline[:n]
 	}
-	start := (next.bytes() - wholeLines(n)) & uint32(len(q.pool)-1)
+	start := (next.bytes - wholeLines(n)) & uint32(len(q.pool)-1)
 	return q.pool[start:][:n]
 }
 
-func (q *queue) cell(p position) *cell { return &q.cells[p.ticket()%cellCount] }
+func (q *queue) cell(p position) *cell { return &q.cells[p.ticket%cellCount] }
 
 // fits reports whether the queue has room up to next.
 func (q *queue) fits(next position) bool {
-	head := position(q.head.Load())
-	return next.ticket()-head.ticket() <= cellCount && next.bytes()-head.bytes() <= uint32(len(q.pool))
+	head := positionIn(&q.head)
+	return next.ticket-head.ticket <= cellCount && next.bytes-head.bytes <= uint32(len(q.pool))
 }
 
 func wholeLines(n int) uint32 { return uint32(n+lineSize-1) &^ (lineSize - 1) }

@@ -31,22 +31,22 @@ func (e *endpoint) claim(at, next position, n int) bool {
 	c := e.cell(at)
 	seen := c.stamp()
 	switch {
-	case e.tail.Load() != uint64(at): // so seen may be of a later lap, or published
+	case e.tail.Load() != at.word(): // so seen may be of a later lap, or published
 		return false
-	case seen.turn == at.ticket():
+	case seen.turn == at.ticket:
 		e.passClaim(at, seen)
 		return false
-	case !atomic.CompareAndSwapUint64(c.word(), seen.word(), stamp{at.ticket(), e.writer<<lengthBits | uint32(n)}.word()):
+	case !atomic.CompareAndSwapUint64(c.word(), seen.word(), stamp{at.ticket, e.writer<<lengthBits | uint32(n)}.word()):
 		return false
 	}
-	e.tail.CompareAndSwap(uint64(at), uint64(next))
+	e.tail.CompareAndSwap(at.word(), next.word())
 	return true
 }
 
 // passClaim moves the tail past a claimed cell, unless another has. A writer changes the claim's
 // length only after that.
 func (q *queue) passClaim(at position, claim stamp) {
-	q.tail.CompareAndSwap(uint64(at), uint64(q.advance(at, int(claim.info&lengthMask))))
+	q.tail.CompareAndSwap(at.word(), q.advance(at, int(claim.info&lengthMask)).word())
 }
 
 func (m *module) Drop(peer pmi.Proc) {
@@ -64,9 +64,9 @@ func (m *module) Drop(peer pmi.Proc) {
 		m.freeRing(m.readers[i].ring)
 	}
 	e.dropped = true
-	for i := range position(cellCount) {
-		at := positionOf(shared.next.ticket()+uint32(i), 0)
-		if claim := shared.cell(at).stamp(); claim.turn == at.ticket() && claim.info>>lengthBits == e.number {
+	for i := range uint32(cellCount) {
+		at := position{ticket: shared.next.ticket + i}
+		if claim := shared.cell(at).stamp(); claim.turn == at.ticket && claim.info>>lengthBits == e.number {
 			shared.publishEmpty(at, claim)
 		}
 	}
@@ -74,7 +74,7 @@ func (m *module) Drop(peer pmi.Proc) {
 
 // publishEmpty publishes a lost writer's cell, which keeps the pool bytes that it has taken.
 func (q *queue) publishEmpty(at position, claim stamp) {
-	if tail := position(q.tail.Load()); tail.ticket() == at.ticket() {
+	if tail := positionIn(&q.tail); tail.ticket == at.ticket {
 		q.passClaim(tail, claim)
 	}
 	c := q.cell(at)
@@ -82,7 +82,7 @@ func (q *queue) publishEmpty(at position, claim stamp) {
 		c.info &^= lengthMask
 	}
 	c.header = btl.Header{}
-	atomic.StoreUint32(&c.turn, at.ticket()+1)
+	atomic.StoreUint32(&c.turn, at.ticket+1)
 }
 
 // Drop leaves the rest to the end of the peer's socket, since no other peer writes to its segment.

@@ -22,7 +22,7 @@ type reader struct {
 }
 
 func (m *module) newReader(number int) reader {
-	r := reader{queue: m.own.queue(number), next: origin, published: origin, tuner: tuner{skip: firstPause}, ring: number, reviewed: origin.ticket()}
+	r := reader{queue: m.own.queue(number), next: origin, published: origin, tuner: tuner{skip: firstPause}, ring: number, reviewed: origin.ticket}
 	if m.tuning == tuneForAMD {
 		r.strategy = byClaim
 	}
@@ -30,7 +30,7 @@ func (m *module) newReader(number int) reader {
 	return r
 }
 
-func (r *reader) ready() bool { return atomic.LoadUint32(&r.cell(r.next).turn) == r.next.ticket()+1 }
+func (r *reader) ready() bool { return atomic.LoadUint32(&r.cell(r.next).turn) == r.next.ticket+1 }
 
 func (m *module) Poll() bool {
 	worked := false
@@ -66,17 +66,19 @@ func (m *module) deliver(r *reader) {
 	c := r.cell(r.next)
 	switch n, from := int(c.info&lengthMask), m.endpoints[c.info>>lengthBits]; {
 	case n <= inlineSize:
-		r.next = r.next.skip()
+		r.next.ticket++
 		m.receiver.Deliver(from.peer, c.header, c.inline[:n])
 	case n == ringNotice:
-		r.next = r.next.skip()
+		r.next.ticket++
 		m.onNotice(from, c.header)
 	default:
 		payload, next := r.locate(c, from)
 		r.next = next
 		m.deliverLong(r, c, from, payload)
 	}
-	m.consume(r, c)
+	if r.consume(c) {
+		m.release(r)
+	}
 }
 
 func (c *cell) namesBlock() bool { return c.info&lengthMask > inBlock }
@@ -85,7 +87,7 @@ func (c *cell) namesBlock() bool { return c.info&lengthMask > inBlock }
 func (r *reader) locate(c *cell, from *endpoint) ([]byte, position) {
 	n := int(c.info & lengthMask)
 	if c.namesBlock() {
-		return from.memoryOf(blockIn(c))[:n-inBlock], r.next.skip()
+		return from.memoryOf(blockIn(c))[:n-inBlock], r.advance(r.next, 0)
 	}
 	next := r.advance(r.next, n)
 	return r.payload(c, next, n), next
@@ -115,20 +117,18 @@ func (m *module) free(r *reader, c *cell, from *endpoint, unclaimed []byte, size
 	m.tune(r, size)
 }
 
-// consume follows the delivery of the packet in c.
-func (m *module) consume(r *reader, c *cell) {
+// consume follows the delivery of the packet in c, and reports whether a release is due.
+func (r *reader) consume(c *cell) bool {
 	c.info = 0 // this write keeps the line in this core alone; see byClaim
 	// Each store of the head costs the writer a cache miss, so it is rare. The room that this holds
 	// back is small enough that an empty queue still takes a gap and the longest fragment.
-	if r.next.ticket()-r.published.ticket() >= cellCount/4 || r.next.bytes()-r.published.bytes() >= uint32(len(r.pool)/8) {
-		m.release(r)
-	}
+	return r.next.ticket-r.published.ticket >= cellCount/4 || r.next.bytes-r.published.bytes >= uint32(len(r.pool))/8
 }
 
 // release frees what has been read, and wakes the writers that sleep for want of room.
 func (m *module) release(r *reader) {
 	r.published = r.next
-	r.head.Store(uint64(r.next))
+	r.head.Store(r.next.word())
 	if r.ring == 0 && len(m.readers) > 1 {
 		m.reviewRings()
 	}

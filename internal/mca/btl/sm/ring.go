@@ -54,7 +54,7 @@ func (e *endpoint) enterRing() {
 	}
 	if e.ring != 0 && e.notify(enteringRing, e.ring, e.tenancy) {
 		e.queue, e.private, e.next = e.target.queue(e.ring), true, origin
-		e.head.Store(uint64(origin))
+		e.head.Store(origin.word())
 		e.takeBlocksOf(e.ring)
 	}
 }
@@ -65,13 +65,13 @@ const reviewEvery = 64
 // reviewRings asks for each ring that has not been busy since the last review, if none is free.
 func (m *module) reviewRings() {
 	shared := &m.readers[0]
-	if (shared.next.ticket()-shared.reviewed)/reviewEvery < uint32(m.busyAfter) {
+	if (shared.next.ticket-shared.reviewed)/reviewEvery < uint32(m.busyAfter) {
 		return
 	}
 	for i := range m.readers {
 		r := &m.readers[i]
-		idle := r.next.ticket()-r.reviewed < uint32(m.busyAfter)
-		r.reviewed = r.next.ticket()
+		idle := r.next.ticket-r.reviewed < uint32(m.busyAfter)
+		r.reviewed = r.next.ticket
 		if e := r.writer; idle && m.own.freeRings.Load() == 0 && e.linked() && e.notify(leaveRing, r.ring, r.tenancy) {
 			e.blocks.drop(ownBlock)
 			e.blocks.givingUp = true

@@ -70,17 +70,38 @@ func (e *endpoint) Send(h btl.Header, payload []byte) bool {
 	return space != nil
 }
 
-// sendInline puts a packet that fits a cell in a private ring, if that has room.
+// sendInline puts a packet that fits a cell in a private ring, if that has room. It is allocate and publish
+// in few instructions.
 func (e *endpoint) sendInline(h btl.Header, payload []byte) bool {
-	at := e.next
-	if !e.fits(at.skip()) {
+	ticket := e.next.ticket
+	if ticket-uint32(e.head.Load()) >= cellCount {
 		return false
 	}
-	e.next = at.skip()
-	copy(e.cell(at).inline[:], payload)
-	e.publish(at, h, len(payload))
-	simd.Prefetch(unsafe.Pointer(e.cell(at + lookAhead)))
+	e.next.ticket++
+	c, n := &e.cells[ticket%cellCount], len(payload)
+	c.info, c.header = e.writer<<lengthBits|uint32(n), h
+	switch to, from := unsafe.Pointer(&c.inline), unsafe.Pointer(unsafe.SliceData(payload)); {
+	case n >= 16:
+		copyEnds[[16]byte](to, from, n)
+	case n >= 8:
+		copyEnds[[8]byte](to, from, n)
+	case n >= 4:
+		copyEnds[[4]byte](to, from, n)
+	case n > 0:
+		c.inline[0], c.inline[n/2], c.inline[n-1] = payload[0], payload[n/2], payload[n-1]
+	}
+	goruntime.StoreRelease(&c.turn, ticket+1)
+	simd.Prefetch(unsafe.Pointer(&e.cells[(ticket+lookAhead)%cellCount]))
+	e.Wake(0)
 	return true
+}
+
+// copyEnds copies n bytes, which is from one to two times the size of a T.
+func copyEnds[T any](to, from unsafe.Pointer, n int) {
+	first := *(*T)(from)
+	last := n - int(unsafe.Sizeof(first))
+	*(*T)(to) = first
+	*(*T)(unsafe.Add(to, last)) = *(*T)(unsafe.Add(from, last))
 }
 
 func (e *endpoint) SendPacked(h btl.Header, n int, p btl.Packer) bool {
@@ -109,7 +130,7 @@ func (e *endpoint) reserve(n int) (space []byte, at position, length int) {
 		e.isRefused = true
 		e.module.refused = append(e.module.refused, e)
 	}
-	return nil, 0, 0
+	return nil, at, 0
 }
 
 func (e *endpoint) usesBlock(n int) bool {
@@ -121,12 +142,12 @@ func (e *endpoint) allocate(n int) (space []byte, at position, length int) {
 	var next position
 	if e.usesBlock(n) {
 		if !e.take(0, &at, &next) {
-			return nil, 0, 0
+			return nil, at, 0
 		}
 		return e.giveBlock(e.cell(at))[:n], at, inBlock + n
 	}
 	if !e.take(n, &at, &next) {
-		return nil, 0, 0
+		return nil, at, 0
 	}
 	return e.payload(e.cell(at), next, n), at, n
 }
@@ -141,7 +162,7 @@ func (e *endpoint) take(n int, at, next *position) bool {
 			if e.claim(*at, *next, n) {
 				return true
 			}
-		} else if e.tail.CompareAndSwap(uint64(*at), uint64(*next)) {
+		} else if e.tail.CompareAndSwap(at.word(), next.word()) {
 			return true
 		}
 	}
@@ -152,14 +173,14 @@ func (e *endpoint) hasRoom(n int, at, next *position) bool {
 	for {
 		*at = e.next
 		if !e.private {
-			*at = position(e.tail.Load())
+			*at = positionIn(&e.tail)
 		}
 		*next = e.advance(*at, n)
 		if e.fits(*next) {
 			return true
 		}
 		// Beside a newer head, an old tail makes the queue look full.
-		if e.private || e.tail.Load() == uint64(*at) {
+		if e.private || e.tail.Load() == at.word() {
 			return false
 		}
 	}
@@ -171,9 +192,9 @@ func (e *endpoint) publish(at position, h btl.Header, n int) {
 	c.info = e.writer<<lengthBits | uint32(n)
 	c.header.A, c.header.B, c.header.C = h.A, h.B, h.C
 	if e.private {
-		goruntime.StoreRelease(&c.turn, at.ticket()+1)
+		goruntime.StoreRelease(&c.turn, at.ticket+1)
 	} else {
-		atomic.StoreUint32(&c.turn, at.ticket()+1)
+		atomic.StoreUint32(&c.turn, at.ticket+1)
 	}
 	e.Wake(0)
 }

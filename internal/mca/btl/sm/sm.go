@@ -85,6 +85,7 @@ type module struct {
 	memory         int // the descriptor of own
 	source         progress.Token
 	recheck        recheck
+	expected       []expectedWord // from Expect until Disarm
 	env            btl.Env
 
 	// These are for strategy.go and singlecopy.go. A cost is 0 until it has been timed.
@@ -163,8 +164,8 @@ func (m *module) createSegment(rings int) (err error) {
 	m.own.poolSize = uint32(pool)
 	m.own.freeRings.Store(1<<rings - 1)
 	shared := m.own.queue(0)
-	shared.head.Store(uint64(origin))
-	shared.tail.Store(uint64(origin))
+	shared.head.Store(origin.word())
+	shared.tail.Store(origin.word())
 	m.readers = append(make([]reader, 0, rings+1), m.newReader(0))
 	return nil
 }

@@ -3,6 +3,7 @@ package sm
 import (
 	"sync/atomic"
 
+	"github.com/covey-mpi/covey/internal/base/goruntime"
 	"github.com/covey-mpi/covey/internal/base/shm"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 )
@@ -11,7 +12,7 @@ import (
 type mailbox struct {
 	// state is the call's number, which has 56 bits and never wraps, above the message's size or
 	// failedSize. Storing it publishes the data.
-	state atomic.Uint64
+	state uint64
 	data  [maxBytes]byte
 }
 
@@ -68,14 +69,14 @@ func (b *mailboxes) SendDirect(call uint64, index int, data []byte, failed bool)
 	} else if size > 0 {
 		copy(box.data[:], data)
 	}
-	box.state.Store(call<<sizeBits | size)
+	goruntime.StoreRelease64(&box.state, call<<sizeBits|size)
 	p.Wake(len(data))
 }
 
 func (b *mailboxes) PeekDirect(call uint64, index, tries int) (data []byte, arrived, sound bool) {
 	box := &b.peers[index].in[b.sideOf(call)]
 	for range tries {
-		state := box.state.Load()
+		state := atomic.LoadUint64(&box.state)
 		if state>>sizeBits != call {
 			continue
 		}
@@ -87,7 +88,12 @@ func (b *mailboxes) PeekDirect(call uint64, index, tries int) (data []byte, arri
 	return nil, false, false
 }
 
-func (b *mailboxes) Expect() { b.peers[0].Expect() }
+func (b *mailboxes) Expect(call uint64, index int) bool {
+	p := &b.peers[index]
+	word := &p.in[b.sideOf(call)].state
+	seen := atomic.LoadUint64(word)
+	return seen>>sizeBits != call && p.Expect(word, seen)
+}
 
 // Abandon leaves the next call this one's mailboxes, since a peer may still be reading the others.
 func (b *mailboxes) Abandon(call uint64) { b.abandoned, b.side = true, b.sideOf(call)^1 }
@@ -98,8 +104,8 @@ func (b *mailboxes) Close() {
 		return
 	}
 	for _, p := range b.peers {
-		p.in[0].state.Store(0)
-		p.in[1].state.Store(0)
+		atomic.StoreUint64(&p.in[0].state, 0)
+		atomic.StoreUint64(&p.in[1].state, 0)
 	}
 	clear(b.module.taken[b.first:][:len(b.peers)])
 }

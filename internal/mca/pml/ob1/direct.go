@@ -70,10 +70,10 @@ func (m *module) RecvDirect(c *pml.Comm, into []byte, least, source, tag int) (r
 	a := &m.awaited
 	a.envelope, a.least, a.most, a.open, a.done = e, least, len(into), true, false
 	link(&a.start, unsafe.SliceData(into))
-	m.engine.SpinDirect(&a.done)
+	done := m.engine.SpinDirect(&a.done)
 	a.open = false
 	link(&a.start, nil)
-	return a.statusOf(a.size), a.done
+	return a.statusOf(a.size), done
 }
 
 // mayWaitDirect reports false where post would look for failures.
@@ -83,9 +83,10 @@ func (m *module) mayWaitDirect(c *pml.Comm) bool {
 
 // receiveShort receives an unexpected message if it is a short one that fits, and recycles it.
 func (m *module) receiveShort(x *message, into datatype.Buffer) bool {
-	if x.rest != nil || !fitsDirect(into, int64(x.size)) || !m.settle(x.peer, int(x.size)) {
+	if x.rest != nil || !fitsDirect(into, int64(x.size)) || !x.peer.repayFor(int(x.size)) {
 		return false
 	}
+	m.account(x.peer, int(x.size))
 	into.CopyDirect(x.data(), false)
 	m.unlinkMessage(x)
 	m.messages.recycle(x)
@@ -124,24 +125,25 @@ func (m *module) CompleteDirect(status request.Status) {
 }
 
 func (m *module) IsendDirect(c *pml.Comm, buf datatype.Buffer, dest, tag int, mode pml.Mode) bool {
-	var data []byte
-	if buf.Contiguous() {
-		data = buf.Bytes()
-	} else {
-		if p := m.known(c.Peers.Proc(dest)); p == nil || p.direct == nil || buf.Size() > min(p.single, maxPacked) {
-			return false
-		}
-		data = m.packed[:buf.Size()]
-		buf.CopyDirect(data, true)
-	}
-	if mode&pml.Synchronous != 0 {
-		return m.issendDirect(c, data, dest, tag)
-	}
-	if !m.SendDirect(c, data, dest, tag) {
+	switch {
+	case !buf.Contiguous():
+		return m.isendPackedDirect(c, buf, dest, tag, mode)
+	case mode&pml.Synchronous != 0:
+		return m.issendDirect(c, buf.Bytes(), dest, tag)
+	case !m.SendDirect(c, buf.Bytes(), dest, tag):
 		return false
 	}
 	m.takeFree().CompleteDirect()
 	return true
+}
+
+func (m *module) isendPackedDirect(c *pml.Comm, buf datatype.Buffer, dest, tag int, mode pml.Mode) bool {
+	if p := m.known(c.Peers.Proc(dest)); p == nil || p.direct == nil || buf.Size() > min(p.single, maxPacked) {
+		return false
+	}
+	data := m.packed[:buf.Size()]
+	buf.CopyDirect(data, true)
+	return m.IsendDirect(c, datatype.Bytes(data), dest, tag, mode)
 }
 
 // issendDirect starts a synchronous send of one packet.
@@ -164,8 +166,8 @@ func (m *module) issendDirect(c *pml.Comm, data []byte, dest, tag int) bool {
 }
 
 func (m *module) IrecvDirect(c *pml.Comm, into datatype.Buffer, source, tag int) bool {
-	e := envelopeOf(c.Context, source, tag)
-	if m.contexts[c.Context.Index()].arrivals.first != nil {
+	e, ctx := envelopeOf(c.Context, source, tag), &m.contexts[c.Context.Index()]
+	if ctx.arrivals.first != nil {
 		if x := m.findMessage(e); x != nil {
 			status := x.statusOf(int64(x.size))
 			if !m.receiveShort(x, into) {
@@ -181,6 +183,7 @@ func (m *module) IrecvDirect(c *pml.Comm, into datatype.Buffer, source, tag int)
 	o := m.takeFree()
 	o.envelope, o.state = e, posted
 	o.buf.StoreRooted(into)
-	m.enterPosted(o)
+	m.count(ctx, o)
+	m.posted.add(&o.entry)
 	return true
 }

@@ -10,6 +10,7 @@ import (
 )
 
 // DeliverDirect is Deliver for credit, and for the packets of eager messages that nobody must be woken for.
+// Each common case ends in its only call, so that its values stay in registers.
 func (m *module) DeliverDirect(from pmi.Proc, h btl.Header, payload []byte, expected bool) bool {
 	p := m.known(from)
 	if p == nil || p.err != nil {
@@ -20,7 +21,7 @@ func (m *module) DeliverDirect(from pmi.Proc, h btl.Header, payload []byte, expe
 	}
 	e, size := envelopeIn(h), len(payload)
 	ctx := m.contextOf(e)
-	if ctx == nil || ctx.detached {
+	if ctx == nil || ctx.detached || !p.repayFor(size) {
 		return false
 	}
 	if ctx.posted > 0 {
@@ -29,30 +30,49 @@ func (m *module) DeliverDirect(from pmi.Proc, h btl.Header, payload []byte, expe
 			slot = m.olderWildcard(slot, e)
 		}
 		if o := (*slot).operation(); o != nil {
-			if !o.takesDirect(int64(size)) || !m.settle(p, size) {
+			if o.state != posted || !o.Unwatched() || !fitsDirect(o.buf, int64(size)) {
 				return false
 			}
+			m.account(p, size)
 			m.posted.pop(slot)
 			ctx.uncount(o)
 			o.setStatus(e, int64(size))
 			o.CompleteDirect()
-			if o.buf.Contiguous() {
-				simd.Copy(o.buf.Bytes(), payload, m.byString)
+			if o.buf.Contiguous() && size < simd.LeastString {
+				copy(unsafe.Slice((*byte)(o.buf.Start()), size), payload)
 			} else {
-				o.buf.CopyDirect(payload, false)
+				m.storeLong(o.buf, payload)
 			}
 			return true
 		}
 	}
-	if a := &m.awaited; a.wants(e) {
+	if a := &m.awaited; a.open && (a.envelope == e || a.wants(e)) {
 		a.open = false // if it refuses this message, a later one must not overtake it
-		if !a.takes(size) || !m.settle(p, size) {
+		if !a.takes(size) {
 			return false
 		}
-		a.receive(e, payload, m.byString)
+		m.account(p, size)
+		a.envelope, a.size, a.done = e, int64(size), true
+		if size < simd.LeastString {
+			copy(unsafe.Slice(a.start, size), payload)
+		} else {
+			simd.Copy(unsafe.Slice(a.start, size), payload, m.byString)
+		}
 		return true
 	}
-	if expected || !m.messages.hasRoom(size) || m.unexpected.crowded() {
+	return !expected && m.keepDirect(ctx, p, e, payload)
+}
+
+func (m *module) storeLong(buf datatype.Buffer, payload []byte) {
+	if buf.Contiguous() {
+		simd.Copy(buf.Bytes(), payload, m.byString)
+	} else {
+		buf.CopyDirect(payload, false)
+	}
+}
+
+func (m *module) keepDirect(ctx *context, p *peer, e envelope, payload []byte) bool {
+	if !m.messages.hasRoom(len(payload)) || m.unexpected.crowded() {
 		return false
 	}
 	m.linkMessage(ctx, m.messages.take(p, e, payload))
@@ -60,14 +80,14 @@ func (m *module) DeliverDirect(from pmi.Proc, h btl.Header, payload []byte, expe
 	return true
 }
 
-// takesDirect reports whether a direct call can store a message in o, which matches it.
-func (o *operation) takesDirect(size int64) bool {
-	return o.state == posted && o.Unwatched() && fitsDirect(o.buf, size)
-}
-
 // fitsDirect declines a message that fills only a part of a strided buffer, since it may end inside an element.
 func fitsDirect(buf datatype.Buffer, size int64) bool {
-	return buf.Contiguous() && size <= buf.Size() || size == buf.Size() && buf.Direct()
+	return size <= buf.Size() && (buf.Contiguous() || fillsDirect(buf, size))
+}
+
+//go:noinline
+func fillsDirect(buf datatype.Buffer, size int64) bool {
+	return size == buf.Size() && buf.Direct()
 }
 
 func (a *awaited) wants(message envelope) bool {
@@ -75,11 +95,6 @@ func (a *awaited) wants(message envelope) bool {
 }
 
 func (a *awaited) takes(size int) bool { return size >= a.least && size <= a.most }
-
-func (a *awaited) receive(message envelope, payload []byte, byString bool) {
-	a.envelope, a.size, a.done = message, int64(len(payload)), true
-	simd.Copy(unsafe.Slice(a.start, a.most), payload, byString)
-}
 
 func (m *module) deliverOther(p *peer, h btl.Header, payload []byte) bool {
 	switch kindOf(h) {
@@ -117,13 +132,15 @@ func (m *module) deliverFirst(p *peer, h btl.Header, payload []byte) bool {
 		if kindOf(h) != kindEagerSync || !a.takes(len(payload)) || !m.acknowledge(p, h, len(payload)) {
 			return false
 		}
-		a.receive(e, payload, m.byString)
+		a.envelope, a.size, a.done = e, size, true
+		simd.Copy(unsafe.Slice(a.start, size), payload, m.byString)
 		return true
 	}
 	if kindOf(h) == kindEagerFirst {
 		size = unpackEagerFirst(h).size
 	}
-	if o == nil || !o.buf.Contiguous() || !o.takesDirect(size) || kindOf(h) == kindEagerSync && !m.acknowledge(p, h, len(payload)) {
+	if o == nil || o.state != posted || !o.Unwatched() || !o.buf.Contiguous() || size > o.buf.Size() ||
+		kindOf(h) == kindEagerSync && !m.acknowledge(p, h, len(payload)) {
 		return false
 	}
 	m.posted.pop(slot)
@@ -146,8 +163,7 @@ func (m *module) acknowledge(p *peer, h btl.Header, size int) bool {
 	if p.direct == nil || !p.repayFor(size) || !p.direct.SendDirect(transferHeader{kindFIN, unpackSend(h).send}.pack(), nil) {
 		return false
 	}
-	p.owed += int64(size) + eagerOverhead
-	m.Received.Add(int64(size))
+	m.account(p, size)
 	return true
 }
 
@@ -169,17 +185,14 @@ func (m *module) deliverMore(p *peer, piece []byte) bool {
 
 func (m *module) CopyByStringDirect(on bool) { m.byString = on }
 
-// settle accounts for an eager message that is being received, unless its credit is due and cannot go back now.
-func (m *module) settle(p *peer, size int) bool {
-	if !p.repayFor(size) {
-		return false
-	}
+// account follows repayFor, once the message is sure to be received.
+func (m *module) account(p *peer, size int) {
 	p.owed += int64(size) + eagerOverhead
 	m.Received.Add(int64(size))
-	return true
 }
 
 // repayFor gives credit back if a message of this size makes that due. It reports false if it cannot.
+// If the message is not received after all, its credit is a loan.
 func (p *peer) repayFor(size int) bool {
 	return p.owed+int64(size) < p.batch-eagerOverhead || p.repayDirect(size)
 }

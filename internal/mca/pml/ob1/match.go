@@ -72,21 +72,21 @@ func (m *module) post(o *operation) {
 		err = m.hopeless(o.envelope)
 	}
 	m.posted.makeRoom()
-	m.enterPosted(o)
+	m.count(&m.contexts[o.context.Index()], o)
+	m.posted.add(&o.entry)
 	if err != nil {
 		m.giveUp(o, err)
 	}
 }
 
-func (m *module) enterPosted(o *operation) {
+// count precedes the entry of an operation into m.posted.
+func (m *module) count(ctx *context, o *operation) {
 	m.posts++
 	o.order = m.posts
-	ctx := &m.contexts[o.context.Index()]
 	ctx.posted++
 	if o.wild() {
 		ctx.wildcards++
 	}
-	m.posted.add(&o.entry)
 }
 
 // unposted updates the context of an operation that has left m.posted.

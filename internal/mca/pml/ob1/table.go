@@ -104,14 +104,15 @@ func (t *table) add(o *entry) {
 // pop removes the entry that slot points to.
 func (t *table) pop(slot **entry) {
 	o := *slot
-	if next := o.successor; next != nil {
-		link(&next.chain, o.chain)
-		link(&next.last, o.last)
-		link(slot, next)
-		return
+	next := o.successor
+	if next != nil {
+		goruntime.StoreRooted(&next.chain, o.chain)
+		goruntime.StoreRooted(&next.last, o.last)
+	} else {
+		next = o.chain
+		t.keys--
 	}
-	link(slot, o.chain)
-	t.keys--
+	goruntime.StoreRooted(slot, next)
 }
 
 func (t *table) remove(o *entry) {
