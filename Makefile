@@ -39,7 +39,9 @@ endif
 CORE_LDFLAGS = -X runtime.godebugDefault=gcshrinkstackoff=1,asyncpreemptoff=1,updatemaxprocs=0 -w
 GO_FLAGS = -trimpath -buildvcs=false
 PGO = libmpi/libcovey/calls.pgo
-FULL_FLAGS = $(GO_FLAGS) -pgo=$(PGO) -tags 'netgo dlopen $(TAGS)' $(COMPONENT_FLAGS)
+# Waits take most of the profile's time, so the compiler's usual 99% would leave out most of the short calls.
+PGO_FLAGS = -pgo=$(PGO) $(if $(filter off,$(PGO)),,-gcflags=github.com/covey-mpi/...=-d=pgoinlinecdfthreshold=99.9)
+FULL_FLAGS = $(GO_FLAGS) $(PGO_FLAGS) -tags 'netgo dlopen $(TAGS)' $(COMPONENT_FLAGS)
 FRONT_FLAGS = -std=gnu11 -Wall -Wextra -fPIC -fvisibility=hidden -pthread -Ilibmpi/include
 
 OBJ = $(BUILD)/obj
@@ -129,11 +131,11 @@ profile:
 	$(MAKE) c BUILD=$(PROFILING) TAGS='profiling $(filter ucx,$(TAGS))' PGO=off
 	$(PROFILING)/bin/mpicc -O2 -pthread -o $(PROFILING)/mpibench bench/mpibench.c
 	$(PROFILING)/bin/mpicc -O2 -o $(PROFILING)/callcost bench/callcost.c
-	cd $(PROFILING) && for round in $$(seq 10); do \
+	cd $(PROFILING) && for direct in 0 1; do \
 		for case in latency stream match halo wildcard test barrier allreduce persistent bcast alltoall fetchadd fence dup; do \
-			DIRECT=$$((round % 2)) bin/mpirun -n 2 ./mpibench $$case 8 >/dev/null || exit; \
+			DIRECT=$$direct bin/mpirun -n 2 ./mpibench $$case 8 >/dev/null || exit; \
 		done; \
-		for again in 1 2 3; do DIRECT=$$((round % 2)) bin/mpirun -n 2 ./callcost >/dev/null || exit; done; \
+		for again in 1 2 3; do DIRECT=$$direct bin/mpirun -n 2 ./callcost >/dev/null || exit; done; \
 	done
 ifneq ($(filter ucx,$(TAGS)),)
 	cd $(PROFILING) && for case in latency stream match halo; do for direct in 0 1 1; do \

@@ -97,18 +97,20 @@ func (c *Comm) startLocked(call *coll.Call) (*request.Request, error) {
 
 // CollectiveInit prepares a [Comm.Collective], and returns the function that starts it.
 func (c *Comm) CollectiveInit(call *coll.Call) (start func() (request.Ref, error), err error) {
+	_, start, err = c.initCollective(call)
+	return start, err
+}
+
+func (c *Comm) initCollective(call *coll.Call) (prepared *coll.Persistent, start func() (request.Ref, error), err error) {
 	if err := c.complete(call); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if err := c.lock(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer c.unlock()
-	prepared, err := c.instance.colls.Init(&c.whole().coll, call)
-	if err != nil {
-		return nil, err
-	}
-	return func() (request.Ref, error) { return c.restart(prepared) }, nil
+	prepared, err = c.instance.colls.Init(&c.whole().coll, call)
+	return prepared, func() (request.Ref, error) { return c.restart(prepared) }, err
 }
 
 func (c *Comm) restart(call *coll.Persistent) (request.Ref, error) {

@@ -182,6 +182,9 @@ func (c *Comm) Disconnect() error {
 
 // releaseLocked gives up one hold, and frees c after the last.
 func (c *Comm) releaseLocked() {
+	if c.holds == 1 {
+		c.instance.engine.Promote() // a deferred collective call has yet to take its hold
+	}
 	c.holds--
 	if c.holds == 0 {
 		c.freed, c.barred, c.collsBarred = true, errFreed, errFreed

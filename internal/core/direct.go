@@ -126,3 +126,18 @@ func (d *Direct) Collective(call *coll.Call) bool {
 	return d.collsBarred == nil && !d.blocked && d.union == nil && (c.completeUsual(call) || c.completeAny(call).kind == sound) &&
 		d.instance.colls.RunDirect(&d.coll, call)
 }
+
+// SpareCollective returns the request that Icollective or Restart will start. It may be nil.
+func (d *Direct) SpareCollective() *request.Request { return d.instance.colls.SpareDirect() }
+
+// Icollective is the same for [Comm.Icollective].
+func (d *Direct) Icollective(call *coll.Call) bool {
+	c := (*Comm)(d)
+	return d.barred == nil && d.union == nil && (c.completeUsual(call) || c.completeAny(call).kind == sound) &&
+		d.instance.colls.StartDirect(&d.coll, call)
+}
+
+// Restart is the same for the start of a persistent collective call.
+func (d *Direct) Restart(call *coll.Persistent) bool {
+	return d.barred == nil && d.instance.colls.RestartDirect(call)
+}

@@ -15,6 +15,8 @@ type Persistent struct {
 	// Free is called once, perhaps after the rank has closed. It holds no reference to the buffers,
 	// so it can be the cleanup of an object that they are part of.
 	Free func()
+	// Collective is for Direct.Restart. It is nil unless the operation is such a call, and unchecked.
+	Collective *coll.Persistent
 }
 
 // SendInit describes a [Typed.Isend].
@@ -45,16 +47,21 @@ func (t *Typed) starter(d Describer) Starter {
 // CollectiveInit describes a [Typed.Collective]. All ranks do so in the same order.
 func (t *Typed) CollectiveInit(call *coll.Call, d Describer) (*Persistent, error) {
 	var start func() (request.Ref, error)
+	var prepared *coll.Persistent
 	var err error
 	if t.instance.checker != nil {
 		start, err = t.checked(d, call.Blocks).CollectiveInit(*call)
 	} else {
-		start, err = (*Comm)(t).CollectiveInit(call)
+		prepared, start, err = (*Comm)(t).initCollective(call)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return (*Comm)(t).persistent(start)
+	p, err := (*Comm)(t).persistent(start)
+	if err == nil {
+		p.Collective = prepared
+	}
+	return p, err
 }
 
 func (c *Comm) persistent(start func() (request.Ref, error)) (*Persistent, error) {
@@ -64,7 +71,7 @@ func (c *Comm) persistent(start func() (request.Ref, error)) (*Persistent, error
 	defer c.unlock()
 	c.pins++
 	c.holds++
-	return &Persistent{start, c.unpin}, nil
+	return &Persistent{Start: start, Free: c.unpin}, nil
 }
 
 func (c *Comm) unpin() {

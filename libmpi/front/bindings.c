@@ -1476,8 +1476,10 @@ COVEY_EXPORT int PMPI_Barrier(MPI_Comm comm) {
 COVEY_EXPORT int MPI_Barrier(MPI_Comm comm) __attribute__((weak, alias("PMPI_Barrier")));
 
 COVEY_EXPORT int PMPI_Ibarrier(MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[2] = {COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Ibarrier, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(comm);
+    call.args[1] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Ibarrier, &call, false);
 }
 COVEY_EXPORT int MPI_Ibarrier(MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Ibarrier")));
 
@@ -1510,14 +1512,26 @@ COVEY_EXPORT int PMPI_Bcast_c(void *buffer, MPI_Count count, MPI_Datatype dataty
 COVEY_EXPORT int MPI_Bcast_c(void *buffer, MPI_Count count, MPI_Datatype datatype, int root, MPI_Comm comm) __attribute__((weak, alias("PMPI_Bcast_c")));
 
 COVEY_EXPORT int PMPI_Ibcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[6] = {COVEY_POINTER(buffer), count, COVEY_POINTER(datatype), root, COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Ibcast, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buffer);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = root;
+    call.args[4] = COVEY_POINTER(comm);
+    call.args[5] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Ibcast, &call, false);
 }
 COVEY_EXPORT int MPI_Ibcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Ibcast")));
 
 COVEY_EXPORT int PMPI_Ibcast_c(void *buffer, MPI_Count count, MPI_Datatype datatype, int root, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[6] = {COVEY_POINTER(buffer), count, COVEY_POINTER(datatype), root, COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Ibcast_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(buffer);
+    call.args[1] = count;
+    call.args[2] = COVEY_POINTER(datatype);
+    call.args[3] = root;
+    call.args[4] = COVEY_POINTER(comm);
+    call.args[5] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Ibcast_c, &call, false);
 }
 COVEY_EXPORT int MPI_Ibcast_c(void *buffer, MPI_Count count, MPI_Datatype datatype, int root, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Ibcast_c")));
 
@@ -1562,14 +1576,32 @@ COVEY_EXPORT int PMPI_Gather_c(const void *sendbuf, MPI_Count sendcount, MPI_Dat
 COVEY_EXPORT int MPI_Gather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) __attribute__((weak, alias("PMPI_Gather_c")));
 
 COVEY_EXPORT int PMPI_Igather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[9] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), root, COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Igather, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = recvcount;
+    call.args[5] = COVEY_POINTER(recvtype);
+    call.args[6] = root;
+    call.args[7] = COVEY_POINTER(comm);
+    call.args[8] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Igather, &call, false);
 }
 COVEY_EXPORT int MPI_Igather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Igather")));
 
 COVEY_EXPORT int PMPI_Igather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[9] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), root, COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Igather_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = recvcount;
+    call.args[5] = COVEY_POINTER(recvtype);
+    call.args[6] = root;
+    call.args[7] = COVEY_POINTER(comm);
+    call.args[8] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Igather_c, &call, false);
 }
 COVEY_EXPORT int MPI_Igather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Igather_c")));
 
@@ -1659,14 +1691,32 @@ COVEY_EXPORT int PMPI_Scatter_c(const void *sendbuf, MPI_Count sendcount, MPI_Da
 COVEY_EXPORT int MPI_Scatter_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) __attribute__((weak, alias("PMPI_Scatter_c")));
 
 COVEY_EXPORT int PMPI_Iscatter(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[9] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), root, COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Iscatter, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = recvcount;
+    call.args[5] = COVEY_POINTER(recvtype);
+    call.args[6] = root;
+    call.args[7] = COVEY_POINTER(comm);
+    call.args[8] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Iscatter, &call, false);
 }
 COVEY_EXPORT int MPI_Iscatter(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Iscatter")));
 
 COVEY_EXPORT int PMPI_Iscatter_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[9] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), root, COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Iscatter_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = recvcount;
+    call.args[5] = COVEY_POINTER(recvtype);
+    call.args[6] = root;
+    call.args[7] = COVEY_POINTER(comm);
+    call.args[8] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Iscatter_c, &call, false);
 }
 COVEY_EXPORT int MPI_Iscatter_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Iscatter_c")));
 
@@ -1754,14 +1804,30 @@ COVEY_EXPORT int PMPI_Allgather_c(const void *sendbuf, MPI_Count sendcount, MPI_
 COVEY_EXPORT int MPI_Allgather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) __attribute__((weak, alias("PMPI_Allgather_c")));
 
 COVEY_EXPORT int PMPI_Iallgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[8] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Iallgather, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = recvcount;
+    call.args[5] = COVEY_POINTER(recvtype);
+    call.args[6] = COVEY_POINTER(comm);
+    call.args[7] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Iallgather, &call, false);
 }
 COVEY_EXPORT int MPI_Iallgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Iallgather")));
 
 COVEY_EXPORT int PMPI_Iallgather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[8] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Iallgather_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = recvcount;
+    call.args[5] = COVEY_POINTER(recvtype);
+    call.args[6] = COVEY_POINTER(comm);
+    call.args[7] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Iallgather_c, &call, false);
 }
 COVEY_EXPORT int MPI_Iallgather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Iallgather_c")));
 
@@ -1848,14 +1914,30 @@ COVEY_EXPORT int PMPI_Alltoall_c(const void *sendbuf, MPI_Count sendcount, MPI_D
 COVEY_EXPORT int MPI_Alltoall_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) __attribute__((weak, alias("PMPI_Alltoall_c")));
 
 COVEY_EXPORT int PMPI_Ialltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[8] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Ialltoall, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = recvcount;
+    call.args[5] = COVEY_POINTER(recvtype);
+    call.args[6] = COVEY_POINTER(comm);
+    call.args[7] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Ialltoall, &call, false);
 }
 COVEY_EXPORT int MPI_Ialltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Ialltoall")));
 
 COVEY_EXPORT int PMPI_Ialltoall_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[8] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Ialltoall_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = recvcount;
+    call.args[5] = COVEY_POINTER(recvtype);
+    call.args[6] = COVEY_POINTER(comm);
+    call.args[7] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Ialltoall_c, &call, false);
 }
 COVEY_EXPORT int MPI_Ialltoall_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Ialltoall_c")));
 
@@ -1979,14 +2061,30 @@ COVEY_EXPORT int PMPI_Reduce_c(const void *sendbuf, void *recvbuf, MPI_Count cou
 COVEY_EXPORT int MPI_Reduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm) __attribute__((weak, alias("PMPI_Reduce_c")));
 
 COVEY_EXPORT int PMPI_Ireduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[8] = {COVEY_POINTER(sendbuf), COVEY_POINTER(recvbuf), count, COVEY_POINTER(datatype), COVEY_POINTER(op), root, COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Ireduce, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = COVEY_POINTER(recvbuf);
+    call.args[2] = count;
+    call.args[3] = COVEY_POINTER(datatype);
+    call.args[4] = COVEY_POINTER(op);
+    call.args[5] = root;
+    call.args[6] = COVEY_POINTER(comm);
+    call.args[7] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Ireduce, &call, false);
 }
 COVEY_EXPORT int MPI_Ireduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Ireduce")));
 
 COVEY_EXPORT int PMPI_Ireduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[8] = {COVEY_POINTER(sendbuf), COVEY_POINTER(recvbuf), count, COVEY_POINTER(datatype), COVEY_POINTER(op), root, COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Ireduce_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = COVEY_POINTER(recvbuf);
+    call.args[2] = count;
+    call.args[3] = COVEY_POINTER(datatype);
+    call.args[4] = COVEY_POINTER(op);
+    call.args[5] = root;
+    call.args[6] = COVEY_POINTER(comm);
+    call.args[7] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Ireduce_c, &call, false);
 }
 COVEY_EXPORT int MPI_Ireduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Ireduce_c")));
 
@@ -2027,14 +2125,28 @@ COVEY_EXPORT int PMPI_Allreduce_c(const void *sendbuf, void *recvbuf, MPI_Count 
 COVEY_EXPORT int MPI_Allreduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) __attribute__((weak, alias("PMPI_Allreduce_c")));
 
 COVEY_EXPORT int PMPI_Iallreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[7] = {COVEY_POINTER(sendbuf), COVEY_POINTER(recvbuf), count, COVEY_POINTER(datatype), COVEY_POINTER(op), COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Iallreduce, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = COVEY_POINTER(recvbuf);
+    call.args[2] = count;
+    call.args[3] = COVEY_POINTER(datatype);
+    call.args[4] = COVEY_POINTER(op);
+    call.args[5] = COVEY_POINTER(comm);
+    call.args[6] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Iallreduce, &call, false);
 }
 COVEY_EXPORT int MPI_Iallreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Iallreduce")));
 
 COVEY_EXPORT int PMPI_Iallreduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[7] = {COVEY_POINTER(sendbuf), COVEY_POINTER(recvbuf), count, COVEY_POINTER(datatype), COVEY_POINTER(op), COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Iallreduce_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = COVEY_POINTER(recvbuf);
+    call.args[2] = count;
+    call.args[3] = COVEY_POINTER(datatype);
+    call.args[4] = COVEY_POINTER(op);
+    call.args[5] = COVEY_POINTER(comm);
+    call.args[6] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Iallreduce_c, &call, false);
 }
 COVEY_EXPORT int MPI_Iallreduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Iallreduce_c")));
 
@@ -2075,14 +2187,28 @@ COVEY_EXPORT int PMPI_Scan_c(const void *sendbuf, void *recvbuf, MPI_Count count
 COVEY_EXPORT int MPI_Scan_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) __attribute__((weak, alias("PMPI_Scan_c")));
 
 COVEY_EXPORT int PMPI_Iscan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[7] = {COVEY_POINTER(sendbuf), COVEY_POINTER(recvbuf), count, COVEY_POINTER(datatype), COVEY_POINTER(op), COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Iscan, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = COVEY_POINTER(recvbuf);
+    call.args[2] = count;
+    call.args[3] = COVEY_POINTER(datatype);
+    call.args[4] = COVEY_POINTER(op);
+    call.args[5] = COVEY_POINTER(comm);
+    call.args[6] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Iscan, &call, false);
 }
 COVEY_EXPORT int MPI_Iscan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Iscan")));
 
 COVEY_EXPORT int PMPI_Iscan_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[7] = {COVEY_POINTER(sendbuf), COVEY_POINTER(recvbuf), count, COVEY_POINTER(datatype), COVEY_POINTER(op), COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Iscan_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = COVEY_POINTER(recvbuf);
+    call.args[2] = count;
+    call.args[3] = COVEY_POINTER(datatype);
+    call.args[4] = COVEY_POINTER(op);
+    call.args[5] = COVEY_POINTER(comm);
+    call.args[6] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Iscan_c, &call, false);
 }
 COVEY_EXPORT int MPI_Iscan_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Iscan_c")));
 
@@ -2123,14 +2249,28 @@ COVEY_EXPORT int PMPI_Exscan_c(const void *sendbuf, void *recvbuf, MPI_Count cou
 COVEY_EXPORT int MPI_Exscan_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) __attribute__((weak, alias("PMPI_Exscan_c")));
 
 COVEY_EXPORT int PMPI_Iexscan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[7] = {COVEY_POINTER(sendbuf), COVEY_POINTER(recvbuf), count, COVEY_POINTER(datatype), COVEY_POINTER(op), COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Iexscan, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = COVEY_POINTER(recvbuf);
+    call.args[2] = count;
+    call.args[3] = COVEY_POINTER(datatype);
+    call.args[4] = COVEY_POINTER(op);
+    call.args[5] = COVEY_POINTER(comm);
+    call.args[6] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Iexscan, &call, false);
 }
 COVEY_EXPORT int MPI_Iexscan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Iexscan")));
 
 COVEY_EXPORT int PMPI_Iexscan_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[7] = {COVEY_POINTER(sendbuf), COVEY_POINTER(recvbuf), count, COVEY_POINTER(datatype), COVEY_POINTER(op), COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Iexscan_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = COVEY_POINTER(recvbuf);
+    call.args[2] = count;
+    call.args[3] = COVEY_POINTER(datatype);
+    call.args[4] = COVEY_POINTER(op);
+    call.args[5] = COVEY_POINTER(comm);
+    call.args[6] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Iexscan_c, &call, false);
 }
 COVEY_EXPORT int MPI_Iexscan_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Iexscan_c")));
 
@@ -2171,14 +2311,28 @@ COVEY_EXPORT int PMPI_Reduce_scatter_block_c(const void *sendbuf, void *recvbuf,
 COVEY_EXPORT int MPI_Reduce_scatter_block_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) __attribute__((weak, alias("PMPI_Reduce_scatter_block_c")));
 
 COVEY_EXPORT int PMPI_Ireduce_scatter_block(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[7] = {COVEY_POINTER(sendbuf), COVEY_POINTER(recvbuf), count, COVEY_POINTER(datatype), COVEY_POINTER(op), COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Ireduce_scatter_block, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = COVEY_POINTER(recvbuf);
+    call.args[2] = count;
+    call.args[3] = COVEY_POINTER(datatype);
+    call.args[4] = COVEY_POINTER(op);
+    call.args[5] = COVEY_POINTER(comm);
+    call.args[6] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Ireduce_scatter_block, &call, false);
 }
 COVEY_EXPORT int MPI_Ireduce_scatter_block(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Ireduce_scatter_block")));
 
 COVEY_EXPORT int PMPI_Ireduce_scatter_block_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[7] = {COVEY_POINTER(sendbuf), COVEY_POINTER(recvbuf), count, COVEY_POINTER(datatype), COVEY_POINTER(op), COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Ireduce_scatter_block_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = COVEY_POINTER(recvbuf);
+    call.args[2] = count;
+    call.args[3] = COVEY_POINTER(datatype);
+    call.args[4] = COVEY_POINTER(op);
+    call.args[5] = COVEY_POINTER(comm);
+    call.args[6] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Ireduce_scatter_block_c, &call, false);
 }
 COVEY_EXPORT int MPI_Ireduce_scatter_block_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Ireduce_scatter_block_c")));
 
@@ -2263,14 +2417,30 @@ COVEY_EXPORT int PMPI_Neighbor_allgather_c(const void *sendbuf, MPI_Count sendco
 COVEY_EXPORT int MPI_Neighbor_allgather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) __attribute__((weak, alias("PMPI_Neighbor_allgather_c")));
 
 COVEY_EXPORT int PMPI_Ineighbor_allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[8] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Ineighbor_allgather, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = recvcount;
+    call.args[5] = COVEY_POINTER(recvtype);
+    call.args[6] = COVEY_POINTER(comm);
+    call.args[7] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Ineighbor_allgather, &call, false);
 }
 COVEY_EXPORT int MPI_Ineighbor_allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Ineighbor_allgather")));
 
 COVEY_EXPORT int PMPI_Ineighbor_allgather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[8] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Ineighbor_allgather_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = recvcount;
+    call.args[5] = COVEY_POINTER(recvtype);
+    call.args[6] = COVEY_POINTER(comm);
+    call.args[7] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Ineighbor_allgather_c, &call, false);
 }
 COVEY_EXPORT int MPI_Ineighbor_allgather_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Ineighbor_allgather_c")));
 
@@ -2357,14 +2527,30 @@ COVEY_EXPORT int PMPI_Neighbor_alltoall_c(const void *sendbuf, MPI_Count sendcou
 COVEY_EXPORT int MPI_Neighbor_alltoall_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) __attribute__((weak, alias("PMPI_Neighbor_alltoall_c")));
 
 COVEY_EXPORT int PMPI_Ineighbor_alltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[8] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Ineighbor_alltoall, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = recvcount;
+    call.args[5] = COVEY_POINTER(recvtype);
+    call.args[6] = COVEY_POINTER(comm);
+    call.args[7] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Ineighbor_alltoall, &call, false);
 }
 COVEY_EXPORT int MPI_Ineighbor_alltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Ineighbor_alltoall")));
 
 COVEY_EXPORT int PMPI_Ineighbor_alltoall_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) {
-    covey_word frame[8] = {COVEY_POINTER(sendbuf), sendcount, COVEY_POINTER(sendtype), COVEY_POINTER(recvbuf), recvcount, COVEY_POINTER(recvtype), COVEY_POINTER(comm), COVEY_POINTER(request)};
-    return covey_call(COVEY_Ineighbor_alltoall_c, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(sendbuf);
+    call.args[1] = sendcount;
+    call.args[2] = COVEY_POINTER(sendtype);
+    call.args[3] = COVEY_POINTER(recvbuf);
+    call.args[4] = recvcount;
+    call.args[5] = COVEY_POINTER(recvtype);
+    call.args[6] = COVEY_POINTER(comm);
+    call.args[7] = COVEY_POINTER(request);
+    return covey_call_direct(COVEY_Ineighbor_alltoall_c, &call, false);
 }
 COVEY_EXPORT int MPI_Ineighbor_alltoall_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request) __attribute__((weak, alias("PMPI_Ineighbor_alltoall_c")));
 

@@ -76,6 +76,7 @@ __attribute__((always_inline)) static inline int covey_call(enum covey_function 
 struct covey_direct {
     uintptr_t stack; /* the stack pointer for unwind */
     bool begun;
+    uint8_t request_arg;
     uintptr_t fault; /* the address, once a fault has ended the call */
     uintptr_t goroutine;
     covey_word args[16];
@@ -100,6 +101,7 @@ void covey_direct_fault(enum covey_function function, uintptr_t address);
 __attribute__((always_inline)) static inline bool covey_try_direct(covey_trampoline *enter, const void *method, struct covey_direct *call) {
     struct covey_direct *outer = covey_direct_now; /* a signal handler may make a local call */
     call->begun = false;
+    call->request_arg = 0;
     call->fault = 0;
     covey_direct_now = call;
     bool done = enter(method, call);

@@ -2,9 +2,23 @@
 
 package main
 
+// #define _GNU_SOURCE
+// #include <signal.h>
 // #include <stdbool.h>
 // #include <stdint.h>
+// #include <time.h>
+// #include <unistd.h>
 // extern bool covey_core_trampoline(uintptr_t method, uintptr_t call);
+//
+// // The profiler's own 100 samples a second would miss most calls of a few nanoseconds.
+// static void sample_often(void) {
+//     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGPROF, ._sigev_un._tid = getpid()};
+//     struct itimerspec period = {{0, 100000}, {0, 100000}};
+//     timer_t timer;
+//     signal(SIGPROF, SIG_IGN);
+//     timer_create(CLOCK_MONOTONIC, &event, &timer);
+//     timer_settime(timer, 0, &period, 0);
+// }
 import "C"
 
 import (
@@ -31,6 +45,7 @@ func init() {
 		trampolines.Call = uintptr(C.covey_core_trampoline)
 	}
 	trampolines.CallAnywhere = trampolines.Call
+	C.sample_often()
 	go func() {
 		for stretch := 0; ; stretch++ {
 			if err := record(fmt.Sprintf("%d-%d.prof", os.Getpid(), stretch)); err != nil {

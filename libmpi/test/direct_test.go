@@ -25,7 +25,7 @@ var (
 
 	// These use no state of the runtime's. The trampolines see to it that morestack is never called, and
 	// a panic follows only from a bug.
-	harmless = regexp.MustCompile(`^runtime\.(asmcgocall(\.abi0)?|memmove|memequal\d*|morestack\w*(\.abi0)?|panic\w+|gopanic|duff\w+)$|/base/simd\.\w+\.abi0$|` +
+	harmless = regexp.MustCompile(`^runtime\.(asmcgocall(\.abi0)?|memmove|memequal\d*|morestack\w*(\.abi0)?|panic\w+|gopanic|duff\w+)$|/base/(simd|fpenv)\.\w+\.abi0$|` +
 		`^(syscall|golang\.org/x/sys/unix)\.RawSyscall(NoError)?(\.abi0)?$`)
 )
 

@@ -14,6 +14,12 @@ func StoreRooted[T any](slot **T, p *T) {
 	*(*uintptr)(unsafe.Pointer(slot)) = uintptr(unsafe.Pointer(p))
 }
 
+// CopyRooted is *to = *from on the terms of StoreRooted.
+func CopyRooted[T any](to, from *T) {
+	size := unsafe.Sizeof(*to)
+	copy(unsafe.Slice((*byte)(unsafe.Pointer(to)), size), unsafe.Slice((*byte)(unsafe.Pointer(from)), size))
+}
+
 // Trampolines are the addresses of the assembly through which C calls a direct function.
 type Trampolines struct {
 	// Call is a C function of a Go func(*T) bool and its argument, and returns the bool. It stores its

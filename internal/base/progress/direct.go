@@ -59,11 +59,12 @@ func (e *Engine) Watched() bool { return e.waiters.watcher != nil }
 // sharedEvery is how often a direct call gives way, so that the sources that it cannot poll get a turn.
 const sharedEvery = 8
 
-// EnterDirect returns how often a direct call may poll in vain. That is 0 if other threads wait, or
-// if an ordinary poll is due.
+// EnterDirect returns how often a direct call may poll in vain. That is 0 if another thread sleeps or is due
+// for its turn, or if an ordinary poll is due.
 func (e *Engine) EnterDirect() int {
 	s := &e.waiters
-	if e.direct == nil || e.pollDue || e.background || s.polling > 0 || s.watcher != nil || len(e.slots) > 1 && e.calls%sharedEvery == 0 {
+	if e.direct == nil || e.pollDue || e.background || e.deferred != nil || s.watcher != nil ||
+		s.ready > 0 && e.calls%fairness == fairness-1 || len(e.slots) > 1 && e.calls%sharedEvery == 0 {
 		return 0
 	}
 	e.calls++
@@ -112,6 +113,9 @@ func (e *Engine) chooseDirect(index int, s Source) {
 // SpinDirect polls until done is true, and reports whether it is. It gives up after about a microsecond
 // with no work, or a few turns of the core.
 func (e *Engine) SpinDirect(done *bool) bool {
+	if e.deferred == done {
+		return e.resumeDirect(true) && *done
+	}
 	for polls, turn := e.EnterDirect(), 0; polls > 0; {
 		switch outcome := e.outcome(e.direct.PollDirect()); {
 		case *done:
@@ -142,6 +146,9 @@ func (e *Engine) YieldDirect(turn int) bool {
 // DrainDirect is for a test or a probe. It polls until done is true or nothing is left, and reports
 // false if it could get to neither.
 func (e *Engine) DrainDirect(done *bool) bool {
+	if e.deferred == done {
+		return e.resumeDirect(false)
+	}
 	for polls := e.EnterDirect(); polls > 0; polls-- {
 		if outcome := e.outcome(e.direct.PollDirect()); outcome != Worked || *done {
 			return outcome != Stalled

@@ -11,6 +11,7 @@
 //     peers write to, and the descriptors of its sockets.
 //   - The helper is one background goroutine. It waits like a caller while work needs progress and
 //     the program is outside MPI.
+//   - A deferred operation is one that a direct call has begun and left.
 //   - Callbacks are work that calls the program, and so must run on one of the program's threads.
 //
 // wait.go has the states of a waiter and their invariants. wait.pml is a model that checks them.
@@ -43,8 +44,10 @@ type Engine struct {
 	direct       DirectSource // what a direct call polls: the first of pair, or both; nil without a first
 	pair         directPair   // the sources in the first two slots, where they are such
 	unpolled     bool         // there are other sources than those
-	pollDue      bool         // a direct poll has left work
-	directBurst  int          // burst for direct polls, which are quicker
+	deferred     *bool        // the deferred operation's completion, or nil
+	deferrer     Deferrer
+	pollDue      bool // a direct poll has left work
+	directBurst  int  // burst for direct polls, which are quicker
 
 	slots   []slot
 	enabled uint64 // counts the calls of Enable
@@ -74,7 +77,7 @@ type Engine struct {
 
 // New returns an engine with no sources.
 func New(config Config) (*Engine, error) {
-	e := &Engine{config: config, burst: 256, directBurst: 1024}
+	e := &Engine{config: config, burst: 256, directBurst: 512}
 	if config.Oversubscribed {
 		e.burst, e.directBurst = 1, 1
 	}
@@ -86,6 +89,9 @@ func New(config Config) (*Engine, error) {
 
 // Oversubscribed reports whether ranks outnumber cores. It needs no lock.
 func (e *Engine) Oversubscribed() bool { return e.config.Oversubscribed }
+
+// CThreads reports whether the callers are threads of a C program. It needs no lock.
+func (e *Engine) CThreads() bool { return e.config.CThreads }
 
 // Close stops the helper, lets the last waiters leave, and frees the descriptors. Every waiter
 // must have been signalled, and the caller does not hold the lock.

@@ -108,6 +108,9 @@ func (e *Engine) help() {
 			e.Lock()
 		}
 		away := e.calls == calls && e.waiters.polling == 0
+		if !h.closed {
+			e.Promote()
+		}
 		if h.needs == 0 && !h.claimed && !h.closed {
 			h.resting = true
 			e.Unlock()

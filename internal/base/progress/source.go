@@ -81,6 +81,7 @@ func (e *Engine) Poll() bool {
 }
 
 func (e *Engine) poll() bool {
+	e.Promote()
 	worked := false
 	e.inPoll, e.pollDue = true, false
 	// Sources come and go during the loop, so it rereads the slice.

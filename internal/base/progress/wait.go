@@ -89,6 +89,12 @@ func (e *Engine) Signal(w *Waiter) {
 // Spin polls for about a microsecond without letting go of the lock, and reports whether done
 // became true. It spares a short wait the bookkeeping of Wait.
 func (e *Engine) Spin(done *bool) bool {
+	if e.deferred == done {
+		e.resume()
+		if *done {
+			return true
+		}
+	}
 	e.enter()
 	if e.waiters.ready > 0 && e.calls%fairness == 0 {
 		return false
@@ -117,7 +123,7 @@ func (e *Engine) Patience() int {
 }
 
 // fairness bounds how many waits in a row a busy caller finishes while others are ready to run.
-const fairness = 256
+const fairness = 1024
 
 // Wait makes progress until w has had all its signals. It lets go of the lock at times. Nothing
 // may signal w once the caller releases the lock again.

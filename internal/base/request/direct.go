@@ -20,6 +20,9 @@ func (f Ref) Direct() bool {
 	return r.generation == f.Generation && r.direct != nil && r.Err == nil && r.waiter == nil
 }
 
+// DeferDirect is the engine's, for this operation.
+func (r *Request) DeferDirect() bool { return r.engine.DeferDirect(&r.done) }
+
 // SpinDirect polls briefly unless the operation has completed, and reports whether it has.
 func (r *Request) SpinDirect() bool { return r.done || r.engine.SpinDirect(&r.done) }
 

@@ -1,16 +1,16 @@
 package coll
 
 import (
+	"cmp"
 	"slices"
 	"unsafe"
 
 	"github.com/covey-mpi/covey/internal/data/datatype"
-	"github.com/covey-mpi/covey/internal/data/op"
 )
 
-// A short blocking call on contiguous buffers first takes its steps as a direct call (package
-// goruntime), with no invocation and no requests. At a step that cannot be taken at once, it hands
-// over to an invocation, which takes the rest.
+// A short call on contiguous buffers first takes its steps as a direct call (package
+// goruntime), with no requests for its messages. At a step that cannot be taken at once, it hands
+// over to an invocation, which takes the rest. A nonblocking call may instead be deferred (deferred.go).
 
 // These bound a schedule that is run in that way.
 const (
@@ -44,43 +44,47 @@ func (s *State) prepareShort(p *Schedule) {
 // RunShort is RunDirect for a caller in Go, whose reduction may panic.
 func (r *Runner) RunShort(s *State, call *Call) (done bool) {
 	if call.Op != nil {
-		defer survive(&s.handover.err)
+		defer survive(&s.blocking.handover.err)
 	}
 	return r.RunDirect(s, call)
 }
 
 // RunDirect reports whether it has made a blocking call. If not, Start must follow with the same call.
 func (r *Runner) RunDirect(s *State, call *Call) bool {
-	p := s.cache.find(call)
-	calls := &s.blocking
+	return r.beginDirect(&s.blocking, s.cache.find(call), call, true) == ended
+}
+
+// standing is how far a direct run has come.
+type standing uint8
+
+const (
+	stuck   standing = iota // only an invocation can go on
+	pending                 // its next step is to receive a message that has not come
+	ended
+)
+
+// beginDirect takes what steps it can of a series' next call. With wait set, it waits briefly for messages.
+func (r *Runner) beginDirect(calls *series, p *Schedule, call *Call, wait bool) standing {
 	number := calls.started + 1
-	if p == nil || p.directSteps == nil || r.direct == nil || s.handover.number == number || len(r.stalls.inquiries) > 0 ||
+	if p == nil || p.directSteps == nil || r.direct == nil || calls.handover.number == number || len(r.stalls.inquiries) > 0 ||
 		calls.repeats < warmUp && r.shared != nil && r.suitsMailboxes(&call.Shape) {
-		return false
+		return stuck
 	}
 	if !call.Send.Contiguous() || !call.Recv.Contiguous() || call.Operation.Irregular() && !call.isShort() {
-		return call.InPlace && s.comm.Peers.Size() == 1 // which leaves nothing to do
-	}
-	steps := p.directSteps
-	if calls.boxes != nil {
-		if p.mailboxSteps != nil && call.Bytes <= r.mailboxSize {
-			steps = p.mailboxSteps
+		if call.InPlace && calls.state.comm.Peers.Size() == 1 { // which leaves nothing to do
+			return ended
 		}
-		if !p.mailboxesTried || number%8 == 0 && p.mailboxSteps != nil && !r.pollDirect() {
-			return false
-		}
+		return stuck
 	}
-	s.handover.number = number
-	var run directRun // filled in a field at a time, since copying a struct that has just been written stalls the processor
-	run.calls, run.op, run.blocks, run.scale, run.class = calls, call.Op, call.Blocks, p.scale(call.Bytes), p.class
-	run.sizes[Send], run.sizes[Recv] = call.Send.Size(), call.Recv.Size()
-	run.starts[Send], run.starts[Recv], run.starts[Scratch] = call.Send.Start(), call.Recv.Start(), unsafe.Pointer(unsafe.SliceData(s.scratch))
-	if taken := r.take(&run, steps); taken < len(steps) {
-		s.handover.taken = taken
-		return false
+	if calls.boxes != nil && (!p.mailboxesTried || number%8 == 0 && p.mailboxSteps != nil && !r.pollDirect()) {
+		return stuck
 	}
-	calls.started = number
-	return true
+	calls.handover.number, calls.handover.taken = number, 0
+	now := r.take(calls, p, call, unsafe.SliceData(calls.state.scratch), wait)
+	if now == ended {
+		calls.started = number
+	}
+	return now
 }
 
 // isShort reports whether every block of an irregular call suits a direct run.
@@ -103,15 +107,15 @@ func (r *Runner) pollDirect() bool {
 	return r.engine.DrainDirect(&never)
 }
 
-// directRun is what the steps of a direct run need. It is for the call after the latest of its series.
+// directRun is what the steps of a direct run need.
 type directRun struct {
 	calls  *series
-	op     op.Func
 	blocks *Blocks
 	starts [roles]unsafe.Pointer
 	sizes  [Scratch]int64
 	scale  int64
 	class  int
+	wait   bool
 }
 
 // at returns the start of a span that is not empty. The schedule keeps its spans within the call's buffers.
@@ -132,69 +136,102 @@ func (d *directRun) bytes(s *Span) []byte {
 }
 
 func (d *directRun) tag() int {
-	return callID{Series: d.calls.id, Number: d.calls.started + 1}.tag(d.class)
+	return callID{Series: d.calls.id, Number: d.calls.handover.number}.tag(d.class)
 }
 
-// take takes steps until one cannot be taken at once, and returns how many it has.
-func (r *Runner) take(d *directRun, steps []Step) int {
-	for i := range steps {
-		switch s := &steps[i]; s.Action {
+// take goes on from the series' handover until a step cannot be taken at once.
+func (r *Runner) take(calls *series, p *Schedule, call *Call, scratch *byte, wait bool) standing {
+	var d directRun // filled in a field at a time, since copying a struct that has just been written stalls the processor
+	d.calls, d.blocks, d.scale, d.class, d.wait = calls, call.Blocks, p.scale(call.Bytes), p.class, wait
+	d.starts[Send], d.starts[Recv], d.starts[Scratch] = call.Send.Start(), call.Recv.Start(), unsafe.Pointer(scratch)
+	d.sizes[Send], d.sizes[Recv] = call.Send.Size(), call.Recv.Size()
+	steps, at := p.directSteps, &calls.handover
+	if calls.boxes != nil && p.mailboxSteps != nil && call.Bytes <= r.mailboxSize {
+		steps = p.mailboxSteps
+	}
+	for ; uint(at.taken) < uint(len(steps)); at.taken++ {
+		switch s := &steps[at.taken]; s.Action {
 		case SendCopyStep:
 			copy(d.bytes(&s.Dst), d.bytes(&s.A))
 			fallthrough
 		case SendStep:
 			data := d.bytes(&s.A)
 			if s.mailbox != 0 {
-				d.calls.boxes.SendDirect(d.calls.started+1, int(s.mailbox-1), data, false)
-			} else if (len(data) > 0 || !s.Optional) && !r.direct.SendDirect(d.calls.state.comm, data, s.Peer, d.tag()) {
-				return i
+				calls.boxes.SendDirect(at.number, int(s.mailbox-1), data, false)
+			} else if (len(data) > 0 || !s.Optional) && !r.direct.SendDirect(calls.state.comm, data, s.Peer, d.tag()) {
+				return stuck
 			}
 		case RecvStep:
-			if !r.receive(d, s) {
-				return i
+			if now := r.receive(&d, s); now != ended {
+				return now
 			}
 		case CopyStep:
 			copy(d.bytes(&s.Dst), d.bytes(&s.A))
 		case CombineStep:
 			if s.Dst.Size > 0 {
-				d.calls.state.handover.taken = i // for a reduction that panics
-				d.op.Combine(unsafe.Slice(d.at(&s.Dst), s.Dst.Size*d.scale), d.at(&s.A), d.at(&s.B))
+				call.Op.Combine(unsafe.Slice(d.at(&s.Dst), s.Dst.Size*d.scale), d.at(&s.A), d.at(&s.B))
 			}
 		case WaitStep, RepeatStep:
 		}
 	}
-	return len(steps)
+	return ended
 }
 
-func (r *Runner) receive(d *directRun, s *Step) bool {
+// receive takes a receive step.
+func (r *Runner) receive(d *directRun, s *Step) standing {
 	into := d.bytes(&s.Dst)
 	if s.mailbox == 0 {
-		if s.Optional && len(into) == 0 {
-			return true
-		}
-		_, ok := r.direct.RecvDirect(d.calls.state.comm, into, len(into), s.Peer, d.tag())
-		return ok
+		return r.receiveMatched(d, s, into)
 	}
-	data, arrived, sound := d.calls.boxes.PeekDirect(d.calls.started+1, int(s.mailbox-1), max(r.engine.Patience(), 1))
-	for turn := 0; !arrived && r.engine.YieldDirect(turn); turn++ {
-		data, arrived, sound = d.calls.boxes.PeekDirect(d.calls.started+1, int(s.mailbox-1), 1)
+	tries := 1
+	if d.wait {
+		tries = max(r.engine.Patience(), 1)
 	}
-	if !sound || len(data) != len(into) {
-		return false
+	data, arrived, sound := d.calls.boxes.PeekDirect(d.calls.handover.number, int(s.mailbox-1), tries)
+	for turn := 0; !arrived && d.wait && r.engine.YieldDirect(turn); turn++ {
+		data, arrived, sound = d.calls.boxes.PeekDirect(d.calls.handover.number, int(s.mailbox-1), 1)
+	}
+	switch {
+	case !arrived:
+		return pending
+	case !sound || len(data) != len(into):
+		return stuck
 	}
 	copy(into, data)
-	return true
+	return ended
 }
 
-// takeOver has v go on from where the direct run of its call has stopped.
-func (v *invocation) takeOver(s *State) {
+func (r *Runner) receiveMatched(d *directRun, s *Step, into []byte) standing {
+	if s.Optional && len(into) == 0 {
+		return ended
+	}
+	if !d.wait {
+		switch _, found, ok := r.direct.ProbeDirect(d.calls.state.comm, s.Peer, d.tag(), false); {
+		case !ok:
+			return stuck
+		case !found:
+			return pending
+		}
+	}
+	if _, ok := r.direct.RecvDirect(d.calls.state.comm, into, len(into), s.Peer, d.tag()); !ok {
+		return stuck
+	}
+	return ended
+}
+
+// takeOver has v go on from where the direct run of its call has stopped, if it has had one.
+func (v *invocation) takeOver(scratch []byte) {
+	at := &v.calls.handover
+	if at.number != v.id.Number {
+		return
+	}
 	if !v.schedule.directTried { // the cache has dropped the schedule since
-		s.prepareShort(v.schedule)
+		v.calls.state.prepareShort(v.schedule)
 	}
 	if v.boxes == nil {
 		v.steps = v.schedule.directSteps
 	}
-	v.steps = v.steps[s.handover.taken:]
-	v.Err, s.handover.err = s.handover.err, nil
-	copy(v.scratch, s.scratch[:v.schedule.ScratchSize*v.scale])
+	v.steps = v.steps[at.taken:]
+	v.Err, at.err = cmp.Or(at.err, v.Err), nil
+	copy(v.scratch, scratch[:min(v.schedule.ScratchSize*v.scale, int64(len(scratch)))])
 }

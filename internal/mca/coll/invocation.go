@@ -6,6 +6,7 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/fpenv"
+	"github.com/covey-mpi/covey/internal/base/goruntime"
 	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
@@ -19,7 +20,8 @@ import (
 type invocation struct {
 	request.Request
 	runner    *Runner
-	calls     *series // nil once it has ended
+	next      *invocation // in the list of free ones
+	calls     *series     // nil once it has ended
 	id        callID
 	schedule  *Schedule
 	bytes     int64 // of the call's shape
@@ -66,9 +68,21 @@ func (t transfer) inFlight() bool { return t.ref.Request.Ref() == t.ref }
 
 // invoke returns an invocation of the latest call of a series, ready to advance.
 func (r *Runner) invoke(calls *series, schedule *Schedule, call *Call) *invocation {
-	v := r.newInvocation()
+	v := r.free
+	if v != nil {
+		r.free = v.next
+	} else {
+		v = &invocation{runner: r}
+		v.Init(r.engine, v)
+		r.invocations = append(r.invocations, v)
+	}
+	v.bind(calls, calls.started, schedule, call)
+	return v
+}
+
+func (v *invocation) bind(calls *series, number uint64, schedule *Schedule, call *Call) {
 	schedule.users++
-	v.calls, v.id = calls, callID{Series: calls.id, Number: calls.started}
+	v.calls, v.id = calls, callID{Series: calls.id, Number: number}
 	v.comm, v.schedule, v.steps, v.tag, v.owed = calls.state.comm, schedule, schedule.Steps, v.id.tag(schedule.class), 0
 	v.buffers[Send], v.buffers[Recv], v.callsBack = call.Send, call.Recv, call.CallsBack
 	v.op, v.suspended, v.boxes = call.Op, false, nil
@@ -77,7 +91,7 @@ func (r *Runner) invoke(calls *series, schedule *Schedule, call *Call) *invocati
 		v.useMailboxes()
 	}
 	if size := schedule.ScratchSize * v.scale; size > int64(len(v.scratch)) {
-		scratch, err := r.pool.TryGet(int(size))
+		scratch, err := v.runner.pool.TryGet(int(size))
 		v.Err = cmp.Or(v.Err, err) // after an error it takes no step
 		v.setScratch(scratch)
 	}
@@ -86,19 +100,6 @@ func (r *Runner) invoke(calls *series, schedule *Schedule, call *Call) *invocati
 		v.lists[Send] = append(v.lists[Send][:0], call.Blocks.Send...)
 		v.lists[Recv] = append(v.lists[Recv][:0], call.Blocks.Recv...)
 	}
-	return v
-}
-
-func (r *Runner) newInvocation() *invocation {
-	if n := len(r.free); n > 0 {
-		v := r.free[n-1]
-		r.free = r.free[:n-1]
-		return v
-	}
-	v := &invocation{runner: r}
-	v.Init(r.engine, v)
-	r.invocations = append(r.invocations, v)
-	return v
 }
 
 func (v *invocation) setScratch(scratch []byte) {
@@ -109,8 +110,15 @@ func (v *invocation) setScratch(scratch []byte) {
 // ownScratch is the scratch space that an invocation keeps between calls.
 const ownScratch = 2 << 10
 
-// Recycle lets go of the caller's memory.
-func (v *invocation) Recycle() {
+func (v *invocation) Recycle() { v.RecycleDirect() }
+
+func (v *invocation) RecycleDirect() {
+	goruntime.StoreRooted(&v.next, v.runner.free)
+	goruntime.StoreRooted(&v.runner.free, v)
+}
+
+// unbind lets go of the caller's memory.
+func (v *invocation) unbind() {
 	if len(v.scratch) > ownScratch {
 		v.setScratch(nil)
 	}
@@ -124,7 +132,6 @@ func (v *invocation) Recycle() {
 	if v.loop.repeat != nil {
 		v.loop.repeat, v.loop.after = nil, nil
 	}
-	v.runner.free = append(v.runner.free, v)
 }
 
 func (v *invocation) Cancel() error {
@@ -348,6 +355,7 @@ func (v *invocation) finish() {
 		v.need.Release()
 		calls.state.owner.Release()
 	}
+	v.unbind()
 	v.wake()
 	v.Complete()
 }

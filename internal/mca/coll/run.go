@@ -25,11 +25,12 @@ type Runner struct {
 	shared      MailboxModule // may be nil
 	mailboxSize int64
 	joins       request.Joins
-	free        []*invocation
+	free        *invocation
 	invocations []*invocation // free or not
 	pool        bytepool.Pool
 	states      []*State // by the index of the context
 	stalls      stalls
+	deferred    deferredCall
 }
 
 // NewRunner opens the components. They are asked for algorithms in order of priority.
@@ -37,6 +38,7 @@ func NewRunner(params *param.Registry, engine *progress.Engine, messages pml.Mod
 	modules, err := Open(params, components)
 	r := &Runner{engine: engine, pml: messages, peers: peers, modules: modules, joins: request.Joins{Engine: engine}, stalls: stalls{period: longestPeriod}}
 	r.direct, _ = messages.(pml.Direct)
+	engine.SetDeferrer((*deferrer)(r))
 	for _, offer := range modules {
 		if shared, ok := offer.Module.(MailboxModule); ok && r.shared == nil {
 			r.shared, r.mailboxSize = shared, shared.MailboxSize()
@@ -68,8 +70,7 @@ type State struct {
 	modules Modules
 	cache   cache
 
-	handover handover
-	scratch  []byte // for a direct run
+	scratch []byte // for a direct run
 
 	mailboxes   []Mailboxes // of all its series
 	links       *links      // nil until a series is due for mailboxes
@@ -81,7 +82,7 @@ type State struct {
 func (r *Runner) Attach(s *State, c *pml.Comm, owner Owner) {
 	s.comm, s.owner, s.modules = c, owner, r.modules
 	s.blocking = series{state: s, id: blockingSeries}
-	s.nonblocking = series{state: s, id: nonblockingSeries}
+	s.nonblocking = series{state: s, id: nonblockingSeries, repeats: warmUp} // it never gets mailboxes
 	for c.Context.Index() >= len(r.states) {
 		r.states = append(r.states, nil)
 	}
@@ -161,6 +162,11 @@ func (r *Runner) schedule(s *State, call *Call) (*Schedule, error) {
 // has completed.
 func (r *Runner) Start(s *State, call *Call, attended bool) (*request.Request, error) {
 	calls := s.series(attended)
+	if !attended {
+		if request := r.startShort(calls, s.cache.find(call), call); request != nil {
+			return request, nil
+		}
+	}
 	calls.started++
 	r.watchIfAsked()
 	schedule, err := r.schedule(s, call)
@@ -169,12 +175,10 @@ func (r *Runner) Start(s *State, call *Call, attended bool) (*request.Request, e
 		return nil, err
 	}
 	v := r.invoke(calls, schedule, call)
+	v.takeOver(s.scratch)
 	if !attended {
 		v.startDetached()
 		return &v.Request, nil
-	}
-	if s.handover.number == calls.started {
-		v.takeOver(s)
 	}
 	v.startAttended()
 	if r.mailboxesDue(calls, call) {
@@ -214,6 +218,7 @@ func (r *Runner) Init(s *State, call *Call) (*Persistent, error) {
 		return nil, err
 	}
 	schedule.users++
+	s.prepareShort(schedule)
 	p := &Persistent{call: *call, schedule: schedule, starts: &series{state: s, id: id}}
 	if b := call.Blocks; b != nil {
 		p.call.Blocks = &Blocks{Send: slices.Clone(b.Send), Recv: slices.Clone(b.Recv)}
@@ -233,6 +238,11 @@ func (r *Runner) Init(s *State, call *Call) (*Persistent, error) {
 // Restart begins a persistent call.
 func (r *Runner) Restart(p *Persistent) *request.Request {
 	starts := p.starts
+	if starts.failure == nil {
+		if request := r.startShort(starts, p.schedule, &p.call); request != nil {
+			return request
+		}
+	}
 	starts.started++
 	r.watchIfAsked()
 	if starts.failure != nil { // all starts have one tag, so this one would get the messages that the failed one left
@@ -242,6 +252,7 @@ func (r *Runner) Restart(p *Persistent) *request.Request {
 		return request
 	}
 	v := r.invoke(starts, p.schedule, &p.call)
+	v.takeOver(starts.state.scratch)
 	v.startDetached()
 	if r.mailboxesDue(starts, &p.call) {
 		return r.setUpMailboxes(&v.Request, starts)

@@ -17,6 +17,8 @@ type series struct {
 	failed  uint64
 	failure error
 
+	handover handover
+
 	repeats int       // calls that have suited mailboxes, up to warmUp
 	boxes   Mailboxes // nil while the series uses matched messages
 }

@@ -197,6 +197,7 @@ func (r *Runner) stateOf(context pml.Context) *State {
 
 // review is the timer's work. It leaves the timer unset once every waiting call has asked.
 func (r *Runner) review() {
+	r.engine.Promote() // or else it would pass for a call that has ended
 	s := &r.stalls
 	s.set, s.period = false, min(2*s.period, longestPeriod)
 	for _, f := range slices.Clone(s.failures) {
@@ -206,14 +207,16 @@ func (r *Runner) review() {
 	s.answers = nil
 	for _, n := range answers {
 		state := r.stateOf(n.Asker.Context)
-		if call := calls[callKey{state, n.Call}]; call != nil {
+		if call := calls[callKey{state, n.Call}]; call != nil && call.calls != nil { // an earlier answer may have ended it
 			r.takeAnswer(state, call, &n)
 		}
 	}
 	calls = r.running()
 	s.inquiries = slices.DeleteFunc(s.inquiries, func(n notice) bool { return r.answer(calls, n) })
 	for key, call := range calls {
-		r.inquire(key, call)
+		if call.calls != nil {
+			r.inquire(key, call)
+		}
 	}
 }
 

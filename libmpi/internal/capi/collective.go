@@ -12,10 +12,11 @@ import (
 type form struct {
 	request    *handle
 	persistent bool
+	callsC     bool // its reduction is not written in Go
 }
 
-func nonblocking(request *handle) form         { return form{request, false} }
-func persistent(_ *info, request *handle) form { return form{request, true} }
+func nonblocking(request *handle) form         { return form{request: request} }
+func persistent(_ *info, request *handle) form { return form{request: request, persistent: true} }
 
 // run makes a collective call, unless one of its arguments was bad.
 func (c *call) run(m *comm, call *coll.Call, f form) error {
@@ -32,7 +33,11 @@ func (c *call) run(m *comm, call *coll.Call, f form) error {
 		return c.publish(ref, err, f.request)
 	}
 	p, err := m.Typed().CollectiveInit(call, c.describer())
-	return c.publishPersistent(p, err, nil, f.request)
+	var direct *transfer
+	if err == nil && p.Collective != nil && !f.callsC {
+		direct = &transfer{comm: m, collective: p.Collective}
+	}
+	return c.publishPersistent(p, err, direct, f.request)
 }
 
 // blockCounts is the communicator's BlockCounts, with its error as that of a bad argument.
@@ -178,6 +183,7 @@ func (c *call) reduce(call *coll.Call, operands, results int64, mayBeInPlace boo
 		return err
 	}
 	call.Unit, call.Commutes, call.CallsBack = t.Size(), o.commutes, o.function != 0
+	f.callsC = call.CallsBack || !t.goKernels
 	if !mayBeInPlace || !c.asksInPlace(operandArg, m, call.Operation) {
 		call.Send, call.Recv, call.Apart = c.buffer(operandArg, operands, t), c.buffer(resultArg, results, t), true
 		return c.run(m, call, f)

@@ -21,7 +21,9 @@ import (
 type direct struct {
 	_     uintptr // the trampoline's
 	begun bool    // until then, a fault only makes the method return false
-	_     uintptr // the front's
+	// requestArg is the index of the request in a nonblocking collective call, and otherwise 0.
+	requestArg uint8
+	_          uintptr // the front's
 	// goroutine is the one in which this thread makes its general calls.
 	goroutine uintptr
 	args      [16]int64

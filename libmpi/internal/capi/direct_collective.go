@@ -12,8 +12,37 @@ import (
 // copying a struct that has just been written stalls the processor.
 
 func (d *direct) collective(m *comm, call *coll.Call) bool {
-	return d.lock() && unlock(m.Direct().Collective(call))
+	return d.lock() && unlock(d.collectiveLocked(m, call))
 }
+
+func (d *direct) collectiveLocked(m *comm, call *coll.Call) bool {
+	if d.requestArg == 0 {
+		return m.Direct().Collective(call)
+	}
+	r, out := m.Direct().SpareCollective(), output[handle](d, int(d.requestArg))
+	t := claimLocked(r, m)
+	return t != nil && out != nil && m.Direct().Icollective(call) && t.publishLocked(r, out)
+}
+
+// nonblocking makes the next method start its call, whose request is argument i. It returns d.
+func (d *direct) nonblocking(i uint8) *direct {
+	d.requestArg = i
+	return d
+}
+
+func (d *direct) directIbarrier() bool            { return d.nonblocking(1).directBarrier() }
+func (d *direct) directIbcast() bool              { return d.nonblocking(5).directBcast() }
+func (d *direct) directIreduce() bool             { return d.nonblocking(7).directReduce() }
+func (d *direct) directIallreduce() bool          { return d.nonblocking(6).directAllreduce() }
+func (d *direct) directIscan() bool               { return d.nonblocking(6).directScan() }
+func (d *direct) directIexscan() bool             { return d.nonblocking(6).directExscan() }
+func (d *direct) directIreduceScatterBlock() bool { return d.nonblocking(6).directReduceScatterBlock() }
+func (d *direct) directIgather() bool             { return d.nonblocking(8).directGather() }
+func (d *direct) directIscatter() bool            { return d.nonblocking(8).directScatter() }
+func (d *direct) directIallgather() bool          { return d.nonblocking(7).directAllgather() }
+func (d *direct) directIalltoall() bool           { return d.nonblocking(7).directAlltoall() }
+func (d *direct) directIneighborAllgather() bool  { return d.nonblocking(7).directNeighborAllgather() }
+func (d *direct) directIneighborAlltoall() bool   { return d.nonblocking(7).directNeighborAlltoall() }
 
 func (d *direct) directBarrier() bool {
 	var call coll.Call
@@ -90,7 +119,7 @@ func (d *direct) reduce(o coll.Operation, m *comm, root int, operands, results i
 			directBlocks.Sizes[i] = int64(count) * t.blockSize
 		}
 	}
-	return unlock(m.Direct().Collective(&call))
+	return unlock(d.collectiveLocked(m, &call))
 }
 
 func (d *direct) directGather() bool            { return d.move(coll.Gather, d.int(6), 7) }

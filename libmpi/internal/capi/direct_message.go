@@ -8,6 +8,7 @@ import (
 	"github.com/covey-mpi/covey/internal/base/shm"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/coll"
 )
 
 func (d *direct) directSend() bool {
@@ -110,13 +111,14 @@ func (d *direct) exchange(out, in datatype.Buffer, dest, source int) bool {
 	return unlock(d.receiveLocked(m, in, source, s))
 }
 
-// transfer is the arguments of a persistent send or receive, whose buffer is Direct.
+// transfer is the arguments of a persistent send or receive, whose buffer is Direct, or a persistent collective call.
 type transfer struct {
-	comm      *comm
-	buf       datatype.Buffer
-	peer, tag int
-	sends     bool
-	mode      core.Mode
+	comm       *comm
+	buf        datatype.Buffer
+	peer, tag  int
+	sends      bool
+	mode       core.Mode
+	collective *coll.Persistent
 }
 
 func (d *direct) directIsend() bool  { return d.start(true, core.Standard) }
@@ -133,27 +135,39 @@ func (d *direct) start(sends bool, mode core.Mode) bool {
 		return false
 	}
 	r := m.Direct().Spare(d.int(3))
+	t := claimLocked(r, m)
+	switch {
+	case t == nil:
+		ok = false
+	case sends:
+		ok = m.Direct().Isend(buf, d.int(3), d.int(4), mode)
+	default:
+		ok = m.Direct().Irecv(buf, d.int(3), d.int(4))
+	}
+	return unlock(ok && t.publishLocked(r, out))
+}
+
+// claimLocked returns the entry of a spare request, ready for an operation on m, or nil.
+func claimLocked(r *request.Request, m *comm) *tracked {
 	if r == nil || r.Handle == 0 {
-		return unlock(false)
+		return nil
 	}
 	t := inFlight.get(handle(r.Handle))
 	if t.on != &m.reporter {
 		if t.on == nil || t.on.freed.Load() { // only the table of communicators keeps a reporter alive for StoreRooted
-			return unlock(false)
+			return nil
 		}
 		goruntime.StoreRooted(&t.on, &m.reporter)
 	}
-	if sends {
-		ok = m.Direct().Isend(buf, d.int(3), d.int(4), mode)
-	} else {
-		ok = m.Direct().Irecv(buf, d.int(3), d.int(4))
-	}
-	if ok {
-		t.ref.Generation = r.Ref().Generation
-		t.handle = handle(r.Handle) | generationBits(t.ref)
-		*out = t.handle
-	}
-	return unlock(ok)
+	return t
+}
+
+// publishLocked gives the program the handle of that operation, once it has started. It returns true.
+func (t *tracked) publishLocked(r *request.Request, out *handle) bool {
+	t.ref.Generation = r.Ref().Generation
+	t.handle = handle(r.Handle) | generationBits(t.ref)
+	*out = t.handle
+	return true
 }
 
 func (d *direct) directStart() bool {
@@ -193,6 +207,14 @@ func startable(h handle) *tracked {
 
 func (t *tracked) restartLocked() bool {
 	x := t.direct
+	if x.collective != nil {
+		r := x.comm.Direct().SpareCollective()
+		if !x.comm.Direct().Restart(x.collective) {
+			return false
+		}
+		t.setRooted(r.Ref())
+		return true
+	}
 	r := x.comm.Direct().Spare(x.peer)
 	if r == nil || x.sends && !x.comm.Direct().Isend(x.buf, x.peer, x.tag, x.mode) || !x.sends && !x.comm.Direct().Irecv(x.buf, x.peer, x.tag) {
 		return false
@@ -201,7 +223,7 @@ func (t *tracked) restartLocked() bool {
 	return true
 }
 
-// setRooted sets the ref, where both it and the old one are zero or Direct. The pml keeps those alive.
+// setRooted sets the ref, where both it and the old one are zero or Direct. The pml or the collectives keep those alive.
 func (t *tracked) setRooted(ref request.Ref) {
 	goruntime.StoreRooted(&t.ref.Request, ref.Request)
 	t.ref.Generation = ref.Generation

@@ -28,7 +28,7 @@ func (c *call) mpiRecvInit(buf datatype.Buffer, source, tag int, m *comm, out *h
 	p, err := m.Typed().RecvInit(buf, c.describer(), source, tag)
 	var direct *transfer
 	if buf.Direct() {
-		direct = &transfer{m, buf, source, tag, false, 0}
+		direct = &transfer{comm: m, buf: buf, peer: source, tag: tag}
 	}
 	return c.publishPersistent(p, err, direct, out)
 }

@@ -64,7 +64,7 @@ func (c *call) sendInit(buf datatype.Buffer, dest, tag int, m *comm, mode core.M
 	p, err := m.Typed().SendInit(buf, c.describer(), dest, tag, mode)
 	var direct *transfer
 	if buf.Direct() {
-		direct = &transfer{m, buf, dest, tag, true, mode}
+		direct = &transfer{comm: m, buf: buf, peer: dest, tag: tag, sends: true, mode: mode}
 	}
 	return c.publishPersistent(p, err, direct, out)
 }

@@ -63,6 +63,9 @@ func (m *module) Fence() error {
 	if !m.fences.over && !m.Engine.Spin(&m.fences.over) && m.failure == nil {
 		m.awaitMarkers()
 	}
+	if m.inFlight == 0 { // which spares the closure
+		return m.failure
+	}
 	return m.await(func() bool { return m.inFlight == 0 })
 }
 

@@ -326,6 +326,9 @@ func (m *module) flush(t *target, local bool) error {
 
 // awaitAnswers does not wait for those that other threads ask for meanwhile.
 func (m *module) awaitAnswers(t *target) error {
+	if len(t.expected) == 0 && m.failure == nil {
+		return nil
+	}
 	goal := t.answered + int64(len(t.expected))
 	return m.await(func() bool { return t.answered >= goal })
 }
