@@ -17,6 +17,8 @@ static inline int64_t look_up(enum question question, const void *handle) {
     return handle && entry >> 32 == (uintptr_t)handle ? (int64_t)(uint32_t)entry : -1;
 }
 
+bool covey_runs_unobserved(void) { return look_up(COMM_SIZE, MPI_COMM_WORLD) > 0; }
+
 __attribute__((noinline)) static int ask(enum covey_function function, const void *handle, void *first, void *second) {
     struct covey_direct call;
     call.args[0] = COVEY_POINTER(handle);

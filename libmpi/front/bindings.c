@@ -81,14 +81,12 @@ COVEY_EXPORT int PMPI_Pcontrol(const int level, ...) {
 COVEY_EXPORT int MPI_Pcontrol(const int level, ...) __attribute__((weak, alias("PMPI_Pcontrol")));
 
 COVEY_EXPORT int PMPI_Alloc_mem(MPI_Aint size, MPI_Info info, void *baseptr) {
-    covey_word frame[3] = {size, COVEY_POINTER(info), COVEY_POINTER(baseptr)};
-    return covey_call(COVEY_Alloc_mem, frame);
+    return covey_Alloc_mem(size, info, baseptr);
 }
 COVEY_EXPORT int MPI_Alloc_mem(MPI_Aint size, MPI_Info info, void *baseptr) __attribute__((weak, alias("PMPI_Alloc_mem")));
 
 COVEY_EXPORT int PMPI_Free_mem(void *base) {
-    covey_word frame[2] = {COVEY_POINTER(base)};
-    return covey_call(COVEY_Free_mem, frame);
+    return covey_Free_mem(base);
 }
 COVEY_EXPORT int MPI_Free_mem(void *base) __attribute__((weak, alias("PMPI_Free_mem")));
 

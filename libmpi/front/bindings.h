@@ -679,6 +679,8 @@ int covey_Get_library_version(char *version, int *resultlen);
 double covey_Wtime(void);
 double covey_Wtick(void);
 int covey_Pcontrol(const int level, ...);
+int covey_Alloc_mem(MPI_Aint size, MPI_Info info, void *baseptr);
+int covey_Free_mem(void *base);
 int covey_Abi_get_version(int *major, int *minor);
 int covey_Session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *session);
 int covey_Type_size(MPI_Datatype datatype, int *size);

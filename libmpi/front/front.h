@@ -126,6 +126,8 @@ static inline bool covey_bad_pointer(const void *pointer) { return (uintptr_t)po
 
 /* answers.c: returns the table that the core fills in. */
 void *covey_answers(void);
+/* Reports true only between MPI_Init and MPI_Finalize, and only if no tool is to see each call. */
+bool covey_runs_unobserved(void);
 
 /* second_mpi.c: ends the process, with both names, if it has loaded another MPI library. */
 void covey_refuse_second_mpi(void);

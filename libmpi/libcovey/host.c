@@ -169,8 +169,6 @@ uintptr_t covey_allocate(uintptr_t size, uintptr_t alignment) {
     return posix_memalign(&memory, alignment, size) ? 0 : (uintptr_t)memory;
 }
 
-void covey_free(uintptr_t address) { free((void *)address); }
-
 int covey_invoke(uintptr_t function, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f) {
     int result;
     intptr_t args[] = {a, b, c, d, e, f};

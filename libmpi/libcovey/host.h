@@ -20,6 +20,5 @@ bool covey_poisoned(uintptr_t address, uintptr_t size);
 void covey_copy(uintptr_t to, uintptr_t from, uintptr_t size);
 void covey_watch_exit(void);
 uintptr_t covey_allocate(uintptr_t size, uintptr_t alignment);
-void covey_free(uintptr_t address);
 void covey_reduce(uintptr_t function, bool large, uintptr_t in, uintptr_t inout, int64_t count, uintptr_t datatype);
 int covey_invoke(uintptr_t function, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f);

@@ -93,9 +93,8 @@ func (host) PythonLine() (file string, line int) {
 	return C.GoString(&name[0]), line
 }
 
-func (host) Calls() int           { return int(C.covey_calls()) }
-func (host) WatchExit()           { C.covey_watch_exit() }
-func (host) Free(address uintptr) { C.covey_free(C.uintptr_t(address)) }
+func (host) Calls() int { return int(C.covey_calls()) }
+func (host) WatchExit() { C.covey_watch_exit() }
 
 func (host) Allocate(size, alignment uintptr) uintptr {
 	return uintptr(C.covey_allocate(C.uintptr_t(size), C.uintptr_t(alignment)))

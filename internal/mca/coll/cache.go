@@ -27,7 +27,10 @@ func (s *Shape) firstClassBytes() int64 {
 
 // cache holds a communicator's schedules. A shape's hash chooses a set, in which a new schedule
 // replaces the oldest. The zero cache is empty.
-type cache struct {
+type cache struct{ *cacheTables }
+
+// cacheTables is made at a communicator's first call, since many never make one.
+type cacheTables struct {
 	latest [Operations]*Schedule // the last that each operation has found in a set, or nil
 	sets   []cacheSet
 	// cutting has a bit for each operation and class whose algorithm was found to cut blocks.
@@ -109,6 +112,9 @@ func (call *Call) appendSizes(sizes []int64) []int64 {
 
 // find returns the schedule of a call, or nil.
 func (c *cache) find(call *Call) *Schedule {
+	if c.cacheTables == nil {
+		return nil
+	}
 	if p := c.latest[call.Operation]; p.serves(call) {
 		return p
 	}
@@ -116,9 +122,6 @@ func (c *cache) find(call *Call) *Schedule {
 }
 
 func (c *cache) search(call *Call) (p *Schedule) {
-	if c.sets == nil {
-		return nil
-	}
 	if bytes := call.classBytes(); bytes != 0 {
 		p = c.setOf(&call.Shape, bytes).find(call)
 	}
@@ -140,8 +143,13 @@ func (set *cacheSet) find(call *Call) *Schedule {
 
 // add builds the schedule of a call, which is one that scales if its algorithm allows that.
 func (c *cache) add(m Modules, ranks Participants, rank int, call *Call) *Schedule {
+	if c.cacheTables == nil && ranks.Size > largeSize {
+		c.cacheTables = &cacheTables{sets: make([]cacheSet, largeCacheSets)}
+	} else if c.cacheTables == nil {
+		c.cacheTables = &cacheTables{sets: make([]cacheSet, cacheSets)}
+	}
 	build := func(shape Shape) *Schedule {
-		p := c.replace(&shape, ranks.Size)
+		p := c.replace(&shape)
 		p.rebuild(m, nil, ranks, rank, shape, call.appendSizes(p.sizes[:0]))
 		return p
 	}
@@ -190,12 +198,7 @@ func (p *Schedule) scale(bytes int64) int64 {
 
 // replace returns where a new schedule goes, and leaves it to the caller to fill that in. The
 // memory is that of the schedule that it replaces, unless a call still uses that one.
-func (c *cache) replace(s *Shape, ranks int) *Schedule {
-	if c.sets == nil && ranks > largeSize {
-		c.sets = make([]cacheSet, largeCacheSets)
-	} else if c.sets == nil {
-		c.sets = make([]cacheSet, cacheSets)
-	}
+func (c *cache) replace(s *Shape) *Schedule {
 	set := c.setOf(s, s.Bytes)
 	slot := &set.schedules[set.oldest]
 	set.oldest = (set.oldest + 1) % len(set.schedules)

@@ -50,9 +50,8 @@ type Host interface {
 	Copy(to, from, size uintptr)
 	// WatchExit has Exit called if the process exits with status 0.
 	WatchExit()
-	// Allocate returns memory from C's heap, or 0. Free takes it back.
+	// Allocate returns memory from C's heap, or 0.
 	Allocate(size, alignment uintptr) uintptr
-	Free(address uintptr)
 	// LongDouble describes C's type of that name.
 	LongDouble() (size, align int64)
 	// Invoke calls a function of the program's whose parameters are pointers, handles and ints.

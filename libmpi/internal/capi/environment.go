@@ -89,17 +89,10 @@ func (*call) mpiGetHwResourceInfo(out *handle) error {
 	return publishInfo(out, hints...)
 }
 
-// allocations holds the addresses that MPI_Alloc_mem has given out.
-var allocations = struct {
-	sync.Mutex
-	live map[uintptr]bool
-}{live: map[uintptr]bool{}}
-
-// Memory starts on a cache line, so that no other data shares its first.
-const leastAlignment = 64
+// These two serve the cases that front/memory.c leaves to the core.
 
 func (c *call) mpiAllocMem(size int64, f *info, out *uintptr) error {
-	alignment := uint64(leastAlignment)
+	alignment := uint64(16) // as from malloc
 	if size < 0 {
 		c.fail(errs.Arg, 0, "is %d, which is negative", size)
 	}
@@ -117,21 +110,13 @@ func (c *call) mpiAllocMem(size int64, f *info, out *uintptr) error {
 	if address == 0 {
 		return errs.New(errs.NoMem, "size is %d, and so much memory cannot be had", size)
 	}
-	allocations.Lock()
-	allocations.live[address] = true
-	allocations.Unlock()
 	return store(out, address)
 }
 
 func (*call) mpiFreeMem(address uintptr) error {
-	allocations.Lock()
-	ours := allocations.live[address]
-	delete(allocations.live, address)
-	allocations.Unlock()
-	if !ours && address != 0 {
+	if address != 0 {
 		return errs.New(errs.Base, "base is %#x, which did not come from MPI_Alloc_mem or has been freed", address)
 	}
-	host.Free(address)
 	return nil
 }
 
