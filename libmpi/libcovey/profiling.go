@@ -11,7 +11,7 @@ package main
 // extern bool covey_core_trampoline(uintptr_t method, uintptr_t call);
 //
 // // The profiler's own 100 samples a second would miss most calls of a few nanoseconds.
-// static void sample_often(void) {
+// static inline void sample_often(void) {
 //     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGPROF, ._sigev_un._tid = getpid()};
 //     struct itimerspec period = {{0, 100000}, {0, 100000}};
 //     timer_t timer;
