@@ -12,12 +12,6 @@ func StoreRelease(word *uint32, value uint32) {
 	*word = value
 }
 
-// StoreRelease64 is the same for a longer word.
-func StoreRelease64(word *uint64, value uint64) {
-	atomic.LoadUint32(&compilerBarrier)
-	*word = value
-}
-
 var compilerBarrier uint32
 
 // BiasID is [GoroutineID] where StoreRelease is cheaper than an atomic store, and 0 elsewhere.

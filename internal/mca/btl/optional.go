@@ -74,12 +74,12 @@ type Completion interface {
 type Slots interface {
 	// Memory returns this rank's part, which is the same for every peer, and the peer's.
 	Memory() (own, theirs []byte)
-	// Wake follows the releasing store that puts a message in the peer's part, and wakes the peer if it
+	// Wake follows the atomic store that puts a message in the peer's part, and wakes the peer if it
 	// expects one. The message's size is for a tool that counts messages.
 	Wake(size int)
-	// Expect makes sure that the engine's next sleep ends once a word of this rank's part differs from seen. It
-	// is for a source's Arm, and reports false if there is work already.
-	Expect(word *uint64, seen uint64) bool
+	// Expect makes sure that a Wake from any peer ends the engine's next sleep. A source's Arm
+	// calls it before its last look at this rank's part.
+	Expect()
 }
 
 // DirectSender is a Sender that a direct call can use (package goruntime). Its module may also be a

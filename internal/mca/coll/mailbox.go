@@ -26,8 +26,8 @@ type Mailboxes interface {
 	SendDirect(call uint64, peer int, data []byte, failed bool)
 	// PeekDirect looks for a peer's message up to the given number of times.
 	PeekDirect(call uint64, peer, tries int) (data []byte, arrived, sound bool)
-	// Expect makes sure that a peer's message ends the engine's next sleep, or reports false if the rank should not sleep.
-	Expect(call uint64, peer int) bool
+	// Expect makes sure that a peer's next Send ends the engine's next sleep.
+	Expect()
 	// Abandon ends a call whose messages have not all come, and which no rank of the host can complete.
 	Abandon(call uint64)
 	Close()
@@ -164,7 +164,8 @@ func (w *mailboxWait) Poll() bool {
 }
 
 func (w *mailboxWait) Arm() bool {
-	return w.calls.state.lost == nil && w.boxes.Expect(w.id.Number, int(w.steps[0].mailbox-1))
+	w.boxes.Expect()
+	return w.calls.state.lost == nil && !(*invocation)(w).arrived(1)
 }
 
 func (*mailboxWait) Disarm() {}

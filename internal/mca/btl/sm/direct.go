@@ -47,6 +47,7 @@ func (m *module) PollDirect() (worked, left bool) {
 // deliverFrom goes on with a poll that has found the first of these readers ready.
 func (m *module) deliverFrom(readers []reader) (worked, left bool) {
 	r := &readers[0]
+	r.prepareReply()
 	worked = m.deliverDirect(r, false)
 	left = !worked
 	// As in Poll, only a stream is worth a look at the next cell.

@@ -3,6 +3,7 @@ package sm
 import (
 	"math/bits"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/covey-mpi/covey/internal/base/simd"
 )
@@ -41,6 +42,7 @@ func (m *module) Poll() bool {
 			continue
 		}
 		worked = true
+		r.prepareReply()
 		m.deliver(r)
 		// A look at the next cell is a cache miss, which would delay the answer to a lone packet.
 		if r.flowing || m.oversubscribed {
@@ -49,6 +51,14 @@ func (m *module) Poll() bool {
 		r.flowing = true
 	}
 	return worked
+}
+
+// prepareReply precedes a delivery. A lone packet is often followed by one to its writer, so it asks for the
+// line of that one's cell, which then travels while the program gets there.
+func (r *reader) prepareReply() {
+	if e := r.writer; !r.flowing && e != nil && e.private {
+		simd.Prefetch(unsafe.Pointer(e.cell(e.next)))
+	}
 }
 
 // drain delivers at most one lap of a queue, so that a fast writer cannot hold the poller.

@@ -2,7 +2,6 @@ package sm
 
 import (
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/covey-mpi/covey/internal/base/progress"
@@ -11,9 +10,9 @@ import (
 // A reader sets asleep and then looks at its queues; a writer publishes a cell and then looks at asleep.
 // With a fence between the two steps on each side, one of them sees the other.
 //
-// The writer of a ring or a slot leaves its fence out, because that would make each send wait until the cell's
+// A ring's writer leaves its fence out, because that would make each send wait until the cell's
 // cache line has come from the reader. Its look may then overtake its store, by well under a microsecond.
-// So a reader of those looks for a little longer, and once more when it has slept for recheckDelay.
+// So a reader with rings looks for a little longer, and once more when it has slept for recheckDelay.
 // Any writer that missed asleep had made its store before that was set, and no processor holds one so long.
 const (
 	lingerTime   = 2 * time.Microsecond
@@ -41,18 +40,16 @@ func (m *module) Arm() bool {
 
 func (m *module) Disarm() {
 	m.own.asleep.Store(0)
-	m.expected = m.expected[:0]
 	if m.waker != nil {
 		m.waker.Drain() // one that is left only ends the next sleep early
 	}
 }
 
 func (m *module) anyReady() bool {
-	return slices.ContainsFunc(m.readers, func(r reader) bool { return r.ready() }) ||
-		slices.ContainsFunc(m.expected, func(w expectedWord) bool { return atomic.LoadUint64(w.word) != w.seen })
+	return slices.ContainsFunc(m.readers, func(r reader) bool { return r.ready() })
 }
 
-// linger reports whether nothing arrives for lingerTime. If so, it sees to the later look.
+// linger reports whether the queues stay empty for lingerTime. If so, it sees to the later look.
 func (m *module) linger() bool {
 	r := &m.recheck
 	r.armedAt = progress.Now()
@@ -82,18 +79,7 @@ func (m *module) lookAgain() {
 	}
 }
 
-// expectedWord is a word of the rank's slots, whose change the rank sleeps for.
-type expectedWord struct {
-	word *uint64
-	seen uint64
-}
-
-func (e *endpoint) Expect(word *uint64, seen uint64) bool {
-	m := e.module
-	m.own.asleep.Store(1)
-	m.expected = append(m.expected, expectedWord{word, seen})
-	return m.linger()
-}
+func (e *endpoint) Expect() { e.module.own.asleep.Store(1) }
 
 func (e *endpoint) Wake(int) {
 	if e.target.asleep.Load() != 0 {

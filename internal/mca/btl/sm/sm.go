@@ -85,7 +85,6 @@ type module struct {
 	memory         int // the descriptor of own
 	source         progress.Token
 	recheck        recheck
-	expected       []expectedWord // from Expect until Disarm
 	env            btl.Env
 
 	// These are for strategy.go and singlecopy.go. A cost is 0 until it has been timed.

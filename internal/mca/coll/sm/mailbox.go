@@ -2,9 +2,10 @@ package sm
 
 import (
 	"sync/atomic"
+	"unsafe"
 
-	"github.com/covey-mpi/covey/internal/base/goruntime"
 	"github.com/covey-mpi/covey/internal/base/shm"
+	"github.com/covey-mpi/covey/internal/base/simd"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 )
 
@@ -12,7 +13,7 @@ import (
 type mailbox struct {
 	// state is the call's number, which has 56 bits and never wraps, above the message's size or
 	// failedSize. Storing it publishes the data.
-	state uint64
+	state atomic.Uint64
 	data  [maxBytes]byte
 }
 
@@ -69,17 +70,19 @@ func (b *mailboxes) SendDirect(call uint64, index int, data []byte, failed bool)
 	} else if size > 0 {
 		copy(box.data[:], data)
 	}
-	goruntime.StoreRelease64(&box.state, call<<sizeBits|size)
+	box.state.Store(call<<sizeBits | size)
 	p.Wake(len(data))
 }
 
 func (b *mailboxes) PeekDirect(call uint64, index, tries int) (data []byte, arrived, sound bool) {
-	box := &b.peers[index].in[b.sideOf(call)]
+	p, side := &b.peers[index], b.sideOf(call)
+	box := &p.in[side]
 	for range tries {
-		state := atomic.LoadUint64(&box.state)
+		state := box.state.Load()
 		if state>>sizeBits != call {
 			continue
 		}
+		simd.Prefetch(unsafe.Pointer(&p.out[side^1])) // the next call's line, which the peer has finished with
 		if size := state & failedSize; size != failedSize {
 			return box.data[:size], true, true
 		}
@@ -88,12 +91,7 @@ func (b *mailboxes) PeekDirect(call uint64, index, tries int) (data []byte, arri
 	return nil, false, false
 }
 
-func (b *mailboxes) Expect(call uint64, index int) bool {
-	p := &b.peers[index]
-	word := &p.in[b.sideOf(call)].state
-	seen := atomic.LoadUint64(word)
-	return seen>>sizeBits != call && p.Expect(word, seen)
-}
+func (b *mailboxes) Expect() { b.peers[0].Expect() }
 
 // Abandon leaves the next call this one's mailboxes, since a peer may still be reading the others.
 func (b *mailboxes) Abandon(call uint64) { b.abandoned, b.side = true, b.sideOf(call)^1 }
@@ -104,8 +102,8 @@ func (b *mailboxes) Close() {
 		return
 	}
 	for _, p := range b.peers {
-		atomic.StoreUint64(&p.in[0].state, 0)
-		atomic.StoreUint64(&p.in[1].state, 0)
+		p.in[0].state.Store(0)
+		p.in[1].state.Store(0)
 	}
 	clear(b.module.taken[b.first:][:len(b.peers)])
 }
