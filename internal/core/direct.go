@@ -141,3 +141,6 @@ func (d *Direct) Icollective(call *coll.Call) bool {
 func (d *Direct) Restart(call *coll.Persistent) bool {
 	return d.barred == nil && d.instance.colls.RestartDirect(call)
 }
+
+// Alone reports whether collective calls may be made on the communicator, and involve no other rank.
+func (d *Direct) Alone() bool { return d.collsBarred == nil && d.union == nil && d.localSize == 1 }

@@ -20,8 +20,8 @@ var (
 
 	// A direct function may call through an interface or a func value only on a line of source that
 	// indirectCall matches, and indirectCallee matches all that it then reaches.
-	indirectCall   = regexp.MustCompile(`Direct\(|\.Wake\(|\.Combine\(|k\(view|if f\(a\[i\]|\]\(\)\.Kind\(\)`)
-	indirectCallee = regexp.MustCompile(`covey/internal/.*\)\.\w+Direct$|/btl/sm\.\(\*endpoint\)\.Wake$|/data/op\.(.*\.Combine|\w+Table\[.*\]\.func\d+)$`)
+	indirectCall   = regexp.MustCompile(`Direct\(|\.Wake\(|\.Combine\(|k\(view|l\.value\(|if f\(a\[i\]|\]\(\)\.Kind\(\)`)
+	indirectCallee = regexp.MustCompile(`covey/internal/.*\)\.\w+Direct$|/btl/sm\.\(\*endpoint\)\.Wake$|/data/op\.(.*\.Combine|.*locator\)\.apply(-fm)?|.*orderOf\[.*|init\.func\d+|\w+Table\[.*\]\.func\d+)$`)
 
 	// These use no state of the runtime's. The trampolines see to it that morestack is never called, and
 	// a panic follows only from a bug.

@@ -39,6 +39,9 @@ type Config struct {
 // config and the bursts, which never change.
 type Engine struct {
 	lock
+	// Completed is for package request. It is at least the number of operations that have completed and are yet to
+	// be finished, so a search for those can end once it has found so many.
+	Completed int
 
 	allowsDirect bool
 	direct       DirectSource // what a direct call polls: the first of pair, or both; nil without a first

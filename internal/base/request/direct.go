@@ -12,7 +12,10 @@ type DirectDriver interface {
 func (r *Request) Unwatched() bool { return r.waiter == nil && r.observer == nil }
 
 // CompleteDirect is Complete for a request that is Unwatched.
-func (r *Request) CompleteDirect() { r.done = true }
+func (r *Request) CompleteDirect() {
+	r.done = true
+	r.engine.Completed++
+}
 
 // Direct reports whether f is live, and a direct call can finish it once it completes.
 func (f Ref) Direct() bool {
@@ -33,6 +36,7 @@ func (r *Request) DrainDirect() bool { return r.done || r.engine.DrainDirect(&r.
 func (r *Request) FinishDirect() Status {
 	status := r.Status
 	r.done, r.Status = false, Empty
+	r.engine.Completed--
 	r.generation++
 	r.direct.RecycleDirect()
 	return status

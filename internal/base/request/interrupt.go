@@ -21,7 +21,8 @@ func (r *Request) Interrupt(err error) bool {
 // Resume undoes Interrupt, if that is in effect.
 func (r *Request) Resume() {
 	if r.interrupted {
-		r.interrupted, r.done, r.Err = false, false, nil
+		r.interrupted, r.Err = false, nil
+		r.reopen()
 	}
 }
 

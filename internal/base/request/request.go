@@ -85,7 +85,7 @@ func (r *Request) Done() bool { return r.done }
 
 // Complete ends the operation. An observer may recycle r, so the driver does not touch it again.
 func (r *Request) Complete() {
-	r.done = true
+	r.CompleteDirect()
 	if r.waiter != nil || r.observer != nil {
 		r.notify()
 	}
@@ -148,11 +148,18 @@ func (r *Request) Finish() (Status, error) {
 		r.endInterrupted()
 		r.Err = nil
 	}
-	r.done = false
+	r.reopen()
 	r.generation++
 	r.driver.Recycle()
 	r.Status = Empty
 	return status, err
+}
+
+func (r *Request) reopen() {
+	if r.done {
+		r.done = false
+		r.engine.Completed--
+	}
 }
 
 // Divert puts d in the place of the driver, and returns that. A tool does so to see the Status in

@@ -3,6 +3,7 @@
 package op
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/covey-mpi/covey/internal/base/fpenv"
@@ -94,9 +95,12 @@ func TableOf(t *datatype.Type, cNumbers CNumbers) *Table {
 	return &table
 }
 
-// InGo reports whether t is a number whose kernels are all this package's own. A direct call may use those.
+// InGo reports whether t is a number or a pair whose kernels are all this package's own. A direct call may use those.
 func InGo(t *datatype.Type) bool {
 	kind := t.Kind()
+	if kind == datatype.Pair {
+		return !slices.ContainsFunc(t.Parts(), func(p datatype.Part) bool { return orders[number{p.Type.Kind(), p.Type.Size()}] == nil })
+	}
 	if kind == datatype.Logical || kind == datatype.Byte {
 		kind = datatype.Signed
 	}

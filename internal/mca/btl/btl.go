@@ -195,7 +195,7 @@ type Packer interface {
 // Limits are the sizes that suit a transport, in bytes.
 type Limits struct {
 	Eager       int // the longest message worth sending before its receive is known
-	MinFragment int // a long message is cut no finer than this; at least 1
+	MinFragment int // strided data is cut no finer than this; at least 1
 	MaxFragment int // the longest payload
 
 	// The rest describes the optional interfaces.

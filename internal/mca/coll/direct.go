@@ -14,8 +14,8 @@ import (
 
 // These bound a schedule that is run in that way.
 const (
-	maxDirectMessage = 8 << 10
-	maxDirectScratch = 32 << 10
+	maxDirectMessage = 32 << 10
+	maxDirectScratch = 64 << 10
 	maxDirectSteps   = 256
 )
 

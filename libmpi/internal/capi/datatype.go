@@ -68,7 +68,7 @@ func (t *dataType) commit() {
 	if t.committed.Load() {
 		return
 	}
-	t.goKernels = t.predefined && t.Size() > 0 && t.Dense() && op.InGo(t.Type)
+	t.goKernels = t.predefined && t.Size() > 0 && op.InGo(t.Type)
 	t.commitLayout()
 }
 

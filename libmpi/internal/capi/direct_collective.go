@@ -110,13 +110,13 @@ func (d *direct) reduce(o coll.Operation, m *comm, root int, operands, results i
 	if m == nil || call.Op == nil || !sendable || !receivable || !d.lock() {
 		return false
 	}
-	call.Unit, call.Send, call.Recv = t.blockSize, send, recv
+	call.Unit, call.Send, call.Recv = t.Size(), send, recv
 	if o == coll.ReduceScatter {
 		counts, _ := d.perPeer(2, m.Size())
 		call.Blocks = &directBlocks
 		directBlocks.Sizes = directBlocks.Sizes[:len(counts)]
 		for i, count := range counts {
-			directBlocks.Sizes[i] = int64(count) * t.blockSize
+			directBlocks.Sizes[i] = int64(count) * t.Size()
 		}
 	}
 	return unlock(d.collectiveLocked(m, &call))
@@ -249,9 +249,18 @@ func (d *direct) directScatterv() bool           { return d.moveOne(coll.Scatter
 func (d *direct) directAllgatherv() bool         { return d.moveOne(coll.Allgatherv, 0, 7) }
 func (d *direct) directNeighborAllgatherv() bool { return d.moveOne(coll.NeighborAllgatherv, 0, 7) }
 
+// isAlone reports whether m has only this rank, so that a call in place has nothing to do. Programs whose grids
+// of ranks are one wide make many such calls.
+func (d *direct) isAlone(m *comm) bool {
+	return m != nil && m.Size() == 1 && d.lock() && unlock(m.Direct().Alone())
+}
+
 // moveOne serves an irregular call that has a list of blocks on one side, and this rank's own on the other.
 func (d *direct) moveOne(o coll.Operation, root, commArg int) bool {
 	m, owns, listed := d.blockCounts(commArg, o, root)
+	if o != coll.Scatterv && d.asksInPlace(0, o) && d.isAlone(m) {
+		return true
+	}
 	ownArg, listArg, list, unused := 0, 3, &directBlocks.Recv, &directBlocks.Send
 	if o == coll.Scatterv {
 		ownArg, listArg, list, unused, owns, listed = 4, 0, unused, list, listed, owns

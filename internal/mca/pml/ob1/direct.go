@@ -42,12 +42,12 @@ func (m *module) SendDirect(c *pml.Comm, data []byte, dest, tag int) bool {
 
 // sendFragmentsDirect is sendEagerFragments, if there is room for them all.
 func (m *module) sendFragmentsDirect(p *peer, e envelope, data []byte) bool {
-	size, step := int64(len(data)), p.fragmentFor(datatype.Bytes(data))
+	size, step := int64(len(data)), p.eagerFragmentFor(datatype.Bytes(data))
 	if size > p.eager || p.single < 0 || !p.direct.HasRoomDirect(int(size/step)+2, len(data)) {
 		return false
 	}
-	p.direct.SendDirect(eagerFirstHeader{envelope: e, size: size}.pack(), data[:p.single])
-	for at := p.single; at < size; at += step {
+	p.direct.SendDirect(eagerFirstHeader{envelope: e, size: size}.pack(), data[:step])
+	for at := step; at < size; at += step {
 		p.direct.SendDirect(kindEagerMore.header(), data[at:min(at+step, size)])
 	}
 	m.pay(p, size)
@@ -55,7 +55,7 @@ func (m *module) sendFragmentsDirect(p *peer, e envelope, data []byte) bool {
 }
 
 // MaxRecvDirect is about the longest message that is one packet.
-func (*module) MaxRecvDirect() int { return 8 << 10 }
+func (*module) MaxRecvDirect() int { return 32 << 10 }
 
 func (m *module) RecvDirect(c *pml.Comm, into []byte, least, source, tag int) (request.Status, bool) {
 	e := envelopeOf(c.Context, source, tag)

@@ -1,18 +1,28 @@
 package ob1
 
+import "github.com/covey-mpi/covey/internal/data/datatype"
+
 // An eager message that is longer than one packet goes in several, so that the receiver copies one
 // out while the sender copies the next in, with no handshake first.
+
+// eagerFragmentFor cuts a message evenly. A transport may answer in the memory of the fragments that it has just
+// read, which is quick only for the bytes that those have filled.
+func (p *peer) eagerFragmentFor(buf datatype.Buffer) int64 {
+	size, most := buf.Size(), p.fragmentFor(buf)
+	pieces := (size + most - 1) / most
+	return min(((size+pieces-1)/pieces+63)&^63, most)
+}
 
 // sendEagerFragments sends the pieces that fit, and reports whether they were the last.
 func (m *module) sendEagerFragments(o *operation) bool {
 	p, size := o.peer, o.buf.Size()
-	step := p.fragmentFor(o.buf)
+	step := p.eagerFragmentFor(o.buf)
 	if o.state == queued {
-		if !m.transmit(p, eagerFirstHeader{envelope: o.envelope, size: size}.pack(), o.buf.Slice(0, p.single)) {
+		if !m.transmit(p, eagerFirstHeader{envelope: o.envelope, size: size}.pack(), o.buf.Slice(0, step)) {
 			return false
 		}
 		p.credit -= size + eagerOverhead
-		o.state, o.moved = sendingEager, p.single
+		o.state, o.moved = sendingEager, step
 	}
 	for o.moved < size {
 		n := min(step, size-o.moved)

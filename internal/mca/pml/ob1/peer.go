@@ -118,7 +118,7 @@ func (m *module) connect(p *peer) bool {
 	e := &p.record.Endpoint
 	p.endpoint, p.direct, p.limits, p.copier, p.rdma = e.Sender, e.Direct, e.Limits, e.SingleCopy, e.RDMA
 	p.eager = int64(min(p.limits.Eager, m.credit/4))
-	p.single = min(p.eager, int64(p.limits.MinFragment))
+	p.single = min(p.eager, int64(p.limits.MaxFragment))
 	return true
 }
 

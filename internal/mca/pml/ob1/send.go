@@ -63,7 +63,8 @@ func (m *module) Isend(c *pml.Comm, buf datatype.Buffer, dest, tag int, mode pml
 func (m *module) startSend(o *operation) bool {
 	p, size := o.peer, o.buf.Size()
 	cost := size + eagerOverhead
-	if o.state == sendingEager || size > p.single && size <= p.eager && cost <= p.credit && o.mayBeEager() {
+	several := size > p.single || !o.buf.Contiguous() && size > int64(p.limits.MinFragment)
+	if o.state == sendingEager || several && size <= p.eager && cost <= p.credit && o.mayBeEager() {
 		return m.sendEagerFragments(o)
 	}
 	// Without credit, a message no longer than an RTS goes in its place, as a synchronous one.
@@ -154,16 +155,15 @@ func (m *module) onCTS(o *operation, cts ctsHeader) {
 	}
 }
 
-// pipelineDepth is how many fragments a message makes, within the transport's limits. The
-// receiver copies one out while the sender copies the next in.
-const pipelineDepth = 4
+// pipelineDepth is how many fragments strided data makes, within the transport's limits. The receiver
+// unpacks one while the sender packs the next. A plain copy is too quick for that to pay.
+const pipelineDepth = 32
 
 func (p *peer) fragmentFor(buf datatype.Buffer) int64 {
-	size := buf.Size() / pipelineDepth
-	if !buf.Contiguous() {
-		size /= 8 // packing is slower, so each fragment's fixed cost matters less
+	if buf.Contiguous() {
+		return int64(p.limits.MaxFragment)
 	}
-	return min(max(size&^4095, int64(p.limits.MinFragment)), int64(p.limits.MaxFragment))
+	return min(max(buf.Size()/pipelineDepth&^4095, int64(p.limits.MinFragment)), int64(p.limits.MaxFragment))
 }
 
 // push sends fragments while there is room, and reports whether it sent any.
