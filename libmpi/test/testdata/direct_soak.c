@@ -9,7 +9,7 @@
 
 #include "check.h"
 
-enum { MOST = 24, LONGEST = 40000, TAGS = 3, MOST_RANKS = 8, WORDS = 40 };
+enum { MOST = 24, LONGEST = 40000, TAGS = 3, MOST_RANKS = 8, WORDS = 1500 };
 
 /* Every rank draws the same numbers from shared, and others from own. */
 static unsigned shared, own;
@@ -217,27 +217,104 @@ static void strided(void) {
     }
 }
 
+/* Completes a nonblocking collective call, after one of the things that may end its time as the deferred operation. */
+static void await(MPI_Request *request) {
+    int done = 0, other = draw(&shared, 8), index;
+    MPI_Request both[2] = {*request, MPI_REQUEST_NULL};
+    if (other == 0) MPI_Ibarrier(comm, &both[1]);
+    if (other == 1) MPI_Barrier(comm);
+    if (other == 2) MPI_Sendrecv(NULL, 0, MPI_INT, (rank + 1) % size, TAGS, NULL, 0, MPI_INT, (rank + size - 1) % size, TAGS, comm, statuses);
+    if (draw(&own, 2000) == 0) usleep(5000);
+    switch (draw(&own, 5)) {
+    case 0: MPI_Wait(&both[0], statuses); break;
+    case 1: MPI_Waitany(2, both, &index, statuses); break;
+    case 2:
+        while (!done) MPI_Test(&both[0], &done, statuses);
+    }
+    MPI_Waitall(2, both, MPI_STATUSES_IGNORE);
+    *request = both[0];
+}
+
+/* Makes a call in its blocking, nonblocking or persistent form. One that is not in place may be started often enough to get mailboxes. */
+#define IN_ANY_FORM(Name, name, starts, ...)                                         \
+    do {                                                                             \
+        MPI_Request request;                                                         \
+        int how = draw(&shared, 5);                                                  \
+        if (how < 2) MPI_##Name(__VA_ARGS__, comm);                                  \
+        else if (how < 4) MPI_I##name(__VA_ARGS__, comm, &request), await(&request); \
+        else {                                                                       \
+            MPI_##Name##_init(__VA_ARGS__, comm, MPI_INFO_NULL, &request);           \
+            for (int i = 0; i < (starts); i++) MPI_Start(&request), await(&request); \
+            MPI_Request_free(&request);                                              \
+        }                                                                            \
+    } while (0)
+
 static void collective(void) {
-    static const int counts[] = {0, 1, 1, 9, WORDS};
-    int form = draw(&shared, 10), n = counts[draw(&shared, 5)], root = draw(&shared, size), before = (rank + size - 1) % size;
-    long x[MOST_RANKS * WORDS], y[MOST_RANKS * WORDS];
+    static const int counts[] = {0, 1, 1, 1, 9, 9, 40, WORDS};
+    int form = draw(&shared, 11), n = counts[draw(&shared, 8)], root = draw(&shared, size), before = (rank + size - 1) % size;
+    static long x[MOST_RANKS * WORDS], y[MOST_RANKS * WORDS];
+    struct {
+        double value;
+        int index;
+    } mine = {rank == root, rank}, best;
     for (int at = 0; at < size * n; at++) x[at] = y[at] = value(rank, at);
     maybe_pause();
 #define EXPECT(count, want) for (int at = 0; at < (count); at++) EQUAL(y[at], want)
+#define BLOCKS x, n, MPI_LONG, y, n, MPI_LONG
     switch (form) {
-    case 0: MPI_Allreduce(x, y, n, MPI_LONG, MPI_SUM, comm); EXPECT(n, size * value(0, at) + 50 * size * (size - 1)); break;
-    case 1: MPI_Allreduce(MPI_IN_PLACE, y, n, MPI_LONG, MPI_MAX, comm); EXPECT(n, value(size - 1, at)); break;
-    case 2: MPI_Bcast(y, n, MPI_LONG, root, comm); EXPECT(n, value(root, at)); break;
-    case 3: MPI_Reduce(x, y, n, MPI_LONG, MPI_MIN, root, comm); EXPECT(n, value(rank == root ? 0 : rank, at)); break;
-    case 4: MPI_Allgather(x, n, MPI_LONG, y, n, MPI_LONG, comm); EXPECT(size * n, value(at / n, at % n)); break;
-    case 5: MPI_Alltoall(x, n, MPI_LONG, y, n, MPI_LONG, comm); EXPECT(size * n, value(at / n, rank * n + at % n)); break;
-    case 6: MPI_Gather(x, n, MPI_LONG, y, n, MPI_LONG, root, comm); EXPECT(rank == root ? size * n : 0, value(at / n, at % n)); break;
-    case 7: MPI_Scatter(x, n, MPI_LONG, y, n, MPI_LONG, root, comm); EXPECT(n, value(root, rank * n + at)); break;
-    case 8: MPI_Scan(x, y, n, MPI_LONG, MPI_SUM, comm); EXPECT(n, (rank + 1) * value(0, at) + 50 * rank * (rank + 1)); break;
+    case 0: IN_ANY_FORM(Allreduce, allreduce, 40, x, y, n, MPI_LONG, MPI_SUM); EXPECT(n, size * value(0, at) + 50 * size * (size - 1)); break;
+    case 1: IN_ANY_FORM(Allreduce, allreduce, 1, MPI_IN_PLACE, y, n, MPI_LONG, MPI_MAX); EXPECT(n, value(size - 1, at)); break;
+    case 2: IN_ANY_FORM(Bcast, bcast, 2, y, n, MPI_LONG, root); EXPECT(n, value(root, at)); break;
+    case 3: IN_ANY_FORM(Reduce, reduce, 2, x, y, n, MPI_LONG, MPI_MIN, root); EXPECT(n, value(rank == root ? 0 : rank, at)); break;
+    case 4: IN_ANY_FORM(Allgather, allgather, 2, BLOCKS); EXPECT(size * n, value(at / n, at % n)); break;
+    case 5: IN_ANY_FORM(Alltoall, alltoall, 2, BLOCKS); EXPECT(size * n, value(at / n, rank * n + at % n)); break;
+    case 6: IN_ANY_FORM(Gather, gather, 2, BLOCKS, root); EXPECT(rank == root ? size * n : 0, value(at / n, at % n)); break;
+    case 7: IN_ANY_FORM(Scatter, scatter, 2, BLOCKS, root); EXPECT(n, value(root, rank * n + at)); break;
+    case 8: IN_ANY_FORM(Scan, scan, 2, x, y, n, MPI_LONG, MPI_SUM); EXPECT(n, (rank + 1) * value(0, at) + 50 * rank * (rank + 1)); break;
+    case 9: IN_ANY_FORM(Allreduce, allreduce, 2, &mine, &best, 1, MPI_DOUBLE_INT, MPI_MAXLOC); EQUAL(best.index, root); break;
     default:
         MPI_Sendrecv_replace(y, n, MPI_LONG, (rank + 1) % size, TAGS, before, TAGS, comm, MPI_STATUS_IGNORE);
         EXPECT(n, value(before, at));
     }
+}
+
+/* A call outlives its communicator. */
+static void replace_communicator(void) {
+    MPI_Request request;
+    int sum = 1;
+    MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, comm, &request), MPI_Wait(&request, statuses);
+    MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, comm, &request), MPI_Wait(&request, statuses);
+    MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, comm, &request);
+    MPI_Comm_free(&comm), MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    MPI_Wait(&request, statuses);
+    EQUAL(sum, size * size * size);
+}
+
+/* Rank 0 stays out of MPI until all others have passed a barrier that it has only begun. */
+static void progress_in_background(volatile long *passed, MPI_Win window) {
+    MPI_Request request;
+    long one = 1;
+    if (rank != 0) usleep(200);
+    MPI_Ibarrier(comm, &request);
+    while (rank == 0 && *passed % size != size - 1) usleep(100);
+    MPI_Wait(&request, statuses);
+    MPI_Accumulate(&one, 1, MPI_LONG, 0, 1 + size, 1, MPI_LONG, MPI_SUM, window), MPI_Win_flush(0, window);
+}
+
+/* Of many receives, a test finds just those whose messages have been sent. */
+static void many_requests(void) {
+    enum { MANY = 100 };
+    MPI_Request many[MANY];
+    int first = draw(&own, MANY / 2), second = MANY / 2 + draw(&own, MANY / 2), found, done, indices[MANY];
+    for (int tag = 0; tag < MANY; tag++) MPI_Irecv(NULL, 0, MPI_INT, 0, tag, MPI_COMM_SELF, &many[tag]);
+    MPI_Testany(MANY, many, &found, &done, statuses);
+    EQUAL(done, 0);
+    MPI_Send(NULL, 0, MPI_INT, 0, second, MPI_COMM_SELF), MPI_Ssend(NULL, 0, MPI_INT, 0, first, MPI_COMM_SELF);
+    MPI_Waitsome(MANY, many, &found, indices, MPI_STATUSES_IGNORE);
+    CHECK(found == 2 && indices[0] == first && indices[1] == second);
+    for (int tag = 0; tag < MANY; tag++)
+        if (many[tag] != MPI_REQUEST_NULL) MPI_Send(NULL, 0, MPI_INT, 0, tag, MPI_COMM_SELF);
+    MPI_Waitall(MANY, many, MPI_STATUSES_IGNORE);
 }
 
 /* Each rank adds 3 to the counter on rank 0, in three ways, and has one more word there to itself. */
@@ -286,14 +363,15 @@ int main(int argc, char **argv) {
     pthread_create(&collector, NULL, make_garbage, NULL);
     long *words;
     MPI_Win window;
-    MPI_Win_allocate((1 + size) * sizeof *words, sizeof *words, MPI_INFO_NULL, MPI_COMM_WORLD, &words, &window);
-    words[0] = 0;
+    MPI_Win_allocate((2 + size) * sizeof *words, sizeof *words, MPI_INFO_NULL, MPI_COMM_WORLD, &words, &window);
+    words[0] = words[1 + size] = 0;
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
     MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
     MPI_Win_lock_all(0, window);
 
     for (round_number = 0; round_number < rounds; round_number++) {
-        if (draw(&shared, 150) == 0) MPI_Comm_free(&comm), MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+        if (draw(&shared, 150) == 0) replace_communicator();
+        if (draw(&shared, 30) == 0) progress_in_background(words + 1 + size, window), many_requests();
         messages();
         relay();
         strided();

@@ -6,13 +6,14 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
 func TestWildcardSlowsOnlyItsOwnContextWhileItIsPosted(t *testing.T) {
-	m := &module{matcher: newMatcher(new(pml.Contexts))}
+	m := &module{engine: new(progress.Engine), matcher: newMatcher(new(pml.Contexts))}
 	var wild, other pml.Comm
 	m.Attach(&wild)
 	m.Attach(&other)
@@ -33,7 +34,7 @@ func TestWildcardSlowsOnlyItsOwnContextWhileItIsPosted(t *testing.T) {
 }
 
 func TestSearchFindsTheOldestMessageThatItMatches(t *testing.T) {
-	m := &module{matcher: newMatcher(new(pml.Contexts))}
+	m := &module{engine: new(progress.Engine), matcher: newMatcher(new(pml.Contexts))}
 	var comms [3]pml.Comm
 	for i := range comms {
 		m.Attach(&comms[i])
@@ -62,7 +63,7 @@ func TestSearchFindsTheOldestMessageThatItMatches(t *testing.T) {
 }
 
 func TestAShortUnexpectedMessageTakesAtMost200Bytes(t *testing.T) {
-	m := &module{matcher: newMatcher(new(pml.Contexts))}
+	m := &module{engine: new(progress.Engine), matcher: newMatcher(new(pml.Contexts))}
 	var c pml.Comm
 	m.Attach(&c)
 	live := func() int {
