@@ -1,6 +1,7 @@
 package progress
 
 import (
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -99,8 +100,14 @@ func (e *Engine) Spin(done *bool) bool {
 	if e.waiters.ready > 0 && e.calls%fairness == 0 {
 		return false
 	}
+	polls := e.burst
+	// Where the threads of two ranks talk in pairs, each rank may keep switching to the thread whose partner has just
+	// been switched out. So now and then one stays for as long as the other rank needs to come round to its partner.
+	if e.waiters.ready > 0 && e.config.CThreads && rand.N(8) == 0 { //nolint:gosec // it only breaks a tie
+		polls *= 12
+	}
 	e.goal = done
-	for range e.burst {
+	for range polls {
 		e.poll()
 		if *done || e.contenders.Load() != 0 {
 			break

@@ -30,6 +30,7 @@ type target struct {
 	answered   int64     // how many answers have left expected
 	refused    bool      // an access was outside its memory, and no call has said so yet
 	busy       bool      // it is in the module's list
+	batch      []byte    // operations that are yet to be sent (batch.go); from the pool
 	part       osc.Part  // zero until it has been asked for
 
 	peer        *bml.Peer
@@ -200,8 +201,7 @@ func (m *module) sendOperation(t *target, k kind, a *osc.Access, vectors []vecto
 	} else if a.Op != osc.CompareAndSwap {
 		data = data.Slice(start, size)
 	}
-	message := m.pool.Get(h.length() + int(data.Size()))
-	h.put(message)
+	message := m.add(t, h, int(data.Size()))
 	for i, s := range vectors {
 		s.put(message[headerSize+i*vectorSize:])
 	}
@@ -214,9 +214,10 @@ func (m *module) sendOperation(t *target, k kind, a *osc.Access, vectors []vecto
 	if k == kindFetch {
 		m.expect(t, a.Result.Slice(start, size), x)
 	}
-	m.send(message, t.rank, tagOperation)
 	if t.unanswered >= maxUnanswered {
 		m.ask(t, kindFlush)
+	} else if k != kindUpdate || a.Passive || len(t.batch) >= batchSize/2 || len(m.busy) > maxBatches {
+		m.sendBatch(t)
 	}
 	return nil
 }
@@ -226,9 +227,8 @@ func (m *module) ask(t *target, k kind) {
 	if k == kindFlush || k == kindUnlock {
 		m.expect(t, datatype.Buffer{}, nil)
 	}
-	message := m.pool.Get(headerSize)
-	header{kind: k, connected: t.peer.Connected()}.put(message)
-	m.send(message, t.rank, tagOperation)
+	m.add(t, header{kind: k, connected: t.peer.Connected()}, 0)
+	m.sendBatch(t)
 }
 
 // answer is what an origin waits for: a message from the target, or an RDMA transfer.

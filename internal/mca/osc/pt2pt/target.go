@@ -61,7 +61,7 @@ func (s *server) take(r *request.Request) bool {
 		s.settle(err)
 		return false
 	}
-	s.serve(int(status.Source), s.inbox[:status.Bytes])
+	s.serveBatch(int(status.Source), s.inbox[:status.Bytes])
 	return true
 }
 

@@ -53,6 +53,7 @@ type header struct {
 	element   uint32 // its code, for a predefined operation
 	vectors   int
 	size      int        // bytes of the target's data
+	total     int        // bytes of the whole operation
 	rounding  fpenv.Mode // the origin's, as when it computes in shared memory itself
 	connected bool       // the origin reaches the target through a btl
 }
@@ -67,10 +68,14 @@ func (h header) put(b []byte) {
 	wire.PutUint32(b[8:], uint32(h.vectors))
 	wire.PutUint32(b[12:], uint32(h.size))
 	wire.PutUint64(b[16:], uint64(h.rounding))
+	wire.PutUint32(b[24:], uint32(h.total))
 }
 
 func headerIn(b []byte) header {
-	return header{kind(b[0]), osc.Op(b[1]), wire.Uint32(b[4:]), int(wire.Uint32(b[8:])), int(wire.Uint32(b[12:])), fpenv.Mode(wire.Uint64(b[16:])), b[2] != 0}
+	return header{
+		kind: kind(b[0]), op: osc.Op(b[1]), connected: b[2] != 0, element: wire.Uint32(b[4:]), vectors: int(wire.Uint32(b[8:])),
+		size: int(wire.Uint32(b[12:])), rounding: fpenv.Mode(wire.Uint64(b[16:])), total: int(wire.Uint32(b[24:])),
+	}
 }
 
 func (h header) accumulates() bool { return h.kind <= kindFetch && h.op.Atomic() }
