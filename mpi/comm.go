@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/covey-mpi/covey/internal/base/observe"
 	"github.com/covey-mpi/covey/internal/components/goapi"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/dpm"
@@ -20,9 +21,10 @@ type Comm struct {
 
 // shared is what a communicator has in common with the results of its WithContext.
 type shared struct {
-	abandoned atomic.Bool   // a call that cannot be withdrawn has returned because its context ended
-	exchanges atomic.Uint32 // the sparse ones so far
-	parent    func() *Comm  // the rank's one handle of its parent
+	calls     *observe.Calls // the rank's, or nil
+	abandoned atomic.Bool    // a call that cannot be withdrawn has returned because its context ended
+	exchanges atomic.Uint32  // the sparse ones so far
+	parent    func() *Comm   // the rank's one handle of its parent
 }
 
 func init() {
@@ -32,7 +34,7 @@ func init() {
 
 // firstHandle returns the communicator from which a rank makes all others.
 func firstHandle(inner *core.Comm) *Comm {
-	c := &Comm{inner: inner, shared: &shared{}}
+	c := &Comm{inner: inner, shared: &shared{calls: inner.Instance().Calls()}}
 	c.parent = sync.OnceValue(func() *Comm { return c.handle(dpm.Of(inner.Instance()).Parent()) })
 	return c
 }
@@ -42,7 +44,7 @@ func (c *Comm) handle(inner *core.Comm) *Comm {
 	if inner == nil {
 		return nil
 	}
-	return &Comm{inner: inner, shared: &shared{parent: c.parent}}
+	return &Comm{inner: inner, shared: &shared{parent: c.parent, calls: c.calls}}
 }
 
 // Undefined is the color with which a rank stays out of a [Comm.Split], and the rank of a non-member.

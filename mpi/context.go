@@ -65,7 +65,7 @@ func (c *Comm) alsoUntil(ctx context.Context) (_ *Comm, stop func()) {
 func (c *Comm) forObject() *Comm { return c.handle(c.inner) }
 
 // apart returns c for a call that not all its ranks make, and that therefore may be abandoned with no harm to it.
-func (c *Comm) apart() *Comm { return &Comm{c.inner, c.ctx, &shared{parent: c.parent}} }
+func (c *Comm) apart() *Comm { return &Comm{c.inner, c.ctx, &shared{parent: c.parent, calls: c.calls}} }
 
 // limited reports whether a call that cannot be withdrawn must go through abandonable.
 func (c *Comm) limited() bool { return c.ctx != nil || c.abandoned.Load() }

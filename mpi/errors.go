@@ -37,6 +37,10 @@ func (c *Comm) wrapSized(call string, size int, err error) error {
 	if err == nil {
 		return nil
 	}
+	return c.describeSized(call, size, err)
+}
+
+func (c *Comm) describeSized(call string, size int, err error) error {
 	return c.describe(call, errs.InElements(err, size))
 }
 

@@ -64,6 +64,9 @@ func (r Request) Test() (Status, bool, error) {
 	thread := r.comm.enter("Test")
 	done, s, err := r.ref.Test()
 	thread.Leave()
+	if !done {
+		return Status{Source: AnySource, Tag: AnyTag}, false, nil
+	}
 	status, err := r.outcome("Test", s, err)
 	return status, done, err
 }

@@ -169,15 +169,6 @@ func ToolState[T any](in *Instance) (state T) {
 // Calls returns where an API reports the program's calls, or nil if no tool watches them.
 func (in *Instance) Calls() *observe.Calls { return in.calls }
 
-// Enter is that of the rank's Calls, if it has them and c is not nil. It is just small enough that
-// both it and the Go API's wrapper are inlined.
-func (c *Comm) Enter(call string) (t *observe.Thread) {
-	if c != nil && c.instance.calls != nil {
-		t = c.instance.calls.Enter(call)
-	}
-	return
-}
-
 // TrackRequest says that the program must complete or free a request, which this thread has just
 // started other than through Typed.
 func (in *Instance) TrackRequest(ref request.Ref) {

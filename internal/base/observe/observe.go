@@ -64,10 +64,13 @@ func (c *Calls) Enter(call string) *Thread {
 // Leave ends the call that Enter began.
 func (t *Thread) Leave() {
 	if t != nil {
-		t.leave() // apart, so that the test is inlined
+		t.leave()
 	}
 }
 
+// leave is not inlined, so that Leave is.
+//
+//go:noinline
 func (t *Thread) leave() {
 	for _, o := range t.calls.Observers {
 		o.Leave(t)
