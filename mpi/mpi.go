@@ -92,7 +92,7 @@ func Init() (world *Comm, err error) {
 		return nil, fmt.Errorf("mpi.Init: %w", err)
 	}
 	if os.Getenv("GOMAXPROCS") == "" {
-		instance.Engine().AddSpareProcessor()
+		instance.Engine().AllowSpareProcessor()
 	}
 	world = firstHandle(instance.World())
 	joined.Store(world)

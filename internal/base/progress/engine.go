@@ -74,7 +74,7 @@ type Engine struct {
 	hasCallbacks atomic.Bool // callbacks is not empty
 	kernel       kernel
 	helper       helper
-	spare        spare
+	mayAddSpare  atomic.Bool      // see spare.go
 	workers      map[uintptr]bool // the goroutines that are in Work
 }
 

@@ -5,64 +5,43 @@ import (
 	"time"
 )
 
-// A Go rank that is bound to one core gets one of Go's processors. A goroutine that computes then keeps the one
-// that serves other ranks waiting until the runtime preempts it, after 10 ms or more. With a spare processor the
-// kernel runs that one as soon as it wakes. But goroutines that take turns in MPI are about half as fast on two
-// threads of one core, so the rank does without the spare for as long as they do that.
-
-// spare is the state of that. The engine's lock guards it.
-type spare struct {
-	wanted, withheld bool
-	turns            uint // counts the times that a waiter has given way to another caller
-	since            time.Duration
-}
+// A Go rank that is bound to one core gets one of Go's processors. A goroutine that computes then keeps one
+// that waits in MPI from running until the runtime preempts it, after 10 ms or more. With a spare processor the
+// kernel runs the waiter as soon as it wakes. But on two threads of one core, a program that allocates much is a third as fast,
+// and goroutines that take turns in MPI are half as fast. So the rank has the spare only from when a waiter has been kept
+// from running until none waits.
 
 const (
-	// Callers take turns if they give way busyTurns times within busyTime.
-	busyTurns = 64
-	busyTime  = 10 * time.Millisecond
-	// sparePause is how often a rank without its spare looks whether it needs it.
-	sparePause = 2 * time.Millisecond
+	// starvedAfter is how long a yield lasts at least if a goroutine that computes has taken it.
+	starvedAfter = 5 * time.Millisecond
+	// spareLease is how often a rank looks whether it still needs its spare.
+	spareLease = time.Second
 )
 
-// AddSpareProcessor raises GOMAXPROCS from 1 to 2. It takes the lock itself.
-func (e *Engine) AddSpareProcessor() {
-	wanted := changeProcessors(1, 2)
+// AllowSpareProcessor lets the engine raise GOMAXPROCS from 1 to 2 at times. It needs no lock.
+func (e *Engine) AllowSpareProcessor() { e.mayAddSpare.Store(runtime.GOMAXPROCS(0) == 1) }
+
+// yieldAlone lets other goroutines run, for the only one that is in MPI. The caller does not hold the lock.
+func (e *Engine) yieldAlone() {
+	start := Now()
+	runtime.Gosched()
+	if Now()-start >= starvedAfter && e.mayAddSpare.Swap(false) && changeProcessors(1, 2) {
+		time.AfterFunc(spareLease, e.reviewSpare)
+	}
+}
+
+func (e *Engine) reviewSpare() {
 	e.Lock()
-	defer e.Unlock()
-	e.spare.wanted = wanted
+	needed := e.waiters.polling > 0 || e.waiters.watcher != nil
+	e.Unlock()
+	if needed {
+		time.AfterFunc(spareLease, e.reviewSpare)
+	} else {
+		e.mayAddSpare.Store(changeProcessors(2, 1))
+	}
 }
 
 // changeProcessors reports false if the program has chosen some other number.
 func changeProcessors(from, to int) bool {
 	return runtime.GOMAXPROCS(0) == from && runtime.GOMAXPROCS(to) == from
-}
-
-func (e *Engine) countTurn() {
-	s := &e.spare
-	s.turns++
-	if !s.wanted || s.withheld || s.turns%busyTurns != 0 {
-		return
-	}
-	now := Now()
-	s.withheld, s.since = now-s.since < busyTime, now
-	if s.withheld {
-		go e.withholdSpare()
-	}
-}
-
-// withholdSpare returns once the callers have stopped taking turns, or a goroutine that computes has kept it waiting.
-func (e *Engine) withholdSpare() {
-	wanted := changeProcessors(2, 1)
-	for turns, busy := uint(0), wanted; busy; {
-		start := Now()
-		time.Sleep(sparePause)
-		e.Lock()
-		busy, turns = e.spare.turns != turns && Now()-start < 3*sparePause, e.spare.turns
-		e.Unlock()
-	}
-	wanted = wanted && changeProcessors(1, 2)
-	e.Lock()
-	defer e.Unlock()
-	e.spare.wanted, e.spare.withheld = wanted, false
 }

@@ -6,31 +6,35 @@ import (
 	"time"
 )
 
-func TestTheSpareProcessorIsWithheldOnlyWhileCallersTakeTurns(t *testing.T) {
+func TestARankHasASpareProcessorOnlyWhileAGoroutineComputesBesideAWaiter(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	e, err := New(Config{})
+	e, err := New(Config{Spin: time.Hour})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer e.Close()
-	e.AddSpareProcessor()
-	if n := runtime.GOMAXPROCS(0); n != 2 {
-		t.Fatalf("GOMAXPROCS is %d", n)
+	e.AllowSpareProcessor()
+	if n := runtime.GOMAXPROCS(0); n != 1 {
+		t.Fatalf("GOMAXPROCS is %d before anything has waited", n)
 	}
-	for runtime.GOMAXPROCS(0) != 1 {
-		e.Lock()
-		for range 2 * busyTurns {
-			e.countTurn()
+	e.Lock()
+	w := e.NewWaiter(1)
+	go func() {
+		for runtime.GOMAXPROCS(0) != 2 {
+			for start := Now(); Now()-start < starvedAfter; {
+				continue
+			}
 		}
-		e.Unlock()
-		runtime.Gosched()
-	}
-	for withheld := true; withheld; time.Sleep(sparePause) {
 		e.Lock()
-		withheld = e.spare.withheld
-		e.Unlock()
+		defer e.Unlock()
+		e.Signal(w)
+	}()
+	e.Wait(w)
+	e.Unlock()
+	for !e.mayAddSpare.Load() {
+		time.Sleep(spareLease / 10)
 	}
-	if n := runtime.GOMAXPROCS(0); n != 2 {
-		t.Errorf("GOMAXPROCS is %d once the turns have stopped", n)
+	if n := runtime.GOMAXPROCS(0); n != 1 {
+		t.Errorf("GOMAXPROCS is %d once nothing waits", n)
 	}
 }

@@ -237,9 +237,6 @@ func (e *Engine) pollBurst(w *Waiter) (worked bool) {
 // yield lets others have the lock, the goroutine's thread or the core, if any may want them.
 func (e *Engine) yield(turn int) {
 	others := e.waiters.polling > 1 || e.contenders.Load() != 0
-	if others {
-		e.countTurn()
-	}
 	// Goroutines and threads that are not in MPI cannot be seen from here, so they get a turn
 	// now and then.
 	others = others || turn%yieldEvery == yieldEvery-1
@@ -341,8 +338,11 @@ func (e *Engine) UnlockAfterMiss() {
 // unlockAndYield gives up the core if ranks outnumber cores. With toOthers it also lets the process's
 // other threads or goroutines run.
 func (e *Engine) unlockAndYield(toOthers bool) {
+	alone := e.waiters.polling <= 1 && e.waiters.ready == 0
 	e.Unlock()
-	if toOthers && !e.config.CThreads {
+	if toOthers && alone && !e.config.CThreads {
+		e.yieldAlone()
+	} else if toOthers && !e.config.CThreads {
 		runtime.Gosched()
 	}
 	if toOthers && e.config.CThreads || e.config.Oversubscribed {
