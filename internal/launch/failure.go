@@ -16,7 +16,7 @@ import (
 func (h *head) noteJoin(j daemon.Joined) {
 	h.joined = cmp.Or(h.joined, &j)
 	h.needsAll = h.needsAll || !j.Session
-	h.failOn(pmi.CheckFormats(h.joined.Rank, h.joined.Format, j.Rank, j.Format))
+	h.failOn(pmi.CheckDialects(h.joined.Rank, h.joined.Dialect, j.Rank, j.Dialect))
 	h.reportAbsent()
 	h.failIfAbsent()
 }

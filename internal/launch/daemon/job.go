@@ -112,10 +112,10 @@ func (j *job) signal(s syscall.Signal) {
 	}
 }
 
-func (j *job) joined(rank int, format string, session bool) {
-	if kind := (Joined{Format: format, Session: session}); !j.joins[kind] {
+func (j *job) joined(rank int, dialect string, session bool) {
+	if kind := (Joined{Dialect: dialect, Session: session}); !j.joins[kind] {
 		j.joins[kind] = true
-		j.route(Message{From: j.self, To: Head, Body: Joined{rank, format, session}})
+		j.route(Message{From: j.self, To: Head, Body: Joined{rank, dialect, session}})
 	}
 }
 

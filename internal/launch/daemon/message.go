@@ -141,7 +141,7 @@ type (
 	// Joined says that a rank has started MPI. A host sends one of each kind.
 	Joined struct {
 		Rank    int
-		Format  string
+		Dialect string
 		Session bool // it can do without the ranks that never start MPI
 	}
 	// Replies are those of some ranks to the deadlock detector.

@@ -19,11 +19,11 @@ const spanRadix = 256
 type (
 	// span describes consecutive ranks.
 	span struct {
-		Protocol, Format string
-		Session          bool `json:",omitempty"` // a rank has taken its job's ID from the launcher's name for it
-		Size             int
-		Hosts            []hostInfo
-		Placement        Placement `json:",omitempty"` // of the ranks on Hosts
+		Dialect   string
+		Session   bool `json:",omitempty"` // a rank has taken its job's ID from the launcher's name for it
+		Size      int
+		Hosts     []hostInfo
+		Placement Placement `json:",omitempty"` // of the ranks on Hosts
 	}
 	hostInfo struct {
 		ID           uint64 // the same for ranks that can reach each other's local sockets
@@ -49,7 +49,7 @@ func (c *external) exchangeJobMap() error {
 
 // mapJob sets c.job, with the help of all other ranks.
 func (c *external) mapJob(host hostInfo) (err error) {
-	rank, mine := int(c.self.Rank), span{Protocol: protocol, Format: format(), Session: c.session, Size: 1, Hosts: []hostInfo{host}}
+	rank, mine := int(c.self.Rank), span{Dialect: Dialect(), Session: c.session, Size: 1, Hosts: []hostInfo{host}}
 	for width := 1; width < c.size && err == nil; width *= spanRadix {
 		key := fmt.Sprint("span", width)
 		if rank%width == 0 {
@@ -103,7 +103,7 @@ func (c *external) read(rank int, key string, value any) error {
 
 // joinSpans returns this rank's span joined with those that follow it, each of width ranks.
 func (c *external) joinSpans(mine span, key string, width int) (span, error) {
-	first, all := int(c.self.Rank), span{Protocol: protocol, Format: mine.Format}
+	first, all := int(c.self.Rank), span{Dialect: mine.Dialect}
 	var hostOf []int
 	var cpus []map[int]bool // by host
 	numbers := map[uint64]int{}
@@ -115,10 +115,7 @@ func (c *external) joinSpans(mine span, key string, width int) (span, error) {
 				return span{}, err
 			}
 		}
-		if theirs.Protocol != protocol {
-			return span{}, fmt.Errorf("rank %d speaks %q and rank %d speaks %q", first, protocol, rank, theirs.Protocol)
-		}
-		if err := CheckFormats(first, mine.Format, rank, theirs.Format); err != nil {
+		if err := CheckDialects(first, mine.Dialect, rank, theirs.Dialect); err != nil {
 			return span{}, err
 		}
 		all.Session = all.Session || theirs.Session

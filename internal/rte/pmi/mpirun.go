@@ -1,6 +1,10 @@
 package pmi
 
-import "fmt"
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+)
 
 // Mpirun is the Client of a rank that Covey's mpirun started. Such a rank can work while others
 // have not started MPI, or never do: what a peer has Put is visible at once, and fences pass over
@@ -24,13 +28,13 @@ type Mpirun interface {
 var _ Mpirun = (*remote)(nil)
 
 // SnapshotTopic is that of the replies to RequestSnapshot.
-const SnapshotTopic = "snapshot"
+const SnapshotTopic = "survey"
 
 // MaxReport bounds a report's text, which escapes may make six times as long.
 const MaxReport = maxCall / 8
 
 func (c *remote) RequireAll() error {
-	return c.tell(call{Op: "require", Format: format(), Rank: int(c.rank)})
+	return c.tell(call{Op: "require", Version: protocol, Format: format(), Rank: int(c.rank)})
 }
 
 func (c *remote) Idle() error { return c.tell(call{Op: "idle"}) }
@@ -39,8 +43,9 @@ func (c *remote) Command(command []byte) (string, error) {
 	if limit := maxCall / 2; len(command) > limit {
 		return "", fmt.Errorf("the request has %d bytes, and mpirun takes %d", len(command), limit)
 	}
-	r, err := c.ask(call{Op: "command", Data: command})
-	return string(r.Data), err
+	r, err := c.ask(call{Op: "errand", Value: base64.StdEncoding.EncodeToString(command)})
+	result, malformed := base64.StdEncoding.DecodeString(r.Value)
+	return string(result), cmp.Or(err, malformed)
 }
 
 func (c *remote) Report(topic, text string) error {

@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"strings"
 	"time"
 )
 
@@ -26,7 +27,7 @@ type Proc struct {
 
 func (p Proc) String() string { return fmt.Sprintf("rank %d", p.Rank) }
 
-// Job is what every rank knows about its job.
+// Job is what every rank knows about its job. Its JSON is part of the protocol.
 type Job struct {
 	ID   uint32 // from 1 to 2^31-1, so that it can serve as a tag
 	Size int
@@ -35,18 +36,20 @@ type Job struct {
 	Domains Placement `json:",omitempty"`
 	Secret  []byte    // known to the job's ranks alone
 	// AnyOversubscribed says that some host of the job is oversubscribed. Like the fields above, it is the same on every rank.
-	AnyOversubscribed bool
+	AnyOversubscribed bool `json:"AnyCrowded"`
 	// Parent is the name of the port of the job that spawned this one, or "".
 	Parent string `json:",omitempty"`
 	// ManyHosts says that the launcher has more than one host to put spawned jobs on.
-	ManyHosts bool `json:",omitempty"`
+	ManyHosts bool `json:"Roomy,omitempty"`
 	// FaultTolerant says that the job goes on when it loses ranks. Its clients are then Tolerant, and
 	// hear of each loss within LossTimeout.
 	FaultTolerant bool          `json:",omitempty"`
 	LossTimeout   time.Duration `json:",omitempty"`
 
 	// Oversubscribed says that this host has more ranks than it can run at once.
-	Oversubscribed bool
+	Oversubscribed bool `json:"Crowded"`
+	// RanksPerCPU is this host's ranks over its processors, rounded down, or 0 if the launcher does not say.
+	RanksPerCPU int `json:",omitempty"`
 	// Launcher is the process that every rank on this host descends from, or 0.
 	Launcher int
 }
@@ -117,13 +120,18 @@ func format() string {
 // Dialect is the same for processes that can exchange messages.
 func Dialect() string { return protocol + ", " + format() }
 
-// CheckFormats returns why two ranks cannot be in one job, given how each lays out data.
-func CheckFormats(rankA int, formatA string, rankB int, formatB string) error {
-	if formatA == formatB {
+// CheckDialects returns why two ranks cannot be in one job, given the Dialect of each.
+func CheckDialects(rankA int, dialectA string, rankB int, dialectB string) error {
+	protocolA, formatA, _ := strings.Cut(dialectA, ", ")
+	protocolB, formatB, _ := strings.Cut(dialectB, ", ")
+	switch {
+	case dialectA == dialectB:
 		return nil
-	}
-	if rankA > rankB {
-		return CheckFormats(rankB, formatB, rankA, formatA)
+	case rankA > rankB:
+		return CheckDialects(rankB, dialectB, rankA, dialectA)
+	case protocolA != protocolB:
+		return fmt.Errorf("rank %d speaks %q and rank %d speaks %q; build all programs of a job with one version of Covey",
+			rankA, protocolA, rankB, protocolB)
 	}
 	return fmt.Errorf("rank %d is %s and rank %d is %s; all ranks of a job must have one word size and byte order",
 		rankA, formatA, rankB, formatB)

@@ -3,11 +3,13 @@ package pmi
 import (
 	"bufio"
 	"crypto/rand"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -28,21 +30,25 @@ type (
 		Session bool   `json:",omitempty"` // in a join: the rank needs no other to start MPI
 		Key     string `json:",omitempty"`
 		Value   string `json:",omitempty"`
-		Data    []byte `json:",omitempty"` // a command, which need not be UTF-8 as Value must
 	}
 	reply struct {
 		ID    int
 		Error string `json:",omitempty"`
 		Value string `json:",omitempty"`
-		Data  []byte `json:",omitempty"` // the result of a command
 		Job   *Job   `json:",omitempty"`
 		Lost  *Proc  `json:",omitempty"` // in a reply with no ID
 	}
 )
 
-// protocol names the formats that a launcher and its ranks share. Programs carry their own copy
-// of Covey, so it changes only when those formats do, not with each release.
+func (c *call) dialect() string { return c.Version + ", " + c.Format }
+
+// protocol names the formats that ranks share with each other and with their launcher. Programs carry their own
+// copy of Covey, so it changes only when those formats do, not with each release.
 const protocol = "covey-pmi-4"
+
+// served lists the protocols that a Server accepts. Between a rank and mpirun, each only adds requests and
+// fields to the one before. That includes snapshots, findings, commands and traces.
+var served = []string{"covey-pmi-3", protocol}
 
 // maxCall bounds a request, of which an abort with its backtrace is the longest.
 const maxCall = 1 << 20
@@ -54,7 +60,7 @@ type Server struct {
 
 	store    *Store // that of each rank's first process
 	listener shm.Listener
-	onJoin   func(rank int, format string, session bool)
+	onJoin   func(rank int, dialect string, session bool)
 
 	divert atomic.Pointer[func(shm.Conn) (io.ReadWriteCloser, error)]
 
@@ -69,9 +75,9 @@ type process struct {
 	store *Store
 }
 
-// Serve starts serving store. It calls onJoin when a rank starts MPI, with the way that it lays
-// out data, and again if one that started for a session comes to require all. It calls onError if it can accept no more ranks.
-func Serve(store *Store, onJoin func(rank int, format string, session bool), onError func(error)) (*Server, error) {
+// Serve starts serving store. It calls onJoin when a rank starts MPI, with its
+// Dialect, and again if one that started for a session comes to require all. It calls onError if it can accept no more ranks.
+func Serve(store *Store, onJoin func(rank int, dialect string, session bool), onError func(error)) (*Server, error) {
 	s := &Server{Name: "pmi/" + rand.Text(), store: store, onJoin: onJoin}
 	var err error
 	s.listener, err = shm.Listen(s.Name)
@@ -148,7 +154,7 @@ func (s *Server) serve(conn io.ReadWriteCloser, pid int) {
 }
 
 func (s *Server) join(hello call, pid int) (*member, error) {
-	if hello.Version != protocol {
+	if !slices.Contains(served, hello.Version) {
 		return nil, fmt.Errorf("the program speaks %q and mpirun, of Covey %s, speaks %q; build the program with that version", hello.Version, version.Number, protocol)
 	}
 	store, err := s.storeFor(hello.Rank, pid)
@@ -158,7 +164,7 @@ func (s *Server) join(hello call, pid int) (*member, error) {
 	rank, err := store.join(hello.Rank)
 	if err == nil {
 		s.processes.Store(hello.Rank, process{pid, store})
-		s.onJoin(hello.Rank, hello.Format, hello.Session)
+		s.onJoin(hello.Rank, hello.dialect(), hello.Session)
 	}
 	return rank, err
 }
@@ -202,20 +208,27 @@ func (s *Server) perform(rank *member, c call) (r reply, err error) {
 	case "idle":
 		err = rank.enter(Idle)
 	case "require":
-		s.onJoin(c.Rank, c.Format, false)
+		s.onJoin(c.Rank, c.dialect(), false)
 	case "report":
 		if rank.OnReport != nil {
 			rank.OnReport(int(rank.rank), c.Key, c.Value)
 		}
-	case "command":
-		if rank.relay == nil {
-			return r, errors.New("the launcher runs no commands")
-		}
-		r.Data, err = rank.relay.Command(c.Data)
+	case "errand":
+		r.Value, err = rank.command(c.Value)
 	case "abort":
 		rank.Abort(c.Status, c.Value)
 	default:
 		err = fmt.Errorf("unknown request %q", c.Op)
 	}
 	return r, err
+}
+
+// command takes and returns base64, since neither a command nor its result need be UTF-8.
+func (m *member) command(text string) (string, error) {
+	command, err := base64.StdEncoding.DecodeString(text)
+	if err != nil || m.relay == nil {
+		return "", errors.New("the launcher cannot run that command")
+	}
+	result, err := m.relay.Command(command)
+	return base64.StdEncoding.EncodeToString(result), err
 }

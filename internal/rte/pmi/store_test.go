@@ -1,6 +1,7 @@
 package pmi
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"strings"
@@ -124,4 +125,26 @@ func FuzzServerOutlivesItsClients(f *testing.F) {
 			t.Errorf("the server's answer to a second rank 0 is %v", err)
 		}
 	})
+}
+
+// Programs carry their own copy of the client, so these names must not change.
+func TestTheServerKeepsTheNamesOfEachProtocolThatItServes(t *testing.T) {
+	for _, version := range served {
+		dialects := make(chan string, 1)
+		store := NewStore(Job{ID: 1, Size: 1, Oversubscribed: true, AnyOversubscribed: true, ManyHosts: true}, nil)
+		server := must(Serve(store, func(_ int, dialect string, _ bool) { dialects <- dialect }, func(err error) { t.Error(err) }))
+		conn := must(shm.Dial(server.Name))
+		fmt.Fprintf(conn, `{"ID":1,"Op":"join","Version":%q,"Format":%q}`+"\n", version, format())
+		answer := must(bufio.NewReader(conn).ReadString('\n'))
+		for _, field := range []string{"Crowded", "AnyCrowded", "Roomy"} {
+			if !strings.Contains(answer, `"`+field+`":true`) {
+				t.Fatalf("%s is answered with %s", version, answer)
+			}
+		}
+		if err := CheckDialects(0, Dialect(), 1, <-dialects); (err == nil) != (version == protocol) {
+			t.Errorf("a job that mixes %s and %s gives %v", protocol, version, err)
+		}
+		conn.Close()
+		server.Close()
+	}
 }

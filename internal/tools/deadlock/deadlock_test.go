@@ -132,3 +132,11 @@ func TestAListNamesExactlyItsRanks(t *testing.T) {
 		}
 	}
 }
+
+// A program that was built earlier sends these names. Without any of them, a healthy job could look deadlocked.
+func TestAReplyKeepsTheNamesOfItsProtocol(t *testing.T) {
+	reply, _ := ParseReply(0, `{"Phase":4,"Doubt":"has a timer","Stirring":7,"Connected":true,"Waits":[{"Transfers":[{"Peer":3}]}]}`)
+	if s := reply.State; s.Phase != Blocked || s.MayWake == "" || s.ThreadSwitches != 7 || !s.External || len(s.Waits[0].Entries) != 1 {
+		t.Errorf("it is read as %+v", s)
+	}
+}

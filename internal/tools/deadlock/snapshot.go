@@ -7,14 +7,14 @@ import (
 	"github.com/covey-mpi/covey/internal/base/callsite"
 )
 
-// Request is mpirun's request for a snapshot.
+// Request is mpirun's request for a snapshot. Its JSON, and that of a State, are part of the protocol of package pmi.
 type Request struct {
 	Round   int           // numbers the request, so that a late reply is not taken for one to the next
 	Rank    int           // the one rank that is asked, or AllRanks
-	Timeout time.Duration // how long mpirun waits for the replies
+	Timeout time.Duration `json:"Patience"` // how long mpirun waits for the replies
 	// Full has a rank wake its waiters, dump its queues and look at its other threads. Otherwise it
 	// gives only its Phase and Activity, and disturbs nobody.
-	Full bool `json:",omitempty"`
+	Full bool `json:"Thorough,omitempty"`
 	// Spin asks for Polls too, and with Full for the call in which the rank spins.
 	Spin bool `json:",omitempty"`
 	// Interrupt says that the job is deadlocked, so a rank whose last State was Deferred is to fail its calls.
@@ -78,9 +78,9 @@ type State struct {
 
 	// MayWake says what might wake the rank, other than a message. It completes a sentence that
 	// begins with the rank.
-	MayWake string `json:",omitempty"`
+	MayWake string `json:"Doubt,omitempty"`
 	// ThreadSwitches changes whenever a thread of a C program runs that is not in Waits.
-	ThreadSwitches uint64 `json:",omitempty"`
+	ThreadSwitches uint64 `json:"Stirring,omitempty"`
 	// Sent and Received count the packets of transports that can have some on their way.
 	Sent, Received uint64 `json:",omitempty"`
 	// Opaque says that Received leaves out messages that have arrived and match no receive.
@@ -88,7 +88,7 @@ type State struct {
 	// Throttling says that a sender waits because the rank holds all the unreceived messages that it may.
 	Throttling bool `json:",omitempty"`
 	// External says that something outside the job may end a wait, and that the counts need not balance.
-	External bool `json:",omitempty"`
+	External bool `json:"Connected,omitempty"`
 	// Deferred says that a Go program waits in a call that it has deferred, or that ends an object's
 	// life. The rank may have an error that it can report only once that call returns.
 	Deferred bool `json:",omitempty"`
@@ -115,10 +115,10 @@ func (s *State) inFence() bool {
 type Wait struct {
 	Call    string
 	Where   callsite.Place
-	From    []callsite.Place `json:",omitempty"` // what led to a call from a library
-	Spins   bool             `json:",omitempty"` // it is a test or a probe that is made over and over
-	Fence   bool             `json:",omitempty"` // it waits for every rank to finalize
-	Entries []Entry          `json:",omitempty"` // what it waits for
+	From    []callsite.Place `json:",omitempty"`          // what led to a call from a library
+	Spins   bool             `json:",omitempty"`          // it is a test or a probe that is made over and over
+	Fence   bool             `json:",omitempty"`          // it waits for every rank to finalize
+	Entries []Entry          `json:"Transfers,omitempty"` // what it waits for
 }
 
 // Entry is a send, a receive or a message in one of a rank's queues.
