@@ -59,6 +59,7 @@ var (
 
 func waitingConfig(r *param.Registry, job pmi.Job) progress.Config {
 	config := progress.Config{Spin: time.Duration(r.Int(spinTime)) * time.Microsecond, Oversubscribed: job.Oversubscribed}
+	config.Round = time.Duration(job.RanksPerCPU) * time.Millisecond
 	if r.Value(yieldWhenIdle).Source.Origin != param.FromDefault {
 		config.Oversubscribed = r.Bool(yieldWhenIdle)
 	}

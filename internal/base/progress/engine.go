@@ -28,6 +28,9 @@ type Config struct {
 	Spin time.Duration
 	// Oversubscribed says that ranks outnumber cores, so a waiter yields its core between polls.
 	Oversubscribed bool
+	// Round is about how long a rank that is ready may wait for a core. A timer that fires more often than that
+	// finds nothing changed, and those of hundreds of ranks would leave the cores no time for work.
+	Round time.Duration
 	// CThreads says that the callers are threads of a C program. Each has a goroutine locked to
 	// it, for which Go's scheduler is slow, so they yield and sleep through the kernel.
 	CThreads bool
@@ -95,6 +98,9 @@ func (e *Engine) Oversubscribed() bool { return e.config.Oversubscribed }
 
 // CThreads reports whether the callers are threads of a C program. It needs no lock.
 func (e *Engine) CThreads() bool { return e.config.CThreads }
+
+// Round returns that of the Config. It needs no lock.
+func (e *Engine) Round() time.Duration { return e.config.Round }
 
 // Close stops the helper, lets the last waiters leave, and frees the descriptors. Every waiter
 // must have been signalled, and the caller does not hold the lock.

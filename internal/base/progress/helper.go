@@ -5,12 +5,12 @@ import (
 	"time"
 )
 
-// helperDelay is how long the helper leaves work to the callers before it steps in. Most work is
+// helperDelay, or the Round if that is longer, is how long the helper leaves work to the callers before it steps in. Most work is
 // finished by a wait that follows within microseconds, and waking a thread for it would cost
 // more than the work.
 const helperDelay = 2 * time.Millisecond
 
-// helper is the one background goroutine, which starts at the first Need. It sleeps for helperDelay
+// helper is the one background goroutine, which starts at the first Need. It sleeps for one delay
 // at a time. If a Need is held and no caller has polled meanwhile, it waits as a caller would, until
 // a caller returns or the last Need is released. While an urgent Need is held it waits regardless.
 type helper struct {
@@ -91,7 +91,8 @@ func (e *Engine) dismissHelper() {
 // help is the helper. It takes the lock itself, and runs until the engine closes.
 func (e *Engine) help() {
 	h := &e.helper
-	timer := time.NewTimer(helperDelay)
+	delay := max(helperDelay, e.config.Round)
+	timer := time.NewTimer(delay)
 	defer timer.Stop()
 	e.Lock()
 	defer e.Unlock()
@@ -100,7 +101,7 @@ func (e *Engine) help() {
 		h.claimed = false
 		if h.urgent == 0 {
 			e.Unlock()
-			timer.Reset(helperDelay)
+			timer.Reset(delay)
 			select {
 			case <-timer.C:
 			case <-wake:

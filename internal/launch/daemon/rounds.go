@@ -14,6 +14,7 @@ import (
 func (j *job) beginRound(round NextRound) {
 	description := j.Job
 	description.ID, description.Secret = round.ID, round.Secret
+	description.RanksPerCPU = len(j.ranks) / max(len(j.machine.CPUs), 1)
 	j.round, j.roundEnded, j.joins, j.absentReported = round.Number, false, map[Joined]bool{}, false
 	j.released = make(chan struct{}, 1)
 	j.store = pmi.NewStore(description, func(rank, status int, reason string) {

@@ -1,6 +1,7 @@
 package coll
 
 import (
+	"cmp"
 	"runtime"
 	"slices"
 
@@ -36,7 +37,8 @@ type Runner struct {
 // NewRunner opens the components. They are asked for algorithms in order of priority.
 func NewRunner(params *param.Registry, engine *progress.Engine, messages pml.Module, peers *bml.Table, components []*Component) (*Runner, error) {
 	modules, err := Open(params, components)
-	r := &Runner{engine: engine, pml: messages, peers: peers, modules: modules, joins: request.Joins{Engine: engine}, stalls: stalls{period: longestPeriod}}
+	r := &Runner{engine: engine, pml: messages, peers: peers, modules: modules, joins: request.Joins{Engine: engine}}
+	r.stalls.period = longestPeriod(engine)
 	r.direct, _ = messages.(pml.Direct)
 	engine.SetDeferrer((*deferrer)(r))
 	for _, offer := range modules {
@@ -211,18 +213,38 @@ type Persistent struct {
 
 // Init prepares a persistent call. It has a series of its own, since ranks may start theirs in any order.
 func (r *Runner) Init(s *State, call *Call) (*Persistent, error) {
-	id := firstPersistentSeries + s.inits
-	s.inits++
-	schedule, err := r.schedule(s, call)
+	p := r.newPersistent(s)
+	return p, r.prepare(p, call)
+}
+
+// Reserve takes the place of Init for a call that is not known yet, and that all ranks or none will start once.
+// A rank that cannot start it gives start a refusal, and those that wait for it then fail too.
+func (r *Runner) Reserve(s *State) (start func(call *Call, refusal error) *request.Request) {
+	p := r.newPersistent(s)
+	return func(call *Call, refusal error) *request.Request {
+		p.starts.failure = cmp.Or(refusal, r.prepare(p, call))
+		return r.Restart(p)
+	}
+}
+
+func (r *Runner) prepare(p *Persistent, call *Call) error {
+	schedule, err := r.schedule(p.starts.state, call)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	schedule.users++
-	s.prepareShort(schedule)
-	p := &Persistent{call: *call, schedule: schedule, starts: &series{state: s, id: id}}
+	p.starts.state.prepareShort(schedule)
+	p.call, p.schedule = *call, schedule
 	if b := call.Blocks; b != nil {
 		p.call.Blocks = &Blocks{Send: slices.Clone(b.Send), Recv: slices.Clone(b.Recv)}
 	}
+	return nil
+}
+
+func (r *Runner) newPersistent(s *State) *Persistent {
+	id := firstPersistentSeries + s.inits
+	s.inits++
+	p := &Persistent{starts: &series{state: s, id: id}}
 	if s.persistent == nil {
 		s.persistent = map[uint64]*series{}
 	}
@@ -232,7 +254,7 @@ func (r *Runner) Init(s *State, call *Call) (*Persistent, error) {
 		defer r.engine.Unlock()
 		delete(s.persistent, id)
 	}, id)
-	return p, nil
+	return p
 }
 
 // Restart begins a persistent call.

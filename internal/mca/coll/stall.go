@@ -32,10 +32,11 @@ import (
 
 // A call has stalled when it stays at one wait for a whole period of the timer. After a failure the
 // period is short, since more tend to follow, and then doubles.
-const (
-	longestPeriod  = 50 * time.Millisecond
-	shortestPeriod = time.Millisecond
-)
+const shortestPeriod = time.Millisecond
+
+func longestPeriod(engine *progress.Engine) time.Duration {
+	return max(50*time.Millisecond, 4*engine.Round())
+}
 
 // stalls is the Runner's state for this file.
 type stalls struct {
@@ -199,7 +200,7 @@ func (r *Runner) stateOf(context pml.Context) *State {
 func (r *Runner) review() {
 	r.engine.Promote() // or else it would pass for a call that has ended
 	s := &r.stalls
-	s.set, s.period = false, min(2*s.period, longestPeriod)
+	s.set, s.period = false, min(2*s.period, longestPeriod(r.engine))
 	for _, f := range slices.Clone(s.failures) {
 		r.discardMessages(f)
 	}
