@@ -140,17 +140,32 @@ func (c *Comm) Idup() (*Comm, request.Ref, error) {
 	defer c.unlock()
 	fresh, mine := c.newChildLocked(c.Inter())
 	fresh.copyRanksLocked(c)
-	pairs, call := allgatherCall(c.whole(), mine)
-	r, err := c.whole().startLocked(&call)
+	share := c.startSharingLocked
+	if c.large() {
+		share = c.startComparingLocked
+	}
+	r, err := share(fresh, mine)
 	if err != nil {
 		fresh.releaseLocked()
 		return nil, request.Ref{}, err
 	}
 	return fresh, c.instance.joins.After(c.checkIdupLocked(r), func(err error) error {
-		fresh.setContextsLocked(pairs)
 		fresh.builtLocked(err)
 		return err
 	}).Ref(), nil
+}
+
+// startSharingLocked starts the allgather that gives a copy of c its contexts.
+func (c *Comm) startSharingLocked(fresh *Comm, mine contextPair) (*request.Request, error) {
+	pairs, call := allgatherCall(c.whole(), mine)
+	r, err := c.whole().startLocked(&call)
+	if err != nil {
+		return nil, err
+	}
+	return c.instance.joins.After(r, func(err error) error {
+		fresh.setContextsLocked(pairs)
+		return err
+	}), nil
 }
 
 // Create returns a communicator of g, or nil to a rank outside it. Ranks of an intracommunicator

@@ -5,6 +5,7 @@ import (
 	"hash/fnv"
 	"slices"
 
+	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/group"
 	"github.com/covey-mpi/covey/internal/mca/pml"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
@@ -73,6 +74,38 @@ func compareContexts(maximum maximumFunc, mine pml.Context) (alike bool, lowest 
 	return all[0] == ^all[1], ^all[1], nil
 }
 
+// startComparingLocked is startSharingLocked for a large communicator. The program has fresh already, so
+// its context cannot change. The allgather follows only if an allreduce shows that the contexts differ.
+func (c *Comm) startComparingLocked(fresh *Comm, mine contextPair) (*request.Request, error) {
+	all, call := allreduceCall([]pml.Context{mine.context, ^mine.context}, greater)
+	compared, err := c.startLocked(&call)
+	if err != nil {
+		return nil, err
+	}
+	joins, gather := &c.instance.joins, c.instance.colls.Reserve(&c.coll)
+	done := joins.Pending()
+	c.holds++
+	finish := func(err error) error {
+		c.releaseLocked()
+		done.Fail(err)
+		return nil
+	}
+	joins.After(compared, func(err error) error {
+		if err == nil && all[0] == ^all[1] {
+			return finish(nil)
+		}
+		pairs, call := allgatherCall(c, mine)
+		joins.After(gather(&call, cmp.Or(err, c.barred)), func(err error) error {
+			fresh.setContextsLocked(pairs)
+			return finish(err)
+		}).Detach()
+		return nil
+	}).Detach()
+	return done, nil
+}
+
+func greater(a, b pml.Context) pml.Context { return max(a, b) }
+
 // selection is the ranks of a new communicator, where each can work them out for itself.
 type selection struct {
 	group group.Group
@@ -85,7 +118,7 @@ func (c *Comm) subset(form any, members selection, l *layout) (*Comm, error) {
 	var maximum maximumFunc
 	if c.large() {
 		maximum = func(mine []pml.Context) ([]pml.Context, error) {
-			all, call := allreduceCall(mine, func(a, b pml.Context) pml.Context { return max(a, b) })
+			all, call := allreduceCall(mine, greater)
 			if err := c.checkConstructorLocked(form); err != nil {
 				return nil, err
 			}

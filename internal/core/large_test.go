@@ -95,6 +95,14 @@ func oneRankOf(t *testing.T, size int) *mirror {
 	return m
 }
 
+func idup(c *core.Comm) (*core.Comm, error) {
+	fresh, ref, err := c.Idup()
+	if err == nil {
+		_, err = ref.Wait()
+	}
+	return fresh, err
+}
+
 func TestConstructorsCostTheLogarithmOfTheRanks(t *testing.T) {
 	for _, size := range []int{1000, 10_000, 100_000} {
 		m := oneRankOf(t, size)
@@ -110,6 +118,7 @@ func TestConstructorsCostTheLogarithmOfTheRanks(t *testing.T) {
 			extra     int64 // bytes that do not depend on the size
 		}{
 			{"dup", world.Dup, size, 1, 0},
+			{"idup", func() (*core.Comm, error) { return idup(world) }, size, 1, 0},
 			{"grid", cart, size, 1, 0},
 			{"plane of a grid", func() (*core.Comm, error) { return grid.CartSub([]bool{true, false, true}) }, 100, 1, 0},
 			{"graph", func() (*core.Comm, error) { return world.Graph([]int{1, 2}, []int{1, 0}) }, 2, 1, 0},
@@ -148,6 +157,34 @@ func TestLargeCommunicatorsShareOneContextThoughRanksDiverge(t *testing.T) {
 			hold(c.PML().Contexts == nil && c.Context() < 1000, "round %d has the context %d, and its peers %v", round, c.Context(), c.PML().Contexts)
 			verify(c, []int{0, 1, 2}, []int{0, 1, 2}, round)
 			insist(c.Free())
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// The allgathers start in whatever order the allreduces end, and after the parent has been freed.
+func TestIdupsOfALargeCommunicatorOverlapThoughRanksDiverge(t *testing.T) {
+	err := localjob.Run(5, components.All(), []string{"mpi_comm_gather_limit=1"}, func(in *core.Instance) error {
+		ranks := []int{0, 1, 2, 3, 4}
+		parent := obtain(in.World().Dup())
+		var copies []*core.Comm
+		var refs []request.Ref
+		for round := range 6 {
+			if round == 2 && parent.Rank() == 3 {
+				obtain(in.Self().Dup())
+			}
+			fresh, ref, err := parent.Idup()
+			insist(err)
+			copies, refs = append(copies, fresh), append(refs, ref)
+		}
+		insist(parent.Free())
+		for round, fresh := range slices.Backward(copies) {
+			obtain(refs[round].Wait())
+			hold(fresh.PML().Contexts == nil == (round < 2), "copy %d has the contexts %v", round, fresh.PML().Contexts)
+			verify(fresh, ranks, ranks, round)
 		}
 		return nil
 	})

@@ -110,7 +110,7 @@ func TestAScheduleIsSmallOnAnyNumberOfRanks(t *testing.T) {
 	const maxSteps, maxBytes, maxInFlight = 512, 256 << 10, 1024
 	modules := newNetwork(t).runner.Modules()
 	for _, size := range []int{1000, 10_000, 100_000} {
-		for o := range operations {
+		for o := range coll.Operations {
 			for i, bytes := range []int64{8, 4 << 10, 1 << 20, 64 << 20, 8} {
 				shape := coll.Shape{Operation: o, Root: rootOf(o, size/3), Bytes: bytes, Unit: 8, Commutes: i < 4}
 				if o == coll.Barrier || o.Irregular() && o != coll.Allgatherv {
@@ -122,12 +122,19 @@ func TestAScheduleIsSmallOnAnyNumberOfRanks(t *testing.T) {
 				}
 				for _, rank := range []int{0, size / 3, size - 1} {
 					ranks := withPackages(cluster(size, i%2 == 0), rank)
+					for _, step := range []int{1, 10, 100} { // the neighbours in a periodic grid
+						ranks.Sources = append(ranks.Sources, (rank+size-step)%size, (rank+step)%size)
+					}
+					ranks.Destinations, ranks.Cartesian = ranks.Sources, true
 					var p *coll.Schedule
 					allocated := allocatedBy(func() { p, _ = modules.Schedule(ranks, rank, shape, sizes) })
 					name := fmt.Sprintf("%v of %d bytes on rank %d of %d", o, bytes, rank, size)
 					// A call that lists a size for each rank takes a few words more for each.
 					if len(p.Steps) == 0 || len(p.Steps) > maxSteps || allocated > maxBytes+32*uint64(len(sizes)) {
 						t.Errorf("%s has %d steps, and took %d bytes", name, len(p.Steps), allocated)
+					}
+					if o.Neighborly() && len(p.Steps) != 2*len(ranks.Sources) {
+						t.Errorf("%s has %d steps for 6 neighbours", name, len(p.Steps))
 					}
 					if size == 10_000 && rank == size/3 && mostInFlight(p) > maxInFlight {
 						t.Errorf("%s has %d messages in flight", name, mostInFlight(p))
