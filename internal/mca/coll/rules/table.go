@@ -23,17 +23,22 @@ const MinRanks = 4
 const MaxRelayed = 1 << 30
 
 // layout is a way in which ranks lie on hosts.
-type layout string
+type layout uint8
 
 const (
-	onePackage   layout = "package"     // one host, with no division worth a level
-	twoPackages  layout = "packages"    // one host, whose domains have consecutive ranks
-	alternating  layout = "alternating" // one host, whose domains do not
-	onePerHost   layout = "network"
-	fewPerHost   layout = "small-hosts"
-	manyPerHost  layout = "large-hosts"
-	mostOfTheFew        = 32
+	onePackage  layout = iota // one host, with no division worth a level
+	twoPackages               // one host, whose domains have consecutive ranks
+	alternating               // one host, whose domains do not
+	onePerHost
+	fewPerHost
+	manyPerHost
+	layouts
 )
+
+var layoutNames = [layouts]string{"package", "packages", "alternating", "network", "small-hosts", "large-hosts"}
+
+// mostOfTheFew is the most ranks on a host of the layout fewPerHost.
+const mostOfTheFew = 32
 
 // layoutOf also returns the number that picks a row: of hosts if there are several, or else of ranks.
 func layoutOf(ranks *coll.Participants) (layout, int) {
@@ -67,26 +72,29 @@ type row struct {
 	entries []Entry
 }
 
-type tableKey struct {
-	layout
-	coll.Operation
+// table has the rows of each layout and operation, by ascending count. A rank reads only those that it needs.
+var table [layouts][coll.Operations]struct {
+	read sync.Once
+	rows []row
 }
 
-// table returns the rows of each layout and operation, by ascending count.
-var table = sync.OnceValue(func() map[tableKey][]row { return parseTable(tableText) })
+func rowsOf(l layout, o coll.Operation) []row {
+	part := &table[l][o]
+	part.read.Do(func() { part.rows = parseRows(layoutNames[l]+" "+o.String()+" ", o) })
+	return part.rows
+}
 
-// parseTable reads lines such as "packages bcast 64 han,binomial 4096 pipeline/16384".
-func parseTable(text string) map[tableKey][]row {
-	rows, operations := map[tableKey][]row{}, operationsByName()
-	for line := range strings.Lines(text) {
-		words := strings.Fields(line)
-		if len(words) == 0 || words[0] == "#" {
+// parseRows reads the lines that have a start, such as "packages bcast 64 han,binomial 4096 pipeline/16384".
+func parseRows(start string, o coll.Operation) (rows []row) {
+	for line := range strings.Lines(tableText) {
+		rest, found := strings.CutPrefix(line, start)
+		if !found {
 			continue
 		}
-		key := tableKey{layout(words[0]), operations[words[1]]}
+		words := strings.Fields(rest)
 		var r row
-		r.count, _ = strconv.Atoi(words[2]) // a test reads every line
-		for i, word := range words[3:] {
+		r.count, _ = strconv.Atoi(words[0]) // a test reads every line
+		for i, word := range words[1:] {
 			if i%2 == 1 {
 				limit, _ := strconv.ParseInt(word, 10, 64)
 				r.limits = append(r.limits, limit)
@@ -95,9 +103,9 @@ func parseTable(text string) map[tableKey][]row {
 			word, levels := strings.CutPrefix(word, "han,")
 			name, size, _ := strings.Cut(word, "/")
 			segment, _ := strconv.ParseInt(size, 10, 64)
-			r.entries = append(r.entries, Entry{Choice{Number: numberOf(key.Operation, name), Segment: segment}, levels})
+			r.entries = append(r.entries, Entry{Choice{Number: numberOf(o, name), Segment: segment}, levels})
 		}
-		rows[key] = append(rows[key], r)
+		rows = append(rows, r)
 	}
 	return rows
 }
@@ -117,7 +125,7 @@ func Lookup(ranks *coll.Participants, o coll.Operation, bytes int64) Entry {
 		return Entry{Choice: Choice{Number: numberOf(o, "basic_linear")}}
 	}
 	layout, count := layoutOf(ranks)
-	rows, powerOfTwo := table()[tableKey{layout, o}], bits.OnesCount(uint(ranks.Size)) == 1
+	rows, powerOfTwo := rowsOf(layout, o), bits.OnesCount(uint(ranks.Size)) == 1
 	var nearest *row
 	for i := range rows {
 		r := &rows[i]
