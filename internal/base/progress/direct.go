@@ -133,10 +133,10 @@ func (e *Engine) SpinDirect(done *bool) bool {
 	return *done
 }
 
-// YieldDirect gives up the core, where ranks outnumber cores, for a C thread that has polled in vain and
+// YieldDirect gives up the core, where ranks outnumber cores, for a caller that has polled in vain and
 // has done so this often before. It keeps the lock, so it reports false if another thread may want that.
 func (e *Engine) YieldDirect(turn int) bool {
-	if !e.config.Oversubscribed || !e.config.CThreads || turn >= yieldEvery || e.waiters.polling > 0 || e.contenders.Load() != 0 {
+	if !e.config.Oversubscribed || turn >= yieldEvery || e.waiters.polling > 0 || e.contenders.Load() != 0 {
 		return false
 	}
 	yieldCore()
