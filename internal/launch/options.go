@@ -4,10 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/covey-mpi/covey/internal/base/lazy"
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/launch/daemon"
 	"github.com/covey-mpi/covey/internal/launch/mapping"
@@ -183,7 +183,7 @@ func (o *options) parseFlags(args []string) ([]string, error) {
 			break
 		}
 		name, value, joined := strings.Cut(strings.TrimPrefix(word[1:], "-"), "=")
-		if parts := attachedCount.FindStringSubmatch(word); parts != nil {
+		if parts := attachedCount().FindStringSubmatch(word); parts != nil {
 			name, value, joined = parts[1], parts[2], true
 		}
 		f, ok := lookup(name)
@@ -211,7 +211,7 @@ func (o *options) parseFlags(args []string) ([]string, error) {
 	return args, nil
 }
 
-var attachedCount = regexp.MustCompile(`^-(n|np|c|N)(\d+)$`)
+var attachedCount = lazy.Regexp(`^-(n|np|c|N)(\d+)$`)
 
 func (o *options) apply(f flag, operands []string) error {
 	o.given[f.names[0]] = true

@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/covey-mpi/covey/internal/base/lazy"
 	"github.com/covey-mpi/covey/internal/launch/daemon"
 )
 
@@ -158,13 +158,13 @@ func (p *printer) prefix(o daemon.Output, host int) (prefix string) {
 	return prefix + p.expand(p.Label, o.Rank, host)
 }
 
-var placeholder = regexp.MustCompile(`%[%rjgpht]`)
+var placeholder = lazy.Regexp(`%[%rjgpht]`)
 
 func (p *printer) expand(pattern string, rank, host int) string {
 	if pattern == "" {
 		return ""
 	}
-	return placeholder.ReplaceAllStringFunc(pattern, func(word string) string {
+	return placeholder().ReplaceAllStringFunc(pattern, func(word string) string {
 		switch word[1] {
 		case 'r':
 			return strconv.Itoa(rank)

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/google/shlex"
 
+	"github.com/covey-mpi/covey/internal/base/lazy"
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/launch/daemon"
 	"github.com/covey-mpi/covey/internal/launch/mapping"
@@ -70,10 +70,10 @@ func (o *options) edit(e daemon.Edit) error {
 
 func (o *options) unset(name string) error { return o.edit(daemon.Edit{Name: name}) }
 
-var nameAndSeparator = regexp.MustCompile(`^(.+)\[(.)\]$`)
+var nameAndSeparator = lazy.Regexp(`^(.+)\[(.)\]$`)
 
 func (o *options) extend(name, before, after string) error {
-	parts := nameAndSeparator.FindStringSubmatch(name)
+	parts := nameAndSeparator().FindStringSubmatch(name)
 	if parts == nil {
 		return fmt.Errorf("%q is not a name and a separator, such as PATH[:]", name)
 	}

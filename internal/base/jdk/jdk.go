@@ -4,8 +4,9 @@ package jdk
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
+
+	"github.com/covey-mpi/covey/internal/base/lazy"
 )
 
 // Oldest is the first version of Java that has the foreign-function interface.
@@ -14,7 +15,7 @@ const Oldest = 22
 // Jar returns the path of package mpi in an installation.
 func Jar(prefix string) string { return filepath.Join(prefix, "lib", "mpi.jar") }
 
-var versionLine = regexp.MustCompile(`(?m)^JAVA_VERSION="(?:1\.)?(\d+)`)
+var versionLine = lazy.Regexp(`(?m)^JAVA_VERSION="(?:1\.)?(\d+)`)
 
 // Version returns the major version of the JDK that a tool such as java is part of, without starting a JVM.
 // It is not known for a script that stands in for the tool.
@@ -24,7 +25,7 @@ func Version(tool string) (major int, known bool) {
 		return 0, false
 	}
 	release, _ := os.ReadFile(filepath.Join(filepath.Dir(filepath.Dir(path)), "release"))
-	match := versionLine.FindSubmatch(release)
+	match := versionLine().FindSubmatch(release)
 	if match == nil {
 		return 0, false
 	}

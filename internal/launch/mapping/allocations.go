@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/covey-mpi/covey/internal/base/lazy"
 	"github.com/covey-mpi/covey/internal/rte/hwtopo"
 )
 
@@ -17,8 +17,8 @@ import (
 const maxHosts = 1 << 17
 
 var (
-	nodeGroup = regexp.MustCompile(`(?:[^,\[]|\[[^\]]*\]?)+`) // up to a comma outside brackets
-	taskGroup = regexp.MustCompile(`^(\d+)(?:\(x([1-9]\d*)\))?$`)
+	nodeGroup = lazy.Regexp(`(?:[^,\[]|\[[^\]]*\]?)+`) // up to a comma outside brackets
+	taskGroup = lazy.Regexp(`^(\d+)(?:\(x([1-9]\d*)\))?$`)
 
 	errTooManyHosts = fmt.Errorf("it names more than %d hosts", maxHosts)
 )
@@ -32,7 +32,7 @@ func ParseSlurm(nodes, tasks string) ([]Entry, error) {
 	mismatch := fmt.Errorf("SLURM_TASKS_PER_NODE=%.60s does not give a count for each of %d nodes", tasks, len(names))
 	var entries []Entry
 	for group := range strings.SplitSeq(tasks, ",") {
-		parts := taskGroup.FindStringSubmatch(group)
+		parts := taskGroup().FindStringSubmatch(group)
 		if parts == nil {
 			return nil, mismatch
 		}
@@ -136,7 +136,7 @@ type tally struct {
 
 func (t *tally) add(name, slots string) error {
 	n, err := Count(slots, "slots", MaxLocal)
-	if !validName.MatchString(name) && !isAddress(name) {
+	if !validName().MatchString(name) && !isAddress(name) {
 		err = fmt.Errorf("%.60q is not a host's name or address", name)
 	}
 	if err != nil {
@@ -161,7 +161,7 @@ func (t *tally) result(source string, err error) ([]Entry, error) {
 
 // expandList returns the names in a list such as a[01-03,7],b.
 func expandList(list string) (names []string, err error) {
-	for _, group := range nodeGroup.FindAllString(list, -1) {
+	for _, group := range nodeGroup().FindAllString(list, -1) {
 		names, err = expand(names, "", group)
 		if err != nil {
 			return nil, err
@@ -175,7 +175,7 @@ func expand(names []string, done, pattern string) ([]string, error) {
 	text, rest, bracket := strings.Cut(pattern, "[")
 	done += text
 	if !bracket {
-		if !validName.MatchString(done) {
+		if !validName().MatchString(done) {
 			return nil, fmt.Errorf("%.60q is not a host's name", done)
 		}
 		if len(names) == maxHosts {

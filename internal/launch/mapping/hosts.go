@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/covey-mpi/covey/internal/base/lazy"
 	"github.com/covey-mpi/covey/internal/base/param"
 )
 
@@ -25,7 +25,7 @@ type Entry struct {
 }
 
 // A name goes into an agent's arguments, so it must not pass for a flag.
-var validName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
+var validName = lazy.Regexp(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
 
 // parseEntry reads [^][user@]host[:slots] or +nN[:slots]. An IPv6 address needs brackets to have slots.
 func parseEntry(word string) (e Entry, err error) {
@@ -36,7 +36,7 @@ func parseEntry(word string) (e Entry, err error) {
 	e.Name = word
 	if user, rest, ok := strings.Cut(word, "@"); ok {
 		e.User, e.Name = user, rest
-		if !validName.MatchString(user) {
+		if !validName().MatchString(user) {
 			return e, fmt.Errorf("%.60q is not a user's name", user)
 		}
 	}
@@ -58,7 +58,7 @@ func parseEntry(word string) (e Entry, err error) {
 		return e, fmt.Errorf("%.60q asks for empty hosts; name them by their places in the list, as in +n2,+n3", word)
 	case isAddress(e.Name):
 		e.Name = strings.Trim(e.Name, "[]")
-	case !validName.MatchString(e.Name):
+	case !validName().MatchString(e.Name):
 		return e, fmt.Errorf("%.60q is not a host's name or address", e.Name)
 	}
 	return e, nil
@@ -66,7 +66,7 @@ func parseEntry(word string) (e Entry, err error) {
 
 func isAddress(name string) bool {
 	address, err := netip.ParseAddr(strings.Trim(name, "[]"))
-	return err == nil && (address.Zone() == "" || validName.MatchString(address.Zone()))
+	return err == nil && (address.Zone() == "" || validName().MatchString(address.Zone()))
 }
 
 // Count reads a number of things, from 1 to limit.
@@ -97,17 +97,17 @@ func ParseHostList(text string) ([]Entry, error) {
 }
 
 var (
-	aroundEquals = regexp.MustCompile(`\s*=\s*`)
-	comment      = regexp.MustCompile(`#.*|//.*|(?s:/\*.*?\*/)`)
+	aroundEquals = lazy.Regexp(`\s*=\s*`)
+	comment      = lazy.Regexp(`#.*|//.*|(?s:/\*.*?\*/)`)
 )
 
 // eachLine calls parse with the words of each line that has any, and says where an error is.
 func eachLine(path string, lines []string, parse func(words []string) error) error {
-	text := comment.ReplaceAllStringFunc(strings.Join(lines, "\n"), func(c string) string {
+	text := comment().ReplaceAllStringFunc(strings.Join(lines, "\n"), func(c string) string {
 		return " " + strings.Repeat("\n", strings.Count(c, "\n"))
 	})
 	for i, line := range strings.Split(text, "\n") {
-		if words := strings.Fields(aroundEquals.ReplaceAllString(line, "=")); len(words) > 0 {
+		if words := strings.Fields(aroundEquals().ReplaceAllString(line, "=")); len(words) > 0 {
 			if err := parse(words); err != nil {
 				return fmt.Errorf("%s:%d: %w", path, i+1, err)
 			}
@@ -177,7 +177,7 @@ var HostfileKeys = []struct {
 		return nil
 	}},
 	{"username user_name user", "the user to log in as", func(e *Entry, value string) error {
-		if !validName.MatchString(value) {
+		if !validName().MatchString(value) {
 			return fmt.Errorf("%.60q is not a user's name", value)
 		}
 		e.User = value

@@ -3,9 +3,9 @@ package mapping
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 
+	"github.com/covey-mpi/covey/internal/base/lazy"
 	"github.com/covey-mpi/covey/internal/rte/hwtopo"
 )
 
@@ -108,10 +108,10 @@ func objectCount(level hwtopo.Level, text string) (int, error) {
 	return n, err
 }
 
-var device = regexp.MustCompile(`^(dist|device|pci|gpu|ib|en|eth|hfi|hsn)\d*\b`)
+var device = lazy.Regexp(`^(dist|device|pci|gpu|ib|en|eth|hfi|hsn)\d*\b`)
 
 func deviceHint(word string) string {
-	if device.MatchString(word) {
+	if device().MatchString(word) {
 		return "; to put ranks near a device, name its cores in --cpu-list or a rankfile"
 	}
 	return ""

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/covey-mpi/covey/internal/base/lazy"
 	"github.com/covey-mpi/covey/internal/base/shm"
 )
 
@@ -18,7 +18,7 @@ import (
 // ends check that the other is of the same user. The random part keeps another user from taking the name.
 const statusSocket = "status/%d/%d/%s" // the user, the process and that part
 
-var statusSockets = regexp.MustCompile(`(?m)@covey/(status/(\d+)/(\d+)/\w+)$`)
+var statusSockets = lazy.Regexp(`(?m)@covey/(status/(\d+)/(\d+)/\w+)$`)
 
 const statusUsage = `Usage: covey status [PID...]
 
@@ -58,7 +58,7 @@ func Status(args []string, out io.Writer) error {
 	}
 	var shown []string
 	var failures error
-	for _, socket := range statusSockets.FindAllStringSubmatch(string(table), -1) {
+	for _, socket := range statusSockets().FindAllStringSubmatch(string(table), -1) {
 		name, mine, pid := socket[1], socket[2] == strconv.Itoa(os.Geteuid()), socket[3]
 		if mine && !slices.Contains(shown, pid) && (len(args) == 0 || slices.Contains(args, pid)) {
 			shown, failures = append(shown, pid), errors.Join(failures, showStatus(name, pid, out))

@@ -14,9 +14,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/covey-mpi/covey/internal/base/lazy"
 )
 
-var fortranSource = regexp.MustCompile(`(?i)\.f(or|pp|tn|90|95|03|08)?$`)
+var fortranSource = lazy.Regexp(`(?i)\.f(or|pp|tn|90|95|03|08)?$`)
 
 // checkBuffers returns an error for each buffer that a gfortran command would miscompile.
 func checkBuffers(command []string) error {
@@ -33,7 +35,7 @@ func checkBuffers(command []string) error {
 }
 
 func mayPassComponents(arg string) bool {
-	if !fortranSource.MatchString(arg) {
+	if !fortranSource().MatchString(arg) {
 		return false
 	}
 	source, _ := os.ReadFile(arg) // the compiler reports a missing file
@@ -43,13 +45,13 @@ func mayPassComponents(arg string) bool {
 // The parts of the dump. A program's array is a descriptor, whose field data is its address. For an
 // argument gfortran makes a descriptor parm.N if it needs one, and then C's descriptor cfi.N.
 var (
-	dumpPosition  = regexp.MustCompile(`\[([^\[\]]+):(\d+):\d+[^\[\]]*\] `)
-	dumpSetsData  = regexp.MustCompile(`^(.+(?:\.|->)data) = (.*);$`)
-	dumpSetsCFI   = regexp.MustCompile(`&cfi\.\d+\)->(type|base_addr) = (?:\(void \*\) )?(.*);$`)
-	dumpCall      = regexp.MustCompile(`^(\w+) \(.*&cfi\.\d+`)
-	dumpName      = regexp.MustCompile(`(\w+)(?:(?:\.|->)_data)?(?:\.|->)data$`)
-	dumpComponent = regexp.MustCompile(`&.*(?:(?:\]\.|\)->)[a-z][\w.]*(?: \+ \d+)?$|PART_EXPR)`)
-	dumpSection   = regexp.MustCompile(`^(.+(?:\.|->)data) \+ `)
+	dumpPosition  = lazy.Regexp(`\[([^\[\]]+):(\d+):\d+[^\[\]]*\] `)
+	dumpSetsData  = lazy.Regexp(`^(.+(?:\.|->)data) = (.*);$`)
+	dumpSetsCFI   = lazy.Regexp(`&cfi\.\d+\)->(type|base_addr) = (?:\(void \*\) )?(.*);$`)
+	dumpCall      = lazy.Regexp(`^(\w+) \(.*&cfi\.\d+`)
+	dumpName      = lazy.Regexp(`(\w+)(?:(?:\.|->)_data)?(?:\.|->)data$`)
+	dumpComponent = lazy.Regexp(`&.*(?:(?:\]\.|\)->)[a-z][\w.]*(?: \+ \d+)?$|PART_EXPR)`)
+	dumpSection   = lazy.Regexp(`^(.+(?:\.|->)data) \+ `)
 )
 
 // characterTypes are the types in C's descriptor for CHARACTER of kinds 1 and 4.
@@ -72,31 +74,31 @@ func (s *bufferScan) read(line string) {
 	if strings.HasPrefix(line, "{") {
 		s.components = nil
 	}
-	if position := dumpPosition.FindStringSubmatch(line); position != nil {
+	if position := dumpPosition().FindStringSubmatch(line); position != nil {
 		number, _ := strconv.Atoi(position[2])
 		if number != s.line {
 			s.changed, s.faults = "", nil
 		}
 		s.file, s.line = position[1], number
 	}
-	statement := strings.TrimSpace(dumpPosition.ReplaceAllString(line, ""))
-	if match := dumpSetsData.FindStringSubmatch(statement); match != nil {
+	statement := strings.TrimSpace(dumpPosition().ReplaceAllString(line, ""))
+	if match := dumpSetsData().FindStringSubmatch(statement); match != nil {
 		s.setData(match[1], match[2])
-	} else if match := dumpSetsCFI.FindStringSubmatch(statement); match != nil && match[1] == "type" {
+	} else if match := dumpSetsCFI().FindStringSubmatch(statement); match != nil && match[1] == "type" {
 		s.character = slices.Contains(characterTypes, match[2])
 	} else if match != nil {
 		s.pass(match[2])
-	} else if match := dumpCall.FindStringSubmatch(statement); match != nil {
+	} else if match := dumpCall().FindStringSubmatch(statement); match != nil {
 		s.call(match[1])
 	}
 }
 
 func (s *bufferScan) setData(data, value string) {
-	section := dumpSection.FindStringSubmatch(value)
+	section := dumpSection().FindStringSubmatch(value)
 	switch {
 	case !strings.HasPrefix(data, "parm."):
 		s.components = slices.DeleteFunc(s.components, func(each string) bool { return each == data })
-		if dumpComponent.MatchString(value) {
+		if dumpComponent().MatchString(value) {
 			s.components = append(s.components, data)
 			s.changed = data
 		}
@@ -146,7 +148,7 @@ func (s *bufferScan) call(procedure string) {
 
 // arrayName returns the program's name for the array whose address is data, or "".
 func arrayName(data string) string {
-	if match := dumpName.FindStringSubmatch(data); match != nil {
+	if match := dumpName().FindStringSubmatch(data); match != nil {
 		return match[1]
 	}
 	return ""

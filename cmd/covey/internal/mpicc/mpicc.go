@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/google/shlex"
 
+	"github.com/covey-mpi/covey/internal/base/lazy"
 	"github.com/covey-mpi/covey/internal/base/version"
 )
 
@@ -38,7 +38,7 @@ var (
 )
 
 // mpiLibrary matches an argument that links an MPI library, such as -lmpi or /usr/lib/libmpich.so.
-var mpiLibrary = regexp.MustCompile(`^(-l|(.*/)?lib)mpi`)
+var mpiLibrary = lazy.Regexp(`^(-l|(.*/)?lib)mpi`)
 
 // Main prints what args ask for, or replaces this process with the compiler.
 func Main(args []string, language Language, prefix string) error {
@@ -92,7 +92,7 @@ func Main(args []string, language Language, prefix string) error {
 	}
 	if !links(rest) && (len(rest) > 0 || !show) {
 		search, libraries = nil, nil
-	} else if abi == "standard" && slices.ContainsFunc(rest, mpiLibrary.MatchString) {
+	} else if abi == "standard" && slices.ContainsFunc(rest, mpiLibrary().MatchString) {
 		// Another MPI would serve every call, and the linker would drop Covey's library, which is what reports the mixture.
 		search = slices.Insert(search, 0, "-Wl,--no-as-needed")
 	}

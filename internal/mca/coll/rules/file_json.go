@@ -6,10 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/covey-mpi/covey/internal/base/lazy"
 	"github.com/covey-mpi/covey/internal/mca/coll"
 )
 
@@ -65,10 +65,10 @@ func (n *jsonNumbers) readRange(field string, least, most jsonValue) Range {
 }
 
 // trailingComma matches one that JSON forbids, and Open MPI accepts.
-var trailingComma = regexp.MustCompile(`,(\s*[\]}])`)
+var trailingComma = lazy.Regexp(`,(\s*[\]}])`)
 
 func parseJSON(text []byte) (*File, error) {
-	text = trailingComma.ReplaceAll(text, []byte(" $1"))
+	text = trailingComma().ReplaceAll(text, []byte(" $1"))
 	var parsed jsonFile
 	if err := json.Unmarshal(text, &parsed); err != nil {
 		offset := int64(len(text))

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math"
 	"path"
-	"regexp"
 	"runtime/metrics"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/callsite"
 	"github.com/covey-mpi/covey/internal/base/goruntime"
+	"github.com/covey-mpi/covey/internal/base/lazy"
 	"github.com/covey-mpi/covey/internal/base/progress"
 )
 
@@ -73,7 +73,7 @@ func Idle() bool {
 func describeParked(all []goruntime.Goroutine, internal func(function string) bool) []string {
 	counts := map[string]int{}
 	for _, g := range all {
-		i := slices.IndexFunc(g.Functions, func(name string) bool { return !runtimeFunction.MatchString(name) })
+		i := slices.IndexFunc(g.Functions, func(name string) bool { return !runtimeFunction().MatchString(name) })
 		if g.State != goruntime.Active && i >= 0 && i < len(g.Places) && !internal(g.Origin()) &&
 			!callsite.Library(g.Functions[i]) && !strings.HasPrefix(g.Functions[i], "testing.") {
 			counts[g.Status+" at "+path.Base(g.Places[i])]++
@@ -88,7 +88,7 @@ func describeParked(all []goruntime.Goroutine, internal func(function string) bo
 	return lines[:min(len(lines), maxParked)]
 }
 
-var runtimeFunction = regexp.MustCompile(`^(runtime|sync|iter|internal/\w+)\.`)
+var runtimeFunction = lazy.Regexp(`^(runtime|sync|iter|internal/\w+)\.`)
 
 const maxParked = 16
 
