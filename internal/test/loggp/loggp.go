@@ -71,8 +71,8 @@ func (c Cluster) link(a, b int) uint8 {
 type Call struct {
 	Costs
 	Cluster
-	// Schedule builds that of a rank.
-	Schedule func(rank int) *coll.Schedule
+	// Schedule builds that of a rank. It may put the steps in the memory of spare.
+	Schedule func(rank int, spare []coll.Step) *coll.Schedule
 	// Exact rules out the two shortcuts of Time.
 	Exact bool
 }
@@ -83,7 +83,7 @@ type Call struct {
 // simulated, and receives what it sends. And if loops are long, their first turns are simulated, and then
 // twice as many, which gives the time of a further turn.
 func (c *Call) Time(limit float64) float64 {
-	ends := []*coll.Schedule{c.Schedule(0), c.Schedule(c.Hosts*c.PerHost - 1)}
+	ends := []*coll.Schedule{c.Schedule(0, nil), c.Schedule(c.Hosts*c.PerHost-1, nil)}
 	least := max(c.lowerBound(ends[0]), c.lowerBound(ends[1]))
 	if least > limit {
 		return math.Inf(1)
@@ -139,7 +139,7 @@ func (c *Call) hostsActAlike(first *coll.Schedule) bool {
 		return false
 	}
 	messages := func(rank int) (count int) {
-		for _, s := range c.Schedule(rank).Steps {
+		for _, s := range c.Schedule(rank, nil).Steps {
 			if s.Action == coll.SendStep || s.Action == coll.RecvStep {
 				count++
 			}
@@ -160,6 +160,10 @@ func mayShorten(p *coll.Schedule, repeat *coll.Step) bool {
 	return len(second) != 1 || len(third) != 1 || second[0].Peer == third[0].Peer
 }
 
+// A ring reaches its pace once data has passed through a whole host. On larger hosts than this, the link
+// between them adds little to that pace.
+const maxTurnsOfRing = 8
+
 // extrapolate takes the schedules of the first and the last rank. It reports false if a message or a receive is left over.
 func (c *Call) extrapolate(ends []*coll.Schedule, oneHost bool, limit float64) (float64, bool) {
 	s := &simulation{Call: c, count: c.Hosts * c.PerHost}
@@ -178,6 +182,9 @@ func (c *Call) extrapolate(ends []*coll.Schedule, oneHost bool, limit float64) (
 				turns = max(turns, p.Turns(step))
 			}
 		}
+	}
+	if turns >= s.count/2 && c.PerHost <= maxTurnsOfRing {
+		fewest = max(fewest, c.PerHost)
 	}
 	divisor := 1
 	for turns/divisor*s.count > budget && (turns+1)/(4*divisor) >= fewest {

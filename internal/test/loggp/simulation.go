@@ -2,6 +2,8 @@ package loggp
 
 import (
 	"math"
+	"math/bits"
+	"slices"
 
 	"github.com/covey-mpi/covey/internal/mca/coll"
 )
@@ -46,11 +48,12 @@ type simulation struct {
 
 	ranks    []rank
 	out, in  [linkKinds][]float64 // when each port is next free
+	turn     []coll.Step          // spare memory
 	events   queue
 	messages []message
-	free     []int32 // of those
-	// channels holds minus the number of posted receives, or else the first unexpected message.
-	channels map[uint64]int32
+	free     []int32          // of those
+	channels map[uint64]int32 // the states of those that their receivers have no room for
+	open     int              // how many channels have a state other than 0
 }
 
 type rank struct {
@@ -59,6 +62,16 @@ type rank struct {
 	ready   float64 // when its transfers so far have ended
 	pending int32
 	waiting bool
+	// channels has some of those to this rank, and spilled counts the rest.
+	channels [2]channel
+	spilled  int32
+}
+
+// channel is the messages from one rank to another. Its state is minus the number of posted receives,
+// or else the first unexpected message.
+type channel struct {
+	key   uint64
+	state int32
 }
 
 type message struct {
@@ -71,18 +84,20 @@ type message struct {
 
 // run returns the time of the call if each loop of at least shortest turns has only a fraction of them.
 func (s *simulation) run(divisor, shortest int, limit float64) (float64, bool) {
-	s.ranks, s.messages, s.free, s.events = make([]rank, s.count), make([]message, 1), nil, nil
-	s.channels = map[uint64]int32{}
+	s.ranks, s.messages, s.free, s.events = make([]rank, s.count), make([]message, 1), nil, queue{}
+	s.channels, s.open = map[uint64]int32{}, 0
 	for kind := range linkKinds {
 		s.out[kind], s.in[kind] = make([]float64, 2*s.count/s.PerHost), make([]float64, 2*s.count/s.PerHost)
 	}
 	var tasks []task
+	var steps []coll.Step
 	for i := range s.ranks {
-		tasks = s.appendTasks(tasks[:0], s.Schedule(s.first+i), divisor, shortest)
+		p := s.Schedule(s.first+i, steps)
+		tasks, steps = s.appendTasks(tasks[:0], p, divisor, shortest), p.Steps
 		s.ranks[i].tasks = append([]task(nil), tasks...)
 		s.events.push(event{0, ^int32(i)})
 	}
-	for len(s.events) > 0 {
+	for s.events.count > 0 {
 		switch e := s.events.pop(); {
 		case e.time > limit:
 			return math.Inf(1), true
@@ -96,7 +111,7 @@ func (s *simulation) run(divisor, shortest int, limit float64) (float64, bool) {
 	for i := range s.ranks {
 		end = max(end, s.ranks[i].clock)
 	}
-	return end, len(s.channels) == 0
+	return end, s.open == 0
 }
 
 func (s *simulation) appendTasks(tasks []task, p *coll.Schedule, divisor, shortest int) []task {
@@ -109,7 +124,6 @@ func (s *simulation) appendTasks(tasks []task, p *coll.Schedule, divisor, shorte
 			tasks = append(tasks, t)
 		}
 	}
-	var steps []coll.Step
 	for i := range p.Steps {
 		if p.Steps[i].Action != coll.RepeatStep {
 			add(&p.Steps[i])
@@ -120,16 +134,16 @@ func (s *simulation) appendTasks(tasks []task, p *coll.Schedule, divisor, shorte
 			turns = (turns + 1) / divisor
 		}
 		for turn := range turns {
-			steps = p.Turn(&p.Steps[i], turn, steps)
-			for j := range steps {
-				add(&steps[j])
+			s.turn = p.Turn(&p.Steps[i], turn, s.turn)
+			for j := range s.turn {
+				add(&s.turn[j])
 			}
 		}
 	}
 	return append(tasks, task{kind: wait})
 }
 
-func channel(from, to int32, link uint8) uint64 {
+func keyOf(from, to int32, link uint8) uint64 {
 	return uint64(from)<<34 | uint64(to)<<2 | uint64(link)
 }
 
@@ -153,7 +167,7 @@ func (s *simulation) proceed(i int32) {
 			return
 		case t.kind == wait:
 			r.clock = max(r.clock, r.ready)
-		case len(s.events) > 0 && s.events[0].time < r.clock:
+		case s.events.now < r.clock:
 			s.events.push(event{r.clock, ^i})
 			return
 		default:
@@ -182,40 +196,72 @@ func (s *simulation) send(from int32, t *task) {
 
 func (s *simulation) post(to int32, t *task) {
 	s.ranks[to].pending++
-	key := channel(t.peer, to, t.link)
-	id := s.channels[key]
+	key := keyOf(t.peer, to, t.link)
+	id := s.take(to, key)
 	if id <= 0 {
-		s.channels[key] = id - 1
+		s.put(to, key, id-1)
 		return
 	}
 	m := &s.messages[id]
 	s.messages[m.next].last = m.last
-	s.set(key, m.next)
+	s.put(to, key, m.next)
 	s.deliver(id)
 }
 
-func (s *simulation) set(key uint64, value int32) {
-	if value == 0 {
-		delete(s.channels, key)
-	} else {
-		s.channels[key] = value
+// take returns the state of a channel, and sets it to 0.
+func (s *simulation) take(to int32, key uint64) (state int32) {
+	r := &s.ranks[to]
+	for i := range r.channels {
+		if c := &r.channels[i]; c.state != 0 && c.key == key {
+			state, c.state = c.state, 0
+			s.open--
+			return state
+		}
 	}
+	if r.spilled > 0 {
+		state = s.channels[key]
+	}
+	if state != 0 {
+		delete(s.channels, key)
+		r.spilled--
+		s.open--
+	}
+	return state
+}
+
+// put sets the state of a channel that has been taken.
+func (s *simulation) put(to int32, key uint64, state int32) {
+	if state == 0 {
+		return
+	}
+	r := &s.ranks[to]
+	s.open++
+	for i := range r.channels {
+		if r.channels[i].state == 0 {
+			r.channels[i] = channel{key, state}
+			return
+		}
+	}
+	s.channels[key] = state
+	r.spilled++
 }
 
 func (s *simulation) arrive(id int32, time float64) {
 	m := &s.messages[id]
-	link, port, key := &s.Links[m.link], &s.in[m.link][s.port(m.to, m.link)], channel(m.from, m.to, m.link)
+	link, port, key := &s.Links[m.link], &s.in[m.link][s.port(m.to, m.link)], keyOf(m.from, m.to, m.link)
 	m.begin = max(time, *port)
 	*port = m.begin + link.Gap + m.bytes*link.GapPerByte
-	switch first := s.channels[key]; {
+	switch first := s.take(m.to, key); {
 	case first < 0:
-		s.set(key, first+1)
+		s.put(m.to, key, first+1)
 		s.deliver(id)
 	case first == 0:
-		s.channels[key], m.last = id, id
+		m.last = id
+		s.put(m.to, key, id)
 	default:
 		s.messages[s.messages[first].last].next = id
 		s.messages[first].last = id
+		s.put(m.to, key, first)
 	}
 }
 
@@ -248,31 +294,39 @@ type event struct {
 	what int32
 }
 
-// queue is a heap of events. That of container/heap would allocate each.
-type queue []event
+// queue is a radix heap of events, which is fast where thousands have the same time. Those keep their order.
+type queue struct {
+	now float64 // the time of the latest pop; no event is earlier
+	// An event is in the bucket of the highest bit in which its time differs from now.
+	buckets [65][]event
+	popped  int // of the first bucket
+	count   int
+}
 
 func (q *queue) push(e event) {
-	*q = append(*q, e)
-	h, i := *q, len(*q)-1
-	for ; i > 0 && h[(i-1)/2].time > e.time; i = (i - 1) / 2 {
-		h[i] = h[(i-1)/2]
-	}
-	h[i] = e
+	q.count++
+	q.file(e)
+}
+
+func (q *queue) file(e event) {
+	bucket := &q.buckets[bits.Len64(math.Float64bits(e.time)^math.Float64bits(q.now))]
+	*bucket = append(*bucket, e)
 }
 
 func (q *queue) pop() event {
-	h := *q
-	first, last, i := h[0], h[len(h)-1], 0
-	*q = h[:len(h)-1]
-	for child := 1; child < len(h)-1; child = 2*i + 1 {
-		if h[child+1].time < h[child].time {
-			child++
+	if q.popped == len(q.buckets[0]) {
+		q.buckets[0], q.popped = q.buckets[0][:0], 0
+		i := slices.IndexFunc(q.buckets[:], func(bucket []event) bool { return len(bucket) > 0 })
+		next := q.buckets[i]
+		q.buckets[i], q.now = next[:0], math.Inf(1)
+		for _, e := range next {
+			q.now = min(q.now, e.time)
 		}
-		if h[child].time >= last.time {
-			break
+		for _, e := range next {
+			q.file(e)
 		}
-		h[i], i = h[child], child
 	}
-	h[i] = last
-	return first
+	q.count--
+	q.popped++
+	return q.buckets[0][q.popped-1]
 }

@@ -41,13 +41,13 @@ func clusters() (list []loggp.Cluster) {
 		list = append(list, loggp.Cluster{Hosts: 1, PerHost: ranks, Packages: coll.Blocked(ranks, ranks/2, 0)},
 			loggp.Cluster{Hosts: 1, PerHost: ranks, Packages: coll.Cyclic(ranks, 2)})
 	}
-	for _, hosts := range []int{4, 6, 8, 12, 16, 48, 64, 192, 256, 1024} {
+	for _, hosts := range []int{4, 6, 8, 12, 16, 48, 64, 192, 256, 768, 1024, 3072, 4096} {
 		list = append(list, loggp.Cluster{Hosts: hosts, PerHost: 1})
 	}
-	for _, hosts := range []int{2, 3, 12, 16, 96, 128} {
+	for _, hosts := range []int{2, 3, 12, 16, 96, 128, 768, 1024} {
 		list = append(list, loggp.Cluster{Hosts: hosts, PerHost: 8})
 	}
-	for _, hosts := range []int{2, 3, 12, 16} {
+	for _, hosts := range []int{2, 3, 12, 16, 96, 128, 768, 1024} {
 		list = append(list, loggp.Cluster{Hosts: hosts, PerHost: 128, Packages: coll.Blocked(128, 64, 0)})
 	}
 	return list
@@ -62,7 +62,9 @@ func sizes(o coll.Operation, ranks int) (list []int64) {
 	for o >= coll.ReduceScatterBlock && largest*int64(ranks) > 16<<30 || (o == coll.Gather || o == coll.Scatter) && largest*int64(ranks) > rules.MaxRelayed {
 		largest /= 2
 	}
-	if ranks > 128 {
+	if ranks > 8192 {
+		factor = 16
+	} else if ranks > 128 {
 		factor = 4
 	}
 	_, first := (&coll.Shape{Operation: o, Bytes: 1}).Class()
@@ -77,7 +79,18 @@ type subject struct {
 	loggp.Cluster
 	coll.Operation
 	modules coll.Modules
+	timed   map[trial]outcome
+	smaller *subject // with an eighth of the hosts, if the ranks are many
 }
+
+// trial is a call by the algorithm of an entry. The zero entry stands for the one that the components choose.
+type trial struct {
+	rules.Entry
+	bytes int64
+}
+
+// outcome is the time of a trial, or infinity if that is above the limit.
+type outcome struct{ time, limit float64 }
 
 func newSubject(t *testing.T, cluster loggp.Cluster, o coll.Operation) subject {
 	components := []*coll.Component{han.Component, tuned.Component}
@@ -89,20 +102,70 @@ func newSubject(t *testing.T, cluster loggp.Cluster, o coll.Operation) subject {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return subject{cluster, o, modules}
+	s := subject{cluster, o, modules, map[trial]outcome{}, nil}
+	if cluster.Hosts*cluster.PerHost > 4096 {
+		cluster.Hosts /= 8
+		s.smaller = new(newSubject(t, cluster, o))
+	}
+	return s
 }
 
 func (s subject) shape(bytes int64) coll.Shape {
 	return coll.Shape{Operation: s.Operation, Bytes: bytes, Unit: 8, Commutes: true}
 }
 
-// call takes a nil algorithm for the one that the components choose.
-func (s subject) call(algorithm coll.Algorithm, bytes int64) *loggp.Call {
-	ranks := s.Participants()
-	return &loggp.Call{Costs: loggp.Typical, Cluster: s.Cluster, Schedule: func(rank int) *coll.Schedule {
-		p, _ := s.modules.ScheduleBy(algorithm, ranks, rank, s.shape(bytes), nil) // tuned has every operation
+func (s subject) call(c trial) *loggp.Call {
+	ranks, shape, algorithm := s.Participants(), s.shape(c.bytes), c.Algorithm(s.Operation)
+	if c.Levels {
+		algorithm = s.levels()
+	}
+	for i := 0; algorithm == nil; i++ { // tuned has every operation
+		algorithm = s.modules[i].Module.Choose(&ranks, shape)
+	}
+	return &loggp.Call{Costs: loggp.Typical, Cluster: s.Cluster, Schedule: func(rank int, spare []coll.Step) *coll.Schedule {
+		p, _ := s.modules.ScheduleBy(func(p *coll.Schedule) {
+			p.Steps = spare[:0]
+			algorithm(p)
+		}, ranks, rank, shape, nil)
 		return p
 	}}
+}
+
+// time returns that of a trial, or infinity if it is above a limit. What is too slow on fewer hosts is not tried on all.
+func (s subject) time(c trial, limit float64) float64 {
+	if s.smaller != nil && c.Entry == (rules.Entry{}) {
+		c.Entry = rules.Lookup(new(s.Participants()), s.Operation, c.bytes)
+	}
+	known, tried := s.timed[c]
+	switch {
+	case s.smaller != nil && c.Levels && s.Operation != coll.Barrier:
+		return s.sumOfLevels(c.bytes)
+	case tried && (known.limit >= limit || !math.IsInf(known.time, 1)):
+		return known.time
+	case s.smaller != nil && !math.IsInf(limit, 1) && s.smaller.time(c, limit) > limit:
+		return math.Inf(1)
+	}
+	s.timed[c] = outcome{s.call(c).Time(limit), limit}
+	return s.timed[c].time
+}
+
+// sumOfLevels is the time of han's algorithm, from one host and the leaders alone, since all hosts do the same.
+func (s subject) sumOfLevels(bytes int64) float64 {
+	stage := func(cluster loggp.Cluster, o coll.Operation, bytes int64) float64 {
+		return subject{cluster, o, s.modules, map[trial]outcome{}, nil}.time(trial{bytes: bytes}, math.Inf(1))
+	}
+	host, leaders := loggp.Cluster{Hosts: 1, PerHost: s.PerHost, Packages: s.Packages}, loggp.Cluster{Hosts: s.Hosts, PerHost: 1}
+	ofHost := bytes * int64(s.PerHost)
+	switch o := s.Operation; o {
+	case coll.Bcast, coll.Reduce:
+		return stage(host, o, bytes) + stage(leaders, o, bytes)
+	case coll.Allreduce:
+		return stage(host, coll.Reduce, bytes) + stage(leaders, o, bytes) + stage(host, coll.Bcast, bytes)
+	case coll.Allgather:
+		return stage(host, coll.Gather, bytes) + stage(leaders, o, ofHost) + stage(host, coll.Bcast, ofHost*int64(s.Hosts))
+	default:
+		return stage(host, o, bytes) + stage(leaders, o, ofHost)
+	}
 }
 
 // levels returns han's algorithm, or nil.
@@ -125,24 +188,35 @@ func (s subject) handicap(choice rules.Choice) float64 {
 func (s subject) fastest(choices []rules.Choice, bytes ...int64) (entry rules.Entry) {
 	// Each size's time counts in proportion to that of the first choice.
 	var scales []float64
-	cost := func(algorithm coll.Algorithm, limit float64) (sum float64) {
+	cost := func(e rules.Entry, limit float64) (sum float64) {
 		for i := 0; i < len(bytes) && sum < limit; i++ {
 			if i == len(scales) {
-				scales, sum = append(scales, s.call(algorithm, bytes[i]).Time(limit)), sum+1
+				scales, sum = append(scales, s.time(trial{e, bytes[i]}, limit)), sum+1
 			} else {
-				sum += s.call(algorithm, bytes[i]).Time((limit-sum)*scales[i]) / scales[i]
+				sum += s.time(trial{e, bytes[i]}, (limit-sum)*scales[i]) / scales[i]
 			}
 		}
 		return sum
 	}
 	least := math.Inf(1)
+	if s.smaller != nil && s.levels() != nil { // it is cheap to time, and may spare timing the others
+		least, entry = cost(rules.Entry{Levels: true}, least), rules.Entry{Choice: choices[0], Levels: true}
+	}
 	for _, choice := range choices {
-		if c := cost(choice.Algorithm(s.Operation), least) * s.handicap(choice); c < least*(1-1e-9) {
-			least, entry.Choice = c, choice
+		if c := cost(rules.Entry{Choice: choice}, least) * s.handicap(choice); c < least*(1-1e-9) {
+			least, entry = c, rules.Entry{Choice: choice}
 		}
 	}
-	entry.Levels = s.levels() != nil && cost(s.levels(), least) < least*(1-1e-9)
+	entry.Levels = entry.Levels || s.levels() != nil && cost(rules.Entry{Levels: true}, least) < least*(1-1e-9)
 	return entry
+}
+
+// guess returns the table's choice for the smaller cluster, if there is one.
+func (s subject) guess(bytes int64) rules.Choice {
+	if s.smaller == nil {
+		return rules.Choice{}
+	}
+	return rules.Lookup(new(s.smaller.Participants()), s.Operation, bytes).Choice
 }
 
 // row returns the entries and limits of a line of the table.
@@ -153,7 +227,7 @@ func (s subject) row(list []int64) string {
 		return append([]rules.Choice{first}, slices.DeleteFunc(slices.Clone(candidates), func(c rules.Choice) bool { return c == first })...)
 	}
 	guess := rules.Lookup(new(loggp.Cluster{Hosts: 1024, PerHost: 1}.Participants()), s.Operation, 0).Choice
-	last := s.fastest(withFirst(cmp.Or(guess, candidates[len(candidates)-1])), slices.Compact([]int64{min(8, list[0]), list[0]})...)
+	last := s.fastest(withFirst(cmp.Or(s.guess(0), guess, candidates[len(candidates)-1])), slices.Compact([]int64{min(8, list[0]), list[0]})...)
 	word := func(e rules.Entry) string { return map[bool]string{true: "han,"}[e.Levels] + e.Name(s.Operation) }
 	text := word(last)
 	var fill func(low, high int64, entry rules.Entry)
@@ -167,7 +241,7 @@ func (s subject) row(list []int64) string {
 		}
 	}
 	for i := 1; i < len(list); i++ {
-		fill(list[i-1], list[i], s.fastest(withFirst(last.Choice), list[i]))
+		fill(list[i-1], list[i], s.fastest(withFirst(cmp.Or(s.guess(list[i]), last.Choice)), list[i]))
 	}
 	return text
 }
@@ -203,13 +277,13 @@ func store(t *testing.T, start, row string) {
 // check holds the choice of the components to within a tenth of every other.
 func (s subject) check(t *testing.T, list []int64) {
 	for _, bytes := range list {
-		ours := s.call(nil, bytes).Time(math.Inf(1))
+		ours := s.time(trial{bytes: bytes}, math.Inf(1))
 		for _, choice := range rules.Candidates(s.Operation) {
-			if time := s.call(choice.Algorithm(s.Operation), bytes).Time(ours / 1.1); time < ours/1.1 {
+			if time := s.time(trial{rules.Entry{Choice: choice}, bytes}, ours/1.1); time < ours/1.1 {
 				t.Errorf("%d bytes take %.0f ns, but %.0f with %s", bytes, ours, time, choice.Name(s.Operation))
 			}
 		}
-		if levels := s.levels(); levels != nil && s.call(levels, bytes).Time(ours/1.1) < ours/1.1 {
+		if s.levels() != nil && s.time(trial{rules.Entry{Levels: true}, bytes}, ours/1.1) < ours/1.1 {
 			t.Errorf("%d bytes take %.0f ns, but over a tenth less with han", bytes, ours)
 		}
 		s.compare(t, bytes, ours)
@@ -218,28 +292,17 @@ func (s subject) check(t *testing.T, list []int64) {
 
 var otherRules = sync.OnceValues(func() (*rules.File, error) { return rules.ReadFile(*against) })
 
-// compare logs the time of the components' choice beside that of the rule file's.
+// compare logs the time of the components' choice beside that of the rule file's, and holds it to no more.
 func (s subject) compare(t *testing.T, bytes int64, ours float64) {
 	other, err := otherRules()
 	if err != nil {
 		t.Fatal(err)
 	}
 	if choice, _ := other.Choose(new(s.Participants()), s.shape(bytes)); choice.Number != 0 {
-		time := s.call(choice.Algorithm(s.Operation), bytes).Time(math.Inf(1))
+		time := s.time(trial{rules.Entry{Choice: choice}, bytes}, math.Inf(1))
 		t.Logf("%v on %d hosts of %d, %d bytes: %.0f ns, and %.0f with %s", s.Operation, s.Hosts, s.PerHost, bytes, ours, time, choice.Name(s.Operation))
-	}
-}
-
-// One call on so many ranks takes seconds to simulate, so only two algorithms and a few sizes are timed.
-func TestTheTableOnAThousandHosts(t *testing.T) {
-	if *against == "" {
-		t.Skip("it needs -against")
-	}
-	whole, blocks := []int64{8, 16 << 10, 1 << 20, 64 << 20}, []int64{8, 4 << 10, 128 << 10}
-	for _, o := range []coll.Operation{coll.Allreduce, coll.Alltoall, coll.Bcast, coll.Reduce, coll.Allgather} {
-		s := newSubject(t, loggp.Cluster{Hosts: 1024, PerHost: 128, Packages: coll.Blocked(128, 64, 0)}, o)
-		for _, bytes := range map[bool][]int64{false: whole, true: blocks}[o > coll.Allreduce] {
-			s.compare(t, bytes, s.call(nil, bytes).Time(math.Inf(1)))
+		if ours > 1.001*time {
+			t.Errorf("%d bytes take longer than by the rule file", bytes)
 		}
 	}
 }
@@ -275,14 +338,13 @@ func TestTheTable(t *testing.T) {
 		for _, o := range operations {
 			t.Run(fmt.Sprintf("%s/%d/%v", layout, count, o), func(t *testing.T) {
 				s, list := newSubject(t, cluster, o), sizes(o, ranks.Size)
-				switch {
-				case *update:
+				if *update {
 					store(t, fmt.Sprintf("%s %v %d ", layout, o, count), s.row(list))
-				case list[0] > 8:
-					s.check(t, append(list, 8))
-				default:
-					s.check(t, list)
 				}
+				if list[0] > 8 {
+					list = append(list, 8)
+				}
+				s.check(t, list)
 			})
 		}
 	}
@@ -302,7 +364,7 @@ func TestTheShortcutsOfTheModelChangeATimeByLessThanAFifth(t *testing.T) {
 		{coll.Allreduce, "recursive_doubling", 8}, {coll.Allgather, "ring", 64 << 10}, {coll.Alltoall, "linear", 4096},
 	} {
 		choice := rules.Choice{Number: slices.Index(rules.Names(c.Operation), c.name) + 1}
-		call := newSubject(t, cluster, c.Operation).call(choice.Algorithm(c.Operation), c.bytes)
+		call := newSubject(t, cluster, c.Operation).call(trial{rules.Entry{Choice: choice}, c.bytes})
 		short := call.Time(math.Inf(1))
 		call.Exact = true
 		if exact := call.Time(math.Inf(1)); math.Abs(short/exact-1) > 0.2 {
@@ -311,10 +373,22 @@ func TestTheShortcutsOfTheModelChangeATimeByLessThanAFifth(t *testing.T) {
 	}
 }
 
+func TestTheSumOfTheLevelsIsWithinATenthOfTheWhole(t *testing.T) {
+	for _, o := range []coll.Operation{coll.Bcast, coll.Reduce, coll.Allreduce, coll.Gather, coll.Scatter, coll.Allgather} {
+		s := newSubject(t, loggp.Cluster{Hosts: 8, PerHost: 16, Packages: coll.Blocked(16, 8, 0)}, o)
+		for _, bytes := range []int64{8, 4 << 10, 256 << 10} {
+			whole := s.time(trial{rules.Entry{Levels: true}, bytes}, math.Inf(1))
+			if sum := s.sumOfLevels(bytes); math.Abs(sum/whole-1) > 0.1 {
+				t.Errorf("%v of %d bytes takes %.0f ns, but its levels %.0f", o, bytes, whole, sum)
+			}
+		}
+	}
+}
+
 // Each of the 4 rounds of a barrier on 16 hosts is one message: o + L + o.
 func TestTheModelGivesLogGPsTimeForABarrier(t *testing.T) {
 	link := loggp.Typical.Links[loggp.BetweenHosts]
-	got := newSubject(t, loggp.Cluster{Hosts: 16, PerHost: 1}, coll.Barrier).call(nil, 0).Time(math.Inf(1))
+	got := newSubject(t, loggp.Cluster{Hosts: 16, PerHost: 1}, coll.Barrier).time(trial{}, math.Inf(1))
 	if want := 4 * (2*link.Overhead + link.Latency); got != want {
 		t.Errorf("it takes %v ns, not %v", got, want)
 	}
