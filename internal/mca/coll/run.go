@@ -218,12 +218,12 @@ func (r *Runner) Init(s *State, call *Call) (*Persistent, error) {
 }
 
 // Reserve takes the place of Init for a call that is not known yet, and that all ranks or none will start once.
-// A rank that cannot start it gives start a refusal, and those that wait for it then fail too.
+// A rank that cannot start it gives start a refusal, and those that wait for it then fail too. Start may be called within a poll.
 func (r *Runner) Reserve(s *State) (start func(call *Call, refusal error) *request.Request) {
 	p := r.newPersistent(s)
 	return func(call *Call, refusal error) *request.Request {
 		p.starts.failure = cmp.Or(refusal, r.prepare(p, call))
-		return r.Restart(p)
+		return r.invokePersistent(p) // a direct run could not be made within a poll
 	}
 }
 
@@ -259,12 +259,16 @@ func (r *Runner) newPersistent(s *State) *Persistent {
 
 // Restart begins a persistent call.
 func (r *Runner) Restart(p *Persistent) *request.Request {
-	starts := p.starts
-	if starts.failure == nil {
-		if request := r.startShort(starts, p.schedule, &p.call); request != nil {
+	if p.starts.failure == nil {
+		if request := r.startShort(p.starts, p.schedule, &p.call); request != nil {
 			return request
 		}
 	}
+	return r.invokePersistent(p)
+}
+
+func (r *Runner) invokePersistent(p *Persistent) *request.Request {
+	starts := p.starts
 	starts.started++
 	r.watchIfAsked()
 	if starts.failure != nil { // all starts have one tag, so this one would get the messages that the failed one left
