@@ -95,11 +95,14 @@ static void *run_thread(void *allocated) {
 }
 
 /* The first thread starts the runtime. The second is its monitor, which would wake for almost every call but for
- * 10 ms of timer slack. No other may have that slack: a thread naps for 3 us before it takes over a new goroutine. */
+ * 10 ms of timer slack. No other may have that slack: a thread naps for 3 us before it takes over a new goroutine.
+ * A thread inherits the slack of its maker, which may be the monitor. */
 int __wrap_pthread_create(pthread_t *thread, pthread_attr_t *attributes, void *(*run)(void *), void *argument) {
     static atomic_int started;
+    static int usual_slack;
     int number = ++started, slack = prctl(PR_GET_TIMERSLACK);
     if (number == 1) {
+        usual_slack = slack;
         keep_signals_blocked();
         ask_glibc(attributes);
     }
@@ -107,9 +110,9 @@ int __wrap_pthread_create(pthread_t *thread, pthread_attr_t *attributes, void *(
     if (!start) return ENOMEM;
     *start = (struct start){run, argument};
     pthread_attr_setstacksize(attributes, STACK_SIZE + thread_local_size);
-    if (number == 2) prctl(PR_SET_TIMERSLACK, 10000000UL);
+    prctl(PR_SET_TIMERSLACK, number == 2 ? 10000000UL : (unsigned long)usual_slack);
     int error = __real_pthread_create(thread, attributes, run_thread, start);
-    if (number == 2) prctl(PR_SET_TIMERSLACK, (unsigned long)slack);
+    prctl(PR_SET_TIMERSLACK, (unsigned long)slack);
     if (error) free(start);
     return error;
 }
