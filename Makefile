@@ -38,11 +38,14 @@ endif
 # docs/c-library.md says why the core needs each of these settings.
 CORE_LDFLAGS = -X runtime.godebugDefault=gcshrinkstackoff=1,asyncpreemptoff=1,updatemaxprocs=0 -w
 GO_FLAGS = -trimpath -buildvcs=false
+LAUNCHER_FLAGS = $(GO_FLAGS)
 PGO = libmpi/libcovey/calls.pgo
 # Waits take most of the profile's time, so the compiler's usual 99% would leave out most of the short calls.
 PGO_FLAGS = -pgo=$(PGO) $(if $(filter off,$(PGO)),,-gcflags=github.com/covey-mpi/...=-d=pgoinlinecdfthreshold=99.9)
 FULL_FLAGS = $(GO_FLAGS) $(PGO_FLAGS) -tags 'netgo dlopen $(TAGS)' $(COMPONENT_FLAGS)
 FRONT_FLAGS = -std=gnu11 -Wall -Wextra -fPIC -fvisibility=hidden -pthread -Ilibmpi/include
+# The generated functions of Fortran and of the ABIs are straight lines, which gain nothing from a slower compilation.
+GENERATED_FLAGS = -O1 -g0
 
 OBJ = $(BUILD)/obj
 FRONT = $(BUILD)/lib/libmpi_abi.so.1
@@ -71,7 +74,7 @@ c: $(addprefix $(BUILD)/bin/,covey mpirun mpiexec ompi_info mpicc mpicxx mpic++ 
 # Go knows what is out of date. It touches a program even when that is fresh, so a rule that needs
 # one names it after a bar.
 $(BUILD)/bin/covey: FORCE
-	CGO_ENABLED=0 $(GO) build $(GO_FLAGS) -o $@ ./cmd/covey
+	CGO_ENABLED=0 $(GO) build $(LAUNCHER_FLAGS) -o $@ ./cmd/covey
 
 # It waits for the core, whose compiled packages it shares.
 $(BUILD)/lib/covey-info: FORCE | $(BUILD)/lib/libcovey.so
@@ -79,12 +82,14 @@ $(BUILD)/lib/covey-info: FORCE | $(BUILD)/lib/libcovey.so
 
 # go build runs cgo again even for a fresh shared library, so go list says whether there is news.
 # It asks about a pie, which has the same packages, because for a library it would write a header.
+# go list ignores a profile that no go build has read yet, and all would then be compiled twice.
 $(BUILD)/lib/libcovey.so: $(OBJ)/core-ids
 	CGO_ENABLED=1 $(GO) build $(FULL_FLAGS) -buildmode=c-shared -ldflags '$(CORE_LDFLAGS)' -o $@ ./libmpi/libcovey
 	@rm -f $(@:.so=.h)
 
 $(OBJ)/core-ids: FORCE
 	@mkdir -p $(@D)
+	@$(GO) build -pgo=$(PGO) cmp
 	@CGO_ENABLED=1 $(GO) list $(FULL_FLAGS) -buildmode=pie -deps -export -f '{{.BuildID}} $(CORE_LDFLAGS)' ./libmpi/libcovey >$@.new
 	@cmp -s $@.new $@ || cp $@.new $@
 
@@ -92,7 +97,7 @@ $(BUILD)/bin/%: | $(BUILD)/bin/covey
 	ln -sf covey $@
 
 $(OBJ)/c-flags: FORCE
-	$(call record,$(CC) $(FRONT_FLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS))
+	$(call record,$(CC) $(FRONT_FLAGS) $(CPPFLAGS) $(CFLAGS) $(GENERATED_FLAGS) $(LDFLAGS))
 
 $(OBJ)/tags: FORCE
 	$(call record,$(TAGS))

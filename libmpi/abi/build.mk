@@ -14,8 +14,6 @@ mpich_MODULES = mpich
 ABI = $(OBJ)/abi
 ABI_FLAGS = -fno-omit-frame-pointer -Ilibmpi/abi -Ilibmpi/front -I$(ABI)
 ABI_FRONT = $(patsubst libmpi/front/%.c,$(ABI)/front/%.o,$(filter-out %/bindings.c,$(wildcard libmpi/front/*.c)))
-# The generated functions are straight lines, which gain nothing from a slower compilation.
-ABI_GEN_FLAGS = -O1 -g0
 ABI_FORTRAN = modules.c $(notdir $(FORTRAN_SOURCES)) f08_bind_c.c
 ABI_GENERATED = values.h calls.h include/mpi.h cxx_virtuals.h cxx_methods.h fortran_handles.h integers.inc handles.inc status.inc
 ABI_COMMANDS = mpicc mpicxx mpic++ mpiCC mpirun mpiexec ompi_info $(if $(HAS_FORTRAN),mpifort mpif90 mpif77)
@@ -61,11 +59,11 @@ abis: $$(foreach name,$$($(1)_ALL_NAMES),$(2)/$$(name) $(2)/lib/$$(name) $(2)/li
 $(ABI)/$(1)/calls.o: libmpi/abi/calls.c $(ABI)/$(1)/calls.h
 $(ABI)/$(1)/symbols.o: libmpi/abi/$(1)/symbols.c
 $(ABI)/$(1)/calls.o $(ABI)/$(1)/symbols.o: $(ABI)/standard.h $(ABI)/$(1)/values.h $(OBJ)/c-flags
-	$$(COMPILE) $(ABI_FLAGS) $(ABI_GEN_FLAGS) -Ilibmpi/abi/$(1) -I$(ABI)/$(1) -o $$@ $$(filter %.c,$$^)
+	$$(COMPILE) $(ABI_FLAGS) $(GENERATED_FLAGS) -Ilibmpi/abi/$(1) -I$(ABI)/$(1) -o $$@ $$(filter %.c,$$^)
 
 $(foreach folder,libmpi/fortran libmpi/abi $(ABI)/$(1) $(OBJ)/fortran,
 $(ABI)/$(1)/f-%.o: $(folder)/%.c $(ABI)/$(1)/include/mpi.h $(OBJ)/c-flags
-	$$(subst -Ilibmpi/include,-I$(ABI)/$(1)/include,$$(COMPILE)) $(ABI_GEN_FLAGS) \
+	$$(subst -Ilibmpi/include,-I$(ABI)/$(1)/include,$$(COMPILE)) $(GENERATED_FLAGS) \
 		-fno-omit-frame-pointer -fno-plt -Ilibmpi/fortran -Ilibmpi/abi/$(1) -I$(ABI)/$(1) -o $$@ $$<
 )
 

@@ -11,8 +11,6 @@ FORTRAN_LIBRARY = $(BUILD)/lib/libmpi_abi_fortran.so.1
 FORTRAN_SOURCES = $(wildcard libmpi/fortran/*.c) $(FORTRAN_GEN)/mpif.c $(FORTRAN_GEN)/f08.c
 FORTRAN_OBJECTS = $(patsubst %.c,$(FORTRAN_GEN)/%.o,$(notdir $(FORTRAN_SOURCES)) f08_bind_c.c sentinels.c)
 FORTRAN_INCLUDES = $(addprefix $(FORTRAN_GEN)/,$(addsuffix .inc,integers handles handles_f08 status functions sizeof types comparisons interfaces interfaces_f08 interfaces_f08_plain))
-# The generated procedures are straight lines, which gain nothing from a slower compilation.
-FORTRAN_GEN_FLAGS = -O1 -g0
 
 .PHONY: fortran
 all: fortran
@@ -36,7 +34,7 @@ $(FORTRAN_GEN)/mpif.c $(FORTRAN_GEN)/f08.c $(FORTRAN_GEN)/f08_bind_c.c $(FORTRAN
 $(FORTRAN_OBJECTS): private FRONT_FLAGS += -fno-omit-frame-pointer -Ilibmpi/fortran -Ilibmpi/fortran/abi
 
 $(FORTRAN_GEN)/mpif.o $(FORTRAN_GEN)/f08.o $(FORTRAN_GEN)/f08_bind_c.o: %.o: %.c $(OBJ)/c-flags
-	$(COMPILE) $(FORTRAN_GEN_FLAGS) -o $@ $<
+	$(COMPILE) $(GENERATED_FLAGS) -o $@ $<
 
 $(FORTRAN_GEN)/%.o: libmpi/fortran/%.c $(OBJ)/c-flags | $(FORTRAN_GEN)/stamp
 	$(COMPILE) -o $@ $<
