@@ -21,8 +21,12 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"covey": main, "mpirun": main, "capture": capture})
+	testscript.Main(withPrefix{m}, map[string]func(){"covey": main, "mpirun": main, "capture": capture})
 }
+
+type withPrefix struct{ *testing.M }
+
+func (m withPrefix) Run() int { return testenv.Main(m.M) }
 
 func TestLocal(t *testing.T) { runScripts(t, "testdata/local") }
 
@@ -35,6 +39,9 @@ func TestCluster(t *testing.T) { runScripts(t, "testdata/cluster") }
 //	need PROGRAM PACKAGE      skip without an optional program
 //	build NAME [VAR=VALUE]... build testdata/rank under another name
 //	hosts                     start the hosts a, b and c, for "on HOST COMMAND"
+//	install FOLDER            copy an installation of Covey there
+//
+// The condition [thorough] is testenv.Thorough.
 func runScripts(t *testing.T, dir string) {
 	s := &scripts{root: testenv.Root(t), built: t.TempDir()}
 	if err := s.build("rank"); err != nil {
@@ -46,6 +53,15 @@ func runScripts(t *testing.T, dir string) {
 			"need":  func(ts *testscript.TestScript, _ bool, args []string) { need(ts, args[0], args[1]) },
 			"build": func(ts *testscript.TestScript, _ bool, args []string) { ts.Check(s.build(args[0], args[1:]...)) },
 			"hosts": startHosts,
+			"install": func(ts *testscript.TestScript, _ bool, args []string) {
+				ts.Check(ts.Exec("cp", "-RP", testenv.Prefix(testOf(ts)), args[0]))
+			},
+		},
+		Condition: func(name string) (bool, error) {
+			if name != "thorough" {
+				return false, fmt.Errorf("there is no condition %s", name)
+			}
+			return testenv.Thorough(), nil
 		},
 	})
 }
@@ -87,13 +103,11 @@ func (s *scripts) setup(env *testscript.Env) error {
 	return err
 }
 
-func missing(ts *testscript.TestScript, format string, args ...any) {
-	testenv.Missing(ts.Value(testKey{}).(testing.TB), format, args...)
-}
+func testOf(ts *testscript.TestScript) testing.TB { return ts.Value(testKey{}).(testing.TB) }
 
 func need(ts *testscript.TestScript, program, pkg string) {
 	if ts.Exec("sh", "-c", `command -v "$0" || pkg-config --exists "$0"`, program) != nil {
-		missing(ts, "%s is missing: install the package %s", program, pkg)
+		testenv.Missing(testOf(ts), "%s is missing: install the package %s", program, pkg)
 	}
 }
 
@@ -105,7 +119,7 @@ func startHosts(ts *testscript.TestScript, _ bool, _ []string) {
 	}
 	unshare := []string{"--net", "--mount", "--uts", "--pid", "--fork", "--mount-proc"}
 	if ts.Exec("unshare", append(unshare, "true")...) != nil {
-		missing(ts, "hosts in namespaces need root, with CAP_SYS_ADMIN and CAP_NET_ADMIN")
+		testenv.Missing(testOf(ts), "hosts in namespaces need root, with CAP_SYS_ADMIN and CAP_NET_ADMIN")
 	}
 	hosts := exec.Command("unshare", append(unshare, "hosts")...)
 	var log bytes.Buffer

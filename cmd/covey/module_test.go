@@ -17,13 +17,11 @@ const module = "github.com/covey-mpi/covey"
 
 // publish commits the checkout, as it is now, to a new repository.
 func publish(t *testing.T) (url string) {
-	const date = "2026-01-01T00:00:00Z" // the same files are then the same version, which Go need not compile again
 	git, repository := testenv.Program(t, "git", "git"), t.TempDir()
 	for _, command := range []string{"init -q -b main", "add -A", "-c user.name=test -c user.email=test@localhost commit -q -m Test"} {
 		cmd := testenv.Command(t, git, strings.Fields(command)...)
 		cmd.Dir = testenv.Root(t)
-		cmd.Env = append(cmd.Env, "GIT_DIR="+repository, "GIT_WORK_TREE="+cmd.Dir, "GIT_CONFIG_GLOBAL=/dev/null",
-			"GIT_AUTHOR_DATE="+date, "GIT_COMMITTER_DATE="+date)
+		cmd.Env = append(cmd.Env, "GIT_DIR="+repository, "GIT_WORK_TREE="+cmd.Dir, "GIT_CONFIG_GLOBAL=/dev/null")
 		testenv.Output(t, cmd)
 	}
 	return "file://" + repository
@@ -32,9 +30,7 @@ func publish(t *testing.T) (url string) {
 // It runs the README's own commands on the README's own program. Other modules come from those
 // already downloaded, and git may read only files, so nothing reaches the network.
 func TestReadmesGoProgramRunsWithCoveyFromAGitURL(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it compiles Covey again")
-	}
+	testenv.Slow(t, "it compiles Covey again")
 	t.Parallel()
 	readme, err := os.ReadFile("../../README.md")
 	if err != nil {
@@ -58,7 +54,7 @@ func TestReadmesGoProgramRunsWithCoveyFromAGitURL(t *testing.T) {
 	shell.Dir = project
 	shell.Env = append(shell.Env, "URL="+publish(t), "GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_GLOBAL="+home+"/.gitconfig",
 		"GOENV="+home+"/goenv", "GOPRIVATE=", "GONOPROXY=", "GOPROXY=file://"+modules+"/cache/download", "GOSUMDB=off",
-		"GOCACHE="+cache, "GOMODCACHE="+home+"/modules", "GOFLAGS=-modcacherw -trimpath -buildvcs=false", "CGO_ENABLED=0",
+		"GOCACHE="+cache, "GOMODCACHE="+home+"/modules", "GOFLAGS=-modcacherw -buildvcs=false", "CGO_ENABLED=0",
 		"GOBIN="+home+"/bin", "PATH="+home+"/bin:"+os.Getenv("PATH"))
 	out := testenv.Output(t, shell)
 	ranks := regexp.MustCompile(`(?m)^rank \d has 6$`).FindAllString(out, -1)

@@ -13,6 +13,7 @@ func abiCommand(t *testing.T, abi, name string) string {
 }
 
 func TestEachABIsWrappersBuildProgramsThatRunAlone(t *testing.T) {
+	t.Parallel()
 	for abi := range abiLibraries {
 		t.Run(abi, func(t *testing.T) {
 			t.Parallel()
@@ -39,6 +40,7 @@ func TestEachABIsWrappersBuildProgramsThatRunAlone(t *testing.T) {
 
 // A C++ library's symbols have the names of MPI's types in them.
 func TestAnABIsHeaderGivesCXXThePeersSymbols(t *testing.T) {
+	t.Parallel()
 	testenv.Program(t, "g++", "g++")
 	source := write(t, t.TempDir()+"/a.cc", "#include <mpi.h>\nvoid f(MPI_Comm, MPI_Datatype, MPI_Errhandler, MPI_File, MPI_Group, "+
 		"MPI_Info, MPI_Message, MPI_Op, MPI_Request, MPI_Win, MPI_Status, MPI_Aint, MPI_Offset, MPI_Count) {}\n")

@@ -10,16 +10,18 @@ import (
 )
 
 func TestAJobThatNamesAbsentHardwareUsesWhatThereIs(t *testing.T) {
+	t.Parallel()
 	quiet(t, "-np", "2", "--mca", "btl", "vader,self,smcuda,openib", compile(t, "testdata/no_gpu.c"))
 
 	static := filepath.Join(t.TempDir(), "heat")
-	build := testenv.Command(t, "go", "build", "-C", testenv.Root(t), "-trimpath", "-o", static, "./examples/heat")
+	build := testenv.Command(t, "go", "build", "-C", testenv.Root(t), "-buildvcs=false", "-o", static, "./examples/heat")
 	build.Env = append(build.Env, "CGO_ENABLED=0")
 	testenv.Output(t, build)
 	testenv.Run(t, tool(t, "mpirun"), "-np", "2", "--mca", "btl", "vader,self,smcuda,openib", static, "-steps", "10", "-o", static+".png")
 }
 
 func TestAJobWithoutAnRDMADeviceNeverLoadsVerbs(t *testing.T) {
+	t.Parallel()
 	if _, err := os.Stat("/dev/infiniband"); err == nil {
 		t.Skip("this machine has one")
 	}
@@ -31,6 +33,7 @@ func TestAJobWithoutAnRDMADeviceNeverLoadsVerbs(t *testing.T) {
 }
 
 func TestAJobWithoutAGPULooksForTheDriverOnlyAfterALoad(t *testing.T) {
+	t.Parallel()
 	out := testenv.Run(t, tool(t, "mpirun"), "-np", "2", "-x", "LD_DEBUG=libs", compile(t, "testdata/no_gpu.c"))
 	// Each rank looks once itself, and the library once for all 100 buffers.
 	if looks := strings.Count(out, "find library=libcuda"); looks < 2 || looks > 4 {

@@ -323,6 +323,7 @@ func TestStalledJobs(t *testing.T) {
 }
 
 func TestReportOn256RanksFolds(t *testing.T) {
+	testenv.Slow(t, "it starts many processes")
 	stall{stuckC, "-n 256", "ring", `
   ranks 0-255: MPI_Recv at {take}, a receive from rank-1 with tag 7 on WORLD
   ` + theCycle + `0 -> 255 -> 254 -> ... -> 1 -> 0 (256 ranks)`}.ends(t, compile(t, stuckC))

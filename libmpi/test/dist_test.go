@@ -15,6 +15,7 @@ func dist(t *testing.T, target string, settings ...string) string {
 	if os.Getenv("COVEY_TEST_PREFIX") != "" {
 		t.Skip("packages are made from the checkout")
 	}
+	testenv.Slow(t, "it makes a package")
 	testenv.Prefix(t)
 	folder := t.TempDir()
 	if err := testenv.Make(append(settings, target, "DIST="+folder)...); err != nil {

@@ -29,9 +29,7 @@ func TestIdleRankIsResidentInUnder15MB(t *testing.T) {
 }
 
 func Test256RanksFitIn2GB(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it takes some seconds")
-	}
+	testenv.Slow(t, "it starts many processes")
 	if _, total := footprint(t, "256"); total >= 2e9 {
 		t.Errorf("they take %d bytes", total)
 	}

@@ -140,6 +140,7 @@ func TestCoreHasTheMakefilesRuntimeSettings(t *testing.T) {
 }
 
 func TestMemcheckReportsOnlyTheProgramsMistakes(t *testing.T) {
+	testenv.Slow(t, "it runs under valgrind")
 	t.Parallel()
 	valgrind := []string{
 		testenv.Program(t, "valgrind", "valgrind"), "-q", "--leak-check=full",

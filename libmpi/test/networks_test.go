@@ -36,8 +36,12 @@ func (n network) need(t *testing.T) {
 	}
 }
 
-func runOverNetworks(t *testing.T, program, size string) {
-	for _, n := range networks {
+// runOverNetworks takes only the network whose turn it is, unless the run is thorough. libfabric is slow to start.
+func runOverNetworks(t *testing.T, program, size string, turn int) {
+	for i, n := range networks {
+		if i != turn%len(networks) && !testenv.Thorough() {
+			continue
+		}
 		t.Run(n.name+"-"+size, func(t *testing.T) {
 			n.need(t)
 			quiet(t, append(strings.Fields(n.flags), "-n", size, program)...)

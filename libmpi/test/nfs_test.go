@@ -5,14 +5,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/covey-mpi/covey/internal/test/testenv"
 	"github.com/covey-mpi/covey/internal/test/testenv/guest"
 )
 
 // TestNFS gives each rank a mount of its own, and so a cache of its own, as if each had a host.
 func TestNFS(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it boots a guest")
-	}
+	testenv.Slow(t, "it boots a guest")
 	t.Parallel()
 	mpirun, consistency := tool(t, "mpirun"), compile(t, "testdata/nfs/consistency.c")
 	g := guest.BootNFS(t)

@@ -43,6 +43,7 @@ func greets(t *testing.T, args ...string) {
 }
 
 func TestMpirunSwapsCoveyInHoweverAProgramFindsItsMPI(t *testing.T) {
+	t.Parallel()
 	loader := compileFor(t, testenv.Peer{}, "testdata/abi/loader.c")
 	testenv.EachPeer(t, func(t *testing.T, peer testenv.Peer) {
 		const hello = "testdata/abi/hello.c"
@@ -64,6 +65,7 @@ func TestMpirunSwapsCoveyInHoweverAProgramFindsItsMPI(t *testing.T) {
 }
 
 func TestRanksOfDifferentABIsShareAJob(t *testing.T) {
+	t.Parallel()
 	native := compile(t, "testdata/abi/hello.c")
 	testenv.EachPeer(t, func(t *testing.T, peer testenv.Peer) {
 		foreign := compileFor(t, peer, "testdata/abi/hello.c", peer.Library)
@@ -87,6 +89,7 @@ func withoutPeers(t *testing.T, peer testenv.Peer, script string, args ...string
 }
 
 func TestCXXProgramsBuiltWithAPeerRun(t *testing.T) {
+	t.Parallel()
 	testenv.EachPeer(t, func(t *testing.T, peer testenv.Peer) {
 		testenv.Program(t, "g++", "g++")
 		program := filepath.Join(t.TempDir(), "bindings")
@@ -103,6 +106,7 @@ func TestCXXProgramsBuiltWithAPeerRun(t *testing.T) {
 }
 
 func TestAProgramLinkedToOpenMPIsInnerLibrariesRunsWithoutThem(t *testing.T) {
+	t.Parallel()
 	testenv.EachPeer(t, func(t *testing.T, peer testenv.Peer) {
 		if peer.ABI != "openmpi" {
 			return
@@ -118,6 +122,7 @@ func TestAProgramLinkedToOpenMPIsInnerLibrariesRunsWithoutThem(t *testing.T) {
 }
 
 func TestTheCXXLibraryHasWhatProgramsTakeFromThePeers(t *testing.T) {
+	t.Parallel()
 	// A program has the inline functions itself, and the rest of these are the peer's own business.
 	unwanted := regexp.MustCompile(`^ompi_cxx_|^MPIR_|_(attr_intercept|invoke|fctn|throw_exception)$|version_string|InitDatatypeNames`)
 	names := map[string]string{"openmpi": "libmpi_cxx.so", "mpich": "libmpichcxx.so"}
@@ -135,6 +140,7 @@ func TestTheCXXLibraryHasWhatProgramsTakeFromThePeers(t *testing.T) {
 }
 
 func TestOpenMPIsOwnConstantsAndAliasedBuffersWork(t *testing.T) {
+	t.Parallel()
 	testenv.EachPeer(t, func(t *testing.T, peer testenv.Peer) {
 		if peer.ABI != "openmpi" {
 			return
@@ -147,6 +153,7 @@ func TestOpenMPIsOwnConstantsAndAliasedBuffersWork(t *testing.T) {
 }
 
 func TestADeadlockReportNamesAPrebuiltProgramsLine(t *testing.T) {
+	t.Parallel()
 	testenv.EachPeer(t, func(t *testing.T, peer testenv.Peer) {
 		source := filepath.Join(t.TempDir(), "stuck.c")
 		text := "#include <mpi.h>\nint main(void) {\nMPI_Init(0, 0);\nMPI_Recv(0, 0, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);\n}\n"
@@ -161,12 +168,14 @@ func TestADeadlockReportNamesAPrebuiltProgramsLine(t *testing.T) {
 }
 
 func TestOtherProgramsLoadNoMPI(t *testing.T) {
+	t.Parallel()
 	if out := testenv.Run(t, tool(t, "mpirun"), "-n", "1", "cat", "/proc/self/maps"); strings.Contains(out, "libmpi") || strings.Contains(out, "libcovey.so") {
 		t.Error(out)
 	}
 }
 
 func TestTheTranslationKeepsEachABIsMeanings(t *testing.T) {
+	t.Parallel()
 	testenv.EachPeer(t, func(t *testing.T, peer testenv.Peer) {
 		program := compileFor(t, peer, "testdata/abi/translation.c", abiLibrary(t, peer.ABI))
 		if out := testenv.Run(t, tool(t, "mpirun"), "--oversubscribe", "-n", "2", program); !regexp.MustCompile(`^covey: (OMPI_Affinity_str|MPIX_Grequest_class_allocate) is .* does not have\n$`).MatchString(out) {
@@ -207,6 +216,7 @@ const forBoth = `attributes collective_errors collective_neighbors collectives d
 var portable = map[string]string{"openmpi": forBoth, "mpich": forBoth + " datatype_errors file_datarep fortran_from_c sessions_only tools"}
 
 func TestProgramsPassWithAPeersHeader(t *testing.T) {
+	t.Parallel()
 	testenv.EachPeer(t, func(t *testing.T, peer testenv.Peer) {
 		later := laterFunctions(t, peer)
 		for name := range strings.FieldsSeq(portable[peer.ABI]) {
@@ -224,6 +234,7 @@ func TestProgramsPassWithAPeersHeader(t *testing.T) {
 }
 
 func TestFortranProgramsBuiltWithAPeerRun(t *testing.T) {
+	t.Parallel()
 	testenv.EachPeer(t, func(t *testing.T, peer testenv.Peer) {
 		testenv.Program(t, "gfortran", "gfortran")
 		wrapper, folder := testenv.Program(t, "mpif90."+peer.ABI, "lib"+peer.ABI+"-dev"), t.TempDir()
@@ -253,6 +264,7 @@ func exports(t *testing.T, path string) map[string]uint64 {
 }
 
 func TestAnABIsLibraryHasWhatThePeersHeaderDeclares(t *testing.T) {
+	t.Parallel()
 	// Names that are macros in C, and profiling names that no tool uses.
 	unwanted := regexp.MustCompile(`^MPI_.*_FN|^PMPIX_.*_support`)
 	testenv.EachPeer(t, func(t *testing.T, peer testenv.Peer) {
@@ -291,6 +303,7 @@ func runPrebuilt(t *testing.T, abi, folder string, args ...string) string {
 }
 
 func TestDebiansNetPIPEKeepsItsDataIntact(t *testing.T) {
+	t.Parallel()
 	for abi, name := range map[string]string{"openmpi": "openmpi", "mpich": "mpich2"} {
 		out := runPrebuilt(t, abi, t.TempDir(), "-n", "2", testenv.Program(t, "NP"+name, "netpipe-"+name), "-i", "-n", "5", "-u", "1000000")
 		if strings.Count(out, "Integrity check passed") < 30 || strings.Contains(out, "failed") {
@@ -300,6 +313,7 @@ func TestDebiansNetPIPEKeepsItsDataIntact(t *testing.T) {
 }
 
 func TestDebiansPTScotchPartitionsAGraph(t *testing.T) {
+	t.Parallel()
 	partition, folder := testenv.Program(t, "dgpart", "ptscotch"), t.TempDir()
 	// A path of 4 vertices, which is best cut in the middle.
 	write(t, folder+"/path.grf", "0\n4 6\n0 000\n1 1\n2 0 2\n2 1 3\n1 2\n")
@@ -310,6 +324,7 @@ func TestDebiansPTScotchPartitionsAGraph(t *testing.T) {
 }
 
 func TestDebiansHPCCSucceeds(t *testing.T) {
+	t.Parallel()
 	hpcc, folder := testenv.Program(t, "hpcc", "hpcc"), t.TempDir()
 	// The values of HPL's input, one to a line, for a matrix of 200 on a grid of 1 by 2. Then those of PTRANS.
 	input := strings.Join(strings.Fields("title title HPL.out 8 1 200 1 40 0 1 1 2 16.0 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0 1 8 - 0 0 0 0"), "\n")

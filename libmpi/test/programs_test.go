@@ -44,8 +44,9 @@ func directives(source []byte, name string) (lines [][]string) {
 }
 
 func TestPrograms(t *testing.T) {
+	t.Parallel()
 	files, _ := filepath.Glob("testdata/*.c")
-	for _, file := range files {
+	for i, file := range files {
 		t.Run(strings.TrimSuffix(filepath.Base(file), ".c"), func(t *testing.T) {
 			t.Parallel()
 			source, err := os.ReadFile(file)
@@ -62,7 +63,7 @@ func TestPrograms(t *testing.T) {
 					runOverTransports(t, program, size, params)
 				}
 			}
-			runOverNetworks(t, program, sizes[0][len(sizes[0])-1])
+			runOverNetworks(t, program, sizes[0][len(sizes[0])-1], i)
 		})
 	}
 }

@@ -47,6 +47,7 @@ var buildSystems = []struct{ name, program, script string }{
 
 // buildProject builds a folder of testdata with each system. CI has two other MPIs to mistake for Covey.
 func buildProject(t *testing.T, folder string, programs ...string) {
+	testenv.Slow(t, "it runs five build systems")
 	prefix := relocate(t)
 	for _, system := range buildSystems {
 		t.Run(system.name, func(t *testing.T) {

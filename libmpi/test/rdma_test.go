@@ -21,9 +21,7 @@ type rdma struct {
 }
 
 func TestRDMA(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it boots a guest")
-	}
+	testenv.Slow(t, "it boots a guest")
 	if testenv.Command(t, "cc", "-fsyntax-only", "-include", "infiniband/verbs.h", "-include", "rdma/rdma_cma.h", "-xc", "/dev/null").Run() != nil {
 		testenv.Missing(t, "the headers of rdma-core are missing: install the packages libibverbs-dev and librdmacm-dev")
 	}

@@ -26,6 +26,7 @@ func refusesTwoMPIs(t *testing.T, abis [2]string, command ...string) {
 }
 
 func TestAProcessWithCoveysABIAndAnotherIsRefused(t *testing.T) {
+	t.Parallel()
 	loader := compileFor(t, testenv.Peer{}, "testdata/abi/loader.c")
 	late := compile(t, "testdata/abi/late.c")
 	ours := compile(t, helloSource, "-shared", "-fPIC")
@@ -45,6 +46,7 @@ func TestAProcessWithCoveysABIAndAnotherIsRefused(t *testing.T) {
 }
 
 func TestAProcessWithOpenMPIsABIAndMPICHsIsRefused(t *testing.T) {
+	t.Parallel()
 	loader := compileFor(t, testenv.Peer{}, "testdata/abi/loader.c")
 	testenv.EachPeer(t, func(t *testing.T, peer testenv.Peer) {
 		other := map[string]string{"openmpi": "mpich", "mpich": "openmpi"}[peer.ABI]
@@ -54,6 +56,7 @@ func TestAProcessWithOpenMPIsABIAndMPICHsIsRefused(t *testing.T) {
 }
 
 func TestAProgramThatCallsMPIOnlyThroughAPeersLibraryRuns(t *testing.T) {
+	t.Parallel()
 	testenv.EachPeer(t, func(t *testing.T, peer testenv.Peer) {
 		module := compileFor(t, peer, helloSource, peer.Library, "-shared", "-fPIC", "-Dmain=greet")
 		source := write(t, t.TempDir()+"/outer.c", "int greet(int, char **);\nint main(int argc, char **argv) { return greet(argc, argv); }\n")
@@ -62,6 +65,7 @@ func TestAProgramThatCallsMPIOnlyThroughAPeersLibraryRuns(t *testing.T) {
 }
 
 func TestAPreloadedABIMayReplaceALibraryWithAnotherName(t *testing.T) {
+	t.Parallel()
 	testenv.EachPeer(t, func(t *testing.T, peer testenv.Peer) {
 		renamed := write(t, t.TempDir()+"/librenamed.so", strings.NewReplacer("libmpi.so.40\x00", "libipm.so.40\x00",
 			"libmpich.so.12\x00", "libhcipm.so.12\x00").Replace(string(read(t, peer.Library))))

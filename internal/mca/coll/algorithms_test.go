@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -18,8 +19,23 @@ import (
 	"github.com/covey-mpi/covey/internal/test/testenv"
 )
 
-// maxRanks is less under the race detector, which has nothing to find in one goroutine.
-var maxRanks = map[bool]int{false: 33, true: 6}[testenv.Race]
+// These tests make much garbage and keep little.
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(1000)
+	m.Run()
+}
+
+// maxRanks is the size of the largest group. The race detector has nothing to find in one goroutine.
+func maxRanks() int {
+	switch {
+	case testenv.Race:
+		return 6
+	case testenv.Thorough():
+		return 33
+	default:
+		return 13
+	}
+}
 
 // operations yields those that need no topology.
 func operations(yield func(coll.Operation) bool) {
@@ -48,7 +64,7 @@ func TestEveryForcedAlgorithmMatchesTheReference(t *testing.T) {
 		for _, settings := range forcible(o) {
 			t.Run(strings.TrimPrefix(settings[0], "coll_tuned_"), func(t *testing.T) {
 				n := newNetwork(t, settings...)
-				for size := 1; size <= maxRanks; size++ {
+				for size := 1; size <= maxRanks(); size++ {
 					n.checkSome(o, coll.Participants{Size: size}, 0)
 				}
 			})
@@ -60,7 +76,7 @@ func TestEachComponentAloneMatchesTheReference(t *testing.T) {
 	for _, component := range []string{"basic", "tuned"} {
 		n := newNetwork(t, "coll="+component)
 		for o := range operations {
-			for size := 1; size <= maxRanks; size++ {
+			for size := 1; size <= maxRanks(); size++ {
 				n.checkSome(o, coll.Participants{Size: size, Oversubscribed: n.random.IntN(2) == 0}, 0)
 			}
 		}
@@ -100,7 +116,7 @@ func TestHanMatchesTheReferenceOnAnyPlacement(t *testing.T) {
 		func(int) int { return n.random.IntN(5) },
 	}
 	for o := range operations {
-		for size := 2; size <= maxRanks; size++ {
+		for size := 2; size <= maxRanks(); size++ {
 			for _, i := range []int{size % 2, 2 + size/2%2} {
 				// The table may do without han, but it is not asked about ranks that are oversubscribed.
 				ranks := coll.Participants{Size: size, Hosts: coll.PartitionBy(size, placements[i]), Oversubscribed: size%3 > 0}

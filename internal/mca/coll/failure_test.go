@@ -30,7 +30,7 @@ func TestALostRankGivesEachOtherTheRightResultOrItsCause(t *testing.T) {
 	for o := range operations {
 		for _, settings := range append(forcible(o), nil) {
 			n := newNetwork(t, settings...)
-			for _, size := range []int{3, min(maxRanks, 8)} {
+			for _, size := range []int{3, min(maxRanks()/2, 8)} {
 				n.checkEveryOutage(scenario{Operation: o, Participants: coll.Participants{Size: size}, count: 4, root: rootOf(o, 1), commutes: size == 3})
 			}
 		}
@@ -88,7 +88,7 @@ func (n *network) checkOddCount(s scenario, odd, count int) {
 
 func TestCountsThatDifferAreAnErrorHoweverFarApart(t *testing.T) {
 	n := newNetwork(t)
-	groups := []coll.Participants{{Size: 2}, {Size: 5}, {Size: 4, Oversubscribed: true}, {Size: 5, Hosts: hosts(0, 1, 0, 1, 2)}, {Size: min(maxRanks, 18)}}
+	groups := []coll.Participants{{Size: 2}, {Size: 5}, {Size: 4, Oversubscribed: true}, {Size: 5, Hosts: hosts(0, 1, 0, 1, 2)}, {Size: min(maxRanks(), 18)}}
 	for o := range operations {
 		for _, ranks := range groups {
 			counts := []int{0, 1, 21, 682, 1364, 3000}

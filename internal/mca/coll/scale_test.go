@@ -39,7 +39,7 @@ func TestAPartitionListsEachRankOnceInItsPart(t *testing.T) {
 func TestSchedulesThatLoopMatchTheReference(t *testing.T) {
 	const size = 67
 	interleaved := coll.Participants{Size: size, Hosts: coll.Cyclic(size, 5)}
-	for o := coll.ReduceScatterBlock; o < coll.Operations && maxRanks > 8; o++ {
+	for o := coll.ReduceScatterBlock; o < coll.Operations && maxRanks() > 8; o++ {
 		if o.Neighborly() {
 			continue
 		}
@@ -109,6 +109,7 @@ func mostInFlight(p *coll.Schedule) (most int) {
 func TestAScheduleIsSmallOnAnyNumberOfRanks(t *testing.T) {
 	const maxSteps, maxBytes, maxInFlight = 512, 256 << 10, 1024
 	modules := newNetwork(t).runner.Modules()
+	modules.Schedule(withPackages(cluster(1000, true), 0), 0, coll.Shape{Operation: coll.Barrier}, nil) // the first call reads the table of rules
 	for _, size := range []int{1000, 10_000, 100_000} {
 		for o := range coll.Operations {
 			for i, bytes := range []int64{8, 4 << 10, 1 << 20, 64 << 20, 8} {

@@ -16,6 +16,14 @@ func everywhere(t *testing.T, f func(t *testing.T, s setup)) {
 	}
 }
 
+// floodSizes returns only the last size in a short run, since a flood of those has the fewest messages.
+func floodSizes(sizes ...int) []int {
+	if testing.Short() {
+		return sizes[len(sizes)-1:]
+	}
+	return sizes
+}
+
 // probeUntilStalled lets messages in, and receives none, until the sender has stopped.
 func probeUntilStalled(world *mpi.Comm, sent *atomic.Int64) {
 	for last, since := int64(-1), time.Now(); time.Since(since) < 100*time.Millisecond; {
@@ -29,7 +37,7 @@ func probeUntilStalled(world *mpi.Comm, sent *atomic.Int64) {
 
 func TestFloodOfBlockingSendsIsHeldBackAtTheLimit(t *testing.T) {
 	everywhere(t, func(t *testing.T, s setup) {
-		for _, size := range []int{8, 2000} {
+		for _, size := range floodSizes(8, 2000) {
 			var sent atomic.Int64
 			limit := 12 << 20 / (size + 128)
 			s.with("limited", "pml_base_unexpected_limit=1m").run(t, 2, func(world *mpi.Comm) {
@@ -57,7 +65,7 @@ func TestFloodOfBlockingSendsIsHeldBackAtTheLimit(t *testing.T) {
 // The standard calls this unsafe, but many programs do it.
 func TestABlockedReceiverLetsItsSenderGoOn(t *testing.T) {
 	everywhere(t, func(t *testing.T, s setup) {
-		for _, size := range []int{8, 200, 3000} {
+		for _, size := range floodSizes(8, 200, 3000) {
 			count := 10 << 20 / (size + 256)
 			s.run(t, 2, func(world *mpi.Comm) {
 				buf, peer := make([]byte, size), 1-world.Rank()

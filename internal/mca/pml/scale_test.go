@@ -21,7 +21,7 @@ func TestLastOfAMillionSendsCanBeReceivedFirst(t *testing.T) {
 	}
 	receiveLastFirst(t, overSM, count)
 	for _, s := range networks { // libfabric takes 16 KiB for each
-		t.Run(s.name, func(t *testing.T) { receiveLastFirst(t, s, 25_000) })
+		t.Run(s.name, func(t *testing.T) { receiveLastFirst(t, s, max(count/40, 5000)) })
 	}
 }
 
@@ -64,9 +64,10 @@ func hugeBuffer(t *testing.T) []byte {
 }
 
 func TestMessageAbove4GiB(t *testing.T) {
-	if bits.UintSize < 64 || testenv.Race || testing.Short() {
-		t.Skip("it needs 64 bits and some seconds")
+	if bits.UintSize < 64 || testenv.Race {
+		t.Skip("it needs 64 bits, and no race detector")
 	}
+	testenv.Slow(t, "it copies 12 GiB")
 	out, in := hugeBuffer(t), hugeBuffer(t)
 	last := len(out) - edge
 	copy(out, content(1, edge))

@@ -15,9 +15,7 @@ import (
 var fault = regexp.MustCompile(`(?m)^#define (\w+) (\d+)$`)
 
 func TestModelsHoldAndCatchTheirFaults(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it runs no Go")
-	}
+	testenv.Slow(t, "it visits every state of each model")
 	spin, cc := testenv.Program(t, "spin", "spin"), testenv.Program(t, "cc", "gcc")
 	for _, model := range []string{"../../mca/btl/sm/queue.pml", "../../base/progress/wait.pml", "../../base/progress/bias.pml", "../../core/ulfm/agree.pml"} {
 		t.Run(filepath.Base(model), func(t *testing.T) {

@@ -5,6 +5,7 @@ package testenv
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -22,17 +23,31 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Limit bounds one command. It is there to end a hang, so it allows for a very busy machine.
-const Limit = 2 * time.Minute
+// Limit bounds one command. It is there to end a hang, so it allows for a build from an empty cache on a busy machine.
+const Limit = 4 * time.Minute
 
 // Missing skips the test for want of something optional. With CI=true it fails instead.
 // The text names what to install.
 func Missing(t testing.TB, format string, args ...any) {
 	t.Helper()
-	if os.Getenv("CI") == "true" {
+	if inCI() {
 		t.Fatalf(format, args...)
 	}
 	t.Skipf(format, args...)
+}
+
+// Thorough reports whether the slow tests run, and others try every case in place of a sample. That is so with
+// CI=true, and when -run chooses the tests.
+func Thorough() bool { return inCI() || flag.Lookup("test.run").Value.String() != "" }
+
+func inCI() bool { return os.Getenv("CI") == "true" }
+
+// Slow skips the test unless the run is Thorough and not short. The reason says what takes so long.
+func Slow(t testing.TB, reason string) {
+	t.Helper()
+	if testing.Short() || !Thorough() {
+		t.Skipf("%s: name it with -run or set CI=true, without -short", reason)
+	}
 }
 
 // Program returns the path of an optional program, which the Debian package pkg provides.
@@ -64,13 +79,16 @@ var root = sync.OnceValues(func() (string, error) {
 var scratch string
 
 // Main is the TestMain of a package that calls Prefix.
-func Main(m *testing.M) {
+func Main(m *testing.M) (status int) {
 	var err error
 	if scratch, err = os.MkdirTemp("", "covey-test-"); err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(scratch)
-	m.Run()
+	if !flag.Parsed() { // many of these tests sleep, and would leave the cores idle
+		_ = flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0)))
+	}
+	return m.Run()
 }
 
 // Prefix returns a tree as make install leaves it, with bin, include and lib, built once for the
@@ -122,7 +140,12 @@ func Make(args ...string) error {
 	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); err != nil {
 		return err
 	}
-	cmd := exec.Command("make", append([]string{"-C", dir, "-j", strconv.Itoa(runtime.NumCPU()), "BUILD=" + build}, args...)...)
+	// With -trimpath, the launcher would share no compiled package with the tests.
+	args = append([]string{"-C", dir, "-j", strconv.Itoa(runtime.NumCPU()), "BUILD=" + build, "LAUNCHER_FLAGS=-buildvcs=false"}, args...)
+	if !inCI() {
+		args = append(args, "GENERATED_FLAGS=-O0 -g0") // it takes a third of the time
+	}
+	cmd := exec.Command("make", args...)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", cmd, err, out)
 	}

@@ -336,17 +336,18 @@ static void one_sided(MPI_Win window) {
 }
 
 static atomic_bool finished;
+static atomic_long garbage_due; /* it grows with the rounds, lest the collector starve them on a busy machine */
 
 /* Its calls allocate, and take no lock that the other thread's need. */
 static void *make_garbage(void *unused) {
     char text[1000] = {0};
     memset(text, 'x', sizeof text - 1);
-    for (int i = 0; !finished; i++) {
+    for (long i = 0; !finished; i++) {
+        while (i >= garbage_due && !finished) usleep(500);
         MPI_Info info;
         MPI_Info_create(&info);
         MPI_Info_set(info, "key", text);
         MPI_Info_free(&info);
-        if (i % 100 == 0) usleep(500);
     }
     return unused;
 }
@@ -372,6 +373,7 @@ int main(int argc, char **argv) {
     for (round_number = 0; round_number < rounds; round_number++) {
         if (draw(&shared, 150) == 0) replace_communicator();
         if (draw(&shared, 30) == 0) progress_in_background(words + 1 + size, window), many_requests();
+        garbage_due += 80;
         messages();
         relay();
         strided();

@@ -34,7 +34,7 @@ var (
 )
 
 // limit ends a hang. Emulation is many times slower than the machine that testenv.Limit is for.
-const limit = 2 * testenv.Limit
+const limit = testenv.Limit * 3 / 2
 
 // Guest is a running machine.
 type Guest struct {
