@@ -54,7 +54,7 @@ func runScripts(t *testing.T, dir string) {
 			"build": func(ts *testscript.TestScript, _ bool, args []string) { ts.Check(s.build(args[0], args[1:]...)) },
 			"hosts": startHosts,
 			"install": func(ts *testscript.TestScript, _ bool, args []string) {
-				ts.Check(ts.Exec("cp", "-RP", testenv.Prefix(testOf(ts)), args[0]))
+				ts.Check(ts.Exec("cp", "-RP", testenv.Prefix(testOf(ts))+"/.", args[0]))
 			},
 		},
 		Condition: func(name string) (bool, error) {

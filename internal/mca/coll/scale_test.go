@@ -109,7 +109,7 @@ func mostInFlight(p *coll.Schedule) (most int) {
 func TestAScheduleIsSmallOnAnyNumberOfRanks(t *testing.T) {
 	const maxSteps, maxBytes, maxInFlight = 512, 256 << 10, 1024
 	modules := newNetwork(t).runner.Modules()
-	modules.Schedule(withPackages(cluster(1000, true), 0), 0, coll.Shape{Operation: coll.Barrier}, nil) // the first call reads the table of rules
+	_, _ = modules.Schedule(withPackages(cluster(1000, true), 0), 0, coll.Shape{Operation: coll.Barrier}, nil) // the first call reads the table of rules
 	for _, size := range []int{1000, 10_000, 100_000} {
 		for o := range coll.Operations {
 			for i, bytes := range []int64{8, 4 << 10, 1 << 20, 64 << 20, 8} {

@@ -60,7 +60,7 @@ func Boot(t *testing.T) *Guest {
 func BootNFS(t *testing.T) *Guest {
 	tools := unpacked("nfs")
 	if _, err := os.Stat(filepath.Join(tools, "usr", "sbin", "rpc.mountd")); err != nil {
-		testenv.Missing(t, "the guest has no NFS server: .ci/run nfs unpacks the packages nfs-kernel-server and rpcbind into %s", tools)
+		testenv.Missing(t, "the guest has no NFS server: .ci/run setup unpacks the packages nfs-kernel-server and rpcbind into %s", tools)
 	}
 	testenv.Program(t, "/sbin/mkfs.ext4", "e2fsprogs")
 	g := boot(t, "nfsd", "nfsv3", "nfsv4", "loop", "crc32c_generic", "ext4")
