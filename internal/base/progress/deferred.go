@@ -18,6 +18,10 @@ type Deferrer interface {
 // SetDeferrer precedes the first DeferDirect.
 func (e *Engine) SetDeferrer(d Deferrer) { e.deferrer = d }
 
+// MayBeginShort reports whether a general call may begin an operation as a direct call would. It may not within a poll.
+// Nor may it in a C program, whose direct wait could not run every reduction that a general call takes.
+func (e *Engine) MayBeginShort() bool { return !e.inPoll && !e.config.CThreads }
+
 // DeferDirect makes the operation whose completion sets done the deferred one. It reports false if there is one
 // already, or if a thread would have to be woken to look after it.
 func (e *Engine) DeferDirect(done *bool) bool {

@@ -96,9 +96,6 @@ func New(config Config) (*Engine, error) {
 // Oversubscribed reports whether ranks outnumber cores. It needs no lock.
 func (e *Engine) Oversubscribed() bool { return e.config.Oversubscribed }
 
-// CThreads reports whether the callers are threads of a C program. It needs no lock.
-func (e *Engine) CThreads() bool { return e.config.CThreads }
-
 // Round returns that of the Config. It needs no lock.
 func (e *Engine) Round() time.Duration { return e.config.Round }
 

@@ -12,7 +12,6 @@ import (
 
 // deferredCall is the Runner's state for that.
 type deferredCall struct {
-	scratch  [ownScratch]byte
 	request  *invocation // nil while no call is deferred
 	calls    *series
 	schedule *Schedule
@@ -43,17 +42,17 @@ func (r *Runner) startDirect(calls *series, p *Schedule, call *Call) bool {
 	if v == nil || d.request != nil || p == nil || call.Blocks != nil {
 		return false
 	}
-	switch now, size := r.beginDirect(calls, p, call, false), p.ScratchSize*p.scale(call.Bytes); {
+	now := r.beginDirect(calls, p, call, false)
+	switch {
 	case now == ended:
 		v.CompleteDirect()
-	case now == pending && size <= ownScratch && v.DeferDirect():
+	case now == pending && v.DeferDirect():
 		calls.started++
 		p.users++
 		goruntime.StoreRooted(&d.request, v)
 		goruntime.StoreRooted(&d.calls, calls)
 		goruntime.StoreRooted(&d.schedule, p)
 		goruntime.CopyRooted(&d.call, call)
-		copy(d.scratch[:], calls.state.scratch[:size])
 		if call.Op != nil {
 			d.rounding = fpenv.Current()
 		}
@@ -65,9 +64,9 @@ func (r *Runner) startDirect(calls *series, p *Schedule, call *Call) bool {
 }
 
 // startShort is startDirect for a Go program, whose reduction may panic and whose buffers the collector
-// must know of. It returns the request or nil. A C program's direct wait could not run every reduction that its general calls take.
+// must know of. It returns the request or nil.
 func (r *Runner) startShort(calls *series, p *Schedule, call *Call) *request.Request {
-	if r.engine.CThreads() {
+	if !r.engine.MayBeginShort() {
 		return nil
 	}
 	if call.Op != nil {
@@ -78,7 +77,7 @@ func (r *Runner) startShort(calls *series, p *Schedule, call *Call) *request.Req
 		return nil
 	}
 	if d := &r.deferred; d.request == v {
-		d.call = *call
+		d.calls, d.schedule, d.call = calls, p, *call
 	}
 	return &v.Request
 }
@@ -91,7 +90,7 @@ func (o *deferrer) ResumeDirect(wait bool) bool {
 	if r.direct == nil || !d.request.Unwatched() || d.call.Op != nil && d.rounding != fpenv.Current() {
 		return false
 	}
-	switch r.take(d.calls, d.schedule, &d.call, &d.scratch[0], wait) {
+	switch r.take(d.calls, d.schedule, &d.call, wait) {
 	case stuck:
 		return false
 	case pending:
@@ -122,7 +121,7 @@ func (o *deferrer) Promote() {
 	d := &o.deferred
 	v := d.request
 	v.bind(d.calls, d.calls.handover.number, d.schedule, &d.call)
-	v.takeOver(d.scratch[:])
+	v.takeOver()
 	v.suspended, v.rounding = true, d.rounding
 	d.schedule.users--
 	d.forget()

@@ -28,16 +28,21 @@ type handover struct {
 }
 
 // prepareShort lets later calls run p directly, if it suits that.
-func (s *State) prepareShort(p *Schedule) {
+func (p *Schedule) prepareShort() {
 	p.directTried = true
 	scale := p.scale(p.Bytes)
 	long := func(step Step) bool { return max(step.A.Size, step.Dst.Size)*scale > maxDirectMessage }
-	if p.CallsBack || p.loops != nil || p.ScratchSize*scale > maxDirectScratch || len(p.Steps) > maxDirectSteps || slices.ContainsFunc(p.Steps, long) {
-		return
+	if !p.CallsBack && p.loops == nil && len(p.Steps) <= maxDirectSteps && !slices.ContainsFunc(p.Steps, long) {
+		p.directSteps = receivingAtWaits(p.Steps)
 	}
-	p.directSteps = receivingAtWaits(p.Steps)
-	if missing := int(p.ScratchSize*scale) - len(s.scratch); missing > 0 {
-		s.scratch = append(s.scratch, make([]byte, missing)...)
+}
+
+// reserveScratch gives later direct runs of p their scratch space. A program may have many persistent calls, so
+// only blocking ones get much.
+func (s *series) reserveScratch(p *Schedule) {
+	size := int(p.ScratchSize * p.scale(p.Bytes))
+	if p.directSteps != nil && size > len(s.scratch) && (size <= ownScratch || s.id == blockingSeries && size <= maxDirectScratch) {
+		s.scratch = append(s.scratch, make([]byte, size-len(s.scratch))...)
 	}
 }
 
@@ -66,7 +71,8 @@ const (
 // beginDirect takes what steps it can of a series' next call. With wait set, it waits briefly for messages.
 func (r *Runner) beginDirect(calls *series, p *Schedule, call *Call, wait bool) standing {
 	number := calls.started + 1
-	if p == nil || p.directSteps == nil || r.direct == nil || calls.handover.number == number || len(r.stalls.inquiries) > 0 ||
+	if p == nil || p.directSteps == nil || p.ScratchSize*p.scale(call.Bytes) > int64(len(calls.scratch)) ||
+		r.direct == nil || calls.handover.number == number || len(r.stalls.inquiries) > 0 ||
 		calls.repeats < warmUp && r.shared != nil && r.suitsMailboxes(&call.Shape) {
 		return stuck
 	}
@@ -80,7 +86,7 @@ func (r *Runner) beginDirect(calls *series, p *Schedule, call *Call, wait bool) 
 		return stuck
 	}
 	calls.handover.number, calls.handover.taken = number, 0
-	now := r.take(calls, p, call, unsafe.SliceData(calls.state.scratch), wait)
+	now := r.take(calls, p, call, wait)
 	if now == ended {
 		calls.started = number
 	}
@@ -140,10 +146,10 @@ func (d *directRun) tag() int {
 }
 
 // take goes on from the series' handover until a step cannot be taken at once.
-func (r *Runner) take(calls *series, p *Schedule, call *Call, scratch *byte, wait bool) standing {
+func (r *Runner) take(calls *series, p *Schedule, call *Call, wait bool) standing {
 	var d directRun // filled in a field at a time, since copying a struct that has just been written stalls the processor
 	d.calls, d.blocks, d.scale, d.class, d.wait = calls, call.Blocks, p.scale(call.Bytes), p.class, wait
-	d.starts[Send], d.starts[Recv], d.starts[Scratch] = call.Send.Start(), call.Recv.Start(), unsafe.Pointer(scratch)
+	d.starts[Send], d.starts[Recv], d.starts[Scratch] = call.Send.Start(), call.Recv.Start(), unsafe.Pointer(unsafe.SliceData(calls.scratch))
 	d.sizes[Send], d.sizes[Recv] = call.Send.Size(), call.Recv.Size()
 	steps, at := p.directSteps, &calls.handover
 	if calls.boxes != nil && p.mailboxSteps != nil && call.Bytes <= r.mailboxSize {
@@ -219,19 +225,21 @@ func (r *Runner) receiveMatched(d *directRun, s *Step, into []byte) standing {
 	return ended
 }
 
-// takeOver has v go on from where the direct run of its call has stopped, if it has had one.
-func (v *invocation) takeOver(scratch []byte) {
+// takeOver has v go on from where the direct run of its call has stopped, if it has had one. It
+// also prepares for the next such run.
+func (v *invocation) takeOver() {
+	v.calls.reserveScratch(v.schedule)
 	at := &v.calls.handover
 	if at.number != v.id.Number {
 		return
 	}
 	if !v.schedule.directTried { // the cache has dropped the schedule since
-		v.calls.state.prepareShort(v.schedule)
+		v.schedule.prepareShort()
 	}
 	if v.boxes == nil {
 		v.steps = v.schedule.directSteps
 	}
 	v.steps = v.steps[at.taken:]
 	v.Err, at.err = cmp.Or(at.err, v.Err), nil
-	copy(v.scratch, scratch[:min(v.schedule.ScratchSize*v.scale, int64(len(scratch)))])
+	copy(v.scratch, v.calls.scratch[:v.schedule.ScratchSize*v.scale])
 }

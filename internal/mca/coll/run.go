@@ -72,8 +72,6 @@ type State struct {
 	modules Modules
 	cache   cache
 
-	scratch []byte // for a direct run
-
 	mailboxes   []Mailboxes // of all its series
 	links       *links      // nil until a series is due for mailboxes
 	unsubscribe func()      // nil until it has mailboxes
@@ -154,7 +152,7 @@ func (r *Runner) schedule(s *State, call *Call) (*Schedule, error) {
 	if p == nil {
 		p = s.cache.add(s.modules, s.owner.Participants(), s.comm.Rank, call)
 	} else if !p.directTried && p.err == nil {
-		s.prepareShort(p)
+		p.prepareShort()
 	}
 	return p, p.err
 }
@@ -177,7 +175,7 @@ func (r *Runner) Start(s *State, call *Call, attended bool) (*request.Request, e
 		return nil, err
 	}
 	v := r.invoke(calls, schedule, call)
-	v.takeOver(s.scratch)
+	v.takeOver()
 	if !attended {
 		v.startDetached()
 		return &v.Request, nil
@@ -223,7 +221,7 @@ func (r *Runner) Reserve(s *State) (start func(call *Call, refusal error) *reque
 	p := r.newPersistent(s)
 	return func(call *Call, refusal error) *request.Request {
 		p.starts.failure = cmp.Or(refusal, r.prepare(p, call))
-		return r.invokePersistent(p) // a direct run could not be made within a poll
+		return r.Restart(p)
 	}
 }
 
@@ -233,7 +231,7 @@ func (r *Runner) prepare(p *Persistent, call *Call) error {
 		return err
 	}
 	schedule.users++
-	p.starts.state.prepareShort(schedule)
+	schedule.prepareShort()
 	p.call, p.schedule = *call, schedule
 	if b := call.Blocks; b != nil {
 		p.call.Blocks = &Blocks{Send: slices.Clone(b.Send), Recv: slices.Clone(b.Recv)}
@@ -259,16 +257,12 @@ func (r *Runner) newPersistent(s *State) *Persistent {
 
 // Restart begins a persistent call.
 func (r *Runner) Restart(p *Persistent) *request.Request {
-	if p.starts.failure == nil {
-		if request := r.startShort(p.starts, p.schedule, &p.call); request != nil {
+	starts := p.starts
+	if starts.failure == nil {
+		if request := r.startShort(starts, p.schedule, &p.call); request != nil {
 			return request
 		}
 	}
-	return r.invokePersistent(p)
-}
-
-func (r *Runner) invokePersistent(p *Persistent) *request.Request {
-	starts := p.starts
 	starts.started++
 	r.watchIfAsked()
 	if starts.failure != nil { // all starts have one tag, so this one would get the messages that the failed one left
@@ -278,7 +272,7 @@ func (r *Runner) invokePersistent(p *Persistent) *request.Request {
 		return request
 	}
 	v := r.invoke(starts, p.schedule, &p.call)
-	v.takeOver(starts.state.scratch)
+	v.takeOver()
 	v.startDetached()
 	if r.mailboxesDue(starts, &p.call) {
 		return r.setUpMailboxes(&v.Request, starts)

@@ -18,6 +18,7 @@ type series struct {
 	failure error
 
 	handover handover
+	scratch  []byte // for a direct run
 
 	repeats int       // calls that have suited mailboxes, up to warmUp
 	boxes   Mailboxes // nil while the series uses matched messages
