@@ -88,7 +88,7 @@ func TestPortals(t *testing.T) {
 		mcatest.BTL(t, "portals4", path+folder, "btl_portals4_receive_buffers=8", "btl_portals4_max_send_size=2k")
 	})
 	t.Run("mtl with small slabs", func(t *testing.T) {
-		mcatest.MTL(t, "portals4", path+folder, "mtl_portals4_eager_limit=1k", "mtl_portals4_max_get_size=5000")
+		mcatest.MTL(t, "portals4", path+folder, "mtl_portals4_eager_limit=1k", "mtl_portals4_max_put_size=5000")
 	})
 	barrier := (*mpi.Comm).Barrier
 	for _, c := range []struct{ mode, settings, want string }{

@@ -108,7 +108,7 @@ static void close_module(void *state) {
 static const char *start(module *m, const covey_env *env, covey_properties *properties) {
     size_t size = env->values[MAX_SEND_SIZE].number, count = env->values[RECEIVE_BUFFERS].number;
     const char *reason = open_interface(&m->i, env);
-    if (!reason) reason = open_queue(&m->i, count + 2 * MAX_FLYING + 16, size, properties);
+    if (!reason) reason = open_queue(&m->i, count + 2 * MAX_FLYING + 16, size);
     if (reason) return reason;
     m->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
     if (m->timer < 0) return "it cannot make a timer";
@@ -118,7 +118,7 @@ static const char *start(module *m, const covey_env *env, covey_properties *prop
         m->buffers[m->buffer_count] = (buffer){.next = m->spent, .data = m->space + m->buffer_count * size};
         m->spent = &m->buffers[m->buffer_count];
     }
-    properties->module = m;
+    publish(&m->i, m, properties);
     properties->descriptor = m->timer;
     properties->max_packet = size;
     return append_spent(m);

@@ -15,8 +15,8 @@
 
 typedef struct {
     uint32_t nid, pid;
-    uint32_t portal;
-    uint32_t limit; /* the longest put that it accepts */
+    uint32_t portal, second; /* only the mtl has a second portal */
+    uint32_t limit;          /* the longest put that it accepts */
 } address;
 
 typedef struct {
@@ -87,7 +87,7 @@ static const char *open_interface(interface *i, const covey_env *env) {
 }
 
 /* open_queue makes the queue, and the portal at which peers reach this rank. */
-static const char *open_queue(interface *i, size_t events, size_t limit, covey_properties *properties) {
+static const char *open_queue(interface *i, size_t events, size_t limit) {
     if (limit > i->limits.max_msg_size) return "Portals carries no message as long as its parameters ask for";
     ptl_handle_eq_t queue;
     TRY(PtlEQAlloc, i->ni, events, &queue);
@@ -100,9 +100,13 @@ static const char *open_queue(interface *i, size_t events, size_t limit, covey_p
     TRY(PtlPTAlloc, i->ni, PTL_PT_FLOWCTRL, queue, PTL_PT_ANY, &portal);
     i->own.portal = portal;
     i->own.limit = limit;
+    return NULL;
+}
+
+static void publish(const interface *i, void *module, covey_properties *properties) {
+    properties->module = module;
     properties->address_size = sizeof i->own;
     memcpy(properties->address, &i->own, sizeof i->own);
-    return NULL;
 }
 
 static bool valid(ptl_handle_any_t handle) { return !PtlHandleIsEqual(handle, PTL_INVALID_HANDLE); }

@@ -1,90 +1,125 @@
 /* The mtl on Portals 4. A tag is a put's match bits, and a receive is an entry of the priority list, so
    Portals does the matching.
 
-   A short message is one put. A long one is an empty put, whose header data says where the receiver gets
-   the bytes: from an entry at the sender's second portal. The receiver then puts a FIN there.
+   A short message is one put. A long one starts as an empty put, whose offset is the message's size. Once that
+   has matched, the receiver opens an entry on its buffer at its second portal, and puts a request at the
+   sender's second portal. The sender then puts the bytes. So a send that waits holds nothing of Portals'.
 
    A refused put would be overtaken by the next, so a rank has one unacknowledged message with each peer.
 
    Messages with no receive land in the slabs of the overflow list. When those or Portals' headers run
-   out, and for a probe, they all move to a queue here, which is therefore older than what Portals holds. */
+   out, and for a probe, they all move to a queue here, which is therefore older than what Portals holds.
+   Receives that Portals has no room for are kept here too, and are matched with the messages as those move. */
 #include "interface.h"
 
-enum { EAGER_LIMIT, MAX_GET_SIZE };
+enum { EAGER_LIMIT, MAX_PUT_SIZE };
 static const covey_param params[] = {
     [EAGER_LIMIT] = {"eager_limit", COVEY_PARAM_SIZE, "8k", 1024, 1 << 20,
                      "The longest message that is sent before its receive is known. All ranks need the same."},
-    [MAX_GET_SIZE] = {"max_get_size", COVEY_PARAM_SIZE, "1g", 1024, 1 << 30, "The most of a longer message that one get fetches."},
+    [MAX_PUT_SIZE] = {"max_put_size", COVEY_PARAM_SIZE, "1g", 1024, 1 << 30, "The most of a longer message that one put carries."},
     {0},
 };
 
-/* A put's header data holds the size of its message and, for a long one, the number of its entry and the portal of that. */
-enum { SIZE_BITS = 40, NUMBER_BITS = 14, PORTAL_BITS = 10 };
-#define LOW(bits) ((UINT64_C(1) << (bits)) - 1)
-
-static uint64_t size_in(uint64_t header) { return header & LOW(SIZE_BITS); }
-static unsigned number_in(uint64_t header) { return header >> SIZE_BITS & LOW(NUMBER_BITS); }
-static unsigned portal_in(uint64_t header) { return header >> (SIZE_BITS + NUMBER_BITS); }
-
-/* At the second portal, an entry's match bits are the key plus its number. A FIN has the number after the last. */
-enum { FIN = 1 << NUMBER_BITS };
-
-enum { SLABS = 4, MESSAGES_PER_SLAB = 32, MAX_ACTIVE = 2048 };
+enum { SLABS = 4, MESSAGES_PER_SLAB = 32, INBOXES = 2, MAX_ACTIVE = 2048 };
 
 typedef struct message {
     struct message *next;
-    uint64_t tag, header;
+    uint64_t tag;
+    uint64_t header; /* of a long one: the sender's second portal, and in the low half the id of the send */
     size_t size;
     ptl_process_t from;
 } message; /* the bytes of a short one follow it */
+
+/* A request asks for the next part of a long message. It lands in an inbox, whose match bits are the key.
+   Those of the part are the key plus 1 plus the id of the receive. */
+typedef struct {
+    uint32_t send, receive; /* ids */
+    uint32_t size;
+    uint32_t last; /* the receiver wants no more */
+} request;
 
 typedef struct {
     address address;
     bool busy; /* a message is unacknowledged */
 } peer;
 
+typedef struct {
+    const void *data;
+    size_t size, offset;
+    ptl_process_t to;
+    ptl_pt_index_t portal;
+    uint64_t match, header;
+} put_arguments;
+
 /* Each event of Portals points to an operation. */
 typedef struct operation {
-    enum { IDLE, SENDING, POSTED, FETCHING, SLAB, SEARCH, FIN_ENTRY } state;
-    struct operation *next; /* in the module's ended or refused */
+    enum {
+        IDLE,
+        SENDING,   /* the put that is to be matched is unacknowledged */
+        ANNOUNCED, /* a long send waits for a request, or for its turn to answer one */
+        ANSWERING, /* a part is unacknowledged */
+        POSTED,    /* a receive is in the priority list */
+        KEPT,      /* or in the module's kept */
+        MATCHED,   /* it waits for its turn to request a part */
+        LANDING,   /* the part has an entry */
+        SLAB, INBOX, SEARCH,
+    } state;
+    struct operation *next; /* in one of the module's lists */
     covey_mtl_event event;
     char *data;
-    size_t size;
-    uint64_t header;
+    size_t size, done; /* done counts the bytes of the parts so far, or those that have come to an inbox */
     ptl_handle_me_t entry;
     bool linked; /* the entry is in a list; a slab's stays so until Portals has freed the slab */
 
-    peer *to;
-    int awaited; /* of a send: the acknowledgement and, if it is long, the FIN */
+    put_arguments put; /* the latest */
     int64_t due, pause;
+    request request;
 
+    peer *to;
+    bool requested, ending; /* the request is not answered yet; the latest put is the last */
+
+    uint64_t ignore;
     message *claimed;
-    ptl_process_t from;
-    size_t fetched;
+    int awaited; /* of a part: its arrival, and the acknowledgement of its request */
 } operation;
 
 typedef struct {
+    operation *first, **end;
+} list;
+
+typedef struct {
     interface i;
-    ptl_pt_index_t second;
     bool has_second;
-    size_t max_get;
+    size_t max_put;
     int size;
     peer **peers; /* by rank; NULL until it is connected */
 
     operation **operations; /* by id */
     size_t operation_count;
-    int active[FETCHING + 1], max_active; /* by state */
-    operation **exposed;                  /* long sends, by the number of their entry */
-    unsigned exposed_count, max_exposed, next_number;
-    operation *refused, *ended, **last_ended;
+    int active[LANDING + 1], max_active; /* by state */
+    list requested, kept, matched, refused, ended;
 
-    operation slabs[SLABS], search, fin;
+    operation slabs[SLABS], inboxes[INBOXES], search;
     bool searching, found;
     long overflowed; /* messages in the slabs that have no receive */
-    bool crowded, disabled;
+    bool crowded, disabled, second_disabled;
     message *waiting, **last_waiting;
     char failure[80];
 } module;
+
+static void push(list *l, operation *o) {
+    if (!l->first) l->end = &l->first;
+    o->next = NULL;
+    *l->end = o;
+    l->end = &o->next;
+}
+
+static operation *remove_at(list *l, operation **link) {
+    operation *o = *link;
+    *link = o->next;
+    if (!*link) l->end = link;
+    return o;
+}
 
 static bool is_long(const module *m, size_t size) { return size > m->i.own.limit; }
 
@@ -119,9 +154,7 @@ static operation *prepare(module *m, uint32_t id, const void *data, size_t size)
 static void end(module *m, operation *o, const char *error) {
     set_state(m, o, IDLE);
     o->event.error = error;
-    o->next = NULL;
-    *m->last_ended = o;
-    m->last_ended = &o->next;
+    push(&m->ended, o);
 }
 
 /* append reports false if Portals has no room for the entry now. */
@@ -132,100 +165,115 @@ static bool append(module *m, operation *o, ptl_pt_index_t portal, ptl_me_t me, 
     return o->linked;
 }
 
-/* Sending */
-
 static void put(module *m, operation *o) {
-    const address *to = &o->to->address;
-    int result = PtlPut(m->i.memory, (uintptr_t)o->data, is_long(m, o->size) ? 0 : o->size, PTL_ACK_REQ, process_of(to), to->portal,
-                        o->event.tag, 0, o, o->header);
+    const put_arguments *p = &o->put;
+    int result = PtlPut(m->i.memory, (uintptr_t)p->data, p->size, PTL_ACK_REQ, p->to, p->portal, p->match, p->offset, o, p->header);
     fail(m, failure("PtlPut", result));
-}
-
-/* expose lets the peer get a long message. Its put follows once the entry is linked. */
-static bool expose(module *m, operation *o) {
-    if (m->exposed_count == m->max_exposed) return false;
-    while (m->exposed[m->next_number]) m->next_number = (m->next_number + 1) % m->max_exposed;
-    uint64_t number = m->next_number;
-    ptl_me_t me = entry(&m->i, o->data, o->size, PTL_ME_OP_GET | PTL_ME_EVENT_COMM_DISABLE, m->i.key + number, 0);
-    me.match_id = process_of(&o->to->address);
-    if (!append(m, o, m->second, me, PTL_PRIORITY_LIST)) return false;
-    o->header = ((uint64_t)m->second << NUMBER_BITS | number) << SIZE_BITS | o->size;
-    m->exposed[number] = o;
-    m->exposed_count++;
-    return true;
-}
-
-static bool start_send(void *state, int rank, uint64_t tag, const void *data, size_t size, uint32_t id) {
-    module *m = state;
-    if (m->peers[rank]->busy || m->active[SENDING] - (int)m->exposed_count >= m->max_active) return false;
-    operation *o = prepare(m, id, data, size);
-    if (size > LOW(SIZE_BITS)) {
-        end(m, o, "a message must be shorter than 1 TiB");
-        return true;
-    }
-    bool exposes = is_long(m, size);
-    o->header = size;
-    o->to = m->peers[rank];
-    o->event.tag = tag;
-    o->awaited = 1 + exposes;
-    if (exposes && !expose(m, o)) return false;
-    set_state(m, o, SENDING);
-    o->to->busy = true;
-    if (!exposes) put(m, o);
-    return true;
-}
-
-static void settle_send(module *m, operation *o, const char *error) {
-    o->awaited--;
-    if (o->awaited > 0 && !error) return;
-    if (is_long(m, o->size)) {
-        /* Portals may still be finishing its reply to the last get. */
-        while (PtlMEUnlink(o->entry) == PTL_IN_USE) continue;
-        o->linked = false;
-        m->exposed[number_in(o->header)] = NULL;
-        m->exposed_count--;
-    }
-    end(m, o, error);
-}
-
-static void on_send_event(module *m, operation *o, const ptl_event_t *e) {
-    if (e->type == PTL_EVENT_LINK && !explain(e)) {
-        put(m, o);
-    } else if (e->ni_fail_type == PTL_NI_PT_DISABLED) {
-        o->due = back_off(&o->pause);
-        o->next = m->refused;
-        m->refused = o;
-    } else {
-        o->to->busy = false;
-        settle_send(m, o, explain(e));
-    }
 }
 
 static void put_again(module *m) {
     int64_t time = now();
-    for (operation **link = &m->refused, *o; (o = *link);) {
-        if (o->due > time) {
-            link = &o->next;
-            continue;
-        }
-        *link = o->next;
-        put(m, o);
+    for (operation **link = &m->refused.first; *link;) {
+        if ((*link)->due > time) link = &(*link)->next;
+        else put(m, remove_at(&m->refused, link));
     }
+}
+
+/* Sending */
+
+static bool may_put(const module *m) { return m->active[SENDING] + m->active[ANSWERING] < m->max_active; }
+
+static bool start_send(void *state, int rank, uint64_t tag, const void *data, size_t size, uint32_t id) {
+    module *m = state;
+    peer *to = m->peers[rank];
+    if (to->busy || !may_put(m)) return false;
+    to->busy = true;
+    operation *o = prepare(m, id, data, size);
+    o->to = to;
+    o->ending = !is_long(m, size);
+    o->put = (put_arguments){.data = data, .size = size, .to = process_of(&to->address), .portal = to->address.portal, .match = tag};
+    if (!o->ending) {
+        o->put.size = 0;
+        o->put.offset = size;
+        o->put.header = (uint64_t)m->i.own.second << 32 | id;
+    }
+    set_state(m, o, SENDING);
+    put(m, o);
+    return true;
+}
+
+/* A request may overtake the acknowledgement of the put that caused it. */
+static void on_request(module *m, const request *r) {
+    operation *o = r->send < m->operation_count ? m->operations[r->send] : NULL;
+    if (!o || o->state < SENDING || o->state > ANSWERING || o->requested || r->size > o->size - o->done) return; /* the send has failed */
+    o->request = *r;
+    o->requested = true;
+    if (o->state == ANNOUNCED) push(&m->requested, o);
+}
+
+static void on_acknowledged(module *m, operation *o, const char *error) {
+    if (o->state == SENDING) o->to->busy = false;
+    if (error || o->ending) {
+        end(m, o, error);
+        return;
+    }
+    set_state(m, o, ANNOUNCED);
+    if (o->requested) push(&m->requested, o);
+}
+
+static void answer(module *m, operation *o) {
+    o->put = (put_arguments){.data = o->data + o->done, .size = o->request.size, .to = o->put.to,
+                             .portal = o->to->address.second, .match = m->i.key + 1 + o->request.receive};
+    o->done += o->request.size;
+    o->ending = o->request.last;
+    o->requested = false;
+    set_state(m, o, ANSWERING);
+    put(m, o);
 }
 
 /* Receiving */
 
-/* fetch gets the next part of a long message, or sends the FIN. */
-static void fetch(module *m, operation *o) {
-    size_t offset = o->fetched, size = MIN(o->event.size - offset, m->max_get);
-    unsigned portal = portal_in(o->header), number = number_in(o->header);
-    o->fetched += size;
-    if (size) fail(m, failure("PtlGet", PtlGet(m->i.memory, (uintptr_t)o->data + offset, size, o->from, portal, m->i.key + number, offset, o)));
-    else fail(m, failure("PtlPut", PtlPut(m->i.memory, 0, 0, PTL_ACK_REQ, o->from, portal, m->i.key + FIN, 0, o, number)));
+enum { ONE_PUT = PTL_ME_OP_PUT | PTL_ME_USE_ONCE | PTL_ME_EVENT_UNLINK_DISABLE };
+
+/* open_part makes the entry for the next part of a long message. The request follows once that is linked. */
+static bool open_part(module *m, operation *o) {
+    o->request.size = MIN(o->event.size - o->done, m->max_put);
+    ptl_me_t me = entry(&m->i, o->data + o->done, o->request.size, ONE_PUT, m->i.key + 1 + o->event.id, 0);
+    if (!append(m, o, m->i.own.second, me, PTL_PRIORITY_LIST)) return false;
+    o->done += o->request.size;
+    o->request.last = o->done == o->event.size;
+    o->awaited = 2;
+    set_state(m, o, LANDING);
+    return true;
+}
+
+static void on_part_event(module *m, operation *o, const ptl_event_t *e) {
+    const char *error = explain(e);
+    if (e->type == PTL_EVENT_LINK && !error) {
+        put(m, o);
+        return;
+    }
+    if (error) o->event.error = error;
+    o->awaited--;
+    if (e->type == PTL_EVENT_PUT) {
+        o->linked = false;
+    } else if (error) {
+        if (o->linked && e->type != PTL_EVENT_LINK && PtlMEUnlink(o->entry) != PTL_OK) return; /* the part is arriving */
+        o->linked = false;
+        o->awaited = 0;
+    }
+    if (o->awaited > 0) return;
+    if (o->event.error || o->request.last) {
+        end(m, o, o->event.error);
+        return;
+    }
+    set_state(m, o, MATCHED);
+    push(&m->matched, o);
 }
 
 static message message_of(const ptl_event_t *e) {
-    return (message){.tag = e->match_bits, .header = e->hdr_data, .size = size_in(e->hdr_data), .from = e->initiator};
+    /* One of the two terms is 0. */
+    return (message){.tag = e->match_bits, .header = e->hdr_data, .size = e->rlength + e->remote_offset, .from = e->initiator};
 }
 
 /* match gives a message to a receive. Bytes is NULL if a short one is in place already. */
@@ -234,10 +282,11 @@ static void match(module *m, operation *o, const message *matched, const void *b
     o->event.size = MIN(matched->size, o->size);
     o->event.truncated = matched->size > o->size;
     if (is_long(m, matched->size)) {
-        o->header = matched->header;
-        o->from = matched->from;
-        set_state(m, o, FETCHING);
-        fetch(m, o);
+        o->request = (request){.send = (uint32_t)matched->header, .receive = o->event.id};
+        o->put = (put_arguments){.data = &o->request, .size = sizeof o->request, .to = matched->from, .portal = matched->header >> 32,
+                                 .match = m->i.key};
+        set_state(m, o, MATCHED);
+        push(&m->matched, o);
         return;
     }
     if (bytes && o->event.size) memcpy(o->data, bytes, o->event.size);
@@ -256,39 +305,51 @@ static void on_search_event(module *m, const ptl_event_t *e) {
     m->found = e->type == PTL_EVENT_PUT_OVERFLOW;
     if (!m->found) return;
     fail(m, explain(e));
-    size_t size = is_long(m, size_in(e->hdr_data)) ? 0 : size_in(e->hdr_data);
-    message *kept = allocate(1, sizeof *kept + size);
-    *kept = message_of(e);
-    if (size) memcpy(kept + 1, e->start, size);
-    *m->last_waiting = kept;
-    m->last_waiting = &kept->next;
+    message moved = message_of(e);
+    for (operation **link = &m->kept.first; *link; link = &(*link)->next) {
+        if (((*link)->event.tag ^ moved.tag) & ~(*link)->ignore) continue;
+        match(m, remove_at(&m->kept, link), &moved, e->start);
+        return;
+    }
+    message *copy = allocate(1, sizeof *copy + e->rlength);
+    *copy = moved;
+    if (e->rlength) memcpy(copy + 1, e->start, e->rlength);
+    *m->last_waiting = copy;
+    m->last_waiting = &copy->next;
 }
 
 static void on_event(module *m, const ptl_event_t *e) {
     if (e->type == PTL_EVENT_PT_DISABLED) {
-        m->disabled = m->crowded = true;
+        if (e->pt_index == m->i.own.second) m->second_disabled = true;
+        else m->disabled = m->crowded = true;
         return;
     }
     if (e->type == PTL_EVENT_SEND && !explain(e)) return; /* the acknowledgement is what counts */
     if (e->type == PTL_EVENT_PUT_OVERFLOW) m->overflowed--;
     operation *o = e->user_ptr;
+    if (e->ni_fail_type == PTL_NI_PT_DISABLED) {
+        o->due = back_off(&o->pause);
+        push(&m->refused, o);
+        return;
+    }
     switch (o->state) {
-    case IDLE: break; /* it has failed already */
-    case SENDING: on_send_event(m, o, e); break;
+    case SENDING:
+    case ANSWERING: on_acknowledged(m, o, explain(e)); break;
     case POSTED: on_match(m, o, e); break;
+    case LANDING: on_part_event(m, o, e); break;
     case SEARCH: on_search_event(m, e); break;
-    case FETCHING:
-        if (e->type == PTL_EVENT_REPLY && !explain(e)) fetch(m, o);
-        else end(m, o, explain(e));
-        break;
     case SLAB:
         if (e->type == PTL_EVENT_PUT) m->overflowed++;
         else if (e->type == PTL_EVENT_AUTO_UNLINK) m->crowded = true;
         else if (e->type == PTL_EVENT_AUTO_FREE) o->linked = false;
         break;
-    case FIN_ENTRY:
-        if (e->hdr_data < m->max_exposed && m->exposed[e->hdr_data]) settle_send(m, m->exposed[e->hdr_data], NULL);
+    case INBOX:
+        fail(m, explain(e));
+        if (e->mlength == sizeof(request)) on_request(m, e->start);
+        o->done = (o->done + e->mlength) % o->size;
+        o->linked = o->done != 0;
         break;
+    default: break; /* it has failed already */
     }
 }
 
@@ -305,7 +366,7 @@ static void read_events(module *m) {
 /* move_overflowed moves the messages that have landed in the slabs to the module's queue. It waits for each
    search, so that no receive can overtake a message that is in neither place. */
 static void move_overflowed(module *m) {
-    ptl_me_t any = entry(&m->i, NULL, 0, PTL_ME_OP_PUT | PTL_ME_USE_ONCE | PTL_ME_EVENT_UNLINK_DISABLE, 0, UINT64_MAX);
+    ptl_me_t any = entry(&m->i, NULL, 0, ONE_PUT, 0, UINT64_MAX);
     m->found = true;
     for (long left = m->overflowed; left > 0 && m->found && !*m->failure; left--) {
         m->searching = true;
@@ -327,10 +388,16 @@ static void claim_message(module *m, message **link, uint32_t id) {
     if (!*link) m->last_waiting = link;
 }
 
+/* move_parts starts what waits for its turn. The limits keep the event queue from overflowing. */
+static void move_parts(module *m) {
+    while (m->requested.first && may_put(m)) answer(m, remove_at(&m->requested, &m->requested.first));
+    while (m->matched.first && m->active[LANDING] < m->max_active && open_part(m, m->matched.first))
+        remove_at(&m->matched, &m->matched.first);
+}
+
 static bool take(void *state, void *data, size_t size, uint32_t id) {
     module *m = state;
     message *claimed = operation_of(m, id)->claimed;
-    if (is_long(m, claimed->size) && m->active[FETCHING] >= m->max_active) return false;
     match(m, prepare(m, id, data, size), claimed, claimed + 1);
     free(claimed);
     return true;
@@ -338,17 +405,20 @@ static bool take(void *state, void *data, size_t size, uint32_t id) {
 
 static bool start_receive(void *state, uint64_t tag, uint64_t ignore, void *data, size_t size, uint32_t id) {
     module *m = state;
-    if (m->active[FETCHING] >= m->max_active) return false;
     message **link = find(m, tag, ignore);
     if (*link) {
         claim_message(m, link, id);
         return take(m, data, size, id);
     }
-    if (m->active[POSTED] >= m->max_active) return false;
     operation *o = prepare(m, id, data, size);
-    unsigned options = PTL_ME_OP_PUT | PTL_ME_USE_ONCE | PTL_ME_EVENT_LINK_DISABLE | PTL_ME_EVENT_UNLINK_DISABLE;
-    if (!append(m, o, m->i.own.portal, entry(&m->i, data, size, options, tag, ignore), PTL_PRIORITY_LIST)) return false;
-    set_state(m, o, POSTED);
+    ptl_me_t me = entry(&m->i, data, size, ONE_PUT | PTL_ME_EVENT_LINK_DISABLE, tag, ignore);
+    /* Portals matches first, so it must not get a receive that is younger than a kept one. */
+    bool posted = !m->kept.first && m->active[POSTED] < m->max_active && append(m, o, m->i.own.portal, me, PTL_PRIORITY_LIST);
+    set_state(m, o, posted ? POSTED : KEPT);
+    if (posted) return true;
+    o->event.tag = tag;
+    o->ignore = ignore;
+    push(&m->kept, o);
     return true;
 }
 
@@ -356,9 +426,15 @@ static void cancel(void *state, uint32_t id) {
     module *m = state;
     operation *o = operation_of(m, id);
     read_events(m);
-    if (o->state != POSTED || PtlMEUnlink(o->entry) != PTL_OK) return;
+    if (o->state == KEPT) {
+        operation **link = &m->kept.first;
+        while (*link != o) link = &(*link)->next;
+        remove_at(&m->kept, link);
+    } else if (o->state != POSTED || PtlMEUnlink(o->entry) != PTL_OK) {
+        return;
+    }
     o->linked = false;
-    o->event.cancelled = true;
+    o->event = (covey_mtl_event){.id = id, .cancelled = true};
     end(m, o, NULL);
 }
 
@@ -375,38 +451,50 @@ static bool probe(void *state, uint64_t tag, uint64_t ignore, bool claim, uint32
 
 /* The module */
 
+static bool must_move(const module *m) { return m->crowded || (m->kept.first && m->overflowed > 0); }
+
 static void make_room(module *m) {
-    bool disabled = m->disabled, crowded = m->crowded;
+    bool disabled = m->disabled, moving = must_move(m);
     m->disabled = m->crowded = false;
-    if (crowded) move_overflowed(m);
+    if (moving) move_overflowed(m);
+    unsigned options = PTL_ME_OP_PUT | PTL_ME_MANAGE_LOCAL | PTL_ME_EVENT_LINK_DISABLE;
     for (operation *slab = m->slabs; slab < m->slabs + SLABS; slab++) {
         if (slab->linked) continue;
-        ptl_me_t me = entry(&m->i, slab->data, slab->size, PTL_ME_OP_PUT | PTL_ME_MANAGE_LOCAL | PTL_ME_EVENT_LINK_DISABLE, 0, UINT64_MAX);
+        ptl_me_t me = entry(&m->i, slab->data, slab->size, options, 0, UINT64_MAX);
         me.min_free = m->i.own.limit;
         append(m, slab, m->i.own.portal, me, PTL_OVERFLOW_LIST);
     }
+    for (operation *inbox = m->inboxes; inbox < m->inboxes + INBOXES; inbox++) {
+        if (inbox->linked) continue;
+        ptl_me_t me = entry(&m->i, inbox->data, inbox->size, options | PTL_ME_EVENT_UNLINK_DISABLE, m->i.key, 0);
+        me.min_free = sizeof(request);
+        append(m, inbox, m->i.own.second, me, PTL_PRIORITY_LIST);
+    }
     if (disabled) fail(m, failure("PtlPTEnable", PtlPTEnable(m->i.ni, m->i.own.portal)));
+    if (m->second_disabled) fail(m, failure("PtlPTEnable", PtlPTEnable(m->i.ni, m->i.own.second)));
+    m->second_disabled = false;
 }
 
 static int poll_queue(void *state, covey_mtl_event *events, int room) {
     module *m = state;
     read_events(m);
     make_room(m);
-    if (m->refused) put_again(m);
+    move_parts(m);
+    if (m->refused.first) put_again(m);
     if (*m->failure) {
         events->error = m->failure;
         return -1;
     }
     int n = 0;
-    for (; n < room && m->ended; m->ended = m->ended->next) events[n++] = m->ended->event;
-    if (!m->ended) m->last_ended = &m->ended;
+    while (n < room && m->ended.first) events[n++] = remove_at(&m->ended, &m->ended.first)->event;
     return n;
 }
 
 static bool arm(void *state) {
     module *m = state;
     read_events(m);
-    return !m->ended && !m->crowded && !*m->failure;
+    move_parts(m);
+    return !m->ended.first && !must_move(m) && !m->second_disabled && !*m->failure;
 }
 
 static void unlink_entry(operation *o) {
@@ -417,14 +505,16 @@ static void close_module(void *state) {
     module *m = state;
     if (m->i.own.limit) {
         PtlPTDisable(m->i.ni, m->i.own.portal);
+        if (m->has_second) PtlPTDisable(m->i.ni, m->i.own.second);
+        m->kept.first = NULL;
         read_events(m);
         move_overflowed(m); /* a slab with messages cannot be unlinked */
     }
     for (size_t id = 0; id < m->operation_count; id++)
         if (m->operations[id]) unlink_entry(m->operations[id]);
     for (int n = 0; n < SLABS; n++) unlink_entry(&m->slabs[n]);
-    unlink_entry(&m->fin);
-    if (m->has_second) PtlPTFree(m->i.ni, m->second);
+    for (int n = 0; n < INBOXES; n++) unlink_entry(&m->inboxes[n]);
+    if (m->has_second) PtlPTFree(m->i.ni, m->i.own.second);
     close_interface(&m->i);
 
     for (size_t id = 0; id < m->operation_count; id++) {
@@ -436,10 +526,10 @@ static void close_module(void *state) {
         free(m->waiting);
     }
     for (int n = 0; n < SLABS; n++) free(m->slabs[n].data);
+    for (int n = 0; n < INBOXES; n++) free(m->inboxes[n].data);
     for (int rank = 0; rank < m->size; rank++) free(m->peers[rank]);
     free(m->peers);
     free(m->operations);
-    free(m->exposed);
     free(m);
 }
 
@@ -448,24 +538,23 @@ static const char *start(module *m, const covey_env *env, covey_properties *prop
     if (reason) return reason;
     const ptl_ni_limits_t *limits = &m->i.limits;
     int entries = MIN(limits->max_entries, limits->max_list_size);
-    if (entries < 4 * (SLABS + 1)) return "Portals has too few list entries";
+    if (entries < 4 * (SLABS + INBOXES)) return "Portals has too few list entries";
     m->max_active = MIN(entries / 4, MAX_ACTIVE);
-    m->max_exposed = MIN(entries / 2, 1 << NUMBER_BITS);
-    m->exposed = allocate(m->max_exposed, sizeof *m->exposed);
-    m->max_get = MIN((ptl_size_t)env->values[MAX_GET_SIZE].number, limits->max_msg_size);
-    /* Each message that can be in a slab has two events, and so has each operation that can be active. */
+    m->max_put = MIN((ptl_size_t)env->values[MAX_PUT_SIZE].number, limits->max_msg_size);
+    /* A message in a slab has 2 events, a posted receive 1, a put 2, a landing part 4, and a place in an inbox 1. */
     size_t eager = env->values[EAGER_LIMIT].number, headers = MIN(limits->max_unexpected_headers, 16 * MAX_HEADERS);
-    reason = open_queue(&m->i, 2 * (headers + m->max_exposed + 3 * m->max_active + SLABS), eager, properties);
+    reason = open_queue(&m->i, 2 * (headers + SLABS + 2) + (1 + 2 + 4 + INBOXES) * m->max_active, eager);
     if (reason) return reason;
-    TRY(PtlPTAlloc, m->i.ni, 0, m->i.queue, PTL_PT_ANY, &m->second);
+    ptl_pt_index_t second;
+    TRY(PtlPTAlloc, m->i.ni, PTL_PT_FLOWCTRL, m->i.queue, PTL_PT_ANY, &second);
+    m->i.own.second = second;
     m->has_second = true;
-    if (m->second > LOW(PORTAL_BITS)) return "Portals has no free portal below 1024";
-    ptl_me_t fin = entry(&m->i, NULL, 0, PTL_ME_OP_PUT | PTL_ME_EVENT_LINK_DISABLE, m->i.key + FIN, 0);
-    if (!append(m, &m->fin, m->second, fin, PTL_PRIORITY_LIST)) return "Portals has refused a list entry";
+    for (int n = 0; n < INBOXES; n++)
+        m->inboxes[n] = (operation){.state = INBOX, .data = allocate(m->max_active, sizeof(request)), .size = m->max_active * sizeof(request)};
     for (int n = 0; n < SLABS; n++)
         m->slabs[n] = (operation){.state = SLAB, .data = allocate(MESSAGES_PER_SLAB, eager), .size = MESSAGES_PER_SLAB * eager};
     make_room(m);
-    properties->module = m;
+    publish(&m->i, m, properties);
     properties->tag_bits = 64;
     return NULL;
 }
@@ -474,10 +563,8 @@ static const char *open_module(const covey_env *env, covey_properties *propertie
     module *m = allocate(1, sizeof *m);
     m->size = env->size;
     m->peers = allocate(env->size, sizeof *m->peers);
-    m->last_ended = &m->ended;
     m->last_waiting = &m->waiting;
     m->search.state = SEARCH;
-    m->fin.state = FIN_ENTRY;
     const char *reason = start(m, env, properties);
     if (reason) close_module(m);
     return reason;

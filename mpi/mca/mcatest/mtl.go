@@ -35,6 +35,8 @@ func MTL(t *testing.T, name string, params ...string) {
 		{"EveryTagBitCountsUnlessIgnored", (*network).everyTagBitCounts},
 		{"OldestReceiveMatches", (*network).oldestReceiveMatches},
 		{"WaitingMessagesKeepTheirOrder", (*network).waitingMessagesKeepTheirOrder},
+		{"ManyLongSendsMayWait", (*network).manyLongSendsMayWait},
+		{"ManyReceivesMayWait", (*network).manyReceivesMayWait},
 		{"ClaimedMessageLeavesMatching", (*network).claimedMessageLeavesMatching},
 		{"CancelWithdrawsOnlyAnUnmatchedReceive", (*network).cancelWithdraws},
 		{"InjectedMessageNeedsNoMoreCalls", (*network).injectedMessageArrives},
@@ -262,6 +264,47 @@ func (n *network) waitingMessagesKeepTheirOrder() {
 	}
 	for i := range count {
 		n.expect(n.receive(mtl.Pattern{Tag: uint64(i % 2), Ignore: last - 2}, long), uint64(i), message(i))
+	}
+}
+
+// many is more operations than the Portals double has list entries.
+const many = 200
+
+// The last send is received first, so none of the others may hold what it needs.
+func (n *network) manyLongSendsMayWait() {
+	data := content(1, 66_000)
+	for tag := range uint64(many + 1) {
+		n.send(1, tag, data)
+	}
+	n.expect(n.receive(mtl.Pattern{Tag: many}, len(data)), many, data)
+	var receives []*operation
+	for range many {
+		receives = append(receives, n.receive(anyTag, len(data)))
+	}
+	for tag, o := range receives {
+		n.expect(o, uint64(tag), data)
+	}
+}
+
+// The last receive is matched first, and the one before it is cancelled.
+func (n *network) manyReceivesMayWait() {
+	const long = 9000
+	var receives []*operation
+	for range many {
+		receives = append(receives, n.receive(mtl.Pattern{Ignore: 1}, long))
+	}
+	withdrawn, last := n.receive(anyTag, 0), n.receive(mtl.Pattern{Tag: 2}, long)
+	n.ranks[0].Cancel(withdrawn.ID)
+	if n.wait(withdrawn); withdrawn.Outcome != mtl.Cancelled {
+		n.Fatalf("a cancelled receive ended with %+v", withdrawn.Event)
+	}
+	n.send(1, 2, content(0, long))
+	n.expect(last, 2, content(0, long))
+	// Each new receive is younger than those that still wait.
+	for i := range 2 * many {
+		n.send(1, 1, content(i, i%2*long))
+		n.expect(receives[i], 1, content(i, i%2*long))
+		receives = append(receives, n.receive(mtl.Pattern{Tag: 1}, long))
 	}
 }
 

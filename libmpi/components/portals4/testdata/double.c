@@ -1,5 +1,6 @@
 /* A double of Portals 4, for the ranks of one process. Each PtlNIInit makes a node of its own, with small limits.
-   A put or a get takes effect a few calls of PtlEQGet later, in order. A mistake in a call aborts.
+   A put takes effect a few calls of PtlEQGet later, in order, and its acknowledgement may be later still.
+   A mistake in a call aborts.
 
    PORTALS_DOUBLE=absent makes PtlInit fail, and PORTALS_DOUBLE=cut makes every put undeliverable. */
 #include <portals4.h>
@@ -53,11 +54,11 @@ typedef struct node {
 
 typedef struct transfer {
     struct transfer *next;
-    bool put;
+    bool delivered;
+    ptl_ni_fail_t outcome;
     node *from;
     uint32_t nid, portal;
     char *local;
-    size_t offset;
     ptl_event_t event;
 } transfer;
 
@@ -106,17 +107,18 @@ static ptl_ni_fail_t deliver(transfer *t) {
     if (!e || (e->list == PTL_OVERFLOW_LIST && p->node->headers == HEADERS)) {
         if (!p->flow_control) return PTL_NI_DROPPED;
         p->disabled = true;
-        post(p->queue, (ptl_event_t){0}, PTL_EVENT_PT_DISABLED, NULL);
+        post(p->queue, (ptl_event_t){.pt_index = t->portal}, PTL_EVENT_PT_DISABLED, NULL);
         return PTL_NI_PT_DISABLED;
     }
-    assert(e->me.options & (t->put ? PTL_ME_OP_PUT : PTL_ME_OP_GET));
-    size_t offset = e->me.options & PTL_ME_MANAGE_LOCAL ? e->offset : t->offset, room = e->me.length - offset;
+    assert(e->me.options & PTL_ME_OP_PUT);
     ptl_event_t event = t->event;
+    size_t offset = e->me.options & PTL_ME_MANAGE_LOCAL ? e->offset : event.remote_offset;
+    size_t room = offset < e->me.length ? e->me.length - offset : 0;
     event.start = (char *)e->me.start + offset;
     event.mlength = event.rlength < room ? event.rlength : room;
-    if (event.mlength) memcpy(t->put ? event.start : t->local, t->put ? t->local : event.start, event.mlength);
+    if (event.mlength) memcpy(event.start, t->local, event.mlength);
     e->offset += event.mlength;
-    if (!(e->me.options & PTL_ME_EVENT_COMM_DISABLE)) post(p->queue, event, t->put ? PTL_EVENT_PUT : PTL_EVENT_GET, e->user);
+    post(p->queue, event, PTL_EVENT_PUT, e->user);
     if (e->list == PTL_OVERFLOW_LIST) {
         header **link = &p->unexpected;
         while (*link) link = &(*link)->next;
@@ -132,37 +134,40 @@ static ptl_ni_fail_t deliver(transfer *t) {
     return PTL_NI_OK;
 }
 
+static void enqueue(transfer *t) {
+    t->next = NULL;
+    *last_pending = t;
+    last_pending = &t->next;
+}
+
 static void run_next(void) {
     transfer *t = pending;
     pending = t->next;
     if (!pending) last_pending = &pending;
-    ptl_event_t outcome = {.ni_fail_type = deliver(t)};
-    if (t->put) post(t->from->initiated, (ptl_event_t){0}, PTL_EVENT_SEND, t->event.user_ptr);
-    post(t->from->initiated, outcome, t->put ? PTL_EVENT_ACK : PTL_EVENT_REPLY, t->event.user_ptr);
+    if (!t->delivered) {
+        t->delivered = true;
+        t->outcome = deliver(t);
+        post(t->from->initiated, (ptl_event_t){0}, PTL_EVENT_SEND, t->event.user_ptr);
+    }
+    if (rand_r(&seed) % 2) {
+        enqueue(t);
+        return;
+    }
+    post(t->from->initiated, (ptl_event_t){.ni_fail_type = t->outcome}, PTL_EVENT_ACK, t->event.user_ptr);
     free(t);
-}
-
-static int start(bool put, node *n, ptl_size_t local, ptl_size_t length, ptl_process_t to, ptl_pt_index_t index, uint64_t bits,
-                 ptl_size_t offset, void *user, uint64_t data) {
-    LOCKED;
-    assert(length <= MAX_MESSAGE && to.phys.nid < NODES && index < PORTALS);
-    transfer *t = malloc(sizeof *t);
-    *t = (transfer){NULL, put, n, to.phys.nid, index, (char *)(uintptr_t)local, offset,
-                    {.user_ptr = user, .hdr_data = data, .match_bits = bits, .rlength = length, .initiator.phys.nid = n->nid}};
-    *last_pending = t;
-    last_pending = &t->next;
-    return PTL_OK;
 }
 
 int PtlPut(ptl_handle_md_t md, ptl_size_t local, ptl_size_t length, int ack, ptl_process_t to, ptl_pt_index_t index, uint64_t bits,
            ptl_size_t offset, void *user, uint64_t data) {
-    assert(ack == PTL_ACK_REQ);
-    return start(true, md, local, length, to, index, bits, offset, user, data);
-}
-
-int PtlGet(ptl_handle_md_t md, ptl_size_t local, ptl_size_t length, ptl_process_t to, ptl_pt_index_t index, uint64_t bits,
-           ptl_size_t offset, void *user) {
-    return start(false, md, local, length, to, index, bits, offset, user, 0);
+    LOCKED;
+    assert(ack == PTL_ACK_REQ && length <= MAX_MESSAGE && to.phys.nid < NODES && index < PORTALS);
+    node *from = md;
+    transfer *t = malloc(sizeof *t);
+    *t = (transfer){.from = from, .nid = to.phys.nid, .portal = index, .local = (char *)(uintptr_t)local};
+    t->event = (ptl_event_t){.user_ptr = user, .hdr_data = data, .match_bits = bits, .rlength = length, .remote_offset = offset,
+                             .initiator.phys.nid = from->nid};
+    enqueue(t);
+    return PTL_OK;
 }
 
 int PtlEQGet(ptl_handle_eq_t handle, ptl_event_t *event) {

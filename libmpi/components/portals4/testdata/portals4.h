@@ -16,14 +16,14 @@ enum { PTL_OK, PTL_ARG_INVALID, PTL_EQ_DROPPED, PTL_EQ_EMPTY, PTL_FAIL, PTL_IN_U
 enum { PTL_IFACE_DEFAULT = 9999, PTL_NID_ANY, PTL_PID_ANY, PTL_PT_ANY };
 enum { PTL_NI_MATCHING = 1, PTL_NI_PHYSICAL = 2, PTL_PT_FLOWCTRL = 4, PTL_ACK_REQ = 8, PTL_SEARCH_DELETE = 16 };
 enum {
-    PTL_ME_OP_PUT = 1, PTL_ME_OP_GET = 2, PTL_ME_USE_ONCE = 4, PTL_ME_MANAGE_LOCAL = 8,
-    PTL_ME_EVENT_LINK_DISABLE = 16, PTL_ME_EVENT_UNLINK_DISABLE = 32, PTL_ME_EVENT_COMM_DISABLE = 64,
+    PTL_ME_OP_PUT = 1, PTL_ME_USE_ONCE = 4, PTL_ME_MANAGE_LOCAL = 8,
+    PTL_ME_EVENT_LINK_DISABLE = 16, PTL_ME_EVENT_UNLINK_DISABLE = 32,
 };
 
 typedef enum { PTL_PRIORITY_LIST, PTL_OVERFLOW_LIST } ptl_list_t;
 typedef enum { PTL_NI_OK, PTL_NI_UNDELIVERABLE, PTL_NI_DROPPED, PTL_NI_PT_DISABLED, PTL_NI_PERM_VIOLATION, PTL_NI_NO_MATCH } ptl_ni_fail_t;
 typedef enum {
-    PTL_EVENT_PUT, PTL_EVENT_PUT_OVERFLOW, PTL_EVENT_GET, PTL_EVENT_REPLY, PTL_EVENT_SEND, PTL_EVENT_ACK,
+    PTL_EVENT_PUT, PTL_EVENT_PUT_OVERFLOW, PTL_EVENT_SEND, PTL_EVENT_ACK,
     PTL_EVENT_PT_DISABLED, PTL_EVENT_LINK, PTL_EVENT_AUTO_UNLINK, PTL_EVENT_AUTO_FREE, PTL_EVENT_SEARCH,
 } ptl_event_kind_t;
 
@@ -58,7 +58,8 @@ typedef struct {
     ptl_ni_fail_t ni_fail_type;
     void *start, *user_ptr;
     uint64_t hdr_data, match_bits;
-    ptl_size_t rlength, mlength;
+    ptl_size_t rlength, mlength, remote_offset;
+    ptl_pt_index_t pt_index;
     ptl_process_t initiator;
 } ptl_event_t;
 
@@ -82,5 +83,3 @@ int PtlMESearch(ptl_handle_ni_t, ptl_pt_index_t, const ptl_me_t *, int operation
 int PtlMEUnlink(ptl_handle_me_t);
 int PtlPut(ptl_handle_md_t, ptl_size_t local_offset, ptl_size_t length, int ack, ptl_process_t, ptl_pt_index_t, uint64_t match_bits,
            ptl_size_t remote_offset, void *user_ptr, uint64_t hdr_data);
-int PtlGet(ptl_handle_md_t, ptl_size_t local_offset, ptl_size_t length, ptl_process_t, ptl_pt_index_t, uint64_t match_bits,
-           ptl_size_t remote_offset, void *user_ptr);
