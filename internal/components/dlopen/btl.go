@@ -56,30 +56,41 @@ func (m *transport) SendDirect(rank int, header, payload []byte) bool {
 	return sent
 }
 
+// Poll sets each field in place, which is faster than copying an Event.
 func (m *transport) Poll(events []btl.Event) int {
-	for n := range events {
-		rank, packet, ok := m.NextDirect(n == 0)
-		if !ok {
-			return n
-		}
-		events[n] = btl.Event{Rank: rank, Packet: packet, Err: reason(m.frame.packets[m.next].error)}
-		m.PopDirect()
+	m.refill()
+	n := min(len(events), m.end-m.next)
+	for i := range n {
+		from, to := &m.frame.packets[m.next+i], &events[i]
+		to.Rank, to.Packet, to.Err = int(from.rank), packetOf(from), reason(from.error)
 	}
-	return len(events)
+	m.next += n
+	return n
+}
+
+// refill polls the component, unless packets of its last poll are left.
+func (m *transport) refill() {
+	if m.next >= m.end {
+		m.next, m.end = 0, max(m.call(m.poll), 0)
+	}
+}
+
+func packetOf(e *C.covey_btl_event) []byte {
+	if e.error != nil || e.packet == nil {
+		return nil
+	}
+	return unsafe.Slice((*byte)(e.packet), e.size)
 }
 
 func (m *transport) NextDirect(progress bool) (rank int, packet []byte, ok bool) {
-	if m.next >= m.end && progress {
-		m.next, m.end = 0, m.call(m.poll)
+	if progress {
+		m.refill()
 	}
 	if m.next >= m.end {
 		return 0, nil, false
 	}
 	e := &m.frame.packets[m.next]
-	if e.error == nil && e.packet != nil {
-		packet = unsafe.Slice((*byte)(e.packet), e.size)
-	}
-	return int(e.rank), packet, true
+	return int(e.rank), packetOf(e), true
 }
 
 func (m *transport) PopDirect()          { m.next++ }

@@ -16,7 +16,8 @@
 
 static const covey_param params[] = {{"size", COVEY_PARAM_SIZE, DEFAULT, 0, 0, "Any other than 0 makes it decline."}, {0}};
 static char packet[COVEY_MIN_PACKET];
-static covey_btl_event next;
+static int from;
+static size_t length;
 
 static const char *open_module(const covey_env *env, covey_properties *properties) {
     static char reason[40];
@@ -30,14 +31,15 @@ static const char *connect_to(void *m, int rank, const void *address, size_t siz
 static bool send_packet(void *m, int rank, const void *header, size_t header_size, const void *payload, size_t size) {
     memcpy(packet, header, header_size);
     memcpy(packet + header_size, payload, size);
-    next = (covey_btl_event){.rank = rank, .packet = packet, .size = header_size + size};
+    from = rank;
+    length = header_size + size;
     return (void)m, true;
 }
 
 static int poll_once(void *m, covey_btl_event *events, int room) {
-    if (!next.size) return 0;
-    *events = next;
-    next.size = 0;
+    if (!length) return 0;
+    *events = (covey_btl_event){.rank = from, .packet = packet, .size = length};
+    length = 0;
     return (void)m, (void)room, 1;
 }
 
