@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -62,6 +63,18 @@ func (h *head) mapOnly() error {
 	return err
 }
 
+// appVariables returns the variables that list each app's first rank and number of ranks.
+func appVariables(ranks []mapping.Rank) []string {
+	var firsts, counts []string
+	for first, end := 0, 0; first < len(ranks); first = end {
+		for end < len(ranks) && ranks[end].App == ranks[first].App {
+			end++
+		}
+		firsts, counts = append(firsts, strconv.Itoa(first)), append(counts, strconv.Itoa(end-first))
+	}
+	return []string{"OMPI_FIRST_RANKS=" + strings.Join(firsts, " "), "OMPI_APP_CTX_NUM_PROCS=" + strings.Join(counts, " ")}
+}
+
 // launch starts the ranks, once every host has described itself.
 func (h *head) launch() error {
 	layout, err := h.layOut()
@@ -94,15 +107,15 @@ func (h *head) launch() error {
 	}
 	l.Dir, _ = os.Getwd() // if it has gone, ranks start where their daemon is
 	h.chooseInput(&l)
-	universe := []string{"OMPI_UNIVERSE_SIZE=" + strconv.Itoa(h.spawner.universe.Size)}
+	sizes := append(appVariables(layout.Ranks), "OMPI_UNIVERSE_SIZE="+strconv.Itoa(h.spawner.universe.Size))
 	remote := l
-	remote.Apps, remote.Env, remote.Prefix, remote.Files = h.programs, slices.Concat(h.env.remote, universe), h.prefix, h.files
+	remote.Apps, remote.Env, remote.Prefix, remote.Files = h.programs, slices.Concat(h.env.remote, sizes), h.prefix, h.files
 	remote.Shares = map[int]daemon.Share{}
 	for host := range h.hosts {
 		remote.Shares[host] = daemon.Share{Ranks: ranks[host], Oversubscribed: layout.Oversubscribed[host]}
 		h.round.hosts += min(len(ranks[host]), 1)
 	}
-	l.Apps, l.Env, l.Shares = h.programsFor(0), slices.Concat(h.env.local, universe), map[int]daemon.Share{0: remote.Shares[0]}
+	l.Apps, l.Env, l.Shares = h.programsFor(0), slices.Concat(h.env.local, sizes), map[int]daemon.Share{0: remote.Shares[0]}
 	delete(remote.Shares, 0)
 	h.tell(0, remote)
 	h.tell(0, l)

@@ -38,6 +38,9 @@ func launchHints(args []string) []hint {
 	add("host", hostname)
 	add("wdir", folder)
 	add("maxprocs", param.Getenv(host.Environ(), "OMPI_COMM_WORLD_SIZE"))
+	add("ompi_num_apps", param.Getenv(host.Environ(), "OMPI_NUM_APP_CTX"))
+	add("ompi_np", param.Getenv(host.Environ(), "OMPI_APP_CTX_NUM_PROCS"))
+	add("ompi_first_rank", param.Getenv(host.Environ(), "OMPI_FIRST_RANKS"))
 	return hints
 }
 

@@ -55,11 +55,24 @@ public final class MPI {
             long provided = c.word(0);
             c.finish(Native.Init_thread(0, 0, required, provided));
             running = true;
+            describeCommand();
             for (Comm comm : new Comm[] {COMM_WORLD, COMM_SELF, Intercomm.getParent()}) {
                 if (!comm.isNull() && comm.getErrhandler().equals(ERRORS_ARE_FATAL)) comm.setErrhandler(Errhandler.THROW);
             }
             if (Thread.getDefaultUncaughtExceptionHandler() == null) Thread.setDefaultUncaughtExceptionHandler(MPI::uncaught);
             return Memory.getInt(provided);
+        }
+    }
+
+    /** Makes the command in INFO_ENV the main class or jar, where the C library sees the JVM and its options. */
+    private static void describeCommand() throws MPIException {
+        final int longest = 1023;
+        String[] line = System.getProperty("sun.java.command", "").split(" ", 2);
+        if (line[0].isEmpty()) return;
+        if (INFO_ENV.get("argv") != null) INFO_ENV.delete("argv");
+        for (int i = 0; i < line.length; i++) {
+            boolean fits = line[i].getBytes(java.nio.charset.StandardCharsets.UTF_8).length <= longest;
+            if (fits && !line[i].isEmpty()) INFO_ENV.set(i == 0 ? "command" : "argv", line[i]);
         }
     }
 

@@ -88,6 +88,7 @@ static void descriptions(void) {
     MPI_Info info;
     int yes = -1, no = -1, known;
     EQUAL_TEXT(value_of(MPI_INFO_ENV, "maxprocs"), "2");
+    EQUAL_TEXT(value_of(MPI_INFO_ENV, "ompi_np"), "2");
     MPI_Abi_get_info(&info);
     EQUAL(atoi(value_of(info, "mpi_aint_size")), sizeof(MPI_Aint));
     MPI_Abi_get_fortran_info(&info);

@@ -38,6 +38,7 @@ public final class Job {
         requests();
         objects();
         file(args[0]);
+        Check.equal(new Object[] {MPI.INFO_ENV.get("command"), MPI.INFO_ENV.get("argv")}, new Object[] {"Job", args[0]});
         MPI.Finalize();
         Check.fails(MPI.ERR_OTHER, "MPI.Finalize has already been called", WORLD::barrier);
     }
