@@ -57,18 +57,11 @@ const maxPending = 1000
 
 // Add adds values to s.
 func (s *ExactSum) Add(values ...float64) {
-	const (
-		chunk = 1 << 16 // after which a pair is tried again
-		many  = 2048    // which pay for the table of addMany
-	)
+	const chunk = 1 << 16 // after which a pair is tried again
 	for len(values) > 4*sampled {
 		var p pair
 		n := min(len(values), chunk)
-		if rest := p.add(values[:n]); len(rest) >= many {
-			s.addMany(rest)
-		} else {
-			s.addEach(rest)
-		}
+		s.addBinned(p.add(values[:n]))
 		s.addEach([]float64{p.high, p.low})
 		values = values[n:]
 	}
@@ -84,14 +77,14 @@ func (s *ExactSum) addEach(values []float64) {
 			if word>>52&0x7ff == 0x7ff {
 				s.addSpecial(x)
 			} else {
-				s.addAt(word>>52, 0, significand(word))
+				s.addFinite(word)
 			}
 		}
 		values = values[n:]
 	}
 }
 
-// reserve makes room for n calls of addAt.
+// reserve makes room for n calls of addFinite.
 func (s *ExactSum) reserve(n int) {
 	if int(s.pending)+n > maxPending {
 		s.carry()
@@ -99,52 +92,41 @@ func (s *ExactSum) reserve(n int) {
 	s.pending += int32(n)
 }
 
-// significand takes the bits of a float64.
-func significand(word uint64) uint64 {
-	normal := (word>>52&0x7ff + 0x7ff) >> 11 // 0 if the exponent is, and else 1
-	return word&(1<<52-1) | normal<<52
-}
-
-// addAt adds a significand of up to 53 bits, times 2^extra. Scale is the sign and the exponent, as in the first
-// 12 bits of a float64.
-func (s *ExactSum) addAt(scale, extra, significand uint64) {
-	shift, sign := max(scale&0x7ff, 1)-1+extra, -int64(scale>>11)
-	signed := int64(significand) ^ sign - sign
+// addFinite takes the bits of a float64.
+func (s *ExactSum) addFinite(word uint64) {
+	exponent := word >> 52 & 0x7ff
+	normal := (exponent + 0x7ff) >> 11 // 0 if the exponent is, and else 1
+	shift, sign := exponent-normal, -int64(word>>63)
+	signed := int64(word&(1<<52-1)|normal<<52) ^ sign - sign
 	s.digits[shift>>5] += int64(uint32(signed << (shift & 31)))
 	s.digits[shift>>5+1] += signed >> 1 >> (^shift & 31)
 }
 
-// addMany first adds up the significands of each scale, as in Radford Neal's large superaccumulator.
-func (s *ExactSum) addMany(values []float64) {
-	var byScale [1 << 12]uint64
-	special := false
-	empty := func(scale uint64) {
-		sum := byScale[scale]
-		byScale[scale] = 0
-		if scale&0x7ff == 0x7ff {
-			special = true
-			return
-		}
-		s.reserve(2)
-		s.addAt(scale, 0, sum&(1<<32-1))
-		s.addAt(scale, 32, sum>>32)
+// addBinned first adds in floating point, with a bin for each 8 exponents. It cuts a value into halves of 26 and
+// 27 bits. The like halves in a bin span at most 34 bits, so it may be given up to 2^19 values.
+func (s *ExactSum) addBinned(values []float64) {
+	if len(values) < 128 { // too few to pay for the bins
+		s.addEach(values)
+		return
 	}
+	var bins [1 << 8]pair
 	for _, x := range values {
 		word := math.Float64bits(x)
-		sum := byScale[word>>52] + significand(word)
-		byScale[word>>52] = sum
-		if sum >= 1<<63 {
-			empty(word >> 52)
+		high, bin := math.Float64frombits(word&^(1<<27-1)), &bins[uint8(word>>55)]
+		bin.high += high
+		bin.low += x - high
+	}
+	for _, bin := range bins[len(bins)-4:] { // only these can overflow, and the last has the numbers that are not finite
+		if math.IsInf(bin.high, 0) || math.IsNaN(bin.high) {
+			s.addEach(values)
+			return
 		}
 	}
-	for scale := range &byScale {
-		if byScale[scale] != 0 {
-			empty(uint64(scale))
-		}
-	}
-	for i := 0; special && i < len(values); i++ {
-		if x := values[i]; math.IsNaN(x) || math.IsInf(x, 0) {
-			s.addSpecial(x)
+	s.reserve(2 * len(bins))
+	for i := range &bins {
+		if high, low := math.Float64bits(bins[i].high), math.Float64bits(bins[i].low); high|low != 0 {
+			s.addFinite(high)
+			s.addFinite(low)
 		}
 	}
 }

@@ -32,6 +32,11 @@ func TestExactSumsAreRoundedOnce(t *testing.T) {
 		list := slices.Concat(slices.Repeat([]float64{1, -1}, 4), slices.Repeat([]float64{x, 0x1.0000000000001p-28, x}, 1200), slices.Repeat([]float64{-x}, 2400))
 		lists = append(lists, list, slices.Concat([]float64{1e200, 1, 1e-200, -1e200}, list[:7], slices.Repeat([]float64{x}, 6000)))
 	}
+	// These fill a bin: its greatest value many times, and its least. The first three keep them out of a pair.
+	for _, scale := range []float64{0x1p-1024, 1, 0x1p1000, 0x1p1008, 0x1p1015} {
+		greatest, wide := 0x1.fffffffffffffp8*scale, []float64{1e200, 1, 1e-200, -1e200, -1, -1e-200, 0x1.0000008000001p1 * scale}
+		lists = append(lists, slices.Concat(wide, slices.Repeat([]float64{greatest}, 4000), wide, slices.Repeat([]float64{-greatest}, 4000)))
+	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 100 {
 		centre, spread := random.IntN(1900)-1074, 1+random.IntN(45)<<random.IntN(3)
