@@ -40,7 +40,8 @@ func RunPool[Task, Result any](c *Comm, work func(Task) (Result, error), lead fu
 	for worker := 1; worker < own.Size(); worker++ {
 		feeders.Go(func() {
 			p.feed(worker, func(task parcel) (parcel, error) { return askWorker(own, worker, task) })
-			_ = Send[byte](own, nil, worker, stopTag) // it may have died
+			// The worker may have died. Or it has no context, and waits although the leader's has ended.
+			_ = Send[byte](own.WithContext(context.Background()), nil, worker, stopTag)
 		})
 	}
 	if own.Size() == 1 {

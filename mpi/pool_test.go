@@ -24,6 +24,20 @@ func ExampleRunPool() {
 	// Output: [ONE TWO THREE]
 }
 
+func TestWorkersStopThoughOnlyTheLeadersContextHasEnded(t *testing.T) {
+	mpitest.Run(t, 3, func(world *mpi.Comm) error {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		if world.Rank() == 0 {
+			world = world.WithContext(ctx)
+		}
+		return mpi.RunPool(world, func(n int) (int, error) { return n, nil }, func(*mpi.Pool[int, int]) error {
+			cancel()
+			return nil
+		})
+	})
+}
+
 func TestATasksFailureIsItsOwn(t *testing.T) {
 	for _, n := range []int{1, 3} {
 		release := make(chan struct{})
