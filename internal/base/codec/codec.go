@@ -24,57 +24,84 @@ import (
 
 var errMalformed = errors.New("it is no encoded value")
 
-// coders caches the *coder of each reflect.Type, which is nil for one that is left to gob.
-var coders sync.Map
+// known is what the package keeps for a type.
+type known struct {
+	coder      *coder // nil if the type is left to gob
+	workspaces sync.Pool
+}
 
-func coderOf(t reflect.Type) *coder {
-	c, ok := coders.Load(t)
+// types maps each reflect.Type to its *known.
+var types sync.Map
+
+func lookUp(t reflect.Type) *known {
+	k, ok := types.Load(t)
 	if !ok {
-		c, _ = coders.LoadOrStore(t, compile(t, map[reflect.Type]bool{}))
+		k, _ = types.LoadOrStore(t, &known{coder: compile(t, map[reflect.Type]bool{})})
 	}
-	return c.(*coder)
+	return k.(*known)
 }
 
 // Flat reports whether a T arrives the same if it travels as its bytes.
 func Flat[T any]() bool {
-	c := coderOf(reflect.TypeFor[T]())
+	c := lookUp(reflect.TypeFor[T]()).coder
 	return c != nil && c.flat
 }
 
 // Append appends the message of a value to data.
 func Append[T any](data []byte, value T) ([]byte, error) {
-	c := coderOf(reflect.TypeFor[T]())
+	k := lookUp(reflect.TypeFor[T]())
+	c := k.coder
 	if c == nil {
 		encoded, err := exactgob.Encode(value)
 		return append(append(data, 0), encoded...), err
 	}
-	w := &struct { // one allocation for both
-		writer
-		value T
-	}{writer{data: slices.Grow(data, len(c.description)+128)}, value}
-	w.length(len(c.description))
-	w.data = append(w.data, c.description...)
+	w := borrow[T](k)
+	defer w.release(k)
+	w.writer.data, w.value = slices.Grow(data, len(c.description)+128), value
+	w.writer.length(len(c.description))
+	w.writer.data = append(w.writer.data, c.description...)
 	c.write(&w.writer, reflect.ValueOf(&w.value).Elem())
-	return w.data, w.err
+	return w.writer.data, w.writer.err
+}
+
+// workspace is what a call of Append or Decode must have on the heap.
+type workspace[T any] struct {
+	writer writer
+	reader reader
+	value  T
+}
+
+// borrow returns a zero workspace. K is that of T.
+func borrow[T any](k *known) *workspace[T] {
+	if w, ok := k.workspaces.Get().(*workspace[T]); ok {
+		return w
+	}
+	return new(workspace[T])
+}
+
+func (w *workspace[T]) release(k *known) {
+	*w = workspace[T]{}
+	k.workspaces.Put(w)
 }
 
 // Decode is the inverse of Append. The value shares no memory with the message.
-func Decode[T any](data []byte) (T, error) {
-	r := &struct {
-		reader
-		value T
-	}{reader: reader{data: data}}
-	description := r.take(r.length())
-	switch c := coderOf(reflect.TypeFor[T]()); {
+func Decode[T any](data []byte) (value T, err error) {
+	r := reader{data: data}
+	description, k := r.take(r.length()), lookUp(reflect.TypeFor[T]())
+	c := k.coder
+	switch {
 	case r.err != nil:
+		return value, r.err
 	case len(description) == 0:
 		return exactgob.Decode[T](r.data)
 	case c == nil || !bytes.Equal(description, c.description):
-		return convert[T](description, &r.reader)
-	default:
-		r.whole(c, reflect.ValueOf(&r.value).Elem())
+		return convert[T](description, &reader{data: r.data})
 	}
-	return r.value, r.err
+	w := borrow[T](k)
+	defer w.release(k)
+	w.reader = r
+	w.reader.whole(c, reflect.ValueOf(&w.value).Elem())
+	return w.value, w.reader.err
 }
 
 // convert reads a value of another type than T.
@@ -83,7 +110,7 @@ func convert[T any](description []byte, r *reader) (value T, err error) {
 	if err != nil {
 		return value, err
 	}
-	sent, c := reflect.New(t).Elem(), coderOf(t)
+	sent, c := reflect.New(t).Elem(), lookUp(t).coder
 	if c == nil {
 		return value, errMalformed
 	}
