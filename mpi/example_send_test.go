@@ -111,3 +111,40 @@ func ExampleRequest_WaitContext() {
 	// cancelled: true
 	// <nil>
 }
+
+// The receiver looks at a message's tag before it chooses the type to receive.
+func ExampleComm_Mprobe() {
+	const wordTag, numbersTag = 0, 1
+	onRanks(2, func(world *mpi.Comm) error {
+		if world.Rank() == 1 {
+			return mpi.Send(world, []int{2, 3, 5}, 0, numbersTag)
+		}
+		message, err := world.Mprobe(mpi.AnySource, mpi.AnyTag)
+		if err != nil {
+			return err
+		}
+		if message.Status.Tag == wordTag {
+			word, _, err := mpi.Mrecv[byte](message)
+			fmt.Println(string(word))
+			return err
+		}
+		numbers, _, err := mpi.Mrecv[int](message)
+		fmt.Println(numbers)
+		return err
+	})
+	// Output: [2 3 5]
+}
+
+func ExampleComm_Stats() {
+	onRanks(2, func(world *mpi.Comm) error {
+		if world.Rank() == 1 {
+			_, _, err := mpi.RecvNew[int32](world, 0, 0)
+			return err
+		}
+		before := world.Stats()
+		err := mpi.Send(world, []int32{1, 2, 3}, 1, 0)
+		fmt.Println(world.Stats().BytesSent-before.BytesSent, "bytes")
+		return err
+	})
+	// Output: 12 bytes
+}

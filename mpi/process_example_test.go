@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/covey-mpi/covey/mpi"
 )
@@ -32,5 +33,39 @@ func ExampleComm_Spawn() {
 			fmt.Println(sum)
 		}
 		return workers.Disconnect()
+	})
+}
+
+// Run it as two jobs, the first with the argument "server". They find each other by the name of a service.
+func ExampleComm_Accept() {
+	mpi.Main(func(world *mpi.Comm) (err error) {
+		ctx := context.Background()
+		var other *mpi.Comm
+		if slices.Contains(os.Args, "server") {
+			var port *mpi.Port
+			if world.Rank() == 0 {
+				port, err = world.OpenPort()
+				if err != nil {
+					return err
+				}
+				defer port.Close()
+				if err := port.Publish("ocean"); err != nil {
+					return err
+				}
+			}
+			other, err = world.Accept(ctx, 0, port)
+		} else {
+			var name string
+			name, err = world.Lookup("ocean")
+			if err != nil {
+				return err
+			}
+			other, err = world.Connect(ctx, 0, name)
+		}
+		if err != nil {
+			return err
+		}
+		fmt.Println("the other job has", other.RemoteSize(), "ranks")
+		return other.Disconnect()
 	})
 }
