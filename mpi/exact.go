@@ -12,6 +12,9 @@ import (
 //
 // To add numbers that are not in a slice, or to make several sums in one call, use [ExactSum].
 func ReproducibleSum(c *Comm, values []float64) (float64, error) {
+	if err := c.inner.CheckIntra(); err != nil {
+		return 0, c.wrap("ReproducibleSum", err)
+	}
 	// Most sums fit in a pair, which is a short message. If this one does not, every rank learns that.
 	var own pair
 	rest := own.add(values)

@@ -78,3 +78,13 @@ func TestReproducibleSumIsTheSameOnAnyNumberOfRanks(t *testing.T) {
 		}
 	}
 }
+
+// One side's sum fits the short form, and the other's does not.
+func TestReproducibleSumRefusesAnIntercommunicator(t *testing.T) {
+	together(t, 2, func(s side) {
+		alone := got(s.Split(s.Rank(), 0))
+		both := got(alone.Intercomm(0, s.Comm, s.peer, 0))
+		values := [][]float64{{1}, {1e300, 1, 1e-300}}[s.Rank()]
+		s.fails(second(mpi.ReproducibleSum(both, values)), mpi.ErrComm, "ReproducibleSum")
+	})
+}

@@ -18,8 +18,8 @@ import (
 // If the job is [Comm.FaultTolerant], the task of a worker that dies goes to another, so work may be called more than
 // once for it. A task fails with [ErrProcFailed] once three workers have died with it, or when none is left.
 func RunPool[Task, Result any](c *Comm, work func(Task) (Result, error), lead func(*Pool[Task, Result]) error) error {
-	if c.IsInter() {
-		return c.wrap("RunPool", errs.New(errs.Comm, "the communicator is an intercommunicator; merge it first"))
+	if err := c.inner.CheckIntra(); err != nil {
+		return c.wrap("RunPool", err)
 	}
 	dup := c.Dup
 	if c.FaultTolerant() {
@@ -70,7 +70,8 @@ func serveTasks[Task, Result any](c *Comm, work func(Task) (Result, error)) erro
 		if err != nil || status.Tag == stopTag {
 			return err
 		}
-		if err := Send(c, doTask(c, work, task), 0, taskTag); err != nil {
+		// A leader whose context has ended receives no more results.
+		if err := Bsend(c, doTask(c, work, task), 0, taskTag); err != nil {
 			return err
 		}
 	}

@@ -33,8 +33,8 @@ func ExscanValue[T any](c *Comm, value T, op Op[T]) (T, error) {
 }
 
 func reduceValue[T any](c *Comm, name string, o coll.Operation, value T, op Op[T], root int) (zero T, err error) {
-	if c.IsInter() {
-		return zero, c.wrap(name, errs.New(errs.Comm, "the communicator is an intercommunicator"))
+	if err := c.inner.CheckIntra(); err != nil {
+		return zero, c.wrap(name, err)
 	}
 	if codec.Flat[T]() {
 		both := []T{value, zero}

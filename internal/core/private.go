@@ -25,7 +25,7 @@ const (
 
 // IsendPrivate starts a synchronous or a standard send to a rank of c.
 func (c *Comm) IsendPrivate(buf datatype.Buffer, dest int, tag PrivateTag, mode Mode) (request.Ref, error) {
-	if err := c.lock(); err != nil {
+	if err := c.lockUnbarred(); err != nil {
 		return request.Ref{}, err
 	}
 	defer c.unlock()
@@ -38,7 +38,7 @@ func (c *Comm) IsendPrivate(buf datatype.Buffer, dest int, tag PrivateTag, mode 
 
 // IrecvPrivate is [Comm.IrecvNew] for such a message, from a rank of c or from any.
 func (c *Comm) IrecvPrivate(source int, tag PrivateTag, allocate func(size int64) datatype.Buffer) (request.Ref, error) {
-	if err := c.lock(); err != nil {
+	if err := c.lockUnbarred(); err != nil {
 		return request.Ref{}, err
 	}
 	defer c.unlock()
