@@ -47,7 +47,13 @@ func (t *tables) goTypeNames() string {
 func (t *tables) goBindings() string {
 	var out text
 	out.line("// %s\n\npackage capi\n\nimport (\n%q\n%q\n)", notice, module+"/internal/mpiio", module+"/libmpi/internal/mpit")
-	out.line("\nvar signatures = [...]signature{")
+	out.line("\n// The functions that directQuery answers.\nconst (\n_ = iota")
+	for _, f := range t.core() {
+		if f.is("query") && !f.large {
+			out.line("query%s", goName(f.base))
+		}
+	}
+	out.line(")\n\nvar signatures = [...]signature{")
 	for _, f := range t.core() {
 		out.line("%s,", f.signature())
 	}
@@ -89,6 +95,7 @@ func (f function) signature() string {
 	add(f.is("agreed"), "agreed: true")
 	add(f.is("file_errors"), "fileErrors: true")
 	add(f.is("anytime"), "anytime: true")
+	add(f.is("query"), "query: query"+goName(f.base))
 	add(f.settings["of"] != "", "object: tag"+f.settings["of"])
 	add(f.manner() != "", "manner: "+f.manner())
 	send, recv := f.bufferParams("send"), f.bufferParams("recv")

@@ -35,7 +35,7 @@ type function struct {
 
 // knownAttributes lists the attributes that the tables' headings explain.
 var knownAttributes = strings.Fields(`collective removed extension mpix private deprecated c_only outlasts foreign_large
-	agreed reads writes at_offset at_shared by_all file_errors running by of tool anytime predefined`)
+	agreed reads writes at_offset at_shared by_all file_errors running query by of tool anytime predefined`)
 
 func (f function) is(attribute string) bool { return slices.Contains(f.attributes, attribute) }
 

@@ -7,12 +7,40 @@ import (
 	"github.com/covey-mpi/covey/libmpi/internal/mpit"
 )
 
+// The functions that directQuery answers.
+const (
+	_ = iota
+	queryQueryThread
+	queryGetCount
+	queryTypeSize
+	queryTypeSizeX
+	queryTypeGetExtent
+	queryTypeGetExtentX
+	queryTypeGetTrueExtent
+	queryTypeGetTrueExtentX
+	queryGroupSize
+	queryGroupRank
+	queryCommSize
+	queryCommRank
+	queryCommGetName
+	queryCommTestInter
+	queryCommRemoteSize
+	queryCommGetAttr
+	queryAttrGet
+	queryTopoTest
+	queryCartdimGet
+	queryCartGet
+	queryCartCoords
+	queryErrorClass
+	queryErrorString
+)
+
 var signatures = [...]signature{
 	{name: "MPI_Init_thread", params: "argc argv required provided"},
 	{name: "MPI_Finalize", params: ""},
 	{name: "MPI_Initialized", params: "flag"},
 	{name: "MPI_Finalized", params: "flag"},
-	{name: "MPI_Query_thread", params: "provided"},
+	{name: "MPI_Query_thread", params: "provided", query: queryQueryThread},
 	{name: "MPI_Is_thread_main", params: "flag"},
 	{name: "MPI_Abort", params: "comm errorcode"},
 	{name: "MPI_Get_version", params: "version subversion"},
@@ -116,8 +144,8 @@ var signatures = [...]signature{
 	{name: "MPI_Request_get_status_some", params: "count requests outcount indices statuses", communicates: true},
 	{name: "MPI_Grequest_start", params: "query_fn free_fn cancel_fn extra_state request", communicates: true},
 	{name: "MPI_Grequest_complete", params: "request", communicates: true},
-	{name: "MPI_Get_count", params: "status datatype count"},
-	{name: "MPI_Get_count_c", params: "status datatype count", large: true},
+	{name: "MPI_Get_count", params: "status datatype count", query: queryGetCount},
+	{name: "MPI_Get_count_c", params: "status datatype count", large: true, query: queryGetCount},
 	{name: "MPI_Get_elements", params: "status datatype count"},
 	{name: "MPI_Get_elements_c", params: "status datatype count", large: true},
 	{name: "MPI_Get_elements_x", params: "status datatype count"},
@@ -170,15 +198,15 @@ var signatures = [...]signature{
 	{name: "MPI_Type_get_value_index", params: "value_type index_type pair_type"},
 	{name: "MPI_Type_commit", params: "datatype"},
 	{name: "MPI_Type_free", params: "datatype"},
-	{name: "MPI_Type_size", params: "datatype size"},
-	{name: "MPI_Type_size_c", params: "datatype size", large: true},
-	{name: "MPI_Type_size_x", params: "datatype size"},
-	{name: "MPI_Type_get_extent", params: "datatype lb extent"},
-	{name: "MPI_Type_get_extent_c", params: "datatype lb extent", large: true},
-	{name: "MPI_Type_get_extent_x", params: "datatype lb extent"},
-	{name: "MPI_Type_get_true_extent", params: "datatype lb extent"},
-	{name: "MPI_Type_get_true_extent_c", params: "datatype lb extent", large: true},
-	{name: "MPI_Type_get_true_extent_x", params: "datatype lb extent"},
+	{name: "MPI_Type_size", params: "datatype size", query: queryTypeSize},
+	{name: "MPI_Type_size_c", params: "datatype size", large: true, query: queryTypeSize},
+	{name: "MPI_Type_size_x", params: "datatype size", query: queryTypeSizeX},
+	{name: "MPI_Type_get_extent", params: "datatype lb extent", query: queryTypeGetExtent},
+	{name: "MPI_Type_get_extent_c", params: "datatype lb extent", large: true, query: queryTypeGetExtent},
+	{name: "MPI_Type_get_extent_x", params: "datatype lb extent", query: queryTypeGetExtentX},
+	{name: "MPI_Type_get_true_extent", params: "datatype lb extent", query: queryTypeGetTrueExtent},
+	{name: "MPI_Type_get_true_extent_c", params: "datatype lb extent", large: true, query: queryTypeGetTrueExtent},
+	{name: "MPI_Type_get_true_extent_x", params: "datatype lb extent", query: queryTypeGetTrueExtentX},
 	{name: "MPI_Type_get_envelope", params: "datatype integers addresses large_counts datatypes combiner"},
 	{name: "MPI_Type_get_envelope_c", params: "datatype integers addresses large_counts datatypes combiner", large: true},
 	{name: "MPI_Type_get_contents", params: "datatype max_integers max_addresses max_large_counts max_datatypes integers addresses large_counts datatypes"},
@@ -333,8 +361,8 @@ var signatures = [...]signature{
 	{name: "MPI_Op_create_c", params: "user_fn commute op", large: true, op: 2},
 	{name: "MPI_Op_free", params: "op"},
 	{name: "MPI_Op_commutative", params: "op commute"},
-	{name: "MPI_Group_size", params: "group size"},
-	{name: "MPI_Group_rank", params: "group rank"},
+	{name: "MPI_Group_size", params: "group size", query: queryGroupSize},
+	{name: "MPI_Group_rank", params: "group rank", query: queryGroupRank},
 	{name: "MPI_Group_translate_ranks", params: "group1 n ranks1 group2 ranks2"},
 	{name: "MPI_Group_compare", params: "group1 group2 result"},
 	{name: "MPI_Group_union", params: "group1 group2 newgroup"},
@@ -345,8 +373,8 @@ var signatures = [...]signature{
 	{name: "MPI_Group_range_incl", params: "group n ranges newgroup"},
 	{name: "MPI_Group_range_excl", params: "group n ranges newgroup"},
 	{name: "MPI_Group_free", params: "group"},
-	{name: "MPI_Comm_size", params: "comm size"},
-	{name: "MPI_Comm_rank", params: "comm rank"},
+	{name: "MPI_Comm_size", params: "comm size", query: queryCommSize},
+	{name: "MPI_Comm_rank", params: "comm rank", query: queryCommRank},
 	{name: "MPI_Comm_group", params: "comm group"},
 	{name: "MPI_Comm_compare", params: "comm1 comm2 result"},
 	{name: "MPI_Comm_dup", params: "comm newcomm"},
@@ -361,10 +389,10 @@ var signatures = [...]signature{
 	{name: "MPI_Comm_free", params: "comm"},
 	{name: "MPI_Comm_get_info", params: "comm info"},
 	{name: "MPI_Comm_set_info", params: "comm info"},
-	{name: "MPI_Comm_get_name", params: "comm name resultlen"},
+	{name: "MPI_Comm_get_name", params: "comm name resultlen", query: queryCommGetName},
 	{name: "MPI_Comm_set_name", params: "comm name"},
-	{name: "MPI_Comm_test_inter", params: "comm flag"},
-	{name: "MPI_Comm_remote_size", params: "comm size"},
+	{name: "MPI_Comm_test_inter", params: "comm flag", query: queryCommTestInter},
+	{name: "MPI_Comm_remote_size", params: "comm size", query: queryCommRemoteSize},
 	{name: "MPI_Comm_remote_group", params: "comm group"},
 	{name: "MPI_Intercomm_create", params: "local_comm local_leader peer_comm remote_leader tag newcomm", communicates: true},
 	{name: "MPI_Intercomm_create_from_groups", params: "local_group local_leader remote_group remote_leader stringtag info errhandler newcomm"},
@@ -372,7 +400,7 @@ var signatures = [...]signature{
 	{name: "MPI_Comm_create_keyval", params: "copy_fn delete_fn keyval extra_state", object: tagComm},
 	{name: "MPI_Comm_free_keyval", params: "keyval", object: tagComm},
 	{name: "MPI_Comm_set_attr", params: "comm keyval value"},
-	{name: "MPI_Comm_get_attr", params: "comm keyval value flag"},
+	{name: "MPI_Comm_get_attr", params: "comm keyval value flag", query: queryCommGetAttr},
 	{name: "MPI_Comm_delete_attr", params: "comm keyval"},
 	{name: "MPI_Type_create_keyval", params: "copy_fn delete_fn keyval extra_state", object: tagDatatype},
 	{name: "MPI_Type_free_keyval", params: "keyval", object: tagDatatype},
@@ -387,16 +415,16 @@ var signatures = [...]signature{
 	{name: "MPI_Keyval_create", params: "copy_fn delete_fn keyval extra_state", object: tagComm},
 	{name: "MPI_Keyval_free", params: "keyval", object: tagComm},
 	{name: "MPI_Attr_put", params: "comm keyval value"},
-	{name: "MPI_Attr_get", params: "comm keyval value flag"},
+	{name: "MPI_Attr_get", params: "comm keyval value flag", query: queryAttrGet},
 	{name: "MPI_Attr_delete", params: "comm keyval"},
-	{name: "MPI_Topo_test", params: "comm topology"},
+	{name: "MPI_Topo_test", params: "comm topology", query: queryTopoTest},
 	{name: "MPI_Dims_create", params: "nnodes ndims dims"},
 	{name: "MPI_Cart_create", params: "comm ndims dims periods reorder newcomm"},
 	{name: "MPI_Cart_map", params: "comm ndims dims periods newrank"},
-	{name: "MPI_Cartdim_get", params: "comm ndims"},
-	{name: "MPI_Cart_get", params: "comm maxdims dims periods coords"},
+	{name: "MPI_Cartdim_get", params: "comm ndims", query: queryCartdimGet},
+	{name: "MPI_Cart_get", params: "comm maxdims dims periods coords", query: queryCartGet},
 	{name: "MPI_Cart_rank", params: "comm coords rank"},
-	{name: "MPI_Cart_coords", params: "comm rank maxdims coords"},
+	{name: "MPI_Cart_coords", params: "comm rank maxdims coords", query: queryCartCoords},
 	{name: "MPI_Cart_shift", params: "comm direction disp source dest"},
 	{name: "MPI_Cart_sub", params: "comm remain_dims newcomm"},
 	{name: "MPI_Graph_create", params: "comm nnodes indx edges reorder newcomm"},
@@ -409,8 +437,8 @@ var signatures = [...]signature{
 	{name: "MPI_Dist_graph_create_adjacent", params: "comm indegree sources sourceweights outdegree destinations destweights info reorder newcomm"},
 	{name: "MPI_Dist_graph_neighbors_count", params: "comm indegree outdegree weighted"},
 	{name: "MPI_Dist_graph_neighbors", params: "comm maxindegree sources sourceweights maxoutdegree destinations destweights"},
-	{name: "MPI_Error_class", params: "errorcode errorclass"},
-	{name: "MPI_Error_string", params: "errorcode string resultlen"},
+	{name: "MPI_Error_class", params: "errorcode errorclass", query: queryErrorClass},
+	{name: "MPI_Error_string", params: "errorcode string resultlen", query: queryErrorString},
 	{name: "MPI_Add_error_class", params: "errorclass"},
 	{name: "MPI_Add_error_code", params: "errorclass errorcode"},
 	{name: "MPI_Add_error_string", params: "errorcode string"},

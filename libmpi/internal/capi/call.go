@@ -118,6 +118,7 @@ type signature struct {
 	communicates bool // it may involve another rank
 
 	agreed, fileErrors, anytime bool         // the table's attributes
+	query                       uint8        // tells directQuery which function it is, or 0
 	object                      handle       // the tag of the kind of object that it is for, if the table says
 	manner                      mpiio.Manner // of a function that reads or writes a file
 

@@ -19,21 +19,21 @@ var directQuery = (*direct).directQuery
 func (d *direct) directQuery() bool {
 	q := query{&signatures[d.args[0]], (*[16]int64)(shm.Pointer(uintptr(d.args[1])))}
 	first := handle(q.frame[0])
-	switch q.name {
-	case "MPI_Query_thread":
+	switch q.query {
+	case queryQueryThread:
 		return lifecycle.Running() && q.set(0, cInt, int64(threadLevel))
-	case "MPI_Error_class":
+	case queryErrorClass:
 		return errs.Class(q.frame[0]).Standard() && q.set(1, cInt, q.frame[0])
-	case "MPI_Error_string":
+	case queryErrorString:
 		class := errs.Class(q.frame[0])
 		return class.Standard() && q.setText(1, abiMaxErrorString, classStrings[class])
-	case "MPI_Group_size":
+	case queryGroupSize:
 		g := groupOf(first)
 		return g != nil && q.set(1, cInt, int64(g.Size()))
-	case "MPI_Group_rank":
+	case queryGroupRank:
 		g := groupOf(first)
 		return g != nil && instance != nil && q.set(1, cInt, int64(rankOrUndefined(g.Rank(rankProc))))
-	case "MPI_Get_count", "MPI_Get_count_c":
+	case queryGetCount:
 		t := typeOf(handle(q.frame[1]))
 		return t != nil && q.valid(0) && q.set(2, q.width(cInt), (*status)(q.pointer(0)).count(t))
 	}
@@ -60,26 +60,26 @@ type query struct {
 
 func (q query) ofComm(m *comm) bool {
 	grid, isGrid := m.Topology().(*topo.Grid)
-	switch q.name {
-	case "MPI_Comm_rank":
+	switch q.query {
+	case queryCommRank:
 		return q.set(1, cInt, int64(m.Rank()))
-	case "MPI_Comm_size":
+	case queryCommSize:
 		return q.set(1, cInt, int64(m.Size()))
-	case "MPI_Comm_test_inter":
+	case queryCommTestInter:
 		return q.set(1, cInt, int64(truth(m.Inter())))
-	case "MPI_Comm_remote_size":
+	case queryCommRemoteSize:
 		return m.Inter() && q.set(1, cInt, int64(m.RemoteSize()))
-	case "MPI_Comm_get_name":
+	case queryCommGetName:
 		return q.setText(1, abiMaxObjectName, m.Name())
-	case "MPI_Topo_test":
+	case queryTopoTest:
 		return q.set(1, cInt, int64(m.topologyKind()))
-	case "MPI_Cartdim_get":
+	case queryCartdimGet:
 		return isGrid && q.set(1, cInt, int64(len(grid.Dims)))
-	case "MPI_Cart_coords":
+	case queryCartCoords:
 		return isGrid && q.setCoords(3, grid, int(q.frame[1]), int(q.frame[2]))
-	case "MPI_Cart_get":
+	case queryCartGet:
 		return isGrid && q.setCoords(4, grid, m.Rank(), int(q.frame[1])) && q.setShape(2, grid)
-	case "MPI_Comm_get_attr", "MPI_Attr_get":
+	case queryCommGetAttr, queryAttrGet:
 		return q.setAttribute(2, m, int(q.frame[1]))
 	}
 	return false
@@ -132,18 +132,18 @@ func (q query) setAttribute(i int, m *comm, key int) bool {
 func (q query) ofType(t *dataType) bool {
 	lower, extent := t.Extent()
 	trueLower, trueExtent := t.TrueExtent()
-	switch q.name {
-	case "MPI_Type_size", "MPI_Type_size_c":
+	switch q.query {
+	case queryTypeSize:
 		return q.set(1, q.width(cInt), t.Size())
-	case "MPI_Type_size_x":
+	case queryTypeSizeX:
 		return q.set(1, cCount, t.Size())
-	case "MPI_Type_get_extent", "MPI_Type_get_extent_c":
+	case queryTypeGetExtent:
 		return q.set(1, q.width(cAint), lower) && q.set(2, q.width(cAint), extent)
-	case "MPI_Type_get_extent_x":
+	case queryTypeGetExtentX:
 		return q.set(1, cCount, lower) && q.set(2, cCount, extent)
-	case "MPI_Type_get_true_extent", "MPI_Type_get_true_extent_c":
+	case queryTypeGetTrueExtent:
 		return q.set(1, q.width(cAint), trueLower) && q.set(2, q.width(cAint), trueExtent)
-	case "MPI_Type_get_true_extent_x":
+	case queryTypeGetTrueExtentX:
 		return q.set(1, cCount, trueLower) && q.set(2, cCount, trueExtent)
 	}
 	return false
