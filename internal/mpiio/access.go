@@ -17,7 +17,7 @@ type Access struct {
 	Collective bool
 	// Refusal is why the access fails. A collective one still tells the other ranks.
 	Refusal error
-	// Finish, if set, turns the bytes that moved into those to report.
+	// Finish, if set, is called once. It turns the bytes that moved into those to report.
 	Finish func(bytes int64) (int64, error)
 }
 
@@ -35,6 +35,9 @@ func (f *File) Start(a Access) (request.Ref, error) {
 	if err := f.check(&a); err != nil {
 		if a.Collective {
 			f.Refuse(err)
+		}
+		if a.Finish != nil {
+			_, _ = a.Finish(0) // it fails only on data
 		}
 		return request.Ref{}, err
 	}

@@ -40,7 +40,7 @@ func (f *File) prepare(c Call, refusal error) Access {
 		a.Refusal = f.checkSeekable()
 	}
 	if a.Refusal == nil && c.Data.Size() > 0 && !v.Representation.asInMemory() {
-		a.Refusal = v.Representation.convert(&a, c)
+		a.Refusal = f.convert(v.Representation, &a, c)
 	}
 	size := a.Data.Size()
 	if a.Refusal == nil && size%v.unit != 0 {

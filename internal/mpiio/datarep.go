@@ -109,9 +109,9 @@ func (r *Representation) predefinedLayout(predefined Type) (_ *datatype.Type, er
 // maxConverted bounds the copy of a call's data: no address space is larger.
 const maxConverted = min(1<<47, math.MaxInt)
 
-// convert replaces the data of an access with a copy in the file's representation. For a read, the
-// access's Finish converts that copy back.
-func (r *Representation) convert(a *Access, c Call) error {
+// convert replaces the data of an access with a copy in the file's representation. The access's Finish
+// frees that copy, and for a read first converts it back.
+func (f *File) convert(r *Representation, a *Access, c Call) error {
 	layout, err := r.Layout(c.Type)
 	if err != nil {
 		return err
@@ -130,22 +130,27 @@ func (r *Representation) convert(a *Access, c Call) error {
 		}
 		return nil
 	}
-	stored := make([]byte, size)
+	f.mu.Lock()
+	stored, err := f.converted.TryGet(int(size))
+	f.mu.Unlock()
+	if err != nil {
+		return err
+	}
 	a.Data = datatype.Bytes(stored)
 	a.Finish = func(moved int64) (int64, error) {
+		defer func() {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			f.converted.Put(stored)
+		}()
 		elements := wholeElements(layout, moved)
 		bytes, _ := t.BytesOf(elements)
 		switch {
 		case write || bytes == 0:
 		case !r.external:
 			return bytes, function(&c, elements, stored)
-		case bytes == c.Data.Size():
-			t.UnpackExternal(c.Data, stored, c.Count)
-		default: // the rest of the buffer is to stay as it is
-			instances := (bytes-1)/t.Size() + 1
-			packed := make([]byte, instances*t.Size())
-			t.UnpackExternal(datatype.Bytes(packed), stored, instances)
-			c.Data.Unpack(packed[:bytes], 0)
+		default: // after a short read, the rest of the buffer stays as it is
+			t.UnpackExternal(c.Data.Slice(0, bytes), stored, (bytes-1)/t.Size()+1)
 		}
 		return bytes, nil
 	}

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/covey-mpi/covey/internal/base/bytepool"
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/mca/pml"
@@ -63,10 +64,11 @@ type File struct {
 	collectives, independents queue
 	scratch                   scratch // only the collective call whose turn it is uses it
 
-	mu       sync.Mutex // guards the next three
-	view     *TypedView
-	position int64 // the individual pointer
-	split    *splitCall
+	mu        sync.Mutex // guards the next four
+	view      *TypedView
+	position  int64 // the individual pointer
+	split     *splitCall
+	converted bytepool.Pool // for data in another representation
 
 	use sync.RWMutex // guards fd, and is held for reading during a system call
 	fd  int          // negative once closed

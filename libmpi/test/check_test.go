@@ -156,3 +156,8 @@ func TestCheckKeepsNothingThatIsFinished(t *testing.T) {
 	t.Parallel()
 	quiet(t, "--check", "-n", "1", compile(t, "testdata/check/memory.c"))
 }
+
+func TestCheckSurvivesALackOfMemory(t *testing.T) {
+	t.Parallel()
+	quiet(t, "--check", "-n", "2", compile(t, "testdata/check/no_memory.c"))
+}

@@ -1,8 +1,14 @@
 // Package bytepool recycles byte slices, so that a steady flow of messages allocates nothing, and gives
-// their memory back to the system when the flow stops. It imports only errs.
+// their memory back to the system when the flow stops. It imports only errs and shm.
 package bytepool
 
-import "math/bits"
+import (
+	"math"
+	"math/bits"
+
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/shm"
+)
 
 const (
 	minShift = 6  // the smallest slice holds 64 bytes
@@ -90,4 +96,22 @@ func (p *Pool) needSurplus() *surplus {
 		p.surplus = &surplus{mapped: map[*byte]bool{}}
 	}
 	return p.surplus
+}
+
+// Make is for scratch memory that has no moment at which to be put back, and so is left to the collector. Go ends
+// the process if its heap cannot grow, so Make first asks the system for as much, and fails as TryGet does.
+func Make(n int64) ([]byte, error) {
+	const slack = 128 << 20 // Go's heap grows by aligned arenas of 64 MiB
+	if n > 1<<maxShift {
+		trial, err := shm.MapPrivate(int(min(n, math.MaxInt-slack)) + slack)
+		if err != nil {
+			return nil, errRefused(n, err)
+		}
+		shm.Unmap(trial)
+	}
+	return make([]byte, n), nil
+}
+
+func errRefused(n int64, cause error) error {
+	return errs.New(errs.NoMem, "the call needs %d bytes of scratch memory, which the system refuses: %v", n, cause)
 }

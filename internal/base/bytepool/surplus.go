@@ -8,7 +8,6 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/shm"
 )
 
@@ -77,7 +76,7 @@ func (s *surplus) getMapped(n int) ([]byte, error) {
 		return s.getMapped(n)
 	}
 	if err != nil {
-		return nil, errs.New(errs.NoMem, "the call needs %d bytes of scratch memory, which the system refuses: %v", n, err)
+		return nil, errRefused(int64(n), err)
 	}
 	shm.PreferHugePages(b)
 	s.mu.Lock()

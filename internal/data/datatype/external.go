@@ -21,11 +21,13 @@ func (t *Type) PackExternal(dst []byte, src Buffer, count int64) {
 	})
 }
 
-// UnpackExternal is the inverse of PackExternal.
+// UnpackExternal is the inverse of PackExternal. It stores no more than dst holds.
 func (t *Type) UnpackExternal(dst Buffer, src []byte, count int64) {
 	t.eachChunk(src, count, func(basic *Type, external, native []byte, offset int64) {
-		basic.eachNumber(external, native, basic.decode)
-		dst.Unpack(native, offset)
+		if offset < dst.Size() {
+			basic.eachNumber(external, native, basic.decode)
+			dst.Unpack(native[:min(int64(len(native)), dst.Size()-offset)], offset)
+		}
 	})
 }
 

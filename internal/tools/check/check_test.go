@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -188,4 +189,44 @@ func TestMessagesOnLongFreedCommunicatorsStayApart(t *testing.T) {
 		}
 		return nil
 	}, on)
+}
+
+// Only the block that a rank gives itself is in place here.
+func TestAPendingCollectiveSendsTheBlocksThatItWasGiven(t *testing.T) {
+	mpitest.Run(t, 2, func(w *mpi.Comm) error {
+		rank, other := w.Rank(), 1-w.Rank()
+		out, in := [][]int{{10 + rank}, {20 + rank}}, [][]int{{0}, {0}}
+		in[rank] = out[rank]
+		r, err := mpi.Ialltoallv(w, out, in)
+		if err = cmp.Or(err, mpi.WaitAll(r)); in[other][0] != 10*(rank+1)+other {
+			return fmt.Errorf("got %v", in)
+		}
+		return err
+	}, on)
+}
+
+func TestAFlushDeliversItsGetWhileAnotherGoroutineFlushes(t *testing.T) {
+	mpitest.Run(t, 2, func(w *mpi.Comm) error {
+		window, err := mpi.NewWindow(w, []int{7})
+		if err != nil {
+			return err
+		}
+		failures := []error{window.LockAll(), nil, nil, nil, nil}
+		var all sync.WaitGroup
+		for g := 1; g < len(failures) && w.Rank() == 0; g++ {
+			all.Go(func() {
+				for i := 0; i < 100 && failures[g] == nil; i++ {
+					got := []int{0}
+					err := window.Get(got, 1, 0)
+					runtime.Gosched()
+					failures[g] = cmp.Or(err, window.Flush(1))
+					if got[0] != 7 {
+						failures[g] = fmt.Errorf("got %d", got[0])
+					}
+				}
+			})
+		}
+		all.Wait()
+		return cmp.Or(errors.Join(failures...), window.UnlockAll(), window.Free())
+	}, on, "btl=self,tcp")
 }

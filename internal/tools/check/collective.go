@@ -41,13 +41,13 @@ type edge struct {
 
 // Collective implements core.CheckedCall. The call starts only once the coordinator has compared its summaries.
 func (c *checkedCall) Collective(call coll.Call) error {
-	mine, u := c.describe(call, "blocking")
+	mine, sides := c.describe(call, "blocking")
 	if mine == nil {
 		return c.comm.Collective(&call)
 	}
 	k := c.checker
 	k.engine.Lock()
-	(&operation{use: u, checker: k, site: c.site, unguarded: true}).acquire()
+	(&operation{use: sides.use(), checker: k, site: c.site, unguarded: true}).acquire()
 	err := c.comm.AwaitCollectiveLocked(func() *request.Request { return k.submitLocked(c.comm, mine) })
 	k.engine.Unlock()
 	if err != nil {
@@ -58,24 +58,24 @@ func (c *checkedCall) Collective(call coll.Call) error {
 
 // Icollective implements core.CheckedCall. The comparison runs beside the call.
 func (c *checkedCall) Icollective(call coll.Call) (request.Ref, error) {
-	mine, u := c.describe(call, "nonblocking")
+	mine, sides := c.describe(call, "nonblocking")
 	if mine == nil {
 		return c.comm.Icollective(&call)
 	}
-	compared, results := c.submit(mine), c.shadowResults(&call, u)
+	compared, results := c.submit(mine), c.shadowResults(&call, sides)
 	results.fill()
 	ref, err := c.comm.Icollective(&call)
-	return c.join(ref, err, compared, u, results)
+	return c.join(ref, err, compared, sides.use(), results)
 }
 
 // CollectiveInit implements core.CheckedCall. The first start waits for the comparison too.
 func (c *checkedCall) CollectiveInit(call coll.Call) (start func() (request.Ref, error), err error) {
-	mine, u := c.describe(call, "persistent")
+	mine, sides := c.describe(call, "persistent")
 	var compared *request.Request
 	if mine != nil {
 		compared = c.submit(mine)
 	}
-	results := c.shadowResults(&call, u)
+	u, results := sides.use(), c.shadowResults(&call, sides)
 	unchecked, err := c.comm.CollectiveInit(&call)
 	if err != nil {
 		return nil, err
@@ -109,10 +109,10 @@ func (c *checkedCall) join(ref request.Ref, err error, compared *request.Request
 }
 
 // describe returns no summary for a call that is exempt, or that core will refuse.
-func (c *checkedCall) describe(call coll.Call, form string) (*summary, use) {
+func (c *checkedCall) describe(call coll.Call, form string) (*summary, sides) {
 	given := call.Root
 	if c.exempt() || !c.comm.CompleteCall(&call) {
-		return nil, use{}
+		return nil, sides{}
 	}
 	o := call.Operation
 	sends, recvs, _ := c.comm.BlockCounts(o, given) // CompleteCall has checked it
@@ -144,7 +144,7 @@ func (c *checkedCall) describe(call coll.Call, form string) (*summary, use) {
 		c.route(o, given, &out, &in)
 		mine.Sends, mine.Recvs = out.edges(), in.edges()
 	}
-	return mine, usage(&call, out, in)
+	return mine, sides{out, in, call.Operation, call.InPlace}
 }
 
 func (mine *summary) describeReduction(call *coll.Call, out, in side) {
@@ -163,14 +163,21 @@ func (mine *summary) describeReduction(call *coll.Call, out, in side) {
 	}
 }
 
-func usage(call *coll.Call, out, in side) use {
+// sides is all the data of a call.
+type sides struct {
+	out, in   side
+	operation coll.Operation
+	inPlace   bool
+}
+
+func (s sides) use() use {
 	switch {
-	case !call.InPlace:
-		return use{out.buffers(), in.buffers()}
-	case call.Operation == coll.Scatter || call.Operation == coll.Scatterv:
-		return use{reads: out.buffers()}
+	case !s.inPlace:
+		return use{s.out.buffers(), s.in.buffers()}
+	case s.operation == coll.Scatter || s.operation == coll.Scatterv:
+		return use{reads: s.out.buffers()}
 	}
-	return use{writes: append(out.buffers(), in.buffers()...)}
+	return use{writes: append(s.out.buffers(), s.in.buffers()...)}
 }
 
 // side is what a rank sends in a call, or what it receives.

@@ -3,7 +3,9 @@ package check
 import (
 	"maps"
 
+	"github.com/covey-mpi/covey/internal/base/bytepool"
 	"github.com/covey-mpi/covey/internal/base/callsite"
+	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/datatype"
@@ -32,7 +34,11 @@ func (k *Checker) newSinkLocked(c *core.Comm) *sink {
 func (s *sink) post() {
 	s.receive = s.comm.IrecvNewLocked(request.AnySource, request.AnyTag, func(size int64) datatype.Buffer {
 		s.checker.undelivered++
-		s.packet = make([]byte, size) // a network may deliver nothing of a message that it truncates
+		var err error
+		s.packet, err = bytepool.Make(size) // a network may deliver nothing of a message that it truncates
+		if err != nil {
+			s.packet = make([]byte, headerSize)
+		}
 		return datatype.Bytes(s.packet)
 	})
 	s.receive.Then(s)
@@ -46,7 +52,7 @@ func (s *sink) Completed(part *request.Request) {
 	if packet != nil {
 		defer k.deliveredLocked()
 	}
-	if err != nil || len(packet) < headerSize {
+	if err != nil && errs.ClassOf(err) != errs.Truncate || len(packet) < headerSize {
 		return
 	}
 	sender, _ := readHeader(packet)

@@ -30,6 +30,7 @@ type operation struct {
 	deliver func(o *operation) []datatype.Buffer
 
 	oneSided  bool
+	flushed   bool           // it is one-sided, and a call has completed it
 	unguarded bool           // it is checked against the buffers of other operations, but its own are not guarded
 	watched   bool           // the program has asked in a way that shows completion without a wait
 	owned     [2][]*interval // to read, and to write

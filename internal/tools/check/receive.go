@@ -1,6 +1,8 @@
 package check
 
 import (
+	"cmp"
+
 	"github.com/covey-mpi/covey/internal/base/callsite"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/core"
@@ -16,6 +18,7 @@ type arrival struct {
 	before []byte                           // the start of what buf held when the receive began
 	packet []byte
 	match  match
+	noRoom error // why there is no packet for a message that has matched
 }
 
 // maxBefore bounds what a receive remembers of its buffer.
@@ -24,7 +27,8 @@ const maxBefore = 1 << 20
 func (c *checkedCall) expect(buf datatype.Buffer, blocking bool) *arrival {
 	a := &arrival{call: c, buf: buf}
 	if !blocking && buf.Device() == nil && !c.checker.ignores("buffer") {
-		a.before = peek(buf, c.checker.borrow(min(buf.Size(), maxBefore)))
+		room, _ := c.checker.borrow(min(buf.Size(), maxBefore)) // so little is never refused
+		a.before = peek(buf, room)
 	}
 	return a
 }
@@ -36,21 +40,24 @@ func peek(buf datatype.Buffer, data []byte) []byte {
 	return data
 }
 
+// allocateLocked follows the match, and returns where to receive the message.
 func (a *arrival) allocateLocked(size int64) datatype.Buffer {
 	a.call.checker.wildcards.stamp(&a.match)
-	a.packet = a.call.checker.pool.Get(int(size))
+	a.packet, a.noRoom = a.call.checker.pool.TryGet(int(size))
 	return datatype.Bytes(a.packet)
 }
 
 // deliverLocked compares the types, and stores the data as core would have. It returns what it filled.
 func (a *arrival) deliverLocked(o *operation) []datatype.Buffer {
+	k := a.call.checker
+	defer k.pool.Put(a.packet)
+	defer k.pool.Put(a.before)
+	o.Err = cmp.Or(a.noRoom, o.Err)
 	if len(a.packet) < headerSize || o.Err != nil {
 		o.Status.Bytes = 0
 		return nil
 	}
-	k, payload := a.call.checker, a.packet[headerSize:]
-	defer k.pool.Put(a.packet)
-	defer k.pool.Put(a.before)
+	payload := a.packet[headerSize:]
 	size := int64(len(payload))
 	sender, sent := readHeader(a.packet)
 	if expected := signatureOf(a.call.types.Recv, size); sent.clashes(expected) {
@@ -164,7 +171,8 @@ func (c *checkedCall) Imrecv(m *core.Message, buf datatype.Buffer) (request.Ref,
 		return m.Irecv(buf)
 	}
 	a := c.expect(buf, false)
-	a.packet, a.match = c.checker.borrow(taken.size), taken.match
+	a.match = taken.match
+	a.packet, a.noRoom = c.checker.borrow(taken.size)
 	ref, err := m.Irecv(datatype.Bytes(a.packet))
 	if err != nil {
 		return ref, err

@@ -25,8 +25,12 @@ const (
 )
 
 // pack returns the header and a copy of buf, in memory from the pool.
-func (c *checkedCall) pack(buf datatype.Buffer, mode core.Mode) []byte {
-	packet, d := c.checker.borrow(headerSize+buf.Size()), signatureOf(c.types.Send, buf.Size())
+func (c *checkedCall) pack(buf datatype.Buffer, mode core.Mode) ([]byte, error) {
+	packet, err := c.checker.borrow(headerSize + buf.Size())
+	if err != nil {
+		return nil, err
+	}
+	d := signatureOf(c.types.Send, buf.Size())
 	clear(packet[:headerSize])
 	binary.LittleEndian.PutUint64(packet[hashAt:], d.Hash)
 	binary.LittleEndian.PutUint32(packet[rankAt:], c.checker.instance.Proc().Rank)
@@ -36,13 +40,13 @@ func (c *checkedCall) pack(buf datatype.Buffer, mode core.Mode) []byte {
 	}
 	copy(packet[textAt:headerSize], d.Type+"\n"+c.site.String())
 	buf.Pack(packet[headerSize:], 0)
-	return packet
+	return packet, nil
 }
 
-func (k *Checker) borrow(size int64) []byte {
+func (k *Checker) borrow(size int64) ([]byte, error) {
 	k.engine.Lock()
 	defer k.engine.Unlock()
-	return k.pool.Get(int(size))
+	return k.pool.TryGet(int(size))
 }
 
 // readHeader returns the sender's part in a finding, and what it sent.
@@ -91,13 +95,17 @@ func (c *checkedCall) send(buf datatype.Buffer, dest, tag int, mode core.Mode) (
 	if err := c.checkBuffered(buf.Size(), mode); err != nil {
 		return request.Ref{}, err
 	}
-	packet := c.pack(buf, mode)
-	ref, err := c.comm.Isend(datatype.Bytes(packet), dest, tag, sent)
+	packet, err := c.pack(buf, mode)
 	if err != nil {
-		return ref, err
+		return request.Ref{}, err
 	}
+	ref, err := c.comm.Isend(datatype.Bytes(packet), dest, tag, sent)
 	k.engine.Lock()
 	defer k.engine.Unlock()
+	if err != nil {
+		k.pool.Put(packet)
+		return ref, err
+	}
 	k.undelivered++
 	send := k.joins.After(ref.Request, func(err error) error {
 		k.pool.Put(packet)

@@ -3,12 +3,13 @@ package check
 import (
 	"slices"
 
+	"github.com/covey-mpi/covey/internal/base/bytepool"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mca/coll"
 )
 
 // shadow is a copy of a buffer, to which a pending call writes in its place. Any change to the buffer
-// itself is then the program's.
+// itself is then the program's. What a call in place sends from needs no copy, and is its own shadow.
 type shadow struct {
 	buf, copy datatype.Buffer
 	before    uint64 // the sum of both as the call began
@@ -17,60 +18,55 @@ type shadow struct {
 // shadows are those of one call.
 type shadows []shadow
 
-func roomFor(buf datatype.Buffer) datatype.Buffer { return datatype.Bytes(make([]byte, buf.Size())) }
-
 // mayShadow reports whether all the buffers are the host's memory, and can be read.
 func (k *Checker) mayShadow(buffers ...datatype.Buffer) bool {
 	return !k.ignores("buffer") && !slices.ContainsFunc(buffers, func(b datatype.Buffer) bool { return b.Device() != nil || sum(b) == 0 })
 }
 
-// shadowResults makes a call write to shadows in place of the buffers that u names.
-func (c *checkedCall) shadowResults(call *coll.Call, u use) (list shadows) {
-	if len(u.writes) == 0 || !c.checker.mayShadow(u.writes...) {
+// roomFor returns a new buffer of the size of each, or nil if there is not so much memory. The call then
+// goes without shadows.
+func roomFor(buffers ...datatype.Buffer) (copies []datatype.Buffer) {
+	var total int64
+	for _, buf := range buffers {
+		total += buf.Size()
+	}
+	room, err := bytepool.Make(total)
+	if err != nil {
 		return nil
 	}
-	given := *call
-	c.comm.CompleteCall(&given)
-	call.Recv = roomFor(call.Recv)
-	if call.Blocks != nil {
-		blocks := *call.Blocks
-		call.Blocks, blocks.Recv = &blocks, slices.Clone(blocks.Recv)
-		for i, block := range blocks.Recv {
-			blocks.Recv[i] = roomFor(block)
-		}
+	for _, buf := range buffers {
+		copies, room = append(copies, datatype.Bytes(room[:buf.Size()])), room[buf.Size():]
 	}
-	if given.InPlace {
-		keepInPlace(call, c.comm.Rank())
-	}
-	_, copies := c.describe(*call, "")
-	for i, buf := range u.writes {
-		list = append(list, shadow{buf: buf, copy: copies.writes[i]})
-	}
-	return list
+	return copies
 }
 
-// keepInPlace moves what a call in place sends into its new Recv, since all ranks may have to agree that it is in place.
-func keepInPlace(call *coll.Call, rank int) {
-	switch size := call.Send.Size(); {
-	case call.Operation == coll.ReduceScatter || size > call.Recv.Size() && call.Operation.Reduces():
-		call.Send = roomFor(call.Send)
-		call.Recv = call.Send.Slice(0, call.Recv.Size())
-	case call.Blocks != nil && len(call.Blocks.Send) > 0:
-		call.Blocks.Send = call.Blocks.Recv
-	case call.Blocks != nil:
-		call.Send = call.Blocks.Recv[rank]
-	case size == call.Recv.Size():
-		call.Send = call.Recv
-	default:
-		call.Send = call.Recv.Slice(int64(rank)*size, size)
+// shadowResults makes a call receive into shadows.
+func (c *checkedCall) shadowResults(call *coll.Call, sides sides) (list shadows) {
+	writes := sides.use().writes
+	if len(writes) == 0 || !c.checker.mayShadow(writes...) {
+		return nil
 	}
+	copies := roomFor(append([]datatype.Buffer{call.Recv}, sides.in.list...)...)
+	if copies == nil {
+		return nil
+	}
+	call.Recv, sides.in.whole, sides.in.list = copies[0], copies[0], copies[1:]
+	if len(sides.in.list) > 0 {
+		call.Blocks = &coll.Blocks{Send: call.Blocks.Send, Recv: sides.in.list}
+	}
+	for i, buf := range sides.use().writes {
+		list = append(list, shadow{buf: writes[i], copy: buf})
+	}
+	return list
 }
 
 // fill precedes each start of the call.
 func (list shadows) fill() {
 	for i := range list {
 		s := &list[i]
-		datatype.Copy(s.copy, s.buf)
+		if s.copy != s.buf {
+			datatype.Copy(s.copy, s.buf)
+		}
 		s.before = sum(s.copy)
 	}
 }
@@ -81,7 +77,7 @@ func (list shadows) deliverLocked(o *operation) []datatype.Buffer {
 		o.reportChanged()
 	}
 	for _, s := range list {
-		if sum(s.copy) != s.before {
+		if s.copy != s.buf && sum(s.copy) != s.before {
 			datatype.Copy(s.buf, s.copy)
 		}
 	}

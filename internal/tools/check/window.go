@@ -21,18 +21,15 @@ type window struct {
 	need    progress.Need // an origin may wait for this rank to take a description
 
 	// The rank's lock guards the rest.
-	pending     map[int]*pendingAccesses // by target
-	count       int                      // of them all
-	exclusive   map[int]bool             // the targets that this rank has locked so
+	pending map[int][]access // by target, those that have not been completed
+	count   int              // of them all
+	// owners has by target the accesses that own their buffers. One stays until its result has been stored, so that
+	// a flush on another thread meanwhile stores it too.
+	owners      map[int][]*operation
+	exclusive   map[int]bool // the targets that this rank has locked so
 	fences      int64
 	undelivered []request.Ref // the sends of descriptions
 	target      target
-}
-
-// pendingAccesses are those to one target that have not been completed.
-type pendingAccesses struct {
-	operations []*operation // those that own their buffers
-	accesses   []access
 }
 
 // maxPending bounds the accesses of a window that are checked at a time.
@@ -44,7 +41,7 @@ func (k *Checker) wrapWindowLocked(inner osc.Module, c *core.Comm) osc.Module {
 	}
 	w := &window{
 		Module: inner, checker: k, comm: c, need: k.engine.Need(false),
-		pending: map[int]*pendingAccesses{}, exclusive: map[int]bool{}, target: target{checker: k, comm: c},
+		pending: map[int][]access{}, owners: map[int][]*operation{}, exclusive: map[int]bool{}, target: target{checker: k, comm: c},
 	}
 	w.target.listen()
 	return w
@@ -62,9 +59,11 @@ func (w *window) Start(a osc.Access, done *request.Request) error {
 		return w.Module.Start(a, done)
 	}
 	if done == nil && a.Result.Size() > 0 && k.mayShadow(a.Result) {
-		result := shadows{{buf: a.Result, copy: roomFor(a.Result)}}
-		result.fill()
-		a.Result, o.deliver = result[0].copy, result.deliverLocked
+		if copies := roomFor(a.Result); copies != nil {
+			result := shadows{{buf: a.Result, copy: copies[0]}}
+			result.fill()
+			a.Result, o.deliver = copies[0], result.deliverLocked
+		}
 	}
 	if err := w.Module.Start(a, done); err != nil {
 		return err
@@ -75,10 +74,9 @@ func (w *window) Start(a osc.Access, done *request.Request) error {
 		o.acquire()
 		o.recordChecksums(o.reads...)
 	}
-	p := cmp.Or(w.pending[a.Rank], &pendingAccesses{})
-	w.pending[a.Rank], w.count = p, w.count+1
-	p.accesses = append(p.accesses, describeAccess(&a, o.site, w.exclusive[a.Rank], done != nil))
-	p.operations = append(p.operations, o)
+	w.pending[a.Rank] = append(w.pending[a.Rank], describeAccess(&a, o.site, w.exclusive[a.Rank], done != nil))
+	w.owners[a.Rank] = append(w.owners[a.Rank], o)
+	w.count++
 	if done != nil {
 		wait := &accessRequest{request: done, operation: o}
 		wait.Driver = done.Divert(wait)
@@ -168,13 +166,17 @@ func (w *window) describe(rank int, local bool, epoch int64) (operations []*oper
 	defer w.checker.engine.Unlock()
 	w.checker.wildcards.told++
 	end := now()
-	for to, p := range w.pending {
+	for to, owners := range w.owners {
+		if rank == osc.All || rank == to {
+			operations = append(operations, owners...)
+		}
+	}
+	for to, accesses := range w.pending {
 		if rank != osc.All && rank != to {
 			continue
 		}
-		operations, p.operations = append(operations, p.operations...), nil
-		for i := range p.accesses {
-			a := &p.accesses[i]
+		for i := range accesses {
+			a := &accesses[i]
 			if a.End == 0 && (!local || a.Fetches) {
 				a.End = end
 			}
@@ -183,8 +185,8 @@ func (w *window) describe(rank int, local bool, epoch int64) (operations []*oper
 			}
 		}
 		if !local {
-			w.sendLocked(to, p.accesses)
-			w.count -= len(p.accesses)
+			w.sendLocked(to, accesses)
+			w.count -= len(accesses)
 			delete(w.pending, to)
 		}
 	}
@@ -195,12 +197,19 @@ func (w *window) giveBack(operations []*operation) {
 	w.checker.engine.Lock()
 	defer w.checker.engine.Unlock()
 	for _, o := range operations {
-		if o.deliver != nil {
+		if o.deliver != nil && !o.flushed {
 			o.deliver(o)
 		}
+		o.flushed = true
 	}
 	for _, o := range operations {
 		o.verify()
+	}
+	for to, owners := range w.owners {
+		w.owners[to] = slices.DeleteFunc(owners, func(o *operation) bool { return o.flushed })
+		if len(w.owners[to]) == 0 {
+			delete(w.owners, to)
+		}
 	}
 }
 

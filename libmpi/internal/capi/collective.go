@@ -21,7 +21,7 @@ func persistent(_ *info, request *handle) form { return form{request: request, p
 // run makes a collective call, unless one of its arguments was bad.
 func (c *call) run(m *comm, call *coll.Call, f form) error {
 	if c.err == nil && call.Apart && openMPIThrow.Load() != 0 {
-		separate(call, f)
+		c.err = separate(call, f)
 	}
 	switch {
 	case c.err != nil:

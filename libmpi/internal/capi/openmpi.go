@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/covey-mpi/covey/internal/base/bytepool"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mca/coll"
 )
@@ -43,7 +44,7 @@ func acceptsAliases() bool {
 
 // separate makes a call with aliased buffers legal, if Open MPI accepts it, by sending from a copy.
 // A persistent call would need a copy at each start, so its buffers must lie as they do in place.
-func separate(call *coll.Call, f form) {
+func separate(call *coll.Call, f form) error {
 	sends, recvs := []datatype.Buffer{call.Send}, []datatype.Buffer{call.Recv}
 	if b := call.Blocks; b != nil && len(b.Send) > 0 {
 		sends = b.Send
@@ -52,22 +53,27 @@ func separate(call *coll.Call, f form) {
 		recvs = b.Recv
 	}
 	if !aliased(sends, recvs) || !acceptsAliases() {
-		return
+		return nil
 	}
 	if o := call.Operation; call.Send == call.Recv && (o == coll.Reduce || o == coll.Allreduce && call.Send.Size() > call.Unit) {
-		return // Open MPI refuses these too
+		return nil // Open MPI refuses these too
 	}
 	if f.persistent {
 		call.Apart = false
-		return
+		return nil
 	}
 	for i, block := range sends {
-		sends[i] = datatype.Bytes(make([]byte, block.Size()))
+		room, err := bytepool.Make(block.Size())
+		if err != nil {
+			return err
+		}
+		sends[i] = datatype.Bytes(room)
 		datatype.Copy(sends[i], block)
 	}
 	if call.Blocks == nil || len(call.Blocks.Send) == 0 {
 		call.Send = sends[0]
 	}
+	return nil
 }
 
 // aliased compares each pair of blocks, or in an all-to-all call the two blocks for each peer.
