@@ -24,6 +24,7 @@ const (
 
 	deadlock  = "deadlock: every rank is blocked in MPI, and no message is on its way\n"
 	suspicion = "mpirun: warning: this may be a deadlock: every rank is blocked in MPI\n"
+	theCure   = "Each of them is in a send, which may wait for its receive, as a long one does. Use MPI_Sendrecv or MPI_Isend."
 	theCycle  = "The cycle, in which each waits for the next: "
 )
 
@@ -46,7 +47,8 @@ var deadlocks = []stall{
 	{stuckC, "-n 2 --mca btl self,tcp", "sends", `
   rank 0: MPI_Send at {sends}, a send to rank 1 with tag 3 on WORLD
   rank 1: MPI_Send at {sends}, a send to rank 0 with tag 3 on WORLD
-  ` + theCycle + `0 -> 1 -> 0`},
+  ` + theCycle + `0 -> 1 -> 0
+  ` + theCure},
 	{stuckC, "-n 4", "tag", `
   ranks 0, 2-3: MPI_Finalize at {finalize}
   rank 1: MPI_Recv at {take}, a receive from rank 0 with tag 1 on WORLD
@@ -93,6 +95,7 @@ var deadlocks = []stall{
   rank 0: MPI_Send at {give}, a send to rank 1 with tag 3 on WORLD
   rank 1: MPI_Send at {give}, a send to rank 0 with tag 3 on WORLD
   ` + theCycle + `0 -> 1 -> 0
+  ` + theCure + `
   --check has sends and collectives wait for their peers, as MPI allows: if the program runs without it, it relies on buffering.`},
 	{stuckC, "-n 2 --mca pml_base_unexpected_limit 1m", "flood", `
   rank 0: MPI_Send at {give}, a send to rank 1 with tag 3 on WORLD

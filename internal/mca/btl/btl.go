@@ -4,8 +4,8 @@
 //
 // A transport is a [Component] that opens a [Module]. The module makes an [Endpoint] for each peer,
 // whose [Sender] takes packets, and hands those that arrive to the [Receiver]. This file and
-// progress.Source have all that a transport must do. Package self is a short example, and tcp/poll.go
-// shows how to wait for sockets.
+// progress.Source have all that a transport must do. Package self is a short example, and package local
+// is one between processes.
 //
 // An endpoint may also offer four optional interfaces, which are its fields and are defined in optional.go:
 //

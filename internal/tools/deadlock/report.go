@@ -18,11 +18,19 @@ func (job Snapshot) Report(reasons []string) string {
 	lines := describe(job)
 	if ranks := cycle(job); ranks != nil {
 		lines = append(lines, "The cycle, in which each waits for the next: "+chain(ranks))
+		if !slices.ContainsFunc(ranks, func(rank int) bool { return !job[rank].inBlockingSend() }) {
+			lines = append(lines, "Each of them is in a send, which may wait for its receive, as a long one does. Use MPI_Sendrecv or MPI_Isend.")
+		}
 	}
 	lines = append(lines, section("Messages that nearly fit:", nearMisses(job))...)
 	lines = append(lines, throttling(job)...)
 	lines = append(lines, section("The job goes on, because:", reasons)...)
 	return "  " + strings.Join(lines, "\n  ")
+}
+
+// inBlockingSend reports whether the rank's one waiter is in MPI_Send or mpi.Send, and not for want of credit.
+func (s *State) inBlockingSend() bool {
+	return len(s.Waits) == 1 && (s.Waits[0].Call == "MPI_Send" || s.Waits[0].Call == "mpi.Send") && !s.Throttling
 }
 
 func throttling(job Snapshot) []string {

@@ -67,7 +67,7 @@ var (
 	}
 	eagerLimit = &param.Param{
 		Name: "btl_openib_eager_limit", Type: param.Size, Default: "64k", Max: 1 << 30, Level: param.TunerBasic,
-		Help: "The longest message that is sent before its receive is posted.",
+		Help: "The longest message that is sent before its receive is posted. A quarter of pml_ob1_eager_credit caps it.",
 	}
 	maxSendSize = &param.Param{
 		Name: "btl_openib_max_send_size", Type: param.Size, Default: "16k", Min: 1 << 10, Max: 1 << 20, Level: param.TunerBasic,

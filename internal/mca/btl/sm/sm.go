@@ -33,7 +33,7 @@ func aliased(name string, p param.Param) *param.Param {
 var (
 	eagerLimit = aliased("eager_limit", param.Param{
 		Type: param.Size, Default: "64k", Max: 1 << 30, Level: param.TunerBasic,
-		Help: "The longest message that is sent before its receive is posted.",
+		Help: "The longest message that is sent before its receive is posted. A quarter of pml_ob1_eager_credit caps it.",
 	})
 	maxSendSize = aliased("max_send_size", param.Param{
 		Type: param.Size, Default: "32k", Min: 1 << 10, Max: 1 << 30, Level: param.TunerBasic,

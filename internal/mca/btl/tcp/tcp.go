@@ -46,7 +46,7 @@ var (
 	}
 	eagerLimit = &param.Param{
 		Name: "btl_tcp_eager_limit", Type: param.Size, Default: "64k", Max: 1 << 30, Level: param.TunerBasic,
-		Help: "The longest message that is sent before its receive is posted. btl_tcp_max_send_size caps it.",
+		Help: "The longest message that is sent before its receive is posted. btl_tcp_max_send_size and a quarter of pml_ob1_eager_credit cap it.",
 	}
 	maxSendSize = &param.Param{
 		Name: "btl_tcp_max_send_size", Type: param.Size, Default: "1m", Min: 1 << 10, Max: maxFragment, Level: param.TunerBasic,
