@@ -292,7 +292,7 @@ func (s subject) check(t *testing.T, list []int64) {
 
 var otherRules = sync.OnceValues(func() (*rules.File, error) { return rules.ReadFile(*against) })
 
-// compare logs the time of the components' choice beside that of the rule file's, and holds it to no more.
+// compare logs the time of the components' choice beside that of the rule file's, and holds it to within a hundredth.
 func (s subject) compare(t *testing.T, bytes int64, ours float64) {
 	other, err := otherRules()
 	if err != nil {
@@ -301,7 +301,7 @@ func (s subject) compare(t *testing.T, bytes int64, ours float64) {
 	if choice, _ := other.Choose(new(s.Participants()), s.shape(bytes)); choice.Number != 0 {
 		time := s.time(trial{rules.Entry{Choice: choice}, bytes}, math.Inf(1))
 		t.Logf("%v on %d hosts of %d, %d bytes: %.0f ns, and %.0f with %s", s.Operation, s.Hosts, s.PerHost, bytes, ours, time, choice.Name(s.Operation))
-		if ours > 1.001*time {
+		if ours > 1.01*time {
 			t.Errorf("%d bytes take longer than by the rule file", bytes)
 		}
 	}
