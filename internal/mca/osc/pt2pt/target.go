@@ -3,6 +3,7 @@ package pt2pt
 import (
 	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/base/request"
+	"github.com/covey-mpi/covey/internal/base/shm"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/data/op"
 	"github.com/covey-mpi/covey/internal/mca/accelerator"
@@ -181,14 +182,32 @@ func (s *server) update(h header, vectors, data []byte) {
 	if h.op.Reads() {
 		return
 	}
-	elements := s.gather(vectors, h.size)
+	elements := s.inPlace(vectors, h.size)
+	copied := elements == nil
+	if copied {
+		elements = s.gather(vectors, h.size)
+	}
 	if h.op >= 0 {
 		op.ApplyIn(h.rounding, s.kernel(h), elements, elements, data)
 	} else {
 		h.op.Update(nil, elements, data)
 	}
-	s.scatter(vectors, elements)
-	s.pool.Put(elements)
+	if copied {
+		s.scatter(vectors, elements)
+		s.pool.Put(elements)
+	}
+}
+
+// inPlace returns the memory of some vectors if a kernel can work on it: one block on the host, aligned for any element.
+func (s *server) inPlace(vectors []byte, size int) []byte {
+	if v := vectorIn(vectors); v.size == int64(size) {
+		for piece, device := range s.Regions.Pieces(v.offset, v.size) {
+			if device == nil && len(piece) == size && shm.Address(piece)%16 == 0 {
+				return piece
+			}
+		}
+	}
+	return nil
 }
 
 func (s *server) kernel(h header) op.Func {

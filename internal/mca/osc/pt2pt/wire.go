@@ -102,6 +102,10 @@ func (s vector) put(b []byte) {
 	}
 }
 
+func vectorIn(b []byte) vector {
+	return vector{int64(wire.Uint64(b)), int64(wire.Uint64(b[8:])), int64(wire.Uint64(b[16:])), int64(wire.Uint64(b[24:]))}
+}
+
 // extend adds a block to a list of vectors.
 func extend(vectors []vector, offset, size int64) []vector {
 	if len(vectors) > 0 {
@@ -124,7 +128,7 @@ func extend(vectors []vector, offset, size int64) []vector {
 func blocks(vectors []byte) iter.Seq2[int64, int64] {
 	return func(yield func(offset, size int64) bool) {
 		for b := vectors; len(b) > 0; b = b[vectorSize:] {
-			s := vector{int64(wire.Uint64(b)), int64(wire.Uint64(b[8:])), int64(wire.Uint64(b[16:])), int64(wire.Uint64(b[24:]))}
+			s := vectorIn(b)
 			for i := range s.count {
 				if !yield(s.offset+i*s.stride, s.size) {
 					return
