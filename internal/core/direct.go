@@ -38,6 +38,14 @@ func (d *Direct) Awaits(into datatype.Buffer) bool {
 	return into.Contiguous() && into.Size() <= int64(d.instance.maxRecvDirect)
 }
 
+// RecvDivided is worth trying before an Irecv that is waited for at once. It is that of [pml.Divided].
+func (d *Direct) RecvDivided(into datatype.Buffer, source, tag int) (status request.Status, sender int, ok bool) {
+	if d.instance.divided == nil || !into.Contiguous() || source == request.ProcNull || !d.Receivable(source, tag) {
+		return request.Empty, source, false
+	}
+	return d.instance.divided.RecvDividedDirect(&d.p, into.Bytes(), source, tag)
+}
+
 // Recv is [Comm.Recv].
 func (d *Direct) Recv(into []byte, source, tag int) (request.Status, bool) {
 	switch {

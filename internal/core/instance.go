@@ -90,6 +90,7 @@ type Instance struct {
 	checker       Checker          // nil unless a tool has one
 	direct        pml.Direct       // the messaging layer, if it is one and no tool watches calls
 	maxRecvDirect int              // of that
+	divided       pml.Divided      // the same, if it is one
 
 	// The rank's lock guards these.
 	pml               pml.Module // the first contact with another job may replace it

@@ -32,7 +32,7 @@ func (c *Comm) AdmitOtherJobsLocked() error {
 		if err != nil {
 			return err
 		}
-		in.pml, in.direct = router, nil
+		in.pml, in.direct, in.divided = router, nil, nil
 		in.engine.AllowDirect(false)
 		in.colls.Use(router)
 	}

@@ -30,13 +30,18 @@ func (c *Comm) Recv(buf datatype.Buffer, source, tag int) (request.Status, error
 			return status, nil
 		}
 	}
+	status, source, ok := c.Direct().RecvDivided(buf, source, tag)
+	if ok {
+		c.unlock()
+		return status, nil
+	}
 	r, err := c.startRecvLocked(buf, source, tag)
 	if err != nil {
 		c.unlock()
 		return request.Empty, err
 	}
 	r.Await()
-	status, err := r.Finish()
+	status, err = r.Finish()
 	c.unlock()
 	return status, err
 }

@@ -79,6 +79,7 @@ func (in *Instance) open(config *Config) error {
 		in.direct, _ = in.pml.(pml.Direct)
 		if in.direct != nil {
 			in.maxRecvDirect = in.direct.MaxRecvDirect()
+			in.divided, _ = in.direct.(pml.Divided)
 			in.engine.AllowDirect(true)
 		}
 	}

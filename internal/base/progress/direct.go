@@ -64,7 +64,7 @@ const sharedEvery = 8
 func (e *Engine) EnterDirect() int {
 	s := &e.waiters
 	if e.direct == nil || e.pollDue || e.background || e.deferred != nil || s.watcher != nil ||
-		s.ready > 0 && e.calls%fairness == fairness-1 || len(e.slots) > 1 && e.calls%sharedEvery == 0 {
+		s.ready > 0 && e.calls%fairness == fairness-1 || e.unpolled && e.calls%sharedEvery == 0 {
 		return 0
 	}
 	e.calls++

@@ -86,18 +86,27 @@ type Properties struct {
 
 	// UseGPU, unless it is nil, readies an allocation on a GPU for operations. It returns nil if the library refuses it.
 	UseGPU func(accelerator.Place) GPUMemory
+	// UseStream, unless it is nil, readies one operation whose data the library reads or writes in parts. Until
+	// its release, no method of Direct may be called.
+	UseStream func(Stream) GPUMemory
 
 	// RDMA is nil if the library has none, or would serve it no sooner than a message. Atomics says that it has every Access.
 	RDMA    RDMA
 	Atomics bool
 }
 
-// GPUMemory is an allocation on a GPU that a library can use.
+// Stream is the data of an operation. Its parts mostly come in order, from within any call of the module.
+type Stream interface {
+	Read(part []byte, offset int64)
+	Write(part []byte, offset int64)
+}
+
+// GPUMemory is an allocation on a GPU that a library can use, or a Stream.
 type GPUMemory interface {
 	// HoldsNext says that the data of the next send or receive lies in it. That slice then holds
 	// a device's addresses, which the processor must not touch.
 	HoldsNext()
-	// Release undoes UseGPU, once those operations have ended.
+	// Release undoes UseGPU or UseStream, once those operations have ended.
 	Release()
 }
 
@@ -136,6 +145,8 @@ type Direct interface {
 	InjectDirect(rank int, tag uint64, data []byte) bool
 	// ReceiveDirect is Receive. It reports false for any error, which Receive will then meet again.
 	ReceiveDirect(p Pattern, data []byte, id ID) bool
+	// PeekDirect is Peek with no claim. The message is nil if there is none, and valid until the next call.
+	PeekDirect(p Pattern, id ID) (message *Event, ok bool)
 	// NextDirect returns the event that Poll would give first, or nil. With progress, it may call the
 	// library for one. If that fails, the event has a negative outcome and no ID.
 	NextDirect(progress bool) *Event

@@ -1,6 +1,7 @@
 package pml
 
 import (
+	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 )
@@ -29,4 +30,34 @@ type Direct interface {
 	IrecvDirect(c *Comm, into datatype.Buffer, source, tag int) bool
 	// CompleteDirect starts a request that has completed already.
 	CompleteDirect(status request.Status)
+}
+
+// Peeker is a Module that can tell a direct call whether a message has been delivered.
+type Peeker interface {
+	// PeekDirect is ProbeDirect with no poll.
+	PeekDirect(c *Comm, source, tag int) (status request.Status, found, ok bool)
+}
+
+// ProbeByPeeks is ProbeDirect for a module whose polls do not tell of unexpected messages.
+func ProbeByPeeks(engine *progress.Engine, m Peeker, c *Comm, source, tag int, wait bool) (status request.Status, found, ok bool) {
+	for polls, idle := engine.EnterDirect(), false; polls > 0; polls-- {
+		status, found, ok = m.PeekDirect(c, source, tag)
+		if found || !ok || idle && !wait {
+			return status, found, ok
+		}
+		outcome := engine.PollDirect()
+		if outcome == progress.Stalled {
+			break
+		}
+		idle = outcome == progress.Idle
+	}
+	status, found, _ = m.PeekDirect(c, source, tag)
+	return status, found, found
+}
+
+// Divided is a Direct that leaves its host's ranks to one module, and the others to a Network.
+type Divided interface {
+	// RecvDividedDirect is RecvDirect for a message from this host. If it reports false, the caller starts a receive from
+	// sender. That is source, or for AnySource the rank whose message has come, which spares a wait in both modules.
+	RecvDividedDirect(c *Comm, into []byte, source, tag int) (status request.Status, sender int, ok bool)
 }

@@ -3,6 +3,7 @@ package pml_test
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -118,4 +119,71 @@ func TestRanksThatKeepUpMayBothSendFirst(t *testing.T) {
 			}
 		})
 	})
+}
+
+// fillWindow has each sender send to rank 0 until it must wait, and returns on all ranks how many bytes they have left there.
+// Rank 0 then receives them.
+func fillWindow(world *mpi.Comm, senders ...int) int {
+	const size, batch = 2 << 10, 16
+	sent, more := make([]int, world.Size()), []int{0}
+	var requests []mpi.Request
+	for _, sender := range senders {
+		for more[0] = 1; more[0] == 1 && sent[sender] < 2<<20; sent[sender] += batch * size {
+			for i := 0; i < batch && world.Rank() == sender; i++ {
+				requests = append(requests, must(mpi.Isend(world, content(sent[sender]/size+i, size), 0, 0)))
+			}
+			for range 3 { // the library finishes what it can
+				check(world.Barrier())
+			}
+			requests = slices.DeleteFunc(requests, func(r mpi.Request) bool {
+				_, done, err := r.Test()
+				return must(done, err)
+			})
+			more[0] = 1 - min(len(requests), 1)
+			check(mpi.Bcast(world, more, sender))
+		}
+	}
+	total := 0
+	for sender, bytes := range sent {
+		total += bytes
+		if world.Rank() == 0 {
+			receiveAll(world, sender, bytes/size, size)
+		}
+	}
+	check(mpi.WaitAll(requests...))
+	return total
+}
+
+func TestAllSendersTogetherLeaveABoundedAmountInALibrary(t *testing.T) {
+	for _, s := range networks {
+		s.with("total", "pml_cm_eager_total=1m", "pml_base_unexpected_limit=1").run(t, 4, func(world *mpi.Comm) {
+			left := fillWindow(world, 1, 2, 3)
+			require(left <= 1<<20, "over %s, the senders left %d bytes", s.name, left)
+		})
+	}
+}
+
+// A share is 170 KiB, a loan at most trebles that, and there is one wide window.
+func TestAWideWindowFollowsTheBusySender(t *testing.T) {
+	networks[0].with("total", "pml_cm_eager_total=2m", "pml_base_unexpected_limit=1").run(t, 6, func(world *mpi.Comm) {
+		for _, busy := range []int{1, 2, 1} {
+			for fillWindow(world, busy) < 640<<10 { // a recall takes time
+				continue
+			}
+		}
+	})
+}
+
+func TestProgramsThatRelyOnALibrarysBufferingRunOnASmallTotal(t *testing.T) {
+	const ranks, size, count = 3, 2000, 100
+	for _, s := range networks {
+		s.with("total", "pml_cm_eager_total=64k").run(t, ranks, func(world *mpi.Comm) {
+			for i := range count * ranks {
+				check(mpi.Send(world, content(i/ranks, size), i%ranks, 0))
+			}
+			for source := range ranks {
+				receiveAll(world, source, count, size)
+			}
+		})
+	}
 }

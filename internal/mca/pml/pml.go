@@ -154,6 +154,7 @@ type Module interface {
 type Network interface {
 	Module
 	Direct
+	Peeker
 	// IprobeFor is Iprobe for AnySource, on behalf of a receive or a probe that also waits in another
 	// module. It finds no message unless that one still wants it, and DumpQueues leaves it out.
 	IprobeFor(c *Comm, tag int, take *Message, owner Wanter) *request.Request

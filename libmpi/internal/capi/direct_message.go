@@ -46,8 +46,13 @@ func (d *direct) directRecv() bool {
 // receiveLocked receives from the rank in argument source, which has the tag after it.
 func (d *direct) receiveLocked(m *comm, into datatype.Buffer, source int, s *status) bool {
 	if !m.Direct().Awaits(into) {
-		r := m.Direct().Spare(d.int(source))
-		return r != nil && m.Direct().Irecv(into, d.int(source), d.int(source+1)) && d.finishLocked(r, source, s)
+		result, sender, ok := m.Direct().RecvDivided(into, d.int(source), d.int(source+1))
+		if ok {
+			s.set(result)
+			return true
+		}
+		r := m.Direct().Spare(sender)
+		return r != nil && m.Direct().Irecv(into, sender, d.int(source+1)) && d.finishLocked(r, source, s)
 	}
 	result, ok := m.Direct().Recv(into.Bytes(), d.int(source), d.int(source+1))
 	if ok {

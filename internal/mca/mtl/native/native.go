@@ -19,6 +19,7 @@ static int do_connect(uintptr_t m, const void *address, uint64_t *peer) { return
     COVEY_IN_GPU_CONTEXT(m); \
     covey_slot *s = covey_mtl_slot(m, id); \
     if (m->next.transient) s->transient = (void *)data, s->transient_size = size; \
+    s->stream = m->next.stream, s->stream_size = size; \
     int result = call; \
     m->next = (__typeof__(m->next)){0}; \
     return result
@@ -66,6 +67,7 @@ static int do_progress(covey_mtl *m) {
     COVEY_IN_GPU_CONTEXT(m);
     return m->progress(m);
 }
+static int do_call(void *function, covey_mtl *m) { return ((int (*)(covey_mtl *))function)(m); }
 static void *take_function(void) { return do_take; }
 static void *peek_function(void) { return do_peek; }
 static void *progress_function(void) { return do_progress; }
@@ -108,6 +110,7 @@ type module struct {
 	admit       func([]byte) bool // see Open
 	gpu         *accelerator.Device
 	gpuMemories []*gpuMemory // the least recently used first
+	streams     int          // while there are any, the library may call Go
 	regions     map[*region]bool
 
 	// UCX does not say how long a message it can inject, and each refusal wastes a call. So after
@@ -142,6 +145,9 @@ func Open(env mtl.Env, component string, table unsafe.Pointer, problem string, a
 	}
 	if t.register_gpu != nil && env.GPUs {
 		m.properties.UseGPU = m.useGPU
+	}
+	if t.takes_streams {
+		m.properties.UseStream = m.useStream
 	}
 	if t.transfer != nil {
 		m.properties.RDMA, m.properties.Atomics = m, bool(t.atomics)
@@ -189,14 +195,22 @@ func at(data []byte) C.uintptr_t { return C.uintptr_t(uintptr(unsafe.Pointer(uns
 
 // lend is at for the data of a send or a receive, which the library may register.
 func (m *module) lend(data []byte) C.uintptr_t {
-	if next := &m.state.next; m.admit != nil && !next.on_gpu {
+	if next := &m.state.next; m.admit != nil && !next.on_gpu && next.stream == 0 {
 		next.transient = C.bool(!m.admit(data))
 	}
 	return at(data)
 }
 
+// call is goruntime.CallC where that is safe.
+func (m *module) call(function unsafe.Pointer) C.int {
+	if m.streams > 0 {
+		return C.do_call(function, m.state)
+	}
+	return C.int(goruntime.CallC(function, unsafe.Pointer(m.state)))
+}
+
 func (m *module) Inject(rank int, tag uint64, data []byte) bool {
-	return m.InjectDirect(rank, tag, data)
+	return m.streams == 0 && m.InjectDirect(rank, tag, data)
 }
 
 func (m *module) InjectDirect(rank int, tag uint64, data []byte) bool {
@@ -244,22 +258,24 @@ func (m *module) peerOf(from mtl.Sender) C.uint64_t {
 
 func (m *module) Receive(p mtl.Pattern, data []byte, id mtl.ID) error {
 	if err := m.connectSender(p.From); err != nil {
-		m.state.next.on_gpu, m.state.next.descriptor = false, 0
+		m.state.next = C.covey_mtl{}.next
 		return err
 	}
 	m.lend(data)
-	return m.check(m.startReceive(p, data, id))
+	m.setReceive(p, data, id)
+	return m.check(m.call(functions.receive))
 }
 
 func (m *module) ReceiveDirect(p mtl.Pattern, data []byte, id mtl.ID) bool {
-	return (p.From == mtl.Anyone || m.peerOf(p.From) != 0) && m.startReceive(p, data, id) == C.COVEY_DONE
+	return m.setReceive(p, data, id) && goruntime.CallC(functions.receive, unsafe.Pointer(m.state)) == C.COVEY_DONE
 }
 
-func (m *module) startReceive(p mtl.Pattern, data []byte, id mtl.ID) C.int {
+// setReceive sets the arguments of a receive or a peek. It reports false if their sender is not connected.
+func (m *module) setReceive(p mtl.Pattern, data []byte, id mtl.ID) bool {
 	call := &m.state.call
 	call.peer = m.peerOf(p.From)
 	call.tag, call.ignore, call.data, call.size, call.id = C.uint64_t(p.Tag), C.uint64_t(p.Ignore), at(data), C.size_t(len(data)), C.uint32_t(id)
-	return C.int(goruntime.CallC(functions.receive, unsafe.Pointer(m.state)))
+	return p.From == mtl.Anyone || call.peer != 0
 }
 
 func (m *module) Cancel(id mtl.ID) { C.do_cancel(m.table, C.uint32_t(id)) }
@@ -268,27 +284,42 @@ func (m *module) Peek(p mtl.Pattern, claim bool, id mtl.ID) (mtl.Event, bool, er
 	if err := m.connectSender(p.From); err != nil {
 		return mtl.Event{}, false, err
 	}
-	call := &m.state.call
-	call.peer, call.tag, call.ignore, call.claim, call.id = m.peerOf(p.From), C.uint64_t(p.Tag), C.uint64_t(p.Ignore), C.bool(claim), C.uint32_t(id)
-	outcome := goruntime.CallC(functions.peek, unsafe.Pointer(m.state))
+	m.setReceive(p, nil, id)
+	m.state.call.claim = C.bool(claim)
+	outcome := m.call(functions.peek)
 	if outcome < 0 {
 		return mtl.Event{}, false, m.Explain(mtl.Outcome(outcome))
 	}
-	e := &call.found
-	return mtl.Event{Tag: uint64(e.tag), Size: int64(e.size), From: mtl.Sender(e.from), Mark: uint32(e.mark)}, outcome == C.COVEY_DONE, nil
+	return *m.found(), outcome == C.COVEY_DONE, nil
+}
+
+func (m *module) found() *mtl.Event { return (*mtl.Event)(unsafe.Pointer(&m.state.call.found)) }
+
+func (m *module) PeekDirect(p mtl.Pattern, id mtl.ID) (*mtl.Event, bool) {
+	if !m.setReceive(p, nil, id) {
+		return nil, false
+	}
+	m.state.call.claim = false
+	if outcome := goruntime.CallC(functions.peek, unsafe.Pointer(m.state)); outcome != C.COVEY_DONE {
+		return nil, outcome > 0
+	}
+	return m.found(), true
 }
 
 func (m *module) Take(data []byte, id mtl.ID) error {
 	call := &m.state.call
 	call.data, call.size, call.id = m.lend(data), C.size_t(len(data)), C.uint32_t(id)
-	return m.check(C.int(goruntime.CallC(functions.take, unsafe.Pointer(m.state))))
+	return m.check(m.call(functions.take))
 }
 
 // maxSkipped keeps operations that end at once from starving those that need the library's progress.
 const maxSkipped = 16
 
 func (m *module) Poll(events []mtl.Event) (int, error) {
-	e := m.NextDirect(true)
+	if m.streams > 0 && m.failure.Outcome == mtl.Done {
+		m.failure.Outcome = mtl.Outcome(min(m.call(functions.progress), 0))
+	}
+	e := m.NextDirect(m.streams == 0)
 	if e == &m.failure {
 		return 0, m.Explain(e.Outcome)
 	}

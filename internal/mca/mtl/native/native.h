@@ -27,6 +27,8 @@ typedef struct covey_slot {
     void *transient; /* the data, if the library must forget it at the end */
     size_t transient_size;
     uint64_t operand, compare; /* of an atomic operation, which the library may read until it ends */
+    uintptr_t stream; /* the mtl.Stream that has the data, or 0 */
+    size_t stream_size;
     covey_event event;
     struct covey_slot *next;
 } covey_slot;
@@ -77,6 +79,8 @@ struct covey_mtl {
     int (*transfer)(covey_mtl *, const covey_transfer *, covey_slot *); /* or NULL, and then so are the next two */
     int (*expose)(covey_mtl *, void *data, size_t size, covey_region *);
     void (*withdraw)(covey_mtl *, uintptr_t handle);
+    bool takes_streams;
+    void (*move)(uintptr_t stream, void *part, size_t size, size_t offset, bool writing); /* calls Go */
     bool atomics;
     bool directed;
     const char *name;
@@ -97,6 +101,7 @@ struct covey_mtl {
     struct {
         bool on_gpu, transient;
         uintptr_t descriptor; /* of its covey_gpu_memory, or 0 */
+        uintptr_t stream;
     } next;                   /* the data of the send or receive that is being started */
     struct {
         int users; /* of GPU memory; while there are any, the library is called in the context */

@@ -1,11 +1,13 @@
 //go:build ucx && cgo
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <ucm/api/ucm.h>
 #include <ucp/api/ucp.h>
+#include <ucs/debug/log_def.h>
 
 #include "../native/native.h"
 
@@ -16,7 +18,8 @@
     F(ucp_tag_send_sync_nbx) F(ucp_request_free) F(ucs_status_string) F(ucp_config_read) F(ucp_config_print) \
     F(ucp_config_modify) F(ucp_config_release) F(ucp_context_print_info) F(ucp_context_query) F(ucm_vm_munmap) \
     F(ucp_mem_map) F(ucp_mem_unmap) F(ucp_rkey_pack) F(ucp_rkey_buffer_release) F(ucp_ep_rkey_unpack) F(ucp_rkey_destroy) \
-    F(ucp_put_nbx) F(ucp_get_nbx) F(ucp_atomic_op_nbx) F(ucp_ep_flush_nbx)
+    F(ucp_put_nbx) F(ucp_get_nbx) F(ucp_atomic_op_nbx) F(ucp_ep_flush_nbx) F(ucp_dt_create_generic) F(ucp_dt_destroy) \
+    F(ucs_log_push_handler) F(ucs_log_pop_handler)
 #define DECLARE(name) __typeof__(name) *name;
 #define FIND(name) if (!(lib.name = dlsym(library, #name))) return dlerror();
 static struct { FUNCTIONS(DECLARE) } lib;
@@ -26,6 +29,7 @@ typedef struct {
     ucp_context_h context;
     ucp_worker_h worker;
     ucp_request_param_t param;
+    ucp_datatype_t stream; /* of one element, which is a slot */
     bool flowing; /* the last call of progress did work */
 } state;
 
@@ -64,6 +68,30 @@ static void received(void *request, ucs_status_t status, const ucp_tag_recv_info
     ended(request, status, user);
 }
 
+static void *start_pack(void *m, const void *slot, size_t count) { return (void *)slot; }
+static void *start_unpack(void *m, void *slot, size_t count) { return slot; }
+static size_t packed_size(void *slot) { return ((covey_slot *)slot)->stream_size; }
+static void finish_stream(void *slot) {}
+
+static void move(covey_slot *slot, void *part, size_t size, size_t offset, bool writing) {
+    ((covey_mtl *)slot->library[OWNER])->move(slot->stream, part, size, offset, writing);
+}
+
+static size_t pack(void *slot, size_t offset, void *part, size_t room) {
+    size_t left = packed_size(slot) - offset, size = left < room ? left : room;
+    move(slot, part, size, offset, false);
+    return size;
+}
+
+static ucs_status_t unpack(void *slot, size_t offset, const void *part, size_t size) {
+    if (offset + size > packed_size(slot)) return UCS_ERR_MESSAGE_TRUNCATED;
+    move(slot, (void *)part, size, offset, true);
+    return UCS_OK;
+}
+
+/* The buffer and the count of a send or a receive. */
+#define DATA slot->stream ? slot : data, slot->stream ? 1 : size
+
 /* UCX reads only the fields that the mask names, and only during the call. */
 static const ucp_request_param_t *prepare(covey_mtl *m, covey_slot *slot, bool receiving) {
     ucp_request_param_t *param = &((state *)m)->param;
@@ -72,6 +100,10 @@ static const ucp_request_param_t *prepare(covey_mtl *m, covey_slot *slot, bool r
     if (m->next.on_gpu) {
         param->op_attr_mask |= UCP_OP_ATTR_FIELD_MEMORY_TYPE;
         param->memory_type = UCS_MEMORY_TYPE_CUDA;
+    }
+    if (m->next.stream) {
+        param->op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
+        param->datatype = ((state *)m)->stream;
     }
     if (receiving) {
         param->op_attr_mask |= UCP_OP_ATTR_FLAG_NO_IMM_CMPL; /* only the callback is sure to be told the tag */
@@ -98,16 +130,16 @@ static int started(covey_slot *slot, ucs_status_ptr_t request) {
 }
 
 static int start_send(covey_mtl *m, uint64_t peer, uint64_t tag, void *data, size_t size, covey_slot *slot) {
-    return started(slot, lib.ucp_tag_send_nbx((ucp_ep_h)(uintptr_t)peer, data, size, tag, prepare(m, slot, false)));
+    return started(slot, lib.ucp_tag_send_nbx((ucp_ep_h)(uintptr_t)peer, DATA, tag, prepare(m, slot, false)));
 }
 
 static int send_synchronous(covey_mtl *m, uint64_t peer, uint64_t tag, void *data, size_t size, covey_slot *slot) {
-    return started(slot, lib.ucp_tag_send_sync_nbx((ucp_ep_h)(uintptr_t)peer, data, size, tag, prepare(m, slot, false)));
+    return started(slot, lib.ucp_tag_send_sync_nbx((ucp_ep_h)(uintptr_t)peer, DATA, tag, prepare(m, slot, false)));
 }
 
 /* UCX finds a receive by hashing only if it ignores no bit. It keeps the others in one list. */
 static int start_receive(covey_mtl *m, uint64_t tag, uint64_t ignore, void *data, size_t size, covey_slot *slot) {
-    return started(slot, lib.ucp_tag_recv_nbx(WORKER, data, size, tag, ~ignore, prepare(m, slot, true)));
+    return started(slot, lib.ucp_tag_recv_nbx(WORKER, DATA, tag, ~ignore, prepare(m, slot, true)));
 }
 
 static void cancel(covey_mtl *m, covey_slot *slot) {
@@ -123,7 +155,7 @@ static int peek(covey_mtl *m, uint64_t tag, uint64_t ignore, bool claim, covey_s
 }
 
 static int take(covey_mtl *m, void *data, size_t size, covey_slot *slot) {
-    return started(slot, lib.ucp_tag_msg_recv_nbx(WORKER, data, size, slot->library[MESSAGE], prepare(m, slot, true)));
+    return started(slot, lib.ucp_tag_msg_recv_nbx(WORKER, DATA, slot->library[MESSAGE], prepare(m, slot, true)));
 }
 
 #include "rdma.h"
@@ -142,6 +174,21 @@ static bool arm(covey_mtl *m) { return !lib.ucp_worker_progress(WORKER) && lib.u
 
 static const char *explain(int code) { return lib.ucs_status_string(code); }
 
+/* A rank may end before the receipts of flow control have come. UCX would warn of each, on the program's output. */
+static ucs_log_func_rc_t hide_warnings(const char *file, unsigned line, const char *function, ucs_log_level_t level,
+                                       const ucs_log_component_config_t *config, const char *format, va_list values) {
+    return level == UCS_LOG_LEVEL_WARN ? UCS_LOG_FUNC_RC_STOP : UCS_LOG_FUNC_RC_CONTINUE;
+}
+
+static void destroy_worker(ucp_worker_h worker) {
+    static pthread_mutex_t handlers = PTHREAD_MUTEX_INITIALIZER; /* they are the process's */
+    pthread_mutex_lock(&handlers);
+    lib.ucs_log_push_handler(hide_warnings);
+    lib.ucp_worker_destroy(worker);
+    lib.ucs_log_pop_handler();
+    pthread_mutex_unlock(&handlers);
+}
+
 static void close_worker(covey_mtl *m) {
     for (size_t i = 0; i < m->slot_count; i++) {
         covey_slot *slot = m->slots[i];
@@ -149,7 +196,8 @@ static void close_worker(covey_mtl *m) {
         if (slot->library[REQUEST]) lib.ucp_request_free(slot->library[REQUEST]);
     }
     if (m->address) lib.ucp_worker_release_address(WORKER, m->address);
-    if (WORKER) lib.ucp_worker_destroy(WORKER);
+    if (WORKER) destroy_worker(WORKER);
+    if (((state *)m)->stream) lib.ucp_dt_destroy(((state *)m)->stream);
     if (((state *)m)->context) lib.ucp_cleanup(((state *)m)->context);
 }
 
@@ -232,7 +280,7 @@ void *covey_ucx_open(size_t ranks, bool asked, bool rdma, char *problem, size_t 
     if (!s) abort();
     s->mtl = (covey_mtl){connect_to, inject, start_send, start_receive, cancel, peek, take, progress, arm, explain, close_worker,
                          .send_synchronous = send_synchronous, .tag_bits = 64, .max_message = INT64_MAX,
-                         .max_inject = 2048, .unsure_inject = 65};
+                         .max_inject = 2048, .unsure_inject = 65, .takes_streams = true};
     COVEY_KEEP_SIGNALS;
     const char *missing = load();
     if (missing) return snprintf(problem, room, "%s", missing), s;
@@ -252,6 +300,8 @@ void *covey_ucx_open(size_t ranks, bool asked, bool rdma, char *problem, size_t 
         s->mtl.register_gpu = register_gpu;
         s->mtl.release_gpu = release_gpu;
     }
+    static const ucp_generic_dt_ops_t in_parts = {start_pack, start_unpack, packed_size, pack, unpack, finish_stream};
+    TRY(ucp_dt_create_generic, &in_parts, NULL, &s->stream);
     TRY(ucp_worker_create, s->context, &worker, &s->worker);
     TRY(ucp_worker_get_efd, s->worker, &s->mtl.descriptor);
     TRY(ucp_worker_get_address, s->worker, (ucp_address_t **)&s->mtl.address, &s->mtl.address_size);

@@ -1,14 +1,17 @@
 package cm
 
 import (
+	"cmp"
 	"unsafe"
 
 	"github.com/covey-mpi/covey/internal/base/shm"
 	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/mca/accelerator"
 	"github.com/covey-mpi/covey/internal/mca/mtl"
 )
 
-// A library takes one block of the host's memory, and some take one of a GPU's. Any other buffer is packed.
+// A library takes one block of the host's memory, and some take one of a GPU's. Any other buffer is packed,
+// unless it is a long one on a GPU that the library can take in parts.
 
 // minOnGPU is the shortest buffer that a library is given on a GPU. It would copy a shorter one to the host itself.
 const minOnGPU = 32 << 10
@@ -22,6 +25,9 @@ func (o *operation) setBuffer(buf datatype.Buffer) bool {
 	}
 	if o.gpu == nil {
 		o.gpu = o.module.useGPU(buf)
+	}
+	if o.gpu == nil && o.module.limits.UseStream != nil && buf.Device() != nil && buf.Size() > accelerator.StageSize {
+		o.gpu = o.module.newStages(buf)
 	}
 	if o.gpu != nil {
 		return true
@@ -53,7 +59,7 @@ func (o *operation) lend() []byte {
 		return o.packed
 	case o.gpu != nil:
 		o.gpu.HoldsNext()
-		return unsafe.Slice((*byte)(shm.Pointer(o.buf.DeviceAddress())), o.buf.Size())
+		return unsafe.Slice((*byte)(shm.Pointer(cmp.Or(o.buf.DeviceAddress(), o.buf.Address()))), o.buf.Size())
 	}
 	return o.buf.Bytes()
 }

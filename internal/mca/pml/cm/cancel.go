@@ -14,7 +14,7 @@ import (
 // oldest on, so it keeps those that it has to claim on the way (module.kept).
 
 const (
-	answerTag = controlTag | 1 // with the answering rank as its source
+	answerTag = 1 // beside the flags of a control message, with the answering rank as its source
 
 	// maxHistory bounds the memory for a send that stays in flight while others pass. A send can be
 	// cancelled until at least half as many have followed it.
@@ -28,7 +28,7 @@ type cancelRequest struct {
 	Later    uint64 // how many messages with that envelope were sent after it
 }
 
-// history holds the envelopes that went to a peer since the oldest send that is still in flight.
+// history holds the envelopes that went to a peer since the oldest of the program's sends that is still in flight.
 type history struct {
 	envelopes []uint64
 	forgotten int
@@ -39,8 +39,16 @@ func (h *history) add(envelope uint64) int {
 	if len(h.envelopes) == maxHistory {
 		h.forget(maxHistory / 2)
 	}
-	h.envelopes = append(h.envelopes, envelope&^synchronous)
+	h.envelopes = append(h.envelopes, envelope)
 	return h.forgotten + len(h.envelopes) - 1
+}
+
+// hasRoom reports whether addInPlace may be called, which unlike add serves a direct call.
+func (h *history) hasRoom() bool { return len(h.envelopes) < min(cap(h.envelopes), maxHistory) }
+
+func (h *history) addInPlace(envelope uint64) {
+	h.envelopes = h.envelopes[:len(h.envelopes)+1]
+	h.envelopes[len(h.envelopes)-1] = envelope
 }
 
 // forget drops the oldest n envelopes.
@@ -66,7 +74,7 @@ func (o *operation) askToCancel() {
 	o.cancelling = true
 	p.cancels++
 	answer := make([]byte, 1)
-	m.receiveInternal(m.internal(answerTag, p.rank), answer).Then(onEnd(func(err error) {
+	m.receiveInternal(m.own(m.control|answerTag, p.rank), answer).Then(onEnd(func(err error) {
 		p.cancels--
 		o.cancelling, o.Status.Cancelled = false, err == nil && answer[0] == 1
 		o.settle()
@@ -80,13 +88,13 @@ func (m *module) answerCancel(sender pmi.Proc, r cancelRequest) {
 	if m.withdraw(r, m.sender(int(sender.Rank))) {
 		answer[0] = 1
 	}
-	m.send(sender, m.internal(answerTag, m.rank()).Tag, datatype.Bytes(answer)).Then(discard{})
+	m.send(sender, m.own(m.control|answerTag, m.rank()).Tag, datatype.Bytes(answer)).Then(discard{})
 }
 
 // withdraw drops a message unless it has matched. Those with one envelope match in order, so it
 // has not if more of them are left than followed it.
 func (m *module) withdraw(r cancelRequest, from mtl.Sender) bool {
-	alike := mtl.Pattern{Tag: r.Envelope, Ignore: synchronous, From: from}
+	alike := mtl.Pattern{Tag: r.Envelope, Ignore: m.synchronous, From: from}
 	for m.keepNext(alike) {
 		continue
 	}
@@ -110,7 +118,7 @@ func (m *module) keepNext(p mtl.Pattern) bool {
 	o := m.newOperation()
 	e, found, err := m.network.Peek(p, false, o.id)
 	if found {
-		e, found, err = m.network.Peek(mtl.Pattern{Tag: p.Tag, Ignore: synchronous | m.sources | math.MaxUint32}, true, o.id)
+		e, found, err = m.network.Peek(mtl.Pattern{Tag: p.Tag, Ignore: m.synchronous | m.sources | math.MaxUint32}, true, o.id)
 	}
 	if !found || err != nil {
 		o.Recycle()

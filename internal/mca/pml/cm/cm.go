@@ -1,7 +1,8 @@
 // Package cm is the messaging layer over libraries that match tags themselves, the mtl components.
 // It adds what they lack: envelopes (envelope.go), synchronous sends and sends that wait for room
 // (send.go), probes that wait (match.go), cancelled sends (cancel.go), flow control
-// (backlog.go), messages of any length (split.go), derived types and GPU memory (buffer.go), and sleeping.
+// (backlog.go, budget.go), messages of any length (split.go), derived types and GPU memory (buffer.go,
+// stages.go), and sleeping.
 package cm
 
 import (
@@ -27,7 +28,7 @@ const ucx = "ucx"
 
 var (
 	// Component describes the messaging layer. Its priority is that of its best mtl.
-	Component = &pml.Component{Component: param.Component{Name: "cm", Params: []*param.Param{useRDMA}}, Open: openBest}
+	Component = &pml.Component{Component: param.Component{Name: "cm", Params: []*param.Param{useRDMA, eagerTotal}}, Open: openBest}
 	// UCX is cm with mtl ucx alone, under the name that it has in Open MPI.
 	UCX = &pml.Component{Component: param.Component{Name: ucx}, Open: openUCX}
 )
@@ -68,12 +69,14 @@ type module struct {
 	receivingControl bool
 	checked          time.Duration // when it last looked for a control message, and for senders to lend to
 	borrowers        []*peer       // those with a loan, or that want one
+	budget           budget
+	streams          int // operations with stages, during which the library may call Go
 	limit            func() int64
 	notices          func(pmi.Proc, []byte)
 	woken            bool // the library has woken the rank since the last poll
 	events           [16]mtl.Event
 	polls            uint
-	polledDirect     int // since the last Poll
+	polledDirect     int // since the last Poll, or look for a control message
 	source           progress.Token
 	need             progress.Need // held while there are sends
 	alarm            alarm
@@ -116,6 +119,7 @@ func open(env pml.Env, asked bool, wanted func(name string) bool) (param.Offer[p
 	}
 	m.direct, _ = m.network.(mtl.Direct)
 	m.layout, _ = newLayout(m.limits, job.Size)
+	m.budget = newBudget(int64(env.Params.Int(eagerTotal)), job.Size)
 	if err := m.alarm.open(m.engine, m.limits.Descriptor); err != nil {
 		m.network.Close()
 		return param.Offer[pml.Module]{}, err
@@ -197,7 +201,7 @@ func (m *module) Review(c *pml.Comm) {
 	rankOf := c.Peers.Index()
 	for i := 0; c.Revoked != nil && i < len(m.operations); i++ {
 		o := m.operations[i]
-		if o.peer != nil && o.pattern.Tag&receipt == 0 {
+		if o.peer != nil && !o.isInternal() {
 			if rank := rankOf(o.peer.proc); rank < 0 || !m.anything(c.ContextOf(rank)).Matches(o.pattern.Tag) {
 				continue
 			}

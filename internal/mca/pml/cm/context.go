@@ -35,7 +35,7 @@ func (m *module) dropLate(id pml.Context) bool {
 	}
 	m.engine.Nudge()
 	anything := m.anything(id)
-	standard := mtl.Pattern{Tag: anything.Tag, Ignore: anything.Ignore &^ synchronous}
+	standard := mtl.Pattern{Tag: anything.Tag, Ignore: anything.Ignore &^ m.synchronous}
 	for m.holds(standard) {
 		o := m.newOperation()
 		if _, found, err := m.peek(standard, true, o); !found || err != nil {

@@ -13,9 +13,6 @@ import (
 // Control messages are the module's own. They are too rare to keep a receive posted for, so a rank
 // looks for them now and then, and before it sleeps.
 
-// controlTag is the envelope of every control message.
-const controlTag = receipt | synchronous
-
 type controlKind uint16
 
 const (
@@ -24,21 +21,24 @@ const (
 	throttledControl                    // the sender waits for the receipts of its samples
 	allowControl                        // the receiver lets it go on without them
 	receiptControl                      // a cancelled send has taken the receipt of another, which its receiver is to send again
+	widenControl                        // the sender is busy, and would like a wider window
+	windowControl                       // the receiver gives it another window
+	narrowedControl                     // the sender has gone back to its share
 )
 
 // controlHeader starts every control message, in little-endian order.
 type controlHeader struct {
-	Sender  uint32 // its rank in the job
-	Kind    controlKind
-	Length  uint16        // of a notice
-	Samples int64         // in throttledControl, how many have no receipt
-	Cancel  cancelRequest // in cancelControl; in receiptControl, its Envelope
+	Sender uint32 // its rank in the job
+	Kind   controlKind
+	Length uint16        // of a notice
+	Bytes  int64         // in throttledControl, those that have no receipt; in windowControl, the window
+	Cancel cancelRequest // in cancelControl; in receiptControl, its Envelope
 }
 
 func (m *module) sendControl(to pmi.Proc, h controlHeader, notice []byte) {
 	h.Sender, h.Length = uint32(m.rank()), uint16(len(notice))
 	data, _ := binary.Append(nil, binary.LittleEndian, h) // its size is fixed
-	m.send(to, controlTag, datatype.Bytes(append(data, notice...))).Then(discard{})
+	m.send(to, m.control, datatype.Bytes(append(data, notice...))).Then(discard{})
 }
 
 func (m *module) Notify(c *pml.Comm, dest int, notice []byte) {
@@ -47,13 +47,13 @@ func (m *module) Notify(c *pml.Comm, dest int, notice []byte) {
 
 // receiveControl starts to receive a control message, and reports whether one has come.
 func (m *module) receiveControl() bool {
-	if m.receivingControl || !m.holds(mtl.Pattern{Tag: controlTag}) {
+	if m.receivingControl || !m.holds(mtl.Pattern{Tag: m.control}) {
 		return false
 	}
 	m.receivingControl = true
 	var h controlHeader
 	data := make([]byte, binary.Size(h)+pml.MaxNotice)
-	m.receiveInternal(mtl.Pattern{Tag: controlTag}, data).Then(onEnd(func(err error) {
+	m.receiveInternal(mtl.Pattern{Tag: m.control}, data).Then(onEnd(func(err error) {
 		m.receivingControl = false
 		if err != nil {
 			return
@@ -73,11 +73,17 @@ func (m *module) onControl(h controlHeader, notice []byte) {
 	case noticeControl:
 		m.notices(sender, notice)
 	case throttledControl:
-		m.onThrottled(sender, h.Samples)
+		m.onThrottled(sender, h.Bytes)
 	case receiptControl:
 		m.send(sender, m.receiptFor(h.Cancel.Envelope, m.rank()).Tag, datatype.Buffer{}).Then(discard{})
 	case allowControl:
 		m.onAllow(m.peers[sender.Rank])
+	case widenControl:
+		m.onWiden(sender)
+	case windowControl:
+		m.onWindow(m.peers[sender.Rank], h.Bytes)
+	case narrowedControl:
+		m.budget.narrowed++
 	}
 }
 

@@ -21,7 +21,20 @@ func TestSlingshotsTagsServeAMillionRanks(t *testing.T) {
 	if err != nil || l.maxContext != 1<<14-1 {
 		t.Fatalf("the highest context is %d, with error %v", l.maxContext, err)
 	}
-	if envelope := l.envelope(pml.Context(l.maxContext), ranks-1, -1); envelope != 1<<48-1-synchronous-receipt {
+	if envelope := l.envelope(pml.Context(l.maxContext), ranks-1, -1); envelope != 1<<48-1-l.control {
 		t.Errorf("the highest envelope is %#x", envelope)
+	}
+}
+
+func TestUCXsTagsServeAMillionRanks(t *testing.T) {
+	ucx := mtl.Properties{TagBits: 64, SendSynchronous: func(int, uint64, []byte, mtl.ID) error { return nil }}
+	for ranks, contexts := range map[int]int{100_000: 16384, 1_000_000: 2048} {
+		l, err := newLayout(ucx, ranks)
+		if err != nil || l.maxContext != contexts-1 {
+			t.Fatalf("with %d ranks the highest context is %d, with error %v", ranks, l.maxContext, err)
+		}
+		if e := l.envelope(pml.Context(l.maxContext), ranks-1, -1); e&internal != 0 || int(l.sourceIn(e)) != ranks-1 || int(e>>l.contextShift) != l.maxContext {
+			t.Errorf("with %d ranks the highest envelope is %#x", ranks, e)
+		}
 	}
 }

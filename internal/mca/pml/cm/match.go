@@ -270,10 +270,8 @@ func (o *operation) deliver(e *mtl.Event) {
 	}
 	s := o.status(e)
 	m.Received.Add(s.Bytes)
-	if len(m.borrowers) > 0 {
-		m.noteReceived(o.comm.Peers.Proc(int(s.Source)), e.Size)
-	}
-	if e.Tag&synchronous != 0 {
+	m.noteReceived(o.comm, s)
+	if e.Tag&m.synchronous != 0 {
 		m.send(o.comm.Peers.Proc(int(s.Source)), m.receiptFor(e.Tag, m.rank()).Tag, datatype.Buffer{}).Then(discard{})
 	}
 	var err error

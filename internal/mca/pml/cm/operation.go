@@ -36,21 +36,23 @@ type operation struct {
 	source  int32       // as the caller gave it; of a send, the rank's own
 	buf     datatype.Buffer
 	packed  []byte        // from the pool; nil if the library uses buf itself
-	gpu     mtl.GPUMemory // nil unless the library uses buf on a GPU
+	gpu     mtl.GPUMemory // nil unless the library uses buf on a GPU, in place or through stages
 	next    *operation    // in the free list
 
-	peer       *peer // of a send
-	number     int   // of a send that has started, in its peer's history
-	sample     bool  // of its peer's backlog
-	cancelling bool
-	split      *split       // of a send in pieces, whose buf is only the head
-	answered   bool         // a message has come as its receipt
-	receipt    *operation   // what tells a synchronous send or a sample that it has matched
-	comm       *pml.Comm    // of a receive or a probe; nil for that of a receipt
-	take       *pml.Message // of a probe
-	owner      pml.Wanter   // of a probe from IprobeFor
-	revoked    error        // why it is being cancelled, if not by its caller
-	transfer   *transfer
+	peer        *peer // of a send
+	number      int   // of a send that has started, in its peer's history
+	synchronous bool  // of a send, also a sample
+	covers      int64 // of a sample, the part of the backlog that it stands for; else 0
+	sampled     *peer // of a receipt that has outlived its sample
+	cancelling  bool
+	split       *split       // of a send in pieces, whose buf is only the head
+	answered    bool         // a message has come as its receipt
+	receipt     *operation   // what tells a synchronous send or a sample that it has matched
+	comm        *pml.Comm    // of a receive or a probe; nil for that of a receipt
+	take        *pml.Message // of a probe
+	owner       pml.Wanter   // of a probe from IprobeFor
+	revoked     error        // why it is being cancelled, if not by its caller
+	transfer    *transfer
 }
 
 func (m *module) newOperation() *operation {
@@ -96,7 +98,9 @@ func (o *operation) end(err error) {
 		m.releaseIfIdle(o.comm.Context)
 	}
 	if p := o.peer; p != nil {
-		p.sends--
+		if !o.isInternal() {
+			p.sends--
+		}
 		if p.sends == 0 {
 			p.history.forget(len(p.history.envelopes))
 		}

@@ -16,23 +16,19 @@ import (
 const lookEvery = 64
 
 func (m *module) Poll() bool {
-	n, err := m.network.Poll(m.events[:])
-	if err != nil {
-		m.lose(err)
-		return true
+	news, left := false, true
+	if m.direct != nil && m.streams == 0 {
+		news, left = m.takeReceives()
 	}
-	for i := range n {
-		e := &m.events[i]
-		switch o := m.operations[e.ID]; o.state {
-		case sending:
-			o.onSent(e.Outcome)
-		case transferring:
-			o.onTransferred(e.Outcome)
-		default:
-			o.onReceived(e)
+	if left {
+		n, err := m.takeEvents()
+		if err != nil {
+			m.lose(err)
+			return true
 		}
+		news = news || n > 0
 	}
-	worked := n > 0 || m.woken
+	worked := news || m.woken
 	m.woken = false
 	if len(m.busy) > 0 {
 		worked = m.resume() || worked
@@ -52,9 +48,26 @@ func (m *module) Poll() bool {
 		m.lend(false)
 	}
 	if len(m.waiting) > 0 {
-		worked = m.serve(n == 0 || m.polls%lookEvery == 0) || worked
+		worked = m.serve(!news || m.polls%lookEvery == 0) || worked
 	}
 	return worked
+}
+
+// takeEvents polls the library, and returns how many operations have ended.
+func (m *module) takeEvents() (int, error) {
+	n, err := m.network.Poll(m.events[:])
+	for i := range n {
+		e := &m.events[i]
+		switch o := m.operations[e.ID]; o.state {
+		case sending:
+			o.onSent(e.Outcome)
+		case transferring:
+			o.onTransferred(e.Outcome)
+		default:
+			o.onReceived(e)
+		}
+	}
+	return n, err
 }
 
 func (m *module) lose(cause error) {

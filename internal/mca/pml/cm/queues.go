@@ -20,7 +20,7 @@ func (m *module) DumpQueues() pml.QueueDump {
 		switch {
 		case o.state == deferred || o.state == filling || o.state == transferring:
 			dump.Busy = true
-		case o.state == idle || o.state == taken || o.owner != nil || o.pattern.Tag&receipt != 0:
+		case o.state == idle || o.state == taken || o.owner != nil || o.isInternal():
 		case o.peer != nil:
 			p.To = o.peer.proc
 			dump.Sends = append(dump.Sends, p)

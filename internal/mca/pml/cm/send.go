@@ -17,11 +17,12 @@ import (
 type peer struct {
 	proc    pmi.Proc
 	rank    int
-	sends   int // deferred or in flight
+	sends   int // of the program's, deferred or in flight
 	cancels int // that it has not answered
 	history history
 	backlog backlog
 	loan    loan
+	widened bool         // it is in the budget's list
 	splits  []*split     // by number; nil where one is free
 	queue   []*operation // sends that wait for room; later ones must not overtake them
 	busy    bool         // it is in the module's list
@@ -43,7 +44,7 @@ func (m *module) Connect(proc pmi.Proc) error {
 	} else if err != nil {
 		return errs.New(errs.Other, "cannot reach %v: %v", proc, err)
 	}
-	m.peers[proc.Rank] = &peer{proc: proc, rank: int(proc.Rank)}
+	m.peers[proc.Rank] = &peer{proc: proc, rank: int(proc.Rank), backlog: backlog{window: m.budget.share}}
 	return nil
 }
 
@@ -86,37 +87,34 @@ func (m *module) Isend(c *pml.Comm, buf datatype.Buffer, dest, tag int, mode pml
 	if buf.Size() > m.longest() {
 		return m.failed(errs.New(errs.Count, "the message has %d bytes, but mtl %s carries at most %d", buf.Size(), m.limits.Name, m.longest()))
 	}
-	envelope := m.envelope(c.ContextOf(dest), c.Rank, tag)
-	if mode&pml.Synchronous != 0 {
-		envelope |= synchronous
-	}
 	m.Sent.Add(buf.Size())
-	return m.sendAs(c.Rank, c.Peers.Proc(dest), envelope, buf)
+	return m.sendAs(c.Rank, c.Peers.Proc(dest), m.envelope(c.ContextOf(dest), c.Rank, tag), buf, mode)
 }
 
 // send starts one of the module's own messages.
 func (m *module) send(to pmi.Proc, envelope uint64, buf datatype.Buffer) *request.Request {
-	return m.sendAs(0, to, envelope, buf)
+	return m.sendAs(0, to, envelope, buf, 0)
 }
 
-func (m *module) sendAs(source int, to pmi.Proc, envelope uint64, buf datatype.Buffer) *request.Request {
+func (m *module) sendAs(source int, to pmi.Proc, envelope uint64, buf datatype.Buffer, mode pml.Mode) *request.Request {
 	if err := m.Connect(to); err != nil {
 		return m.failed(err)
 	}
 	o, p := m.newOperation(), m.peers[to.Rank]
 	head := buf
-	if m.mayBeSplit(buf) && envelope&receipt == 0 { // a piece is not split again
+	if m.mayBeSplit(buf) && envelope&internal == 0 { // a piece is not split again
 		head = o.head(buf)
 	}
 	if !o.setBuffer(head) {
 		return &o.Request
 	}
-	o.source, o.sample = int32(source), false
-	if envelope&(synchronous|receipt) == 0 {
-		o.sample = p.backlog.add(m.cost(buf.Size()))
+	o.source, o.covers = int32(source), 0
+	if mode&pml.Synchronous == 0 && envelope&internal == 0 {
+		o.covers = p.backlog.add(m.cost(buf.Size()))
 	}
-	if o.sample {
-		envelope |= synchronous
+	o.synchronous = mode&pml.Synchronous != 0 || o.covers > 0
+	if o.synchronous {
+		envelope |= m.synchronous
 	}
 	o.pattern, o.state = mtl.Pattern{Tag: envelope}, deferred
 	if o.packed != nil {
@@ -145,7 +143,9 @@ func (m *module) sendAs(source int, to pmi.Proc, envelope uint64, buf datatype.B
 // countSend makes o a send to p, which needs progress until it ends.
 func (o *operation) countSend(p *peer) {
 	o.peer = p
-	p.sends++
+	if !o.isInternal() {
+		p.sends++
+	}
 	o.module.addSend()
 }
 
@@ -163,10 +163,10 @@ func (m *module) addSend() {
 	}
 }
 
-func (o *operation) isSynchronous() bool { return o.pattern.Tag&(synchronous|receipt) == synchronous }
+func (o *operation) isInternal() bool { return o.pattern.Tag&internal != 0 }
 
 // overtakes reports whether o is a control message or the answer to a cancel, for which other sends may be waiting.
-func (o *operation) overtakes() bool { return o.pattern.Tag&controlTag == controlTag }
+func (o *operation) overtakes() bool { return o.pattern.Tag&o.module.control == o.module.control }
 
 // start gives the library a send.
 func (o *operation) start() error {
@@ -176,12 +176,12 @@ func (o *operation) start() error {
 		return mtl.ErrAgain
 	case o.split != nil:
 		return o.startSplit()
-	case !o.isSynchronous() || m.limits.SendSynchronous == nil:
+	case !o.synchronous || m.limits.SendSynchronous == nil:
 		return m.network.Send(o.peer.rank, o.pattern.Tag, o.lend(), o.id)
-	case o.sample && o.gpu == nil && o.buf.Size() <= maxCopy:
+	case o.covers > 0 && o.gpu == nil && o.buf.Size() <= maxCopy:
 		return o.sendCopy()
 	}
-	return m.limits.SendSynchronous(o.peer.rank, o.pattern.Tag&^synchronous, o.lend(), o.id)
+	return m.limits.SendSynchronous(o.peer.rank, o.pattern.Tag, o.lend(), o.id)
 }
 
 // started follows the library's answer to a send, if that was not to try again.
@@ -192,12 +192,15 @@ func (o *operation) started(err error) {
 		return
 	}
 	m.given++
-	o.state, o.number, o.answered = sending, o.peer.history.add(o.pattern.Tag), false
+	o.state, o.answered = sending, false
+	if !o.isInternal() {
+		o.number = o.peer.history.add(o.pattern.Tag &^ m.synchronous)
+	}
 	switch {
 	case o.receipt != nil: // the library has a copy
 		o.receipt.number = o.number
 		o.onSent(mtl.Done)
-	case o.isSynchronous() && m.limits.SendSynchronous == nil:
+	case o.synchronous && m.limits.SendSynchronous == nil:
 		o.receipt = m.receiveInternal(m.receiptFor(o.pattern.Tag, o.peer.rank), nil)
 		o.receipt.Then(o)
 	}
@@ -238,12 +241,15 @@ func (o *operation) settle() {
 	case o.receipt != nil:
 		if o.Err != nil || o.Status.Cancelled {
 			_ = o.receipt.Cancel() // it never fails
-		} else if o.sample && o.state == sent && !o.cancelling {
+		} else if o.covers > 0 && o.state == sent && !o.cancelling {
 			o.leaveReceipt()
 		}
 	case o.state == sent && !o.cancelling:
 		if o.Status.Cancelled && o.answered {
 			o.repeatReceipt()
+		}
+		if o.covers > 0 && o.Err == nil && !o.isInternal() {
+			o.module.noteReceipt(o.peer)
 		}
 		o.end(o.Err)
 	}

@@ -30,8 +30,13 @@ const (
 	piecesAtOnce = 4
 )
 
-func clearanceTag(number int) uint64 { return controlTag | uint64(2+2*number) }
-func pieceTag(number int) uint64     { return controlTag | uint64(3+2*number) }
+func (l *layout) clearance(number, sender int) mtl.Pattern {
+	return l.own(l.control|uint64(2+2*number), sender)
+}
+
+func (l *layout) piece(number, sender int) mtl.Pattern {
+	return l.own(l.control|uint64(3+2*number), sender)
+}
 
 // split is the state of a send until its last piece has gone.
 type split struct {
@@ -101,7 +106,7 @@ func (o *operation) startSplit() error {
 		return err
 	}
 	wanted := make([]byte, 8)
-	p.splits[number], s.clearance = s, m.receiveInternal(m.internal(clearanceTag(number), p.rank), wanted)
+	p.splits[number], s.clearance = s, m.receiveInternal(m.clearance(number, p.rank), wanted)
 	finish := func(err error) {
 		p.splits[number] = nil
 		if o.state != idle {
@@ -117,7 +122,7 @@ func (o *operation) startSplit() error {
 		}
 		rest := s.rest.Slice(0, int64(binary.LittleEndian.Uint64(wanted)))
 		eachPiece(rest, m.pieceOf(s.mark), finish, func(piece datatype.Buffer, end onEnd) {
-			m.send(p.proc, m.internal(pieceTag(number), m.rank()).Tag, piece).Then(end)
+			m.send(p.proc, m.piece(number, m.rank()).Tag, piece).Then(end)
 		})
 	}))
 	return nil
@@ -142,10 +147,10 @@ func (o *operation) receiveRest(head mtl.Event) {
 		}
 	}
 	eachPiece(rest, m.pieceOf(head.Mark), finish, func(piece datatype.Buffer, end onEnd) {
-		m.receiveInto(m.internal(pieceTag(number), sender), piece).Then(end)
+		m.receiveInto(m.piece(number, sender), piece).Then(end)
 	})
 	wanted := binary.LittleEndian.AppendUint64(nil, uint64(rest.Size()))
-	m.send(m.proc(sender), m.internal(clearanceTag(number), m.rank()).Tag, datatype.Bytes(wanted)).Then(discard{})
+	m.send(m.proc(sender), m.clearance(number, m.rank()).Tag, datatype.Bytes(wanted)).Then(discard{})
 }
 
 // eachPiece starts an operation for each piece of data in turn, and calls finish with the first error once all

@@ -3,7 +3,9 @@ package ob1
 import (
 	"fmt"
 	"slices"
+	"unsafe"
 
+	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/data/group"
@@ -130,7 +132,7 @@ func (r *hostRouter) DumpQueues() pml.QueueDump {
 	return dump
 }
 
-// The rest implements pml.Direct. A receive or a probe that has two ways to come is not direct.
+// The rest implements pml.Direct. Only a blocking receive can be direct if it has two ways to come.
 
 func (r *hostRouter) SendDirect(c *pml.Comm, data []byte, dest, tag int) bool {
 	if r.overOb1(c, dest) {
@@ -156,10 +158,55 @@ func (r *hostRouter) RecvDirect(c *pml.Comm, into []byte, least, source, tag int
 }
 
 func (r *hostRouter) ProbeDirect(c *pml.Comm, source, tag int, wait bool) (status request.Status, found, ok bool) {
-	if r.hasTwoWays(c, source) || source != request.AnySource && !r.overOb1(c, source) {
-		return request.Empty, false, false
+	switch {
+	case r.hasTwoWays(c, source):
+		return pml.ProbeByPeeks(r.ob1.engine, r, c, source, tag, wait)
+	case source != request.AnySource && !r.overOb1(c, source):
+		return r.network.ProbeDirect(c, source, tag, wait)
 	}
 	return r.ob1.ProbeDirect(c, source, tag, wait)
+}
+
+// PeekDirect serves only what has two ways to come.
+func (r *hostRouter) PeekDirect(c *pml.Comm, source, tag int) (status request.Status, found, ok bool) {
+	local := r.ob1.findMessage(envelopeOf(c.Context, source, tag))
+	if local == nil || r.remoteFirst {
+		status, found, ok = r.network.PeekDirect(c, source, tag)
+		r.remoteFirst = r.remoteFirst || found
+		if local == nil || found || !ok {
+			return status, found, ok && r.ob1.mayWaitDirect(c)
+		}
+	}
+	r.remoteFirst = false
+	return local.status(), true, true
+}
+
+func (r *hostRouter) RecvDividedDirect(c *pml.Comm, into []byte, source, tag int) (status request.Status, sender int, ok bool) {
+	if !r.hasTwoWays(c, source) {
+		if len(into) <= r.ob1.MaxRecvDirect() {
+			status, ok = r.RecvDirect(c, into, 0, source, tag)
+		}
+		return status, source, ok
+	}
+	status, found, ok := r.PeekDirect(c, source, tag)
+	if !found && ok {
+		engine, a := r.ob1.engine, &r.ob1.awaited
+		a.envelope, a.least, a.most, a.open, a.done = envelopeOf(c.Context, source, tag), 0, len(into), true, false
+		link(&a.start, unsafe.SliceData(into))
+		for polls := engine.EnterDirect(); polls > 0 && ok && !found && engine.PollDirect() != progress.Stalled && a.open; polls-- {
+			status, found, ok = r.network.PeekDirect(c, source, tag)
+		}
+		a.open = false
+		link(&a.start, nil)
+		if a.done {
+			r.remoteFirst = true
+			return a.statusOf(a.size), source, true
+		}
+	}
+	if found {
+		source = int(status.Source)
+	}
+	return request.Empty, source, false
 }
 
 func (r *hostRouter) IrecvDirect(c *pml.Comm, into datatype.Buffer, source, tag int) bool {
