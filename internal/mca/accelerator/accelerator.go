@@ -66,6 +66,8 @@ type Context interface {
 	// Reached reports whether the copies before e are complete, and can wait until they are.
 	Reached(e Event, wait bool) (bool, error)
 
+	// Allocate returns memory on the device that can be exported. It is never freed.
+	Allocate(size int) (uintptr, error)
 	// Export returns the handle of the allocation that starts at base.
 	Export(base uintptr) (Handle, error)
 	// Map returns where another process's allocation starts in this one.

@@ -71,6 +71,7 @@ func (checkedCopies) Reached(accelerator.Event, bool) (bool, error)         { re
 func (checkedCopies) Export(uintptr) (accelerator.Handle, error) {
 	return accelerator.Handle{}, errNotShared
 }
+func (checkedCopies) Allocate(int) (uintptr, error)           { return 0, errNotShared }
 func (checkedCopies) Map(accelerator.Handle) (uintptr, error) { return 0, errNotShared }
 func (checkedCopies) Unmap(uintptr)                           {}
 

@@ -120,6 +120,11 @@ func (c *context) Reached(e accelerator.Event, wait bool) (bool, error) {
 	return true, failure("a copy on the GPU", status)
 }
 
+func (c *context) Allocate(size int) (uintptr, error) {
+	made := C.covey_cuda_allocate(c.handle, C.size_t(size))
+	return uintptr(made.value), failure("cuMemAlloc", made.status)
+}
+
 func (c *context) Export(base uintptr) (accelerator.Handle, error) {
 	made := C.covey_cuda_export(c.handle, C.uintptr_t(base))
 	return *(*accelerator.Handle)(unsafe.Pointer(&made.handle)), failure("cuIpcGetMemHandle", made.status)

@@ -18,7 +18,8 @@
     F(cuDevicePrimaryCtxRetain) F(cuDevicePrimaryCtxRelease) F(cuCtxPushCurrent) F(cuCtxPopCurrent)               \
     F(cuStreamCreate) F(cuStreamSynchronize) F(cuEventCreate) F(cuEventRecord) F(cuEventQuery)                    \
     F(cuEventSynchronize) F(cuMemHostAlloc) F(cuMemcpyAsync) F(cuMemcpy2DAsync) F(cuIpcGetMemHandle)              \
-    F(cuIpcOpenMemHandle) F(cuIpcCloseMemHandle) F(cuThreadExchangeStreamCaptureMode) F(cuStreamIsCapturing)
+    F(cuIpcOpenMemHandle) F(cuIpcCloseMemHandle) F(cuThreadExchangeStreamCaptureMode) F(cuStreamIsCapturing)    \
+    F(cuMemAlloc)
 #define QUOTE(name) #name
 #define DECLARE(name) __typeof__(name) *name;
 #define BIND(name) \
@@ -210,6 +211,12 @@ CUresult covey_cuda_record(uintptr_t context, uintptr_t stream, uintptr_t event)
 
 CUresult covey_cuda_reached(uintptr_t context, uintptr_t event, bool wait) {
     return IN(context, (wait ? cu.cuEventSynchronize : cu.cuEventQuery)((CUevent)event));
+}
+
+covey_result covey_cuda_allocate(uintptr_t context, size_t size) {
+    CUdeviceptr base = 0;
+    CUresult status = IN(context, cu.cuMemAlloc(&base, size));
+    return (covey_result){status, base};
 }
 
 covey_export covey_cuda_export(uintptr_t context, uintptr_t base) {

@@ -47,6 +47,7 @@ CUresult covey_cuda_copy(uintptr_t context, uintptr_t stream, int direction, uin
                          int64_t pitch, uintptr_t packed);
 CUresult covey_cuda_record(uintptr_t context, uintptr_t stream, uintptr_t event);
 CUresult covey_cuda_reached(uintptr_t context, uintptr_t event, bool wait);
+covey_result covey_cuda_allocate(uintptr_t context, size_t size);
 covey_export covey_cuda_export(uintptr_t context, uintptr_t base);
 covey_result covey_cuda_map(uintptr_t context, CUipcMemHandle handle);
 void covey_cuda_unmap(uintptr_t context, unsigned long long context_id, uintptr_t base);

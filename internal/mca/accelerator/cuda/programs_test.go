@@ -33,12 +33,12 @@ func mpirun(t *testing.T, prefix, options string, command ...string) string {
 	return testenv.Output(t, cmd)
 }
 
-const usual = "--mca btl vader,self,smcuda,openib"
+const usual, keepMappings = "--mca btl vader,self,smcuda,openib", " --mca btl_smcuda_max_mappings 32"
 
 func TestCPrograms(t *testing.T) {
 	for name, runs := range map[string][][2]string{
 		"messages": {
-			{"-n 1"}, {"-n 2", "mapped"}, {"-n 3 " + usual, "mapped"}, {"-n 2 --mca btl self,smcuda", "mapped"},
+			{"-n 1"}, {"-n 2", "staged"}, {"-n 3 " + usual, "staged"}, {"-n 2 --mca btl self,smcuda" + keepMappings, "mapped"},
 			{"-n 2 --mca btl_smcuda_use_cuda_ipc 0"}, {"-n 2 --mca btl ^sm"},
 		},
 		"collectives": {{"-n 1"}, {"-n 3"}, {"-n 2 --mca btl self,sm"}, {"-n 4 --mca btl self,tcp"}},
@@ -97,9 +97,9 @@ func TestCProgramsOverNetworksThatMatch(t *testing.T) {
 	check(os.WriteFile(agent, []byte("#!/bin/sh\nshift\nexec sh -c \"$*\"\n"), 0o755))
 	twoHosts := " -n 4 -H a:2,b:2 --bind-to none --mca btl_tcp_if_include lo --mca plm_rsh_agent " + agent
 	for name, r := range map[string][3]string{
-		"ucx on two hosts": {ucx + doubles + twoHosts, messages, "mapped by odd ranks"},
+		"ucx on two hosts": {ucx + doubles + twoHosts + keepMappings, messages, "mapped by odd ranks"},
 		"shm":              {ofi + "shm", messages},
-		"ucx":              {ucx, messages},
+		"ucx":              {ucx, messages, "pipelined"},
 		"ucx collectives":  {ucx + " -x UCX_MEM_EVENTS=yes", collectives},
 		"tcp":              {ofi + "tcp", messages, "pipelined"},
 		"tcp collectives":  {ofi + "tcp", collectives},

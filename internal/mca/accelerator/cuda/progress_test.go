@@ -107,7 +107,8 @@ func TestSourcesBalanceWhenTheDriverFails(t *testing.T) {
 		{"sm", "cuEventRecord", 3, sender, sender | receiver},
 		{"sm", "cuMemcpyAsync", 2, receiver, receiver},
 		{"tcp", "cuMemcpyAsync", 8, receiver, receiver},
-		{"smcuda", "cuMemcpyAsync", 1, sender | receiver, receiver},
+		{"smcuda", "cuMemcpyAsync", 1, sender | receiver, neither},
+		{"smcuda", "cuMemcpyAsync", 2, sender | receiver, receiver},
 		{"smcuda", "cuIpcGetMemHandle", 1, sender | receiver, neither},
 		{"smcuda", "cuIpcOpenMemHandle_v2", 1, sender | receiver, neither},
 	} {
@@ -182,7 +183,7 @@ func TestAFailedRequestEndsAfterItsCopies(t *testing.T) {
 
 func TestAMappingThatIsNotUsedGoes(t *testing.T) {
 	needDouble(t)
-	run(t, 2, []string{"btl_smcuda_mapping_timeout_ms=2"}, func(r rank) {
+	run(t, 2, []string{"btl_smcuda_max_mappings=32", "btl_smcuda_mapping_timeout_ms=2"}, func(r rank) {
 		block := onGPU(t, numbers(0, 9000))
 		for range 2 {
 			unmaps := cudatest.Calls("cuIpcCloseMemHandle")
@@ -207,5 +208,33 @@ func TestMappingsAreReusedAndBounded(t *testing.T) {
 	})
 	if maps, unmaps = cudatest.Calls("cuIpcOpenMemHandle_v2")-maps, cudatest.Calls("cuIpcCloseMemHandle")-unmaps; maps != 4 || unmaps != 4 {
 		t.Errorf("%d mappings were made and %d closed, not 4", maps, unmaps)
+	}
+}
+
+// The staging area holds two of these messages, so the third is mapped where it is.
+func TestNoMemoryOfTheProgramsStaysMapped(t *testing.T) {
+	needDouble(t)
+	const n = 100 << 10
+	open := func() int { return cudatest.Calls("cuIpcOpenMemHandle_v2") - cudatest.Calls("cuIpcCloseMemHandle") }
+	before, maps := open(), cudatest.Calls("cuIpcOpenMemHandle_v2")
+	run(t, 2, []string{"btl_smcuda_staging_size=1m"}, func(r rank) {
+		for round := range 3 {
+			var sends []mpi.Request
+			for tag := 0; tag < 3 && r.Rank() == 0; tag++ {
+				sends = append(sends, must(mpi.Isend(r.Comm, onGPU(t, numbers(round+tag, n)), 1, tag)))
+			}
+			check(r.Barrier())
+			for tag := 2; tag >= 0 && r.Rank() == 1; tag-- {
+				in := onGPU(t, make([]int32, n))
+				must(mpi.Recv(r.Comm, in, 0, tag))
+				holds(in, numbers(round+tag, n))
+			}
+			check(mpi.WaitAll(sends...))
+			require(open() == before+1, "%d mappings are open, and not just that of the staging area", open()-before)
+			check(r.Barrier())
+		}
+	})
+	if maps = cudatest.Calls("cuIpcOpenMemHandle_v2") - maps; maps != 4 || open() != before {
+		t.Errorf("%d mappings were made, not 4, and %d are left", maps, open()-before)
 	}
 }

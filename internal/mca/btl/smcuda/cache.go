@@ -13,6 +13,7 @@ type mapping struct {
 	address        uintptr
 	err            error // why it could not be mapped, which is not worth asking again
 	users          int
+	lasting        bool // the peer never frees it, so it does not count against the limit or expire
 	recent         bool // it has been used since the last call of expire
 }
 
@@ -25,7 +26,7 @@ type cache struct {
 
 // acquire returns the mapping of an allocation, which stays until it is released.
 func (c *cache) acquire(k *key, device *accelerator.Device) (*mapping, error) {
-	m := &mapping{id: k.ID, base: k.Base, size: k.Size, device: device}
+	m := &mapping{id: k.ID, base: k.Base, size: k.Size, device: device, lasting: k.Lasting}
 	if i := slices.IndexFunc(c.mappings, func(m *mapping) bool { return m.id == k.ID && m.device == device }); i >= 0 {
 		m = c.mappings[i]
 		c.mappings = slices.Delete(c.mappings, i, i+1)
@@ -46,13 +47,13 @@ func (c *cache) acquire(k *key, device *accelerator.Device) (*mapping, error) {
 
 func (c *cache) release(m *mapping) {
 	m.users, m.recent = m.users-1, true
-	c.trim(c.limit)
+	c.trim()
 }
 
 // expire takes out the mappings that have gone unused since it was last called. The caller unmaps them.
 func (c *cache) expire() (expired []*mapping) {
 	c.mappings = slices.DeleteFunc(c.mappings, func(m *mapping) bool {
-		gone := m.users == 0 && !m.recent
+		gone := m.users == 0 && !m.recent && !m.lasting
 		m.recent = false
 		if gone && m.err == nil {
 			expired = append(expired, m)
@@ -62,12 +63,24 @@ func (c *cache) expire() (expired []*mapping) {
 	return expired
 }
 
-// trim drops the oldest mappings that are not in use, until no more than limit are left.
-func (c *cache) trim(limit int) {
-	excess := len(c.mappings) - limit
-	c.drop(func(*mapping) bool {
-		excess--
-		return excess >= 0
+// expiring counts the mappings that are not lasting.
+func (c *cache) expiring() (n int) {
+	for _, m := range c.mappings {
+		if !m.lasting {
+			n++
+		}
+	}
+	return n
+}
+
+// trim drops the oldest of those that are not in use, until no more than the limit are left.
+func (c *cache) trim() {
+	excess := c.expiring() - c.limit
+	c.drop(func(m *mapping) bool {
+		if !m.lasting {
+			excess--
+		}
+		return !m.lasting && excess >= 0
 	})
 }
 

@@ -1,5 +1,5 @@
 // Package smcuda is sm with copies from GPU to GPU. Packets go through sm's own module. A receiver
-// maps its sender's allocation with CUDA IPC, and keeps the mapping for later messages (cache.go).
+// maps an allocation of its sender's with CUDA IPC (cache.go), as a rule the sender's staging area (staging.go).
 package smcuda
 
 import (
@@ -20,10 +20,14 @@ var (
 		Name: "btl_smcuda_use_cuda_ipc", Type: param.Bool, Default: "true", Level: param.TunerBasic,
 		Help: "Whether ranks on one host copy straight from GPU to GPU. If not, messages pass through the host's memory.",
 	}
+	stagingSize = &param.Param{
+		Name: "btl_smcuda_staging_size", Type: param.Size, Default: "64m", Max: 1<<31 - 1, Level: param.TunerDetail,
+		Help: "Bytes that a rank allocates on a GPU for messages to the GPUs of its host. A message that does not fit is mapped where it is.",
+	}
 	maxMappings = &param.Param{
-		Name: "btl_smcuda_max_mappings", Type: param.Size, Default: "32", Max: 1 << 16, Level: param.TunerDetail,
-		Help: "How many of a peer's GPU allocations a rank keeps mapped between messages. " +
-			"Memory that the peer frees stays in use while it is mapped.",
+		Name: "btl_smcuda_max_mappings", Type: param.Size, Default: "0", Max: 1 << 16, Level: param.TunerBasic,
+		Help: "How many of a peer's own GPU allocations a rank keeps mapped between messages. Above 0 no message is staged, " +
+			"which saves a copy, but CUDA does not define what happens if the peer frees such an allocation.",
 	}
 	mappingTimeout = &param.Param{
 		Name: "btl_smcuda_mapping_timeout_ms", Type: param.Size, Default: "1000", Min: 2, Max: 1 << 30, Level: param.TunerDetail,
@@ -34,7 +38,7 @@ var (
 // New describes the transport, given the one for shared memory and the driver.
 func New(sm *btl.Component, cuda *accelerator.Component) *btl.Component {
 	return &btl.Component{
-		Component:   param.Component{Name: "smcuda", Params: []*param.Param{useIPC, maxMappings, mappingTimeout}, Check: cuda.Check},
+		Component:   param.Component{Name: "smcuda", Params: []*param.Param{useIPC, stagingSize, maxMappings, mappingTimeout}, Check: cuda.Check},
 		Range:       sm.Range,
 		Exclusivity: sm.Exclusivity + 1,
 		Extends:     sm.Name,
@@ -49,6 +53,7 @@ type module struct {
 	copies     accelerator.Queue
 	endpoints  []*endpoint
 	handles    map[uint64]accelerator.Handle // of this rank's allocations, by ID
+	areas      map[*accelerator.Device]*area // nil where there is no memory for one
 	expiry     *time.Timer                   // nil unless a mapping is kept
 	unmapping  sync.WaitGroup
 }
@@ -59,7 +64,7 @@ func open(env btl.Env, sm *btl.Component, cuda *accelerator.Component) (btl.Modu
 	if err != nil {
 		return nil, err
 	}
-	m := &module{env: env, Module: env.Base, driver: driver, handles: map[uint64]accelerator.Handle{}}
+	m := &module{env: env, Module: env.Base, driver: driver, handles: map[uint64]accelerator.Handle{}, areas: map[*accelerator.Device]*area{}}
 	m.copies.Engine = env.Engine
 	if m.Module == nil {
 		m.Module, err = sm.Open(env)
@@ -84,7 +89,7 @@ func (m *module) Reach(peer pmi.Proc, address string) (btl.Endpoint, error) {
 // expireLater sees to it that unused mappings go. Nothing tells of a peer's free, and its GPU cannot reuse the
 // memory while it is mapped here.
 func (m *module) expireLater() {
-	if m.expiry == nil && slices.ContainsFunc(m.endpoints, func(e *endpoint) bool { return len(e.cache.mappings) > 0 }) {
+	if m.expiry == nil && slices.ContainsFunc(m.endpoints, func(e *endpoint) bool { return e.cache.expiring() > 0 }) {
 		m.expiry = time.AfterFunc(time.Duration(m.env.Params.Int(mappingTimeout))*time.Millisecond/2, m.expire)
 	}
 }
@@ -115,7 +120,7 @@ func (m *module) Close() {
 		m.expiry.Stop()
 	}
 	for _, e := range m.endpoints {
-		e.cache.trim(0)
+		e.cache.drop(func(*mapping) bool { return true })
 	}
 	if m.env.Base == nil {
 		m.Module.Close()
@@ -162,6 +167,7 @@ func (*endpoint) Put([]byte, []byte, int64, btl.Completion) error { return error
 type key struct {
 	Handle                 accelerator.Handle
 	ID, Base, Size, Offset uint64
+	Lasting                bool // the allocation is a staging area
 }
 
 // Both ends are on one host, so a key travels as it lies in memory.
@@ -173,8 +179,17 @@ func (e *endpoint) Register(b []byte, _ bool) (btl.Region, error) {
 	if err != nil {
 		return nil, err
 	}
-	handle, err := e.module.export(a)
-	return &key{handle, a.ID, uint64(a.Base), uint64(a.Size), uint64(address - a.Base)}, err
+	if e.cache.limit == 0 {
+		if staged := e.module.stage(a.Device, address, len(b)); staged != nil {
+			return staged, nil
+		}
+	}
+	return e.module.keyOf(a, address)
+}
+
+func (m *module) keyOf(a accelerator.Allocation, address uintptr) (*key, error) {
+	handle, err := m.export(a)
+	return &key{Handle: handle, ID: a.ID, Base: uint64(a.Base), Size: uint64(a.Size), Offset: uint64(address - a.Base)}, err
 }
 
 func (e *endpoint) Get(dst, name []byte, offset int64, done btl.Completion) error {

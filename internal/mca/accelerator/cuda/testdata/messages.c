@@ -178,7 +178,7 @@ static void mistakes(void) {
 
 static void on_fault(int number) { FAIL("signal %d", number); }
 
-/* Its argument says how long messages are expected to move: "mapped", "mapped by odd ranks", "in place",
+/* Its argument says how long messages are expected to move: "staged", "mapped", "mapped by odd ranks", "in place",
  * "pipelined", or any way. */
 int main(int argc, char **argv) {
     const char *way = argc > 1 ? argv[1] : "";
@@ -208,6 +208,7 @@ int main(int argc, char **argv) {
     derived_types(10);
     derived_types(100000);
     freed_memory(!strcmp(way, "mapped") || (!strcmp(way, "mapped by odd ranks") && rank % 2));
+    if (double_driver && !strcmp(way, "staged")) EQUAL(gpu_calls("cuIpcOpenMemHandle_v2"), 1);
     other_kinds_of_memory();
     mistakes();
 
