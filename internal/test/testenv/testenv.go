@@ -81,7 +81,8 @@ var scratch string
 // Main is the TestMain of a package that calls Prefix.
 func Main(m *testing.M) (status int) {
 	var err error
-	if scratch, err = os.MkdirTemp("", "covey-test-"); err != nil {
+	scratch, err = os.MkdirTemp("", "covey-test-")
+	if err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(scratch)

@@ -251,7 +251,8 @@ func (n *network) waitingMessagesKeepTheirOrder() {
 		from := 1 + i%2
 		o, tries := n.add(message(i)), 0
 		n.retry(func() error {
-			if tries++; tries > 100 {
+			tries++
+			if tries > 100 {
 				n.idle = -1
 			}
 			return n.ranks[from].Send(0, uint64(i), o.data, o.ID)
@@ -295,7 +296,8 @@ func (n *network) manyReceivesMayWait() {
 	}
 	withdrawn, last := n.receive(anyTag, 0), n.receive(mtl.Pattern{Tag: 2}, long)
 	n.ranks[0].Cancel(withdrawn.ID)
-	if n.wait(withdrawn); withdrawn.Outcome != mtl.Cancelled {
+	n.wait(withdrawn)
+	if withdrawn.Outcome != mtl.Cancelled {
 		n.Fatalf("a cancelled receive ended with %+v", withdrawn.Event)
 	}
 	n.send(1, 2, content(0, long))
@@ -336,7 +338,8 @@ func (n *network) cancelWithdraws() {
 	for _, size := range sizes {
 		withdrawn, next := n.receive(anyTag, size), n.receive(anyTag, size)
 		n.ranks[0].Cancel(withdrawn.ID)
-		if n.wait(withdrawn); withdrawn.Outcome != mtl.Cancelled {
+		n.wait(withdrawn)
+		if withdrawn.Outcome != mtl.Cancelled {
 			n.Fatalf("a cancelled receive ended with %+v", withdrawn.Event)
 		}
 		n.send(1, 3, content(1, size))
