@@ -36,7 +36,7 @@ type commFaults struct {
 // openFaultsLocked precedes the rank's first communicator.
 func (in *Instance) openFaultsLocked() {
 	in.faults.Rank = ulfm.Rank{
-		Engine: in.engine, Peers: in.peers, Find: in.findStateLocked,
+		Engine: in.engine, Peers: in.peers, Hosts: in.Job().Placement, Mailboxes: in.colls.MailboxModule(), Find: in.findStateLocked,
 		Notify: func(c *pml.Comm, dest int, notice []byte) { in.pml.Notify(c, dest, notice) },
 	}
 	in.peers.Subscribe(bml.Everyone, in.reviewLocked)

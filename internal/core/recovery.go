@@ -119,7 +119,23 @@ func (c *Comm) AgreeFlag(flag *int32) error {
 		return err
 	}
 	defer c.unlock()
+	if c.Direct().AgreeFlag(flag) {
+		return nil
+	}
+	c.instance.engine.Poll() // the agreement may end with no wait, and the rank has other messages to serve
 	return finishLocked(c.agreeFlagLocked(flag))
+}
+
+// AgreeFlag is [Comm.AgreeFlag] on an intracommunicator. If it reports false, the general call goes on
+// from the round that it has reached.
+func (d *Direct) AgreeFlag(flag *int32) bool {
+	flags := ulfm.AllFlags
+	flags[0] = uint32(*flag)
+	if d.faults.state == nil || d.disowned || !d.faults.state.AgreeDirect(&flags) {
+		return false
+	}
+	*flag = int32(flags[0])
+	return true
 }
 
 // IagreeFlag starts an AgreeFlag.

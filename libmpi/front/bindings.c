@@ -4803,8 +4803,10 @@ COVEY_EXPORT int PMPIX_Comm_ishrink(MPI_Comm comm, MPI_Comm *newcomm, MPI_Reques
 COVEY_EXPORT int MPIX_Comm_ishrink(MPI_Comm comm, MPI_Comm *newcomm, MPI_Request *request) __attribute__((weak, alias("PMPIX_Comm_ishrink")));
 
 COVEY_EXPORT int PMPIX_Comm_agree(MPI_Comm comm, int *flag) {
-    covey_word frame[2] = {COVEY_POINTER(comm), COVEY_POINTER(flag)};
-    return covey_call(COVEY_Comm_agree, frame);
+    struct covey_direct call;
+    call.args[0] = COVEY_POINTER(comm);
+    call.args[1] = COVEY_POINTER(flag);
+    return covey_call_direct(COVEY_Comm_agree, &call, false);
 }
 COVEY_EXPORT int MPIX_Comm_agree(MPI_Comm comm, int *flag) __attribute__((weak, alias("PMPIX_Comm_agree")));
 

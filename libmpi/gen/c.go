@@ -93,9 +93,16 @@ func (t *tables) header() string {
 			}
 		}
 	}
-	out.line("\n#ifdef __cplusplus\n}\n#endif\n\n#endif")
+	out.line("\n/* mpi4py looks for fault tolerance only in Open MPI. Unless it is told, its Shrink is MPI_Comm_dup. */\n#ifdef Py_PYTHON_H")
+	for name := range strings.FieldsSeq(knownToMpi4py) {
+		out.line("#define PyMPI_HAVE_MPIX_%s 1", name)
+	}
+	out.line("#endif\n\n#ifdef __cplusplus\n}\n#endif\n\n#endif")
 	return out.String()
 }
+
+const knownToMpi4py = `ERR_PROC_FAILED ERR_PROC_FAILED_PENDING ERR_REVOKED Comm_revoke Comm_is_revoked Comm_shrink Comm_ishrink
+	Comm_agree Comm_iagree Comm_get_failed Comm_ack_failed`
 
 func (s section) write(out *text) {
 	out.line("")

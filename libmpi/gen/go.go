@@ -132,7 +132,7 @@ func (f function) bufferParams(role string) string {
 
 // communicates reports whether f may involve another rank, so that a program can wait by calling it in a loop.
 func (f function) communicates() bool {
-	return f.blocking != "" || slices.ContainsFunc(f.frame, func(p param) bool {
+	return f.blocking != "" || f.name == "Comm_agree" || slices.ContainsFunc(f.frame, func(p param) bool {
 		return slices.Contains([]string{"MPI_Request", "MPI_Message", "MPI_Win", "MPI_File"}, p.c) || p.isTag
 	})
 }

@@ -1929,6 +1929,21 @@ MPI_Fint PMPI_Win_c2f(MPI_Win win);
 MPI_Win MPI_Win_f2c(MPI_Fint win);
 MPI_Win PMPI_Win_f2c(MPI_Fint win);
 
+/* mpi4py looks for fault tolerance only in Open MPI. Unless it is told, its Shrink is MPI_Comm_dup. */
+#ifdef Py_PYTHON_H
+#define PyMPI_HAVE_MPIX_ERR_PROC_FAILED 1
+#define PyMPI_HAVE_MPIX_ERR_PROC_FAILED_PENDING 1
+#define PyMPI_HAVE_MPIX_ERR_REVOKED 1
+#define PyMPI_HAVE_MPIX_Comm_revoke 1
+#define PyMPI_HAVE_MPIX_Comm_is_revoked 1
+#define PyMPI_HAVE_MPIX_Comm_shrink 1
+#define PyMPI_HAVE_MPIX_Comm_ishrink 1
+#define PyMPI_HAVE_MPIX_Comm_agree 1
+#define PyMPI_HAVE_MPIX_Comm_iagree 1
+#define PyMPI_HAVE_MPIX_Comm_get_failed 1
+#define PyMPI_HAVE_MPIX_Comm_ack_failed 1
+#endif
+
 #ifdef __cplusplus
 }
 #endif

@@ -16,7 +16,7 @@ import (
 
 var (
 	directEntry = regexp.MustCompile(`/capi\.\(\*direct\)\.direct\w+$`)
-	localEntry  = regexp.MustCompile(`\.direct((Comm|Type|Group|Cart)\w+|Get(Count|Elements)|TestCancelled|TopoTest|PackSize|Query)$`)
+	localEntry  = regexp.MustCompile(`\.direct((Comm[^A]|Type|Group|Cart)\w+|Get(Count|Elements)|TestCancelled|TopoTest|PackSize|Query)$`)
 
 	// A direct function may call through an interface or a func value only on a line of source that
 	// indirectCall matches, and indirectCallee matches all that it then reaches.

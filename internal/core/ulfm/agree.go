@@ -4,7 +4,7 @@ import "slices"
 
 // Agreement follows ERA (Herault and others, SC15). Contributions are merged up a binary tree, the root
 // decides, and the decision goes back down. A rank returns as soon as it has the decision, and keeps
-// it for whoever asks later. agree.pml is a model of this file.
+// it for whoever asks later. agree.pml is a model of this file and mailbox.go.
 //
 // The tree mends itself. A rank's parent is its nearest ancestor that is not gone. If there is none, it is
 // the lowest rank that is not gone, which is the root. A rank whose parent changes sends the new one its
@@ -37,23 +37,32 @@ type agreement struct {
 type call struct {
 	value Value
 	done  func(*Value, error)
+	plain bool // it is about the flags alone
 }
 
 // Agree starts the next agreement. It calls done, now or from a poll, with a decision that is valid
 // during the call and is the same on all survivors. There is an error only if this rank can communicate no more.
 func (s *State) Agree(mine Value, done func(*Value, error)) {
+	s.start(call{mine, done, len(mine.Members) == 0})
+}
+
+func (s *State) start(c call) {
 	if err := s.rank.Peers.Err(); err != nil {
-		done(nil, err)
+		c.done(nil, err)
 		return
 	}
 	s.activate()
-	s.calls = append(s.calls, call{mine, done})
+	s.calls = append(s.calls, c)
+	if c.plain {
+		s.offerMailboxes(&s.calls[len(s.calls)-1])
+	}
 	s.advance()
 }
 
 func (s *State) failCalls(err error) {
 	calls := s.calls
-	s.calls = nil
+	s.calls, s.usable = nil, false
+	s.source.Release()
 	for _, c := range calls {
 		c.done(nil, err)
 	}
@@ -68,10 +77,31 @@ func (s *State) gather(from int, value *Value) {
 	s.heard = append(s.heard, from)
 }
 
-// advance reports to the parent, or at the root decides, once this rank and its children have contributed.
+// advance takes the oldest call as far as it can go.
 func (s *State) advance() {
 	if len(s.calls) == 0 || s.reported {
 		return
+	}
+	if s.calls[0].plain && len(s.heard) > 0 { // a rank below has heard of a loss
+		s.usable = false
+	}
+	switch {
+	case s.calls[0].plain && s.usable:
+		s.advanceMailboxes()
+	case s.begun:
+		s.begun = false
+		s.source.Release()
+		s.Flush()
+		s.advance()
+	default:
+		s.advanceTree()
+	}
+}
+
+// advanceTree reports to the parent, or at the root decides, once this rank and its children have contributed.
+func (s *State) advanceTree() {
+	if s.untold {
+		s.handUp()
 	}
 	if !slices.Contains(s.heard, s.comm.Rank) {
 		s.gather(s.comm.Rank, &s.calls[0].value)
@@ -140,26 +170,37 @@ func (s *State) decide(from int, value Value) {
 	if s.parent >= 0 && s.parent != from {
 		s.send(s.parent, decision, s.decided, &s.decision)
 	}
-	s.heard, s.reported = s.heard[:0], false
+	s.heard, s.reported, s.untold = s.heard[:0], false, false
 	for _, rank := range value.Lost {
 		s.rank.Peers.Lose(s.comm.Peers.Proc(int(rank)))
 	}
+	s.endCall()
+}
+
+func (s *State) endCall() {
 	done := s.calls[0].done
 	s.calls = slices.Delete(s.calls, 0, 1)
 	done(&s.decision, nil)
+	s.Flush()
 	s.advance()
 }
 
 func (s *State) mendTree() {
 	old := s.parent
 	s.buildTree()
-	if s.parent != old {
-		s.reported = false
-		if s.parent >= 0 && s.decided > 0 {
-			s.send(s.parent, decision, s.decided, &s.decision)
-		}
+	s.usable, s.reported = false, s.reported && s.parent == old
+	if s.parent != old || s.untold {
+		s.handUp()
 	}
 	s.advance()
+}
+
+// handUp sends the parent the latest decision, which it may lack.
+func (s *State) handUp() {
+	s.untold = false
+	if s.parent >= 0 && s.decided > 0 {
+		s.send(s.parent, decision, s.decided, &s.decision)
+	}
 }
 
 // buildTree finds this rank's parent and children.

@@ -1,5 +1,5 @@
 /*
- * A model of one agreement of agree.go for spin. Ranks start in any order, and all but one may die at any
+ * A model of one agreement of agree.go and mailbox.go for spin. Ranks start in any order, and all but one may die at any
  * moment. Each survivor hears of each death in its own time, and until then may still get the dead rank's
  * messages. The model checks that in the end all survivors have decided, on the same value, and that it has
  * the contribution of each. internal/test/soak runs it, and expects each of these faults to be caught:
@@ -9,6 +9,7 @@
 #define LISTENS_TO_THE_DEAD 3
 #define ROOT_IGNORES_ORPHANS 4
 #define LATE_CHILD_NOT_ANSWERED 5
+#define MAILBOX_DECISION_NOT_HANDED_UP 6
 
 #ifndef N
 #define N 4
@@ -20,8 +21,11 @@
 #define BIT(r) (1 << (r))
 #define HAS(set, r) ((set) >> (r) & 1)
 
-/* A set of ranks is a mask, and a value is the set of those that have contributed to it. */
+/* A set of ranks is a mask, and a value is the set of those that have contributed to it. The mailboxes decide FULL. */
+#define FULL 255
 byte fault, dead, deaths, started, reported;
+bool mailboxes;             /* the ranks have them */
+byte begun, joined, untold; /* joined holds the ranks that have ever begun */
 byte gone[N], heard[N], gathered[N], decided[N];
 byte contribution[N * N], decision[N * N]; /* on their way, by sender and receiver */
 hidden byte k, up, root, old, mine, waits;
@@ -64,7 +68,7 @@ inline decide(from, value) {
 }
 
 inline advance() {
-	waits = !HAS(started, r) || decided[r] || HAS(reported, r);
+	waits = !HAS(started, r) || decided[r] || HAS(reported | begun, r);
 	for (k : 0 .. N - 1) {
 		if
 		:: !HAS(gone[r], k) && !HAS(heard[r], k) && (fault != ROOT_IGNORES_ORPHANS || k > 2 * r) ->
@@ -95,9 +99,25 @@ inline learn() {
 	fi;
 	if
 	:: up != old && up != NONE && decided[r] && fault != DECISION_NOT_HANDED_UP -> send(decision, r, up, decided[r])
+	:: up == old && up != NONE && HAS(untold, r) && fault != MAILBOX_DECISION_NOT_HANDED_UP -> send(decision, r, up, decided[r])
+	:: else
+	fi;
+	begun = begun & ~BIT(r); untold = untold & ~BIT(r);
+	advance()
+}
+
+inline start() {
+	started = started | BIT(r); gathered[r] = gathered[r] | BIT(r);
+	if
+	:: mailboxes && !gone[r] && !heard[r] -> begun = begun | BIT(r); joined = joined | BIT(r)
 	:: else
 	fi;
 	advance()
+}
+
+/* The rounds are left out. A rank can finish them once all have begun, and must unless it hears of a death. */
+inline finish() {
+	decided[r] = FULL; gathered[r] = 0; begun = begun & ~BIT(r); untold = untold | BIT(r)
 }
 
 inline onContribution() {
@@ -120,6 +140,7 @@ inline onDecision() {
 inline die() {
 	dead = dead | BIT(r); deaths++;
 	started = started & ~BIT(r); reported = reported & ~BIT(r);
+	begun = begun & ~BIT(r); untold = untold & ~BIT(r);
 	gone[r] = 0; heard[r] = 0; gathered[r] = 0; decided[r] = 0;
 	for (k : 0 .. N - 1) { contribution[k * N + r] = 0; decision[k * N + r] = 0 }
 	skip
@@ -128,10 +149,11 @@ inline die() {
 /* All that rank r does about rank p. */
 proctype link(byte r; byte p) {
 end:	do
-	:: d_step { contribution[p * N + r] -> onContribution() }
-	:: d_step { decision[p * N + r] -> onDecision() }
+	:: d_step { contribution[p * N + r] && !HAS(begun, r) -> onContribution() }
+	:: d_step { decision[p * N + r] && !HAS(begun, r) -> onDecision() }
 	:: d_step { !HAS(dead, r) && HAS(dead, p) && !HAS(gone[r], p) -> learn(); skip }
-	:: d_step { r == p && !HAS(dead | started, r) -> started = started | BIT(r); gathered[r] = gathered[r] | BIT(r); advance(); skip }
+	:: d_step { r == p && !HAS(dead | started, r) -> start(); skip }
+	:: d_step { r == p && HAS(begun, r) && joined == BIT(N) - 1 -> finish() }
 	od
 }
 
@@ -156,6 +178,10 @@ init {
 	byte i;
 	atomic {
 		c_code { now.fault = atoi(getenv("FAULT")); };
+		if
+		:: mailboxes = true
+		:: skip
+		fi;
 		for (i : 0 .. N * N - 1) { run link(i / N, i % N) }
 		run killer()
 	}

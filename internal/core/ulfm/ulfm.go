@@ -1,6 +1,6 @@
-// Package ulfm has the protocols of User-Level Failure Mitigation: agreement (agree.go), which also
+// Package ulfm has the protocols of User-Level Failure Mitigation: agreement (agree.go and mailbox.go), which also
 // serves to shrink a communicator, and revocation (revoke.go). Package core gives them MPI's calls. It
-// imports the pml framework and what that does.
+// imports the pml and coll frameworks and what those do.
 //
 // Their messages are the pml's notices, so they pass on a revoked communicator, and a rank answers
 // them from any poll. Both rely on the table of peers, which in the end reports every lost process and
@@ -12,6 +12,7 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/mca/bml"
+	"github.com/covey-mpi/covey/internal/mca/coll"
 	"github.com/covey-mpi/covey/internal/mca/pml"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
@@ -20,6 +21,9 @@ import (
 type Rank struct {
 	Engine *progress.Engine
 	Peers  *bml.Table
+	Hosts  pmi.Placement // of the job's ranks
+	// Mailboxes may be nil.
+	Mailboxes coll.MailboxModule
 	// Notify is that of the rank's messaging layer.
 	Notify func(c *pml.Comm, dest int, notice []byte)
 	// Find returns the State of the communicator that has a context, or nil.
@@ -47,7 +51,7 @@ type State struct {
 	owner Owner
 
 	ready  bool      // comm has its ranks and their contexts
-	parked []message // those that came before that, or that wait for this rank's first agreement
+	parked []message // those that came before that, or that wait for this rank's first agreement or for its mailboxes
 	active bool      // it holds its owner
 	freed  bool      // by the program
 	need   progress.Need
@@ -58,6 +62,7 @@ type State struct {
 	lost rankSet
 
 	agreement
+	dissemination
 	revoked bool
 	told    map[int]bool // the ranks that have been sent the revocation
 }
@@ -117,11 +122,14 @@ func (s *State) close() {
 		s.keepAnswering()
 	}
 	s.asked = nil
-	s.Agree(Value{Flags: AllFlags}, func(*Value, error) {
+	s.start(call{value: Value{Flags: AllFlags}, done: func(_ *Value, err error) {
+		if err == nil {
+			s.closeMailboxes()
+		}
 		s.need.Release()
 		s.ready, s.closed = false, true
 		s.owner.Release()
-	})
+	}})
 }
 
 // Review follows any failure that the table of peers announces.
@@ -165,6 +173,10 @@ func (r *Rank) take(m *message) {
 	}
 	from := int(m.from.rank)
 	if s.gone[from] {
+		return
+	}
+	if s.begun && (m.kind == contribution || m.kind == decision) {
+		s.parked = append(s.parked, *m)
 		return
 	}
 	if !s.active && (m.kind == contribution || m.kind == inquiry) {

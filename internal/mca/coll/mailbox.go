@@ -43,6 +43,9 @@ type MailboxModule interface {
 	OpenMailboxes(table *bml.Table, peers []pmi.Proc) (boxes Mailboxes, first int32)
 }
 
+// MailboxModule returns the open component that offers mailboxes, or nil.
+func (r *Runner) MailboxModule() MailboxModule { return r.shared }
+
 // warmUp is how many suitable calls a series makes before it is worth opening mailboxes.
 const warmUp = 16
 

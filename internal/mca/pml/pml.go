@@ -229,8 +229,12 @@ func Select(env Env, components []*Component) (Module, error) {
 }
 
 // SharesHost reports whether a Network leaves the messages within a host to shared memory. A job on one
-// host has a Network only if the user has asked for it, and so is meant to use it.
-func (env Env) SharesHost() bool { return !env.PMI.Job().OneHost() && env.Peers.MayServeHost() }
+// host has a Network only if the user has asked for it, and so is meant to use it. But not if it
+// tolerates losses: a rank that dies while it writes to a queue in UCX's shared memory blocks that queue for good.
+func (env Env) SharesHost() bool {
+	job := env.PMI.Job()
+	return (!job.OneHost() || job.FaultTolerant) && env.Peers.MayServeHost()
+}
 
 // fallBack opens ob1 where a file that serves every job has left no layer that can run, as a site's
 // "pml = ucx" does in a program that was built without UCX.

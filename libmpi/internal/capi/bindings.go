@@ -687,7 +687,7 @@ var signatures = [...]signature{
 	{name: "MPIX_Comm_is_revoked", params: "comm flag"},
 	{name: "MPIX_Comm_shrink", params: "comm newcomm"},
 	{name: "MPIX_Comm_ishrink", params: "comm newcomm request", communicates: true},
-	{name: "MPIX_Comm_agree", params: "comm flag"},
+	{name: "MPIX_Comm_agree", params: "comm flag", communicates: true},
 	{name: "MPIX_Comm_iagree", params: "comm flag request", communicates: true},
 	{name: "MPIX_Comm_get_failed", params: "comm failedgrp"},
 	{name: "MPIX_Comm_ack_failed", params: "comm num_to_ack num_acked"},
@@ -849,6 +849,7 @@ var directCalls = [...]func(*direct) bool{
 	496: (*direct).directWinFlushLocal,
 	497: (*direct).directWinFlushLocalAll,
 	498: (*direct).directWinSync,
+	651: (*direct).directCommAgree,
 }
 
 func (c *call) dispatch() error {

@@ -31,6 +31,15 @@ func (c *call) mpiCommIshrink(m *comm, out, request *handle) error {
 
 func (*call) mpiCommAgree(m *comm, flag *int32) error { return m.AgreeFlag(flag) }
 
+func (d *direct) directCommAgree() bool {
+	m, flag := commOf(d.handle(0)), output[int32](d, 1)
+	if m == nil || flag == nil {
+		return false
+	}
+	touch(uintptr(d.args[1]))
+	return d.lock() && unlock(m.Direct().AgreeFlag(flag))
+}
+
 func (c *call) mpiCommIagree(m *comm, flag *int32, request *handle) error {
 	ref, err := m.IagreeFlag(flag)
 	return c.publishTracked(ref, err, request)

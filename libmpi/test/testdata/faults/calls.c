@@ -112,6 +112,8 @@ int main(void) {
     return_errors();
     MPI_Comm_get_attr(WORLD, MPIX_FT, &tolerant, &flag);
     CHECK(flag && *tolerant == 1);
+    CHECK(MPI_FT == MPIX_FT && MPI_ERR_PROC_FAILED == MPIX_ERR_PROC_FAILED && MPI_ERR_REVOKED == MPIX_ERR_REVOKED &&
+          MPI_ERR_PROC_FAILED_PENDING == MPIX_ERR_PROC_FAILED_PENDING);
     revocation_ends_every_kind_of_wait();
     MPI_Comm_split(WORLD, rank % 2, 0, &half);
     MPI_Intercomm_create(half, 0, WORLD, 1 - rank % 2, 0, &inter);

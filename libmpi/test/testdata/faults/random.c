@@ -226,8 +226,21 @@ static int same_history(void) {
     return 0;
 }
 
+/* On one host, most of these go through mailboxes. */
+static int agreements(void) {
+    for (int i = 0; i < 60; i++) {
+        MPI_Request request;
+        int flag = ~(1 << me | (i % ranks == me) << (20 + i % 8)), code = i % 5 ? MPIX_Comm_agree(comm, &flag) : MPIX_Comm_iagree(comm, &flag, &request);
+        if (i % 5 == 0 && !code) code = MPI_Wait(&request, MPI_STATUS_IGNORE);
+        history = mix(history + class_of(code), flag);
+        TRY(code);
+        EQUAL(~flag, ((1 << ranks) - 1) | 1 << (20 + i % 8));
+    }
+    return 0;
+}
+
 static int (*const calls[])(void) = {allreduce, iallreduce, short_allreduces, ring, bcast, allgather, wildcards,
-                                     split, create_group, intercomm, window, file, same_history};
+                                     split, create_group, intercomm, window, file, same_history, agreements, agreements};
 
 static void shrink(MPI_Comm old, enum moment moment) {
     MPI_Request request;
