@@ -18,6 +18,8 @@ type Mapping struct {
 	Path    string // of its file, or ""
 	Offset  uint64 // of the address in that
 	Private bool
+
+	Start, End uint64
 }
 
 // MappingOf returns the zero Mapping if it finds none.
@@ -31,7 +33,7 @@ func MappingOf(address uint64) Mapping {
 		start, rest, _ := strings.Cut(line, "-")
 		if end, rest, _ := strings.Cut(rest, " "); hex(start) <= address && address < hex(end) {
 			fields := strings.Fields(rest)
-			m := Mapping{Offset: hex(fields[1]) + address - hex(start), Private: strings.HasSuffix(fields[0], "p")}
+			m := Mapping{Offset: hex(fields[1]) + address - hex(start), Private: strings.HasSuffix(fields[0], "p"), Start: hex(start), End: hex(end)}
 			if slash := strings.IndexByte(rest, '/'); slash >= 0 {
 				m.Path = strings.TrimSuffix(rest[slash:], "\n")
 			}

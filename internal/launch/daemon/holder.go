@@ -62,7 +62,11 @@ type holder struct {
 // startHolders starts as many as the ranks need, which is usually none.
 func (j *job) startHolders() error {
 	room := descriptor.Limit() - ownDescriptors
-	if len(j.ranks)*descriptorsPerRank+len(j.children)*descriptorsPerChild <= room {
+	needed := len(j.ranks)*descriptorsPerRank + len(j.children)*descriptorsPerChild
+	if j.Job.FaultTolerant { // the PMI server watches each rank with one more
+		needed += len(j.ranks)
+	}
+	if needed <= room {
 		return nil
 	}
 	each := max(room/descriptorsPerRank, 1)

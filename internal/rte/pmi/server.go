@@ -138,6 +138,9 @@ func (s *Server) serve(conn io.ReadWriteCloser, pid int) {
 	s.joined.Store(hello.Rank, func(request string) { answer(call{}, reply{Value: request}, nil) })
 	if rank.job.FaultTolerant {
 		defer s.serveLosses(rank, pid, func(lost Proc) { answer(call{}, reply{Lost: &lost}, nil) })()
+		if socket, ok := conn.(interface{ CloseRead() error }); ok { // one that is diverted has no descriptor to spare
+			defer watchDeath(pid, func() { _ = socket.CloseRead() })() // what the rank has sent is still read
+		}
 	}
 	for {
 		var c call

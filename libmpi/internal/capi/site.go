@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/covey-mpi/covey/internal/base/callsite"
 	"github.com/covey-mpi/covey/internal/base/shm"
@@ -69,16 +70,29 @@ var executable = sync.OnceValue(func() string {
 	return path
 })
 
-var layers sync.Map
+// region is a mapping that has held a caller. Finding one takes a third of a millisecond, so they are kept.
+type region struct {
+	start, end uint64
+	layer      bool
+	next       *region
+}
+
+var regions atomic.Pointer[region]
 
 // inLayer reports whether an address is in one of Covey's C or Fortran libraries. Those are named
 // libmpi*, lie beside or below the core, and keep frame pointers.
 func inLayer(address uintptr) bool {
-	ours, ok := layers.Load(address)
-	if !ok {
-		path := callsite.MappingOf(uint64(address)).Path
-		ours = strings.HasPrefix(filepath.Base(path), "libmpi") && strings.HasPrefix(path, filepath.Dir(host.LibraryPath())+"/")
-		layers.Store(address, ours)
+	at := uint64(address)
+	for r := regions.Load(); r != nil; r = r.next {
+		if r.start <= at && at < r.end {
+			return r.layer
+		}
 	}
-	return ours.(bool)
+	m := callsite.MappingOf(at)
+	if m.End == 0 {
+		m.Start, m.End = at, at+1
+	}
+	layer := strings.HasPrefix(filepath.Base(m.Path), "libmpi") && strings.HasPrefix(m.Path, filepath.Dir(host.LibraryPath())+"/")
+	regions.Store(&region{m.Start, m.End, layer, regions.Load()}) // one that a race drops is found again
+	return layer
 }

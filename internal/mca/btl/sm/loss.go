@@ -64,7 +64,7 @@ func (m *module) Drop(peer pmi.Proc) {
 		m.freeRing(m.readers[i].ring)
 	}
 	e.dropped = true
-	for i := range uint32(cellCount) {
+	for i := range min(positionIn(&shared.tail).ticket-shared.next.ticket+1, cellCount) { // the tail's own cell may be claimed
 		at := position{ticket: shared.next.ticket + i}
 		if claim := shared.cell(at).stamp(); claim.turn == at.ticket && claim.info>>lengthBits == e.number {
 			shared.publishEmpty(at, claim)
