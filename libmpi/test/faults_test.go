@@ -49,6 +49,11 @@ func TestJobsSurviveRandomKills(t *testing.T) {
 			}
 		})
 	}
+	for _, flags := range [][]string{{"--check"}, {"--trace", filepath.Join(t.TempDir(), "trace.json")}} {
+		if out := survive(t, 3, append(flags, program, "3", t.TempDir())...); strings.Count(out, "survived\n") != 2 {
+			t.Errorf("with %s, the job printed:\n%s", flags[0], out)
+		}
+	}
 	t.Cleanup(func() {
 		processes, _ := filepath.Glob("/proc/[0-9]*/exe")
 		for _, link := range processes {
