@@ -11,8 +11,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/google/shlex"
-
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/launch"
 )
@@ -40,9 +38,9 @@ func printCompletions(line string, frameworks []*param.Framework) {
 }
 
 func complete(line string, frameworks []*param.Framework) launch.Completion {
-	// With the mark, a line that ends in a space has an empty last word. If a quote is still open, Split drops the mark.
+	// With the mark, a line that ends in a space has an empty last word. If a quote is still open, there are no words.
 	const mark = "\x00"
-	words, _ := shlex.Split(line + mark)
+	words, _ := param.SplitWords(line + mark)
 	if len(words) < 2 || !strings.HasSuffix(words[len(words)-1], mark) {
 		return launch.Completion{Kind: "files"}
 	}

@@ -104,7 +104,7 @@ func quoted(words []string) (list []string) {
 const plainCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./"
 
 func words(p *param.Param, text string) ([]string, error) {
-	list, err := splitWords(text)
+	list, err := param.SplitWords(text)
 	if err != nil {
 		return nil, fmt.Errorf("parameter %s has a quote that is not closed: %s", p.Name, text)
 	}

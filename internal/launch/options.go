@@ -145,10 +145,14 @@ func (o *options) parseAppFile(path string) error {
 	}
 	for i := 0; i < len(lines); i++ {
 		line, number := lines[i], i+1
-		for ; strings.HasSuffix(strings.TrimSpace(line), `\`) && !strings.Contains(line, "#") && i+1 < len(lines); i++ {
+		words, err := param.SplitWords(strings.TrimSpace(line))
+		for ; err != nil && strings.HasSuffix(strings.TrimSpace(line), `\`) && i+1 < len(lines); i++ { // in a comment it is no error
 			line = strings.TrimSuffix(strings.TrimSpace(line), `\`) + " " + lines[i+1]
+			words, err = param.SplitWords(strings.TrimSpace(line))
 		}
-		words, err := splitWords(strings.TrimPrefix(strings.TrimSpace(line), ": "))
+		if len(words) > 0 && words[0] == ":" {
+			words = words[1:]
+		}
 		if len(words) > 0 {
 			err = o.parseApps(words)
 		}

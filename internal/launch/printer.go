@@ -186,6 +186,21 @@ func (p *printer) expand(pattern string, rank, host int) string {
 	})
 }
 
+// emptyOldFiles precedes all output. A rank that prints nothing must not seem to have printed what it did in an earlier run.
+func (p *printer) emptyOldFiles(hostOf []int) {
+	both := p.Files[1] + p.Files[2]
+	if both == "" || p.Job != "" && !strings.Contains(both, "%j") && !strings.Contains(both, "%g") { // it shares its parent's
+		return
+	}
+	for rank, host := range hostOf {
+		for _, pattern := range p.Files {
+			if pattern != "" && (p.Only == nil || slices.Contains(p.Only, rank)) {
+				_ = os.Truncate(p.expand(pattern, rank, host), 0) // it need not exist, and save reports any other trouble
+			}
+		}
+	}
+}
+
 // save opens the file for each piece, since a job may have more ranks than mpirun has descriptors.
 func (p *printer) save(path string, data []byte) error {
 	mode := os.O_APPEND
@@ -194,9 +209,6 @@ func (p *printer) save(path string, data []byte) error {
 			return err
 		}
 		p.created[path], mode = true, mode|os.O_CREATE
-		if pattern := p.Files[1] + p.Files[2]; p.Job == "" || strings.Contains(pattern, "%j") || strings.Contains(pattern, "%g") {
-			mode |= os.O_TRUNC // otherwise a spawned job shares the file with its parent
-		}
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|mode, 0o666)
 	if err != nil {

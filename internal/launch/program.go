@@ -16,9 +16,8 @@ func (o *options) program(a *app) (p daemon.App, err error) {
 	p = daemon.App{Argv: a.argv, Path: absolute(a.path...), Edits: slices.Concat(o.edits, a.edits)}
 	if a.dir != "" {
 		p.Dir = absolute(a.dir)[0]
-		p.Env = []string{"PWD=" + p.Dir}
 	}
-	p.Env = append(p.Env, o.resolve(a.exports)...)
+	p.Env = o.resolve(a.exports)
 	target, built := goPackage(a)
 	if !built && a.buildFlags != nil {
 		return p, fmt.Errorf("%s is for building a Go package, and %s is not one", a.buildFlags[0], a.argv[0])

@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/google/shlex"
-
 	"github.com/covey-mpi/covey/internal/base/lazy"
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/launch/daemon"
@@ -155,23 +153,14 @@ func (o *options) setBuffering(v string) error {
 	return fmt.Errorf("%q is not 0, 1 or 2", v)
 }
 
-// splitWords splits a command as a shell would, and expands nothing.
-func splitWords(command string) ([]string, error) {
-	words, err := shlex.Split(command)
-	if err != nil {
-		return nil, errors.New("a quote is not closed")
-	}
-	return words, nil
-}
-
 func (o *options) wrap(command string) error {
-	words, err := splitWords(command)
+	words, err := param.SplitWords(command)
 	o.wrapper = append(o.wrapper, words...)
 	return err
 }
 
 func (o *options) setLaunchAgent(command string) (err error) {
-	o.daemonWrapper, err = splitWords(command)
+	o.daemonWrapper, err = param.SplitWords(command)
 	if last := len(o.daemonWrapper) - 1; last >= 0 && slices.Contains([]string{"orted", "prted"}, filepath.Base(o.daemonWrapper[last])) {
 		o.daemonWrapper = o.daemonWrapper[:last]
 	}
@@ -222,12 +211,11 @@ func (o *options) setOutput(v string) error {
 	return nil
 }
 
+var outputQualifiers = lazy.Regexp(`(?i):(nocopy|nojobid)([:,](nocopy|nojobid))*$`)
+
 // setOutputFolder reads Open MPI 4's DIR[:nojobid][,nocopy].
 func (o *options) setOutputFolder(v string) {
-	folder := v
-	if colon := strings.LastIndexByte(v, ':'); colon >= 0 && strings.HasPrefix(strings.ToLower(v[colon+1:]), "no") {
-		folder, _, _ = strings.Cut(v, ":")
-	}
+	folder := outputQualifiers().ReplaceAllString(v, "")
 	qualifiers := strings.ToLower(v[len(folder):])
 	o.style.copyTo(folder, true)
 	o.style.FilesOnly = strings.Contains(qualifiers, "nocopy")

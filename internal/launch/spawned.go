@@ -27,6 +27,9 @@ type inheritedSettings struct {
 	Images   map[int]daemon.App // by app, the program of the parent's that it runs, if that has an image
 	Remote   []string           // the variables of ranks on other hosts
 	Prefix   string
+	Edits    []daemon.Edit
+
+	Wrapper, DaemonWrapper []string
 
 	Style              style
 	MergeStderr, Quiet bool
@@ -45,6 +48,7 @@ func (h *head) settingsForSpawned(apps []ports.App, hosts [][]mapping.Entry) inh
 	s.Job = strings.TrimPrefix(s.Job+"."+strconv.Itoa(h.spawner.count+1), ".")
 	return inheritedSettings{
 		Universe: h.spawner.universe, Hosts: hosts, Images: images, Remote: h.env.remote, Prefix: h.prefix,
+		Edits: h.edits, Wrapper: h.wrapper, DaemonWrapper: h.daemonWrapper,
 		Style: s, MergeStderr: h.mergeStderr, Quiet: h.quiet,
 	}
 }
@@ -85,6 +89,7 @@ func prepareSpawned(request ports.SpawnRequest, config Config) (*head, error) {
 	o := newOptions()
 	o.apps, o.spawned, o.prefix, o.reader, o.policy.Oversubscribe = nil, true, inherited.Prefix, daemon.NoRank, true
 	o.style, o.mergeStderr, o.quiet = inherited.Style, inherited.MergeStderr, inherited.Quiet
+	o.edits, o.wrapper, o.daemonWrapper = inherited.Edits, inherited.Wrapper, inherited.DaemonWrapper
 	_ = o.policy.BindTo("none") // other jobs have cores that this launcher does not know of
 	for i, given := range request.Apps {
 		if given.Ranks == 0 {

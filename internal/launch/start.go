@@ -91,6 +91,9 @@ func (h *head) launch() error {
 		ranks[r.Host], hostOf[rank] = append(ranks[r.Host], daemon.Rank{Rank: rank, App: r.App, CPUs: r.CPUs}), r.Host
 	}
 	h.hostOf, h.exits = hostOf, make([]syscall.WaitStatus, len(hostOf))
+	if !h.dryRun {
+		h.printer.emptyOldFiles(hostOf)
+	}
 	l := daemon.Launch{
 		Job:         pmi.NewJob(len(hostOf), slices.Contains(layout.Oversubscribed, true)),
 		MergeStderr: h.mergeStderr, Wrapper: h.wrapper, GPUsPerRank: h.gpusPerRank, KeepGoing: h.keepGoing, ReportExits: h.exitCodes,

@@ -1,14 +1,12 @@
 package param
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
 	"unicode"
 
-	"github.com/google/shlex"
 	encoding "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -73,9 +71,9 @@ func notInName(r rune) bool {
 
 // parseFlags reads a line written like mpirun's arguments, as tune files are.
 func (c *fileContent) parseFlags(line string, source Source) error {
-	words, err := shlex.Split(line)
+	words, err := SplitWords(line)
 	if err != nil {
-		return errors.New("a quote is not closed")
+		return err
 	}
 	for len(words) > 0 {
 		switch flag := strings.TrimLeft(words[0], "-"); {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/covey-mpi/covey/internal/base/jdk"
 	"github.com/covey-mpi/covey/internal/base/param"
@@ -17,8 +18,19 @@ func (p *program) useJavaPackage() {
 	}
 	// "java Program.java" compiles with this path. An old JVM finds the package here too, and says that it is too old.
 	p.env = append(p.env, "CLASSPATH="+cmp.Or(param.Getenv(p.env, "CLASSPATH"), ".")+":"+jar)
-	if version, _ := jdk.Version(p.path); version >= jdk.Oldest {
-		// Unlike the class path, the boot class path holds whatever -cp, -jar or a file of arguments says.
+	if source := slices.IndexFunc(p.argv, func(arg string) bool { return strings.HasSuffix(arg, ".java") }); source > 0 {
+		p.argv = slices.Clone(p.argv)
+		for i := 2; i < source; i++ {
+			if slices.Contains([]string{"-cp", "-classpath", "--class-path"}, p.argv[i-1]) {
+				p.argv[i] += ":" + jar
+			}
+		}
+	}
+	// Unlike the class path, the boot class path holds whatever -cp, -jar or a file of arguments says.
+	switch version, known := jdk.Version(p.path); {
+	case !known: // it may be a script in front of any JVM
+		p.argv = slices.Concat(p.argv[:1], []string{"-Xbootclasspath/a:" + jar}, p.argv[1:])
+	case version >= jdk.Oldest:
 		p.argv = slices.Concat(p.argv[:1], []string{"-Xbootclasspath/a:" + jar, "--enable-native-access=ALL-UNNAMED"}, p.argv[1:])
 	}
 }

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -36,6 +37,9 @@ func (j *job) startAll() (status int, err error) {
 		p.dir, err = j.folder(a)
 		if err != nil {
 			return 1, err
+		}
+		if p.dir != "" { // a daemon that ssh has started has the home folder's
+			p.env = append(p.env, "PWD="+p.dir)
 		}
 		if err := j.preload(p.dir); err != nil {
 			return 1, fmt.Errorf("--preload-files: on %s: %w", j.name(), err)
@@ -186,11 +190,8 @@ func (j *job) start(local int, r Rank, prog *program) (status int, err error) {
 		Dir: prog.dir, Env: env, Files: files,
 		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
 	})
-	if errors.Is(err, syscall.ENOENT) {
-		err = errors.New("its interpreter or loader is missing")
-	}
 	if err != nil {
-		return j.cannotRun(j.Apps[r.App], err)
+		return j.cannotRun(j.Apps[r.App], explainExec(prog.path, err))
 	}
 	j.processes[r.Rank] = p
 	j.groups = append(j.groups, p)
@@ -202,4 +203,25 @@ func (j *job) start(local int, r Rank, prog *program) (status int, err error) {
 		return cannotStart(err)
 	}
 	return 0, nil
+}
+
+// explainExec says why the kernel has refused a file that exists.
+func explainExec(path string, err error) error {
+	if !errors.Is(err, syscall.ENOENT) && !errors.Is(err, syscall.ENOEXEC) {
+		return err
+	}
+	var first []byte
+	if file, err := os.Open(path); err == nil {
+		first, _ = bufio.NewReader(file).ReadSlice('\n') // what it has read is enough
+		file.Close()
+	}
+	switch {
+	case bytes.HasPrefix(first, []byte("\ufeff#!")):
+		return errors.New("a byte order mark comes before its #!; save it as UTF-8 without one")
+	case bytes.HasPrefix(first, []byte("#!")) && bytes.HasSuffix(first, []byte("\r\n")):
+		return errors.New("its lines end in CRLF, which the kernel takes for part of the interpreter's name; save it with LF")
+	case errors.Is(err, syscall.ENOENT):
+		return errors.New("its interpreter or loader is missing")
+	}
+	return err
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"os"
 	"slices"
 	"sync"
@@ -86,6 +87,7 @@ type output struct {
 	copying  sync.WaitGroup
 	pipes    []*os.File
 	draining atomic.Bool
+	overdue  atomic.Bool     // it has been draining for drainLimit
 	wanted   context.Context // ends when mpirun is out of reach
 	discard  context.CancelFunc
 }
@@ -136,6 +138,9 @@ func (o *output) forward(from *os.File, to Output, prompts bool) {
 			end, redraws = bytes.LastIndexByte(held, '\n')+1, false
 		}
 		redraws = redraws || bytes.ContainsAny(held[max(end, len(held)-n):], "\r\b")
+		if err == nil && o.overdue.Load() && empty(from) {
+			err = io.EOF
+		}
 		if err != nil || end == 0 && len(held) >= maxLine {
 			end = len(held)
 		}
@@ -194,10 +199,13 @@ func (o *output) write(to Output, text []byte) {
 	}
 }
 
+const drainLimit = 5 * time.Second
+
 // drain forwards the rest. A process that a rank left behind may hold a pipe open, so it gives up
-// on one that has been silent for a second.
+// on one that has been silent for a second, or that is empty once drainLimit has passed.
 func (o *output) drain() {
 	o.draining.Store(true)
+	defer time.AfterFunc(drainLimit, func() { o.overdue.Store(true) }).Stop()
 	for _, pipe := range o.pipes {
 		_ = pipe.SetReadDeadline(time.Now().Add(promptDelay)) // this wakes a read with no deadline; the pipe may be closed
 	}

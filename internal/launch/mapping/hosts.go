@@ -139,12 +139,13 @@ func ParseHostfile(path string, lines []string) ([]Entry, error) {
 		err = fmt.Errorf("%s %w", path, ErrNoHost)
 	}
 	// A scheduler's file names a host once for each slot.
-	mentions := map[string]int{}
+	mentions := map[Entry]int{}
+	host := func(e Entry) Entry { return Entry{Name: strings.ToLower(e.Name), Relative: e.Relative} }
 	for _, e := range entries {
-		mentions[strings.ToLower(e.Name)]++
+		mentions[host(e)]++
 	}
 	for i, e := range entries {
-		if e.Slots == 0 && mentions[strings.ToLower(e.Name)] > 1 {
+		if e.Slots == 0 && mentions[host(e)] > 1 {
 			entries[i].Slots = 1
 		}
 	}

@@ -14,9 +14,8 @@ import (
 	"syscall"
 	"unicode"
 
-	"github.com/google/shlex"
-
 	"github.com/covey-mpi/covey/internal/base/lazy"
+	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/base/version"
 )
 
@@ -123,7 +122,7 @@ func Main(args []string, language Language, prefix string) error {
 
 // compilerIn returns the command that an environment variable holds, or else the usual one.
 func compilerIn(variable, usual string) ([]string, error) {
-	compiler, err := shlex.Split(cmp.Or(os.Getenv(variable), usual))
+	compiler, err := param.SplitWords(cmp.Or(os.Getenv(variable), usual))
 	if err != nil || len(compiler) == 0 {
 		return nil, fmt.Errorf("%s=%q is not a command", variable, os.Getenv(variable))
 	}

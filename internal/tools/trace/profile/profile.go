@@ -11,6 +11,7 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
@@ -97,8 +98,9 @@ func create(path string) (*os.File, error) {
 	if path == "" {
 		return nil, nil
 	}
-	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
-		if head, _ := firstBytes(path); head == "\x7fE" || head == "#!" {
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		head, _ := firstBytes(path)
+		if strings.HasSuffix(path, ".go") || info.Mode()&0o111 != 0 && (head == "\x7fE" || head == "#!") {
 			return nil, fmt.Errorf("%s is a program; name the file to write before it", path)
 		}
 	}
