@@ -143,6 +143,9 @@ func (c *Comm) subset(form any, members selection, l *layout) (*Comm, error) {
 		g := &members.group
 		fresh.setRanksLocked(*g, members.place, g.Size())
 		fresh.layout = l
+		if g.IsCopyOf(&c.p.Peers) {
+			fresh.placed = c.placed
+		}
 		if slices.ContainsFunc(all, func(theirs contextPair) bool { return theirs != mine }) {
 			rankOf, pairs := c.p.Peers.Index(), make([]contextPair, g.Size())
 			for place := range pairs {

@@ -2,6 +2,7 @@ package group
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
@@ -17,6 +18,11 @@ const (
 	Similar                   // the same members in another order
 	Unequal
 )
+
+// IsCopyOf reports in constant time whether g has the same description as other, and so the same members.
+func (g *Group) IsCopyOf(other *Group) bool {
+	return g.first == other.first && g.stride == other.stride && g.size == other.size && unsafe.SliceData(g.procs) == unsafe.SliceData(other.procs)
+}
 
 // Compare returns Identical, Similar or Unequal.
 func (g *Group) Compare(other *Group) Likeness {

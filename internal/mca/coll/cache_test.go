@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/covey-mpi/covey/internal/mca/coll"
+	"github.com/covey-mpi/covey/internal/mca/coll/rules"
 )
 
 // messages lists the sizes that go to each peer and come from it, in order.
@@ -39,6 +40,37 @@ func TestAScaledScheduleHasTheMessagesOfOneBuiltForItsSize(t *testing.T) {
 						if got, want := messages(cached), messages(n.runner.Built(ranks, rank, call.Shape)); !slices.Equal(got, want) {
 							t.Fatalf("%v, rank %d of %+v, %+v: got %v, want %v", settings, rank, ranks, call.Shape, got, want)
 						}
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestTheTableChangesItsChoiceOnlyBetweenClasses(t *testing.T) {
+	for _, size := range []int{5, 24, 100, 1536, 12_288, 100_000} {
+		for _, hosts := range []*coll.Partition{nil, coll.Blocked(size, 1, 0), coll.Blocked(size, 4, 0), coll.Blocked(size, min(size-1, 128), 0)} {
+			ranks := coll.Participants{Size: size, Hosts: hosts}
+			for o := coll.Bcast; o <= coll.Alltoall; o++ {
+				for bytes := int64(1); bytes <= 128<<10; bytes *= 2 {
+					least, most := (&coll.Shape{Operation: o, Bytes: bytes}).Class()
+					if a, b := rules.Lookup(&ranks, o, least), rules.Lookup(&ranks, o, most); a != b {
+						t.Fatalf("%v on %d ranks has %v at %d bytes, and %v at %d", o, size, a, least, b, most)
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestAScatterInPlaceWritesNothingOfTheRoots(t *testing.T) {
+	for _, settings := range append(forcible(coll.Scatter), nil) {
+		n := newNetwork(t, settings...)
+		for _, ranks := range []coll.Participants{{Size: 7}, {Size: 4, Hosts: hosts(0, 0, 1, 1)}, {Size: 6, Hosts: hosts(0, 1, 0, 2, 1, 0)}} {
+			for root := range ranks.Size {
+				for _, step := range n.runner.Built(ranks, root, coll.Shape{Operation: coll.Scatter, Root: root, Bytes: 64, InPlace: true}) {
+					if step.Dst.Size > 0 && step.Dst.Role != coll.Scratch && step.A != (coll.Span{Role: coll.Send, Offset: int64(64 * root), Size: 64}) {
+						t.Errorf("%v, root %d of %+v: it has the step %+v", settings, root, ranks, step)
 					}
 				}
 			}

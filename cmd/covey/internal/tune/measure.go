@@ -144,17 +144,15 @@ func (t *tuner) tuneOperation(c *mpi.Comm, o coll.Operation) (found []rules.Size
 		}
 		goapi.ToCore(comms[i]).ForceAlgorithm(o, choice.Algorithm(o))
 	}
-	sizes, next := t.sizes(o, c.Size()), int64(0)
-	for i, size := range sizes {
+	next := int64(0)
+	for _, size := range t.sizes(o, c.Size()) {
 		winner, err := t.fastest(comms, o, size)
 		if err != nil {
 			return nil, err
 		}
-		rule := rules.SizeRule{Sizes: rules.Range{Min: next, Max: rules.Unbounded}, Choice: choices[winner]}
-		if i+1 < len(sizes) {
-			rule.Sizes.Max = rules.MessageSize(c.Size(), &coll.Shape{Operation: o, Bytes: 2 * size})
-			next = rule.Sizes.Max + 1
-		}
+		most := rules.MessageSize(c.Size(), &coll.Shape{Operation: o, Bytes: 2 * size})
+		rule := rules.SizeRule{Sizes: rules.Range{Min: next, Max: most}, Choice: choices[winner]}
+		next = most + 1
 		if last := len(found) - 1; last >= 0 && found[last].Choice == rule.Choice && found[last].Sizes.Max+1 == rule.Sizes.Min {
 			found[last].Sizes.Max = rule.Sizes.Max
 		} else if winner > 0 {

@@ -72,6 +72,7 @@ func (b blocks) gatherAtLeaders(all coll.Span) {
 // orderedAllreduce is for operands that cannot be combined within a host, since another host's
 // come between them. Each leader gets them all, and combines them in rank order.
 func orderedAllreduce(p *coll.Schedule) {
+	p.Exact() // the gather has other classes of size
 	b, result := blocksOf(p), p.Whole(coll.Recv)
 	all := b.atLeader(p.Bytes * int64(p.Size))
 	b.gatherAtLeaders(all)
@@ -119,5 +120,9 @@ func scatter(p *coll.Schedule) {
 	}
 	ours := b.atLeader(b.ours(all).Size)
 	b.between(coll.Stage{Operation: coll.Scatter, Uneven: b.byHost(), Send: all, Recv: ours})
-	b.withinHost(coll.Scatter, ours, p.Whole(coll.Recv))
+	own := p.Whole(coll.Recv)
+	if p.Rank == p.Root && p.InPlace { // it is a part of Send, which may be read-only
+		own = p.Temporary(own.Size)
+	}
+	b.withinHost(coll.Scatter, ours, own)
 }

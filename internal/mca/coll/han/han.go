@@ -42,6 +42,9 @@ func Algorithm(o coll.Operation) coll.Algorithm { return algorithms[o] }
 // saves messages between hosts but no bytes.
 const relayLimit = 8 << 10
 
+// maxOrdered is the most ranks for orderedAllreduce, whose cost grows with their number.
+const maxOrdered = 256
+
 type module struct{ file *rules.File }
 
 func (m module) Choose(ranks *coll.Participants, shape coll.Shape) coll.Algorithm {
@@ -53,7 +56,7 @@ func (m module) Choose(ranks *coll.Participants, shape coll.Shape) coll.Algorith
 		return nil
 	}
 	if o.Reduces() && !shape.Commutes && !parts.Consecutive() {
-		if ranks.Hosts != nil && o == coll.Allreduce && shape.Bytes <= relayLimit {
+		if ranks.Hosts != nil && o == coll.Allreduce && shape.Bytes <= relayLimit && ranks.Size <= maxOrdered {
 			return orderedAllreduce
 		}
 		return nil

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/covey-mpi/covey/internal/base/lazy"
+	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/mca/coll"
 )
 
@@ -67,6 +68,20 @@ func (n *jsonNumbers) readRange(field string, least, most jsonValue) Range {
 // trailingComma matches one that JSON forbids, and Open MPI accepts.
 var trailingComma = lazy.Regexp(`,(\s*[\]}])`)
 
+var jsonKey = lazy.Regexp(`"(\w+)"\s*:`)
+
+// checkKeys refuses a misspelling of a key that may be left out. Any other key is ignored, as by Open MPI.
+func checkKeys(text []byte) error {
+	optional := strings.Fields("comm_size_min comm_size_max comm_rank_distribution msg_size_min msg_size_max faninout seg_size reqs")
+	for _, at := range jsonKey().FindAllSubmatchIndex(text, -1) {
+		key := strings.ToLower(string(text[at[2]:at[3]]))
+		if near := param.Nearest(key, optional); near != "" && near != key {
+			return fmt.Errorf("line %d: there is no key %q; did you mean %q?", 1+bytes.Count(text[:at[0]], []byte("\n")), key, near)
+		}
+	}
+	return nil
+}
+
 func parseJSON(text []byte) (*File, error) {
 	text = trailingComma().ReplaceAll(text, []byte(" $1"))
 	var parsed jsonFile
@@ -78,6 +93,9 @@ func parseJSON(text []byte) (*File, error) {
 			offset, err = mismatch.Offset, fmt.Errorf("%s cannot be a JSON %s", mismatch.Field, mismatch.Value)
 		}
 		return nil, fmt.Errorf("line %d: %w", 1+bytes.Count(text[:offset], []byte("\n")), err)
+	}
+	if err := checkKeys(text); err != nil {
+		return nil, err
 	}
 	if parsed.Collectives == nil {
 		return nil, errors.New(`there is no "collectives"`)

@@ -100,6 +100,7 @@ func TestABadFileIsRefusedWithItsPlace(t *testing.T) {
 		{classic, "version-2", "version-1", `line 17: "16" follows the last rule`},
 		{"", "", "", "the file ends before the number of collectives"},
 		{inJSON, `"binomial"`, `"binomal"`, `bcast, entry 1: rule 1: there is no algorithm "binomal"`},
+		{inJSON, `"seg_size"`, `"segsize"`, `line 4: there is no key "segsize"`},
 		{inJSON, `"alg": 2,`, `"alg": 2`, "line 4: invalid character"},
 		{inJSON, `"alltoall"`, `"all_to_all"`, `"all_to_all" is not a collective`},
 		{inJSON, `4096`, `-1`, "bcast, entry 1: rule 2: seg_size is -1"},

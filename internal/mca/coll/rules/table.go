@@ -121,7 +121,7 @@ func operationsByName() map[string]coll.Operation {
 // Lookup returns the entry of a call, which has no Choice if the table lacks the operation. The row is
 // the nearest among those that, like the call, have or have not a power of two ranks.
 func Lookup(ranks *coll.Participants, o coll.Operation, bytes int64) Entry {
-	if (o == coll.Gather || o == coll.Scatter) && bytes > MaxRelayed/int64(ranks.Size) {
+	if (o == coll.Gather || o == coll.Scatter) && bytes > MaxRelayed>>bits.Len(uint(ranks.Size-1)) { // like every limit, the end of a class
 		return Entry{Choice: Choice{Number: numberOf(o, "basic_linear")}}
 	}
 	layout, count := layoutOf(ranks)
