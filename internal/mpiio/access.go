@@ -19,6 +19,8 @@ type Access struct {
 	Refusal error
 	// Finish, if set, is called once. It turns the bytes that moved into those to report.
 	Finish func(bytes int64) (int64, error)
+
+	onRefusal func() // if set, it is called when a collective access fails before any rank has begun it
 }
 
 // Do returns how many bytes of the data moved, even with an error. A read that meets the end of

@@ -59,6 +59,9 @@ const (
 // prepareCache follows the opening of a regular file.
 func (f *File) prepareCache() (err error) {
 	f.caching, err = cachingOf(f.fd)
+	if f.caching == unknown && (f.comm.PML().Spans || !f.comm.Instance().Job().OneHost()) {
+		f.caching = incoherent
+	}
 	if err != nil || f.caching != incoherent {
 		return err
 	}

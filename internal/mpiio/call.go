@@ -64,7 +64,20 @@ func (f *File) prepare(c Call, refusal error) Access {
 }
 
 // DoCall is [File.Do] for a call.
-func (f *File) DoCall(c Call) (int64, error) { return f.Do(f.prepare(c, nil)) }
+func (f *File) DoCall(c Call) (int64, error) { return f.doCall(c, nil) }
+
+// doCall moves the individual pointer back if another rank refuses the call, so that all may make it again.
+func (f *File) doCall(c Call, refusal error) (int64, error) {
+	a := f.prepare(c, refusal)
+	if c.Manner&(AtOffset|AtShared|ByAll) == ByAll && a.Refusal == nil {
+		a.onRefusal = func() {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			f.position = a.Position
+		}
+	}
+	return f.Do(a)
+}
 
 // StartCall is [File.Start] for a call.
 func (f *File) StartCall(c Call) (request.Ref, error) {
@@ -97,7 +110,7 @@ func (f *File) Begin(c Call) error {
 		refusal = errs.New(errs.IO, "the last split collective call on %q has not been ended", f.config.Name)
 	}
 	f.mu.Unlock()
-	bytes, err := f.Do(f.prepare(c, refusal))
+	bytes, err := f.doCall(c, refusal)
 	if err == nil {
 		f.mu.Lock()
 		f.split = &splitCall{c.Manner, bytes}

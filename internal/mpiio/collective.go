@@ -20,6 +20,9 @@ func (f *File) collective(a *Access, refusal error) (int64, error) {
 	}
 	all, err := f.agree(mine, refusal)
 	if err != nil {
+		if a.onRefusal != nil {
+			a.onRefusal()
+		}
 		return 0, err
 	}
 	t := f.tuning.Load()

@@ -62,6 +62,10 @@ func (m *javaMethod) write(out *text, public bool, name, result string) {
 	for i := range m.params {
 		m.arguments = append(m.arguments, m.argument(i))
 	}
+	if i := slices.IndexFunc(m.arguments, func(a string) bool { return strings.HasPrefix(a, "c.buffer(") }); i >= 0 && m.is("agreed") {
+		refusal := slices.Replace(slices.Clone(m.arguments), i, i+2, "0", "-1")
+		m.arguments[i] = fmt.Sprintf("c.agreedBuffer(() -> Native.%s(%s), %s", m.name, strings.Join(refusal, ", "), strings.TrimPrefix(m.arguments[i], "c.buffer("))
+	}
 	result, value := m.returned(result)
 	modifiers, begin := "", "Call.blocking()"
 	if public {

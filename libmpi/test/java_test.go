@@ -26,6 +26,14 @@ func TestJava(t *testing.T) {
 		t.Parallel()
 		quiet(t, "--oversubscribe", "-n", "3", "java", brief, "-cp", classes, "Job", t.TempDir()+"/file")
 	})
+	t.Run("ASourceFileWithAClassPathAndAScriptForJava", func(t *testing.T) {
+		t.Parallel()
+		folder := t.TempDir()
+		script := write(t, folder+"/java", "#!/bin/sh\nexec java --enable-native-access=ALL-UNNAMED \"$@\"\n")
+		source := write(t, folder+"/A.java", "class A { public static void main(String[] a) throws Exception { mpi.MPI.Init(a); mpi.MPI.Finalize(); } }")
+		testenv.Run(t, "chmod", "+x", script)
+		quiet(t, "-n", "1", script, brief, "-cp", folder, source)
+	})
 	for name, c := range map[string]struct {
 		command []string
 		want    string

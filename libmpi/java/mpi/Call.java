@@ -201,6 +201,16 @@ final class Call implements AutoCloseable {
         return buffer(use, name, buffer, count, type.layout);
     }
 
+    /** For a collective call on a file. If the buffer is bad, refuse makes the call with a bad count, so that it fails on all ranks. */
+    long agreedBuffer(Runnable refuse, Use use, String name, Object buffer, long count, Datatype type) throws MPIException {
+        try {
+            return buffer(use, name, buffer, count, type);
+        } catch (MPIException | IllegalArgumentException e) {
+            refuse.run();
+            throw e;
+        }
+    }
+
     /** Converts a buffer with a block for each of some ranks. */
     long buffer(Use use, String name, Object buffer, int ranks, int[] counts, int[] displs, Datatype type) throws MPIException {
         Layout.Block[] blocks = blocksFor(ranks, counts, displs);

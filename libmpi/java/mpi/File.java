@@ -4,7 +4,6 @@ import static mpi.Call.Use.*;
 
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.LongToIntFunction;
 
 /** A file that the ranks of a communicator have opened together. */
 public final class File {
@@ -47,15 +46,15 @@ public final class File {
     }
 
     public void readAllBegin(Object buf, int count, Datatype type) throws MPIException {
-        begin(RECEIVE, buf, count, type, address -> Native.File_read_all_begin(handle, address, count, type.handle));
+        begin(RECEIVE, buf, count, type, (address, n) -> Native.File_read_all_begin(handle, address, n, type.handle));
     }
 
     public void readAtAllBegin(long offset, Object buf, int count, Datatype type) throws MPIException {
-        begin(RECEIVE, buf, count, type, address -> Native.File_read_at_all_begin(handle, offset, address, count, type.handle));
+        begin(RECEIVE, buf, count, type, (address, n) -> Native.File_read_at_all_begin(handle, offset, address, n, type.handle));
     }
 
     public void readOrderedBegin(Object buf, int count, Datatype type) throws MPIException {
-        begin(RECEIVE, buf, count, type, address -> Native.File_read_ordered_begin(handle, address, count, type.handle));
+        begin(RECEIVE, buf, count, type, (address, n) -> Native.File_read_ordered_begin(handle, address, n, type.handle));
     }
 
     public Status readAllEnd(Object buf) throws MPIException { return end(Native::File_read_all_end); }
@@ -63,25 +62,29 @@ public final class File {
     public Status readOrderedEnd(Object buf) throws MPIException { return end(Native::File_read_ordered_end); }
 
     public void writeAllBegin(Object buf, int count, Datatype type) throws MPIException {
-        begin(READ, buf, count, type, address -> Native.File_write_all_begin(handle, address, count, type.handle));
+        begin(READ, buf, count, type, (address, n) -> Native.File_write_all_begin(handle, address, n, type.handle));
     }
 
     public void writeAtAllBegin(long offset, Object buf, int count, Datatype type) throws MPIException {
-        begin(READ, buf, count, type, address -> Native.File_write_at_all_begin(handle, offset, address, count, type.handle));
+        begin(READ, buf, count, type, (address, n) -> Native.File_write_at_all_begin(handle, offset, address, n, type.handle));
     }
 
     public void writeOrderedBegin(Object buf, int count, Datatype type) throws MPIException {
-        begin(READ, buf, count, type, address -> Native.File_write_ordered_begin(handle, address, count, type.handle));
+        begin(READ, buf, count, type, (address, n) -> Native.File_write_ordered_begin(handle, address, n, type.handle));
     }
 
     public Status writeAllEnd(Object buf) throws MPIException { return end(Native::File_write_all_end); }
     public Status writeAtAllEnd(Object buf) throws MPIException { return end(Native::File_write_at_all_end); }
     public Status writeOrderedEnd(Object buf) throws MPIException { return end(Native::File_write_ordered_end); }
 
-    private void begin(Call.Use use, Object buf, int count, Datatype type, LongToIntFunction function) throws MPIException {
+    private interface Begin {
+        int call(long address, int count);
+    }
+
+    private void begin(Call.Use use, Object buf, int count, Datatype type, Begin function) throws MPIException {
         Call call = Call.split();
-        long address = call.buffer(use, "buf", buf, count, type);
-        int code = function.applyAsInt(address);
+        long address = call.agreedBuffer(() -> function.call(0, -1), use, "buf", buf, count, type);
+        int code = function.call(address, count);
         if (code != MPI.SUCCESS) {
             call.close();
             throw MPIException.of(code);

@@ -26,6 +26,7 @@ public final class Win implements Freeable {
     /** Exposes a direct buffer. */
     public Win(Buffer base, int size, int dispUnit, Info info, Comm comm) throws MPIException {
         try (Call c = Call.blocking()) {
+            if (base == null) base = MPI.newByteBuffer(0);
             int unit = Call.elementSize(base);
             long address = writable(c, base, size), win = c.word(0);
             c.finish(Native.Win_create(address, (long) size * unit, Math.multiplyExact(dispUnit, unit), info.handle, comm.handle, win));

@@ -46,6 +46,9 @@ int main(int argc, char **argv) {
     deal(f, MPI_INT, "native");
     FAILS(MPI_File_write_all(f, data, rank == 1 ? -1 : 1, MPI_INT, &status), MPI_ERR_COUNT);
     EQUAL(heard, MPI_ERR_COUNT);
+    MPI_Offset position;
+    MPI_File_get_position(f, &position);
+    EQUAL(position, 0);
     FAILS(MPI_File_write_ordered(f, rank ? data : NULL, 1, MPI_INT, &status), MPI_ERR_BUFFER);
     FAILS(MPI_File_write_at_all(f, rank - 1, data, 1, MPI_INT, &status), MPI_ERR_ARG);
     FAILS(MPI_File_set_view(f, 0, rank ? MPI_INT : MPI_DATATYPE_NULL, MPI_INT, "native", MPI_INFO_NULL), MPI_ERR_TYPE);

@@ -154,6 +154,13 @@ public final class Job {
     private static void file(String path) throws MPIException {
         File file = new File(WORLD, path, MPI.MODE_CREATE | MPI.MODE_RDWR | MPI.MODE_DELETE_ON_CLOSE);
         file.setView(0, MPI.INT, MPI.INT, "native");
+        try {
+            file.writeAll(new int[rank], 1, MPI.INT); // only rank 0's is too short
+            throw new AssertionError("a write that one rank has refused succeeded");
+        } catch (MPIException e) {
+            Check.equal(file.getPosition(), 0L);
+        }
+        new Win(null, 0, 1, MPI.INFO_NULL, WORLD).free();
         file.setAtomicity(true);
         file.writeAtAll(rank, new int[] {rank + 1}, 1, MPI.INT);
         WORLD.barrier();
