@@ -32,34 +32,37 @@ func (c *cache) acquire(k *key, device *accelerator.Device) (*mapping, error) {
 		c.mappings = slices.Delete(c.mappings, i, i+1)
 	} else {
 		// Another allocation at these addresses has been freed, and the driver may refuse to map both.
-		c.drop(func(old *mapping) bool {
+		unmap(c.drop(func(old *mapping) bool {
 			return old.id != m.id && old.base < m.base+m.size && m.base < old.base+old.size
-		})
+		}))
 		m.address, m.err = device.Map(k.Handle)
 	}
 	c.mappings = append(c.mappings, m)
 	m.users++
 	if m.err != nil {
-		c.release(m)
+		unmap(c.release(m))
 	}
 	return m, m.err
 }
 
-func (c *cache) release(m *mapping) {
+// release returns the mappings that are now over the limit, for the caller to unmap.
+func (c *cache) release(m *mapping) []*mapping {
 	m.users, m.recent = m.users-1, true
-	c.trim()
+	excess := c.expiring() - c.limit
+	return c.drop(func(m *mapping) bool {
+		if !m.lasting {
+			excess--
+		}
+		return !m.lasting && excess >= 0
+	})
 }
 
 // expire takes out the mappings that have gone unused since it was last called. The caller unmaps them.
-func (c *cache) expire() (expired []*mapping) {
-	c.mappings = slices.DeleteFunc(c.mappings, func(m *mapping) bool {
-		gone := m.users == 0 && !m.recent && !m.lasting
+func (c *cache) expire() []*mapping {
+	expired := c.drop(func(m *mapping) bool { return !m.recent && !m.lasting })
+	for _, m := range c.mappings {
 		m.recent = false
-		if gone && m.err == nil {
-			expired = append(expired, m)
-		}
-		return gone
-	})
+	}
 	return expired
 }
 
@@ -73,24 +76,21 @@ func (c *cache) expiring() (n int) {
 	return n
 }
 
-// trim drops the oldest of those that are not in use, until no more than the limit are left.
-func (c *cache) trim() {
-	excess := c.expiring() - c.limit
-	c.drop(func(m *mapping) bool {
-		if !m.lasting {
-			excess--
-		}
-		return !m.lasting && excess >= 0
-	})
-}
-
-// drop asks of each mapping that is not in use whether it should go.
-func (c *cache) drop(unwanted func(*mapping) bool) {
+// drop asks of each mapping that is not in use whether it should go, oldest first. It returns those to unmap.
+func (c *cache) drop(unwanted func(*mapping) bool) (dropped []*mapping) {
 	c.mappings = slices.DeleteFunc(c.mappings, func(m *mapping) bool {
 		gone := m.users == 0 && unwanted(m)
 		if gone && m.err == nil {
-			m.device.Unmap(m.address)
+			dropped = append(dropped, m)
 		}
 		return gone
 	})
+	return dropped
+}
+
+// unmap may wait for the program's kernels, so no usual path calls it with the engine's lock.
+func unmap(mappings []*mapping) {
+	for _, m := range mappings {
+		m.device.Unmap(m.address)
+	}
 }

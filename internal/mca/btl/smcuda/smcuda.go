@@ -6,10 +6,12 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
 	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/mca/accelerator"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
@@ -94,7 +96,6 @@ func (m *module) expireLater() {
 	}
 }
 
-// expire unmaps without the engine's lock, since the driver may first wait for the program's kernels.
 func (m *module) expire() {
 	var expired []*mapping
 	m.env.Engine.Lock()
@@ -104,11 +105,7 @@ func (m *module) expire() {
 	m.expiry = nil
 	m.expireLater()
 	if expired != nil {
-		m.unmapping.Go(func() {
-			for _, old := range expired {
-				old.device.Unmap(old.address)
-			}
-		})
+		m.unmapping.Go(func() { unmap(expired) })
 	}
 	m.env.Engine.Unlock()
 }
@@ -120,7 +117,7 @@ func (m *module) Close() {
 		m.expiry.Stop()
 	}
 	for _, e := range m.endpoints {
-		e.cache.drop(func(*mapping) bool { return true })
+		unmap(e.cache.drop(func(*mapping) bool { return true }))
 	}
 	if m.env.Base == nil {
 		m.Module.Close()
@@ -206,22 +203,46 @@ func (e *endpoint) Get(dst, name []byte, offset int64, done btl.Completion) erro
 	}
 	c, err := a.Device.BeginAcross(address, source.address+uintptr(k.Offset)+uintptr(offset), int64(len(dst)))
 	if err != nil {
-		e.cache.release(source)
+		unmap(e.cache.release(source))
 		return err
 	}
-	e.module.copies.Submit(c, &fetch{&e.cache, source, done})
+	e.module.copies.Submit(c, &fetch{endpoint: e, source: source, done: done})
 	return nil
 }
 
-// fetch is a copy in flight.
+// fetch is a copy in flight. It ends only once its mapping has gone, since the sender may then free the memory.
 type fetch struct {
-	cache  *cache
-	source *mapping
-	done   btl.Completion
+	endpoint *endpoint
+	source   *mapping
+	done     btl.Completion
+
+	err      error
+	polled   progress.Token // held while a goroutine unmaps
+	unmapped atomic.Bool
 }
 
 func (f *fetch) Copied(c *accelerator.Copy, err error) {
 	c.Free()
-	f.cache.release(f.source)
-	f.done.Done(err)
+	m, dropped := f.endpoint.module, f.endpoint.cache.release(f.source)
+	if dropped == nil {
+		f.done.Done(err)
+		return
+	}
+	f.err, f.polled = err, m.env.Engine.Enable(f)
+	m.unmapping.Go(func() {
+		unmap(dropped)
+		f.unmapped.Store(true)
+	})
 }
+
+func (f *fetch) Poll() bool {
+	if !f.unmapped.Load() {
+		return false
+	}
+	f.polled.Release()
+	f.done.Done(f.err)
+	return true
+}
+
+func (*fetch) Arm() bool { return false }
+func (*fetch) Disarm()   {}

@@ -221,6 +221,9 @@ bool covey_ucx_choose_hooks(bool wanted) {
 }
 
 static const char *load(void) {
+    /* Another thread may get a signal before the program's handlers are put back. */
+    setenv("UCX_ERROR_SIGNALS", "", 0);
+    setenv("UCX_DEBUG_SIGNO", "0", 0);
     void *library = dlopen("libucp.so.0", RTLD_NOW);
     if (!library) return dlerror();
     static bool found; /* other ranks of this process may be calling them */

@@ -7,6 +7,11 @@
 
 #define REALLY(name) ((__typeof__(name) *)dlsym(dlopen(REAL, RTLD_NOW), #name))
 
+/* The real one takes signals as it loads, unless these are set. */
+__attribute__((constructor)) static void check_variables(void) {
+    if (!getenv("UCX_ERROR_SIGNALS") || !getenv("UCX_DEBUG_SIGNO")) abort();
+}
+
 ucs_status_t ucp_context_query(ucp_context_h context, ucp_context_attr_t *attr) {
     ucs_status_t status = REALLY(ucp_context_query)(context, attr);
     attr->memory_types |= UCS_BIT(UCS_MEMORY_TYPE_CUDA);
