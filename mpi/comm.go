@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -22,9 +23,12 @@ type Comm struct {
 // shared is what a communicator has in common with the results of its WithContext.
 type shared struct {
 	calls     *observe.Calls // the rank's, or nil
-	abandoned atomic.Bool    // a call that cannot be withdrawn has returned because its context ended
 	exchanges atomic.Uint32  // the sparse ones so far
 	parent    func() *Comm   // the rank's one handle of its parent
+
+	abandoned  atomic.Bool            // a call that cannot be withdrawn has returned because its context ended
+	running    sync.RWMutex           // each such call holds it for reading until it really ends
+	agreements atomic.Pointer[shared] // for Agree and Shrink, which are abandoned apart from the rest; nil until used
 }
 
 func init() {
@@ -152,9 +156,13 @@ func (c *Comm) Merge(high bool) (*Comm, error) {
 }
 
 // Free releases a communicator that the program made. Operations in flight still complete. It does nothing
-// for nil, so it may be deferred after any [Comm.Split]. Nor does it after an abandoned call, which may still be running.
+// for nil, so it may be deferred after any [Comm.Split]. After an abandoned call it takes effect once that has ended.
 func (c *Comm) Free() error {
-	if c == nil || c.abandoned.Load() {
+	if c == nil {
+		return nil
+	}
+	if votes := cmp.Or(c.agreements.Load(), c.shared); c.abandoned.Load() || votes.abandoned.Load() {
+		votes.afterCalls(func() { c.afterCalls(func() { _ = c.inner.Free() }) }) // nobody is left to hear of an error
 		return nil
 	}
 	defer c.enter("Free").Leave()

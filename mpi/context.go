@@ -36,6 +36,7 @@ func (c *Comm) WithContext(ctx context.Context) *Comm {
 
 // WithContext returns the same window, but a call that waits for other ranks returns when ctx ends. The call is
 // then abandoned: the accesses of its epoch still own their slices, and later such calls fail with [ErrComm].
+// No lock is left behind: an abandoned Lock gives its lock back, and an Unlock that fails still takes effect.
 func (w *Window[T]) WithContext(ctx context.Context) *Window[T] {
 	limited := *w
 	limited.comm = w.comm.WithContext(ctx)
@@ -63,52 +64,6 @@ func (c *Comm) alsoUntil(ctx context.Context) (_ *Comm, stop func()) {
 // forObject returns the handle through which a window or a file makes its calls. It has no context, and
 // is abandoned apart from c.
 func (c *Comm) forObject() *Comm { return c.handle(c.inner) }
-
-// apart returns c for a call that not all its ranks make, and that therefore may be abandoned with no harm to it.
-func (c *Comm) apart() *Comm { return &Comm{c.inner, c.ctx, &shared{parent: c.parent, calls: c.calls}} }
-
-// limited reports whether a call that cannot be withdrawn must go through abandonable.
-func (c *Comm) limited() bool { return c.ctx != nil || c.abandoned.Load() }
-
-var errAbandoned = errs.New(errs.Comm, "an earlier call was abandoned when its context ended, so the ranks are no longer in step")
-
-// abandonable makes a call that cannot be withdrawn. With a context it may return while f is still
-// running, so f must use no memory of the program's. The errors of f are not wrapped yet.
-func abandonable[R any](c *Comm, call string, f func() (R, error)) (zero R, err error) {
-	if c.abandoned.Load() {
-		return zero, c.wrap(call, errAbandoned)
-	}
-	if c.ctx == nil {
-		defer c.enter(call).Leave()
-		result, err := f()
-		return result, c.wrap(call, err)
-	}
-	if c.ctx.Err() == nil {
-		var result R
-		failure := make(chan error, 1)
-		go func() {
-			thread := c.enter(call)
-			var err error
-			result, err = f()
-			thread.Leave()
-			failure <- err
-		}()
-		defer c.agent().WaitingWith(c.ctx)()
-		select {
-		case err := <-failure:
-			return result, c.wrap(call, err)
-		case <-c.ctx.Done():
-		}
-	}
-	c.abandoned.Store(true)
-	return zero, c.wrap(call, context.Cause(c.ctx))
-}
-
-// run is abandonable for a call with no result.
-func (c *Comm) run(call string, f func() error) error {
-	_, err := abandonable(c, call, func() (struct{}, error) { return struct{}{}, f() })
-	return err
-}
 
 func (c *Comm) agent() *agent.Agent { return agent.Of(c.inner.Instance()) }
 

@@ -111,3 +111,44 @@ func TestWindowsAndFilesTakeContexts(t *testing.T) {
 		s.ok(s.Barrier())
 	})
 }
+
+func TestAnEndedContextLeavesNoLockBehind(t *testing.T) {
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	together(t, 2, func(s side) {
+		late, kept := got(mpi.AllocateWindow[int](s.Comm, 1)), got(mpi.AllocateWindow[int](s.Comm, 1))
+		if s.Rank() == 1 {
+			s.ok(late.Lock(0))
+		}
+		s.ok(s.Barrier())
+		if s.Rank() == 0 {
+			s.fails(late.WithContext(soon(t)).Lock(0), context.DeadlineExceeded, "mpi.Window.Lock")
+			s.ok(kept.Lock(0))
+			_ = kept.WithContext(ended).Unlock(0) // it may return before or after it takes effect
+		}
+		s.ok(s.Barrier())
+		if s.Rank() == 1 {
+			s.ok(errors.Join(late.Unlock(0), late.Lock(0), late.Unlock(0), kept.Lock(0), kept.Unlock(0)))
+		}
+		s.ok(s.Barrier())
+	})
+}
+
+func TestAnAbandonedAgreementCountsAndIsNotRepeated(t *testing.T) {
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	together(t, 2, func(s side) {
+		c := got(s.Dup())
+		if s.Rank() == 0 {
+			s.fails(second(c.WithContext(ended).Agree(false)), context.Canceled, "mpi.Agree")
+			s.fails(second(c.Agree(false)), mpi.ErrComm, "abandoned")
+			s.ok(c.Free())
+		}
+		s.ok(s.Barrier())
+		if s.Rank() == 1 {
+			s.equal(got(c.Agree(true)), false)
+			s.ok(c.Free())
+		}
+		s.ok(s.Barrier())
+	})
+}

@@ -3,7 +3,10 @@ package mpi
 import (
 	"math"
 	"math/bits"
+	"unsafe"
 
+	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mca/coll"
 )
 
@@ -206,6 +209,19 @@ func nearest(digits []int64, low int) float64 {
 		}
 	}
 	return math.Ldexp(float64(top), exponent) // a result so small that this would round it again has under 53 bits
+}
+
+// GobEncode lets s travel in [SendValue] and the collectives on values. The bytes are for a message, and not to be stored.
+func (s ExactSum) GobEncode() ([]byte, error) { return datatype.Of([]ExactSum{s}).Bytes(), nil }
+
+// GobDecode is the inverse of GobEncode.
+func (s *ExactSum) GobDecode(data []byte) error {
+	memory := datatype.Of(unsafe.Slice(s, 1)).Bytes()
+	if len(data) != len(memory) {
+		return errs.New(errs.Type, "an ExactSum has %d bytes, and not %d", len(memory), len(data))
+	}
+	copy(memory, data)
+	return nil
 }
 
 // SumExact is the [Op] that adds exact sums.

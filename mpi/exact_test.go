@@ -80,6 +80,15 @@ func TestReproducibleSumIsTheSameOnAnyNumberOfRanks(t *testing.T) {
 }
 
 // One side's sum fits the short form, and the other's does not.
+func TestAnExactSumTravelsAsAValue(t *testing.T) {
+	together(t, 2, func(s side) {
+		var sum mpi.ExactSum
+		sum.Add(1e100*float64(1-2*s.Rank()), 0.5)
+		sum = got(mpi.AllreduceValue(s.Comm, sum, mpi.SumExact))
+		s.equal(sum.Float64(), 1.0)
+	})
+}
+
 func TestReproducibleSumRefusesAnIntercommunicator(t *testing.T) {
 	together(t, 2, func(s side) {
 		alone := got(s.Split(s.Rank(), 0))

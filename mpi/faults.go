@@ -29,6 +29,8 @@ func (c *Comm) Revoked() bool {
 // Agree reports whether every surviving rank gave true, or on an intercommunicator every one of the
 // other side. It is collective, and all survivors get the same results whoever dies meanwhile.
 // The error is [ErrProcFailed] if c has lost a rank that not all had acknowledged; the answer holds even then.
+//
+// If a context ends the wait, the vote still counts, and later calls of Agree and Shrink on c fail with [ErrComm].
 func (c *Comm) Agree(vote bool) (bool, error) {
 	var mine int32
 	if vote {
@@ -39,7 +41,7 @@ func (c *Comm) Agree(vote bool) (bool, error) {
 }
 
 func (c *Comm) agree(mine int32) (int32, error) {
-	return abandonable(c.apart(), "Agree", func() (int32, error) {
+	return startRegardless(c.agreeing(), "Agree", func() (int32, error) {
 		flag := mine
 		err := c.inner.AgreeFlag(&flag)
 		return flag, err
@@ -48,7 +50,10 @@ func (c *Comm) agree(mine int32) (int32, error) {
 
 // Shrink returns a communicator of the surviving ranks of c, in the same order. It is collective, and no
 // loss makes it fail. [Comm.RanksIn] tells what has become of each rank.
-func (c *Comm) Shrink() (*Comm, error) { return c.apart().construct("Shrink", c.inner.Shrink) }
+func (c *Comm) Shrink() (*Comm, error) {
+	fresh, err := startRegardless(c.agreeing(), "Shrink", c.inner.Shrink)
+	return c.handle(fresh), err
+}
 
 // Failed returns the ranks that this one knows to be lost, in the order that it learnt of them. On an
 // intercommunicator they are those of the other side.

@@ -1,9 +1,11 @@
 package mpi_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -49,6 +51,40 @@ func TestSurvivorsFindAcknowledgeAndShedALostRank(t *testing.T) {
 		}
 		return shrunk.Barrier()
 	}, mpitest.FaultTolerant)
+}
+
+// The earlier calls prepare the last one's schedule, so that it is deferred to its wait.
+func TestARevocationEndsAnIdupThatHasBegun(t *testing.T) {
+	mpitest.Run(t, 2, func(world *mpi.Comm) error {
+		for round := 0; ; round++ {
+			if round == 8 && world.Rank() == 1 {
+				_, err := mpi.Recv(world, []int{0}, 0, 0)
+				return expectRevoked(err)
+			}
+			_, request, err := world.Idup()
+			if err != nil {
+				return err
+			}
+			if round == 8 {
+				err = world.Revoke()
+				_, ended := request.Wait()
+				return errors.Join(err, expectRevoked(ended))
+			}
+			if _, err := request.Wait(); err != nil {
+				return err
+			}
+			if _, err := world.Agree(true); err != nil {
+				return err
+			}
+		}
+	}, mpitest.FaultTolerant)
+}
+
+func expectRevoked(err error) error {
+	if !errors.Is(err, mpi.ErrRevoked) {
+		return fmt.Errorf("the call gave %w, and not ErrRevoked", err)
+	}
+	return nil
 }
 
 // With over a hundred ranks, the contexts take several notices.
@@ -106,4 +142,53 @@ func TestAnErrorOfTheProgramsOwnEndsALoopOnAllRanks(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+// Rank 2 waits for rank 1, which has given up because of rank 0.
+func TestALoopEndsTheCallsOnTheCommunicatorsThatItsStepsHaveMade(t *testing.T) {
+	mpitest.Run(t, 3, func(world *mpi.Comm) error {
+		_, c, err := mpi.Loop[int]{Step: func(c *mpi.Comm, _ int) (int, bool, error) {
+			chain, err := c.Dup()
+			if err != nil {
+				return 0, false, err
+			}
+			defer chain.Free() //nolint:errcheck // the step has its own error
+			if world.Rank() == 0 {
+				mpitest.Kill(world)
+			}
+			if c.Rank() > 0 {
+				_, err = mpi.Recv(chain, []int{0}, c.Rank()-1, 0)
+			}
+			if err == nil && c.Rank() < c.Size()-1 {
+				err = mpi.Send(chain, []int{0}, c.Rank()+1, 0)
+			}
+			return 0, true, err
+		}}.Run(world, 0)
+		if err == nil && c.Size() != 2 {
+			err = fmt.Errorf("%d ranks are left", c.Size())
+		}
+		return err
+	}, mpitest.FaultTolerant)
+}
+
+func TestALoopThatCannotGoOnEnds(t *testing.T) {
+	mpitest.Run(t, 3, func(world *mpi.Comm) error {
+		if world.Rank() == 0 {
+			mpitest.Kill(world)
+		}
+		_, _, err := mpi.Loop[int]{Step: func(*mpi.Comm, int) (int, bool, error) { return 0, true, world.Barrier() }}.Run(world, 0)
+		if err == nil || !strings.Contains(err.Error(), "old communicator") {
+			return fmt.Errorf("steps on the old communicator gave %w", err)
+		}
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		_, _, err = mpi.Loop[int]{Step: func(c *mpi.Comm, _ int) (int, bool, error) {
+			cancel()
+			return 0, false, c.Barrier()
+		}}.Run(world.WithContext(ctx), 0)
+		if err == nil {
+			return errors.New("the loop has ignored its context")
+		}
+		return nil
+	}, mpitest.FaultTolerant)
 }

@@ -38,7 +38,7 @@ func OpenFile(c *Comm, name string, flag int) (*File, error) {
 // that has failed since it returned. On a local disk only [File.Sync] guards against a crash of
 // the host. It is collective.
 func (f *File) Close() error {
-	return f.comm.run("File.Close", func() error { return f.comm.agent().CloseCollectively(f.inner.Close) })
+	return f.comm.agent().CloseCollectively(func() error { return f.comm.runRegardless("File.Close", f.inner.Close) })
 }
 
 // Sync returns when what every rank has written is on the disk, and visible to the reads of every

@@ -20,6 +20,7 @@ import (
 //
 // Step and Resume must therefore leave the state that they are given as it is, and must return the
 // errors of their calls. An error other than [ErrProcFailed] and [ErrRevoked] ends the loop on all ranks.
+// After any error, the calls on c end on all ranks, and so do those on the communicators that were made from it.
 type Loop[S any] struct {
 	// Resume shares out the work among the ranks of c. It is called before the first step, and after each
 	// loss. All survivors have their states of the same step, and a replacement has the initial state. What
@@ -40,26 +41,38 @@ const (
 	stepMayBeRepeated
 )
 
+// maxFutile is how often in a row a Loop repeats a step that fails although its communicator has lost no rank.
+const maxFutile = 8
+
 // Run runs the loop on the ranks of world, and returns the last state and its communicator. It is collective.
+// If world has a context, so has the c of each step.
 func (l Loop[S]) Run(world *Comm, initial S) (S, *Comm, error) {
-	state, resumed := initial, false
+	state, resumed, futile := initial, false, 0
 	c, err := l.begin(world)
 	for err == nil {
-		next, done, own := l.attempt(c, state, resumed)
+		limited := &Comm{c.inner, world.ctx, c.shared}
+		next, done, own := l.attempt(limited, state, resumed)
 		var flags int32
-		flags, err = c.agree(vote(done, own))
+		flags, err = limited.agree(vote(done, own))
 		switch {
 		case err != nil && !errors.Is(err, ErrProcFailed):
 		case flags&stepMayBeRepeated == 0 && isLoss(own):
 			err = c.wrap("Loop.Run", errs.New(errs.Other, "another rank's step has failed"))
 		case flags&stepMayBeRepeated == 0:
 			err = own
+		case err == nil && flags&stepSucceeded == 0 && futile == maxFutile:
+			err = errors.Join(c.wrap("Loop.Run", errs.New(errs.Other, "steps keep failing with no new loss; they may be using an old communicator")), own)
 		case err != nil || flags&stepSucceeded == 0:
-			old := c
-			c, err = l.repair(old)
-			resumed, err = false, cmp.Or(err, old.Free())
+			futile++
+			if err != nil {
+				futile = 0
+			}
+			c, err = l.repair(limited)
+			resumed, err = false, cmp.Or(err, limited.Free())
 		case flags&stepWasLast != 0:
 			return next, c, nil
+		case resumed:
+			state, futile = next, 0
 		default:
 			state, resumed = next, true
 		}
@@ -72,8 +85,11 @@ func (l Loop[S]) attempt(c *Comm, state S, resumed bool) (next S, done bool, err
 	next = state
 	if resumed {
 		next, done, err = l.Step(c, state)
-	} else if l.Resume != nil {
-		next, err = l.Resume(c, state)
+	} else {
+		c.inner.BindDescendants()
+		if l.Resume != nil {
+			next, err = l.Resume(c, state)
+		}
 	}
 	if err != nil {
 		_ = c.Revoke() // if c is unusable, the agreement reports that

@@ -12,7 +12,7 @@ import (
 )
 
 // RunPool runs lead on rank 0, and has the other ranks call work for each task that it submits. It is collective,
-// and returns once lead has returned and the tasks that had started have ended. In a job of one rank, that one
+// and returns once lead has returned and the tasks that had started have ended, or the context of c has. In a job of one rank, that one
 // works too. Tasks and results travel as [SendValue] sends them.
 //
 // If the job is [Comm.FaultTolerant], the task of a worker that dies goes to another, so work may be called more than
@@ -45,14 +45,28 @@ func RunPool[Task, Result any](c *Comm, work func(Task) (Result, error), lead fu
 		})
 	}
 	if own.Size() == 1 {
-		feeders.Go(func() { p.feed(0, func(task parcel) (parcel, error) { return doTask(own, work, task), nil }) })
+		feeders.Go(func() {
+			p.feed(0, func(task parcel) (parcel, error) {
+				if own.ctx != nil && own.ctx.Err() != nil {
+					return nil, context.Cause(own.ctx)
+				}
+				return doTask(own, work, task), nil
+			})
+		})
 	}
-	err = lead(p)
-	p.mu.Lock()
-	p.closeLocked(errs.New(errs.Other, "the pool ended before the task began"))
-	p.mu.Unlock()
+	err = p.leadWith(lead)
 	feeders.Wait()
 	return err
+}
+
+// leadWith closes the pool after lead, even if that panics.
+func (p *Pool[Task, Result]) leadWith(lead func(*Pool[Task, Result]) error) error {
+	defer func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.closeLocked(errs.New(errs.Other, "the pool ended before the task began"))
+	}()
+	return lead(p)
 }
 
 // The tags of a pool's messages.
@@ -223,7 +237,7 @@ func (f *Future[Result]) settle(outcome parcel, err error) {
 // Done returns a channel that is closed when the task has ended, for use in a select.
 func (f *Future[Result]) Done() <-chan struct{} { return f.done }
 
-// Wait returns the task's result. An error or a panic of the task arrives as an error with the same text. If the
+// Wait returns the task's result. An error or a panic of the task arrives as an error that has its text. If the
 // context ends first, the error wraps its cause, and the task goes on.
 func (f *Future[Result]) Wait(ctx context.Context) (zero Result, err error) {
 	defer f.comm.agent().WaitingWith(ctx)()

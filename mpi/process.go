@@ -71,11 +71,13 @@ func (c *Comm) Disconnect() error {
 	if c == nil {
 		return nil
 	}
-	return c.run("Disconnect", func() error {
-		if err := c.agent().CloseCollectively(c.inner.Disconnect); err != nil {
-			return err
-		}
-		return c.inner.Free()
+	return c.agent().CloseCollectively(func() error {
+		return c.run("Disconnect", func() error {
+			if err := c.inner.Disconnect(); err != nil {
+				return err
+			}
+			return c.inner.Free()
+		})
 	})
 }
 

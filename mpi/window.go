@@ -84,8 +84,8 @@ func (w *Window[T]) Local() []T {
 
 // Free ends the window. It is collective, and no rank may hold a lock.
 func (w *Window[T]) Free() error {
-	return w.comm.run("Window.Free", func() error {
-		return w.comm.agent().CloseCollectively(func() error {
+	return w.comm.agent().CloseCollectively(func() error {
+		return w.comm.run("Window.Free", func() error {
 			_, err := w.inner.Free()
 			return err
 		})
@@ -105,7 +105,7 @@ func (w *Window[T]) Fence() error {
 // Lock waits until no other rank has a lock on the target, and begins an epoch of accesses to it.
 func (w *Window[T]) Lock(target int) error {
 	if w.comm.limited() {
-		return w.comm.run("Window.Lock", func() error { return w.inner.Lock(target, true, false) })
+		return w.comm.acquire("Window.Lock", func() error { return w.inner.Lock(target, true, false) }, func() error { return w.inner.Unlock(target) })
 	}
 	thread := w.comm.enter("Window.Lock")
 	err := w.inner.Lock(target, true, false)
@@ -116,7 +116,7 @@ func (w *Window[T]) Lock(target int) error {
 // LockShared is [Window.Lock], but it excludes only those who call that.
 func (w *Window[T]) LockShared(target int) error {
 	if w.comm.limited() {
-		return w.comm.run("Window.LockShared", func() error { return w.inner.Lock(target, false, false) })
+		return w.comm.acquire("Window.LockShared", func() error { return w.inner.Lock(target, false, false) }, func() error { return w.inner.Unlock(target) })
 	}
 	thread := w.comm.enter("Window.LockShared")
 	err := w.inner.Lock(target, false, false)
@@ -127,7 +127,7 @@ func (w *Window[T]) LockShared(target int) error {
 // Unlock finishes this rank's accesses to the target, and gives up either kind of lock.
 func (w *Window[T]) Unlock(target int) error {
 	if w.comm.limited() {
-		return w.comm.run("Window.Unlock", func() error { return w.inner.Unlock(target) })
+		return w.comm.release("Window.Unlock", func() error { return w.inner.Unlock(target) })
 	}
 	thread := w.comm.enter("Window.Unlock")
 	err := w.inner.Unlock(target)
@@ -138,7 +138,7 @@ func (w *Window[T]) Unlock(target int) error {
 // LockAll takes a shared lock on every rank. It is not collective.
 func (w *Window[T]) LockAll() error {
 	if w.comm.limited() {
-		return w.comm.run("Window.LockAll", func() error { return w.inner.LockAll(false) })
+		return w.comm.acquire("Window.LockAll", func() error { return w.inner.LockAll(false) }, w.inner.UnlockAll)
 	}
 	defer w.comm.enter("Window.LockAll").Leave()
 	return w.comm.wrap("Window.LockAll", w.inner.LockAll(false))
@@ -147,7 +147,7 @@ func (w *Window[T]) LockAll() error {
 // UnlockAll finishes this rank's accesses, and undoes [Window.LockAll].
 func (w *Window[T]) UnlockAll() error {
 	if w.comm.limited() {
-		return w.comm.run("Window.UnlockAll", func() error { return w.inner.UnlockAll() })
+		return w.comm.release("Window.UnlockAll", w.inner.UnlockAll)
 	}
 	defer w.comm.enter("Window.UnlockAll").Leave()
 	return w.comm.wrap("Window.UnlockAll", w.inner.UnlockAll())

@@ -154,6 +154,8 @@ func (c *Comm) Free() error {
 		return errFreed
 	case c == c.instance.world || c == c.instance.self:
 		return errs.New(errs.Comm, "a predefined communicator cannot be freed")
+	case c.instance.stopped: // and has taken all that c had with it
+		return nil
 	case c.blocked || c.whole().blocked:
 		return errs.New(errs.Comm, "the communicator is in a collective call on another thread")
 	}
@@ -189,6 +191,9 @@ func (c *Comm) releaseLocked() {
 	if c.holds == 0 {
 		c.freed, c.barred, c.collsBarred = true, errFreed, errFreed
 		c.unlistLocked()
+		if a := c.faults.ancestor; a != nil {
+			delete(a.faults.links, c.whole())
+		}
 		c.instance.colls.Detach(&c.coll)
 		if checker := c.instance.checker; checker == nil || !checker.CommFreedLocked(c) {
 			c.instance.pml.Detach(&c.p)

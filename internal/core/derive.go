@@ -28,7 +28,7 @@ type contextPair struct{ context, union pml.Context }
 func (c *Comm) newChildLocked(inter bool) (*Comm, contextPair) {
 	fresh := c.instance.newCommLocked()
 	fresh.sessionBuffer, fresh.origin = c.sessionBuffer, c.instance.Caller()
-	fresh.p.Owner = pml.OwnedByProgram
+	fresh.p.Owner, fresh.faults.ancestor = pml.OwnedByProgram, c.faults.ancestor
 	if inter {
 		fresh.union = c.instance.newCommLocked()
 		fresh.union.origin, fresh.union.faults.inter = fresh.origin, fresh
@@ -116,7 +116,7 @@ func shareLocked[T any](c *Comm, mine T) ([]T, error) {
 // copyRanksLocked gives a new communicator the ranks and the topology of its parent.
 func (c *Comm) copyRanksLocked(parent *Comm) {
 	c.setRanksLocked(parent.whole().p.Peers, parent.whole().p.Rank, parent.boundary())
-	c.layout = parent.layout
+	c.layout, c.whole().placed = parent.layout, parent.whole().placed
 }
 
 // Dup returns a communicator of the same ranks and topology, whose messages never match those of c.

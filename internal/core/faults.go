@@ -30,7 +30,8 @@ type commFaults struct {
 	state    *ulfm.State    // nil until it is needed, and in an intercommunicator, whose union has it
 	building bool           // its constructor has not ended
 	inter    *Comm          // whose union it is, or nil
-	links    map[*Comm]bool // of its partitioned transfers
+	links    map[*Comm]bool // those that are revoked with it: of its partitioned transfers, and see BindDescendants
+	ancestor *Comm          // the one whose BindDescendants covers it, or nil
 }
 
 // openFaultsLocked precedes the rank's first communicator.
@@ -133,9 +134,22 @@ func (c *Comm) builtLocked(err error) {
 	case err != nil:
 		w.unlistLocked()
 		w.barLocked(err)
-	case w.faults.state != nil:
-		w.faults.state.Open()
+	default:
+		if w.faults.state != nil {
+			w.faults.state.Open()
+		}
+		if a := c.faults.ancestor; a != nil && !a.freed {
+			a.linkLocked(w)
+		}
 	}
+}
+
+// BindDescendants has a revocation of c also end the calls on all that this rank derives from it from now on,
+// at any remove, except by shrinking. Every rank of c calls it.
+func (c *Comm) BindDescendants() {
+	c.instance.engine.Lock()
+	defer c.unlock()
+	c.faults.ancestor = c
 }
 
 func (in *Instance) findStateLocked(context pml.Context) *ulfm.State {
@@ -208,8 +222,7 @@ func (c *Comm) lockUnbarred() error {
 	return err
 }
 
-// linkLocked makes the communicator of a partitioned transfer a part of c, until the function that it
-// returns is called.
+// linkLocked has link revoked with c, until the function that it returns is called.
 func (c *Comm) linkLocked(link *Comm) (unlink func()) {
 	if c.faults.links == nil {
 		c.faults.links = map[*Comm]bool{}

@@ -8,6 +8,8 @@ import (
 	"reflect"
 	"slices"
 	"unsafe"
+
+	"github.com/covey-mpi/covey/internal/base/exactgob"
 )
 
 // coder writes and reads the values of one type. Its functions take addressable values, and read takes a zero one.
@@ -21,7 +23,7 @@ type coder struct {
 
 // compile returns nil for a type that is left to gob. Open holds the types that t is a part of.
 func compile(t reflect.Type, open map[reflect.Type]bool) *coder {
-	if open[t] {
+	if open[t] || exactgob.EmbedsEncoder(t) {
 		return nil
 	}
 	open[t] = true

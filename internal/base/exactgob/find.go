@@ -56,7 +56,7 @@ func (f *finder) find(v reflect.Value, field bool) *patch {
 	case v.Kind() == reflect.Interface:
 		return f.inInterface(v)
 	case encodesItself(v.Type()):
-		return nil
+		f.err = checkEncoder(v)
 	case v.Kind() == reflect.Struct:
 		return f.inStruct(v)
 	case v.Kind() == reflect.Map && v.IsNil() && !field:
