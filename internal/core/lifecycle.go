@@ -76,7 +76,7 @@ func (l *Lifecycle) addUserLocked(threads btl.ThreadLevel, session bool) (err er
 		err = l.adoptLocked(l.Start(threads, nil))
 	case l.suspended:
 		l.suspended = false
-		err = l.Rank().pmi.Resume()
+		err = l.Rank().resume()
 	}
 	if err == nil {
 		l.users.Add(1)

@@ -97,10 +97,18 @@ func (in *Instance) idle() error {
 	return nil
 }
 
+// resume ends the state that idle or suspend has begun, so that the rank's death is a failure again.
+func (in *Instance) resume() error {
+	in.engine.Lock()
+	in.pml.WarnOfExit(false)
+	in.engine.Unlock()
+	return in.pmi.Resume()
+}
+
 func (in *Instance) drain() error {
 	in.engine.Lock()
 	defer in.engine.Unlock()
-	in.pml.WarnOfExit()
+	in.pml.WarnOfExit(true)
 	if in.drainedLocked() {
 		return nil
 	}

@@ -29,6 +29,17 @@ func TestJobsSurviveRandomKills(t *testing.T) {
 	t.Parallel()
 	program := compile(t, "testdata/faults/random.c")
 	expected := regexp.MustCompile(`(?m)^(survived|mpirun: rank \d+ \(.*\) was killed by signal 9 \(.*\); the job goes on)\n`)
+	job := func(t *testing.T, seed, ranks int, flags []string) {
+		scratch := t.TempDir()
+		out := survive(t, ranks, append(flags, "-x", "TMPDIR="+scratch, program, strconv.Itoa(seed), t.TempDir())...)
+		survivors := strings.Count(out, "survived\n")
+		if expected.ReplaceAllString(out, "") != "" || strings.Count(out, "\n") != ranks || survivors == ranks || 2*survivors < ranks {
+			t.Errorf("the job printed:\n%s", out)
+		}
+		if left, _ := os.ReadDir(scratch); len(left) > 0 {
+			t.Errorf("the job left %v", left)
+		}
+	}
 	for seed := *faultSeed; seed < *faultSeed+*faultJobs; seed++ {
 		ranks, flags := 2+seed*7%15, strings.Fields(*faultFlags)
 		if len(flags) == 0 {
@@ -37,16 +48,12 @@ func TestJobsSurviveRandomKills(t *testing.T) {
 		if seed%8 == 0 { // sm then uses its rings, however few the cores
 			flags = append(flags, "--mca", "mpi_yield_when_idle", "0")
 		}
-		t.Run(fmt.Sprintf("seed %d, %d ranks", seed, ranks), func(t *testing.T) {
-			scratch := t.TempDir()
-			out := survive(t, ranks, append(flags, "-x", "TMPDIR="+scratch, program, strconv.Itoa(seed), t.TempDir())...)
-			survivors := strings.Count(out, "survived\n")
-			if expected.ReplaceAllString(out, "") != "" || strings.Count(out, "\n") != ranks || survivors == ranks || 2*survivors < ranks {
-				t.Errorf("the job printed:\n%s", out)
-			}
-			if left, _ := os.ReadDir(scratch); len(left) > 0 {
-				t.Errorf("the job left %v", left)
-			}
+		t.Run(fmt.Sprintf("seed %d, %d ranks", seed, ranks), func(t *testing.T) { job(t, seed, ranks, flags) })
+	}
+	for i, n := range networks[1:] { // libfabric's shm cannot start without every rank
+		t.Run(n.name, func(t *testing.T) {
+			n.need(t)
+			job(t, *faultSeed+i, 4, append(strings.Fields(n.flags), "--mca", "btl", "^sm", "-x", "UCX_TLS=self,tcp", "-x", "UCX_NET_DEVICES=lo"))
 		})
 	}
 	for _, flags := range [][]string{{"--check"}, {"--trace", filepath.Join(t.TempDir(), "trace.json")}} {
@@ -62,6 +69,13 @@ func TestJobsSurviveRandomKills(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestARankThatUsesMPIAgainCanBeLost(t *testing.T) {
+	t.Parallel()
+	if out := survive(t, 3, compile(t, "testdata/faults/resumed.c")); strings.Count(out, "survived\n") != 2 {
+		t.Errorf("the job printed:\n%s", out)
+	}
 }
 
 func TestEachABIHasTheCallsOfFaultTolerance(t *testing.T) {

@@ -41,7 +41,7 @@ void covey_close(covey_frame *f) { (f->btl ? f->btl->close : f->mtl->close)(f->m
 int covey_btl_send(covey_frame *f) { return f->btl->send(f->module, f->rank, (void *)f->header, f->header_size, DATA); }
 int covey_btl_poll(covey_frame *f) { return f->btl->poll(f->module, f->packets, COVEY_BATCH); }
 int covey_btl_arm(covey_frame *f) { return f->btl->arm && f->btl->arm(f->module); }
-int covey_btl_drained(covey_frame *f) { return !f->btl->drained || f->btl->drained(f->module); }
+int covey_btl_drained(covey_frame *f) { return f->btl->drained(f->module); }
 
 int covey_mtl_inject(covey_frame *f) { return f->mtl->inject && f->mtl->inject(f->module, f->rank, f->tag, DATA); }
 int covey_mtl_send(covey_frame *f) { return f->mtl->send(f->module, f->rank, f->tag, DATA, f->id); }

@@ -73,6 +73,7 @@ type transport struct {
 	module     published.Module
 	properties published.Properties
 	lost       map[int]bool // the ranks whose loss has been reported
+	anyDropped bool         // the launcher has reported a loss
 	anyLost    bool         // lost is not empty; a direct call cannot read a map
 	header     [headerSize]byte
 	packed     []byte // the payload of a SendPacked
@@ -134,9 +135,16 @@ func (t *transport) Reach(peer pmi.Proc, address string) (btl.Endpoint, error) {
 	return endpoint, nil
 }
 
-func (t *transport) Drained() bool { return t.alwaysDrained || t.module.Drained() }
+// Drained gives up after a loss, since the module may hold a packet for the lost rank for ever.
+func (t *transport) Drained() bool { return t.alwaysDrained || t.anyDropped || t.module.Drained() }
 
-func (*transport) Drop(pmi.Proc) {}
+// Drop cannot tell whose packets the module holds, and live peers may go on sending, so it polls up to a limit.
+func (t *transport) Drop(pmi.Proc) {
+	t.anyDropped = true
+	for polls := 0; polls < 1<<12 && t.Poll(); polls++ {
+		continue
+	}
+}
 
 func (t *transport) Close() {
 	t.source.Release()

@@ -39,7 +39,7 @@ func (t *Table) dropDying() {
 	for len(t.dying) > 0 {
 		proc := t.dying[0]
 		for _, x := range slices.Concat(t.transports, t.others.all()) {
-			x.Module.Drop(proc)
+			x.Drop(proc)
 		}
 		t.dying = t.dying[1:]
 		t.recordFailure(t.record(proc), errLost)

@@ -141,8 +141,9 @@ func (v *invocation) Cancel() error {
 // startDetached starts v, and lets it go on while its caller does other things.
 func (v *invocation) startDetached() {
 	v.mode = 0
+	use := v.Ref()
 	v.advance()
-	if !v.Done() {
+	if v.Ref() == use && !v.Done() { // the observer of a deferred call may have recycled it
 		v.calls.state.owner.Hold()
 		v.need = v.runner.engine.Need(false)
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -98,6 +99,27 @@ func TestWildcardsStarveNeitherHost(t *testing.T) {
 			sources = append(sources, status.Source)
 		}
 		require(strings.Count(fmt.Sprint(sources[:count]), "1") == count/2, "the messages came from %v", sources)
+	})
+}
+
+// A probe that waits would cost every poll of the network a search.
+func TestAWindowOnTwoHostsPostsAReceiveOnEachSide(t *testing.T) {
+	eachNetworkOnTwoHosts(t, 3, func(world *mpi.Comm) {
+		memory := make([]int64, 3)
+		window := must(mpi.NewWindow(world, memory))
+		check(window.Fence())
+		for rank := range 3 {
+			check(window.Accumulate([]int64{int64(10*world.Rank() + rank)}, nil, rank, world.Rank(), mpi.UpdateSum))
+		}
+		check(window.Fence())
+		me := int64(world.Rank())
+		require(slices.Equal(memory, []int64{me, 10 + me, 20 + me}), "rank %d has %v", me, memory)
+		in := goapi.ToCore(world).Instance()
+		in.Engine().Lock()
+		posted := len(in.PMLLocked().DumpQueues().Receives)
+		in.Engine().Unlock()
+		require(world.Rank() == 1 || posted == 2, "rank %d has %d receives", me, posted)
+		check(window.Free())
 	})
 }
 

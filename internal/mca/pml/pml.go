@@ -120,6 +120,9 @@ type Module interface {
 	TrySend(c *Comm, buf datatype.Buffer, dest, tag int) bool
 	Isend(c *Comm, buf datatype.Buffer, dest, tag int, mode Mode) *request.Request
 	Irecv(c *Comm, buf datatype.Buffer, source, tag int) *request.Request
+	// Wildcards returns sources for Irecv that together stand for AnySource, and of which each sender fits one.
+	// A receive from each may be cheaper to keep posted than one from AnySource.
+	Wildcards(c *Comm) []int
 	// Iprobe returns a request that completes with the status of a matching message. If take is
 	// not nil, the message leaves matching and is stored there. Cancelling a probe completes it
 	// at once.
@@ -140,8 +143,8 @@ type Module interface {
 	// DumpQueues lists every pending operation and unexpected message.
 	DumpQueues() QueueDump
 
-	// WarnOfExit tells the job's ranks that the end of this process will be no failure.
-	WarnOfExit()
+	// WarnOfExit tells the job's ranks that the end of this process will be no failure, or takes that back.
+	WarnOfExit(may bool)
 	// Leave tells the processes of other jobs that the rank has finalized. Each of the table's Joined
 	// then fails with bml.ErrFinalized, once it has all that was sent to it.
 	Leave()

@@ -21,7 +21,7 @@ func TestOnlyAKilledProcessCountsAsExiting(t *testing.T) {
 	pid := child.Process.Pid
 	alive := !allExiting(pid)
 	_ = child.Process.Kill()
-	for unix.Waitid(unix.P_PID, pid, nil, unix.WEXITED|unix.WNOWAIT, nil) == unix.EINTR { //nolint:errorlint // it is an Errno
+	for unix.Waitid(unix.P_PID, pid, nil, unix.WEXITED|unix.WNOWAIT, nil) == unix.EINTR {
 		continue
 	}
 	if dead := allExiting(pid); !alive || !dead {

@@ -61,7 +61,7 @@ func open(env *osc.Env) *module {
 	defer m.Engine.Unlock()
 	m.need = m.Engine.Need(false)
 	m.server = newServer(m)
-	m.server.listen()
+	m.server.openInboxes()
 	return m
 }
 
@@ -76,9 +76,7 @@ func (m *module) Close() {
 	m.server.unregister()
 	m.server.lock.queue = nil
 	m.server.lock.stopTimer()
-	if r := m.server.receive; r != nil {
-		_ = r.Cancel() // no operation is left that could have matched it
-	}
+	m.server.closeInboxes()
 }
 
 // onHost reports whether Host serves the accesses to a rank. It needs no lock.

@@ -2,7 +2,6 @@ package pt2pt
 
 import (
 	"github.com/covey-mpi/covey/internal/base/progress"
-	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/base/shm"
 	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/data/op"
@@ -13,8 +12,7 @@ import (
 // server carries out the operations for this rank's memory.
 type server struct {
 	*module
-	inbox   []byte
-	receive *request.Request // nil while it serves an operation, and once it has stopped
+	inboxes []*inbox // nil once the window is closed
 	kernels map[uint32]*op.Table
 	refused map[int]bool // the origins that are yet to hear of a refusal
 
@@ -28,42 +26,9 @@ type server struct {
 
 func newServer(m *module) server {
 	return server{
-		module: m, inbox: make([]byte, maxOperation), kernels: map[uint32]*op.Table{}, refused: map[int]bool{},
+		module: m, kernels: map[uint32]*op.Table{}, refused: map[int]bool{},
 		registered: map[string]btl.Region{},
 	}
-}
-
-// listen serves the operations that have come, in a loop so that the stack stays flat, and waits for the next.
-func (s *server) listen() {
-	for {
-		r := s.PML.Irecv(s.Comm, datatype.Bytes(s.inbox), request.AnySource, tagOperation)
-		if !r.Done() {
-			s.receive = r
-			r.Then(s)
-			return
-		}
-		if !s.take(r) {
-			return
-		}
-	}
-}
-
-func (s *server) Completed(r *request.Request) {
-	s.receive = nil
-	if s.take(r) {
-		s.listen()
-	}
-}
-
-// take finishes a receive, and reports whether there may be more.
-func (s *server) take(r *request.Request) bool {
-	status, err := r.Finish()
-	if err != nil || status.Cancelled {
-		s.settle(err)
-		return false
-	}
-	s.serveBatch(int(status.Source), s.inbox[:status.Bytes])
-	return true
 }
 
 func (s *server) serve(origin int, operation []byte) {

@@ -192,7 +192,7 @@ func (m *module) NeedsAll() bool { return m.limits.Start != nil }
 
 // cm sees no connection end, and never reaches another job.
 
-func (*module) WarnOfExit()     {}
+func (*module) WarnOfExit(bool) {}
 func (*module) Adopt(*pml.Comm) {}
 func (*module) Leave()          {}
 

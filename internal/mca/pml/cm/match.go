@@ -33,6 +33,8 @@ func (m *module) Irecv(c *pml.Comm, buf datatype.Buffer, source, tag int) *reque
 	return &o.Request
 }
 
+func (*module) Wildcards(*pml.Comm) []int { return []int{request.AnySource} }
+
 func (m *module) post(o *operation) {
 	m.engine.Nudge()
 	if len(m.waiting) == 0 || !m.full && !m.isDue(o.pattern, o) {

@@ -42,8 +42,12 @@ func (m *module) SendDirect(c *pml.Comm, data []byte, dest, tag int) bool {
 
 // sendFragmentsDirect is sendEagerFragments, if there is room for them all.
 func (m *module) sendFragmentsDirect(p *peer, e envelope, data []byte) bool {
-	size, step := int64(len(data)), p.eagerFragmentFor(datatype.Bytes(data))
-	if size > p.eager || p.single < 0 || !p.direct.HasRoomDirect(int(size/step)+2, len(data)) {
+	size := int64(len(data))
+	if size > p.eager || p.single < 0 {
+		return false
+	}
+	step := p.eagerFragmentFor(datatype.Bytes(data))
+	if !p.direct.HasRoomDirect(int(size/step)+2, len(data)) {
 		return false
 	}
 	p.direct.SendDirect(eagerFirstHeader{envelope: e, size: size}.pack(), data[:step])

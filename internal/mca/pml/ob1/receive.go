@@ -10,6 +10,8 @@ import (
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
+func (*module) Wildcards(*pml.Comm) []int { return []int{request.AnySource} }
+
 func (m *module) Irecv(c *pml.Comm, buf datatype.Buffer, source, tag int) *request.Request {
 	e := envelopeOf(c.Context, source, tag)
 	if m.contexts[c.Context.Index()].arrivals.first != nil {
@@ -82,8 +84,8 @@ func (m *module) Deliver(from pmi.Proc, h btl.Header, payload []byte) {
 		m.onRecall(p, unpackCredit(h).bytes)
 	case k == kindWaive:
 		m.narrow(p, unpackCredit(h).bytes)
-	case k == kindMayExit:
-		p.record.Finalizing = true
+	case k == kindMayExit || k == kindResumed:
+		p.record.Finalizing = k == kindMayExit
 	case k == kindNotice:
 		m.notices(from, payload)
 	case k == kindShutdown:

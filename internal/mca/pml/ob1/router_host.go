@@ -2,6 +2,7 @@ package ob1
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"unsafe"
 
@@ -87,8 +88,25 @@ func (r *hostRouter) hasTwoWays(c *pml.Comm, source int) bool {
 	return source == request.AnySource && r.hearsNetwork(c)
 }
 
+// These sources are AnySource on one side. No program can name them.
+const (
+	anyOnHost = math.MinInt32 + iota
+	anyOffHost
+)
+
+func (r *hostRouter) Wildcards(c *pml.Comm) []int {
+	if r.hearsNetwork(c) {
+		return []int{anyOnHost, anyOffHost}
+	}
+	return []int{request.AnySource}
+}
+
 func (r *hostRouter) Irecv(c *pml.Comm, buf datatype.Buffer, source, tag int) *request.Request {
 	switch {
+	case source == anyOnHost:
+		return r.ob1.Irecv(c, buf, request.AnySource, tag)
+	case source == anyOffHost:
+		return r.network.Irecv(c, buf, request.AnySource, tag)
 	case r.hasTwoWays(c, source):
 		a := r.newAnyReceive()
 		a.buf, a.receives = buf, true
@@ -121,7 +139,7 @@ func (r *hostRouter) Network(c *pml.Comm, rank int) (way btl.Endpoint) {
 	return way
 }
 
-func (r *hostRouter) WarnOfExit() { r.ob1.WarnOfExit() }
+func (r *hostRouter) WarnOfExit(may bool) { r.ob1.WarnOfExit(may) }
 
 func (r *hostRouter) DumpQueues() pml.QueueDump {
 	dump, local := r.network.DumpQueues(), r.ob1.DumpQueues()

@@ -3,17 +3,21 @@ package ob1
 // A process that exits must not look to its peers like one that has crashed.
 //
 // Within a job, the launcher's last fence sees to that. A rank whose sessions have all ended may exit
-// without the fence, so it sends kindMayExit first.
+// without the fence, so it sends kindMayExit first, and kindResumed if it uses MPI again.
 //
 // Between jobs there is a handshake. A rank that finalizes sends kindShutdown once all its messages
 // have gone, and the peer answers with the same at once. Each side then fails the other with
 // bml.ErrFinalized, which ends the receives that still wait for it.
 
-func (m *module) WarnOfExit() {
+func (m *module) WarnOfExit(may bool) {
+	news := kindResumed
+	if may {
+		news = kindMayExit
+	}
 	for _, p := range m.peers {
-		if p != nil && !p.warned {
-			p.warned = true
-			m.control(p, kindMayExit.header())
+		if p != nil && p.warned != may {
+			p.warned = may
+			m.control(p, news.header())
 		}
 	}
 }

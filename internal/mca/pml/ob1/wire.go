@@ -49,6 +49,7 @@ const (
 	kindNotice    // the payload is for Env.Notices
 	kindShutdown  // the last packet to a process of another job (shutdown.go)
 	kindMayExit   // the sender's sessions have ended, so the end of its connection is no failure
+	kindResumed   // takes that back
 
 	kindBuffering // never sent: it marks an unexpected RTS whose data credit.go is receiving early
 )

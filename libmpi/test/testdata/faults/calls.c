@@ -122,6 +122,7 @@ int main(void) {
 
     FAILS(MPI_Recv(NULL, 0, MPI_INT, 3, 0, WORLD, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
     FAILS(MPI_Ssend(NULL, 0, MPI_INT, 3, 0, WORLD), MPIX_ERR_PROC_FAILED);
+    FAILS(MPI_Send(NULL, 0, MPI_INT, 3, 0, WORLD), MPIX_ERR_PROC_FAILED);
     if (rank != 1) FAILS(MPI_Barrier(WORLD), MPIX_ERR_PROC_FAILED); /* though nobody revokes, and one never joins it */
     if (rank != 1) EQUAL(MPI_Barrier(half), MPI_SUCCESS);
     a_wildcard_stays_pending_until_the_loss_is_acknowledged();

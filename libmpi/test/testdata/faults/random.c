@@ -85,6 +85,45 @@ static int short_allreduces(void) {
     return 0;
 }
 
+/* Short nonblocking and persistent calls, once they have mailboxes, are deferred to their wait. */
+static int short_requests(void) {
+    MPI_Request plan;
+    int failed = 0;
+    for (int i = 0; i < 24; i++) TRY(sum_on(comm, 2, 1));
+    TRY(MPI_Allreduce_init(out, in, 1, MPI_INT, MPI_SUM, comm, MPI_INFO_NULL, &plan));
+    for (int i = 0; i < 24 && !failed; i++) {
+        out[0] = i;
+        failed = MPI_Start(&plan);
+        if (!failed) failed = MPI_Wait(&plan, MPI_STATUS_IGNORE);
+        if (!failed) EQUAL(in[0], ranks * i);
+    }
+    EQUAL(MPI_Request_free(&plan), MPI_SUCCESS);
+    TRY(failed);
+    return 0;
+}
+
+/* An array that is too long to be read after each message. The first messages are empty. */
+static int many_requests(void) {
+    enum { N = 100 };
+    MPI_Request r[2 * N];
+    MPI_Status statuses[2 * N];
+    int left = (me + ranks - 1) % ranks, indices[2 * N], done = 0, failed = 0;
+    for (int i = 0; i < N; i++) {
+        out[i] = value(me, i);
+        EQUAL(MPI_Irecv(in + i, 1, MPI_INT, left, i, comm, &r[i]), MPI_SUCCESS);
+    }
+    for (int i = 0; i < N; i++) EQUAL(MPI_Isend(out + i, i >= 10, MPI_INT, (me + 1) % ranks, i, comm, &r[N + i]), MPI_SUCCESS);
+    while (done != MPI_UNDEFINED) {
+        int class = class_of(MPI_Waitsome(2 * N, r, &done, indices, statuses));
+        CHECK(!class || class == MPI_ERR_IN_STATUS);
+        for (int i = 0; class && i < done; i++) failed = failed ?: statuses[i].MPI_ERROR;
+        if (failed) MPIX_Comm_revoke(comm);
+    }
+    TRY(failed);
+    for (int i = 10; i < N; i++) EQUAL(in[i], value(left, i));
+    return 0;
+}
+
 static int ring(void) {
     int left = (me + ranks - 1) % ranks;
     TRY(MPI_Sendrecv(out, count, MPI_INT, (me + 1) % ranks, 0, in, count, MPI_INT, left, 0, comm, MPI_STATUS_IGNORE));
@@ -165,7 +204,7 @@ static int intercomm(void) {
 static int use_window(MPI_Win win, int n) {
     int right = (me + 1) % ranks, one = 1;
     TRY(MPI_Win_fence(0, win));
-    TRY(MPI_Put(out, n, MPI_INT, me, 0, n, MPI_INT, win));
+    TRY(MPI_Put(out, n, MPI_INT, right, 0, n, MPI_INT, win));
     TRY(MPI_Win_fence(MPI_MODE_NOSUCCEED, win));
     for (int i = 0; i < 5; i++) {
         TRY(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win));
@@ -177,7 +216,7 @@ static int use_window(MPI_Win win, int n) {
     int got = MPI_Get(in, n, MPI_INT, right, 0, n, MPI_INT, win), unlocked = MPI_Win_unlock(right, win);
     TRY(got);
     TRY(unlocked);
-    check_from(right, in, n);
+    check_from(me, in, n);
     return 0;
 }
 
@@ -239,8 +278,9 @@ static int agreements(void) {
     return 0;
 }
 
-static int (*const calls[])(void) = {allreduce, iallreduce, short_allreduces, ring, bcast, allgather, wildcards,
-                                     split, create_group, intercomm, window, file, same_history, agreements, agreements};
+static int (*const calls[])(void) = {
+    allreduce, iallreduce, short_allreduces, short_requests, many_requests, ring, bcast, allgather, wildcards,
+    split, create_group, intercomm, window, file, same_history, agreements, agreements};
 
 static void shrink(MPI_Comm old, enum moment moment) {
     MPI_Request request;
