@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/core"
 )
 
 // A collective call, or one on a window or a file, cannot be withdrawn. With a context it runs on another
@@ -61,6 +62,11 @@ func startRegardless[R any](c *Comm, call string, f func() (R, error)) (zero R, 
 		return result, c.wrap(call, err)
 	case <-c.ctx.Done():
 		c.abandoned.Store(true)
+		c.afterCalls(func() {
+			if fresh, _ := any(result).(*core.Comm); fresh != nil {
+				_ = fresh.Free() // the program never gets it
+			}
+		})
 		return zero, c.wrap(call, context.Cause(c.ctx))
 	}
 }
@@ -107,7 +113,8 @@ func (c *Comm) acquire(call string, lock, unlock func() error) error {
 // release is run for a call that gives up a lock, which it does whatever has been abandoned.
 func (c *Comm) release(call string, unlock func() error) error {
 	if c.abandoned.Load() {
-		c.afterCalls(func() { _ = unlock() }) // the caller gets errAbandoned
+		go unlock() //nolint:errcheck // the caller gets errAbandoned
+		return c.wrap(call, errAbandoned)
 	}
 	return c.runRegardless(call, unlock)
 }

@@ -183,8 +183,11 @@ func TestALoopThatCannotGoOnEnds(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		_, _, err = mpi.Loop[int]{Step: func(c *mpi.Comm, _ int) (int, bool, error) {
-			cancel()
-			return 0, false, c.Barrier()
+			err := c.Barrier()
+			if c.Rank() == 0 {
+				cancel()
+			}
+			return 0, false, err
 		}}.Run(world.WithContext(ctx), 0)
 		if err == nil {
 			return errors.New("the loop has ignored its context")

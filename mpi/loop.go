@@ -20,7 +20,7 @@ import (
 //
 // Step and Resume must therefore leave the state that they are given as it is, and must return the
 // errors of their calls. An error other than [ErrProcFailed] and [ErrRevoked] ends the loop on all ranks.
-// After any error, the calls on c end on all ranks, and so do those on the communicators that were made from it.
+// After any error, the calls on c end on all ranks, and so do those on the communicators that were made from it, except by shrinking.
 type Loop[S any] struct {
 	// Resume shares out the work among the ranks of c. It is called before the first step, and after each
 	// loss. All survivors have their states of the same step, and a replacement has the initial state. What
@@ -45,15 +45,17 @@ const (
 const maxFutile = 8
 
 // Run runs the loop on the ranks of world, and returns the last state and its communicator. It is collective.
-// If world has a context, so has the c of each step.
+// If world has a context, so has the c of each step, and its end on any rank ends the loop on all.
 func (l Loop[S]) Run(world *Comm, initial S) (S, *Comm, error) {
 	state, resumed, futile := initial, false, 0
-	c, err := l.begin(world)
+	c, err := l.begin(world.WithContext(context.Background()))
 	for err == nil {
-		limited := &Comm{c.inner, world.ctx, c.shared}
-		next, done, own := l.attempt(limited, state, resumed)
+		next, done, own := l.attempt(&Comm{c.inner, world.ctx, c.shared}, state, resumed)
+		if world.ctx != nil && world.ctx.Err() != nil && isLoss(own) {
+			own = c.wrap("Loop.Run", context.Cause(world.ctx))
+		}
 		var flags int32
-		flags, err = limited.agree(vote(done, own))
+		flags, err = c.agree(vote(done, own)) // with no context, so that all ranks leave together
 		switch {
 		case err != nil && !errors.Is(err, ErrProcFailed):
 		case flags&stepMayBeRepeated == 0 && isLoss(own):
@@ -67,8 +69,9 @@ func (l Loop[S]) Run(world *Comm, initial S) (S, *Comm, error) {
 			if err != nil {
 				futile = 0
 			}
-			c, err = l.repair(limited)
-			resumed, err = false, cmp.Or(err, limited.Free())
+			old := c
+			c, err = l.repair(old)
+			resumed, err = false, cmp.Or(err, old.Free())
 		case flags&stepWasLast != 0:
 			return next, c, nil
 		case resumed:

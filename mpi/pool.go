@@ -29,9 +29,9 @@ func RunPool[Task, Result any](c *Comm, work func(Task) (Result, error), lead fu
 	if err != nil {
 		return err
 	}
-	defer own.Free() //nolint:errcheck // nothing else uses it
 	own.ctx = c.ctx
 	if own.Rank() != 0 {
+		defer own.Free() //nolint:errcheck // nothing else uses it
 		return serveTasks(own, work)
 	}
 	p := &Pool[Task, Result]{comm: own, workers: max(own.Size()-1, 1)}
@@ -54,19 +54,23 @@ func RunPool[Task, Result any](c *Comm, work func(Task) (Result, error), lead fu
 			})
 		})
 	}
-	err = p.leadWith(lead)
-	feeders.Wait()
-	return err
-}
-
-// leadWith closes the pool after lead, even if that panics.
-func (p *Pool[Task, Result]) leadWith(lead func(*Pool[Task, Result]) error) error {
-	defer func() {
+	// The workers are also stopped if lead panics, but the panic does not wait for their tasks.
+	ended := make(chan struct{})
+	end := sync.OnceFunc(func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.closeLocked(errs.New(errs.Other, "the pool ended before the task began"))
-	}()
-	return lead(p)
+		go func() {
+			defer close(ended)
+			feeders.Wait()
+			_ = own.Free() // nothing else uses it
+		}()
+	})
+	defer end()
+	err = lead(p)
+	end()
+	<-ended
+	return err
 }
 
 // The tags of a pool's messages.

@@ -44,13 +44,15 @@ func TestUnfitValuesAreErrorsOnEveryRank(t *testing.T) {
 		time.Time // whose GobEncode leaves out the name
 		Name      string
 	}
+	lossy := event{time.Now(), "lost"}
 	mpitest.Run(t, 2, func(world *mpi.Comm) error {
 		_, broadcast := mpi.BcastValue(world, func() {}, 0)
 		if err := mpi.SendValue(world, "text", 1-world.Rank(), 0); err != nil {
 			return err
 		}
 		_, _, mismatch := mpi.RecvValue[int](t.Context(), world, mpi.AnySource, 0)
-		for i, err := range []error{broadcast, mismatch, mpi.SendValue(world, make(chan int), 0, 0), mpi.SendValue(world, []event{{time.Now(), "lost"}}, 0, 0)} {
+		for i, err := range []error{broadcast, mismatch, mpi.SendValue(world, make(chan int), 0, 0),
+			mpi.SendValue(world, []event{lossy}, 0, 0), mpi.SendValue(world, map[event]int{lossy: 1}, 0, 0)} {
 			if !errors.Is(err, mpi.ErrType) {
 				return fmt.Errorf("case %d gives %w", i, err)
 			}

@@ -32,7 +32,7 @@ type Partitioned struct {
 	pairing *pairing     // nil once the end is matched
 	end     *unpairedEnd // of a receive, until then
 	matched bool
-	failure error   // of the match
+	failure error   // of the match, or of a piece that was to arrive
 	pieces  []piece // the sender's partitions
 
 	round   *round        // nil unless a start is under way
@@ -193,6 +193,9 @@ func (p *Partitioned) move(i int) {
 func (c *piece) Completed(r *request.Request) {
 	_, err := r.Finish()
 	c.arrived, c.transfer.round.Err = true, cmp.Or(c.transfer.round.Err, err)
+	if p := c.transfer; !p.sending { // for Arrived
+		p.failure = cmp.Or(p.failure, err)
+	}
 	c.transfer.finishPiece()
 }
 

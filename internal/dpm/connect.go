@@ -27,13 +27,16 @@ func Accept(ctx context.Context, c *core.Comm, name string, root int) (*core.Com
 // Connect returns an intercommunicator with the group that accepts at a port.
 func Connect(ctx context.Context, c *core.Comm, name string, root int) (*core.Comm, error) {
 	r := Of(c.Instance())
-	if _, limited := ctx.Deadline(); !limited {
-		limit := time.Duration(r.in.Params().Int(connectTimeout)) * time.Second
-		var stop func()
-		ctx, stop = context.WithTimeoutCause(ctx, limit, errs.New(errs.Port, "nobody accepted in %v; see %s", limit, connectTimeout.Name))
-		defer stop()
-	}
-	return r.intercomm(ctx, c, root, errs.Port, func(ctx context.Context) (*ports.Conn, error) { return ports.Dial(ctx, name) })
+	return r.intercomm(ctx, c, root, errs.Port, func(ctx context.Context) (*ports.Conn, error) {
+		if _, limited := ctx.Deadline(); !limited { // the time starts only now, when all ranks of c have come
+			limit := time.Duration(r.in.Params().Int(connectTimeout)) * time.Second
+			var stop func()
+			ctx, stop = context.WithTimeoutCause(ctx, limit, errs.New(errs.Port, "nobody accepted in %v; see %s", limit, connectTimeout.Name))
+			defer stop()
+			defer r.in.Occupy()()
+		}
+		return ports.Dial(ctx, name)
+	})
 }
 
 // Join returns an intercommunicator with the process at the other end of a stream, which it

@@ -85,7 +85,9 @@ func prepareSpawned(request ports.SpawnRequest, config Config) (*head, error) {
 		}
 		inherited.Hosts, _ = inherited.Universe.allocate(request.Apps)
 	}
-	_ = os.Chdir(request.Dir) // the spawning rank's folder may be on its own host only
+	if os.Chdir(request.Dir) == nil { // the spawning rank's folder may be on its own host only
+		_ = os.Setenv("PWD", request.Dir) // the name is valid
+	}
 	o := newOptions()
 	o.apps, o.spawned, o.prefix, o.reader, o.policy.Oversubscribe = nil, true, inherited.Prefix, daemon.NoRank, true
 	o.style, o.mergeStderr, o.quiet = inherited.Style, inherited.MergeStderr, inherited.Quiet

@@ -45,6 +45,10 @@ func (w *Window) Request(a *Access) (request.Ref, error) {
 		err = w.module.Start(a.Access, done)
 	}
 	if err != nil {
+		w.engine.Lock()
+		defer w.engine.Unlock()
+		done.Complete()
+		_, _ = done.Finish() // this recycles it
 		return request.Ref{}, err
 	}
 	return ref, nil
@@ -89,6 +93,11 @@ func (w *Window) prepare(a *Access) error {
 	}
 	if err := w.locate(a); err != nil {
 		return err
+	}
+	if datatype.Overlap(a.Origin, a.Result) { // MPI forbids it, but it works in other MPIs
+		operands := datatype.Of(make([]uint64, (a.Origin.Size()+7)/8)).Slice(0, a.Origin.Size())
+		datatype.Copy(operands, a.Origin)
+		a.Origin = operands
 	}
 	return w.arithmetic(a)
 }

@@ -79,7 +79,7 @@ func (w *Window) Free() (bool, error) {
 	if _, refused := errors.AsType[core.PeerError](err); refused {
 		return false, cmp.Or(flushed, err)
 	}
-	if errs.ClassOf(err) == errs.ProcFailed {
+	if class := errs.ClassOf(err); class == errs.ProcFailed || class == errs.Revoked {
 		// A survivor that has not heard of the loss may still write to this rank's memory.
 		_ = w.comm.AgreeFlag(new(int32)) // it reports the same loss
 	}

@@ -51,15 +51,6 @@ func (h *hints) all() []Hint {
 	return append([]Hint{{noncontiguous, strconv.FormatBool(h.apart)}}, h.values...)
 }
 
-func (h *hints) get(key string) string {
-	for _, hint := range h.all() {
-		if hint.Key == key {
-			return hint.Value
-		}
-	}
-	return ""
-}
-
 // SetHints changes each hint whose value is not "".
 func (w *Window) SetHints(value func(key string) string) { w.hints.set(value) }
 

@@ -132,7 +132,7 @@ func (w *Window) selectModule(divided bool) error {
 	env := &osc.Env{
 		Params: in.Params(), Engine: w.engine, PML: messages, Peers: in.Peers(), Comm: w.comm.PML(), CNumbers: w.cNumbers,
 		Own: w.own, Regions: &w.regions, Dynamic: w.flavor == Dynamic, Segment: w.segment, Divided: divided,
-		Hint: w.hints.get, Occupy: in.Occupy, Barrier: w.barrier,
+		Occupy: in.Occupy, Barrier: w.barrier,
 	}
 	module, err := osc.Select(env, in.Components().OSC)
 	if err != nil {

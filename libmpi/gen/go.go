@@ -148,6 +148,9 @@ func (f function) writeCheck(out *text) {
 		}
 		args = append(args, arg)
 		statement := arg + " := " + p.conversion(i)
+		if suffix := map[string]string{"sendBuffer": "To", "recvBuffer": "From"}[p.check]; suffix != "" && f.hasOnePeer(i) {
+			statement = fmt.Sprintf("%s := c.%s%s(%d)", arg, p.check, suffix, i)
+		}
 		// The communicator comes first, since its handler hears of the other arguments.
 		if (p.check == "comm" || p.check == "win") && p.shape == "" {
 			statements = slices.Insert(statements, 0, statement)
@@ -192,6 +195,11 @@ func (f function) method() string {
 		return "fileStart"
 	}
 	return "fileDo"
+}
+
+// hasOnePeer reports whether the buffer at an index of the frame is for just the rank that follows its datatype.
+func (f function) hasOnePeer(i int) bool {
+	return i+3 < len(f.frame) && slices.Contains([]string{"dest", "source", "target_rank"}, f.frame[i+3].name) && !strings.HasSuffix(f.base, "_replace")
 }
 
 // withForm gathers the arguments that only one form of a collective has.

@@ -40,6 +40,9 @@ func checkEncoder(v reflect.Value) error {
 			cleared = t.Field(i).Name
 		}
 	}
+	if inner := reflect.Indirect(v.Field(embedded)); cleared == "" && inner.IsValid() && inner.CanInterface() {
+		return checkEncoder(inner)
+	}
 	if cleared == "" || !bytes.Equal(encodingOf(whole), encodingOf(bare)) {
 		return nil
 	}

@@ -155,6 +155,11 @@ func (f *finder) inList(v reflect.Value) *patch {
 }
 
 func (f *finder) inMap(v reflect.Value) *patch {
+	if !basic(v.Type().Key()) {
+		for key := range v.Seq() {
+			f.find(key, false) // only for its error, since a key takes no patch
+		}
+	}
 	if basic(v.Type().Elem()) {
 		return nil
 	}

@@ -78,6 +78,7 @@ type Engine struct {
 	kernel       kernel
 	helper       helper
 	mayAddSpare  atomic.Bool      // see spare.go
+	spareInUse   bool             // likewise
 	workers      map[uintptr]bool // the goroutines that are in Work
 }
 

@@ -14,7 +14,7 @@ import (
 const (
 	// starvedAfter is how long a yield lasts at least if a goroutine that computes has taken it.
 	starvedAfter = 5 * time.Millisecond
-	// spareLease is how often a rank looks whether it still needs its spare.
+	// spareLease is how long a rank keeps its spare before it looks whether it still needs it.
 	spareLease = time.Second
 )
 
@@ -30,15 +30,21 @@ func (e *Engine) yieldAlone() {
 	}
 }
 
+// reviewSpare sets no timer while a wait lasts, since that would keep the deadlock detector from being sure.
 func (e *Engine) reviewSpare() {
 	e.Lock()
 	needed := e.waiters.polling > 0 || e.waiters.watcher != nil
+	e.spareInUse = needed
 	e.Unlock()
-	if needed {
-		time.AfterFunc(spareLease, e.reviewSpare)
-	} else {
+	if !needed {
 		e.mayAddSpare.Store(changeProcessors(2, 1))
 	}
+}
+
+// renewSpare follows the end of a wait that was using the spare.
+func (e *Engine) renewSpare() {
+	e.spareInUse = false
+	time.AfterFunc(spareLease, e.reviewSpare)
 }
 
 // changeProcessors reports false if the program has chosen some other number.

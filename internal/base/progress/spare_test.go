@@ -27,6 +27,11 @@ func TestARankHasASpareProcessorOnlyWhileAGoroutineComputesBesideAWaiter(t *test
 		}
 		e.Lock()
 		defer e.Unlock()
+		for !e.spareInUse { // the wait outlasts the lease, whose timer then stops
+			e.Unlock()
+			time.Sleep(spareLease / 10)
+			e.Lock()
+		}
 		e.Signal(w)
 	}()
 	e.Wait(w)

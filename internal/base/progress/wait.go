@@ -158,6 +158,9 @@ func (e *Engine) wait(w *Waiter) {
 		if s.needSuccessor() {
 			e.unpark(0)
 		}
+		if e.spareInUse {
+			e.renewSpare()
+		}
 	}
 	s.free = append(s.free, w)
 }

@@ -236,7 +236,7 @@ func (s *sender) Send(h btl.Header, payload []byte) bool {
 		return false
 	}
 	s.Taken++
-	if !s.need.Held() && !s.Drained() {
+	if !s.need.Held() && !s.alwaysDrained && !s.module.Drained() {
 		s.need = s.env.Engine.Need(false)
 		s.env.Engine.Nudge()
 	}

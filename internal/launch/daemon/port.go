@@ -9,7 +9,6 @@ import (
 	"net/netip"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/covey-mpi/covey/internal/base/seal"
@@ -91,7 +90,7 @@ func listenOnNetwork() (listeners []net.Listener, err error) {
 
 // Connect joins its standard streams to the daemon whose port the environment names, until either ends.
 func Connect() error {
-	conn, err := dialAny(os.Getenv(envPort))
+	conn, err := ports.Dial(context.Background(), os.Getenv(envPort))
 	if err != nil {
 		return fmt.Errorf("%w; if a firewall is in the way, set btl_tcp_port_min_v4 or use --mca plm ssh", err)
 	}
@@ -109,27 +108,4 @@ func Connect() error {
 		return err
 	}
 	return nil
-}
-
-// dialAny tries all of a port's addresses at once, since some may drop what is sent to them.
-func dialAny(name string) (*ports.Conn, error) {
-	secret, addresses, _ := strings.Cut(name, "@")
-	type result struct {
-		conn *ports.Conn
-		err  error
-	}
-	names := strings.Split(addresses, "@")
-	results := make(chan result, len(names))
-	for _, address := range names {
-		go func() {
-			conn, err := ports.Dial(context.Background(), secret+"@"+address)
-			results <- result{conn, err}
-		}()
-	}
-	for range names {
-		if r := <-results; r.err == nil {
-			return r.conn, nil
-		}
-	}
-	return nil, fmt.Errorf("its port does not answer at %s", strings.Join(names, ", "))
 }

@@ -149,8 +149,6 @@ type Env struct {
 	// and the window's module closes it.
 	Host    Direct
 	Barrier func() error // of the window's ranks
-	// Hint returns the present value of one of MPI's hints for the window, such as accumulate_ops.
-	Hint func(key string) string
 	// Occupy tells the deadlock detector that the rank will act without any message, until done is called.
 	Occupy func() (done func())
 }

@@ -107,9 +107,9 @@ func (s *Segment) share(name string, rank, size int, agree Agree) (err error) {
 		}
 	}()
 	if rank == 0 {
-		if fd, failure := shm.Create("covey-"+name, size); failure != nil {
-			err = errs.New(errs.NoMem, "%w", failure)
-		} else {
+		var fd int
+		fd, err = create("covey-"+name, size)
+		if err == nil {
 			err = hold(fd)
 		}
 	}
@@ -127,6 +127,22 @@ func (s *Segment) share(name string, rank, size int, agree Agree) (err error) {
 		return err
 	}
 	return s.shareOverSocket(name, rank, own, agree)
+}
+
+// create makes shared memory. The kernel grants that in any size, so a long one is first tried as private memory.
+func create(name string, size int) (int, error) {
+	if size >= 1<<30 {
+		trial, err := Private(int64(size))
+		if err != nil {
+			return -1, err
+		}
+		trial.Close()
+	}
+	fd, err := shm.Create(name, size)
+	if err != nil {
+		return -1, errs.New(errs.NoMem, "%w", err)
+	}
+	return fd, nil
 }
 
 func (s *Segment) shareOverSocket(name string, rank int, own Offer, agree Agree) (err error) {

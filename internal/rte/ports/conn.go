@@ -94,8 +94,10 @@ type Conn struct {
 // Close hangs up.
 func (c *Conn) Close() { c.conn.Close() }
 
-// sendAccept tells a client that it has been accepted. One that has given up does not answer.
+// sendAccept tells a client that it has been accepted. One that has given up, or is stopped, does not answer.
 func (c *Conn) sendAccept(ctx context.Context) error {
+	ctx, stop := context.WithTimeout(ctx, handshakeTime)
+	defer stop()
 	defer context.AfterFunc(ctx, c.Close)()
 	return writeThenRead(c, []byte{0}, []byte{0})
 }

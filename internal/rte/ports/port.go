@@ -4,6 +4,7 @@
 package ports
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,6 +49,10 @@ func Open(ctx context.Context, network []net.Listener) (*Port, error) {
 	p := &Port{secret: secret(rand.Text()), pending: make(chan *Conn)}
 	p.Name = scheme + string(p.secret)
 	p.open, p.Close = context.WithCancel(ctx)
+	// The name may have no room for every address, and IPv4's are shorter.
+	slices.SortStableFunc(network, func(a, b net.Listener) int {
+		return cmp.Compare(strings.Count(a.Addr().String(), "["), strings.Count(b.Addr().String(), "["))
+	})
 	for _, listener := range network {
 		if longer := p.Name + "@" + listener.Addr().String(); len(longer) <= maxName {
 			p.Name = longer
@@ -128,23 +134,64 @@ func (s secret) find(ctx context.Context, addresses []string) (*Conn, error) {
 	case descriptor.Exhausted(err):
 		return nil, err
 	}
+	return s.dialAny(ctx, addresses)
+}
+
+// headStart is how long an address is tried before the next is too, since it may drop what is sent to it.
+const headStart = 250 * time.Millisecond
+
+// dialAny returns the first connection that passes the handshake.
+func (s secret) dialAny(ctx context.Context, addresses []string) (*Conn, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	type attempt struct {
+		conn *Conn
+		err  error
+	}
+	ended, returned := make(chan attempt), make(chan struct{})
+	defer close(returned)
 	failure := errors.New("the port is not open on this host")
-	for _, address := range addresses {
-		_, err := netip.ParseAddrPort(address) // so that no name is looked up
-		var raw net.Conn
-		if err == nil {
-			raw, err = (&net.Dialer{Timeout: handshakeTime}).DialContext(ctx, "tcp", address)
+	for started, failed := 0, 0; failed < len(addresses); {
+		var next <-chan time.Time
+		if started < len(addresses) {
+			address := addresses[started]
+			started, next = started+1, time.After(headStart)
+			go func() {
+				conn, err := s.dial(ctx, address)
+				select {
+				case ended <- attempt{conn, err}:
+				case <-returned:
+					if err == nil {
+						conn.Close()
+					}
+				}
+			}()
 		}
-		var conn *Conn
-		if err == nil {
-			conn, err = s.clientHandshake(ctx, raw)
+		select {
+		case a := <-ended:
+			if a.err == nil {
+				return a.conn, nil
+			}
+			failure, failed = fmt.Errorf("%w; %w", failure, a.err), failed+1
+		case <-next:
 		}
-		if err == nil {
-			return conn, nil
-		}
-		failure = fmt.Errorf("%w; tried %s: %w", failure, address, err)
 	}
 	return nil, failure
+}
+
+func (s secret) dial(ctx context.Context, address string) (conn *Conn, err error) {
+	_, err = netip.ParseAddrPort(address) // so that no name is looked up
+	var raw net.Conn
+	if err == nil {
+		raw, err = (&net.Dialer{Timeout: handshakeTime}).DialContext(ctx, "tcp", address)
+	}
+	if err == nil {
+		conn, err = s.clientHandshake(ctx, raw)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("tried %s: %w", address, err)
+	}
+	return conn, nil
 }
 
 func (s secret) clientHandshake(ctx context.Context, raw net.Conn) (*Conn, error) {

@@ -2412,7 +2412,7 @@ func (c *call) checkGroupFromSessionPset() error {
 
 func (c *call) checkSend() error {
 	a5 := c.comm(5)
-	a0 := c.sendBuffer(0)
+	a0 := c.sendBufferTo(0)
 	a3 := c.int(3)
 	a4 := c.int(4)
 	if c.err != nil {
@@ -2423,7 +2423,7 @@ func (c *call) checkSend() error {
 
 func (c *call) checkBsend() error {
 	a5 := c.comm(5)
-	a0 := c.sendBuffer(0)
+	a0 := c.sendBufferTo(0)
 	a3 := c.int(3)
 	a4 := c.int(4)
 	if c.err != nil {
@@ -2434,7 +2434,7 @@ func (c *call) checkBsend() error {
 
 func (c *call) checkSsend() error {
 	a5 := c.comm(5)
-	a0 := c.sendBuffer(0)
+	a0 := c.sendBufferTo(0)
 	a3 := c.int(3)
 	a4 := c.int(4)
 	if c.err != nil {
@@ -2445,7 +2445,7 @@ func (c *call) checkSsend() error {
 
 func (c *call) checkRsend() error {
 	a5 := c.comm(5)
-	a0 := c.sendBuffer(0)
+	a0 := c.sendBufferTo(0)
 	a3 := c.int(3)
 	a4 := c.int(4)
 	if c.err != nil {
@@ -2456,7 +2456,7 @@ func (c *call) checkRsend() error {
 
 func (c *call) checkIsend() error {
 	a5 := c.comm(5)
-	a0 := c.sendBuffer(0)
+	a0 := c.sendBufferTo(0)
 	a3 := c.int(3)
 	a4 := c.int(4)
 	a6 := (*handle)(c.output(6))
@@ -2468,7 +2468,7 @@ func (c *call) checkIsend() error {
 
 func (c *call) checkIbsend() error {
 	a5 := c.comm(5)
-	a0 := c.sendBuffer(0)
+	a0 := c.sendBufferTo(0)
 	a3 := c.int(3)
 	a4 := c.int(4)
 	a6 := (*handle)(c.output(6))
@@ -2480,7 +2480,7 @@ func (c *call) checkIbsend() error {
 
 func (c *call) checkIssend() error {
 	a5 := c.comm(5)
-	a0 := c.sendBuffer(0)
+	a0 := c.sendBufferTo(0)
 	a3 := c.int(3)
 	a4 := c.int(4)
 	a6 := (*handle)(c.output(6))
@@ -2492,7 +2492,7 @@ func (c *call) checkIssend() error {
 
 func (c *call) checkIrsend() error {
 	a5 := c.comm(5)
-	a0 := c.sendBuffer(0)
+	a0 := c.sendBufferTo(0)
 	a3 := c.int(3)
 	a4 := c.int(4)
 	a6 := (*handle)(c.output(6))
@@ -2504,7 +2504,7 @@ func (c *call) checkIrsend() error {
 
 func (c *call) checkSendInit() error {
 	a5 := c.comm(5)
-	a0 := c.sendBuffer(0)
+	a0 := c.sendBufferTo(0)
 	a3 := c.int(3)
 	a4 := c.int(4)
 	a6 := (*handle)(c.output(6))
@@ -2516,7 +2516,7 @@ func (c *call) checkSendInit() error {
 
 func (c *call) checkBsendInit() error {
 	a5 := c.comm(5)
-	a0 := c.sendBuffer(0)
+	a0 := c.sendBufferTo(0)
 	a3 := c.int(3)
 	a4 := c.int(4)
 	a6 := (*handle)(c.output(6))
@@ -2528,7 +2528,7 @@ func (c *call) checkBsendInit() error {
 
 func (c *call) checkSsendInit() error {
 	a5 := c.comm(5)
-	a0 := c.sendBuffer(0)
+	a0 := c.sendBufferTo(0)
 	a3 := c.int(3)
 	a4 := c.int(4)
 	a6 := (*handle)(c.output(6))
@@ -2540,7 +2540,7 @@ func (c *call) checkSsendInit() error {
 
 func (c *call) checkRsendInit() error {
 	a5 := c.comm(5)
-	a0 := c.sendBuffer(0)
+	a0 := c.sendBufferTo(0)
 	a3 := c.int(3)
 	a4 := c.int(4)
 	a6 := (*handle)(c.output(6))
@@ -2552,7 +2552,7 @@ func (c *call) checkRsendInit() error {
 
 func (c *call) checkRecv() error {
 	a5 := c.comm(5)
-	a0 := c.recvBuffer(0)
+	a0 := c.recvBufferFrom(0)
 	a3 := c.int(3)
 	a4 := c.int(4)
 	a6 := c.status(6)
@@ -2564,7 +2564,7 @@ func (c *call) checkRecv() error {
 
 func (c *call) checkIrecv() error {
 	a5 := c.comm(5)
-	a0 := c.recvBuffer(0)
+	a0 := c.recvBufferFrom(0)
 	a3 := c.int(3)
 	a4 := c.int(4)
 	a6 := (*handle)(c.output(6))
@@ -2576,7 +2576,7 @@ func (c *call) checkIrecv() error {
 
 func (c *call) checkRecvInit() error {
 	a5 := c.comm(5)
-	a0 := c.recvBuffer(0)
+	a0 := c.recvBufferFrom(0)
 	a3 := c.int(3)
 	a4 := c.int(4)
 	a6 := (*handle)(c.output(6))
@@ -2588,10 +2588,10 @@ func (c *call) checkRecvInit() error {
 
 func (c *call) checkSendrecv() error {
 	a10 := c.comm(10)
-	a0 := c.sendBuffer(0)
+	a0 := c.sendBufferTo(0)
 	a3 := c.int(3)
 	a4 := c.int(4)
-	a5 := c.recvBuffer(5)
+	a5 := c.recvBufferFrom(5)
 	a8 := c.int(8)
 	a9 := c.int(9)
 	a11 := c.status(11)
@@ -2603,10 +2603,10 @@ func (c *call) checkSendrecv() error {
 
 func (c *call) checkIsendrecv() error {
 	a10 := c.comm(10)
-	a0 := c.sendBuffer(0)
+	a0 := c.sendBufferTo(0)
 	a3 := c.int(3)
 	a4 := c.int(4)
-	a5 := c.recvBuffer(5)
+	a5 := c.recvBufferFrom(5)
 	a8 := c.int(8)
 	a9 := c.int(9)
 	a11 := (*handle)(c.output(11))
@@ -5819,7 +5819,7 @@ func (c *call) checkWinSetName() error {
 
 func (c *call) checkPut() error {
 	a7 := c.win(7)
-	a0 := c.sendBuffer(0)
+	a0 := c.sendBufferTo(0)
 	a3 := c.target(3)
 	if c.err != nil {
 		return c.err
@@ -5829,7 +5829,7 @@ func (c *call) checkPut() error {
 
 func (c *call) checkRput() error {
 	a7 := c.win(7)
-	a0 := c.sendBuffer(0)
+	a0 := c.sendBufferTo(0)
 	a3 := c.target(3)
 	a8 := (*handle)(c.output(8))
 	if c.err != nil {
@@ -5840,7 +5840,7 @@ func (c *call) checkRput() error {
 
 func (c *call) checkGet() error {
 	a7 := c.win(7)
-	a0 := c.recvBuffer(0)
+	a0 := c.recvBufferFrom(0)
 	a3 := c.target(3)
 	if c.err != nil {
 		return c.err
@@ -5850,7 +5850,7 @@ func (c *call) checkGet() error {
 
 func (c *call) checkRget() error {
 	a7 := c.win(7)
-	a0 := c.recvBuffer(0)
+	a0 := c.recvBufferFrom(0)
 	a3 := c.target(3)
 	a8 := (*handle)(c.output(8))
 	if c.err != nil {
@@ -5861,7 +5861,7 @@ func (c *call) checkRget() error {
 
 func (c *call) checkAccumulate() error {
 	a8 := c.win(8)
-	a0 := c.sendBuffer(0)
+	a0 := c.sendBufferTo(0)
 	a3 := c.target(3)
 	a7 := c.windowOp(7)
 	if c.err != nil {
@@ -5872,7 +5872,7 @@ func (c *call) checkAccumulate() error {
 
 func (c *call) checkRaccumulate() error {
 	a8 := c.win(8)
-	a0 := c.sendBuffer(0)
+	a0 := c.sendBufferTo(0)
 	a3 := c.target(3)
 	a7 := c.windowOp(7)
 	a9 := (*handle)(c.output(9))
@@ -5885,7 +5885,7 @@ func (c *call) checkRaccumulate() error {
 func (c *call) checkGetAccumulate() error {
 	a11 := c.win(11)
 	a0 := c.area(0)
-	a3 := c.recvBuffer(3)
+	a3 := c.recvBufferFrom(3)
 	a6 := c.target(6)
 	a10 := c.windowOp(10)
 	if c.err != nil {
@@ -5897,7 +5897,7 @@ func (c *call) checkGetAccumulate() error {
 func (c *call) checkRgetAccumulate() error {
 	a11 := c.win(11)
 	a0 := c.area(0)
-	a3 := c.recvBuffer(3)
+	a3 := c.recvBufferFrom(3)
 	a6 := c.target(6)
 	a10 := c.windowOp(10)
 	a12 := (*handle)(c.output(12))

@@ -59,6 +59,28 @@ func (c *call) sendBuffer(i int) datatype.Buffer {
 	return buf
 }
 
+// sendBufferTo and recvBufferFrom are for a buffer whose datatype has a peer after it. With MPI_PROC_NULL they ignore
+// the address, which at the edge of a grid is often outside the program's array.
+func (c *call) sendBufferTo(i int) datatype.Buffer {
+	if c.frame[i+3] == abiProcNull {
+		return c.unusedBuffer(i)
+	}
+	return c.sendBuffer(i)
+}
+
+func (c *call) recvBufferFrom(i int) datatype.Buffer {
+	if c.frame[i+3] == abiProcNull {
+		return c.unusedBuffer(i)
+	}
+	return c.recvBuffer(i)
+}
+
+func (c *call) unusedBuffer(i int) datatype.Buffer {
+	c.count(i + 1)
+	c.bufferType(i)
+	return datatype.Buffer{}
+}
+
 func addressOf(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
 
 // buffer checks count instances of t at the address in argument i.

@@ -121,7 +121,6 @@ func (*call) mpiTypeDup(old *dataType, out *handle) error {
 	return err
 }
 
-// A type is compiled when it is made, so a commit has nothing left to do.
 func (c *call) mpiTypeCommit(h *handle) error {
 	if t := c.anyDatatypeAt(0, *h); t != nil {
 		t.commit()

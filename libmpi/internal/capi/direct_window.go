@@ -3,6 +3,7 @@ package capi
 import (
 	"unsafe"
 
+	"github.com/covey-mpi/covey/internal/data/datatype"
 	"github.com/covey-mpi/covey/internal/mca/osc"
 )
 
@@ -26,14 +27,19 @@ func (d *direct) locate(w *window, at, size int) []byte {
 // alike reports whether the count and the datatype from argument i on are those from argument j on.
 func (d *direct) alike(i, j int) bool { return d.args[i] == d.args[j] && d.args[i+1] == d.args[j+1] }
 
+// mirrored reports whether the target's data is like the origin's, which is one block, and starts at the displacement.
+func (d *direct) mirrored(origin []byte) bool {
+	return d.alike(1, 5) && addressOf(origin) == uintptr(d.args[0])
+}
+
 func (d *direct) directPut() bool {
 	origin, ok := d.data(0, true)
-	return ok && d.alike(1, 5) && copy(d.locate(d.window(7), 3, len(origin)), origin) > 0
+	return ok && d.mirrored(origin) && copy(d.locate(d.window(7), 3, len(origin)), origin) > 0
 }
 
 func (d *direct) directGet() bool {
 	result, ok := d.data(0, false)
-	return ok && d.alike(1, 5) && copy(result, d.locate(d.window(7), 3, len(result))) > 0
+	return ok && d.mirrored(result) && copy(result, d.locate(d.window(7), 3, len(result))) > 0
 }
 
 // update applies the operation in argument i, which has the window after it, to elements of t.
@@ -69,7 +75,7 @@ func (d *direct) fetch(resultArg int, count int64, t *dataType, at, opArg int) b
 	if ok && d.handle(opArg) != abiNoOp {
 		origin, ok = memory(d.args[0], count, t.handle)
 	}
-	return ok && d.update(opArg, at, t, origin, result)
+	return ok && !datatype.Overlap(datatype.Bytes(origin), datatype.Bytes(result)) && d.update(opArg, at, t, origin, result)
 }
 
 func (d *direct) directFetchAndOp() bool {

@@ -77,6 +77,10 @@ func (c *call) mpiSessionFinalize(h *handle) error {
 	s.handler.Load().release()
 	*h = abiSessionNull
 	unlistComms()
+	if world != nil {
+		world.list()
+		self.list()
+	}
 	return s.Finalize()
 }
 

@@ -22,6 +22,9 @@ static void bad_buffers_are_errors(void) {
     FAILS(MPI_Send(hole, 8, MPI_BYTE, !rank, 0, MPI_COMM_WORLD), MPI_ERR_BUFFER);
     FAILS(MPI_Isend(hole - 4, 8, MPI_BYTE, !rank, 0, MPI_COMM_WORLD, &request), MPI_ERR_BUFFER);
     FAILS(MPI_Recv(hole, 8, MPI_BYTE, !rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE), MPI_ERR_BUFFER);
+    EQUAL(MPI_Sendrecv(hole, 8, MPI_BYTE, MPI_PROC_NULL, 0, hole, 8, MPI_BYTE, MPI_PROC_NULL, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE), MPI_SUCCESS);
+    EQUAL(MPI_Irecv(hole, 8, MPI_BYTE, MPI_PROC_NULL, 0, MPI_COMM_WORLD, &request), MPI_SUCCESS);
+    EQUAL(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_SUCCESS);
     FAILS(MPI_Allreduce(&x, hole, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD), MPI_ERR_BUFFER);
 }
 

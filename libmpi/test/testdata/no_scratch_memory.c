@@ -11,7 +11,7 @@ static void convert(MPI_File file, int *data) {
     MPI_Request request;
     FAILS(MPI_File_write_at(file, 0, data, COUNT, MPI_INT, MPI_STATUS_IGNORE), MPI_ERR_NO_MEM);
     FAILS(MPI_File_read_at_all(file, 0, data, COUNT, MPI_INT, MPI_STATUS_IGNORE), MPI_ERR_NO_MEM);
-    for (int i = 0; i < 10; i++) {
+    for (int i = 0; i < 30; i++) {
         EQUAL(MPI_File_read_at(file, 0, data, COUNT / 32, MPI_INT, MPI_STATUS_IGNORE), MPI_SUCCESS);
         CHECK(MPI_File_iread_at(file, -1, data, COUNT / 32, MPI_INT, &request) != MPI_SUCCESS);
     }
@@ -30,7 +30,7 @@ int main(void) {
     EQUAL(MPI_File_open(MPI_COMM_SELF, name, MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file), MPI_SUCCESS);
     EQUAL(MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "external32", MPI_INFO_NULL), MPI_SUCCESS);
     MPI_Barrier(world);
-    limit_address_space(256 << 20);
+    limit_address_space(768 << 20); /* new threads and a network library take some of it */
     convert(file, data);
     FAILS(MPI_Sendrecv_replace(data, COUNT, MPI_INT, 1 - rank, 0, 1 - rank, 0, world, MPI_STATUS_IGNORE), MPI_ERR_NO_MEM);
     /* Rank 0 needs no scratch memory here, and may hear of rank 1's error. */

@@ -133,6 +133,28 @@ static void empty_part_apart(void) {
     MPI_Win_free(&win), MPI_Info_free(&info);
 }
 
+/* A type of one block that does not start at 0, on both sides; and an operand that is also the result. */
+static void offsets(MPI_Win win, long *mine, MPI_Aint there) {
+    long out[N] = {0}, in[N] = {0};
+    MPI_Datatype row;
+    MPI_Type_create_subarray(2, (int[]){N / 2, 2}, (int[]){1, 2}, (int[]){2, 0}, MPI_ORDER_C, MPI_LONG, &row);
+    MPI_Type_commit(&row);
+    memset(mine, 0, N * sizeof *mine);
+    out[4] = out[5] = 7;
+    MPI_Win_fence(0, win);
+    MPI_Put(out, 1, row, next, there, 1, row, win);
+    MPI_Win_fence(0, win);
+    CHECK(mine[0] == 0 && mine[4] == 7 && mine[5] == 7);
+    MPI_Get(in, 1, row, next, there, 1, row, win);
+    MPI_Win_fence(0, win);
+    CHECK(in[4] == 7 && in[5] == 7);
+    long both = 3;
+    MPI_Fetch_and_op(&both, &both, MPI_LONG, next, there + 4 * sizeof(long), MPI_PROD, win);
+    MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
+    CHECK(both == 7 && mine[4] == 21);
+    MPI_Type_free(&row);
+}
+
 int main(void) {
     start();
     next = (rank + 1) % size, previous = (rank + size - 1) % size;
@@ -153,6 +175,7 @@ int main(void) {
             MPI_Get_address(own, &there);
             MPI_Sendrecv_replace(&there, 1, MPI_AINT, previous, 0, next, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         }
+        offsets(win, mine, there);
         active(win, mine, there);
         MPI_Barrier(MPI_COMM_WORLD);
         passive(win, there);
@@ -164,5 +187,6 @@ int main(void) {
         EQUAL(win, MPI_WIN_NULL);
     }
     empty_part_apart();
+    if (sizeof(void *) == 8) FAILS(MPI_Win_allocate((MPI_Aint)1 << 44, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &(void *){0}, &(MPI_Win){0}), MPI_ERR_NO_MEM);
     return finish();
 }

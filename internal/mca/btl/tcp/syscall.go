@@ -1,6 +1,7 @@
 package tcp
 
 import (
+	"errors"
 	"io"
 	"os"
 	"sync/atomic"
@@ -61,9 +62,13 @@ func touchPages(b []byte, write bool) {
 	}
 }
 
-// send writes first and then second.
+// send writes first and then second. If the peer has gone it writes nothing, and leaves a read to report that,
+// after all that has arrived.
 func send(fd int, first, second []byte) (int, error) {
 	n, err := trySend(fd, first, second)
+	if errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) {
+		return 0, nil
+	}
 	if err == unix.EFAULT { //nolint:errorlint // it is a bare errno
 		touchPages(first, false)
 		touchPages(second, false)

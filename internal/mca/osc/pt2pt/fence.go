@@ -44,7 +44,7 @@ func (s *server) replay(due []deferredOperation) {
 
 func (m *module) Fence() error {
 	// Only a flush tells of a dynamic window's refusals, and nothing can defer a store to shared memory.
-	if len(m.first) > maxMarkers || m.Dynamic || m.Divided {
+	if len(m.first) > maxMarkers || m.Dynamic || m.Divided || m.Segment != nil {
 		return cmp.Or(m.Flush(osc.All, false), m.Barrier())
 	}
 	m.Engine.Lock()
