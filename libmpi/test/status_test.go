@@ -42,7 +42,8 @@ func TestOnlyItsOwnerHearsOfAJob(t *testing.T) {
 	for user, answered := range map[uintptr]bool{0: true, 65534: false} {
 		heard := make(chan string)
 		go func() {
-			runtime.LockOSThread() // only this thread changes its user, and it ends with the goroutine
+			runtime.LockOSThread()       // only this thread changes its user
+			defer func() { select {} }() // its end would signal the jobs that other tests have started on it
 			defer close(heard)
 			if _, _, errno := unix.RawSyscall(unix.SYS_SETUID, user, 0, 0); errno != 0 {
 				t.Error(errno)
