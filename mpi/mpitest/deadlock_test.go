@@ -3,6 +3,7 @@ package mpitest_test
 import (
 	"errors"
 	"regexp"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -44,6 +45,29 @@ func TestDeadlocksAreReportedAndATimerIsWaitedFor(t *testing.T) {
 			}
 		})
 	}
+	jobs.Go(func() {
+		err := mpitest.Job(3, func(world *mpi.Comm) error {
+			if world.Rank() == 2 {
+				mpitest.Kill(world)
+			}
+			return receive(world)
+		}, mpitest.FaultTolerant)
+		if err == nil || !strings.HasPrefix(err.Error(), "deadlock: ") {
+			t.Errorf("the survivors' deadlock gave %v", err)
+		}
+	})
+	jobs.Go(func() {
+		err := mpitest.Job(2, func(world *mpi.Comm) error {
+			w, err := mpi.AllocateWindow[int](world, 1)
+			if err != nil {
+				return err
+			}
+			return errors.Join(w.Lock(world.Rank()), world.Barrier(), w.Lock(1-world.Rank()))
+		})
+		if err == nil || !strings.HasPrefix(err.Error(), "deadlock: ") {
+			t.Errorf("a deadlock of window locks gave %v", err)
+		}
+	})
 	mpitest.Run(t, 2, func(world *mpi.Comm) error {
 		time.AfterFunc(3500*time.Millisecond, func() { _ = mpi.Send(world, []int{0}, 1-world.Rank(), 7) })
 		return receive(world)

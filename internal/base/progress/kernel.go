@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -150,4 +151,10 @@ func fenceAllThreads() error {
 		return errno
 	}
 	return nil
+}
+
+// Nap sleeps for at most d, and sets none of Go's timers.
+func Nap(d time.Duration) {
+	pause := unix.NsecToTimespec(int64(d))
+	_ = unix.Nanosleep(&pause, nil) // a signal only ends it early
 }

@@ -43,3 +43,6 @@ func BackOff(try int) {
 // With no membarrier the lock is never biased.
 func haveMembarrier() bool   { return false }
 func fenceAllThreads() error { return errors.ErrUnsupported }
+
+// Nap sleeps.
+func Nap(d time.Duration) { time.Sleep(d) }

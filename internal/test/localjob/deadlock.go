@@ -75,8 +75,11 @@ func confirm(ranks []*core.Instance, light deadlock.Snapshot, long bool) (job de
 		return nil, ""
 	}
 	horizon := testHorizon()
-	// A deferred call may hide an error, which is worth more than the wait for a timer that is unlikely to matter.
-	if job.AnyDeferred() && !job.AnyOutsideMPI() || long && !threads.SeesTimers() {
+	// A deferred call may hide an error, which is worth more than the wait for a distant timer.
+	if job.AnyDeferred() && !job.AnyOutsideMPI() {
+		horizon = min(horizon, time.Minute)
+	}
+	if long && !threads.SeesTimers() {
 		horizon = 0
 	}
 	others, parked := threads.OfManyJobs(runner, horizon)
@@ -109,7 +112,7 @@ func testHorizon() time.Duration {
 func ask(ranks []*core.Instance, request deadlock.Request) (snapshot deadlock.Snapshot) {
 	for _, rank := range ranks {
 		state := agent.Of(rank).Answer(request)
-		if state.Phase == deadlock.Running {
+		if state.Phase == deadlock.Running || state.Phase == deadlock.Finalized { // as a killed rank is
 			state.Phase, state.OutsideMPI = deadlock.Blocked, true
 		}
 		snapshot = append(snapshot, state)

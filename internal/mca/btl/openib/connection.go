@@ -54,7 +54,7 @@ func (p *port) newConnection(to remotePort, manager string) (*connection, error)
 	c.peer.connections = append(c.peer.connections, c)
 	if !m.source.Held() {
 		m.source = m.env.Engine.Enable(m)
-		m.heartbeat = m.after(pulse, m.probe)
+		m.stopHeartbeat = m.env.Engine.Every(pulse, m.probe)
 	}
 	return c, nil
 }
@@ -120,7 +120,6 @@ func (m *module) probe() {
 		}
 	}
 	m.cache.Sweep()
-	m.heartbeat.Reset(pulse)
 }
 
 func (c *connection) limits() btl.Limits {

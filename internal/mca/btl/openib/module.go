@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -36,9 +35,9 @@ type module struct {
 	closed   bool
 	warned   bool // of the limit on locked memory
 
-	source    progress.Token // held from the first connection
-	need      progress.Need  // held while stalled is not empty
-	heartbeat *time.Timer
+	source        progress.Token // held from the first connection
+	need          progress.Need  // held while stalled is not empty
+	stopHeartbeat func()         // nil until it has a connection
 
 	peers   map[pmi.Proc]*peer
 	proven  map[way]bool  // the ways by which a connection has been made
@@ -140,8 +139,8 @@ func (m *module) Close() {
 	m.closed = true
 	m.source.Release()
 	m.need.Release()
-	if m.heartbeat != nil {
-		m.heartbeat.Stop()
+	if m.stopHeartbeat != nil {
+		m.stopHeartbeat()
 	}
 	for _, p := range m.ports {
 		for _, c := range p.byPair {

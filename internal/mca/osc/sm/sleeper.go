@@ -4,12 +4,11 @@ import (
 	"errors"
 	"time"
 
-	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/mca/bml"
 )
 
-// retry is how often a sleeper tries for its lock, since an unlock wakes nobody.
+// retry is how often a sleeper looks at its lock, since an unlock wakes nobody.
 const retry = 10 * time.Millisecond
 
 // sleeper waits for a lock's holders in the engine, where the deadlock detector can see it. A
@@ -18,7 +17,6 @@ type sleeper struct {
 	waiter
 	locked bool
 	wake   *request.Request
-	timer  *time.Timer
 }
 
 // sleep returns once w has the lock, or the holders are no longer in its way.
@@ -32,8 +30,11 @@ func (m *module) sleep(w *waiter) (locked bool, err error) {
 	s := &sleeper{waiter: *w, wake: m.joins.Pending()}
 	m.sleepers[s] = true
 	defer delete(m.sleepers, s)
-	s.timer = time.AfterFunc(retry, func() { nudge(e) })
-	defer s.timer.Stop()
+	defer e.Every(retry, func() {
+		if s.available(s.exclusive) {
+			e.Nudge()
+		}
+	})()
 	source := e.Enable(s)
 	defer source.Release()
 	s.wake.Await()
@@ -55,12 +56,6 @@ func (m *module) onFailure(err error) {
 	}
 }
 
-func nudge(e *progress.Engine) {
-	e.Lock()
-	defer e.Unlock()
-	e.Nudge()
-}
-
 func (s *sleeper) Poll() bool {
 	if s.wake.Done() {
 		return false
@@ -73,9 +68,5 @@ func (s *sleeper) Poll() bool {
 	return true
 }
 
-func (s *sleeper) Arm() bool {
-	s.timer.Reset(retry)
-	return true
-}
-
-func (*sleeper) Disarm() {}
+func (*sleeper) Arm() bool { return true }
+func (*sleeper) Disarm()   {}

@@ -168,7 +168,7 @@ func (a *Agent) inspectOutside(state *deadlock.State, full bool) {
 	if state.Goroutines == nil || a.rank.Occupied() > 0 || threads.Debugged() {
 		return
 	}
-	if others, _ := threads.Goroutines(0); !others.Active && !others.Timed {
+	if others, _ := threads.Goroutines(0); !others.Active && !others.Timed && !others.Foreign {
 		state.Phase, state.OutsideMPI, a.nextLook = deadlock.Blocked, true, time.Time{}
 	}
 }
@@ -193,6 +193,8 @@ func inspectGoroutines(state *deadlock.State, waiting int) {
 		state.Phase, state.Waits = deadlock.Running, nil
 	case others.Active:
 		state.MayWake = "has another goroutine that may call MPI"
+	case others.Foreign:
+		state.MayWake = deadlock.OtherThread
 	case others.Timed:
 		state.MayWake = "may have a timer pending"
 	}

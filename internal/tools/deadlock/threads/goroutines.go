@@ -21,6 +21,7 @@ type Others struct {
 	Active    bool // one runs, or waits for something other than a goroutine
 	Timed     bool // a timer is pending, or may be
 	Selecting bool // one waits on a channel
+	Foreign   bool // a C library has a thread of its own
 }
 
 // Goroutines looks at all goroutines at one instant, for which it stops them. Waiting is how many
@@ -33,7 +34,7 @@ func Goroutines(waiting int) (others Others, parked []string) {
 		others.Active, parked = others.Active || inMPI != waiting, describeParked(all, callsite.Internal)
 		return others.Active
 	})
-	others.Timed = timed
+	others.Timed, others.Foreign = timed, hasForeignThread()
 	return others, parked
 }
 
@@ -119,7 +120,7 @@ func After(d time.Duration) <-chan time.Time {
 	c := make(chan time.Time, 1)
 	go func() {
 		for end := time.Now().Add(d); time.Now().Before(end); {
-			nap(time.Until(end))
+			progress.Nap(time.Until(end))
 		}
 		c <- time.Now()
 	}()

@@ -9,7 +9,7 @@ func SeesTimers() bool { return false }
 
 func timerDue(horizon time.Duration, look func() (active bool)) bool { return !look() && horizon > 0 }
 
-func nap(d time.Duration) { time.Sleep(d) }
+func hasForeignThread() bool { return false }
 
 // Own returns 0, since threads cannot be told apart.
 func Own() int { return 0 }

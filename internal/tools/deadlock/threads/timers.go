@@ -3,11 +3,11 @@
 package threads
 
 import (
+	"runtime/metrics"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/covey-mpi/covey/internal/base/goruntime"
+	"github.com/covey-mpi/covey/internal/base/progress"
 )
 
 // timerDue calls look, which reports whether a goroutine is active. If none is, it calls it again, and reports
@@ -32,7 +32,7 @@ func timerDue(horizon time.Duration, look func() (active bool)) bool {
 // findPoller looks for the thread on which Go's runtime waits for timers and the network.
 func findPoller() (poller thread, found bool) {
 	for range 40 {
-		nap(25 * time.Millisecond) // the runtime starts the wait once it has seen that this goroutine is in a system call
+		progress.Nap(25 * time.Millisecond) // the runtime starts the wait once it has seen that this goroutine is in a system call
 		for _, t := range all() {
 			if polling, _ := goruntime.PollerWait(t.call); polling {
 				return t, true
@@ -42,10 +42,12 @@ func findPoller() (poller thread, found bool) {
 	return thread{}, false
 }
 
-// nap sleeps for at most d, and sets none of Go's timers.
-func nap(d time.Duration) {
-	pause := unix.NsecToTimespec(int64(d))
-	_ = unix.Nanosleep(&pause, nil) // an early return only means an early look
+// hasForeignThread reports whether the process has a thread that Go has not started, which may call into Go.
+func hasForeignThread() bool {
+	own := []metrics.Sample{{Name: "/sched/threads/total:threads"}}
+	threads := len(all())
+	metrics.Read(own)
+	return uint64(threads) > own[0].Value.Uint64()
 }
 
 // SeesTimers reports whether the runtime's poller can be found. Under an emulator it cannot, and a timer may always be due.
