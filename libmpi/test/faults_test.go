@@ -25,6 +25,28 @@ func survive(t *testing.T, ranks int, args ...string) string {
 	return testenv.Run(t, tool(t, "mpirun"), append([]string{"--with-ft", "ulfm", "--oversubscribe", "-n", strconv.Itoa(ranks)}, args...)...)
 }
 
+// overTolerantNetworks gives f the flags that send all messages through a network library.
+func overTolerantNetworks(t *testing.T, f func(t *testing.T, flags []string)) {
+	for _, n := range networks[1:] { // libfabric's shm cannot start without every rank
+		t.Run(n.name, func(t *testing.T) {
+			n.need(t)
+			f(t, append(strings.Fields(n.flags), "--mca", "btl", "^sm", "-x", "UCX_TLS=self,tcp", "-x", "UCX_NET_DEVICES=lo"))
+		})
+	}
+}
+
+func TestAMessageOutlivesItsSender(t *testing.T) {
+	t.Parallel()
+	program := compile(t, "testdata/faults/last_words.c")
+	job := func(t *testing.T, flags []string) {
+		if out := survive(t, 2, append(flags, program)...); !strings.Contains(out, "survived") {
+			t.Errorf("the job printed:\n%s", out)
+		}
+	}
+	job(t, nil)
+	overTolerantNetworks(t, job)
+}
+
 func TestJobsSurviveRandomKills(t *testing.T) {
 	t.Parallel()
 	program := compile(t, "testdata/faults/random.c")
@@ -50,12 +72,7 @@ func TestJobsSurviveRandomKills(t *testing.T) {
 		}
 		t.Run(fmt.Sprintf("seed %d, %d ranks", seed, ranks), func(t *testing.T) { job(t, seed, ranks, flags) })
 	}
-	for i, n := range networks[1:] { // libfabric's shm cannot start without every rank
-		t.Run(n.name, func(t *testing.T) {
-			n.need(t)
-			job(t, *faultSeed+i, 4, append(strings.Fields(n.flags), "--mca", "btl", "^sm", "-x", "UCX_TLS=self,tcp", "-x", "UCX_NET_DEVICES=lo"))
-		})
-	}
+	overTolerantNetworks(t, func(t *testing.T, flags []string) { job(t, *faultSeed, 4, flags) })
 	for _, flags := range [][]string{{"--check"}, {"--trace", filepath.Join(t.TempDir(), "trace.json")}} {
 		if out := survive(t, 3, append(flags, program, "3", t.TempDir())...); strings.Count(out, "survived\n") != 2 {
 			t.Errorf("with %s, the job printed:\n%s", flags[0], out)

@@ -73,7 +73,8 @@ type module struct {
 	streams          int // operations with stages, during which the library may call Go
 	limit            func() int64
 	notices          func(pmi.Proc, []byte)
-	woken            bool // the library has woken the rank since the last poll
+	woken            bool   // the library has woken the rank since the last poll
+	whenQuiet        func() // if it is set, the next poll in which the library has no news calls it
 	events           [16]mtl.Event
 	polls            uint
 	polledDirect     int // since the last Poll, or look for a control message

@@ -50,6 +50,10 @@ func (m *module) Poll() bool {
 	if len(m.waiting) > 0 {
 		worked = m.serve(!news || m.polls%lookEvery == 0) || worked
 	}
+	if f := m.whenQuiet; f != nil && !news {
+		m.whenQuiet, worked = nil, true
+		f()
+	}
 	return worked
 }
 
@@ -89,7 +93,7 @@ const (
 )
 
 func (m *module) Arm() bool {
-	if m.receiveControl() || m.engine.Waiting() && m.lend(true) || !m.network.Arm() {
+	if m.whenQuiet != nil || m.receiveControl() || m.engine.Waiting() && m.lend(true) || !m.network.Arm() {
 		return false
 	}
 	a := &m.alarm

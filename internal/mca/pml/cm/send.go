@@ -103,7 +103,7 @@ func (m *module) sendAs(source int, to pmi.Proc, envelope uint64, buf datatype.B
 	o, p := m.newOperation(), m.peers[to.Rank]
 	head := buf
 	if m.mayBeSplit(buf) && envelope&internal == 0 { // a piece is not split again
-		head = o.head(buf)
+		head = o.head(buf, p)
 	}
 	if !o.setBuffer(head) {
 		return &o.Request

@@ -73,12 +73,14 @@ func (m *module) mayBeSplit(buf datatype.Buffer) bool {
 	return buf.Size() > m.limits.MaxMessage || buf.Size() > stagedPiece && buf.Device() != nil && m.countBits() > 0
 }
 
-// head returns what a send gives the library under its envelope, and leaves any rest in o.split.
-func (o *operation) head(buf datatype.Buffer) datatype.Buffer {
+// head returns what a send gives the library under its envelope, and leaves any rest in o.split. It stages none
+// that would have to wait for a number, and so hold up the later sends to p.
+func (o *operation) head(buf datatype.Buffer, p *peer) datatype.Buffer {
 	m, size := o.module, buf.Size()
 	mark := uint32((size - 1) / m.limits.MaxMessage)
 	o.gpu = m.useGPU(buf)
-	if o.gpu == nil && buf.Device() != nil && size > stagedPiece && stagedPiece < m.limits.MaxMessage {
+	numbered := len(p.queue) == 0 && (len(p.splits) < 1<<(m.limits.MarkBits-m.numberShift()) || slices.Contains(p.splits, nil))
+	if numbered && o.gpu == nil && buf.Device() != nil && size > stagedPiece && stagedPiece < m.limits.MaxMessage {
 		staged := m.stagedBit() | uint32(min((size-1)/stagedPiece, int64(m.stagedBit()-1)))
 		if size-m.restOf(staged) <= m.limits.MaxMessage {
 			mark = staged

@@ -84,7 +84,12 @@ func (x *call) hopeless() error {
 func (x *call) follow(part *request.Request) *request.Request {
 	x.part = part
 	part.Then(x)
-	if x.owner.calls[x] {
+	switch t := x.owner; {
+	case !t.calls[x]:
+	case x.receive && x.rank >= 0 && x.hopeless() != nil && t.failure == nil && x.comm.Revoked == nil:
+		t.whenQuiet = func() { t.Review(nil) } // its message may have come before the loss, and only a poll tells
+		t.engine.Nudge()
+	default:
 		x.review()
 	}
 	return &x.Request
@@ -137,8 +142,19 @@ func (t *tolerant) probe(c *pml.Comm, source, tag int, take *pml.Message, owner 
 	if take != nil {
 		x.take, take = take, &x.message
 	}
+	if owner != nil {
+		owner = wantedByCall{x, owner}
+	}
 	return x.follow(t.module.probe(c, source, tag, take, owner))
 }
+
+// wantedByCall keeps the probe of a call that has failed from taking a message as it is cancelled.
+type wantedByCall struct {
+	call  *call
+	owner pml.Wanter
+}
+
+func (w wantedByCall) Wanted() bool { return w.call.owner.calls[w.call] && w.owner.Wanted() }
 
 // takenMessage is a call whose probe has taken a message.
 type takenMessage call
@@ -196,6 +212,7 @@ func (x *call) review() {
 	if err == nil || x.receive && x.rank == request.AnySource && x.comm.Revoked == nil && errs.ClassOf(err) == errs.ProcFailed && x.Interrupt(err) {
 		return
 	}
+	delete(x.owner.calls, x)
 	if part := x.part; part != nil {
 		part.Then(discard{})
 		_ = part.Cancel() // it never fails
