@@ -12,6 +12,7 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/launch/daemon"
+	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
 // This file chooses the commands that start daemons. Nothing of the job is in them: arguments, variables
@@ -39,7 +40,11 @@ func (h *head) chooseAgent(t *hostTable, executable string) (err error) {
 	default:
 		h.setup.Agent, err = h.sshCommand(covey)
 		if h.passing == passAll || h.passing == passDefault && (h.hydra || t.entries != nil) {
-			h.env.remote = append(daemon.Without(os.Environ(), hostVariables), h.env.remote...)
+			left := hostVariables
+			if t.entries != nil { // a scheduler sets these for each host
+				left += " CUDA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES"
+			}
+			h.env.remote = append(daemon.Without(os.Environ(), left), h.env.remote...)
 		}
 	}
 	return err
@@ -167,10 +172,14 @@ func (h *head) useSrun(t *hostTable, listening []string) error {
 		}
 	}
 	extra, err := words(srunArgs, h.mca.Text(srunArgs))
+	if h.mca.Bool(pmi.FaultTolerance) { // the step goes on when a node fails
+		extra = append(extra, "--no-kill")
+	}
 	step.Argv = slices.Concat([]string{
 		"srun", "--nodes=" + strconv.Itoa(len(names)), "--nodelist=" + strings.Join(names, ","), "--job-name=covey", "--whole",
 		"--cpu-bind=none", "--mpi=none", "--export=ALL", "--input=none", "--kill-on-bad-exit=0", "--wait=0", "--quiet",
 	}, h.stepResources(t, names, extra), extra, listening)
+	step.Queues = !slices.Contains(step.Argv, "--overlap") && !slices.Contains(step.Argv, "--external-launcher")
 	h.starters = []*daemon.Starter{step}
 	return err
 }

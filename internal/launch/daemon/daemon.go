@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
+	"sync"
 	"syscall"
 	"time"
 
@@ -26,6 +27,8 @@ type Daemon struct {
 	Starters       []*Starter
 	unannounced    int // the daemons that they have yet to bring up
 	endingStarters bool
+
+	pieces [][]byte // of the files of the Launch that is to come
 
 	setup     Setup
 	self      int
@@ -194,8 +197,15 @@ func (c *child) send(m Message) {
 
 func (d *Daemon) handle(m Message) {
 	switch body := m.Body.(type) {
+	case filesPiece:
+		d.pieces = append(d.pieces, body.Data)
 	case Launch:
-		d.distribute(body)
+		whole, err := joinFiles(body, d.pieces)
+		if err != nil {
+			d.fail(1, "the programs did not reach %s: %v", d.name(), err)
+		}
+		d.pieces = nil
+		d.distribute(whole)
 	case NextRound:
 		d.beginFences(body.Number)
 	case fenceReport:
@@ -228,17 +238,22 @@ func (d *Daemon) handle(m Message) {
 // distribute sends each child the shares of its subtree, and starts this host's.
 func (d *Daemon) distribute(l Launch) {
 	d.tolerant = l.Job.FaultTolerant
+	split := sync.OnceValues(func() (Launch, [][]byte) { return splitFiles(l) })
 	for _, c := range d.children {
 		if _, included := l.Shares[c.host]; !included {
 			continue
 		}
-		theirs, ranks := l, 0
+		theirs, pieces := split()
+		ranks := 0
 		theirs.Shares = map[int]Share{}
 		for host := range d.subtree(c.host) {
 			theirs.Shares[host], ranks = l.Shares[host], ranks+len(l.Shares[host].Ranks)
 		}
 		if ranks == 0 {
-			theirs.Apps, theirs.Env, theirs.Files = nil, nil, nil
+			theirs.Apps, theirs.Env, pieces = nil, nil, nil
+		}
+		for _, piece := range pieces {
+			c.send(Message{From: d.self, To: c.host, Body: filesPiece{piece}})
 		}
 		d.snapshot.ranks += ranks
 		c.send(Message{From: d.self, To: c.host, Body: theirs})

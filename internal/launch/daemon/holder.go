@@ -62,7 +62,7 @@ type holder struct {
 // startHolders starts as many as the ranks need, which is usually none.
 func (j *job) startHolders() error {
 	room := descriptor.Limit() - ownDescriptors
-	needed := len(j.ranks)*descriptorsPerRank + len(j.children)*descriptorsPerChild
+	needed := len(j.ranks)*descriptorsPerRank + (len(j.children)+len(j.Starters))*descriptorsPerChild
 	if j.Job.FaultTolerant { // the PMI server watches each rank with one more
 		needed += len(j.ranks)
 	}

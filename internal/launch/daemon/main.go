@@ -54,6 +54,9 @@ func serve(in io.Reader, out io.WriteCloser) error {
 // reportSignals has mpirun end the job when the daemon is told to end, as by a scheduler that
 // signals every process. A job that tolerates losses loses only this host's ranks.
 func (d *Daemon) reportSignals() {
+	if os.Getenv(EnvManyTasks) != "" {
+		d.forwardUserSignals()
+	}
 	signals := make(chan os.Signal, 1)
 	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
 		if !signal.Ignored(s) {
@@ -70,5 +73,16 @@ func (d *Daemon) reportSignals() {
 			}
 			d.fail(128+int(s), "the daemon on %s got %s", d.name(), Describe(s))
 		})
+	}()
+}
+
+// forwardUserSignals is for a task of srun. Slurm sends the signal of sbatch --signal to those, and not to mpirun.
+func (d *Daemon) forwardUserSignals() {
+	signals := make(chan os.Signal, 8)
+	signal.Notify(signals, syscall.SIGUSR1, syscall.SIGUSR2)
+	go func() {
+		for s := range signals {
+			d.Post(Message{From: d.self, To: d.self, Body: Signal{s.(syscall.Signal)}})
+		}
 	}()
 }

@@ -205,7 +205,7 @@ var registerBodies = sync.OnceFunc(func() {
 		Setup{}, Launch{}, Input{}, Signal{}, Stop{}, OutputAck{},
 		Ready{}, Started{}, Joined{}, Output{}, InputAck{}, Failure{}, Report{}, deadlock.Request{}, Replies{},
 		Command{}, CommandResult{}, NextRound{}, RoundEnded{}, Exited{}, Lost{}, Retiring{}, HostLost{}, getRequest{}, getReply{}, heartbeat{}, bye{},
-		fenceReport{}, release{}, adopt{}, adoptGroup{}, streamData{}, drainOutput{}, outputDrained{}, detachGroups{},
+		filesPiece{}, fenceReport{}, release{}, adopt{}, adoptGroup{}, streamData{}, drainOutput{}, outputDrained{}, detachGroups{},
 	}, trace.Bodies()...) {
 		gob.Register(body)
 	}

@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/covey-mpi/covey/internal/base/seal"
@@ -74,7 +73,6 @@ func listenOnNetwork() (listeners []net.Listener, err error) {
 			addresses = append(addresses, prefix.Addr())
 		}
 	}
-	slices.SortStableFunc(addresses, func(a, b netip.Addr) int { return a.BitLen() - b.BitLen() })
 	first, count := 0, 1
 	_, _ = fmt.Sscan(os.Getenv(EnvPortRange), &first, &count) // without it, the kernel chooses
 	for _, address := range addresses {

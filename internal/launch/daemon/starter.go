@@ -18,6 +18,7 @@ import (
 type Starter struct {
 	Argv, Env []string
 	Hosts     []int
+	Queues    bool // the scheduler may hold it back until other commands have ended
 
 	pid    int           // until it is reaped
 	stderr <-chan string // yields its last errors
@@ -33,10 +34,20 @@ func (d *Daemon) runStarters() {
 			return
 		}
 	}
-	limit := max(startTime, d.setup.Silence)
+	d.limitStart(max(startTime, d.setup.Silence))
+}
+
+// limitStart fails the job unless all daemons announce themselves in time. Time in the scheduler's queue does not count.
+func (d *Daemon) limitStart(limit time.Duration) {
+	queued := slices.ContainsFunc(d.Starters, func(s *Starter) bool { return s.Queues && len(d.awaited(s)) == len(s.Hosts) })
 	d.after(limit, func() {
 		for _, s := range d.Starters {
-			if d.awaited(s) != nil {
+			switch {
+			case d.awaited(s) == nil:
+			case queued && s.pid != 0:
+				d.limitStart(limit)
+				return
+			default:
 				s.signal(syscall.SIGTERM) // its errors come as it ends
 				d.explain(s, "no answer in "+limit.String())
 				return

@@ -59,13 +59,6 @@ func (s *Store) Lose(proc Proc) bool {
 	return news
 }
 
-// Lost reports whether a rank of the job has been given to Lose.
-func (s *Store) Lost(rank int) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Contains(s.losses.procs, s.Proc(rank))
-}
-
 // Proc names a rank of the store's job.
 func (s *Store) Proc(rank int) Proc { return Proc{s.job.ID, uint32(rank)} }
 

@@ -41,7 +41,7 @@ type Job struct {
 	Parent string `json:",omitempty"`
 	// ManyHosts says that the launcher has more than one host to put spawned jobs on.
 	ManyHosts bool `json:"Roomy,omitempty"`
-	// FaultTolerant says that the job goes on when it loses ranks. Its clients are then Tolerant, and
+	// FaultTolerant says that the job goes on when it loses ranks. Its clients then
 	// hear of each loss within LossTimeout.
 	FaultTolerant bool          `json:",omitempty"`
 	LossTimeout   time.Duration `json:",omitempty"`
