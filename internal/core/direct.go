@@ -8,8 +8,8 @@ import (
 )
 
 // Direct is a communicator as a direct call uses it (package goruntime says what that is). The
-// caller holds the rank's lock, from Engine.LockDirect. A method that reports false has done
-// nothing of the call's, and the caller then makes the general call, which also finds any mistake in it.
+// caller holds the rank's lock, from Engine.LockDirect. Unless it says otherwise, a method that reports false has done
+// nothing of the call's. The caller then makes the general call, which also finds any mistake in it.
 type Direct Comm
 
 // Direct returns that view of c.

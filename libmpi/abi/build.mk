@@ -43,9 +43,9 @@ $(ABI)/front/%.o: libmpi/front/%.c $(ABI)/standard.h $(OBJ)/c-flags
 	@mkdir -p $(@D)
 	$(COMPILE) $(ABI_FLAGS) -D_GNU_SOURCE= -DCOVEY_CORE='"/../../libcovey.so"' -include standard.h -o $@ $<
 
-# MPICH 4.0 had other names for the large-count procedures.
-$(ABI)/mpich/f08.c: $(OBJ)/fortran/f08.c | $(ABI)/stamp
-	sed -E 's/^ALIAS\((mpi_\w+)_c(_f08(ts)?)_(,.*)/& ALIAS(\1\2_large_\4/' $< >$@
+# MPICH has other names for the profiling procedures, and 4.0 had others for the large-count ones.
+$(ABI)/mpich/f08.c $(ABI)/mpich/mpif.c: $(ABI)/mpich/%.c: $(OBJ)/fortran/%.c | $(ABI)/stamp
+	sed -E -e 's/^ALIAS\((mpi_\w+)_c(_f08(ts)?)_(,.*)/& ALIAS(\1\2_large_\4/' -e 's/^ALIAS\(pmpi_(\w+_f08(ts)?_)(,.*)/& ALIAS(pmpir_\1\3/' $< >$@
 
 # $(call abi_rules,ABI,FOLDER)
 define abi_rules

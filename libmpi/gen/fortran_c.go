@@ -73,7 +73,8 @@ func (d dummy) converted(toC, toFortran, null string) crossing {
 	case d.shape == "*":
 		x.before = d.c + " $_c = " + null + ";"
 	case d.shape == "&":
-		x.before = d.c + " $_c = " + fmt.Sprintf(toC, "*$") + ";"
+		x.before = d.c + " $_c = " + fmt.Sprintf(toC, "*$") + ", $_was = $_c;"
+		x.after = "if ($_c != $_was) " + x.after // another thread may be using it, as with MPI_Cancel
 	case d.shape == "[]":
 		return crossing{x.c, fill + fmt.Sprintf(toC, "$[i]") + ";", "$_c", ""}
 	case d.c == "MPI_Request":

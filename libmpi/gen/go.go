@@ -148,7 +148,7 @@ func (f function) writeCheck(out *text) {
 		}
 		args = append(args, arg)
 		statement := arg + " := " + p.conversion(i)
-		if suffix := map[string]string{"sendBuffer": "To", "recvBuffer": "From"}[p.check]; suffix != "" && f.hasOnePeer(i) {
+		if suffix := f.peersOf(i); suffix != "" {
 			statement = fmt.Sprintf("%s := c.%s%s(%d)", arg, p.check, suffix, i)
 		}
 		// The communicator comes first, since its handler hears of the other arguments.
@@ -197,9 +197,15 @@ func (f function) method() string {
 	return "fileDo"
 }
 
-// hasOnePeer reports whether the buffer at an index of the frame is for just the rank that follows its datatype.
-func (f function) hasOnePeer(i int) bool {
-	return i+3 < len(f.frame) && slices.Contains([]string{"dest", "source", "target_rank"}, f.frame[i+3].name) && !strings.HasSuffix(f.base, "_replace")
+// peersOf returns how the name of a buffer's check ends, if the rank that it is for follows its datatype.
+func (f function) peersOf(i int) string {
+	switch {
+	case i+3 >= len(f.frame) || !slices.Contains([]string{"dest", "source", "target_rank"}, f.frame[i+3].name):
+		return ""
+	case strings.HasSuffix(f.base, "_replace"):
+		return "Between"
+	}
+	return map[string]string{"sendBuffer": "To", "recvBuffer": "From"}[f.frame[i].check]
 }
 
 // withForm gathers the arguments that only one form of a collective has.

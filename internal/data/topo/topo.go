@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/base/request"
 )
 
 // Topology is a *Grid, a *Graph or an *Adjacency.
@@ -57,9 +58,18 @@ type Adjacency struct {
 // Neighbors returns the neighbours of the rank that a belongs to, whichever rank is asked for.
 func (a *Adjacency) Neighbors(int) (sources, destinations []int) { return a.Sources, a.Destinations }
 
-// Check reports the first neighbour that is no rank among size, or the first bad weight.
+// Check reports the first neighbour that is no rank among size, or the first bad weight. As on a grid, a neighbour may be ProcNull.
 func (a *Adjacency) Check(size int) error {
-	return cmp.Or(CheckRanks("sources", a.Sources, size), CheckRanks("destinations", a.Destinations, size),
+	check := func(name string, ranks []int) error {
+		ranks = slices.Clone(ranks)
+		for i := range ranks {
+			if ranks[i] == request.ProcNull {
+				ranks[i] = 0
+			}
+		}
+		return CheckRanks(name, ranks, size)
+	}
+	return cmp.Or(check("sources", a.Sources), check("destinations", a.Destinations),
 		CheckWeights("sourceweights", a.SourceWeights), CheckWeights("destweights", a.DestinationWeights))
 }
 

@@ -2618,7 +2618,7 @@ func (c *call) checkIsendrecv() error {
 
 func (c *call) checkSendrecvReplace() error {
 	a7 := c.comm(7)
-	a0 := c.recvBuffer(0)
+	a0 := c.recvBufferBetween(0)
 	a3 := c.int(3)
 	a4 := c.int(4)
 	a5 := c.int(5)
@@ -2632,7 +2632,7 @@ func (c *call) checkSendrecvReplace() error {
 
 func (c *call) checkIsendrecvReplace() error {
 	a7 := c.comm(7)
-	a0 := c.recvBuffer(0)
+	a0 := c.recvBufferBetween(0)
 	a3 := c.int(3)
 	a4 := c.int(4)
 	a5 := c.int(5)

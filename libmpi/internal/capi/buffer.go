@@ -75,6 +75,14 @@ func (c *call) recvBufferFrom(i int) datatype.Buffer {
 	return c.recvBuffer(i)
 }
 
+// recvBufferBetween is the same for a buffer that has a destination, a tag and a source after it.
+func (c *call) recvBufferBetween(i int) datatype.Buffer {
+	if c.frame[i+5] == abiProcNull {
+		return c.recvBufferFrom(i)
+	}
+	return c.recvBuffer(i)
+}
+
 func (c *call) unusedBuffer(i int) datatype.Buffer {
 	c.count(i + 1)
 	c.bufferType(i)

@@ -52,8 +52,9 @@ const (
 	manyTypesAint               // the same, and they are always of type MPI_Aint
 )
 
-// appendBlocks checks the first length blocks of an area, and appends them to list.
-func (c *call) appendBlocks(list []datatype.Buffer, l *lists, a areas, length int, how typing) []datatype.Buffer {
+// appendBlocks checks the first length blocks of an area, and appends them to list. In a neighbour call it is
+// given each block's peer, and leaves the blocks of MPI_PROC_NULL empty.
+func (c *call) appendBlocks(list []datatype.Buffer, l *lists, a areas, length int, how typing, peers []int) []datatype.Buffer {
 	if length == 0 {
 		return list
 	}
@@ -71,6 +72,9 @@ func (c *call) appendBlocks(list []datatype.Buffer, l *lists, a areas, length in
 		types = array[handle](i+3).slice(c, length)
 	}
 	for j := 0; j < length && c.err == nil; j++ {
+		if j < len(peers) && peers[j] < 0 {
+			counts[j] = 0
+		}
 		displacement, fits := l.displacements[j], true
 		switch {
 		case counts[j] == 0: // its datatype may be anything
@@ -85,6 +89,14 @@ func (c *call) appendBlocks(list []datatype.Buffer, l *lists, a areas, length in
 		list = append(list, c.bufferAt(i, displacement, counts[j], t))
 	}
 	return list
+}
+
+// neighbors returns nil unless o is a neighbour call.
+func (c *call) neighbors(m *comm, o coll.Operation) (sources, destinations []int) {
+	if c.err == nil && o.Neighborly() {
+		sources, destinations, _, _ = m.Neighbors() // blockCounts has reported any error
+	}
+	return sources, destinations
 }
 
 func (c *call) collGatherv(send area, recv areas, root int, m *comm, f form) error {
@@ -104,7 +116,8 @@ func (c *call) gatherv(o coll.Operation, send area, recv areas, root int, m *com
 	defer l.giveBack()
 	call := coll.Call{Shape: coll.Shape{Operation: o, Root: root}, Blocks: &l.Blocks}
 	sends, recvs := c.blockCounts(m, o, root)
-	l.Recv = c.appendBlocks(l.Recv, l, recv, recvs, oneType)
+	sources, _ := c.neighbors(m, o)
+	l.Recv = c.appendBlocks(l.Recv, l, recv, recvs, oneType, sources)
 	call.Send, call.Apart = c.ownPart(send, sends, l.Recv, m, o)
 	return c.run(m, &call, f)
 }
@@ -114,7 +127,7 @@ func (c *call) collScatterv(send areas, recv area, root int, m *comm, f form) er
 	defer l.giveBack()
 	call := coll.Call{Shape: coll.Shape{Operation: coll.Scatterv, Root: root}, Blocks: &l.Blocks}
 	sends, recvs := c.blockCounts(m, coll.Scatterv, root)
-	l.Send = c.appendBlocks(l.Send, l, send, sends, oneType)
+	l.Send = c.appendBlocks(l.Send, l, send, sends, oneType, nil)
 	call.Recv, call.Apart = c.ownPart(recv, recvs, l.Send, m, coll.Scatterv)
 	return c.run(m, &call, f)
 }
@@ -148,9 +161,10 @@ func (c *call) alltoallv(o coll.Operation, send, recv areas, how typing, m *comm
 	defer l.giveBack()
 	call := coll.Call{Shape: coll.Shape{Operation: o}, Blocks: &l.Blocks, Apart: !c.asksInPlace(int(send), m, o)}
 	sends, recvs := c.blockCounts(m, o, 0)
-	l.Recv = c.appendBlocks(l.Recv, l, recv, recvs, how)
+	sources, destinations := c.neighbors(m, o)
+	l.Recv = c.appendBlocks(l.Recv, l, recv, recvs, how, sources)
 	if call.Apart {
-		l.Send = c.appendBlocks(l.Send, l, send, sends, how)
+		l.Send = c.appendBlocks(l.Send, l, send, sends, how, destinations)
 	} else {
 		l.Send = append(l.Send, l.Recv...)
 	}

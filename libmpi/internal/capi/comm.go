@@ -126,7 +126,9 @@ func (*call) mpiCommSetInfo(m *comm, f *info) error {
 func (*call) mpiCommGetInfo(m *comm, out *handle) error {
 	hints := []hint{memoryKinds()}
 	for i, key := range core.CommHints {
-		hints = append(hints, hint{key, m.Hint(i)})
+		if len(key) < openMPIKeyLength || openMPIThrow.Load() == 0 {
+			hints = append(hints, hint{key, m.Hint(i)})
+		}
 	}
 	return publishInfo(out, hints...)
 }

@@ -8,7 +8,8 @@ import (
 	"github.com/covey-mpi/covey/internal/mca/coll"
 )
 
-// These describe a call to core as the methods collName do. They fill in one field at a time, since
+// These describe a call to core as the methods collName do. Both must give it the same Shape, since a general
+// call may go on from any step. They fill in one field at a time, since
 // copying a struct that has just been written stalls the processor.
 
 func (d *direct) collective(m *comm, call *coll.Call) bool {
@@ -249,17 +250,11 @@ func (d *direct) directScatterv() bool           { return d.moveOne(coll.Scatter
 func (d *direct) directAllgatherv() bool         { return d.moveOne(coll.Allgatherv, 0, 7) }
 func (d *direct) directNeighborAllgatherv() bool { return d.moveOne(coll.NeighborAllgatherv, 0, 7) }
 
-// isAlone reports whether m has only this rank, so that a call in place has nothing to do. Programs whose grids
-// of ranks are one wide make many such calls.
-func (d *direct) isAlone(m *comm) bool {
-	return m != nil && m.Size() == 1 && d.lock() && unlock(m.Direct().Alone())
-}
-
 // moveOne serves an irregular call that has a list of blocks on one side, and this rank's own on the other.
 func (d *direct) moveOne(o coll.Operation, root, commArg int) bool {
 	m, owns, listed := d.blockCounts(commArg, o, root)
-	if o != coll.Scatterv && d.asksInPlace(0, o) && d.isAlone(m) {
-		return true
+	if o != coll.Scatterv && d.asksInPlace(0, o) && m != nil && m.Size() == 1 { // as in a grid of ranks that is one wide
+		return d.lock() && unlock(m.Direct().Alone())
 	}
 	ownArg, listArg, list, unused := 0, 3, &directBlocks.Recv, &directBlocks.Send
 	if o == coll.Scatterv {

@@ -15,6 +15,9 @@ import (
 // openMPIThrow is the function of MPI::ERRORS_THROW_EXCEPTIONS in that ABI, and 0 in any other.
 var openMPIThrow atomic.Uintptr
 
+// openMPIKeyLength is its MPI_MAX_INFO_KEY. A program could not look up a key that has been cut to that.
+const openMPIKeyLength = 36
+
 func (*call) mpiFollowOpenMpi(throw uintptr) error {
 	openMPIThrow.Store(throw)
 	return nil

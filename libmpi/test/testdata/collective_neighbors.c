@@ -67,6 +67,20 @@ static void complete_graph(void) {
     exchange(comm, size, edges, origins, size);
 }
 
+/* As in Open MPI, a graph may have the missing neighbours of a grid. Their blocks are not looked at. */
+static void open_chain(void) {
+    MPI_Comm comm;
+    int previous = rank ? rank - 1 : MPI_PROC_NULL, next = rank + 1 < size ? rank + 1 : MPI_PROC_NULL, got = -1, source, destination;
+    MPI_Aint out = next == MPI_PROC_NULL ? 0 : (MPI_Aint)&rank, in = rank ? (MPI_Aint)&got : 0;
+    MPI_Datatype one = MPI_INT;
+    MPI_Dist_graph_create_adjacent(MPI_COMM_WORLD, 1, &previous, MPI_UNWEIGHTED, 1, &next, MPI_UNWEIGHTED, MPI_INFO_NULL, 0, &comm);
+    MPI_Dist_graph_neighbors(comm, 1, &source, MPI_UNWEIGHTED, 1, &destination, MPI_UNWEIGHTED);
+    CHECK(source == previous && destination == next);
+    MPI_Neighbor_alltoallw(MPI_BOTTOM, (int[]){1}, &out, &one, MPI_BOTTOM, (int[]){1}, &in, &one, comm);
+    EQUAL(got, rank - 1);
+    MPI_Comm_free(&comm);
+}
+
 int main(void) {
     start();
     choose_type();
@@ -75,6 +89,7 @@ int main(void) {
     doubled_ring();
     star();
     complete_graph();
+    open_chain();
     MPI_Type_free(&type);
     return finish();
 }
