@@ -30,7 +30,7 @@ func overTolerantNetworks(t *testing.T, f func(t *testing.T, flags []string)) {
 	for _, n := range networks[1:] { // libfabric's shm cannot start without every rank
 		t.Run(n.name, func(t *testing.T) {
 			n.need(t)
-			f(t, append(strings.Fields(n.flags), "--mca", "btl", "^sm", "-x", "UCX_TLS=self,tcp", "-x", "UCX_NET_DEVICES=lo"))
+			f(t, append(strings.Fields(n.flags), "--mca", "btl", "^sm", "-x", "UCX_TLS=self,tcp", "-x", "UCX_NET_DEVICES=lo", "-x", "UCX_LOG_LEVEL=fatal"))
 		})
 	}
 }

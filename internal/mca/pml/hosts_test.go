@@ -14,6 +14,7 @@ import (
 	"github.com/covey-mpi/covey/internal/components/goapi"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/mca/mtl"
+	"github.com/covey-mpi/covey/internal/mca/pml"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 	"github.com/covey-mpi/covey/internal/test/localjob"
 	"github.com/covey-mpi/covey/mpi"
@@ -116,9 +117,9 @@ func TestAWindowOnTwoHostsPostsAReceiveOnEachSide(t *testing.T) {
 		require(slices.Equal(memory, []int64{me, 10 + me, 20 + me}), "rank %d has %v", me, memory)
 		in := goapi.ToCore(world).Instance()
 		in.Engine().Lock()
-		posted := len(in.PMLLocked().DumpQueues().Receives)
+		posted := len(slices.DeleteFunc(in.PMLLocked().DumpQueues().Receives, func(r pml.Pending) bool { return r.Source >= 0 }))
 		in.Engine().Unlock()
-		require(world.Rank() == 1 || posted == 2, "rank %d has %d receives", me, posted)
+		require(world.Rank() == 1 || posted == 2, "rank %d has %d wildcard receives", me, posted)
 		check(window.Free())
 	})
 }

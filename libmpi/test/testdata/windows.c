@@ -155,6 +155,13 @@ static void offsets(MPI_Win win, long *mine, MPI_Aint there) {
     MPI_Type_free(&row);
 }
 
+static void too_large(void) {
+    MPI_Aint size = (MPI_Aint)1 << 44;
+    void *trial = malloc(size); /* a system may be set to promise any amount */
+    return_errors();
+    if (!trial) FAILS(MPI_Win_allocate(size, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &trial, &(MPI_Win){0}), MPI_ERR_NO_MEM);
+}
+
 int main(void) {
     start();
     next = (rank + 1) % size, previous = (rank + size - 1) % size;
@@ -187,6 +194,6 @@ int main(void) {
         EQUAL(win, MPI_WIN_NULL);
     }
     empty_part_apart();
-    if (sizeof(void *) == 8) FAILS(MPI_Win_allocate((MPI_Aint)1 << 44, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &(void *){0}, &(MPI_Win){0}), MPI_ERR_NO_MEM);
+    too_large();
     return finish();
 }
