@@ -8,10 +8,15 @@ func (in *Instance) Generalized() (ref request.Ref, complete func(bytes int64, e
 	in.engine.Lock()
 	defer in.engine.Unlock()
 	r := in.joins.Pending()
+	in.generalized++
 	return r.Ref(), func(bytes int64, err error) {
 		in.engine.Lock()
 		defer in.engine.Unlock()
+		in.generalized--
 		r.Status.Bytes = bytes
 		r.Fail(err)
 	}
 }
+
+// AnyGeneralizedLocked reports whether such an operation is under way.
+func (in *Instance) AnyGeneralizedLocked() bool { return in.generalized > 0 }

@@ -105,6 +105,7 @@ type Instance struct {
 	fences            int              // how many the rank has passed
 	externalWaits     int              // calls in AwaitExternalLocked
 	stopped           bool             // the rank has failed or closed
+	generalized       int              // how many requests of that kind have not completed
 
 	// These too are set by Start, and need no lock.
 	caller       func() callsite.Site

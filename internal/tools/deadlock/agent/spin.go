@@ -5,11 +5,15 @@ import (
 	"github.com/covey-mpi/covey/internal/tools/deadlock"
 )
 
-// addPolls says nothing of a rank with a window, whose accesses to shared memory no count shows.
+// addPolls says nothing of a rank with a window, whose accesses to shared memory no count shows. Nor of one whose
+// tests may be for a generalized request or a file, which no peer has to complete.
 func (a *Agent) addPolls(state *deadlock.State, request deadlock.Request) {
 	e := a.rank.Engine()
 	e.Lock()
 	defer e.Unlock()
+	if a.rank.AnyGeneralizedLocked() {
+		return
+	}
 	traffic := a.rank.PMLLocked().Counted()
 	polls := deadlock.Polls{Progress: traffic.Sent.Messages + traffic.Received.Messages}
 	for _, c := range a.comms {
