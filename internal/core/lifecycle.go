@@ -180,6 +180,10 @@ func (l *Lifecycle) lingerLocked() error {
 		return nil //nolint:nilerr // another launcher has already let the process go
 	}
 	l.suspended = true
+	if _, ours := rank.pmi.(pmi.Mpirun); !ours && l.finalized.Load() {
+		// Another launcher's fence needs every rank, and those with no session have left after that of Finalize.
+		return cmp.Or(rank.Leave(), rank.drain(), rank.suspend())
+	}
 	return cmp.Or(l.depart(), rank.suspend())
 }
 

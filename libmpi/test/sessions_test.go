@@ -18,7 +18,7 @@ func TestSessionsAreLocal(t *testing.T) {
 	} {
 		flags = append(flags, "--mca", "btl_tcp_if_include", "lo", "-n", "3", program)
 		t.Run(name, func(t *testing.T) {
-			for _, c := range []string{"in_turn", "pair", "pair_then_exit", "pair_then_late", "_exit", "mixed"} {
+			for _, c := range []string{"in_turn", "pair", "pair_then_exit", "pair_then_late", "_exit", "mixed", "outliving"} {
 				quiet(t, append(flags, c, t.TempDir())...)
 			}
 			if out := failing(t, 1, append(flags, "pair_then_init", t.TempDir())...); !strings.Contains(out, "exited without calling MPI_Init") {
@@ -33,7 +33,7 @@ func TestSessionsAreLocal(t *testing.T) {
 		}
 	})
 	underOther := func(t *testing.T, launcher string, flags ...string) {
-		for _, c := range []string{"in_turn", "mixed"} {
+		for _, c := range []string{"in_turn", "mixed", "outliving"} {
 			testenv.Run(t, launcher, append(flags, "-n", "3", "env", "OMPI_MCA_btl_tcp_if_include=lo", program, c, t.TempDir())...)
 		}
 	}

@@ -110,12 +110,21 @@ static void mixed(void) {
     finish();
 }
 
+/* Only rank 0 has a session, which outlives the world. */
+static void outliving(void) {
+    start();
+    if (rank == 0) MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    finish();
+    if (rank == 0) MPI_Session_finalize(&session);
+}
+
 int main(int argc, char **argv) {
     CHECK(argc == 3 && !chdir(argv[2]));
     rank = launched_as();
     if (!strcmp(argv[1], "in_turn")) in_turn();
     if (!strcmp(argv[1], "_exit")) quick_exit_of_all();
     if (!strcmp(argv[1], "mixed")) mixed();
+    if (!strcmp(argv[1], "outliving")) outliving();
     if (!strncmp(argv[1], "pair", 4)) pair();
     if (!strcmp(argv[1], "pair_then_exit")) _exit(0);
     if (!strcmp(argv[1], "pair_then_late") && rank == 2) {
