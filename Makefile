@@ -36,7 +36,7 @@ TAGS := $(strip $(shell pkg-config --exists pmix 2>/dev/null && echo pmix) \
 endif
 
 # docs/c-library.md says why the core needs each of these settings.
-CORE_LDFLAGS = -X runtime.godebugDefault=gcshrinkstackoff=1,asyncpreemptoff=1,updatemaxprocs=0 -w
+CORE_LDFLAGS = -X runtime.godebugDefault=gcshrinkstackoff=1,gcstoptheworld=2,asyncpreemptoff=1,updatemaxprocs=0 -w
 GO_FLAGS = -trimpath -buildvcs=false
 LAUNCHER_FLAGS = $(GO_FLAGS)
 PGO = libmpi/libcovey/calls.pgo

@@ -328,7 +328,7 @@ func TestTheMakefilesSettingsTakeEffect(t *testing.T) {
 	if match == nil {
 		t.Fatalf("the Makefile has no settings: %v", err)
 	}
-	for flags, want := range map[string]string{match[1]: match[2], "": "gcshrinkstackoff=0,asyncpreemptoff=0,updatemaxprocs=1"} {
+	for flags, want := range map[string]string{match[1]: match[2], "": "gcshrinkstackoff=0,gcstoptheworld=0,asyncpreemptoff=0,updatemaxprocs=1"} {
 		if got := testenv.Run(t, "go", "run", "-ldflags="+flags, "./testdata/settings"); got != want {
 			t.Errorf("with the linker flags %q, the runtime behaves as with %s", flags, got)
 		}

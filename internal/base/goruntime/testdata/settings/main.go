@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
+	"runtime/metrics"
 	"sync/atomic"
 	"syscall"
 	"unsafe"
@@ -19,7 +20,8 @@ func main() {
 	if len(os.Args) > 1 {
 		panic("on purpose")
 	}
-	fmt.Printf("gcshrinkstackoff=%d,asyncpreemptoff=%d,updatemaxprocs=%d", bit(stackStays()), bit(!preemptsBySignal()), bit(updatesMaxProcs()))
+	fmt.Printf("gcshrinkstackoff=%d,gcstoptheworld=%d,asyncpreemptoff=%d,updatemaxprocs=%d",
+		bit(stackStays()), 2*bit(!runsDuringCollections()), bit(!preemptsBySignal()), bit(updatesMaxProcs()))
 }
 
 func bit(set bool) int {
@@ -36,6 +38,33 @@ func stackStays() bool {
 	runtime.GC()
 	runtime.GC()
 	return before == uintptr(unsafe.Pointer(&local))
+}
+
+var garbage []byte
+
+// runsDuringCollections reports whether the goroutine that starts them often sees a pause that has ended none.
+func runsDuringCollections() bool {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	const collections = 50
+	samples := []metrics.Sample{{Name: "/gc/cycles/total:gc-cycles"}, {Name: "/sched/pauses/total/gc:seconds"}}
+	read := func() (cycles, pauses uint64) {
+		metrics.Read(samples)
+		for _, n := range samples[1].Value.Float64Histogram().Counts {
+			pauses += n
+		}
+		return samples[0].Value.Uint64(), pauses
+	}
+	seen := 0
+	cycles, pauses := read()
+	for last := cycles + collections; cycles < last; {
+		garbage = make([]byte, 16<<10)
+		c, p := read()
+		if c == cycles && p > pauses {
+			seen++
+		}
+		cycles, pauses = c, p
+	}
+	return seen > collections/5
 }
 
 // preemptsBySignal has the collector stop a busy goroutine.
