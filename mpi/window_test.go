@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/covey-mpi/covey/mpi"
 	"github.com/covey-mpi/covey/mpi/mpitest"
@@ -84,5 +85,29 @@ func TestAWindowThatOneRankCannotMakeFailsOnAll(t *testing.T) {
 			t.Errorf("strings gave %v", err)
 		}
 		return nil
+	})
+}
+
+// A message wakes the writer in a period in which it holds readers back. That period must end although it sleeps again.
+func TestASleepingWriterLetsAReaderThrough(t *testing.T) {
+	t.Parallel()
+	mpitest.Run(t, 3, func(world *mpi.Comm) error {
+		w, err := mpi.AllocateWindow[int](world, 1)
+		if err != nil {
+			return err
+		}
+		switch world.Rank() {
+		case 0:
+			err = errors.Join(w.LockShared(0), world.Barrier(), second(mpi.Recv[int](world, nil, 1, 0)))
+		case 1:
+			err = world.Barrier()
+			time.Sleep(1500 * time.Millisecond)
+			err = errors.Join(err, mpi.Send[int](world, nil, 2, 0))
+			time.Sleep(100 * time.Millisecond)
+			err = errors.Join(err, w.LockShared(0), mpi.Send[int](world, nil, 0, 0))
+		default:
+			err = errors.Join(world.Barrier(), w.Lock(0), second(mpi.Recv[int](world, nil, 1, 0)))
+		}
+		return errors.Join(err, w.Unlock(0), w.Free())
 	})
 }

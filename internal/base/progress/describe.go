@@ -1,6 +1,9 @@
 package progress
 
-import "time"
+import (
+	"sync/atomic"
+	"time"
+)
 
 // This file has what the deadlock detector needs of the engine.
 
@@ -73,3 +76,6 @@ func (e *Engine) Misses() uint64 { return uint64(e.misses) }
 
 // OnNextMiss has f called once, without the lock, in such a call that is not direct. Some always are not.
 func (e *Engine) OnNextMiss(f func()) { e.onMiss = f }
+
+// OwnCThreads counts the threads that the library has started in C. The deadlock detector does not take them for the program's.
+var OwnCThreads atomic.Uint64

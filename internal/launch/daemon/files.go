@@ -7,7 +7,7 @@ import (
 )
 
 // A link's encoder keeps room for its longest message. So the programs and files of a Launch go ahead of it in
-// pieces, and a daemon holds them once however many children it has.
+// pieces, and a daemon's memory for them does not grow with its children.
 
 // launchFiles is those parts of a Launch.
 type launchFiles struct {

@@ -61,7 +61,7 @@ type leftOpen struct{ io.Writer }
 
 func (leftOpen) Close() error { return nil }
 
-// listenOnNetwork listens on each address by which another host might reach this one, IPv4 first.
+// listenOnNetwork listens on each address by which another host might reach this one.
 func listenOnNetwork() (listeners []net.Listener, err error) {
 	interfaces, err := net.InterfaceAddrs()
 	if err != nil {

@@ -15,6 +15,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/covey-mpi/covey/internal/base/progress"
 )
 
 // Span is the addresses from Start up to End.
@@ -43,7 +45,13 @@ func (s Span) inC() C.covey_span { return C.covey_span{C.uintptr_t(s.Start), C.u
 // inherits nothing from one of a C program's.
 var monitor = sync.OnceValue(func() C.int {
 	fd := make(chan C.int)
-	go func() { fd <- C.covey_monitor_start() }()
+	go func() {
+		started := C.covey_monitor_start()
+		if started >= 0 {
+			progress.OwnCThreads.Add(1)
+		}
+		fd <- started
+	}()
 	return <-fd
 })
 

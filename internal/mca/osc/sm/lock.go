@@ -69,15 +69,17 @@ func (w *waiter) try() bool {
 	if w.exclusive {
 		flag = holdsBackExclusive
 	}
-	behind := next != 0 && (w.ticket == 0 || next>>ticketShift < w.ticket)
-	heldBack := behind && next&flag != 0
+	heldBack := w.behind(next) && next&flag != 0
 	if !heldBack && w.tryLock(w.exclusive) {
 		return true
 	}
-	if !behind && w.ticket != 0 {
-		w.claimNext(next)
-	}
+	w.claimNext(next)
 	return false
+}
+
+// behind reports whether a value of next is the claim of an older waiter.
+func (w *waiter) behind(next uint64) bool {
+	return next != 0 && (w.ticket == 0 || next>>ticketShift < w.ticket)
 }
 
 func (w *waiter) starves(waited time.Duration) bool {
@@ -86,6 +88,9 @@ func (w *waiter) starves(waited time.Duration) bool {
 
 // claimNext makes w the next in line, in place of a younger claim or an earlier form of its own.
 func (w *waiter) claimNext(old uint64) {
+	if w.ticket == 0 || w.behind(old) {
+		return
+	}
 	if w.first.IsZero() {
 		w.first = time.Now()
 	}

@@ -33,6 +33,8 @@ func (m *module) sleep(w *waiter) (locked bool, err error) {
 	defer e.Every(retry, func() {
 		if s.available(s.exclusive) {
 			e.Nudge()
+		} else if !s.wake.Done() {
+			s.claimNext(s.next.Load()) // its turns of holding back go on
 		}
 	})()
 	source := e.Enable(s)

@@ -38,7 +38,7 @@ func newTolerant(m *module) *tolerant {
 	t := &tolerant{m, map[*call]bool{}}
 	m.limits.MaxInject, m.direct = -1, nil // the library could not say which injected message it has lost
 	m.table.Subscribe(bml.Everyone, func(error) {
-		t.Review(nil)
+		t.reviewWhenQuiet()
 		m.dropLost()
 	})
 	return t
@@ -87,8 +87,7 @@ func (x *call) follow(part *request.Request) *request.Request {
 	switch t := x.owner; {
 	case !t.calls[x]:
 	case x.receive && x.rank >= 0 && x.hopeless() != nil && t.failure == nil && x.comm.Revoked == nil:
-		t.whenQuiet = func() { t.Review(nil) } // its message may have come before the loss, and only a poll tells
-		t.engine.Nudge()
+		t.reviewWhenQuiet()
 	default:
 		x.review()
 	}
@@ -199,6 +198,12 @@ func (t *tolerant) Review(*pml.Comm) {
 	for x := range t.calls {
 		x.review()
 	}
+}
+
+// reviewWhenQuiet first lets the library deliver the messages that have come before a loss.
+func (t *tolerant) reviewWhenQuiet() {
+	t.whenQuiet = func() { t.Review(nil) }
+	t.engine.Nudge()
 }
 
 func (t *tolerant) Fail(err error) {

@@ -47,7 +47,7 @@ func hasForeignThread() bool {
 	own := []metrics.Sample{{Name: "/sched/threads/total:threads"}}
 	threads := len(all())
 	metrics.Read(own)
-	return uint64(threads) > own[0].Value.Uint64()
+	return uint64(threads) > own[0].Value.Uint64()+progress.OwnCThreads.Load()
 }
 
 // SeesTimers reports whether the runtime's poller can be found. Under an emulator it cannot, and a timer may always be due.
