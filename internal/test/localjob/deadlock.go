@@ -76,10 +76,11 @@ func confirm(ranks []*core.Instance, light deadlock.Snapshot, long bool) (job de
 	}
 	horizon := testHorizon()
 	// A deferred call may hide an error, which is worth more than the wait for a distant timer.
-	if job.AnyDeferred() && !job.AnyOutsideMPI() {
+	deferred := job.AnyDeferred() && !job.AnyOutsideMPI()
+	if deferred {
 		horizon = min(horizon, time.Minute)
 	}
-	if long && !threads.SeesTimers() {
+	if (long || deferred) && !threads.SeesTimers() {
 		horizon = 0
 	}
 	others, parked := threads.OfManyJobs(runner, horizon)
