@@ -177,8 +177,7 @@ func countLocked(handles []handle, goal request.Goal) (c census, ok bool) {
 			}
 			c.Done++
 		}
-		allFound := c.Done < c.Live && c.Done == rankEngine.Completed // no other request of the rank has completed
-		if allFound || long && (goal == request.Any && c.Done > 0 || goal == request.All && c.Done < c.Live) {
+		if long && (goal == request.Any && c.Done > 0 || c.Done < c.Live && (goal == request.All || c.Done == rankEngine.Completed)) {
 			break
 		}
 	}
