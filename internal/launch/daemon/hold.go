@@ -60,7 +60,7 @@ func (h *holding) handle(m Message) {
 		<-h.output.window
 	case drainOutput:
 		go func() {
-			h.output.drain()
+			h.output.drain(drainLimit)
 			h.send(outputDrained{})
 		}()
 	case detachGroups:

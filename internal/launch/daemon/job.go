@@ -191,7 +191,7 @@ func (j *job) drainIfDone() {
 			h.send(drainOutput{})
 		}
 		go func() {
-			j.output.drain()
+			j.output.drain(drainLimit)
 			j.Do(func() { j.drained = true })
 		}()
 	}

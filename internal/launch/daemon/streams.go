@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
 	"os"
 	"slices"
 	"sync"
@@ -87,7 +86,8 @@ type output struct {
 	copying  sync.WaitGroup
 	pipes    []*os.File
 	draining atomic.Bool
-	overdue  atomic.Bool     // it has been draining for drainLimit
+	overdue  atomic.Bool // it has been draining for its limit
+	late     lateOutput
 	wanted   context.Context // ends when mpirun is out of reach
 	discard  context.CancelFunc
 }
@@ -138,10 +138,9 @@ func (o *output) forward(from *os.File, to Output, prompts bool) {
 			end, redraws = bytes.LastIndexByte(held, '\n')+1, false
 		}
 		redraws = redraws || bytes.ContainsAny(held[max(end, len(held)-n):], "\r\b")
-		if err == nil && o.overdue.Load() && empty(from) {
-			err = io.EOF
-		}
-		if err != nil || end == 0 && len(held) >= maxLine {
+		stillOpen := errors.Is(err, os.ErrDeadlineExceeded)
+		leave := draining && (stillOpen && empty(from) || err == nil && o.overdue.Load() && !ended(from))
+		if err != nil || leave || end == 0 && len(held) >= maxLine {
 			end = len(held)
 		}
 		if end > 0 || err != nil {
@@ -149,7 +148,11 @@ func (o *output) forward(from *os.File, to Output, prompts bool) {
 		}
 		o.write(to, held[:end])
 		held = held[:copy(held, held[end:])]
-		if err != nil && (!errors.Is(err, os.ErrDeadlineExceeded) || draining && empty(from)) {
+		if leave && !ended(from) {
+			o.write(Output{Rank: to.Rank, Stream: 2}, []byte(o.late.take(from, to.Rank)))
+			return
+		}
+		if err != nil && !stillOpen {
 			return
 		}
 		if full && (cap(held) < 64<<10 || len(held) == cap(held)) {
@@ -187,6 +190,15 @@ func empty(pipe *os.File) bool {
 	return unread == 0
 }
 
+// ended reports whether a pipe has no writer left.
+func ended(pipe *os.File) bool {
+	state := []unix.PollFd{{}}
+	if raw, err := pipe.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { state[0].Fd = int32(fd); _, _ = unix.Poll(state, 0) }) // it is open
+	}
+	return state[0].Revents&unix.POLLHUP != 0
+}
+
 func (o *output) write(to Output, text []byte) {
 	if len(text) == 0 {
 		return
@@ -199,13 +211,13 @@ func (o *output) write(to Output, text []byte) {
 	}
 }
 
-const drainLimit = 5 * time.Second
+const drainLimit = time.Minute
 
-// drain forwards the rest. A process that a rank left behind may hold a pipe open, so it gives up
-// on one that has been silent for a second, or that is empty once drainLimit has passed.
-func (o *output) drain() {
+// drain forwards the rest. A process that a rank left behind may hold a pipe open. Such a pipe
+// becomes lateOutput's once it has been silent for a second, or once limit has passed.
+func (o *output) drain(limit time.Duration) {
 	o.draining.Store(true)
-	defer time.AfterFunc(drainLimit, func() { o.overdue.Store(true) }).Stop()
+	defer time.AfterFunc(limit, func() { o.overdue.Store(true) }).Stop()
 	for _, pipe := range o.pipes {
 		_ = pipe.SetReadDeadline(time.Now().Add(promptDelay)) // this wakes a read with no deadline; the pipe may be closed
 	}
