@@ -7,7 +7,7 @@ import "slices"
 // Registration is memory that a card has been given. It refers to no Go memory, which may be collected while it is cached.
 type Registration interface{ Close() }
 
-// maxEntries bounds the search of a cache, and the mappings that its watches split.
+// maxEntries bounds the search of a cache.
 const maxEntries = 256
 
 // Cache holds the registrations of one owner, whose lock guards it. Registrations of different kinds,
@@ -46,18 +46,15 @@ func (c *Cache[Kind, R]) Acquire(b []byte, kind Kind, register func() (R, error)
 		r, err = register()
 	}
 	e := &Entry[Kind, R]{Registration: r, span: span, kind: kind, users: 1, cached: watching && err == nil && isPrivate(span.pages())}
-	if watching && !e.cached {
-		unwatch(span.pages(), false)
-	}
 	if err != nil {
 		return nil, err
 	}
 	if e.cached {
 		c.entries, c.bytes = append(c.entries, e), c.bytes+span.size()
-		c.drop(false, func(old *Entry[Kind, R]) bool { return old != e && old.kind == kind && span.contains(old.span) })
+		c.drop(func(old *Entry[Kind, R]) bool { return old != e && old.kind == kind && span.contains(old.span) })
 		for c.bytes > c.Limit || len(c.entries) > maxEntries {
 			oldest := c.entries[0]
-			c.drop(false, func(old *Entry[Kind, R]) bool { return old == oldest })
+			c.drop(func(old *Entry[Kind, R]) bool { return old == oldest })
 		}
 	}
 	return e, nil
@@ -90,22 +87,20 @@ func (e *Entry[Kind, R]) closeIfUnused() {
 // Sweep lets go of the pages that the process has given back. Acquire does so too.
 func (c *Cache[Kind, R]) Sweep() {
 	c.changes.drain(func(changed Span) {
-		c.drop(true, func(e *Entry[Kind, R]) bool { return e.span.overlaps(changed) })
+		c.drop(func(e *Entry[Kind, R]) bool { return e.span.overlaps(changed) })
 	})
 }
 
 // Clear empties the cache. An entry that is in use is closed when it is released.
 func (c *Cache[Kind, R]) Clear() {
-	c.Sweep()
-	c.drop(false, func(*Entry[Kind, R]) bool { return true })
+	c.drop(func(*Entry[Kind, R]) bool { return true })
 }
 
-func (c *Cache[Kind, R]) drop(changed bool, unwanted func(*Entry[Kind, R]) bool) {
+func (c *Cache[Kind, R]) drop(unwanted func(*Entry[Kind, R]) bool) {
 	c.entries = slices.DeleteFunc(c.entries, func(e *Entry[Kind, R]) bool {
 		if !unwanted(e) {
 			return false
 		}
-		unwatch(e.span.pages(), changed)
 		c.bytes, e.cached = c.bytes-e.span.size(), false
 		e.closeIfUnused()
 		return true

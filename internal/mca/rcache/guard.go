@@ -66,7 +66,6 @@ func (g *Guard) onChange(changed Span) {
 	for start := range g.chunks {
 		if chunkAt(start).overlaps(changed) {
 			delete(g.chunks, start)
-			unwatch(chunkAt(start), true)
 			g.forget(chunkAt(start))
 		}
 	}

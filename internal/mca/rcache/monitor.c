@@ -62,11 +62,6 @@ bool covey_monitor_watch(int fd, covey_span span) {
     return ioctl(fd, UFFDIO_REGISTER, &(struct uffdio_register){.range = range_of(span), .mode = UFFDIO_REGISTER_MODE_WP}) == 0;
 }
 
-void covey_monitor_unwatch(int fd, covey_span span) {
-    struct uffdio_range range = range_of(span);
-    ioctl(fd, UFFDIO_UNREGISTER, &range);
-}
-
 /* The kernel refuses this call from before it unmaps watched memory until the event has been read. */
 bool covey_monitor_is_current(int fd) {
     return ioctl(fd, UFFDIO_WRITEPROTECT, &(struct uffdio_writeprotect){.range = range_of(sentinel)}) == 0;
@@ -103,7 +98,6 @@ int covey_monitor_start(void) {
 #else
 
 bool covey_monitor_watch(int fd, covey_span span) { return (void)fd, (void)span, false; }
-void covey_monitor_unwatch(int fd, covey_span span) { (void)fd, (void)span; }
 bool covey_monitor_is_current(int fd) { return (void)fd, false; }
 int covey_monitor_start(void) { return (void)read_events, (void)sentinel, -1; }
 

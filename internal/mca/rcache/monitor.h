@@ -14,6 +14,5 @@ uint64_t *covey_monitor_reads(void);
 covey_span covey_monitor_next(uint64_t *seen);
 
 bool covey_monitor_watch(int fd, covey_span);
-void covey_monitor_unwatch(int fd, covey_span);
 /* covey_monitor_is_current reports false while a change to watched memory has an event that is yet to be read. */
 bool covey_monitor_is_current(int fd);

@@ -141,6 +141,18 @@ func TestEveryWayToReplacePagesEndsTheirRegistration(t *testing.T) {
 	}
 }
 
+func TestAMappingCanGrowAfterAPartWasCached(t *testing.T) {
+	c, b := newCard(t), mapAt(nil, anonymous, -1)
+	for range 3 {
+		c.send(t, b[size/4:size/2])
+		grown := must(unix.MremapPtr(unsafe.Pointer(&b[0]), uintptr(len(b)), nil, uintptr(2*len(b)), unix.MREMAP_MAYMOVE))
+		b = unsafe.Slice((*byte)(grown), 2*len(b))
+		c.Clear()
+	}
+	c.send(t, b[size:2*size])
+	check(unix.MunmapPtr(unsafe.Pointer(&b[0]), uintptr(len(b))))
+}
+
 func TestSharedMemoryIsNotCached(t *testing.T) {
 	c, fd := newCard(t), must(shm.Create("rcache", size))
 	defer unix.Close(fd)

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/covey-mpi/covey/internal/base/callsite"
 	"github.com/covey-mpi/covey/internal/base/progress"
 )
 
@@ -59,32 +60,19 @@ var monitor = sync.OnceValue(func() C.int {
 // Linux 5.11, and a container may forbid it.
 func Available() bool { return monitor() >= 0 }
 
-// watched lists the spans that are being watched, once for each that has asked. The kernel keeps no such count.
-var watched struct {
-	sync.Mutex
-	spans []Span
-}
-
+// watch has the kernel report changes to the whole of each mapping that pages touch, for as long as that exists.
+// To watch a part, or to stop watching one, would split the mapping, and mremap could then not grow it.
 func watch(pages Span) bool {
-	watched.Lock()
-	defer watched.Unlock()
-	if !Available() || !bool(C.covey_monitor_watch(monitor(), pages.inC())) {
+	if !Available() {
 		return false
 	}
-	watched.spans = append(watched.spans, pages)
-	return true
-}
-
-// unwatch undoes watch, which has split a mapping, since a process may have only so many. Pages that
-// have changed are left alone, since their addresses may now be another watcher's.
-func unwatch(pages Span, changed bool) {
-	watched.Lock()
-	defer watched.Unlock()
-	i := slices.Index(watched.spans, pages)
-	watched.spans = slices.Delete(watched.spans, i, i+1)
-	if !changed && !slices.ContainsFunc(watched.spans, pages.overlaps) {
-		C.covey_monitor_unwatch(monitor(), pages.inC())
+	first := callsite.MappingOf(uint64(pages.Start))
+	last := first
+	if uint64(pages.End) > first.End {
+		last = callsite.MappingOf(uint64(pages.End - 1))
 	}
+	whole := Span{uintptr(first.Start), uintptr(last.End)}
+	return first.Private && last.Private && bool(C.covey_monitor_watch(monitor(), whole.inC()))
 }
 
 // isCurrent reports false if another thread is in the middle of unmapping watched memory. Its addresses may then
