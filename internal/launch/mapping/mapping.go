@@ -73,6 +73,9 @@ type host struct {
 
 // Map lays a job out.
 func Map(hosts []Host, apps []App, policy Policy) (Layout, error) {
+	if !policy.mapped && policy.bind && policy.bindLevel > hwtopo.Core && policy.cores == 0 {
+		policy.spread, policy.level = true, policy.bindLevel // or the first package would get all of a few ranks
+	}
 	m := &mapper{Policy: policy, capacities: map[*Pool][]*capacity{}, next: map[*Pool]int{}}
 	m.HostSlots = make([]int, len(hosts))
 	for _, h := range hosts {

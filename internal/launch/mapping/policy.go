@@ -23,6 +23,7 @@ type Policy struct {
 	// PerHost of them, or its slots, or one, and the list starts again until none is left.
 	InTurns bool
 
+	mapped    bool // --map-by has named an order or an object
 	order     order
 	spread    bool // ranks are distributed over the objects of a level, within each host
 	level     hwtopo.Level
@@ -63,6 +64,7 @@ func (p *Policy) MapBy(text string) (err error) {
 	words := strings.Split(text, ":")
 	what, modifiers := strings.ToLower(words[0]), words[1:]
 	level, isLevel := levels[what]
+	p.mapped = p.mapped || what != ""
 	switch {
 	case what == "" || what == "slot" || what == "none":
 	case what == "node":
