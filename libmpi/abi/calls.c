@@ -1,4 +1,5 @@
 /* The functions of another ABI: those that libmpi/gen translates, then the irregular ones. */
+#include "../libcovey/caller.h"
 #include "callbacks.h"
 
 static int rank_in(foreign_Comm comm) {
@@ -149,23 +150,22 @@ FOREIGN(int, Type_get_contents_c, foreign_Datatype datatype, MPI_Count max_integ
     return get_contents(code, datatype, integers);
 }
 
-/* Only the root knows how many codes there are. The core gives each as MPI_SUCCESS or MPI_ERR_SPAWN. */
-static int spawned(int code, int count, const int *maxprocs, int root, foreign_Comm comm, int *errcodes) {
-    if ((code && code != FOREIGN_ERR_SPAWN) || !valid(errcodes) || !is_root(root, comm)) return code;
-    for (int i = 0; i < count; i++)
-        for (int j = 0; j < maxprocs[i]; j++, errcodes++) *errcodes = out_error(*errcodes);
+/* The core gives each code as MPI_SUCCESS or MPI_ERR_SPAWN. */
+static int spawned(int code, int *errcodes) {
+    for (int i = covey_take_spawn_codes() - 1; i >= 0; i--) errcodes[i] = out_error(errcodes[i]);
     return code;
 }
 
 FOREIGN(int, Comm_spawn, const char *command, char **argv, int maxprocs, foreign_Info info, int root, foreign_Comm comm,
         foreign_Comm *intercomm, int *errcodes) {
-    return spawned(translated_Comm_spawn(command, argv, maxprocs, info, root, comm, intercomm, errcodes), 1, &maxprocs, root, comm, errcodes);
+    covey_take_spawn_codes(); /* those of a call in the standard ABI, or one that a handler left */
+    return spawned(translated_Comm_spawn(command, argv, maxprocs, info, root, comm, intercomm, errcodes), errcodes);
 }
 
 FOREIGN(int, Comm_spawn_multiple, int count, char **commands, char ***argvs, const int *maxprocs, const foreign_Info *infos, int root,
         foreign_Comm comm, foreign_Comm *intercomm, int *errcodes) {
-    int code = translated_Comm_spawn_multiple(count, commands, argvs, maxprocs, infos, root, comm, intercomm, errcodes);
-    return spawned(code, count, maxprocs, root, comm, errcodes);
+    covey_take_spawn_codes();
+    return spawned(translated_Comm_spawn_multiple(count, commands, argvs, maxprocs, infos, root, comm, intercomm, errcodes), errcodes);
 }
 
 /* A variable's object is given by the address of its handle. Only communicators have variables. */

@@ -28,6 +28,12 @@ void covey_unlist_thread(void) {
 
 struct covey_caller *covey_own_caller(void) { return &covey_caller; }
 
+int covey_take_spawn_codes(void) {
+    int count = covey_caller.spawn_codes;
+    covey_caller.spawn_codes = 0;
+    return count;
+}
+
 int covey_count_calls(void) {
     int count = 0;
     struct thread *thread;

@@ -18,7 +18,12 @@ struct covey_caller {
     const struct covey_frame_record *entry;
     /* The floating-point traps that the program has enabled, which are off while entry is set. */
     uint32_t traps;
+    /* How many error codes the thread's last spawn stored. Only its root could tell from the arguments. */
+    int spawn_codes;
 };
+
+/* Returns the calling thread's spawn_codes and clears them, for another ABI to translate the codes. */
+__attribute__((visibility("default"))) int covey_take_spawn_codes(void);
 
 /* The front fills in the core's copy of this as it loads the core. */
 struct covey_front {

@@ -13,6 +13,7 @@ int covey_backtrace(uintptr_t *returns, int room);
 int covey_python_line(char *file, int room);
 int covey_calls(void);
 void covey_flush(void);
+void covey_note_spawn_codes(int count);
 void covey_refuse_second_mpi(void);
 long covey_sleep(uintptr_t number, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d);
 bool covey_find_sanitizer(void);

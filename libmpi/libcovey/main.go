@@ -70,6 +70,8 @@ func (host) Flush()              { C.covey_flush() }
 func (host) RefuseSecondMPI()    { C.covey_refuse_second_mpi() }
 func (host) Sanitized() bool     { return bool(C.covey_find_sanitizer()) }
 
+func (host) NoteSpawnCodes(count int) { C.covey_note_spawn_codes(C.int(count)) }
+
 func (host) Poisoned(address, size uintptr) bool {
 	return bool(C.covey_poisoned(C.uintptr_t(address), C.uintptr_t(size)))
 }

@@ -41,6 +41,8 @@ type Host interface {
 	Calls() int
 	// Flush writes out C's standard streams.
 	Flush()
+	// NoteSpawnCodes tells the other ABIs how many error codes this thread's spawn has stored.
+	NoteSpawnCodes(count int)
 	// RefuseSecondMPI ends the process if it has loaded another MPI library, which would explain an error.
 	RefuseSecondMPI()
 	// Sanitized reports whether the program has AddressSanitizer. If so, Poisoned reports whether that forbids

@@ -96,6 +96,7 @@ func (c *call) spawn(apps []ports.App, root int, m *comm, out *handle, codes arr
 		for i := range list {
 			list[i] = truth(err != nil) * int32(errs.Spawn)
 		}
+		host.NoteSpawnCodes(len(list))
 	}
 	return cmp.Or(m.child(nil, out).publish(fresh, err), c.err)
 }

@@ -126,6 +126,15 @@ static void predefined_attributes_have_this_abis_values(void) {
     MPI_Win_free(&win);
 }
 
+static void every_rank_gets_the_codes_of_a_failed_spawn(void) {
+    MPI_Comm child;
+    int codes[3] = {0, 0, 53}, class;
+    MPI_Comm_spawn("/no/such/program", MPI_ARGV_NULL, rank == 0 ? 2 : 3, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &child, codes);
+    MPI_Error_class(codes[1], &class);
+    EQUAL(class, MPI_ERR_SPAWN);
+    EQUAL(codes[2], 53); /* the standard's MPI_ERR_SPAWN, but beyond the codes */
+}
+
 int main(void) {
     start();
     return_errors();
@@ -138,5 +147,6 @@ int main(void) {
     predefined_attributes_have_this_abis_values();
     callbacks_may_be_many();
     error_codes_survive_the_round_trip();
+    every_rank_gets_the_codes_of_a_failed_spawn();
     return finish();
 }
