@@ -30,7 +30,7 @@ func (c *Comm) limited() bool { return c.ctx != nil || c.abandoned.Load() }
 // abandonable makes such a call. With a context it may return while f is still running, so f must use no
 // memory of the program's. The errors of f are not wrapped yet.
 func abandonable[R any](c *Comm, call string, f func() (R, error)) (zero R, err error) {
-	if c.ctx != nil && c.ctx.Err() != nil && !c.abandoned.Swap(true) {
+	if c.contextEnded() && !c.abandoned.Swap(true) {
 		return zero, c.wrap(call, context.Cause(c.ctx))
 	}
 	return startRegardless(c, call, f)

@@ -65,19 +65,14 @@ func (c *Comm) alsoUntil(ctx context.Context) (_ *Comm, stop func()) {
 // is abandoned apart from c.
 func (c *Comm) forObject() *Comm { return c.handle(c.inner) }
 
-func (c *Comm) agent() *agent.Agent { return agent.Of(c.inner.Instance()) }
+func (c *Comm) contextEnded() bool { return c.ctx != nil && c.ctx.Err() != nil }
 
-// copyOf returns the data of b in new memory.
-func copyOf(b datatype.Buffer) datatype.Buffer {
-	copied := datatype.Of(make([]uint64, (b.Size()+7)/8)).Slice(0, b.Size()) // aligned for any element
-	datatype.Copy(copied, b)
-	return copied
-}
+func (c *Comm) agent() *agent.Agent { return agent.Of(c.inner.Instance()) }
 
 func copiesOf(list []datatype.Buffer) []datatype.Buffer {
 	copies := make([]datatype.Buffer, len(list))
 	for i, b := range list {
-		copies[i] = copyOf(b)
+		copies[i] = b.Clone()
 	}
 	return copies
 }
@@ -85,7 +80,7 @@ func copiesOf(list []datatype.Buffer) []datatype.Buffer {
 // limitedCollective makes a collective call on copies of its buffers.
 func (c *Comm) limitedCollective(name string, call coll.Call, d core.Describer, size int) error {
 	staged := call
-	staged.Send, staged.Recv = copyOf(call.Send), copyOf(call.Recv)
+	staged.Send, staged.Recv = call.Send.Clone(), call.Recv.Clone()
 	if b := call.Blocks; b != nil {
 		staged.Blocks = &coll.Blocks{Send: copiesOf(b.Send), Recv: copiesOf(b.Recv), Sizes: slices.Clone(b.Sizes)}
 	}
@@ -105,10 +100,10 @@ func (c *Comm) limitedCollective(name string, call coll.Call, d core.Describer, 
 // limitedSend sends a copy of data, since only its receiver can withdraw a send that has been announced.
 func (c *Comm) limitedSend(call string, data datatype.Buffer, d core.Describer, dest, tag int, mode core.Mode) error {
 	defer c.enter(call).Leave()
-	if c.ctx.Err() != nil {
+	if c.contextEnded() {
 		return c.wrap(call, context.Cause(c.ctx))
 	}
-	ref, err := c.typed().Isend(copyOf(data), d, dest, tag, mode)
+	ref, err := c.typed().Isend(data.Clone(), d, dest, tag, mode)
 	if err == nil {
 		err = c.finishSend(ref)
 	}
@@ -127,7 +122,7 @@ func (c *Comm) finishSend(ref request.Ref) error {
 
 // limitedRecv receives, unless the context ends before a message has matched.
 func (c *Comm) limitedRecv(buf datatype.Buffer, d core.Describer, source, tag int) (request.Status, error) {
-	if c.ctx.Err() != nil {
+	if c.contextEnded() {
 		return request.Empty, context.Cause(c.ctx)
 	}
 	ref, err := c.typed().Irecv(buf, d, source, tag)
@@ -142,10 +137,10 @@ func (c *Comm) limitedSendrecv(x core.Exchange, d core.Describer) (request.Statu
 	if err := c.inner.CheckExchange(&x); err != nil {
 		return request.Empty, err
 	}
-	if c.ctx.Err() != nil {
+	if c.contextEnded() {
 		return request.Empty, context.Cause(c.ctx)
 	}
-	send, err := c.typed().Isend(copyOf(x.Send), d, x.Dest, x.SendTag, core.Standard)
+	send, err := c.typed().Isend(x.Send.Clone(), d, x.Dest, x.SendTag, core.Standard)
 	if err != nil {
 		return request.Empty, err
 	}

@@ -111,7 +111,7 @@ func (f *File) doShared(call string, a mpiio.Access) (int, error) {
 // doLimited makes an access on a copy of its data, after place has moved it.
 func (f *File) doLimited(call string, a mpiio.Access, place func(*mpiio.Access)) (int, error) {
 	data := a.Data
-	a.Data = copyOf(data)
+	a.Data = data.Clone()
 	n, err := abandonable(f.comm, call, func() (int64, error) {
 		place(&a)
 		return f.inner.Do(a)

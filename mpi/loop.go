@@ -51,7 +51,7 @@ func (l Loop[S]) Run(world *Comm, initial S) (S, *Comm, error) {
 	c, err := l.begin(world.WithContext(context.Background()))
 	for err == nil {
 		next, done, own := l.attempt(&Comm{c.inner, world.ctx, c.shared}, state, resumed)
-		if world.ctx != nil && world.ctx.Err() != nil && isLoss(own) {
+		if world.contextEnded() && isLoss(own) {
 			own = c.wrap("Loop.Run", context.Cause(world.ctx))
 		}
 		var flags int32

@@ -47,7 +47,7 @@ func RunPool[Task, Result any](c *Comm, work func(Task) (Result, error), lead fu
 	if own.Size() == 1 {
 		feeders.Go(func() {
 			p.feed(0, func(task parcel) (parcel, error) {
-				if own.ctx != nil && own.ctx.Err() != nil {
+				if own.contextEnded() {
 					return nil, context.Cause(own.ctx)
 				}
 				return doTask(own, work, task), nil

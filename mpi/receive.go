@@ -71,7 +71,7 @@ func RecvNew[T any](c *Comm, source, tag int) ([]T, Status, error) {
 	if err := checkElement[T](); err != nil {
 		return nil, Status{}, c.wrap("RecvNew", err)
 	}
-	if c.ctx != nil && c.ctx.Err() != nil {
+	if c.contextEnded() {
 		return nil, Status{}, c.wrap("RecvNew", context.Cause(c.ctx))
 	}
 	data := []T{}

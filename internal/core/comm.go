@@ -155,6 +155,7 @@ func (c *Comm) Free() error {
 	case c == c.instance.world || c == c.instance.self:
 		return errs.New(errs.Comm, "a predefined communicator cannot be freed")
 	case c.instance.stopped: // and has taken all that c had with it
+		c.disowned = true
 		return nil
 	case c.blocked || c.whole().blocked:
 		return errs.New(errs.Comm, "the communicator is in a collective call on another thread")

@@ -95,9 +95,7 @@ func (w *Window) prepare(a *Access) error {
 		return err
 	}
 	if datatype.Overlap(a.Origin, a.Result) { // MPI forbids it, but it works in other MPIs
-		operands := datatype.Of(make([]uint64, (a.Origin.Size()+7)/8)).Slice(0, a.Origin.Size())
-		datatype.Copy(operands, a.Origin)
-		a.Origin = operands
+		a.Origin = a.Origin.Clone()
 	}
 	return w.arithmetic(a)
 }

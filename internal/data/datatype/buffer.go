@@ -182,6 +182,13 @@ func Copy(dst, src Buffer) {
 	}
 }
 
+// Clone returns the data of b in new, contiguous memory.
+func (b Buffer) Clone() Buffer {
+	clone := Of(make([]uint64, (b.size+7)/8)).Slice(0, b.size) // aligned for any element
+	Copy(clone, b)
+	return clone
+}
+
 // Overlap reports whether two contiguous buffers share memory. It reports false for any others.
 func Overlap(a, b Buffer) bool {
 	x, y := uintptr(a.base), uintptr(b.base)

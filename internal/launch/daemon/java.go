@@ -27,10 +27,12 @@ func (p *program) useJavaPackage() {
 		}
 	}
 	// Unlike the class path, the boot class path holds whatever -cp, -jar or a file of arguments says.
-	switch version, known := jdk.Version(p.path); {
-	case !known: // it may be a script in front of any JVM
-		p.argv = slices.Concat(p.argv[:1], []string{"-Xbootclasspath/a:" + jar}, p.argv[1:])
-	case version >= jdk.Oldest:
-		p.argv = slices.Concat(p.argv[:1], []string{"-Xbootclasspath/a:" + jar, "--enable-native-access=ALL-UNNAMED"}, p.argv[1:])
+	flags := []string{"-Xbootclasspath/a:" + jar}
+	if version, known := jdk.Version(p.path); known { // otherwise it may be a script in front of any JVM
+		if version < jdk.Oldest {
+			return
+		}
+		flags = append(flags, "--enable-native-access=ALL-UNNAMED")
 	}
+	p.argv = slices.Concat(p.argv[:1], flags, p.argv[1:])
 }

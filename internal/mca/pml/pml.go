@@ -235,8 +235,13 @@ func Select(env Env, components []*Component) (Module, error) {
 // host has a Network only if the user has asked for it, and so is meant to use it. But not if it
 // tolerates losses: a rank that dies while it writes to a queue in UCX's shared memory blocks that queue for good.
 func (env Env) SharesHost() bool {
+	return env.WouldShareHost() && env.Peers.MayServeHost()
+}
+
+// WouldShareHost is what SharesHost reports if the btls for that are allowed.
+func (env Env) WouldShareHost() bool {
 	job := env.PMI.Job()
-	return (!job.OneHost() || job.FaultTolerant) && env.Peers.MayServeHost()
+	return !job.OneHost() || job.FaultTolerant
 }
 
 // fallBack opens ob1 where a file that serves every job has left no layer that can run, as a site's

@@ -115,7 +115,7 @@ func open(env pml.Env, asked bool, wanted func(name string) bool) (param.Offer[p
 	m.name = best.Name
 	m.network, m.limits, m.peers = best.Module, best.Module.Properties(), make([]*peer, job.Size)
 	m.choice = m.limits.Name
-	if (!job.OneHost() || job.FaultTolerant) && !env.SharesHost() {
+	if env.WouldShareHost() && !env.SharesHost() {
 		m.choice += " and without btl self and sm"
 	}
 	m.direct, _ = m.network.(mtl.Direct)
