@@ -25,6 +25,9 @@ func New(class Class, format string, args ...any) error {
 	return &Error{class: class, cause: descriptor.Explain(fmt.Errorf(format, args...)), format: format, args: args}
 }
 
+// WithAdvice returns e with a clause added to its message.
+func (e *Error) WithAdvice(clause string) error { return New(e.class, e.format+"; "+clause, e.args...) }
+
 func (e *Error) Error() string { return e.cause.Error() + " (" + e.class.Name() + ")" }
 
 // Unwrap puts the class first, so that it wins over the class of a wrapped cause.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
@@ -117,6 +118,8 @@ func TestAWrongCountFailsEveryRankThatDependsOnIt(t *testing.T) {
 		failures := n.run(slices.Repeat([]coll.Participants{{Size: 5}}, 5), calls)
 		if failures[0] != nil || failures[1] != nil || !errors.Is(failures[2], class) || failures[3] == nil || failures[4] == nil {
 			t.Errorf("with %d bytes on rank 2, the ranks got %v", wrong, failures)
+		} else if strings.Count(failures[2].Error(), "mpirun --check") != 1 {
+			t.Errorf("%q does not say once how to find the cause", failures[2])
 		}
 	}
 }

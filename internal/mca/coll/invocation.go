@@ -2,6 +2,7 @@ package coll
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
@@ -341,8 +342,19 @@ func (v *invocation) checkLengths() {
 
 var errShort = errs.New(errs.Count, "less data arrived than the arguments call for: another rank gave a smaller count")
 
+// explainMismatch adds the likely cause to an error about lengths, which alone may puzzle: a barrier has no buffer.
+func explainMismatch(err error) error {
+	if e, ok := errors.AsType[*errs.Error](err); ok && (errors.Is(e, errs.Truncate) || errors.Is(e, errs.Count)) {
+		return e.WithAdvice("if the ranks may be in different calls, run with mpirun --check")
+	}
+	return err
+}
+
 func (v *invocation) finish() {
 	v.checkLengths()
+	if v.Err != nil {
+		v.Err = explainMismatch(v.Err)
+	}
 	if v.source.Held() {
 		v.source.Release()
 	}
