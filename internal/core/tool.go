@@ -68,7 +68,7 @@ type Checker interface {
 	Call(c *Comm, types Types) CheckedCall
 	// ConstructorLocked starts to check that every rank of c is in a constructor of the same form.
 	// It returns the request to wait for, or nil.
-	ConstructorLocked(c *Comm, form string) *request.Request
+	ConstructorLocked(c *Comm, form string, site callsite.Site) *request.Request
 	// CommFreedLocked is told when nothing uses c any more. If it keeps the context, it must detach
 	// c from the messaging layer itself.
 	CommFreedLocked(c *Comm) (keepsContext bool)
@@ -196,19 +196,22 @@ func (in *Instance) unreportedFindings() error {
 }
 
 // checkConstructorLocked waits until every rank of c is known to be in the same kind of constructor.
-// The type of the value that a constructor shares tells it from the others.
+// The type of the value that a constructor shares tells it from the others. It lets go of the lock at times.
 func (c *Comm) checkConstructorLocked(shared any) error {
 	checker := c.instance.checker
 	if checker == nil {
 		return nil
 	}
-	return c.AwaitCollectiveLocked(func() *request.Request { return checker.ConstructorLocked(c, fmt.Sprintf("%T", shared)) })
+	c.instance.engine.Unlock()
+	site := c.instance.CallerInFull()
+	c.instance.engine.Lock()
+	return c.AwaitCollectiveLocked(func() *request.Request { return checker.ConstructorLocked(c, fmt.Sprintf("%T", shared), site) })
 }
 
 // checkIdupLocked takes over the request of an Idup, and returns one that also waits for that check.
 func (c *Comm) checkIdupLocked(r *request.Request) *request.Request {
 	if checker := c.instance.checker; checker != nil {
-		if checked := checker.ConstructorLocked(c, "idup"); checked != nil {
+		if checked := checker.ConstructorLocked(c, "idup", c.instance.Caller()); checked != nil {
 			return c.instance.joins.Both(r, checked)
 		}
 	}

@@ -161,3 +161,13 @@ func TestCheckSurvivesALackOfMemory(t *testing.T) {
 	t.Parallel()
 	quiet(t, "--check", "-n", "2", compile(t, "testdata/check/no_memory.c"))
 }
+
+func TestCheckNamesThePythonLineOfAConstructor(t *testing.T) {
+	t.Parallel()
+	library := filepath.Join(filepath.Dir(tool(t, "mpirun")), "../lib/libmpi_abi.so")
+	script := testenv.Root(t) + "/libmpi/test/testdata/check/mismatch.py"
+	j := start(t, tool(t, "mpirun"), "--check", "-n", "2", testenv.Program(t, "python3", "python3"), script, library)
+	if j.Wait() == nil || !regexp.MustCompile(`MPI_Comm_dup at .* from mismatch.py:9 `).MatchString(j.output()) {
+		t.Error(j.output())
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"math"
 
+	"github.com/covey-mpi/covey/internal/base/callsite"
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/base/request"
@@ -24,11 +25,11 @@ const (
 )
 
 // ConstructorLocked implements core.Checker.
-func (k *Checker) ConstructorLocked(c *core.Comm, form string) *request.Request {
+func (k *Checker) ConstructorLocked(c *core.Comm, form string, site callsite.Site) *request.Request {
 	if !k.coversLocked(c) {
 		return nil
 	}
-	return k.submitLocked(c, &summary{Site: k.instance.Caller().String(), Form: form})
+	return k.submitLocked(c, &summary{Site: site.String(), Form: form})
 }
 
 // submitLocked returns a request that completes once the coordinator has found nothing that would
