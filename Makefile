@@ -129,7 +129,10 @@ copy = mkdir -p $(call quote,$(1)) && cp -RP --remove-destination $(addprefix $(
 
 install: all
 	$(call copy,$(DESTDIR)$(PREFIX))
+	@echo Installed. Put $(call quote,$(PREFIX)/bin) first on your PATH.
 
+# Programs that poll make these calls millions of times, so the profile repeats them.
+POLLING_ROWS = array/testany-none-of-4 nwchem/iprobe
 PROFILING = $(abspath $(BUILD))/profiling
 profile:
 	rm -rf $(PROFILING)
@@ -141,6 +144,7 @@ profile:
 			DIRECT=$$direct bin/mpirun -n 2 ./mpibench $$case 8 >/dev/null || exit; \
 		done; \
 		for again in 1 2 3; do DIRECT=$$direct bin/mpirun -n 2 ./callcost >/dev/null || exit; done; \
+		for again in $$(seq 40); do DIRECT=$$direct bin/mpirun -n 2 ./callcost $(POLLING_ROWS) >/dev/null || exit; done; \
 	done
 ifneq ($(filter ucx,$(TAGS)),)
 	cd $(PROFILING) && for case in latency stream match halo; do for direct in 0 1 1; do \

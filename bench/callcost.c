@@ -257,6 +257,7 @@ static void long_arrays(void) {
     int n, indices[LONG_ARRAY];
     for (int tag = 0; tag < LONG_ARRAY; tag++) MPI_Irecv(in + 4 * tag, 1, MPI_INT, peer, tag, world, &requests[tag]);
     ROW("array/testany-none", MPI_Testany(LONG_ARRAY, requests, indices, &n, MPI_STATUS_IGNORE));
+    ROW("array/testany-none-of-4", MPI_Testany(4, requests, indices, &n, MPI_STATUS_IGNORE));
     ROW("array/testall-none", MPI_Testall(LONG_ARRAY, requests, &n, MPI_STATUSES_IGNORE));
     ROW("array/waitany", replace_one(requests, i * 37 % LONG_ARRAY, true));
     ROW("array/testsome", replace_one(requests, i * 37 % LONG_ARRAY, false));

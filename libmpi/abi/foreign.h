@@ -83,7 +83,7 @@ static inline int out_darg(int x) {
 #define UNSET ((intptr_t)INT_MIN)
 
 /* A pointer that cannot be memory goes to the core as it is, to be refused or ignored. */
-static inline bool valid(const void *pointer) { return (uintptr_t)pointer >= 4096; }
+static inline bool valid(const void *pointer) { return __builtin_expect((uintptr_t)pointer >= 4096, 1); }
 #define INSTEAD(name) (valid(name) ? &name##_ : (__typeof__(&name##_))name)
 
 /* Declares name_, with room for a copy of an array. EACH loops over it with i. */
@@ -125,13 +125,20 @@ static inline MPI_Status in_status(const foreign_Status *s) {
     return (MPI_Status){in_rank(s->MPI_SOURCE), in_tag(s->MPI_TAG), 0, {(int)bytes, (int)(bytes >> 32), status_cancelled(s)}};
 }
 
-static inline void out_status(foreign_Status *to, const MPI_Status *s) {
+static __attribute__((noinline, unused)) void out_status_words(foreign_Status *to, const MPI_Status *s) {
     const int *words = s->MPI_internal;
     if (s->MPI_SOURCE != UNSET) to->MPI_SOURCE = out_rank(s->MPI_SOURCE);
     if (s->MPI_TAG != UNSET) to->MPI_TAG = out_tag(s->MPI_TAG);
     if (s->MPI_ERROR != UNSET) to->MPI_ERROR = out_error(s->MPI_ERROR);
     if (words[BYTES_HIGH] != UNSET) set_status_bytes(to, (uint64_t)words[BYTES_HIGH] << 32 | (uint32_t)words[BYTES_LOW]);
     if (words[CANCELLED] != UNSET) set_status_cancelled(to, words[CANCELLED]);
+}
+
+/* A test that finds nothing writes no word, which one branch shows. */
+__attribute__((always_inline)) static inline void out_status(foreign_Status *to, const MPI_Status *s) {
+    const int *words = s->MPI_internal, unset = UNSET;
+    if ((s->MPI_SOURCE ^ unset) | (s->MPI_TAG ^ unset) | (s->MPI_ERROR ^ unset) | (words[BYTES_HIGH] ^ unset) | (words[CANCELLED] ^ unset))
+        out_status_words(to, s);
 }
 
 /* Copies as much of a string as fits in size bytes, and returns that length. */

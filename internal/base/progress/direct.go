@@ -157,6 +157,23 @@ func (e *Engine) DrainDirect(done *bool) bool {
 	return false
 }
 
+// IdleDirect is the short way through a test that finds nothing, which programs make millions of times. It reports true,
+// and counts the miss, if no operation of the rank has completed and a poll finds no work. Otherwise the caller goes on as usual.
+func (e *Engine) IdleDirect() bool {
+	s := &e.waiters
+	if e.Completed|s.ready != 0 || e.direct == nil || e.pollDue || e.background || e.deferred != nil || s.watcher != nil ||
+		e.unpolled || e.onMiss != nil || e.config.Oversubscribed || (e.misses+1)%missesPerYield == 0 {
+		return false
+	}
+	e.calls++
+	if worked, left := e.direct.PollDirect(); worked || left || e.contenders.Load() != 0 {
+		e.pollDue = e.pollDue || left
+		return false
+	}
+	e.misses++
+	return true
+}
+
 // MissDirect counts a test or a probe that has found nothing. It reports false if the caller should
 // give way, as UnlockAfterMiss would.
 func (e *Engine) MissDirect() bool {

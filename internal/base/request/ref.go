@@ -63,6 +63,10 @@ func (f Ref) test(finish, keepPending bool) (done bool, status Status, err error
 		e.Unlock()
 		return true, Empty, ErrStale
 	}
+	if e.IdleDirect() {
+		e.Unlock()
+		return false, Empty, nil
+	}
 	if !r.done {
 		e.Poll()
 	}

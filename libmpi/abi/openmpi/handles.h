@@ -11,8 +11,8 @@ extern HIDDEN const void *const covey_objects[PREDEFINED];
 extern HIDDEN struct span { uintptr_t start, length; } covey_spans[2];
 
 /* A handle that a call ignores may hold anything, so it is not followed on trust. */
-static inline intptr_t in_handle(uintptr_t h) {
-    if (h & 1) return h >> 1;
+__attribute__((always_inline)) static inline intptr_t in_handle(uintptr_t h) {
+    if (__builtin_expect(h & 1, 1)) return h >> 1;
     bool object = h - covey_spans[0].start < covey_spans[0].length || h - covey_spans[1].start < covey_spans[1].length;
     return object ? *(const intptr_t *)h : 0;
 }

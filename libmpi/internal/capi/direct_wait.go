@@ -84,11 +84,34 @@ func (d *direct) directWait() bool {
 	return unlock(true)
 }
 
+// idleLocked reports whether a short array has operations in flight, and a test finds that nothing has happened.
+func idleLocked(handles []handle) bool {
+	if len(handles) > shortRequests || rankEngine.Completed != 0 {
+		return false
+	}
+	live := false
+	for i, h := range handles {
+		if h == abiRequestNull {
+			continue
+		}
+		t := inFlightAs(h)
+		if t == nil || !t.ref.Direct() || !t.isFirstIn(handles, i) {
+			return false
+		}
+		live = true
+	}
+	return live && rankEngine.IdleDirect()
+}
+
 func (d *direct) directTest() bool {
 	h, flag := output[handle](d, 0), output[int32](d, 1)
 	s, sound := d.status(2)
 	if h == nil || flag == nil || !sound || !d.lock() {
 		return false
+	}
+	if t := inFlightAs(*h); t != nil && t.ref.Direct() && rankEngine.IdleDirect() {
+		*flag = 0
+		return unlock(true)
 	}
 	r, ok := pendingLocked(unsafe.Slice(h, 1), 0)
 	switch {
@@ -221,6 +244,10 @@ func (d *direct) directTestall() bool {
 	if !ok || flag == nil || !sound || !d.lock() {
 		return false
 	}
+	if idleLocked(handles) {
+		*flag = 0
+		return unlock(true)
+	}
 	counts, ok := pollLocked(handles, request.All, false)
 	*flag = truth(counts.Done == counts.Live)
 	if ok && *flag != 0 {
@@ -230,22 +257,31 @@ func (d *direct) directTestall() bool {
 }
 
 func (d *direct) directWaitany() bool {
-	var flag int32
-	return d.collectAny(true, &flag, 3)
-}
-
-func (d *direct) directTestany() bool { return d.collectAny(false, output[int32](d, 3), 4) }
-
-func (d *direct) collectAny(wait bool, flag *int32, statusArg int) bool {
 	handles, ok := d.handles()
 	index := output[int32](d, 2)
-	s, sound := d.status(statusArg)
+	s, sound := d.status(3)
+	var flag int32
+	return ok && index != nil && sound && d.lock() && unlock(collectAnyLocked(handles, true, index, &flag, s))
+}
+
+func (d *direct) directTestany() bool {
+	handles, ok := d.handles()
+	index, flag := output[int32](d, 2), output[int32](d, 3)
+	s, sound := d.status(4)
 	if !ok || index == nil || flag == nil || !sound || !d.lock() {
 		return false
 	}
+	if idleLocked(handles) {
+		*index, *flag = abiUndefined, 0
+		return unlock(true)
+	}
+	return unlock(collectAnyLocked(handles, false, index, flag, s))
+}
+
+func collectAnyLocked(handles []handle, wait bool, index, flag *int32, s *status) bool {
 	counts, ok := pollLocked(handles, request.Any, wait)
 	if !ok {
-		return unlock(false)
+		return false
 	}
 	*index, *flag = abiUndefined, truth(counts.Live == 0 || counts.Done > 0)
 	if counts.Live == 0 {
@@ -254,7 +290,7 @@ func (d *direct) collectAny(wait bool, flag *int32, statusArg int) bool {
 		*index = int32(counts.first)
 		finishLocked(&handles[counts.first], s)
 	}
-	return unlock(true)
+	return true
 }
 
 // nextDoneLocked returns the first index from i on whose operation has completed. There is one.
@@ -275,6 +311,10 @@ func (d *direct) collectSome(wait bool) bool {
 	statuses, sound := d.status(4)
 	if !ok || done == nil || indices == nil || !sound || !d.lock() {
 		return false
+	}
+	if !wait && idleLocked(handles) {
+		*done = 0
+		return unlock(true)
 	}
 	counts, ok := pollLocked(handles, request.Some, wait)
 	if !ok {

@@ -99,7 +99,10 @@ func (m *module) receiveShort(x *message, into datatype.Buffer) bool {
 
 func (m *module) ProbeDirect(c *pml.Comm, source, tag int, wait bool) (status request.Status, found, ok bool) {
 	e := envelopeOf(c.Context, source, tag)
-	x := m.findMessage(e)
+	var x *message
+	if m.contexts[c.Context.Index()].arrivals.first != nil {
+		x = m.findMessage(e)
+	}
 	if x == nil && m.mayWaitDirect(c) {
 		m.anyKept = false
 		if wait {
