@@ -193,7 +193,7 @@ func (c *Comm) releaseLocked() {
 		c.freed, c.barred, c.collsBarred = true, errFreed, errFreed
 		c.unlistLocked()
 		if a := c.faults.ancestor; a != nil {
-			delete(a.faults.links, c.whole())
+			a.unlinkLocked(c.whole())
 		}
 		c.instance.colls.Detach(&c.coll)
 		if checker := c.instance.checker; checker == nil || !checker.CommFreedLocked(c) {

@@ -231,5 +231,7 @@ func (c *Comm) linkLocked(link *Comm) (unlink func()) {
 	if c.barred != nil {
 		link.barLocked(c.barred)
 	}
-	return func() { delete(c.faults.links, link) }
+	return func() { c.unlinkLocked(link) }
 }
+
+func (c *Comm) unlinkLocked(link *Comm) { delete(c.faults.links, link) }

@@ -60,16 +60,7 @@ func (a *Adjacency) Neighbors(int) (sources, destinations []int) { return a.Sour
 
 // Check reports the first neighbour that is no rank among size, or the first bad weight. As on a grid, a neighbour may be ProcNull.
 func (a *Adjacency) Check(size int) error {
-	check := func(name string, ranks []int) error {
-		ranks = slices.Clone(ranks)
-		for i := range ranks {
-			if ranks[i] == request.ProcNull {
-				ranks[i] = 0
-			}
-		}
-		return CheckRanks(name, ranks, size)
-	}
-	return cmp.Or(check("sources", a.Sources), check("destinations", a.Destinations),
+	return cmp.Or(checkRanks("sources", a.Sources, size, true), checkRanks("destinations", a.Destinations, size, true),
 		CheckWeights("sourceweights", a.SourceWeights), CheckWeights("destweights", a.DestinationWeights))
 }
 
@@ -83,7 +74,12 @@ func CheckWeights(name string, weights []int) error {
 
 // CheckRanks reports the first entry of the named list that is no rank among size.
 func CheckRanks(name string, ranks []int, size int) error {
-	if i := slices.IndexFunc(ranks, func(rank int) bool { return rank < 0 || rank >= size }); i >= 0 {
+	return checkRanks(name, ranks, size, false)
+}
+
+func checkRanks(name string, ranks []int, size int, mayBeNull bool) error {
+	bad := func(rank int) bool { return (rank < 0 || rank >= size) && (!mayBeNull || rank != request.ProcNull) }
+	if i := slices.IndexFunc(ranks, bad); i >= 0 {
 		return errs.New(errs.Rank, "%s[%d] is %d, which is not from 0 to %d", name, i, ranks[i], size-1)
 	}
 	return nil

@@ -18,6 +18,7 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/descriptor"
 	"github.com/covey-mpi/covey/internal/base/shm"
+	"github.com/covey-mpi/covey/internal/base/stagger"
 )
 
 // A port's name is the scheme, its secret, and then each of its network addresses after an @.
@@ -137,46 +138,12 @@ func (s secret) find(ctx context.Context, addresses []string) (*Conn, error) {
 	return s.dialAny(ctx, addresses)
 }
 
-// headStart is how long an address is tried before the next is too, since it may drop what is sent to it.
-const headStart = 250 * time.Millisecond
-
 // dialAny returns the first connection that passes the handshake.
 func (s secret) dialAny(ctx context.Context, addresses []string) (*Conn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	type attempt struct {
-		conn *Conn
-		err  error
-	}
-	ended, returned := make(chan attempt), make(chan struct{})
-	defer close(returned)
-	failure := errors.New("the port is not open on this host")
-	for started, failed := 0, 0; failed < len(addresses); {
-		var next <-chan time.Time
-		if started < len(addresses) {
-			address := addresses[started]
-			started, next = started+1, time.After(headStart)
-			go func() {
-				conn, err := s.dial(ctx, address)
-				select {
-				case ended <- attempt{conn, err}:
-				case <-returned:
-					if err == nil {
-						conn.Close()
-					}
-				}
-			}()
-		}
-		select {
-		case a := <-ended:
-			if a.err == nil {
-				return a.conn, nil
-			}
-			failure, failed = fmt.Errorf("%w; %w", failure, a.err), failed+1
-		case <-next:
-		}
-	}
-	return nil, failure
+	dial := func(address string, _ func(time.Duration)) (*Conn, error) { return s.dial(ctx, address) }
+	return stagger.First(addresses, errors.New("the port is not open on this host"), dial, func(late *Conn) { late.Close() })
 }
 
 func (s secret) dial(ctx context.Context, address string) (conn *Conn, err error) {

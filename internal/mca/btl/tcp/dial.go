@@ -15,13 +15,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/covey-mpi/covey/internal/base/seal"
+	"github.com/covey-mpi/covey/internal/base/stagger"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
 const (
-	// One address is tried alone for headStart before the next is tried beside it, or for
-	// connectedHeadStart once it has connected. So a peer that is merely slow costs one descriptor.
-	headStart          = 250 * time.Millisecond
+	// An address that has connected is tried alone for connectedHeadStart. So a peer that is merely slow costs one descriptor.
 	connectedHeadStart = 3 * time.Second
 	// redialPause is the wait after a listener has answered with dialAgain.
 	redialPause = 250 * time.Millisecond
@@ -106,26 +105,14 @@ func likeliestFirst(published string, own []netip.Prefix) []netip.AddrPort {
 
 // findRoute returns the first address at which the right rank answers. The peer answers at one at most.
 func (m *module) findRoute(ctx context.Context, peer pmi.Proc, addresses []netip.AddrPort) (route, error) {
-	results := make(chan route, len(addresses))
-	failure := errors.New("no address of it answers")
-	for started, failed := 0, 0; failed < len(addresses); {
-		var next <-chan time.Time
-		if started < len(addresses) {
-			address, timer := addresses[started], time.NewTimer(headStart)
-			go func() { results <- m.try(ctx, peer, address, func() { timer.Reset(connectedHeadStart) }) }()
-			started, next = started+1, timer.C
+	try := func(address netip.AddrPort, extend func(time.Duration)) (route, error) {
+		r := m.try(ctx, peer, address, func() { extend(connectedHeadStart) })
+		if r.err != nil {
+			return r, fmt.Errorf("tried %v: %w", address, m.reason(r.err))
 		}
-		select {
-		case <-next:
-		case r := <-results:
-			if r.err == nil {
-				return r, nil
-			}
-			failure = fmt.Errorf("%w; tried %v: %w", failure, r.address, m.reason(r.err))
-			failed++
-		}
+		return r, nil
 	}
-	return route{}, failure
+	return stagger.First(addresses, errors.New("no address of it answers"), try, func(late route) { late.conn.Close() })
 }
 
 // try dials an address for as long as the listener there answers with dialAgain. It calls connected

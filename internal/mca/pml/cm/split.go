@@ -79,7 +79,7 @@ func (o *operation) head(buf datatype.Buffer, p *peer) datatype.Buffer {
 	m, size := o.module, buf.Size()
 	mark := uint32((size - 1) / m.limits.MaxMessage)
 	o.gpu = m.useGPU(buf)
-	numbered := len(p.queue) == 0 && (len(p.splits) < 1<<(m.limits.MarkBits-m.numberShift()) || slices.Contains(p.splits, nil))
+	numbered := len(p.queue) == 0 && m.hasSplitNumber(p)
 	if numbered && o.gpu == nil && buf.Device() != nil && size > stagedPiece && stagedPiece < m.limits.MaxMessage {
 		staged := m.stagedBit() | uint32(min((size-1)/stagedPiece, int64(m.stagedBit()-1)))
 		if size-m.restOf(staged) <= m.limits.MaxMessage {
@@ -94,14 +94,19 @@ func (o *operation) head(buf datatype.Buffer, p *peer) datatype.Buffer {
 	return buf.Slice(0, head)
 }
 
+// hasSplitNumber reports whether the mark has room to tell one more split send to p from the others.
+func (m *module) hasSplitNumber(p *peer) bool {
+	return len(p.splits) < 1<<(m.limits.MarkBits-m.numberShift()) || slices.Contains(p.splits, nil)
+}
+
 // startSplit gives the library the head of a send.
 func (o *operation) startSplit() error {
 	m, p, s := o.module, o.peer, o.split
+	if !m.hasSplitNumber(p) {
+		return mtl.ErrAgain
+	}
 	number := slices.Index(p.splits, nil)
 	if number < 0 {
-		if len(p.splits) == 1<<(m.limits.MarkBits-m.numberShift()) {
-			return mtl.ErrAgain
-		}
 		number, p.splits = len(p.splits), append(p.splits, nil)
 	}
 	if err := m.limits.SendMarked(p.rank, o.pattern.Tag, uint32(number)<<m.numberShift()|s.mark, o.lend(), o.id); err != nil {
