@@ -93,12 +93,12 @@ static void close_module(void *state) {
         if (e.type == PTL_EVENT_PUT) ((buffer *)e.user_ptr)->linked = false;
     for (int n = 0; n < m->buffer_count; n++)
         if (m->buffers[n].linked) PtlMEUnlink(m->buffers[n].entry);
-    close_interface(&m->i);
+    if (m->timer > 0) close(m->timer);
+    if (!close_interface(&m->i)) return;
     for (int rank = 0; rank < m->size; rank++) free(m->peers[rank]);
     free_packets(m->unacknowledged);
     free_packets(m->early);
     free_packets(m->delivered);
-    if (m->timer > 0) close(m->timer);
     free(m->peers);
     free(m->buffers);
     free(m->space);

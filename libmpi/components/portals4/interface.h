@@ -111,14 +111,6 @@ static void publish(const interface *i, void *module, covey_properties *properti
 
 static bool valid(ptl_handle_any_t handle) { return !PtlHandleIsEqual(handle, PTL_INVALID_HANDLE); }
 
-/* close_interface follows the unlinking of every entry. */
-static void close_interface(interface *i) {
-    if (i->own.limit) PtlPTFree(i->ni, i->own.portal);
-    if (valid(i->memory)) PtlMDRelease(i->memory);
-    if (valid(i->queue)) PtlEQFree(i->queue);
-    if (valid(i->ni)) PtlNIFini(i->ni);
-}
-
 static const char *read_address(const interface *i, address *peer, const void *bytes, size_t size) {
     if (size != sizeof *peer) return "its address is not one of portals4";
     memcpy(peer, bytes, size);
@@ -145,4 +137,18 @@ static int64_t now(void) {
 static int64_t back_off(int64_t *pause) {
     *pause = *pause ? MIN(2 * *pause, 4000000) : 50000;
     return now() + *pause;
+}
+
+/* close_interface follows the unlinking of every entry. It waits a second at most for operations that are on their way.
+   If they do not end it returns false, and the caller must leave alone all memory that Portals may still use. */
+static bool close_interface(interface *i) {
+    if (i->own.limit) PtlPTFree(i->ni, i->own.portal);
+    for (int64_t end = now() + 1000000000; valid(i->memory) && PtlMDRelease(i->memory) == PTL_IN_USE;) {
+        if (now() > end) return false;
+        ptl_event_t unwanted;
+        if (PtlEQGet(i->queue, &unwanted) == PTL_EQ_EMPTY) nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+    }
+    if (valid(i->queue)) PtlEQFree(i->queue);
+    if (valid(i->ni)) PtlNIFini(i->ni);
+    return true;
 }

@@ -515,7 +515,7 @@ static void close_module(void *state) {
     for (int n = 0; n < SLABS; n++) unlink_entry(&m->slabs[n]);
     for (int n = 0; n < INBOXES; n++) unlink_entry(&m->inboxes[n]);
     if (m->has_second) PtlPTFree(m->i.ni, m->i.own.second);
-    close_interface(&m->i);
+    if (!close_interface(&m->i)) return;
 
     for (size_t id = 0; id < m->operation_count; id++) {
         if (m->operations[id]) free(m->operations[id]->claimed);

@@ -16,6 +16,7 @@ enum { NODES = 1024, PORTALS = 4, ENTRIES = 96, HEADERS = 40, MAX_MESSAGE = 7000
 typedef struct {
     size_t capacity, first, count;
     bool dropped;
+    bool bound; /* a memory descriptor names it */
     ptl_event_t events[];
 } queue;
 
@@ -50,6 +51,7 @@ typedef struct node {
     entry *all; /* they last as long as the node, so that a stale handle shows */
     int entries, headers;
     queue *initiated; /* that of its one memory descriptor */
+    bool asked_to_release;
 } node;
 
 typedef struct transfer {
@@ -268,13 +270,17 @@ int PtlMDBind(ptl_handle_ni_t ni, const ptl_md_t *md, ptl_handle_md_t *handle) {
     LOCKED;
     assert(!md->start && md->length == PTL_SIZE_MAX);
     ((node *)ni)->initiated = md->eq_handle;
+    ((node *)ni)->initiated->bound = true;
     *handle = ni;
     return PTL_OK;
 }
 
-/* It abandons the descriptor's transfers. */
+/* It refuses once, as if an acknowledgement were on its way, and then abandons the descriptor's transfers. */
 int PtlMDRelease(ptl_handle_md_t handle) {
     LOCKED;
+    node *n = handle;
+    if (!n->asked_to_release) return n->asked_to_release = true, PTL_IN_USE;
+    n->initiated->bound = false;
     for (last_pending = &pending; *last_pending;) {
         transfer *t = *last_pending;
         if (t->from != handle) {
@@ -294,7 +300,10 @@ int PtlEQAlloc(ptl_handle_ni_t ni, ptl_size_t count, ptl_handle_eq_t *handle) {
     return PTL_OK;
 }
 
-int PtlEQFree(ptl_handle_eq_t handle) { return free(handle), PTL_OK; }
+int PtlEQFree(ptl_handle_eq_t handle) {
+    assert(!((queue *)handle)->bound);
+    return free(handle), PTL_OK;
+}
 
 int PtlNIInit(unsigned iface, unsigned options, uint32_t pid, const ptl_ni_limits_t *desired, ptl_ni_limits_t *actual, ptl_handle_ni_t *ni) {
     LOCKED;
