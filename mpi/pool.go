@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/mca/pml"
 )
 
 // RunPool runs lead on rank 0, and has the other ranks call work for each task that it submits. It is collective,
@@ -30,6 +31,7 @@ func RunPool[Task, Result any](c *Comm, work func(Task) (Result, error), lead fu
 		return err
 	}
 	own.ctx = c.ctx
+	own.inner.SetOwner(pml.OwnedByLibrary) // a message that an ended context leaves over is no mistake of the program's
 	if own.Rank() != 0 {
 		defer own.Free() //nolint:errcheck // nothing else uses it
 		return serveTasks(own, work)

@@ -38,6 +38,28 @@ func TestWorkersStopThoughOnlyTheLeadersContextHasEnded(t *testing.T) {
 	})
 }
 
+func TestCheckFindsNothingInAPoolWhoseWorkersContextHasEnded(t *testing.T) {
+	left := make(chan struct{})
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	mpitest.Run(t, 2, func(world *mpi.Comm) error {
+		if world.Rank() == 1 {
+			defer close(left)
+			world = world.WithContext(ctx)
+		}
+		err := mpi.RunPool(world, func(n int) (int, error) { return n, nil }, func(p *mpi.Pool[int, int]) error {
+			_, err := p.Submit(1).Wait(ctx)
+			cancel()
+			<-left
+			return err
+		})
+		if errors.Is(err, context.Canceled) {
+			return nil
+		}
+		return err
+	}, "mpi_check=1")
+}
+
 func TestATasksFailureIsItsOwn(t *testing.T) {
 	for _, n := range []int{1, 3} {
 		release := make(chan struct{})

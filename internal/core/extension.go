@@ -82,11 +82,16 @@ func (c *Comm) PrivateDup(owner pml.Owner) (*Comm, error) {
 	if err != nil {
 		return nil, err
 	}
+	fresh.SetOwner(owner)
+	return fresh, nil
+}
+
+// SetOwner takes a new communicator from the program. All its ranks do so before they use it.
+func (c *Comm) SetOwner(owner pml.Owner) {
 	c.instance.engine.Lock()
 	defer c.unlock()
-	fresh.p.Owner = owner
-	fresh.barIfPrivateLocked()
-	return fresh, nil
+	c.p.Owner = owner
+	c.barIfPrivateLocked()
 }
 
 // PML returns c as the messaging layer knows it.
