@@ -148,7 +148,7 @@ static bool close_interface(interface *i) {
         ptl_event_t unwanted;
         if (PtlEQGet(i->queue, &unwanted) == PTL_EQ_EMPTY) nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
     }
-    if (valid(i->queue)) PtlEQFree(i->queue);
+    /* This frees the queue too. The reference implementation may post to it even after the descriptor's release. */
     if (valid(i->ni)) PtlNIFini(i->ni);
     return true;
 }

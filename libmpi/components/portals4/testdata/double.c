@@ -16,7 +16,6 @@ enum { NODES = 1024, PORTALS = 4, ENTRIES = 96, HEADERS = 40, MAX_MESSAGE = 7000
 typedef struct {
     size_t capacity, first, count;
     bool dropped;
-    bool bound; /* a memory descriptor names it */
     ptl_event_t events[];
 } queue;
 
@@ -51,6 +50,7 @@ typedef struct node {
     entry *all; /* they last as long as the node, so that a stale handle shows */
     int entries, headers;
     queue *initiated; /* that of its one memory descriptor */
+    queue *queue;     /* its only one */
     bool asked_to_release;
 } node;
 
@@ -270,7 +270,6 @@ int PtlMDBind(ptl_handle_ni_t ni, const ptl_md_t *md, ptl_handle_md_t *handle) {
     LOCKED;
     assert(!md->start && md->length == PTL_SIZE_MAX);
     ((node *)ni)->initiated = md->eq_handle;
-    ((node *)ni)->initiated->bound = true;
     *handle = ni;
     return PTL_OK;
 }
@@ -280,7 +279,7 @@ int PtlMDRelease(ptl_handle_md_t handle) {
     LOCKED;
     node *n = handle;
     if (!n->asked_to_release) return n->asked_to_release = true, PTL_IN_USE;
-    n->initiated->bound = false;
+    n->initiated = NULL;
     for (last_pending = &pending; *last_pending;) {
         transfer *t = *last_pending;
         if (t->from != handle) {
@@ -294,15 +293,10 @@ int PtlMDRelease(ptl_handle_md_t handle) {
 }
 
 int PtlEQAlloc(ptl_handle_ni_t ni, ptl_size_t count, ptl_handle_eq_t *handle) {
-    assert(ni);
-    queue *q = *handle = calloc(1, sizeof *q + count * sizeof *q->events);
+    assert(ni && !((node *)ni)->queue);
+    queue *q = ((node *)ni)->queue = *handle = calloc(1, sizeof *q + count * sizeof *q->events);
     q->capacity = count;
     return PTL_OK;
-}
-
-int PtlEQFree(ptl_handle_eq_t handle) {
-    assert(!((queue *)handle)->bound);
-    return free(handle), PTL_OK;
 }
 
 int PtlNIInit(unsigned iface, unsigned options, uint32_t pid, const ptl_ni_limits_t *desired, ptl_ni_limits_t *actual, ptl_handle_ni_t *ni) {
@@ -321,6 +315,8 @@ int PtlNIInit(unsigned iface, unsigned options, uint32_t pid, const ptl_ni_limit
 int PtlNIFini(ptl_handle_ni_t ni) {
     LOCKED;
     node *n = ni;
+    assert(!n->initiated);
+    free(n->queue);
     nodes[n->nid] = NULL;
     for (entry *older; n->all; n->all = older) {
         older = n->all->older;

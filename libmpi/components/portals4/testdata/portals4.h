@@ -70,7 +70,6 @@ int PtlGetPhysId(ptl_handle_ni_t, ptl_process_t *);
 int PtlGetUid(ptl_handle_ni_t, ptl_uid_t *);
 int PtlHandleIsEqual(ptl_handle_any_t, ptl_handle_any_t);
 int PtlEQAlloc(ptl_handle_ni_t, ptl_size_t count, ptl_handle_eq_t *);
-int PtlEQFree(ptl_handle_eq_t);
 int PtlEQGet(ptl_handle_eq_t, ptl_event_t *);
 int PtlMDBind(ptl_handle_ni_t, const ptl_md_t *, ptl_handle_md_t *);
 int PtlMDRelease(ptl_handle_md_t);
