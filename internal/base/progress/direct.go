@@ -158,10 +158,10 @@ func (e *Engine) DrainDirect(done *bool) bool {
 }
 
 // IdleDirect is the short way through a test that finds nothing, which programs make millions of times. It reports true,
-// and counts the miss, if no operation of the rank has completed and a poll finds no work. Otherwise the caller goes on as usual.
+// and counts the miss, if a poll finds no work. Otherwise the caller goes on as usual.
 func (e *Engine) IdleDirect() bool {
 	s := &e.waiters
-	if e.Completed|s.ready != 0 || e.direct == nil || e.pollDue || e.background || e.deferred != nil || s.watcher != nil ||
+	if s.ready > 0 || e.direct == nil || e.pollDue || e.background || e.deferred != nil || s.watcher != nil ||
 		e.unpolled || e.onMiss != nil || e.config.Oversubscribed || (e.misses+1)%missesPerYield == 0 {
 		return false
 	}

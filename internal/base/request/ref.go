@@ -63,7 +63,7 @@ func (f Ref) test(finish, keepPending bool) (done bool, status Status, err error
 		e.Unlock()
 		return true, Empty, ErrStale
 	}
-	if e.IdleDirect() {
+	if !r.done && e.IdleDirect() {
 		e.Unlock()
 		return false, Empty, nil
 	}

@@ -84,9 +84,9 @@ func (d *direct) directWait() bool {
 	return unlock(true)
 }
 
-// idleLocked reports whether a short array has operations in flight, and a test finds that nothing has happened.
+// idleLocked reports whether a short array has operations in flight, of which none has completed, and a poll finds no work.
 func idleLocked(handles []handle) bool {
-	if len(handles) > shortRequests || rankEngine.Completed != 0 {
+	if len(handles) > shortRequests {
 		return false
 	}
 	live := false
@@ -95,7 +95,7 @@ func idleLocked(handles []handle) bool {
 			continue
 		}
 		t := inFlightAs(h)
-		if t == nil || !t.ref.Direct() || !t.isFirstIn(handles, i) {
+		if t == nil || t.ref.Request.Done() || !t.ref.Direct() || !t.isFirstIn(handles, i) {
 			return false
 		}
 		live = true
@@ -109,7 +109,7 @@ func (d *direct) directTest() bool {
 	if h == nil || flag == nil || !sound || !d.lock() {
 		return false
 	}
-	if t := inFlightAs(*h); t != nil && t.ref.Direct() && rankEngine.IdleDirect() {
+	if t := inFlightAs(*h); t != nil && !t.ref.Request.Done() && t.ref.Direct() && rankEngine.IdleDirect() {
 		*flag = 0
 		return unlock(true)
 	}

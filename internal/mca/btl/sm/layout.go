@@ -112,7 +112,10 @@ func (q *queue) payload(c *cell, next position, n int) []byte {
 	return q.pool[start:][:n]
 }
 
-func (q *queue) cell(p position) *cell { return &q.cells[p.ticket%cellCount] }
+// cell does not index the array, since Go would check it for nil by reading the first cell, which is another cache line.
+func (q *queue) cell(p position) *cell {
+	return (*cell)(unsafe.Add(unsafe.Pointer(q.cells), uintptr(p.ticket%cellCount)*unsafe.Sizeof(cell{})))
+}
 
 // fits reports whether the queue has room up to next.
 func (q *queue) fits(next position) bool {

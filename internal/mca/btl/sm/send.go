@@ -78,7 +78,7 @@ func (e *endpoint) sendInline(h btl.Header, payload []byte) bool {
 		return false
 	}
 	e.next.ticket++
-	c, n := &e.cells[ticket%cellCount], len(payload)
+	c, n := e.cell(position{ticket: ticket}), len(payload)
 	c.info, c.header = e.writer<<lengthBits|uint32(n), h
 	switch to, from := unsafe.Pointer(&c.inline), unsafe.Pointer(unsafe.SliceData(payload)); {
 	case n >= 16:
@@ -91,7 +91,7 @@ func (e *endpoint) sendInline(h btl.Header, payload []byte) bool {
 		c.inline[0], c.inline[n/2], c.inline[n-1] = payload[0], payload[n/2], payload[n-1]
 	}
 	goruntime.StoreRelease(&c.turn, ticket+1)
-	simd.Prefetch(unsafe.Pointer(&e.cells[(ticket+lookAhead)%cellCount]))
+	simd.Prefetch(unsafe.Pointer(e.cell(position{ticket: ticket + lookAhead})))
 	e.Wake(0)
 	return true
 }

@@ -25,11 +25,16 @@ const (
 
 // slot is where one peer writes for one series. Calls use its two mailboxes in turn: a peer can be
 // in the next call while this rank still reads, but never in the one after.
-type slot [2]mailbox
+//
+// It has a pointer to each. Go would check a pointer to both for nil by reading the first, and take that line from its writer.
+type slot [2]*mailbox
 
 const slotSize = 512
 
-func slotAt(memory []byte, index int) *slot { return shm.At[slot](memory, index*slotSize) }
+func slotAt(memory []byte, index int) slot {
+	both := shm.At[[2]mailbox](memory, index*slotSize)
+	return slot{&both[0], &both[1]}
+}
 
 // mailboxes is this rank's side of a series.
 type mailboxes struct {
@@ -44,7 +49,7 @@ type mailboxes struct {
 
 type peer struct {
 	btl.Slots
-	in, out *slot
+	in, out slot
 }
 
 func (b *mailboxes) Connect(slots []int32) {
@@ -64,7 +69,7 @@ func (b *mailboxes) sideOf(call uint64) uint8 {
 
 func (b *mailboxes) SendDirect(call uint64, index int, data []byte, failed bool) {
 	p := &b.peers[index]
-	box, size := &p.out[b.sideOf(call)], uint64(len(data))
+	box, size := p.out[b.sideOf(call)], uint64(len(data))
 	if failed {
 		size = failedSize
 	} else if size > 0 {
@@ -76,13 +81,13 @@ func (b *mailboxes) SendDirect(call uint64, index int, data []byte, failed bool)
 
 func (b *mailboxes) PeekDirect(call uint64, index, tries int) (data []byte, arrived, sound bool) {
 	p, side := &b.peers[index], b.sideOf(call)
-	box := &p.in[side]
+	box := p.in[side]
 	for range tries {
 		state := box.state.Load()
 		if state>>sizeBits != call {
 			continue
 		}
-		simd.Prefetch(unsafe.Pointer(&p.out[side^1])) // the next call's line, which the peer has finished with
+		simd.Prefetch(unsafe.Pointer(p.out[side^1])) // the next call's line, which the peer has finished with
 		if size := state & failedSize; size != failedSize {
 			return box.data[:size], true, true
 		}
