@@ -84,6 +84,10 @@ func (p *printer) finish(ctx context.Context) error {
 }
 
 func (p *printer) print(o daemon.Output, host int) error {
+	if o.Notice {
+		_, err := stream(o.Stream).Write(p.format(o, ""))
+		return err
+	}
 	if p.Only != nil && !slices.Contains(p.Only, o.Rank) {
 		return nil
 	}

@@ -29,9 +29,9 @@ uint64_t covey_current_call(void) { return covey_front.caller()->call; }
 int covey_calls(void) { return covey_front.count_calls(); }
 void covey_refuse_second_mpi(void) { covey_front.refuse_second_mpi(); }
 
-/* Only the output streams: another thread may hold the lock of one that it reads. */
 void covey_note_spawn_codes(int count) { covey_front.caller()->spawn_codes = count; }
 
+/* Only the output streams: another thread may hold the lock of one that it reads. */
 void covey_flush(void) {
     fflush(stdout);
     fflush(stderr);

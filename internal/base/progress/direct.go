@@ -161,7 +161,7 @@ func (e *Engine) DrainDirect(done *bool) bool {
 // and counts the miss, if a poll finds no work. Otherwise the caller goes on as usual.
 func (e *Engine) IdleDirect() bool {
 	s := &e.waiters
-	if s.ready > 0 || e.direct == nil || e.pollDue || e.background || e.deferred != nil || s.watcher != nil ||
+	if !e.allowsDirect || s.ready > 0 || e.direct == nil || e.pollDue || e.background || e.deferred != nil || s.watcher != nil ||
 		e.unpolled || e.onMiss != nil || e.config.Oversubscribed || (e.misses+1)%missesPerYield == 0 {
 		return false
 	}

@@ -58,6 +58,8 @@ func (h *holding) handle(m Message) {
 		}
 	case OutputAck:
 		<-h.output.window
+	case cutDrain:
+		h.output.stop()
 	case drainOutput:
 		go func() {
 			h.output.drain(drainLimit)

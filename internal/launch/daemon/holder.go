@@ -41,7 +41,9 @@ type (
 		ID   int
 		Data []byte
 	}
-	drainOutput   struct{}
+	drainOutput struct{}
+	// cutDrain says that the job is being stopped, so that a drain waits for no process that goes on writing.
+	cutDrain      struct{}
 	outputDrained struct{}
 	// detachGroups lets the process groups outlive the holder, which then exits.
 	detachGroups struct{}

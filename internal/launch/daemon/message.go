@@ -160,6 +160,7 @@ type (
 	Output struct {
 		Rank, Stream int // 1 or 2, as descriptors go
 		Data         []byte
+		Notice       bool // it is the daemon's word about the rank, and is always shown
 	}
 	// Report is what a rank gave to pmi.Mpirun.Report.
 	Report struct {
@@ -205,7 +206,7 @@ var registerBodies = sync.OnceFunc(func() {
 		Setup{}, Launch{}, Input{}, Signal{}, Stop{}, OutputAck{},
 		Ready{}, Started{}, Joined{}, Output{}, InputAck{}, Failure{}, Report{}, deadlock.Request{}, Replies{},
 		Command{}, CommandResult{}, NextRound{}, RoundEnded{}, Exited{}, Lost{}, Retiring{}, HostLost{}, getRequest{}, getReply{}, heartbeat{}, bye{},
-		filesPiece{}, fenceReport{}, release{}, adopt{}, adoptGroup{}, streamData{}, drainOutput{}, outputDrained{}, detachGroups{},
+		filesPiece{}, fenceReport{}, release{}, adopt{}, adoptGroup{}, streamData{}, drainOutput{}, cutDrain{}, outputDrained{}, detachGroups{},
 	}, trace.Bodies()...) {
 		gob.Register(body)
 	}

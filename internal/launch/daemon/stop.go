@@ -16,6 +16,10 @@ func (j *job) stop(s Stop) {
 	if s.Orphaned {
 		j.output.discard()
 	}
+	j.output.stop()
+	for _, h := range j.holders {
+		h.send(cutDrain{})
+	}
 	if s.Kill {
 		j.kill()
 		return

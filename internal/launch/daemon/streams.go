@@ -87,6 +87,7 @@ type output struct {
 	pipes    []*os.File
 	draining atomic.Bool
 	overdue  atomic.Bool // it has been draining for its limit
+	stopped  atomic.Bool // the job is being stopped
 	late     lateOutput
 	wanted   context.Context // ends when mpirun is out of reach
 	discard  context.CancelFunc
@@ -120,6 +121,7 @@ func (o *output) forward(from *os.File, to Output, prompts bool) {
 	redraws := false       // the present line has had a carriage return or a backspace
 	var deadline time.Time // for sending what is held, if it is not to wait for its end
 	var pace pacer
+	owed := -1 // what is yet to be read of that which the pipe held when the drain became overdue
 	for {
 		if len(held) > 0 && (prompts || redraws) && deadline.IsZero() {
 			deadline = time.Now().Add(promptDelay)
@@ -139,7 +141,12 @@ func (o *output) forward(from *os.File, to Output, prompts bool) {
 		}
 		redraws = redraws || bytes.ContainsAny(held[max(end, len(held)-n):], "\r\b")
 		stillOpen := errors.Is(err, os.ErrDeadlineExceeded)
-		leave := draining && (stillOpen && empty(from) || err == nil && o.overdue.Load() && !ended(from))
+		if owed >= 0 {
+			owed = max(owed-n, 0)
+		} else if o.overdue.Load() {
+			owed = unread(from)
+		}
+		leave := (owed == 0 || draining && stillOpen && unread(from) == 0) && !ended(from)
 		if err != nil || leave || end == 0 && len(held) >= maxLine {
 			end = len(held)
 		}
@@ -148,8 +155,8 @@ func (o *output) forward(from *os.File, to Output, prompts bool) {
 		}
 		o.write(to, held[:end])
 		held = held[:copy(held, held[end:])]
-		if leave && !ended(from) {
-			o.write(Output{Rank: to.Rank, Stream: 2}, []byte(o.late.take(from, to.Rank)))
+		if leave {
+			o.write(Output{Rank: to.Rank, Stream: 2, Notice: true}, []byte(o.late.take(from, to.Rank)))
 			return
 		}
 		if err != nil && !stillOpen {
@@ -181,13 +188,12 @@ func (p *pacer) afterRead(n int, full bool) {
 	p.last = time.Now()
 }
 
-// empty reports whether a pipe holds nothing. A read that starts after its deadline does not look.
-func empty(pipe *os.File) bool {
-	unread := 0
+// unread returns how many bytes a pipe holds. A read that starts after its deadline does not look.
+func unread(pipe *os.File) (n int) {
 	if raw, err := pipe.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { unread, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) }) // it is open
+		_ = raw.Control(func(fd uintptr) { n, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) }) // it is open
 	}
-	return unread == 0
+	return n
 }
 
 // ended reports whether a pipe has no writer left.
@@ -211,12 +217,27 @@ func (o *output) write(to Output, text []byte) {
 	}
 }
 
-const drainLimit = time.Minute
+// A drain waits for drainLimit at most, or in a job that is being stopped for stoppedLimit, in which killed processes end.
+const (
+	drainLimit   = time.Minute
+	stoppedLimit = time.Second
+)
+
+// stop shortens the drain, whether or not that has begun.
+func (o *output) stop() {
+	o.stopped.Store(true)
+	if o.draining.Load() {
+		time.AfterFunc(stoppedLimit, func() { o.overdue.Store(true) })
+	}
+}
 
 // drain forwards the rest. A process that a rank left behind may hold a pipe open. Such a pipe
 // becomes lateOutput's once it has been silent for a second, or once limit has passed.
 func (o *output) drain(limit time.Duration) {
 	o.draining.Store(true)
+	if o.stopped.Load() {
+		limit = stoppedLimit
+	}
 	defer time.AfterFunc(limit, func() { o.overdue.Store(true) }).Stop()
 	for _, pipe := range o.pipes {
 		_ = pipe.SetReadDeadline(time.Now().Add(promptDelay)) // this wakes a read with no deadline; the pipe may be closed

@@ -9,6 +9,35 @@ import (
 	"time"
 )
 
+func TestASlowReaderGetsAllThatARankWrote(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	forwarded, want := 0, 40<<10
+	o := &output{window: make(chan struct{}, 1), wanted: t.Context()}
+	o.send = func(body any) {
+		if piece := body.(Output); !piece.Notice {
+			forwarded += len(piece.Data)
+		}
+		<-o.window
+	}
+	o.window <- struct{}{} // the reader has stalled
+	fd, err := o.pipe(Output{Stream: 1}, false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	child := os.NewFile(uintptr(fd), "a silent child's output")
+	defer child.Close()
+	if _, err := child.WriteString(strings.Repeat("\n", want)); err != nil {
+		t.Fatal(err)
+	}
+	o.draining.Store(true)
+	o.overdue.Store(true)
+	<-o.window
+	o.drain(0)
+	if forwarded != want {
+		t.Errorf("%d bytes of %d were forwarded", forwarded, want)
+	}
+}
+
 func TestAWriterThatOutlastsTheLimitLosesNothing(t *testing.T) {
 	t.Setenv("TMPDIR", t.TempDir())
 	var streams [3]strings.Builder
