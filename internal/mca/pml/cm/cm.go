@@ -49,7 +49,9 @@ type module struct {
 	pml.Traffic
 	network mtl.Module
 	direct  mtl.Direct // the network, if it is one
-	limits  mtl.Properties
+	// tolerated has the program's operations in a job that tolerates losses (tolerant.go), and is otherwise nil.
+	tolerated map[*call]bool
+	limits    mtl.Properties
 	layout
 	peers []*peer // by rank in the job; nil until first used
 

@@ -111,8 +111,12 @@ const directPolls = 16 * lookEvery
 
 func (m *module) PollDirect() (worked, left bool) {
 	m.polledDirect++
-	if m.direct == nil || m.woken || m.streams+len(m.busy)+len(m.stalled)+len(m.claimed)+len(m.waiting) > 0 ||
-		m.polledDirect > directPolls && m.isPollDue() {
+	switch {
+	case m.woken || m.streams+len(m.busy)+len(m.stalled)+len(m.claimed)+len(m.waiting) > 0:
+		return false, true
+	case m.direct == nil: // while nothing waits for the network, a wait for a rank of this host can stay direct
+		return false, m.tolerated == nil || len(m.tolerated)+m.sends > 0 || m.whenQuiet != nil || m.polledDirect > lookEvery
+	case m.polledDirect > directPolls && m.isPollDue():
 		return false, true
 	}
 	return m.takeReceives()

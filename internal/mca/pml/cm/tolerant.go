@@ -36,6 +36,7 @@ type call struct {
 
 func newTolerant(m *module) *tolerant {
 	t := &tolerant{m, map[*call]bool{}}
+	m.tolerated = t.calls
 	m.limits.MaxInject, m.direct = -1, nil // the library could not say which injected message it has lost
 	m.table.Subscribe(bml.Everyone, func(error) {
 		t.reviewWhenQuiet()
