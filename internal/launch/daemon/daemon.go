@@ -107,9 +107,7 @@ func (d *Daemon) Run(ctx context.Context) {
 		case <-exits:
 			d.reap()
 		case <-d.events.ready:
-			for _, event := range d.events.take() {
-				event()
-			}
+			d.runEvents()
 		}
 		if d.job != nil {
 			d.job.drainIfDone()
@@ -158,6 +156,12 @@ func (d *Daemon) finished() bool {
 		d.collected() && d.startersEnded()
 }
 
+func (d *Daemon) runEvents() {
+	for _, event := range d.events.take() {
+		event()
+	}
+}
+
 func (d *Daemon) reap() {
 	for {
 		var status syscall.WaitStatus
@@ -165,6 +169,7 @@ func (d *Daemon) reap() {
 		if err != nil || pid <= 0 {
 			return
 		}
+		d.runEvents() // what the process said before it exited comes first, such as why it aborts
 		if exited := d.onExit[pid]; exited != nil {
 			delete(d.onExit, pid)
 			exited(status)
