@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"sync"
@@ -15,6 +16,9 @@ import (
 type rank struct{ *mpi.Comm }
 
 func check(err error) {
+	if errors.Is(err, mpi.ErrProcAborted) { // mpirun ends the ranks one by one, and this one's turn is about to come
+		time.Sleep(10 * time.Second)
+	}
 	if err != nil {
 		panic(err)
 	}
