@@ -129,7 +129,7 @@ static bool arm(void *state) {
     return !has_packet(m, &(prefix){0}) && epoll_wait(m->epoll, &(struct epoll_event){0}, 1, 0) == 0;
 }
 
-/* A packet that has been taken is in its receiver's pipe, so there is no need for drained. */
+/* A packet that has been taken is in its receiver's pipe, so there is no need for drained or drop. */
 const covey_btl covey_btl_v1 = {
     .priority = 50, .params = params,
     .open = open_module, .connect = connect_to, .send = send_packet, .poll = poll_pipe, .arm = arm, .close = close_module,

@@ -93,6 +93,11 @@ func (m *transport) NextDirect(progress bool) (rank int, packet []byte, ok bool)
 	return int(e.rank), packetOf(e), true
 }
 
+func (m *transport) Drop(rank int) {
+	m.frame.rank = C.int(rank)
+	m.call(C.covey_btl_drop)
+}
+
 func (m *transport) PopDirect()          { m.next++ }
 func (m *transport) Arm() bool           { return m.next >= m.end && m.call(C.covey_btl_arm) != 0 }
 func (m *transport) Drained() bool       { return m.call(C.covey_btl_drained) != 0 }

@@ -43,6 +43,11 @@ int covey_btl_poll(covey_frame *f) { return f->btl->poll(f->module, f->packets, 
 int covey_btl_arm(covey_frame *f) { return f->btl->arm && f->btl->arm(f->module); }
 int covey_btl_drained(covey_frame *f) { return f->btl->drained(f->module); }
 
+int covey_btl_drop(covey_frame *f) {
+    if (f->btl->drop) f->btl->drop(f->module, f->rank);
+    return 0;
+}
+
 int covey_mtl_inject(covey_frame *f) { return f->mtl->inject && f->mtl->inject(f->module, f->rank, f->tag, DATA); }
 int covey_mtl_send(covey_frame *f) { return f->mtl->send(f->module, f->rank, f->tag, DATA, f->id); }
 int covey_mtl_receive(covey_frame *f) { return f->mtl->receive(f->module, f->tag, f->ignore, DATA, f->id); }

@@ -32,6 +32,7 @@ void covey_close(covey_frame *);
 
 /* These are for goruntime.CallC. */
 int covey_btl_send(covey_frame *), covey_btl_poll(covey_frame *), covey_btl_arm(covey_frame *), covey_btl_drained(covey_frame *);
+int covey_btl_drop(covey_frame *);
 int covey_mtl_inject(covey_frame *), covey_mtl_send(covey_frame *), covey_mtl_receive(covey_frame *);
 int covey_mtl_cancel(covey_frame *), covey_mtl_probe(covey_frame *), covey_mtl_take(covey_frame *);
 int covey_mtl_poll(covey_frame *), covey_mtl_arm(covey_frame *);

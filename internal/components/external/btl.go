@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/base/progress"
@@ -70,19 +69,16 @@ const maxEager = 64 << 10
 // transport is a btl.Module. The engine's lock guards it.
 type transport struct {
 	btl.Tally
-	env         btl.Env
-	module      published.Module
-	properties  published.Properties
-	lost        map[int]bool // the ranks whose loss has been reported
-	mayBeStuck  bool         // the module has not been drained since the launcher reported a loss
-	waitStart   time.Time    // of Drained's wait for such a module
-	takenBefore uint64       // the packets that it had taken by then
-	anyLost     bool         // lost is not empty; a direct call cannot read a map
-	header      [headerSize]byte
-	packed      []byte // the payload of a SendPacked
-	events      [16]published.Event
-	source      progress.Token
-	need        progress.Need // held while the module is not drained
+	env        btl.Env
+	module     published.Module
+	properties published.Properties
+	lost       map[int]bool // the ranks whose loss has been reported
+	anyLost    bool         // lost is not empty; a direct call cannot read a map
+	header     [headerSize]byte
+	packed     []byte // the payload of a SendPacked
+	events     [16]published.Event
+	source     progress.Token
+	need       progress.Need // held while the module is not drained
 
 	direct        Direct // the module, if direct calls can use it
 	alwaysDrained bool
@@ -138,26 +134,17 @@ func (t *transport) Reach(peer pmi.Proc, address string) (btl.Endpoint, error) {
 	return endpoint, nil
 }
 
-// stuckTime is how long Drained waits for a module that may hold a packet for a lost rank for ever.
-const stuckTime = 5 * time.Second
+func (t *transport) Drained() bool { return t.alwaysDrained || t.module.Drained() }
 
-func (t *transport) Drained() bool {
-	if t.alwaysDrained || t.module.Drained() {
-		t.mayBeStuck = false
-		return true
+// Drop cannot tell whose packets have arrived, and live peers may go on sending, so it polls up to a limit.
+func (t *transport) Drop(peer pmi.Proc) {
+	if peer.Job != t.env.Self.Job {
+		return
 	}
-	if t.waitStart.IsZero() || t.takenBefore != t.Taken {
-		t.waitStart, t.takenBefore = time.Now(), t.Taken
-	}
-	return t.mayBeStuck && time.Since(t.waitStart) > stuckTime
-}
-
-// Drop cannot tell whose packets the module holds, and live peers may go on sending, so it polls up to a limit.
-func (t *transport) Drop(pmi.Proc) {
 	for polls := 0; polls < 1<<12 && t.Poll(); polls++ {
 		continue
 	}
-	t.mayBeStuck = !t.alwaysDrained && !t.module.Drained()
+	t.module.Drop(int(peer.Rank))
 }
 
 func (t *transport) Close() {
@@ -178,7 +165,6 @@ func (t *transport) Poll() bool {
 	}
 	if t.need.Held() && t.module.Drained() {
 		t.need.Release()
-		t.mayBeStuck = false
 		return true // a rank may be waiting for just this
 	}
 	return n > 0

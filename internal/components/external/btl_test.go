@@ -9,35 +9,31 @@ import (
 	published "github.com/covey-mpi/covey/mpi/mca/btl"
 )
 
+// holdingModule holds packets for some ranks.
 type holdingModule struct {
 	published.Module
-	holds bool
+	held map[int]bool
 }
 
-func (*holdingModule) Poll([]published.Event) int { return 0 }
-func (m *holdingModule) Drained() bool            { return !m.holds }
+func (holdingModule) Poll([]published.Event) int { return 0 }
+func (m holdingModule) Drained() bool            { return len(m.held) == 0 }
+func (m holdingModule) Drop(rank int)            { delete(m.held, rank) }
 
-func TestALossDoesNotCutOffPacketsToTheLiving(t *testing.T) {
+func TestALossGivesUpOnlyThePacketsToTheLostRank(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := &holdingModule{}
+		m := holdingModule{held: map[int]bool{1: true, 2: true}}
 		x := &transport{module: m}
-		drainsWithin := func(limit time.Duration) bool {
-			x.Drained()
-			time.Sleep(limit)
-			return x.Drained()
+		x.Drop(x.proc(1))
+		x.Drop(pmi.Proc{Job: x.env.Self.Job + 1, Rank: 2})
+		for range 2 {
+			if x.Drained() {
+				t.Error("a packet to a live rank is not waited for")
+			}
+			time.Sleep(time.Hour)
 		}
-		x.Drop(pmi.Proc{})
-		m.holds = true
-		if drainsWithin(time.Hour) {
-			t.Error("a packet that was sent after the loss is not waited for")
-		}
-		x.Taken++
-		x.Drop(pmi.Proc{})
-		if drainsWithin(stuckTime / 2) {
-			t.Error("a packet that may be for a live rank gets no time")
-		}
-		if !drainsWithin(stuckTime) {
-			t.Error("a packet that may be for the lost rank is waited for without end")
+		delete(m.held, 2)
+		if !x.Drained() {
+			t.Error("a packet to the lost rank is waited for")
 		}
 	})
 }

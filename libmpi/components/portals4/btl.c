@@ -173,7 +173,17 @@ static void put_again(module *m) {
     }
 }
 
-/* These two return how many events they have stored. The packets of a lost peer stay until the module closes. */
+/* The packets of a lost peer stay until the module closes. */
+static void drop(void *state, int rank) {
+    module *m = state;
+    peer *to = peer_of(m, rank);
+    if (to->lost) return;
+    to->lost = true;
+    m->flying -= to->flying;
+    m->room = true;
+}
+
+/* These two return how many events they have stored. */
 
 static int on_outcome(module *m, const ptl_event_t *e, covey_btl_event *out) {
     packet *p = e->user_ptr;
@@ -188,8 +198,7 @@ static int on_outcome(module *m, const ptl_event_t *e, covey_btl_event *out) {
     }
     m->room = true;
     if (explain(e)) {
-        to->lost = true;
-        m->flying -= to->flying;
+        drop(m, p->rank);
         *out = (covey_btl_event){.rank = p->rank, .error = explain(e)};
         return 1;
     }
@@ -288,5 +297,5 @@ static bool drained(void *state) {
 
 const covey_btl covey_btl_v1 = {
     .priority = 2048, .params = params, .open = open_module, .connect = connect_to, .send = send_packet, .poll = poll_queue,
-    .arm = arm, .drained = drained, .close = close_module,
+    .arm = arm, .drained = drained, .drop = drop, .close = close_module,
 };

@@ -46,6 +46,9 @@ type Module interface {
 	// Until then Covey goes on polling, even while the program is outside MPI, and after Arm the
 	// module also wakes the rank once it is so.
 	Drained() bool
+	// Drop says that the launcher has found a rank dead, in a job that goes on. From then on Drained
+	// must not wait for packets to that rank. Drop may come twice, or for a rank with no connection.
+	Drop(rank int)
 	// Close frees everything. A rank that is killed never calls it, so keep nothing in the file system.
 	Close()
 }

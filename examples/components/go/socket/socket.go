@@ -154,6 +154,9 @@ func (m *module) Poll(events []btl.Event) int {
 func (m *module) Arm() bool     { return !m.written.Swap(false) && len(m.inbox) == 0 }
 func (m *module) Drained() bool { return m.unsent.Load() == 0 }
 
+// Drop has nothing to do, since writes to a dead rank fail at once.
+func (*module) Drop(int) {}
+
 func (m *module) Close() {
 	m.stop()
 	m.listener.Close()
