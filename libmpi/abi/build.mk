@@ -6,7 +6,6 @@ ABIS = openmpi mpich
 openmpi_NAMES = libmpi.so.40 libmpi_mpifh.so.40 libmpi_usempi_ignore_tkr.so.40 libmpi_usempif08.so.40
 openmpi_CXX_NAMES = libmpi_cxx.so.40
 openmpi_MODULES = ompi ompi-c ompi-cxx ompi-fort
-openmpi_FFLAGS = -DOWN_CONSTANTS
 mpich_NAMES = libmpi.so.12 libmpich.so.12 libmpifort.so.12 libmpichfort.so.12
 mpich_CXX_NAMES = libmpicxx.so.12 libmpichcxx.so.12
 mpich_MODULES = mpich
@@ -67,7 +66,7 @@ $(ABI)/$(1)/f-%.o: $(folder)/%.c $(ABI)/$(1)/include/mpi.h $(OBJ)/c-flags
 		-fno-omit-frame-pointer -fno-plt -Ilibmpi/fortran -Ilibmpi/abi/$(1) -I$(ABI)/$(1) -o $$@ $$<
 )
 
-$(call fortran_modules,$(ABI)/$(1),libmpi/abi/$(1),$(2)/include,$($(1)_FFLAGS))
+$(call fortran_modules,$(ABI)/$(1),libmpi/abi/$(1),$(2)/include,-DOWN_CONSTANTS)
 
 # Data stays open to interposition, because an executable takes copies of it. So do the names that a
 # profiler replaces, and the one function whose address is compared.

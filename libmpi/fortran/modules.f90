@@ -46,7 +46,8 @@ module mpi
   use, intrinsic :: iso_c_binding, only: c_ptr
 #ifdef OWN_CONSTANTS
 ! A program may also use a module that was compiled against Open MPI's, such as PETSc's. gfortran takes
-! two constants for one if they come from modules of the same name.
+! two constants for one if they come from modules of the same name. MPICH's statuses need common blocks
+! of this module's own.
   use mpi_f08_types, only: MPI_Comm, MPI_Datatype, MPI_Errhandler, MPI_File, MPI_Group, MPI_Info, MPI_Message, MPI_Op, &
     MPI_Request, MPI_Session, MPI_Win, MPI_Status, operator(==), operator(/=), &
     MPI_Status_f2f08, MPI_Status_f082f, PMPI_Status_f2f08, PMPI_Status_f082f
@@ -94,7 +95,7 @@ module mpi_f08
 
   logical, parameter :: MPI_ASYNC_PROTECTS_NONBLOCKING = .true.
   type(MPI_Status) :: MPI_STATUS_IGNORE, MPI_STATUSES_IGNORE(1)
-  include 'statuses.inc'
+  include 'statuses_f08.inc'
 
   procedure(MPI_Comm_copy_attr_function) :: MPI_COMM_DUP_FN, MPI_COMM_NULL_COPY_FN
   procedure(MPI_Type_copy_attr_function) :: MPI_TYPE_DUP_FN, MPI_TYPE_NULL_COPY_FN

@@ -32,8 +32,10 @@ func TestEachABIsWrappersBuildProgramsThatRunAlone(t *testing.T) {
 				testenv.Run(t, abiCommand(t, abi, "mpifort"), append(fortran, "-DINTERFACE="+kind, "testdata/abi/interfaces.F90")...)
 				greets(t, program)
 			}
-			testenv.Run(t, abiCommand(t, abi, "mpifort"), append(fortran, "testdata/fortran/profiled.f90", "testdata/fortran/profiled.c")...)
-			quiet(t, "-n", "1", program)
+			for _, name := range []string{"testdata/fortran/profiled", "testdata/fortran/mixed"} {
+				testenv.Run(t, abiCommand(t, abi, "mpifort"), append(fortran, name+".f90", name+".c", "testdata/fortran/check.f90")...)
+				quiet(t, "-n", "1", program)
+			}
 		})
 	}
 }

@@ -1,5 +1,3 @@
-! The statuses that sentinels.h has for mpi_f08 serve all three bindings.
-      common /mpirs/ MPI_STATUS_IGNORE
-      common /mpirss/ MPI_STATUSES_IGNORE
-      bind(c, name='MPIR_F08_MPI_STATUS_IGNORE_OBJ') :: /mpirs/
-      bind(c, name='MPIR_F08_MPI_STATUSES_IGNORE_OBJ') :: /mpirss/
+! The statuses lie in the common blocks of sentinels.inc.
+      equivalence (MPI_STATUS_IGNORE, MPIR_STATUS_ROOM)
+      equivalence (MPI_STATUSES_IGNORE, MPIR_STATUSES_ROOM)
