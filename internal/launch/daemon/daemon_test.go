@@ -7,10 +7,15 @@ import (
 	"encoding/gob"
 	"errors"
 	"io"
+	"os/exec"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // The transcripts in cmd/covey test daemons as processes, on three hosts.
@@ -91,4 +96,23 @@ func FuzzAnythingFromAnAgentEndsItsLink(f *testing.F) {
 			t.Errorf("it ended with %v after %d messages", err, messages)
 		}
 	})
+}
+
+// It is not parallel, since reap takes any child of the process.
+func TestWhatAProcessSaidIsHeardBeforeItsExit(t *testing.T) {
+	child := exec.Command("true")
+	if err := child.Start(); err != nil {
+		t.Fatal(err)
+	}
+	if err := unix.Waitid(unix.P_PID, child.Process.Pid, nil, unix.WEXITED|unix.WNOWAIT, nil); err != nil {
+		t.Fatal(err)
+	}
+	var heard []string
+	d := New(Setup{}, 0, nil)
+	d.onExit[child.Process.Pid] = func(syscall.WaitStatus) { heard = append(heard, "exit") }
+	d.Do(func() { heard = append(heard, "abort") })
+	d.reap()
+	if !slices.Equal(heard, []string{"abort", "exit"}) {
+		t.Errorf("the daemon heard %v", heard)
+	}
 }

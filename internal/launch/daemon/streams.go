@@ -144,9 +144,13 @@ func (o *output) forward(from *os.File, to Output, prompts bool) {
 		if owed >= 0 {
 			owed = max(owed-n, 0)
 		} else if o.overdue.Load() {
-			owed = unread(from)
+			owed, _ = inspect(from)
 		}
-		leave := (owed == 0 || draining && stillOpen && unread(from) == 0) && !ended(from)
+		leave := false
+		if owed == 0 || draining && stillOpen {
+			unread, hasWriter := inspect(from)
+			leave = hasWriter && (owed == 0 || unread == 0)
+		}
 		if err != nil || leave || end == 0 && len(held) >= maxLine {
 			end = len(held)
 		}
@@ -188,21 +192,17 @@ func (p *pacer) afterRead(n int, full bool) {
 	p.last = time.Now()
 }
 
-// unread returns how many bytes a pipe holds. A read that starts after its deadline does not look.
-func unread(pipe *os.File) (n int) {
-	if raw, err := pipe.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { n, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) }) // it is open
-	}
-	return n
-}
-
-// ended reports whether a pipe has no writer left.
-func ended(pipe *os.File) bool {
+// inspect returns how many bytes a pipe holds, and whether it has a writer left. A read that starts after its deadline does not look.
+func inspect(pipe *os.File) (unread int, hasWriter bool) {
 	state := []unix.PollFd{{}}
 	if raw, err := pipe.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { state[0].Fd = int32(fd); _, _ = unix.Poll(state, 0) }) // it is open
+		_ = raw.Control(func(fd uintptr) { // it is open, so none of these fails
+			state[0].Fd = int32(fd)
+			unread, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ)
+			_, _ = unix.Poll(state, 0)
+		})
 	}
-	return state[0].Revents&unix.POLLHUP != 0
+	return unread, state[0].Revents&unix.POLLHUP == 0
 }
 
 func (o *output) write(to Output, text []byte) {
