@@ -73,7 +73,7 @@ func (r *Runner) beginDirect(calls *series, p *Schedule, call *Call, wait bool) 
 	number := calls.started + 1
 	if p == nil || p.directSteps == nil || p.ScratchSize*p.scale(call.Bytes) > int64(len(calls.scratch)) ||
 		r.direct == nil || calls.handover.number == number || len(r.stalls.inquiries) > 0 ||
-		calls.repeats < warmUp && r.shared != nil && r.suitsMailboxes(&call.Shape) {
+		calls.repeats < warmUp && r.shared != nil && r.suitsMailboxes(&call.Shape, p.Size) {
 		return stuck
 	}
 	if !call.Send.Contiguous() || !call.Recv.Contiguous() || call.Operation.Irregular() && !call.isShort() {

@@ -25,24 +25,25 @@ type links struct {
 // callKinds is a set of the kinds of call that suit mailboxes. Each has its own schedule.
 type callKinds int32
 
-var mailboxShapes = [...]Shape{{Operation: Barrier}, {Operation: Allreduce}, {Operation: Allreduce, Commutes: true}}
+var mailboxShapes = [...]Shape{
+	{Operation: Barrier}, {Operation: Allreduce, Unit: 1}, {Operation: Allreduce, Unit: 1, Commutes: true},
+	{Operation: Allgather}, {Operation: Alltoall},
+}
 
+// kindOf takes a shape that suits mailboxes.
 func kindOf(s *Shape) callKinds {
-	switch {
-	case s.Operation == Barrier:
-		return 1
-	case s.Commutes:
-		return 2
-	}
-	return 4
+	return 1 << slices.IndexFunc(mailboxShapes[:], func(kind Shape) bool {
+		return kind.Operation == s.Operation && (s.Operation != Allreduce || kind.Commutes == s.Commutes)
+	})
 }
 
 // linksOf looks at this rank's schedule for the longest call of each kind.
 func (r *Runner) linksOf(s *State, ranks Participants) *links {
 	l := &links{host: ranks.HostOf(s.comm.Rank)}
 	for _, shape := range mailboxShapes {
-		if shape.Operation == Allreduce {
-			shape.Bytes, shape.Unit = r.mailboxSize, 1
+		shape.Bytes = r.mailboxBytes(shape.Operation, ranks.Size)
+		if !r.suitsMailboxes(&shape, ranks.Size) {
+			continue
 		}
 		p, err := s.modules.Schedule(ranks, s.comm.Rank, shape, nil)
 		if err != nil || ranks.Hosts != nil && !p.ByHost {

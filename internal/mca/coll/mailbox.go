@@ -11,8 +11,8 @@ import (
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
-// A series that keeps making barriers or short allreduces gets mailboxes in shared memory (links.go). Its
-// invocations then run the same schedules, but their messages within the host skip the pml's matching.
+// A series that keeps making short calls in which every rank hears from all gets mailboxes in shared memory (links.go).
+// Its invocations then run the same schedules, but their messages within the host skip the pml's matching.
 
 // Mailboxes carries the messages of one series between this rank and some peers on its host, which it
 // numbers from 0. It carries one call at a time, and at most one message each way in a call. A send never
@@ -49,14 +49,28 @@ func (r *Runner) MailboxModule() MailboxModule { return r.shared }
 // warmUp is how many suitable calls a series makes before it is worth opening mailboxes.
 const warmUp = 16
 
-// suitsMailboxes reports whether a call is short, and no rank can finish it before all have started it.
-func (r *Runner) suitsMailboxes(s *Shape) bool {
-	return s.Split == 0 && !s.CallsBack && s.Bytes <= r.mailboxSize && (s.Operation == Barrier || s.Operation == Allreduce && s.Bytes > 0)
+// maxBlockRanks is the most ranks whose allgathers and alltoalls suit mailboxes. Those may need one for every peer.
+const maxBlockRanks = 16
+
+// suitsMailboxes reports whether a call on so many ranks is short, and no rank can finish it before all have started it.
+func (r *Runner) suitsMailboxes(s *Shape, ranks int) bool {
+	return s.Split == 0 && !s.CallsBack && (s.Operation == Barrier || s.Bytes > 0 && s.Bytes <= r.mailboxBytes(s.Operation, ranks))
+}
+
+// mailboxBytes returns the most Bytes of a call that suits mailboxes.
+func (r *Runner) mailboxBytes(operation Operation, ranks int) int64 {
+	switch {
+	case operation == Allreduce:
+		return r.mailboxSize
+	case (operation == Allgather || operation == Alltoall) && ranks <= maxBlockRanks:
+		return leastClassBytes // longer blocks may have another algorithm
+	}
+	return 0
 }
 
 // mailboxesDue counts a call, and reports whether it is one of the two that also set up the mailboxes.
 func (r *Runner) mailboxesDue(s *series, call *Call) bool {
-	if s.repeats >= warmUp || r.shared == nil || !r.suitsMailboxes(&call.Shape) {
+	if s.repeats >= warmUp || r.shared == nil || !r.suitsMailboxes(&call.Shape, s.state.comm.Peers.Size()) {
 		return false
 	}
 	s.repeats++
@@ -70,7 +84,7 @@ func (v *invocation) useMailboxes() {
 		p.mailboxesTried = true
 		shortest := p.Shape
 		shortest.Bytes = p.leastBytes
-		if links := v.calls.state.links; v.runner.suitsMailboxes(&shortest) && links.fitting&kindOf(&p.Shape) != 0 {
+		if links := v.calls.state.links; v.runner.suitsMailboxes(&shortest, p.Size) && links.fitting&kindOf(&p.Shape) != 0 {
 			links.route(p)
 		}
 	}

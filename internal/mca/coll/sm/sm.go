@@ -1,5 +1,5 @@
 // Package sm is the coll component for ranks that share memory. It chooses no algorithm. It gives
-// a series of barriers and short allreduces mailboxes of a few cache lines, which carry the messages
+// a series of barriers and other short calls mailboxes of a few cache lines, which carry the messages
 // of the schedules that the other components choose. Results are the same to the bit without it.
 package sm
 

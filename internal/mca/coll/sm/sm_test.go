@@ -61,6 +61,54 @@ func TestMailboxesGiveTheSameBitsAsMessages(t *testing.T) {
 	}
 }
 
+// exchangeBlocks makes a seeded series of allgathers and alltoalls, some too long for mailboxes, and checks each block.
+func exchangeBlocks(c *mpi.Comm) error {
+	shared, own := rand.New(rand.NewPCG(1, 2)), rand.New(rand.NewPCG(3, uint64(c.Rank())))
+	for call := range 120 {
+		count, gathers := 1+shared.IntN(3), shared.IntN(2) == 0
+		value := func(from, to, i int) int32 {
+			if gathers {
+				to = 0
+			}
+			return int32(call<<16 | from<<10 | to<<4 | i)
+		}
+		out, in, want := make([]int32, count*c.Size()), make([]int32, count*c.Size()), make([]int32, count*c.Size())
+		for i := range out {
+			out[i], want[i] = value(c.Rank(), i/count, i%count), value(i/count, c.Rank(), i%count)
+		}
+		if own.IntN(40) == 0 {
+			time.Sleep(300 * time.Microsecond)
+		}
+		if own.IntN(3) == 0 {
+			in = out
+		}
+		var err error
+		if gathers {
+			err = mpi.Allgather(c, out[count*c.Rank():][:count], in)
+		} else {
+			err = mpi.Alltoall(c, out, in)
+		}
+		if shared.IntN(4) == 0 {
+			err = errors.Join(err, c.Barrier())
+		}
+		if err != nil || !slices.Equal(in, want) {
+			return fmt.Errorf("call %d gave %x and not %x: %w", call, in, want, err)
+		}
+	}
+	return nil
+}
+
+func TestMailboxesCarryBlocksUnderAnyAlgorithm(t *testing.T) {
+	for _, size := range []int{1, 2, 3, 8, 16, 17} {
+		for _, forced := range [][2]string{{"ignore", "ignore"}, {"ring", "pairwise"}, {"bruck", "modified_bruck"}, {"linear", "linear"}} {
+			t.Run(fmt.Sprint(size, forced), func(t *testing.T) {
+				mpitest.Run(t, size, exchangeBlocks, "mpi_spin_time_us=20",
+					"coll_tuned_allgather_algorithm="+forced[0], "coll_tuned_alltoall_algorithm="+forced[1])
+			})
+		}
+	}
+}
+
 // Messages would report the longer count as a truncation.
 func TestMailboxesReportCountsThatDifferAndGoOn(t *testing.T) {
 	mpitest.Run(t, 2, func(c *mpi.Comm) error {
@@ -73,6 +121,13 @@ func TestMailboxesReportCountsThatDifferAndGoOn(t *testing.T) {
 		}
 		if err := mpi.Allreduce(c, data[:1], make([]int, 1+c.Rank()), mpi.Sum); !errors.Is(err, mpi.ErrCount) {
 			return fmt.Errorf("a call that one rank refuses: %w", err)
+		}
+		for _, collective := range []func(*mpi.Comm, []byte, []byte) error{
+			mpi.Alltoall[byte], func(c *mpi.Comm, out, in []byte) error { return mpi.Allgather(c, out[:len(out)/2], in) },
+		} {
+			if err := collective(c, make([]byte, 2+2*c.Rank()), make([]byte, 2+2*c.Rank())); !errors.Is(err, mpi.ErrCount) {
+				return fmt.Errorf("different blocks: %w", err)
+			}
 		}
 		if err := mpi.Allreduce(c, data, data, mpi.Sum); err != nil || data[1] != 2 {
 			return fmt.Errorf("afterwards: %v, %w", data, err)
