@@ -11,8 +11,8 @@ import (
 // from the sender's memory and opened straight into the receiver's.
 
 // batchSize is how much of a payload is sealed before it is written. The receiver opens one batch
-// while the sender seals the next.
-const batchSize = 2 * seal.MaxRecord
+// while the sender seals the next. A sealed batch fits the 64 KiB that the kernel passes to a device at once.
+const batchSize = 63 << 10
 
 // keys are a connection's, or zero if it is not sealed.
 type keys struct {
