@@ -44,6 +44,7 @@ var deadlocks = []stall{
 	{stuckC, "-n 2 --mca btl self,tcp", "ring", twoReceives},
 	{stuckC, "-n 2 --mca mpi_spin_time_us 1000000000", "threads", twoReceives},
 	{stuckC, "-n 2", "handlers", twoReceives},
+	{stuckC, "-n 2 --check", "ring", twoReceives},
 	{stuckC, "-n 2 --mca btl self,tcp", "sends", `
   rank 0: MPI_Send at {sends}, a send to rank 1 with tag 3 on WORLD
   rank 1: MPI_Send at {sends}, a send to rank 0 with tag 3 on WORLD

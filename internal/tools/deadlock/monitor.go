@@ -197,7 +197,7 @@ func (m *Monitor) deadlocked(job Snapshot) {
 
 func (m *Monitor) explain(job Snapshot, reasons []string) string {
 	report := job.Report(reasons)
-	if m.launcher.Checked {
+	if m.launcher.Checked && job.mayRelyOnBuffering() {
 		report += "\n  --check has sends and collectives wait for their peers, as MPI allows: if the program runs without it, it relies on buffering."
 	}
 	return report

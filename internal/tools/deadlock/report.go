@@ -29,6 +29,19 @@ func (job Snapshot) Report(reasons []string) string {
 }
 
 // inBlockingSend reports whether the rank's one waiter is in MPI_Send or mpi.Send, and not for want of credit.
+// mayRelyOnBuffering reports whether a rank waits for anything but the program's receives and the end of the job.
+func (job Snapshot) mayRelyOnBuffering() bool {
+	for _, s := range job {
+		for _, w := range s.Waits {
+			receives := len(w.Entries) > 0 && !slices.ContainsFunc(w.Entries, func(e Entry) bool { return e.Kind != Receive })
+			if !receives && !w.Fence {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func (s *State) inBlockingSend() bool {
 	return len(s.Waits) == 1 && (s.Waits[0].Call == "MPI_Send" || s.Waits[0].Call == "mpi.Send") && !s.Throttling
 }
