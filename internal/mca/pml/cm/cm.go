@@ -49,7 +49,7 @@ type module struct {
 	pml.Traffic
 	network mtl.Module
 	direct  mtl.Direct // the network, if it is one
-	// tolerated has the program's operations in a job that tolerates losses (tolerant.go), and is otherwise nil.
+	// tolerated has the program's pending operations in a job that tolerates losses (tolerant.go), and is otherwise nil.
 	tolerated map[*call]bool
 	limits    mtl.Properties
 	layout

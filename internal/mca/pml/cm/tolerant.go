@@ -14,10 +14,7 @@ import (
 // tolerant stands in front of the module in a job that tolerates losses. No library gives back a send, or a
 // receive that has matched, and one whose peer has died may never end. So the library sees only copies of the
 // program's buffers, and a call can fail at once while the library keeps its operation.
-type tolerant struct {
-	*module
-	calls map[*call]bool // those that have not ended
-}
+type tolerant struct{ *module }
 
 // call is a send, a receive or a probe of the program's.
 type call struct {
@@ -35,8 +32,8 @@ type call struct {
 }
 
 func newTolerant(m *module) *tolerant {
-	t := &tolerant{m, map[*call]bool{}}
-	m.tolerated = t.calls
+	t := &tolerant{m}
+	m.tolerated = map[*call]bool{}
 	m.limits.MaxInject, m.direct = -1, nil // the library could not say which injected message it has lost
 	m.table.Subscribe(bml.Everyone, func(error) {
 		t.reviewWhenQuiet()
@@ -64,7 +61,7 @@ func (m *module) dropLost() {
 func (t *tolerant) newCall(c *pml.Comm, rank int) *call {
 	x := &call{owner: t, comm: c, rank: rank}
 	x.Init(t.engine, x)
-	t.calls[x] = true
+	t.tolerated[x] = true
 	return x
 }
 
@@ -86,7 +83,7 @@ func (x *call) follow(part *request.Request) *request.Request {
 	x.part = part
 	part.Then(x)
 	switch t := x.owner; {
-	case !t.calls[x]:
+	case !t.tolerated[x]:
 	case x.receive && x.rank >= 0 && x.hopeless() != nil && t.failure == nil && x.comm.Revoked == nil:
 		t.reviewWhenQuiet()
 	default:
@@ -154,7 +151,7 @@ type wantedByCall struct {
 	owner pml.Wanter
 }
 
-func (w wantedByCall) Wanted() bool { return w.call.owner.calls[w.call] && w.owner.Wanted() }
+func (w wantedByCall) Wanted() bool { return w.call.owner.tolerated[w.call] && w.owner.Wanted() }
 
 // takenMessage is a call whose probe has taken a message.
 type takenMessage call
@@ -189,14 +186,14 @@ func (x *call) Completed(part *request.Request) {
 }
 
 func (x *call) end(err error) {
-	delete(x.owner.calls, x)
+	delete(x.owner.tolerated, x)
 	x.staged, x.buf = nil, datatype.Buffer{}
 	x.Fail(err)
 }
 
 // Review looks at the calls on every communicator.
 func (t *tolerant) Review(*pml.Comm) {
-	for x := range t.calls {
+	for x := range t.tolerated {
 		x.review()
 	}
 }
@@ -218,7 +215,7 @@ func (x *call) review() {
 	if err == nil || x.receive && x.rank == request.AnySource && x.comm.Revoked == nil && errs.ClassOf(err) == errs.ProcFailed && x.Interrupt(err) {
 		return
 	}
-	delete(x.owner.calls, x)
+	delete(x.owner.tolerated, x)
 	if part := x.part; part != nil {
 		part.Then(discard{})
 		_ = part.Cancel() // it never fails
