@@ -13,10 +13,18 @@
 IBVERBS(DEFINE)
 RDMACM(DEFINE)
 
+/* After a fork, an old kernel would move the parent off the pages that the device writes. ibv_fork_init prevents that by
+   keeping registered pages from the child, so it is left out where the library, from rdma-core 35 on, knows of no need. */
+static void prepare_for_fork(void *library) {
+    int (*is_safe)(void) = dlsym(library, "ibv_is_fork_initialized");
+    if (!is_safe || !is_safe()) covey_ibv_fork_init(); /* it fails only if the program has registered memory by itself */
+}
+
 const char *covey_load_ibverbs(void) {
     void *library = dlopen("libibverbs.so.1", RTLD_NOW);
     if (!library) return dlerror();
     IBVERBS(FIND)
+    prepare_for_fork(library);
     return NULL;
 }
 

@@ -3,6 +3,7 @@
 #include <rdma/rdma_cma.h>
 
 #define IBVERBS(F)                                                                                          \
+    F(int, ibv_fork_init, (void), ())                                                                       \
     F(struct ibv_device **, ibv_get_device_list, (int *a), (a))                                             \
     F(void, ibv_free_device_list, (struct ibv_device **a), (a))                                             \
     F(struct ibv_context *, ibv_open_device, (struct ibv_device *a), (a))                                   \

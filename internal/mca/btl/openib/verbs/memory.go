@@ -57,7 +57,7 @@ func (p *Port) Allocate(size int) (*Memory, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("mmap", err)
 	}
-	// After a fork, an old kernel would move the parent off the pages that the device writes.
+	// A forked child has no use for these pages, which the kernel would otherwise copy at once.
 	m := &Memory{mapped: true}
 	err = unix.Madvise(b, unix.MADV_DONTFORK)
 	if err == nil {
