@@ -110,6 +110,7 @@ func TestBadLibrariesAreNamedAndSkipped(t *testing.T) {
 		"foreign":    {"-DTABLE=mca_btl_foreign_component", "it does not export covey_btl_v1"},
 		"unlinked":   {"-DCLOSE=nowhere", "undefined symbol: nowhere"},
 		"partial":    {"-DCLOSE=0", "its table has no close"},
+		"holding":    {"-DDRAINED=never", "its table has no drop"},
 		"mistuned":   {`-DDEFAULT="lots"`, `its parameter "size" is wrong: the default "lots" is bad`},
 		"tcp":        {"-O0", "there is a component named tcp already"},
 		"Upper-Case": {"-O0", "cannot name a component"},

@@ -28,8 +28,11 @@ func BTL(file File) (btl.Component, error) {
 		}
 		return m, nil
 	}
-	return btl.Component{Info: info, Open: open},
-		require([]function{{"open", t.open}, {"connect", t.connect}, {"send", t.send}, {"poll", t.poll}, {"close", t.close}})
+	needed := []function{{"open", t.open}, {"connect", t.connect}, {"send", t.send}, {"poll", t.poll}, {"close", t.close}}
+	if t.drained != nil {
+		needed = append(needed, function{"drop", t.drop})
+	}
+	return btl.Component{Info: info, Open: open}, require(needed)
 }
 
 // transport is a btl.Module, and an external.Direct.

@@ -100,7 +100,7 @@ typedef struct {
        become readable once it is so. NULL means that it always is. */
     bool (*drained)(void *module);
     /* The launcher has found a rank dead, in a job that goes on. From then on drained must not wait for
-       packets to that rank. It may come twice, or for a rank with no connection. It may be NULL. */
+       packets to that rank. It may come twice, or for a rank with no connection. It may be NULL if drained is. */
     void (*drop)(void *module, int rank);
     /* A rank that is killed never calls it, so keep nothing in the file system. */
     void (*close)(void *module);

@@ -10,6 +10,9 @@
 #ifndef CLOSE
 #define CLOSE close_module
 #endif
+#ifndef DRAINED
+#define DRAINED NULL
+#endif
 #ifndef DEFAULT
 #define DEFAULT "0"
 #endif
@@ -45,5 +48,8 @@ static int poll_once(void *m, covey_btl_event *events, int room) {
 
 void close_module(void *m) { (void)m; }
 void nowhere(void *m);
+bool never(void *m) { return (void)m, false; }
 
-const covey_btl TABLE = {.params = params, .open = open_module, .connect = connect_to, .send = send_packet, .poll = poll_once, .close = CLOSE};
+const covey_btl TABLE = {
+    .params = params, .open = open_module, .connect = connect_to, .send = send_packet, .poll = poll_once, .drained = DRAINED, .close = CLOSE,
+};
