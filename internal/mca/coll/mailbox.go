@@ -50,7 +50,7 @@ func (r *Runner) MailboxModule() MailboxModule { return r.shared }
 const warmUp = 16
 
 // maxBlockRanks is the most ranks whose allgathers and alltoalls suit mailboxes. Those may need one for every peer.
-const maxBlockRanks = 16
+const maxBlockRanks = 8
 
 // suitsMailboxes reports whether a call on so many ranks is short, and no rank can finish it before all have started it.
 func (r *Runner) suitsMailboxes(s *Shape, ranks int) bool {

@@ -28,7 +28,6 @@ func (job Snapshot) Report(reasons []string) string {
 	return "  " + strings.Join(lines, "\n  ")
 }
 
-// inBlockingSend reports whether the rank's one waiter is in MPI_Send or mpi.Send, and not for want of credit.
 // mayRelyOnBuffering reports whether a rank waits for anything but the program's receives and the end of the job.
 func (job Snapshot) mayRelyOnBuffering() bool {
 	for _, s := range job {
@@ -42,6 +41,7 @@ func (job Snapshot) mayRelyOnBuffering() bool {
 	return false
 }
 
+// inBlockingSend reports whether the rank's one waiter is in MPI_Send or mpi.Send, and not for want of credit.
 func (s *State) inBlockingSend() bool {
 	return len(s.Waits) == 1 && (s.Waits[0].Call == "MPI_Send" || s.Waits[0].Call == "mpi.Send") && !s.Throttling
 }

@@ -99,7 +99,7 @@ func exchangeBlocks(c *mpi.Comm) error {
 }
 
 func TestMailboxesCarryBlocksUnderAnyAlgorithm(t *testing.T) {
-	for _, size := range []int{1, 2, 3, 8, 16, 17} {
+	for _, size := range []int{1, 2, 3, 5, 8, 9} {
 		for _, forced := range [][2]string{{"ignore", "ignore"}, {"ring", "pairwise"}, {"bruck", "modified_bruck"}, {"linear", "linear"}} {
 			t.Run(fmt.Sprint(size, forced), func(t *testing.T) {
 				mpitest.Run(t, size, exchangeBlocks, "mpi_spin_time_us=20",
