@@ -1,6 +1,9 @@
 package core
 
-import "github.com/covey-mpi/covey/internal/base/param"
+import (
+	"github.com/covey-mpi/covey/internal/base/param"
+	"github.com/covey-mpi/covey/internal/mca/bml"
+)
 
 // DPM is all that core knows of dynamic process management, which is package dpm.
 type DPM interface {
@@ -8,7 +11,7 @@ type DPM interface {
 	Start() error
 	// ConnectLocked makes the ranks of a new intercommunicator that spans jobs reachable from each
 	// other. Every rank of both sides calls it. It lets go of the lock at times.
-	ConnectLocked(local Side, fresh *Comm) error
+	ConnectLocked(side Side, fresh *Comm, local, remote []bml.Location) error
 	// Close says that the rank has failed or is closing. It may be called again, and with or
 	// without the lock.
 	Close(cause error)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/data/group"
+	"github.com/covey-mpi/covey/internal/mca/bml"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
@@ -99,8 +100,16 @@ func (s Side) ExchangeLocked(out []byte) (answer []byte, err error) {
 
 // member is what the other side learns of a rank.
 type member struct {
-	proc     pmi.Proc
+	bml.Location
 	contexts contextPair
+}
+
+func locationsOf(members []member) []bml.Location {
+	locations := make([]bml.Location, len(members))
+	for i, m := range members {
+		locations[i] = m.Location
+	}
+	return locations
 }
 
 // IntercommOver is Intercomm where the caller gives the way between the leaders. They exchange
@@ -111,18 +120,19 @@ func (c *Comm) IntercommOver(leader int, exchange LeaderExchange) (*Comm, error)
 	}
 	side := Side{c, leader, exchange}
 	return c.derive(true, func(fresh *Comm, mine contextPair) (bool, error) {
-		local, err := shareLocked(c, member{c.instance.Proc(), mine})
+		local, err := shareLocked(c, member{bml.Location{Proc: c.instance.Proc(), Locality: c.instance.peers.Locality()}, mine})
 		if err != nil {
 			return false, err
 		}
-		remote, err := side.ExchangeLocked(encode(local...))
+		answer, err := side.ExchangeLocked(encode(local...))
 		if err != nil {
 			return false, err
 		}
-		if err := fresh.setSidesLocked(local, decode[member](remote), c.Rank()); err != nil || !fresh.p.Spans {
+		remote := decode[member](answer)
+		if err := fresh.setSidesLocked(local, remote, c.Rank()); err != nil || !fresh.p.Spans {
 			return true, err
 		}
-		return true, c.instance.dpm.ConnectLocked(side, fresh)
+		return true, c.instance.dpm.ConnectLocked(side, fresh, locationsOf(local), locationsOf(remote))
 	})
 }
 
@@ -133,17 +143,17 @@ func (c *Comm) setSidesLocked(local, remote []member, rank int) error {
 		return errs.New(errs.Comm, "the other side has no ranks")
 	}
 	first, second := local, remote
-	if a, b := local[0].proc, remote[0].proc; cmp.Or(cmp.Compare(a.Job, b.Job), cmp.Compare(a.Rank, b.Rank)) > 0 {
+	if a, b := local[0].Proc, remote[0].Proc; cmp.Or(cmp.Compare(a.Job, b.Job), cmp.Compare(a.Rank, b.Rank)) > 0 {
 		first, second, rank = remote, local, len(remote)+rank
 	}
 	var procs []pmi.Proc
 	var pairs []contextPair
 	seen := map[pmi.Proc]bool{}
 	for _, m := range slices.Concat(first, second) {
-		if seen[m.proc] {
-			return errs.New(errs.Comm, "%v of the job is in both groups", m.proc)
+		if seen[m.Proc] {
+			return errs.New(errs.Comm, "%v of the job is in both groups", m.Proc)
 		}
-		procs, pairs, seen[m.proc] = append(procs, m.proc), append(pairs, m.contexts), true
+		procs, pairs, seen[m.Proc] = append(procs, m.Proc), append(pairs, m.contexts), true
 	}
 	c.setRanksLocked(group.Of(procs), rank, len(first))
 	c.setContextsLocked(pairs)

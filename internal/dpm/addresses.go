@@ -12,48 +12,44 @@ import (
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
-// ConnectLocked has the ranks of a new intercommunicator learn each other's addresses. It takes two
-// rounds. In the first each rank says only where it is, so that nobody listens on the network for
-// a process on its own host.
-func (r *Rank) ConnectLocked(side core.Side, fresh *core.Comm) error {
-	peers := r.in.Peers()
-	mine := bml.Contact{Proc: r.in.Proc(), Locality: peers.Locality()}
+// ConnectLocked has the ranks of a new intercommunicator learn each other's addresses, in one allgather on
+// each side. They know already where each rank is, so nobody listens on the network for a process on its own host.
+func (r *Rank) ConnectLocked(side core.Side, fresh *core.Comm, local, remote []bml.Location) error {
+	peers, all := r.in.Peers(), slices.Concat(local, remote)
+	var mine bml.Contact
 	err := fresh.AdmitOtherJobsLocked()
-	all, err := r.gatherContactsLocked(side, mine, err)
+	if err == nil {
+		mine, err = peers.OpenFor(all)
+	}
+	contacts, err := r.gatherContactsLocked(side, mine, err)
 	if err != nil {
 		return err
 	}
-	mine, err = peers.OpenFor(all)
-	all, err = r.gatherContactsLocked(side, mine, err)
-	if err != nil {
-		return err
+	if len(contacts) != len(all) {
+		return errOtherVersion
 	}
-	peers.Add(all)
+	peers.Add(all, contacts)
 	return nil
 }
 
+var errOtherVersion = errs.New(errs.Other, "the jobs cannot exchange messages: the other one is not this version of Covey")
+
 // greeting is what one side of an intercommunicator tells the other.
 type greeting struct {
-	Failure string            `json:",omitempty"` // why the side cannot connect
-	Ranks   []json.RawMessage // each is a rankInfo
+	Failure  string `json:",omitempty"` // why the side cannot connect
+	Dialect  string
+	Contacts []bml.Contact
 }
 
-type rankInfo struct {
-	Contact bml.Contact
-	Dialect string
-}
-
-// gatherContactsLocked gives each rank of both sides the addresses of all. If any rank gives an
-// error as own, it fails on both sides.
+// gatherContactsLocked gives each rank the contacts of its own side, and then those of the other. If any
+// rank gives an error as own, it fails on both sides.
 func (r *Rank) gatherContactsLocked(side core.Side, mine bml.Contact, own error) ([]bml.Contact, error) {
-	dialect := r.dialect()
-	text, _ := json.Marshal(rankInfo{mine, dialect}) // its type allows no error
-	local, failure := side.Comm.AgreeBytesLocked(text, own, "set up a transport")
-	ours := greeting{Failure: errs.Message(failure)}
-	for _, info := range local {
-		ours.Ranks = append(ours.Ranks, info)
+	local, failure := side.Comm.AgreeBytesLocked([]byte(mine), own, "set up a transport")
+	ours := greeting{Failure: errs.Message(failure), Dialect: r.dialect()}
+	for _, contact := range local {
+		ours.Contacts = append(ours.Contacts, bml.Contact(contact))
 	}
-	text, _ = json.Marshal(ours) // each rank has given JSON
+	text, _ := json.Marshal(ours) // its type allows no error
 	answer, err := side.ExchangeLocked(text)
 	if err != nil {
 		return nil, err
@@ -63,19 +59,13 @@ func (r *Rank) gatherContactsLocked(side core.Side, mine bml.Contact, own error)
 	case failure != nil:
 		return nil, errs.New(errs.Other, "the jobs cannot be connected: %s", ours.Failure)
 	case err != nil:
-		return nil, errs.New(errs.Other, "the jobs cannot exchange messages: the other one is not this version of Covey")
+		return nil, errOtherVersion
+	case theirs.Dialect != ours.Dialect:
+		return nil, errs.New(errs.Other, "the jobs cannot exchange messages: this one speaks %q, and the other %q", ours.Dialect, theirs.Dialect)
 	case theirs.Failure != "":
 		return nil, errs.New(errs.Other, "the jobs cannot be connected: in the other one, %s", theirs.Failure)
 	}
-	var all []bml.Contact
-	for _, text := range slices.Concat(ours.Ranks, theirs.Ranks) {
-		var info rankInfo
-		if err := json.Unmarshal(text, &info); err != nil || info.Dialect != dialect {
-			return nil, errs.New(errs.Other, "the jobs cannot exchange messages: this one speaks %q, and the other %q", dialect, info.Dialect)
-		}
-		all = append(all, info.Contact)
-	}
-	return all, nil
+	return append(ours.Contacts, theirs.Contacts...), nil
 }
 
 // dialect names what processes must share in order to work together, as those of one job do: the

@@ -75,9 +75,10 @@ type Peer struct {
 	used    bool     // Table.Peer has returned the record, so somebody may hold it
 
 	// These are for an external peer; see otherjobs.go.
-	contact *Contact // nil until Add
-	joined  bool     // MPI counts the two processes as connected
-	holds   int      // the communicators that it is in
+	contact Contact   // empty until Add
+	reach   btl.Range // of the transport that serves it
+	joined  bool      // MPI counts the two processes as connected
+	holds   int       // the communicators that it is in
 }
 
 // Connected reports whether p has an endpoint.

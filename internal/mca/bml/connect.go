@@ -87,8 +87,8 @@ func (t *Table) advance(p *Peer) {
 			return
 		case !errors.Is(err, btl.ErrNeedsAddress) || a.address != "":
 			a.skip(err)
-		case p.contact != nil:
-			a.setAddress(p.contact.Addresses[x.key], nil)
+		case p.contact != "":
+			a.setAddress(p.externalAddress(), nil)
 		case t.External(p.Proc):
 			a.skip(errNotConnected)
 		default:

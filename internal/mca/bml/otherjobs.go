@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
-	"maps"
 	"net"
 	"os"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/covey-mpi/covey/internal/base/param"
@@ -24,18 +25,33 @@ import (
 //     holders of the job's secret, and need not survive a peer's death.
 //   - Its record is dropped once nothing needs it, since a server may meet any number of clients.
 
-// Contact is what a process of another job needs in order to reach a rank.
-type Contact struct {
-	Proc      pmi.Proc
-	Host      int               // the number of the rank's host in its own job
-	Locality  uint64            // the same for processes that need no network between them
-	Secret    string            // admits a peer to this rank, and gives no way into the rest of its job
-	Addresses map[string]string // by the key of each transport
+// Location says where a process is. It has no pointer, so it can be sent as it lies in memory.
+type Location struct {
+	Proc     pmi.Proc
+	Locality uint64 // the same for processes that need no network between them
+}
+
+// Contact is what else a process of another job needs in order to reach a rank. It has a field on each line.
+type Contact string
+
+// The fields of a Contact.
+const (
+	hostField    = iota // the number of the rank's host in its own job
+	secretField         // admits a peer to this rank, and gives no way into the rest of its job
+	addressField        // this one for the range Host, and the next for Network
+)
+
+func (c Contact) field(number int) string {
+	if fields := strings.Split(string(c), "\n"); number < len(fields) {
+		return fields[number]
+	}
+	return ""
 }
 
 // otherJobs is what a rank needs in order to meet them.
 type otherJobs struct {
-	own Contact
+	locality uint64
+	secret   string
 	// transports holds the module for the peers of the same locality, under Host, and the module for
 	// the rest, under Network. Each is opened for the first such peer.
 	transports [btl.Network + 1]*transport
@@ -57,9 +73,8 @@ func (t *Table) otherJobs() *otherJobs {
 	if t.others == nil {
 		locality := fnv.New64a()
 		fmt.Fprint(locality, t.hostIdentity, os.Geteuid(), forOtherJobs(t.config.Params, t.config.Components, btl.Host) != nil)
-		host := t.config.PMI.Job().HostOf(int(t.self.Rank))
-		t.others = &otherJobs{own: Contact{t.self, host, locality.Sum64(), rand.Text(), map[string]string{}}}
-		t.others.secrets.Store(t.self, t.others.own.Secret)
+		t.others = &otherJobs{locality: locality.Sum64(), secret: rand.Text()}
+		t.others.secrets.Store(t.self, t.others.secret)
 	}
 	return t.others
 }
@@ -83,31 +98,36 @@ func (t *Table) Listen() ([]net.Listener, error) {
 	return nil, nil
 }
 
-// Locality returns that of the rank's Contact, and opens nothing. Only the first call, which
+// Locality returns that of the rank's Location, and opens nothing. Only the first call, which
 // precedes any communicator that spans jobs, needs the lock.
-func (t *Table) Locality() uint64 { return t.otherJobs().own.Locality }
+func (t *Table) Locality() uint64 { return t.otherJobs().locality }
 
-func (o *otherJobs) rangeTo(c *Contact) btl.Range {
-	if c.Locality == o.own.Locality {
+func (o *otherJobs) rangeTo(l Location) btl.Range {
+	if l.Locality == o.locality {
 		return btl.Host
 	}
 	return btl.Network
 }
 
-// OpenFor opens the transports that some processes need, and returns the Contact to give them. Of
-// their own Contacts, only Proc and Locality have to be known yet.
-func (t *Table) OpenFor(contacts []Contact) (Contact, error) {
+// OpenFor opens the transports that some processes need, and returns the Contact to give them.
+func (t *Table) OpenFor(locations []Location) (Contact, error) {
 	o := t.otherJobs()
-	for _, c := range contacts {
-		if r := o.rangeTo(&c); t.External(c.Proc) && o.transports[r] == nil {
+	for _, l := range locations {
+		if r := o.rangeTo(l); t.External(l.Proc) && o.transports[r] == nil {
 			if err := t.openForRange(r); err != nil {
-				return Contact{}, err
+				return "", err
 			}
 		}
 	}
-	own := o.own
-	own.Addresses = maps.Clone(own.Addresses)
-	return own, nil
+	fields := []string{hostField: strconv.Itoa(t.HostOf(t.self)), secretField: o.secret}
+	for _, x := range o.transports[btl.Host:] {
+		address := ""
+		if x != nil {
+			address = x.Address()
+		}
+		fields = append(fields, address)
+	}
+	return Contact(strings.Join(fields, "\n")), nil
 }
 
 func (t *Table) openForRange(r btl.Range) error {
@@ -124,8 +144,7 @@ func (t *Table) openForRange(r btl.Range) error {
 	if err != nil {
 		return cannotRun(c, err)
 	}
-	key := fmt.Sprint(c.Name, r)
-	o.transports[r], o.own.Addresses[key] = &transport{module, c, key}, module.Address()
+	o.transports[r] = &transport{Module: module, component: c}
 	return nil
 }
 
@@ -146,20 +165,23 @@ func (o *otherJobs) all() []*transport {
 // transportsTo returns the transport that both ends choose. A peer whose Contact has not come can
 // only be answered, by whichever transport it has connected to.
 func (o *otherJobs) transportsTo(p *Peer) []*transport {
-	if p.contact == nil {
+	if p.contact == "" {
 		return o.all()
 	}
-	return []*transport{o.transports[o.rangeTo(p.contact)]}
+	return []*transport{o.transports[p.reach]}
 }
 
-// Add follows OpenFor, and takes the whole Contacts of the same processes. In MPI's terms the rank
+// externalAddress returns that of p's transport, once Add has given p's Contact.
+func (p *Peer) externalAddress() string { return p.contact.field(addressField + int(p.reach-btl.Host)) }
+
+// Add follows OpenFor, and takes the Contacts of the same processes. In MPI's terms the rank
 // is then connected to those that are external, until Release disconnects them or they end.
-func (t *Table) Add(contacts []Contact) {
-	for _, c := range contacts {
-		if t.External(c.Proc) {
-			p := t.record(c.Proc)
-			p.contact, p.joined = &c, true
-			t.others.secrets.Store(c.Proc, c.Secret)
+func (t *Table) Add(locations []Location, contacts []Contact) {
+	for i, l := range locations {
+		if t.External(l.Proc) {
+			p := t.record(l.Proc)
+			p.contact, p.reach, p.joined = contacts[i], t.others.rangeTo(l), true
+			t.others.secrets.Store(l.Proc, p.contact.field(secretField))
 		}
 	}
 	t.prune()
@@ -170,8 +192,9 @@ func (t *Table) HostOf(proc pmi.Proc) int {
 	if proc.Job == t.self.Job {
 		return t.config.PMI.Job().HostOf(int(proc.Rank))
 	}
-	if p := t.peers[proc]; p != nil && p.contact != nil {
-		return p.contact.Host
+	if p := t.peers[proc]; p != nil {
+		host, _ := strconv.Atoi(p.contact.field(hostField)) // 0 before Add
+		return host
 	}
 	return 0
 }
