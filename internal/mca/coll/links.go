@@ -40,6 +40,9 @@ func kindOf(s *Shape) callKinds {
 // linksOf looks at this rank's schedule for the longest call of each kind.
 func (r *Runner) linksOf(s *State, ranks Participants) *links {
 	l := &links{host: ranks.HostOf(s.comm.Rank)}
+	if l.host.Size == 1 {
+		return l
+	}
 	for _, shape := range mailboxShapes {
 		shape.Bytes = r.mailboxBytes(shape.Operation, ranks.Size)
 		if !r.suitsMailboxes(&shape, ranks.Size) {
