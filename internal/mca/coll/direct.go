@@ -32,9 +32,29 @@ func (p *Schedule) prepareShort() {
 	p.directTried = true
 	scale := p.scale(p.Bytes)
 	long := func(step Step) bool { return max(step.A.Size, step.Dst.Size)*scale > maxDirectMessage }
-	if !p.CallsBack && p.loops == nil && len(p.Steps) <= maxDirectSteps && !slices.ContainsFunc(p.Steps, long) {
+	if !p.CallsBack && p.loops == nil && len(p.Steps) <= maxDirectSteps && !slices.ContainsFunc(p.Steps, long) && !p.needsPosting(scale) {
 		p.directSteps = receivingAtWaits(p.Steps)
 	}
+}
+
+// maxKept is the longest message that costs less to copy once more than to post a receive for.
+const maxKept = 1 << 10
+
+// needsPosting reports whether longer messages than that may arrive in another order than p receives them.
+// A direct run posts no receives, so the pml would have to keep a copy of the early ones.
+func (p *Schedule) needsPosting(scale int64) bool {
+	receives := 0
+	for _, s := range p.Steps {
+		if s.Action == WaitStep {
+			receives = 0
+		} else if s.Action == RecvStep && s.Dst.Size*scale > maxKept {
+			receives++
+		}
+		if receives > 2 {
+			return true
+		}
+	}
+	return false
 }
 
 // reserveScratch gives later direct runs of p their scratch space. A program may have many persistent calls, so

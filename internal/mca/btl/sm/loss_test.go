@@ -3,6 +3,7 @@ package sm
 import (
 	"testing"
 
+	"github.com/covey-mpi/covey/internal/base/progress"
 	"github.com/covey-mpi/covey/internal/mca/btl"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
@@ -31,7 +32,7 @@ func TestAWriterThatDiesInMidPacketBlocksNobody(t *testing.T) {
 		},
 	} {
 		for _, before := range []int{0, 3} {
-			ranks := linkedRanks(t)
+			ranks := linkedRanks(t, progress.Config{})
 			for _, r := range ranks {
 				r.env.Job.FaultTolerant, r.busyAfter = true, 1<<30
 				r.endpoints[0].untilBusy = r.busyAfter

@@ -49,8 +49,23 @@ func (m *module) Poll() bool {
 			m.drain(r)
 		}
 		r.flowing = true
+		if m.rewinds {
+			m.rewind(r)
+		}
 	}
 	return worked
+}
+
+// rewind has an empty shared queue go on from the start of its pool. Ranks that take turns on a core also share
+// its cache, which then holds only as much of each pool as is in use at once.
+func (m *module) rewind(shared *reader) {
+	size := uint32(len(shared.pool))
+	used := shared.next.bytes & (size - 1)
+	start := position{shared.next.ticket, shared.next.bytes - used + size}
+	if used >= size/16 && shared.tail.CompareAndSwap(shared.next.word(), start.word()) {
+		shared.next = start
+		m.release(shared)
+	}
 }
 
 // prepareReply precedes a delivery. A lone packet is often followed by one to its writer, so it asks for the
@@ -63,9 +78,13 @@ func (r *reader) prepareReply() {
 
 // drain delivers at most one lap of a queue, so that a fast writer cannot hold the poller.
 func (m *module) drain(r *reader) {
+	cheapToCopy := uint32(inlineSize)
+	if m.oversubscribed { // the next poll may be a turn of the scheduler away
+		cheapToCopy = 1 << 10
+	}
 	for i := 1; i < cellCount && r.ready(); i++ {
 		// The receive of what follows an awaited message is often about to be posted, which saves a copy.
-		if r.cell(r.next).info&lengthMask > inlineSize && !m.oversubscribed && m.env.Engine.Sated() {
+		if r.cell(r.next).info&lengthMask > cheapToCopy && m.env.Engine.Sated() {
 			return
 		}
 		m.deliver(r)

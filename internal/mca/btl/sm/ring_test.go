@@ -36,15 +36,15 @@ func (r *testRank) send(to, size int) {
 	}
 }
 
-// linkedRanks have one ring each, and one goroutine drives them all.
-func linkedRanks(t *testing.T) (ranks [testRanks]*testRank) {
+// linkedRanks have one ring each, unless they are oversubscribed, and one goroutine drives them all.
+func linkedRanks(t *testing.T, config progress.Config) (ranks [testRanks]*testRank) {
 	frameworks := []*param.Framework{param.Base, param.NewFramework(btl.Name, []*btl.Component{Component})}
 	params, err := param.Load(frameworks, []string{param.EnvPrefix + "mca_base_param_files=none", param.EnvPrefix + "btl_sm_fbox_threshold=4"})
 	if err != nil {
 		t.Fatal(err)
 	}
 	for i := range ranks {
-		engine, err := progress.New(progress.Config{})
+		engine, err := progress.New(config)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -66,7 +66,7 @@ func linkedRanks(t *testing.T) (ranks [testRanks]*testRank) {
 }
 
 func TestARingFollowsTheBusyPeer(t *testing.T) {
-	ranks, random := linkedRanks(t), rand.New(rand.NewPCG(1, 1))
+	ranks, random := linkedRanks(t, progress.Config{}), rand.New(rand.NewPCG(1, 1))
 	for phase := range 30 {
 		a := random.IntN(testRanks)
 		b := (a + 1 + random.IntN(testRanks-1)) % testRanks
@@ -85,6 +85,11 @@ func TestARingFollowsTheBusyPeer(t *testing.T) {
 			t.Fatalf("in phase %d, ranks %d and %d did not both get a ring", phase, a, b)
 		}
 	}
+	checkAllArrive(t, ranks)
+}
+
+func checkAllArrive(t *testing.T, ranks [testRanks]*testRank) {
+	t.Helper()
 	for to, r := range ranks {
 		for r.Poll() {
 		}
@@ -94,4 +99,24 @@ func TestARingFollowsTheBusyPeer(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestOversubscribedRanksReuseTheStartOfAPool(t *testing.T) {
+	ranks, random := linkedRanks(t, progress.Config{Oversubscribed: true}), rand.New(rand.NewPCG(2, 2))
+	for range 1000 {
+		for from := 1; from < testRanks; from++ {
+			ranks[from].send(0, 4096)
+		}
+		ranks[0].Poll()
+	}
+	if pool := ranks[0].readers[0].pool; bytes.Count(pool[len(pool)/8:], []byte{0}) != len(pool)*7/8 {
+		t.Error("12 KiB at a time have used over an eighth of the pool")
+	}
+	for range 20000 {
+		ranks[random.IntN(testRanks)].send(random.IntN(testRanks), []int{0, 8, 100, 3000, 32 << 10}[random.IntN(5)])
+		if random.IntN(8) == 0 {
+			ranks[random.IntN(testRanks)].Poll()
+		}
+	}
+	checkAllArrive(t, ranks)
 }

@@ -80,6 +80,7 @@ type module struct {
 	refused        []*endpoint // those that have had no room since the last sleep
 	receiver       btl.Receiver
 	oversubscribed bool
+	rewinds        bool
 	busyAfter      int // packets
 	own            segment
 	memory         int // the descriptor of own
@@ -107,6 +108,8 @@ type module struct {
 
 func newModule(env btl.Env, rings int) (*module, error) {
 	m := &module{env: env, receiver: env.Receiver, oversubscribed: env.Engine.Oversubscribed(), byPeer: map[pmi.Proc]*endpoint{}}
+	// A claim (loss.go) needs a tail that only writers move, and a writer of another job may make claims.
+	m.rewinds = m.oversubscribed && !env.Job.FaultTolerant && !env.OtherJobs
 	m.maxDialling = maxGreetings()
 	m.busyAfter = env.Params.Int(ringThreshold)
 	m.tuning = slices.Index(tuneFor.Choices, env.Params.Text(tuneFor))
