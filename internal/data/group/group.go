@@ -8,12 +8,13 @@ import (
 )
 
 // Group maps ranks to processes. It never changes. Evenly spaced ranks of one job, such as a
-// world or a row of a grid, take no memory per member.
+// world or a row of a grid, take no memory per member. Nor do a few such runs, one after another (run.go).
 type Group struct {
 	first  pmi.Proc
 	stride uint32 // modulo 2^32, so it may be negative
 	size   int
-	procs  []pmi.Proc // nil if the members are evenly spaced
+	procs  []pmi.Proc // nil if the members are in runs
+	rest   *Group     // the runs after the first, or nil; size includes their members
 }
 
 // Range returns the group of size consecutive ranks of a job.
@@ -41,16 +42,24 @@ func (g *Group) Proc(rank int) pmi.Proc {
 	if g.procs != nil {
 		return g.procs[rank]
 	}
+	for g.rest != nil && rank >= g.size-g.rest.size {
+		g, rank = g.rest, rank-g.size+g.rest.size
+	}
 	return pmi.Proc{Job: g.first.Job, Rank: g.first.Rank + uint32(rank)*g.stride}
 }
 
 // Stride returns the distance from each member to the next, or 0 if they are not evenly spaced.
-func (g *Group) Stride() int { return int(int32(g.stride)) }
+func (g *Group) Stride() int {
+	if g.rest != nil {
+		return 0
+	}
+	return int(int32(g.stride))
+}
 
 // Within reports whether every member is in one job.
 func (g *Group) Within(job uint32) bool {
 	if g.procs == nil {
-		return g.size == 0 || g.first.Job == job
+		return g.size == 0 || g.first.Job == job && (g.rest == nil || g.rest.Within(job))
 	}
 	return !slices.ContainsFunc(g.procs, func(p pmi.Proc) bool { return p.Job != job })
 }
@@ -60,14 +69,12 @@ func (g *Group) Rank(p pmi.Proc) int {
 	if g.procs != nil {
 		return slices.Index(g.procs, p)
 	}
-	rank := int64(p.Rank) - int64(g.first.Rank)
-	if g.size > 1 {
-		rank /= int64(int32(g.stride))
+	for part := g; part != nil; part = part.rest {
+		if index := part.head().Index(p); index >= 0 {
+			return g.size - part.size + index
+		}
 	}
-	if rank < 0 || rank >= int64(g.size) || g.Proc(int(rank)) != p {
-		return -1
-	}
-	return int(rank)
+	return -1
 }
 
 // Index returns a function that does what Rank does, in constant time.
@@ -87,7 +94,14 @@ func (g *Group) Slice(start, end int) Group {
 	if g.procs != nil {
 		return Of(g.procs[start:end])
 	}
-	return Group{first: g.Proc(start), stride: g.stride, size: end - start}
+	length := int(g.head().Size)
+	switch {
+	case end <= length:
+		return Group{first: g.Proc(start), stride: g.stride, size: end - start}
+	case start >= length:
+		return g.rest.Slice(start-length, end-length)
+	}
+	return Group{first: g.Proc(start), stride: g.stride, size: end - start, rest: new(g.rest.Slice(0, end-length))}
 }
 
 // Select returns the group of size members, whose member i has the rank at(i) in g.

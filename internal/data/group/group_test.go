@@ -28,6 +28,15 @@ func someProcs(r *rand.Rand) (procs []pmi.Proc) {
 	return procs
 }
 
+// someForm returns the group of procs, as a list or in runs.
+func someForm(r *rand.Rand, procs []pmi.Proc) Group {
+	g := Of(procs)
+	if r.IntN(2) == 0 {
+		return FromRuns(g.Runs())
+	}
+	return g
+}
+
 func without(a, b []pmi.Proc) []pmi.Proc {
 	return slices.DeleteFunc(slices.Clone(a), func(p pmi.Proc) bool { return slices.Contains(b, p) })
 }
@@ -40,7 +49,7 @@ func TestGroupsBehaveAsLists(t *testing.T) {
 			b = slices.Clone(a)
 			r.Shuffle(len(b)/2, func(i, j int) { b[i], b[j] = b[j], b[i] })
 		}
-		g, h := Of(a), Of(b)
+		g, h := someForm(r, a), someForm(r, b)
 		same := func(name string, got Group, want []pmi.Proc) {
 			if !slices.Equal(got.Procs(), want) {
 				t.Fatalf("%s of %#v and %#v is %#v", name, a, b, got.Procs())
@@ -55,6 +64,16 @@ func TestGroupsBehaveAsLists(t *testing.T) {
 		same("union", g.Union(&h), slices.Concat(a, without(b, a)))
 		same("difference", g.Difference(&h), without(a, b))
 		same("intersection", g.Intersection(&h), without(a, without(a, b)))
+		shared, overlap := g.Shared(&h)
+		if both := without(a, without(a, b)); overlap != (len(both) > 0) || overlap && !slices.Contains(both, shared) {
+			t.Fatalf("%#v and %#v share %#v, %v", a, b, shared, overlap)
+		}
+		if g.Contains(&h) != (len(without(b, a)) == 0) || g.Within(1) != !slices.ContainsFunc(a, func(p pmi.Proc) bool { return p.Job != 1 }) {
+			t.Fatalf("%#v contains %#v: %v, and is within job 1: %v", a, b, g.Contains(&h), g.Within(1))
+		}
+		if !overlap {
+			same("concatenation", g.Concat(&h), slices.Concat(a, b))
+		}
 		start := r.IntN(len(a) + 1)
 		end := start + r.IntN(len(a)-start+1)
 		same("slice", g.Slice(start, end), a[start:end])

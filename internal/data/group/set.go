@@ -21,7 +21,8 @@ const (
 
 // IsCopyOf reports in constant time whether g has the same description as other, and so the same members.
 func (g *Group) IsCopyOf(other *Group) bool {
-	return g.first == other.first && g.stride == other.stride && g.size == other.size && unsafe.SliceData(g.procs) == unsafe.SliceData(other.procs)
+	return g.first == other.first && g.stride == other.stride && g.size == other.size && g.rest == other.rest &&
+		unsafe.SliceData(g.procs) == unsafe.SliceData(other.procs)
 }
 
 // Compare returns Identical, Similar or Unequal.
