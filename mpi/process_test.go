@@ -147,7 +147,7 @@ func TestWildcardReceiveOutlastsWorkersThatHaveFinished(t *testing.T) {
 }
 
 func TestJobsThatCannotWorkTogetherAreBothTold(t *testing.T) {
-	for param, want := range map[string]string{"coll=basic": "coll=basic", "btl=self": "add tcp"} {
+	for param, want := range map[string]string{"coll=basic": "coll=basic", "btl=self": "add tcp", "mpi_comm_gather_limit=1": "gather_limit=1"} {
 		serverErr, clientErr := connected(t.Context(), 1, party{2, nil, shuffle}, party{1, []string{param}, shuffle})
 		if !strings.Contains(fmt.Sprint(serverErr), want) || !strings.Contains(fmt.Sprint(clientErr), want) {
 			t.Errorf("with %s, the errors are %v and %v", param, serverErr, clientErr)

@@ -114,26 +114,6 @@ func allreduceCall[T any](mine []T, merge func(a, b T) T) (all []T, call coll.Ca
 	return all, call
 }
 
-// AgreeBytesLocked is Agree for values of any length, on an intracommunicator.
-func (c *Comm) AgreeBytesLocked(mine []byte, own error, action string) ([][]byte, error) {
-	sizes, err := agreeLocked(c, int64(len(mine)), own, action)
-	if err != nil {
-		return nil, err
-	}
-	width := slices.Max(sizes)
-	padded, values := make([]byte, width*int64(len(sizes))), make([][]byte, len(sizes))
-	for rank, size := range sizes {
-		values[rank] = padded[width*int64(rank):][:size]
-	}
-	send := values[c.Rank()][:width]
-	copy(send, mine)
-	call := coll.Call{Shape: coll.Shape{Operation: coll.Allgather, Bytes: width}, Send: datatype.Bytes(send), Recv: datatype.Bytes(padded)}
-	if err := c.runLocked(&call); err != nil {
-		return nil, err
-	}
-	return values, nil
-}
-
 // bcastBytesLocked gives every rank of an intracommunicator the root's bytes, whose number all know.
 func (c *Comm) bcastBytesLocked(root int, data []byte, size int64) ([]byte, error) {
 	if c.Rank() != root {

@@ -62,7 +62,7 @@ func (c *Comm) assemble(g *group.Group, key keyFunc) (*Comm, error) {
 	if g.Size() > in.gatherLimit && g.Within(in.Proc().Job) && !in.Job().FaultTolerant { // after a loss, ranks would take different rounds
 		maximum = r.maximum
 	}
-	return c.deriveAlike(maximum, func(fresh *Comm, mine contextPair, alike bool) (bool, error) {
+	return c.derive(false, maximum, func(fresh *Comm, mine contextPair, alike bool) (bool, error) {
 		fresh.setRanksLocked(*g, r.place, r.size)
 		if alike {
 			return true, nil

@@ -15,3 +15,10 @@ func (c *Comm) HasMailboxes() bool {
 
 // ParticipantsIn says where some ranks of a job are.
 var ParticipantsIn = participantsIn
+
+// Memberships returns how many groups of other jobs the rank is connected to.
+func (in *Instance) Memberships() int {
+	in.engine.Lock()
+	defer in.engine.Unlock()
+	return len(in.memberships.list)
+}

@@ -32,19 +32,19 @@ type Comm struct {
 	sessionBuffer *SendBuffer   // nil unless it derives from a session
 
 	// The rank's lock guards these. Invariant: freed is set exactly when holds is 0, and holds >= pins.
-	freed        bool  // nothing is left that may use it
-	barred       error // why no message may start on it: it is freed or revoked; or nil
-	collsBarred  error // the same for blocking collective calls, which a loss bars too
-	disowned     bool  // the program has called Free
-	blocked      bool  // a blocking collective is running on it
-	disconnected bool  // it spans jobs, and its ranks have passed Disconnect
-	holds        int   // by the program, by operations that may yet start messages, and by pins
-	pins         int   // by persistent requests
-	coll         coll.State
-	placed       *coll.Participants      // where its ranks are, from its first collective call on
-	pairings     map[pairingKey]*pairing // of partitioned transfers
-	buffer       *SendBuffer             // nil until the program asks for it
-	faults       commFaults
+	freed       bool  // nothing is left that may use it
+	barred      error // why no message may start on it: it is freed or revoked; or nil
+	collsBarred error // the same for blocking collective calls, which a loss bars too
+	disowned    bool  // the program has called Free
+	blocked     bool  // a blocking collective is running on it
+	holds       int   // by the program, by operations that may yet start messages, and by pins
+	pins        int   // by persistent requests
+	coll        coll.State
+	placed      *coll.Participants      // where its ranks are, from its first collective call on
+	pairings    map[pairingKey]*pairing // of partitioned transfers
+	buffer      *SendBuffer             // nil until the program asks for it
+	membership  *membership             // nil unless it is an intracommunicator that spans jobs
+	faults      commFaults
 
 	name atomic.Pointer[string]
 }
@@ -160,7 +160,7 @@ func (c *Comm) Free() error {
 	case c.blocked || c.whole().blocked:
 		return errs.New(errs.Comm, "the communicator is in a collective call on another thread")
 	}
-	if c.whole().disconnected { // no request may start again, and the other job must not be kept waiting
+	if m := c.whole().membership; m != nil && m.disconnected { // no request may start again, and the other job must not be kept waiting
 		c.holds -= c.pins
 		c.pins = 0
 	}
@@ -201,8 +201,8 @@ func (c *Comm) releaseLocked() {
 		}
 		if c.union != nil {
 			c.union.releaseLocked()
-		} else if c.p.Spans {
-			c.instance.peers.Release(&c.p.Peers, c.disconnected)
+		} else if c.membership != nil {
+			c.instance.memberships.release(c.membership)
 		}
 	}
 }

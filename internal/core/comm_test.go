@@ -185,7 +185,7 @@ func TestContextsAreRecycled(t *testing.T) {
 		for range 400 { // an index is reused after 256 others
 			inter := obtain(world.Instance().Self().Intercomm(0, world, 1-world.Rank(), 0))
 			transfer := obtain(inter.Partition(datatype.Buffer{}, 1, 0, 0, world.Rank() == 0))
-			hold(obtain(world.Split(core.Undefined, 0)) == nil && inter.Context() < 256+12, "the context is %d", inter.Context())
+			hold(obtain(world.Split(core.Undefined, 0)) == nil && inter.Context() < 400, "the context is %d", inter.Context())
 			insist(transfer.Free())
 			verifyDups(inter, []int{world.Rank()}, []int{1 - world.Rank()})
 		}

@@ -24,12 +24,15 @@ const Undefined = -32766
 type contextPair struct{ context, union pml.Context }
 
 // newChildLocked starts a communicator that derives from c. It has its contexts before it has ranks, so
-// that messages can be accepted as soon as any peer knows those.
-func (c *Comm) newChildLocked(inter bool) (*Comm, contextPair) {
+// that messages can be accepted as soon as any peer knows those. They are the preferred ones, if those are
+// vacant and not zero.
+func (c *Comm) newChildLocked(inter bool, preferred contextPair) (*Comm, contextPair) {
+	c.instance.pmlEnv.Contexts.Prefer(preferred.context)
 	fresh := c.instance.newCommLocked()
 	fresh.sessionBuffer, fresh.origin = c.sessionBuffer, c.instance.Caller()
 	fresh.p.Owner, fresh.faults.ancestor = pml.OwnedByProgram, c.faults.ancestor
 	if inter {
+		c.instance.pmlEnv.Contexts.Prefer(preferred.union)
 		fresh.union = c.instance.newCommLocked()
 		fresh.union.origin, fresh.union.faults.inter = fresh.origin, fresh
 	}
@@ -37,15 +40,20 @@ func (c *Comm) newChildLocked(inter bool) (*Comm, contextPair) {
 	return fresh, contextPair{fresh.p.Context, fresh.whole().p.Context}
 }
 
-// derive makes a communicator from c. Build runs with the lock. It sets the ranks and the contexts
-// of fresh, or reports false if this rank is not a member.
-func (c *Comm) derive(inter bool, build func(fresh *Comm, mine contextPair) (bool, error)) (*Comm, error) {
+// derive makes a communicator from c. Build runs with the lock. It sets the ranks of fresh, or reports
+// false if this rank is not a member. Unless all ranks are alike in their contexts, it sets those too.
+// They are never alike if maximum is nil.
+func (c *Comm) derive(inter bool, maximum maximumFunc, build func(fresh *Comm, mine contextPair, alike bool) (bool, error)) (*Comm, error) {
 	if err := c.lock(); err != nil {
 		return nil, err
 	}
 	defer c.unlock()
-	fresh, mine := c.newChildLocked(inter)
-	if member, err := build(fresh, mine); !member || err != nil {
+	fresh, mine, alike, err := c.newChildAlikeLocked(inter, maximum)
+	member := false
+	if err == nil {
+		member, err = build(fresh, mine, alike)
+	}
+	if !member || err != nil {
 		fresh.releaseLocked()
 		return nil, err
 	}
@@ -58,7 +66,7 @@ func (c *Comm) derive(inter bool, build func(fresh *Comm, mine contextPair) (boo
 func (c *Comm) setRanksLocked(all group.Group, place, boundary int) {
 	w := c.whole()
 	w.p.Peers, w.p.Rank, w.localSize = all, place, all.Size()
-	w.holdPeersLocked()
+	w.noteSpanLocked()
 	c.p.Spans = w.p.Spans
 	switch {
 	case w == c:
@@ -121,11 +129,11 @@ func (c *Comm) copyRanksLocked(parent *Comm) {
 
 // Dup returns a communicator of the same ranks and topology, whose messages never match those of c.
 func (c *Comm) Dup() (*Comm, error) {
-	if c.large() {
-		return c.subset((*contextPair)(nil), selection{group: c.p.Peers, place: c.Rank()}, c.layout)
-	}
-	return c.derive(c.Inter(), func(fresh *Comm, mine contextPair) (bool, error) {
+	return c.derive(c.Inter(), c.maximumIfLarge((*contextPair)(nil)), func(fresh *Comm, mine contextPair, alike bool) (bool, error) {
 		fresh.copyRanksLocked(c)
+		if alike {
+			return true, nil
+		}
 		pairs, err := shareLocked(c, mine)
 		fresh.setContextsLocked(pairs)
 		return true, err
@@ -138,7 +146,7 @@ func (c *Comm) Idup() (*Comm, request.Ref, error) {
 		return nil, request.Ref{}, err
 	}
 	defer c.unlock()
-	fresh, mine := c.newChildLocked(c.Inter())
+	fresh, mine := c.newChildLocked(c.Inter(), contextPair{})
 	fresh.copyRanksLocked(c)
 	share := c.startSharingLocked
 	if c.large() {
@@ -173,7 +181,7 @@ func (c *Comm) startSharingLocked(fresh *Comm, mine contextPair) (*request.Reque
 func (c *Comm) Create(g *group.Group) (*Comm, error) {
 	// A rank with a bad group still takes part, so that the others do not wait for it.
 	rank, bad := g.Rank(c.instance.Proc()), c.checkSubgroup(g)
-	if c.large() {
+	if c.large() && !c.Inter() {
 		if fresh, agreed, err := c.createLarge(g, rank, bad); agreed {
 			return fresh, err
 		}
@@ -224,7 +232,7 @@ func (c *Comm) split(color int64, key int, inter bool) (*Comm, error) {
 
 // splitWithin is split where a rank may know that no rank on another host has its color.
 func (c *Comm) splitWithin(host bool, color int64, key int, inter bool) (*Comm, error) {
-	return c.derive(inter, func(fresh *Comm, mine contextPair) (bool, error) {
+	return c.derive(inter, nil, func(fresh *Comm, mine contextPair, _ bool) (bool, error) {
 		entries, peers, err := c.shareEntriesLocked(splitEntry{color, int64(key), mine}, host)
 		if err != nil || color == Undefined {
 			return false, err
@@ -260,6 +268,9 @@ func (c *Comm) splitWithin(host bool, color int64, key int, inter bool) (*Comm, 
 func (c *Comm) Merge(high bool) (*Comm, error) {
 	if err := c.CheckInter(); err != nil {
 		return nil, err
+	}
+	if c.large() {
+		return c.mergeLarge(high)
 	}
 	if high {
 		return c.split(0, 1, false)

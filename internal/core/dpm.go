@@ -1,17 +1,11 @@
 package core
 
-import (
-	"github.com/covey-mpi/covey/internal/base/param"
-	"github.com/covey-mpi/covey/internal/mca/bml"
-)
+import "github.com/covey-mpi/covey/internal/base/param"
 
 // DPM is all that core knows of dynamic process management, which is package dpm.
 type DPM interface {
 	// Start follows the job's first fence. It connects a spawned job to its parent.
 	Start() error
-	// ConnectLocked makes the ranks of a new intercommunicator that spans jobs reachable from each
-	// other. Every rank of both sides calls it. It lets go of the lock at times.
-	ConnectLocked(side Side, fresh *Comm, local, remote []bml.Location) error
 	// Close says that the rank has failed or is closing. It may be called again, and with or
 	// without the lock.
 	Close(cause error)

@@ -52,9 +52,12 @@ func (in *Instance) openFaultsLocked() {
 
 // hearLocked takes a notice from the messaging layer.
 func (in *Instance) hearLocked(from pmi.Proc, notice []byte) {
-	if notice[0] == pml.TopicFaults {
+	switch notice[0] {
+	case pml.TopicFaults:
 		in.faults.Hear(from, notice)
-	} else {
+	case pml.TopicJobs:
+		in.memberships.noteFinalized(from.Job)
+	default:
 		in.colls.Hear(from, notice)
 	}
 }

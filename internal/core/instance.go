@@ -100,12 +100,15 @@ type Instance struct {
 	buffer, automatic SendBuffer // for the modes Buffered and Automatic
 	bootstrap         bootstrap
 	peers             *bml.Table
+	memberships       memberships
 	faults            rankFaults
 	fence             *request.Request // the one that a caller waits in, or nil
 	fences            int              // how many the rank has passed
 	externalWaits     int              // calls in AwaitExternalLocked
-	stopped           bool             // the rank has failed or closed
-	generalized       int              // how many requests of that kind have not completed
+	inWorld           bool             // the world model has begun and not ended
+	leaving           leaving
+	stopped           bool // the rank has failed or closed
+	generalized       int  // how many requests of that kind have not completed
 
 	// These too are set by Start, and need no lock.
 	caller       func() callsite.Site

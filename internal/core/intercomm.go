@@ -2,11 +2,9 @@ package core
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
 	"github.com/covey-mpi/covey/internal/data/group"
-	"github.com/covey-mpi/covey/internal/mca/bml"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
@@ -51,15 +49,14 @@ func leaderOf(g *group.Group, side string, rank int) (pmi.Proc, error) {
 }
 
 // LeaderExchange sends some bytes to the other side's leader, and returns that leader's. It is
-// called with the rank's lock, and lets go of it at times.
+// called with the rank's lock, and lets go of it at times. A leader that has met with a loss calls it
+// with no bytes, only to fail the other side.
 type LeaderExchange func(out []byte) ([]byte, error)
 
 // intercommWithin is IntercommOver with an exchange of bootstrap messages, which the revocation of via
 // ends. Only the leader calls route, which checks its arguments and returns the other leader and the keys.
 func (c *Comm) intercommWithin(leader int, via *Comm, route func() (pmi.Proc, keyFunc, error)) (*Comm, error) {
-	exchanged := false
-	exchange := func(out []byte) ([]byte, error) {
-		exchanged = true
+	return c.IntercommOver(leader, func(out []byte) ([]byte, error) {
 		other, key, err := route()
 		if err != nil {
 			return nil, err
@@ -68,94 +65,33 @@ func (c *Comm) intercommWithin(leader int, via *Comm, route func() (pmi.Proc, ke
 			return nil, errs.New(errs.Rank, "the remote leader, %v of the job, is in the local group", other)
 		}
 		return via.swapLocked(other, other, key, out)
-	}
-	fresh, err := c.IntercommOver(leader, exchange)
-	if class := errs.ClassOf(err); (class == errs.ProcFailed || class == errs.Revoked) && c.Rank() == leader && !exchanged {
-		c.instance.engine.Lock()
-		defer c.unlock()
-		_, _ = exchange(nil) // it is only to fail the other side
-	}
-	return fresh, err
+	})
 }
 
-// Side is the local group of an intercommunicator that is being made.
-type Side struct {
-	Comm     *Comm
-	leader   int
-	exchange LeaderExchange
-}
-
-// ExchangeLocked sends the leader's bytes to the other side, and gives every rank that side's, or
-// the leader's failure. It is collective, and lets go of the lock at times.
-func (s Side) ExchangeLocked(out []byte) (answer []byte, err error) {
-	if s.Comm.Rank() == s.leader {
-		answer, err = s.exchange(out)
-	}
-	size, err := combineLocked(s.Comm, int64(len(answer)), func(a, b int64) int64 { return a + b }, err, "reach the other side")
-	if err != nil {
-		return nil, err
-	}
-	return s.Comm.bcastBytesLocked(s.leader, answer, size)
-}
-
-// member is what the other side learns of a rank.
-type member struct {
-	bml.Location
-	contexts contextPair
-}
-
-func locationsOf(members []member) []bml.Location {
-	locations := make([]bml.Location, len(members))
-	for i, m := range members {
-		locations[i] = m.Location
-	}
-	return locations
-}
-
-// IntercommOver is Intercomm where the caller gives the way between the leaders. They exchange
-// their groups, and pass them on to their own ranks.
+// IntercommOver is Intercomm where the caller gives the way between the leaders. The two sides exchange
+// their groups, then their contacts if they span jobs, and last their contexts.
 func (c *Comm) IntercommOver(leader int, exchange LeaderExchange) (*Comm, error) {
 	if _, err := leaderOf(c.Group(), "local", leader); err != nil || c.Inter() {
 		return nil, cmp.Or(c.CheckIntra(), err)
 	}
-	side := Side{c, leader, exchange}
-	return c.derive(true, func(fresh *Comm, mine contextPair) (bool, error) {
-		local, err := shareLocked(c, member{bml.Location{Proc: c.instance.Proc(), Locality: c.instance.peers.Locality()}, mine})
-		if err != nil {
-			return false, err
+	s := &side{comm: c, leader: leader, exchange: exchange}
+	defer s.close()
+	if err := s.meet(); err != nil {
+		return nil, err
+	}
+	var maximum maximumFunc
+	if s.all.Size() > c.instance.gatherLimit {
+		maximum = s.maximumLocked
+	}
+	return c.derive(true, maximum, func(fresh *Comm, mine contextPair, alike bool) (bool, error) {
+		fresh.setRanksLocked(s.all, s.start+c.Rank(), cmp.Or(s.start, c.Size()))
+		if !alike {
+			pairs, err := s.shareContextsLocked(mine)
+			if err != nil {
+				return false, err
+			}
+			fresh.setContextsLocked(pairs)
 		}
-		answer, err := side.ExchangeLocked(encode(local...))
-		if err != nil {
-			return false, err
-		}
-		remote := decode[member](answer)
-		if err := fresh.setSidesLocked(local, remote, c.Rank()); err != nil || !fresh.p.Spans {
-			return true, err
-		}
-		return true, c.instance.dpm.ConnectLocked(side, fresh, locationsOf(local), locationsOf(remote))
+		return true, s.failure
 	})
-}
-
-// setSidesLocked fills in an intercommunicator, in whose local group this process has the given rank.
-// Both sides put first the group whose first process is lower.
-func (c *Comm) setSidesLocked(local, remote []member, rank int) error {
-	if len(remote) == 0 {
-		return errs.New(errs.Comm, "the other side has no ranks")
-	}
-	first, second := local, remote
-	if a, b := local[0].Proc, remote[0].Proc; cmp.Or(cmp.Compare(a.Job, b.Job), cmp.Compare(a.Rank, b.Rank)) > 0 {
-		first, second, rank = remote, local, len(remote)+rank
-	}
-	var procs []pmi.Proc
-	var pairs []contextPair
-	seen := map[pmi.Proc]bool{}
-	for _, m := range slices.Concat(first, second) {
-		if seen[m.Proc] {
-			return errs.New(errs.Comm, "%v of the job is in both groups", m.Proc)
-		}
-		procs, pairs, seen[m.Proc] = append(procs, m.Proc), append(pairs, m.contexts), true
-	}
-	c.setRanksLocked(group.Of(procs), rank, len(first))
-	c.setContextsLocked(pairs)
-	return nil
 }

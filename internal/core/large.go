@@ -15,69 +15,72 @@ import (
 // that is too much to move and to keep, so the constructors here find one context that suits all.
 
 // large reports whether the constructors of c avoid an allgather. All its ranks get the same answer.
-func (c *Comm) large() bool {
-	return c.Size() > c.instance.gatherLimit && !c.Inter() && !c.p.Spans
-}
+func (c *Comm) large() bool { return c.whole().Size() > c.instance.gatherLimit }
 
 // maximumFunc returns the maximum of the lists of all who make a communicator, element by element.
 // It is called with the lock, and lets go of it at times.
 type maximumFunc func(mine []pml.Context) ([]pml.Context, error)
 
-// vacancyCount is how many indices the ranks compare when their own choices differ.
-const vacancyCount = 63
-
-// deriveAlike is derive for an intracommunicator. Unless maximum is nil it tries to give every rank the
-// same context, and tells build whether it did. That takes one maximum if the ranks choose alike, and
-// else three. It fails where another thread takes the context meanwhile, or a network library has too few.
-func (c *Comm) deriveAlike(maximum maximumFunc, build func(fresh *Comm, mine contextPair, alike bool) (bool, error)) (*Comm, error) {
-	if err := c.lock(); err != nil {
-		return nil, err
+// maximumIfLarge returns the maximumFunc over all ranks of c, or nil. The type of form tells a Checker the constructor.
+func (c *Comm) maximumIfLarge(form any) maximumFunc {
+	if !c.large() {
+		return nil
 	}
-	defer c.unlock()
-	fresh, mine := c.newChildLocked(false)
-	var (
-		alike  bool
-		lowest pml.Context
-		err    error
-	)
-	if maximum != nil {
-		alike, lowest, err = compareContexts(maximum, mine.context)
-	}
-	if maximum != nil && err == nil && !alike {
-		contexts := c.instance.pmlEnv.Contexts
-		var vacant []pml.Context
-		vacant, err = maximum(contexts.Vacancies(lowest.Index(), vacancyCount))
-		if err == nil {
-			fresh.releaseLocked()
-			contexts.Prefer(vacant[slices.IndexFunc(vacant, func(x pml.Context) bool { return x != pml.Occupied })])
-			fresh, mine = c.newChildLocked(false)
-			alike, _, err = compareContexts(maximum, mine.context)
-		}
-	}
-	member := false
-	if err == nil {
-		member, err = build(fresh, mine, alike)
-	}
-	if !member || err != nil {
-		fresh.releaseLocked()
-		return nil, err
-	}
-	fresh.builtLocked(nil)
-	return fresh, nil
+	return func(mine []pml.Context) ([]pml.Context, error) { return c.maximumLocked(form, mine) }
 }
 
-func compareContexts(maximum maximumFunc, mine pml.Context) (alike bool, lowest pml.Context, err error) {
-	all, err := maximum([]pml.Context{mine, ^mine})
-	if err != nil {
-		return false, 0, err
+func (c *Comm) maximumLocked(form any, mine []pml.Context) ([]pml.Context, error) {
+	all, call := allreduceCall(mine, greater)
+	if err := c.checkConstructorLocked(form); err != nil {
+		return nil, err
 	}
-	return all[0] == ^all[1], ^all[1], nil
+	return all, c.whole().runLocked(&call)
+}
+
+// vacancyCount is how many indices in a row the ranks compare when their own choices differ.
+const vacancyCount = 63
+
+// newChildAlikeLocked is newChildLocked. Unless maximum is nil it tries to give every rank the same contexts,
+// and reports whether it did. That takes one maximum if the ranks choose alike, and else three. It fails
+// where another thread takes a context meanwhile, or a network library has too few.
+func (c *Comm) newChildAlikeLocked(inter bool, maximum maximumFunc) (fresh *Comm, mine contextPair, alike bool, err error) {
+	fresh, mine = c.newChildLocked(inter, contextPair{})
+	if maximum == nil {
+		return fresh, mine, false, nil
+	}
+	all, err := maximum(mine.comparison())
+	if err != nil || slices.Equal(all, mine.comparison()) {
+		return fresh, mine, err == nil, err
+	}
+	// The first indices keep the range small. Where they are in use, those after the highest choice are the likeliest to be vacant.
+	contexts := c.instance.pmlEnv.Contexts
+	vacant, err := maximum(append(contexts.Vacancies(0, vacancyCount)[:vacancyCount], contexts.Vacancies(all[0].Index(), vacancyCount)...))
+	if err != nil {
+		return fresh, mine, false, err
+	}
+	fresh.releaseLocked()
+	fresh, mine = c.newChildLocked(inter, firstPair(vacant))
+	all, err = maximum(mine.comparison())
+	return fresh, mine, slices.Equal(all, mine.comparison()), err
+}
+
+// comparison returns a list that a maximum leaves as it is only if every rank has the same pair.
+func (p contextPair) comparison() []pml.Context {
+	return []pml.Context{p.context, ^p.context, p.union, ^p.union}
+}
+
+// firstPair returns two contexts from the maximum of some Vacancies.
+func firstPair(vacant []pml.Context) contextPair {
+	unused := vacant[len(vacant)-1] // and so are all above it
+	vacant = append(slices.DeleteFunc(vacant, func(x pml.Context) bool { return x == pml.Occupied }), unused+1)
+	return contextPair{vacant[0], vacant[slices.IndexFunc(vacant, func(x pml.Context) bool { return x.Index() != vacant[0].Index() })]}
 }
 
 // startComparingLocked is startSharingLocked for a large communicator. The program has fresh already, so
 // its context cannot change. The allgather follows only if an allreduce shows that the contexts differ.
 func (c *Comm) startComparingLocked(fresh *Comm, mine contextPair) (*request.Request, error) {
-	all, call := allreduceCall([]pml.Context{mine.context, ^mine.context}, greater)
+	c = c.whole()
+	all, call := allreduceCall(mine.comparison(), greater)
 	compared, err := c.startLocked(&call)
 	if err != nil {
 		return nil, err
@@ -91,7 +94,7 @@ func (c *Comm) startComparingLocked(fresh *Comm, mine contextPair) (*request.Req
 		return nil
 	}
 	joins.After(compared, func(err error) error {
-		if err == nil && all[0] == ^all[1] {
+		if err == nil && slices.Equal(all, mine.comparison()) {
 			return finish(nil)
 		}
 		pairs, call := allgatherCall(c, mine)
@@ -104,7 +107,7 @@ func (c *Comm) startComparingLocked(fresh *Comm, mine contextPair) (*request.Req
 	return done, nil
 }
 
-func greater(a, b pml.Context) pml.Context { return max(a, b) }
+func greater[T cmp.Ordered](a, b T) T { return max(a, b) }
 
 // selection is the ranks of a new communicator, where each can work them out for itself.
 type selection struct {
@@ -112,27 +115,18 @@ type selection struct {
 	place int // of this rank; negative if it is no member
 }
 
-// subset returns a communicator of some ranks of an intracommunicator, or nil to any other. The
+// subset returns a communicator of some ranks of c, of either group, or nil to any other. The
 // selections of two ranks are the same or share no member. The type of form tells a Checker the constructor.
 func (c *Comm) subset(form any, members selection, l *layout) (*Comm, error) {
-	var maximum maximumFunc
-	if c.large() {
-		maximum = func(mine []pml.Context) ([]pml.Context, error) {
-			all, call := allreduceCall(mine, greater)
-			if err := c.checkConstructorLocked(form); err != nil {
-				return nil, err
-			}
-			return all, c.runLocked(&call)
-		}
-	}
-	return c.deriveAlike(maximum, func(fresh *Comm, mine contextPair, alike bool) (bool, error) {
+	whole := c.whole()
+	return c.derive(false, c.maximumIfLarge(form), func(fresh *Comm, mine contextPair, alike bool) (bool, error) {
 		var all []contextPair
 		if !alike {
-			pairs, call := allgatherCall(c, mine)
+			pairs, call := allgatherCall(whole, mine)
 			if err := c.checkConstructorLocked(form); err != nil {
 				return false, err
 			}
-			if err := c.runLocked(&call); err != nil {
+			if err := whole.runLocked(&call); err != nil {
 				return false, err
 			}
 			all = pairs
@@ -143,11 +137,11 @@ func (c *Comm) subset(form any, members selection, l *layout) (*Comm, error) {
 		g := &members.group
 		fresh.setRanksLocked(*g, members.place, g.Size())
 		fresh.layout = l
-		if g.IsCopyOf(&c.p.Peers) {
-			fresh.placed = c.placed
+		if g.IsCopyOf(&whole.p.Peers) {
+			fresh.placed = whole.placed
 		}
 		if slices.ContainsFunc(all, func(theirs contextPair) bool { return theirs != mine }) {
-			rankOf, pairs := c.p.Peers.Index(), make([]contextPair, g.Size())
+			rankOf, pairs := whole.p.Peers.Index(), make([]contextPair, g.Size())
 			for place := range pairs {
 				pairs[place] = all[rankOf(g.Proc(place))]
 			}
@@ -155,6 +149,22 @@ func (c *Comm) subset(form any, members selection, l *layout) (*Comm, error) {
 		}
 		return true, nil
 	})
+}
+
+// mergeLarge is Merge for a large intercommunicator.
+func (c *Comm) mergeLarge(high bool) (*Comm, error) {
+	type highs [2]bool // of the union's first group and its second
+	mine := highs{high && c.localStart == 0, high && c.localStart > 0}
+	both, err := Combine(c, mine, func(a, b highs) highs { return highs{a[0] || b[0], a[1] || b[1]} }, nil, "")
+	if err != nil {
+		return nil, err
+	}
+	all := selection{c.union.p.Peers, c.union.Rank()}
+	if size, boundary := c.union.Size(), c.boundary(); both[0] && !both[1] {
+		second := all.group.Slice(boundary, size)
+		all = selection{second.Concat(new(all.group.Slice(0, boundary))), (all.place - boundary + size) % size}
+	}
+	return c.subset(both, all, nil)
 }
 
 // createLarge is Create for a rank that has a place in g, or a negative one. It makes nothing and
@@ -185,7 +195,7 @@ func (c *Comm) createLarge(g *group.Group, place int, bad error) (fresh *Comm, a
 // shareEntriesLocked returns the entries of a split that this rank needs, and whose they are. If every
 // rank of a large communicator says that its color stays within its host, those are the host's.
 func (c *Comm) shareEntriesLocked(mine splitEntry, withinHost bool) ([]splitEntry, *group.Group, error) {
-	if c.large() {
+	if c.large() && !c.Inter() && !c.p.Spans {
 		type spread bool
 		anySpread, err := combineLocked(c, spread(!withinHost), func(a, b spread) spread { return a || b }, nil, "")
 		if err != nil {

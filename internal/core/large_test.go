@@ -1,6 +1,7 @@
 package core_test
 
 import (
+	"bytes"
 	"fmt"
 	"math/bits"
 	"math/rand/v2"
@@ -9,11 +10,11 @@ import (
 	"testing"
 
 	"github.com/covey-mpi/covey/internal/base/errs"
-	"github.com/covey-mpi/covey/internal/base/param"
 	"github.com/covey-mpi/covey/internal/base/request"
 	"github.com/covey-mpi/covey/internal/components"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/data/group"
 	"github.com/covey-mpi/covey/internal/data/topo"
 	"github.com/covey-mpi/covey/internal/mca/pml"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
@@ -77,7 +78,7 @@ func (m *mirror) Iprobe(_ *pml.Comm, _, _ int, take *pml.Message) *request.Reque
 }
 
 // oneRankOf starts rank 0 of a job with 100 ranks on each host. It is the busiest, since it leads its host.
-func oneRankOf(t *testing.T, size int) *mirror {
+func oneRankOf(t *testing.T, size int, params ...string) *mirror {
 	job := pmi.NewJob(size, false)
 	job.Placement = pmi.Placement{{Each: 100, End: size}}
 	m := &mirror{}
@@ -88,9 +89,7 @@ func oneRankOf(t *testing.T, size int) *mirror {
 			return m
 		}}, nil
 	}}}
-	for _, setting := range []string{"mca_base_param_files=none", "pml=ob1", "btl=self", "coll=^sm"} {
-		config.Environ = append(config.Environ, param.EnvPrefix+setting)
-	}
+	config.Environ = localjob.Environ(append([]string{"pml=ob1", "btl=self", "coll=^sm"}, params...))
 	t.Cleanup(obtain(core.Start(config)).Close)
 	return m
 }
@@ -103,6 +102,15 @@ func idup(c *core.Comm) (*core.Comm, error) {
 	return fresh, err
 }
 
+// meetTwin makes an intercommunicator with a side that says what c's leader does, but starts at another process.
+func meetTwin(c *core.Comm, first pmi.Proc) (*core.Comm, error) {
+	ours := c.Group().Runs()
+	theirs := []group.Run{{First: first, Stride: ours[0].Stride, Size: ours[0].Size}}
+	return c.IntercommOver(0, func(out []byte) ([]byte, error) {
+		return bytes.Replace(out, datatype.Of(ours).Bytes(), datatype.Of(theirs).Bytes(), 1), nil
+	})
+}
+
 func TestConstructorsCostTheLogarithmOfTheRanks(t *testing.T) {
 	for _, size := range []int{1000, 10_000, 100_000} {
 		m := oneRankOf(t, size)
@@ -110,6 +118,10 @@ func TestConstructorsCostTheLogarithmOfTheRanks(t *testing.T) {
 		cart := func() (*core.Comm, error) { return world.Cart([]int{10, size / 100, 10}, make([]bool, 3)) }
 		grid := obtain(cart())
 		obtain(grid.Dup()) // a communicator's first collective finds its hosts
+		even := obtain(obtain(world.Cart([]int{size / 2, 2}, make([]bool, 2))).CartSub([]bool{true, false}))
+		intercomm := func() (*core.Comm, error) { return meetTwin(even, world.Group().Proc(1)) }
+		inter := obtain(intercomm())
+		obtain(inter.Dup())
 		for _, c := range []struct {
 			name      string
 			make      func() (*core.Comm, error)
@@ -126,6 +138,10 @@ func TestConstructorsCostTheLogarithmOfTheRanks(t *testing.T) {
 			{"distributed graph", func() (*core.Comm, error) { return world.Distribute([]core.Edge{{To: 1}}, false) }, size, 2, 0},
 			{"split by host", func() (*core.Comm, error) { return world.SplitByHost(0) }, 100, 2, 2 * 100 * 24},
 			{"create", func() (*core.Comm, error) { return world.Create(m.in.Self().Group()) }, 1, 2, 0},
+			{"intercommunicator", intercomm, size / 2, 6, 0},
+			{"dup of that", inter.Dup, size / 2, 1, 0},
+			{"idup of that", func() (*core.Comm, error) { return idup(inter) }, size / 2, 1, 0},
+			{"merge", func() (*core.Comm, error) { return inter.Merge(true) }, size, 2, 0},
 		} {
 			var before, after runtime.MemStats
 			m.messages, m.bytes, m.last = 0, 0, m.last[:0]
@@ -137,6 +153,30 @@ func TestConstructorsCostTheLogarithmOfTheRanks(t *testing.T) {
 			if fresh.Size() != c.ranks || fresh.PML().Contexts != nil || m.messages > steps || m.bytes > 24*steps+c.extra || allocated > 128<<10 {
 				t.Errorf("%s on %d ranks gave %d, and took %d messages of %d bytes and %d of memory", c.name, size, fresh.Size(), m.messages, m.bytes, allocated)
 			}
+		}
+	}
+}
+
+// Only the table of contacts grows with the other job. The leader, which also gathers its own side's, keeps no more.
+func TestConnectingKeepsOneRowForEachRankOfTheOtherJob(t *testing.T) {
+	const row = 96
+	for _, size := range []int{1000, 10_000, 100_000} {
+		m := oneRankOf(t, size, "btl=self,tcp")
+		var before, after runtime.MemStats
+		var inter *core.Comm
+		for job := range uint32(2) { // the first opens the transports
+			m.messages, m.last = 0, nil
+			runtime.GC()
+			runtime.ReadMemStats(&before)
+			inter = obtain(meetTwin(m.in.World(), pmi.Proc{Job: m.in.Proc().Job ^ 1<<job}))
+		}
+		m.last = nil
+		runtime.GC()
+		runtime.ReadMemStats(&after)
+		kept := int(after.HeapAlloc) - int(before.HeapAlloc)
+		if inter.RemoteSize() != size || inter.PML().Contexts != nil || m.messages > int64(40*bits.Len(uint(size))+size/50) || // the table goes in segments
+			kept > 128<<10+row*size || after.Mallocs-before.Mallocs > 1000 {
+			t.Errorf("%d ranks took %d messages and %d allocations, and kept %d bytes", size, m.messages, after.Mallocs-before.Mallocs, kept)
 		}
 	}
 }

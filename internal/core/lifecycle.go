@@ -139,7 +139,7 @@ func (l *Lifecycle) Init(threads btl.ThreadLevel) error {
 // Finalize ends the world model, after an Init that succeeded. It is collective over the world.
 func (l *Lifecycle) Finalize() error {
 	rank := l.Rank()
-	fence := rank.Fence
+	fence := rank.stay
 	if l.users.Load() == 1 {
 		fence = l.depart
 	}

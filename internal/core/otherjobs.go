@@ -19,10 +19,9 @@ import (
 // Peers returns the rank's table of peers, whose methods need the lock.
 func (in *Instance) Peers() *bml.Table { return in.peers }
 
-// AdmitOtherJobsLocked readies the messaging layer for a new intercommunicator that spans jobs. If that
+// admitOtherJobsLocked readies the messaging layer for communicators that span jobs. If that
 // layer reaches only its own job, it puts a router in front of it.
-func (c *Comm) AdmitOtherJobsLocked() error {
-	in := c.instance
+func (in *Instance) admitOtherJobsLocked() error {
 	if !in.peers.IsOpen() {
 		i := slices.IndexFunc(in.components.PML, func(c *pml.Component) bool { return c.OpenRouter != nil })
 		if i < 0 {
@@ -36,51 +35,28 @@ func (c *Comm) AdmitOtherJobsLocked() error {
 		in.engine.AllowDirect(false)
 		in.colls.Use(router)
 	}
-	for _, c := range []*Comm{in.bootstrap.comm, c, c.union} {
-		in.pml.Adopt(&c.p)
-	}
+	in.pml.Adopt(&in.bootstrap.comm.p)
 	return nil
 }
 
-// holdPeersLocked follows the setting of an intracommunicator's ranks. If they span jobs, the table
-// keeps their records until c is released.
-func (c *Comm) holdPeersLocked() {
+// noteSpanLocked follows the setting of an intracommunicator's ranks.
+func (c *Comm) noteSpanLocked() {
 	c.p.Spans = !c.p.Peers.Within(c.instance.pmi.Self().Job)
 	if c.p.Spans {
-		c.instance.peers.Hold(&c.p.Peers)
+		c.membership = c.instance.memberships.derive(&c.p.Peers)
 	}
 }
 
 // OutsideLocked reports whether something outside the job may yet end a wait of this rank.
-func (in *Instance) OutsideLocked() bool { return in.externalWaits > 0 || len(in.peers.Joined()) > 0 }
-
-// Leave runs the finalizers, and then tells other jobs that the rank has finalized. It serves those
-// that are connected until they have all that it has sent.
-func (in *Instance) Leave() error {
-	in.runFinalizers()
-	in.engine.Lock()
-	defer in.engine.Unlock()
-	joined := in.peers.Joined()
-	in.pml.Leave()
-	if len(joined) == 0 {
-		return nil
-	}
-	left, gone := len(joined), in.joins.Pending()
-	defer in.peers.Subscribe(new(group.Of(joined)), func(error) {
-		left--
-		if !gone.Done() && (left == 0 || in.peers.Err() != nil) {
-			gone.Complete()
-		}
-	})()
-	gone.Await()
-	_, err := gone.Finish()
-	return err
-}
+func (in *Instance) OutsideLocked() bool { return in.externalWaits > 0 || in.memberships.anyAlive() }
 
 // disconnectJobs is Disconnect for the ranks of several jobs. The first barrier empties their
 // queues, so that the second one's messages leave at once and a rank may then exit. A rank that has
 // finalized instead counts as disconnected.
 func (c *Comm) disconnectJobs() error {
+	c.instance.engine.Lock()
+	c.instance.memberships.disconnecting(c.membership)
+	c.unlock()
 	for range 2 {
 		if err := c.Collective(&coll.Call{Shape: coll.Shape{Operation: coll.Barrier}}); err != nil && !errors.Is(err, bml.ErrFinalized) {
 			return err
@@ -88,16 +64,22 @@ func (c *Comm) disconnectJobs() error {
 	}
 	c.instance.engine.Lock()
 	defer c.unlock()
-	c.disconnected = true
+	c.instance.memberships.disconnect(c.membership)
 	return nil
 }
 
 // spanningParticipants returns the ranks of a communicator that spans jobs. No two jobs share a
 // host in it, since that is what all of its ranks are sure to agree on.
 func (c *Comm) spanningParticipants() coll.Participants {
+	job := c.instance.Job()
 	return coll.Participants{Size: c.Size(), Hosts: coll.PartitionBy(c.Size(), func(rank int) pmi.Proc {
-		proc := c.p.Peers.Proc(rank)
-		return pmi.Proc{Job: proc.Job, Rank: uint32(c.instance.peers.HostOf(proc))}
+		proc, host := c.p.Peers.Proc(rank), 0
+		if proc.Job == job.ID {
+			host = job.HostOf(int(proc.Rank))
+		} else if contact := c.membership.contact(proc); contact != nil {
+			host = contact.Host()
+		}
+		return pmi.Proc{Job: proc.Job, Rank: uint32(host)}
 	})}
 }
 

@@ -23,7 +23,8 @@ var (
 		Name: "mpi_add_procs_cutoff", Type: param.Size, Default: "0", Max: 1<<31 - 1, Level: param.UserAll,
 		Help: "A job with fewer ranks than this sets up every peer at start. Any other sets up a peer on first use.",
 	}
-	gatherLimit = &param.Param{
+	// GatherLimit must also be equal in jobs that connect.
+	GatherLimit = &param.Param{
 		Name: "mpi_comm_gather_limit", Type: param.Size, Default: "256", Max: 1<<31 - 1, Level: param.TunerAll, Scope: param.AllEqual,
 		Help: "Up to this many ranks, a constructor of communicators gives each rank a few bytes from every other. " +
 			"Above it, the constructor may take more steps, and moves data that grows with the logarithm of the ranks.",
@@ -53,7 +54,7 @@ var (
 	}
 
 	params = []*param.Param{
-		gatherLimit, addProcsCutoff, builtWithCUDA, pmi.FaultTolerance, InitialErrhandler, showParams, spinTime, yieldWhenIdle,
+		addProcsCutoff, builtWithCUDA, GatherLimit, pmi.FaultTolerance, InitialErrhandler, showParams, spinTime, yieldWhenIdle,
 	}
 )
 

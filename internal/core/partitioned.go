@@ -97,7 +97,7 @@ func (c *Comm) Partition(buf datatype.Buffer, partitions, peer, tag int, sending
 	}
 	other := c.p.Peers.Proc(peer)
 	p.link.p.Peers, p.status = group.Range(other, 1), request.Status{Source: int32(peer), Tag: int32(tag), Bytes: buf.Size()}
-	p.link.holdPeersLocked()
+	p.link.noteSpanLocked()
 	p.unlink = c.linkLocked(p.link)
 	p.pairing = c.pairingOf(pairingKey{other, tag, sending})
 	p.pairing.add(p)

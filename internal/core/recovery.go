@@ -237,7 +237,7 @@ func (c *Comm) regroup(inter bool, key int, choose chooser) (*Comm, error) {
 
 // regroupLocked starts to make a communicator from c in one agreement, which also carries the contexts.
 func (c *Comm) regroupLocked(inter bool, key int, choose chooser) (*Comm, *request.Request) {
-	fresh, pair := c.newChildLocked(inter)
+	fresh, pair := c.newChildLocked(inter, contextPair{})
 	fresh.faults.ancestor = nil
 	self := ulfm.Member{Rank: uint32(c.whole().Rank()), Key: int32(key)}
 	self.Contexts[0], self.Contexts[1] = pair.context, pair.union

@@ -37,6 +37,9 @@ func (e *earlyStart) fenced() error {
 
 // awaitWorld returns once every rank has started, which the world communicator needs.
 func (in *Instance) awaitWorld() error {
+	in.engine.Lock()
+	in.inWorld = true
+	in.engine.Unlock()
 	if in.early == nil {
 		return nil
 	}
@@ -101,6 +104,7 @@ func (in *Instance) idle() error {
 func (in *Instance) resume() error {
 	in.engine.Lock()
 	in.pml.WarnOfExit(false)
+	in.peers.Leaving = false
 	in.engine.Unlock()
 	return in.pmi.Resume()
 }

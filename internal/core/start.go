@@ -43,7 +43,10 @@ func Start(config Config) (*Instance, error) {
 	}
 	in.joins.Engine, in.buffer.instance = in.engine, in
 	in.automatic = SendBuffer{instance: in, attached: true, limit: Unlimited}
-	in.peers = bml.New(bml.Config{Params: in.params, Engine: in.engine, PMI: in.pmi, Threads: config.Threads, Components: config.Components.BTL})
+	in.memberships.instance, in.inWorld = in, config.Session == nil
+	in.peers = bml.New(bml.Config{
+		Params: in.params, Engine: in.engine, PMI: in.pmi, Threads: config.Threads, Components: config.Components.BTL, Directory: &in.memberships,
+	})
 	in.dpm = config.Components.DPM.Open(in, config.Environ)
 	err = in.open(&config)
 	if err == nil {
@@ -83,7 +86,7 @@ func (in *Instance) open(config *Config) error {
 			in.engine.AllowDirect(true)
 		}
 	}
-	in.pmlEnv, in.gatherLimit = env, in.params.Int(gatherLimit)
+	in.pmlEnv, in.gatherLimit = env, in.params.Int(GatherLimit)
 	in.colls, err = coll.NewRunner(in.params, in.engine, in.pml, in.peers, components.Coll)
 	if err != nil {
 		return err

@@ -49,19 +49,13 @@ func (r *Rank) Join(stream io.ReadWriter) (*core.Comm, error) {
 	if err != nil {
 		return nil, err
 	}
-	var sealed io.ReadWriter
-	fresh, err := alone.IntercommOver(0, func(out []byte) ([]byte, error) {
-		if sealed == nil {
-			err := r.in.AwaitExternalLocked(func() (err error) {
-				sealed, err = ports.Seal(stream)
-				return err
-			})
-			if err != nil {
-				return nil, brokenOff(errs.Other, err)
-			}
+	fresh, err := alone.IntercommOver(0, r.exchangeOver(errs.Other, func() (io.ReadWriter, error) {
+		sealed, err := ports.Seal(stream)
+		if err != nil {
+			return nil, brokenOff(errs.Other, err)
 		}
-		return r.exchangeLocked(sealed, errs.Other, out)
-	})
+		return sealed, nil
+	}))
 	return fresh, cmp.Or(err, alone.Free())
 }
 
@@ -87,37 +81,15 @@ func (r *Rank) intercomm(ctx context.Context, c *core.Comm, root int, class errs
 	if _, limited := ctx.Deadline(); c.Rank() == root && (limited || class == errs.Spawn) {
 		defer r.in.Occupy()() // the wait ends by itself, so it is no deadlock
 	}
-	// The root opens the connection in the first exchange, so that every rank learns if that fails.
-	var conn *ports.Conn
-	return c.IntercommOver(root, func(out []byte) ([]byte, error) {
-		if conn == nil {
-			err := r.in.AwaitExternalLocked(func() (err error) {
-				if err = context.Cause(ctx); err == nil {
-					conn, err = open(ctx)
-				}
-				return err
-			})
-			if err != nil {
-				return nil, withClass(class, err)
-			}
-			context.AfterFunc(ctx, conn.Close)
+	return c.IntercommOver(root, r.exchangeOver(class, func() (io.ReadWriter, error) {
+		if err := context.Cause(ctx); err != nil {
+			return nil, withClass(class, err)
 		}
-		return r.exchangeLocked(conn, class, out)
-	})
-}
-
-// exchangeLocked is a [core.LeaderExchange] over a stream.
-func (r *Rank) exchangeLocked(stream io.ReadWriter, class errs.Class, out []byte) (answer []byte, err error) {
-	err = r.in.AwaitExternalLocked(func() (err error) {
-		answer, err = ports.Exchange(stream, out)
-		return err
-	})
-	if err != nil {
-		return nil, brokenOff(class, err)
-	}
-	return answer, nil
-}
-
-func brokenOff(class errs.Class, err error) error {
-	return errs.New(class, "the exchange with the other side broke off: %w", err)
+		conn, err := open(ctx)
+		if err != nil {
+			return nil, withClass(class, err)
+		}
+		context.AfterFunc(ctx, conn.Close)
+		return conn, nil
+	}))
 }

@@ -2,8 +2,7 @@
 // published names. It is built on core, and finds other jobs through package ports.
 //
 // Every way to meet another job ends alike. The two leaders get a byte stream to each other, and
-// core builds an intercommunicator over it. Core then calls [Rank.ConnectLocked], in which the
-// processes of both sides learn each other's addresses.
+// core builds an intercommunicator over it (leaders.go).
 package dpm
 
 import (

@@ -2,6 +2,7 @@ package test
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/covey-mpi/covey/internal/test/testenv"
@@ -16,4 +17,21 @@ func TestSpawnNeedsNoMpirunAndSuitsTheTools(t *testing.T) {
 		}
 	}
 	testenv.Run(t, tool(t, "mpirun"), "-n", "2", "--check", "--trace", filepath.Join(t.TempDir(), "trace.json"), program)
+}
+
+func TestSpawnedJobsEndWithoutConnectingAllPairs(t *testing.T) {
+	t.Parallel()
+	program := compile(t, "testdata/jobs/ending.c")
+	for _, how := range []string{"disconnect", "finalize"} {
+		quiet(t, "-n", "16", "--oversubscribe", program, how)
+	}
+}
+
+func TestASpawnedRankThatKeepsASessionCanStillCrash(t *testing.T) {
+	t.Parallel()
+	// The status is that of the crash.
+	out, _ := testenv.Command(t, tool(t, "mpirun"), "-n", "4", "--oversubscribe", compile(t, "testdata/jobs/ending.c"), "session").CombinedOutput()
+	if strings.Count(string(out), "has crashed\n") != 4 || strings.Contains(string(out), "ending.c") {
+		t.Errorf("the job printed:\n%s", out)
+	}
 }

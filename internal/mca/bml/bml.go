@@ -1,7 +1,7 @@
 // Package bml is the btl management layer: a rank's one table of its peers, in its own job and in
 // others. The table opens the transports (transports.go), connects to a peer on first use and holds
-// its endpoint (connect.go), records and announces failures (failure.go), and keeps the addresses
-// of processes of other jobs (otherjobs.go). It imports btl and the base.
+// its endpoint (connect.go), records and announces failures (failure.go), and reaches
+// processes of other jobs (otherjobs.go). It imports btl and the base.
 //
 // The engine's lock guards a Table and its Peers, and every method needs it. No method waits for
 // another process, except AwaitLookups.
@@ -24,19 +24,21 @@ type Config struct {
 	PMI        pmi.Client
 	Threads    btl.ThreadLevel
 	Components []*btl.Component
+	Directory  Directory // it may be nil if the rank meets no other job
 }
 
-// Table holds a record for each peer that the rank has used, or that is in another job and shares
-// a communicator with it.
+// Table holds a record for each peer that the rank has used.
 type Table struct {
 	// WrapSlots lets a tool see what is written to a peer's slots. It may be nil.
 	WrapSlots func(peer pmi.Proc, slots btl.Slots) btl.Slots
+	// Leaving is set while the rank has finalized. The Receiver then says so to each external peer that it first hears from.
+	Leaving bool
 
-	config       Config
-	self         pmi.Proc
-	hostIdentity string   // read at the start, since that takes a descriptor
-	receiver     Receiver // nil unless the table is open
-	peers        map[pmi.Proc]*Peer
+	config   Config
+	self     pmi.Proc
+	locality uint64
+	receiver Receiver // nil unless the table is open
+	peers    map[pmi.Proc]*Peer
 
 	transports []*transport // for the rank's own job, best first
 	serves     btl.Range    // which of the job's ranks they are for
@@ -71,14 +73,10 @@ type Peer struct {
 	// the connection, Err wraps ErrFinalized.
 	Finalizing bool
 
-	attempt *attempt // nil unless the table is connecting to the peer
-	used    bool     // Table.Peer has returned the record, so somebody may hold it
-
-	// These are for an external peer; see otherjobs.go.
-	contact Contact   // empty until Add
-	reach   btl.Range // of the transport that serves it
-	joined  bool      // MPI counts the two processes as connected
-	holds   int       // the communicators that it is in
+	attempt *attempt      // nil unless the table is connecting to the peer
+	used    bool          // Table.Peer has returned the record, so somebody may hold it
+	watched bool          // Watch has been called for it
+	parting progress.Need // held from Part until its connection ends
 }
 
 // Connected reports whether p has an endpoint.
@@ -89,6 +87,9 @@ type Receiver interface {
 	btl.Receiver
 	// Failed is called once for each peer that fails, before any subscriber hears of it.
 	Failed(p *Peer)
+	// Watched is called once for a process of another job whose end the rank needs to notice. The receiver sends
+	// it a packet, so that it answers if it has finalized.
+	Watched(p *Peer)
 	// Forget says that the table has dropped the record of a peer.
 	Forget(p *Peer)
 }
@@ -99,12 +100,14 @@ type Procs interface {
 	Proc(rank int) pmi.Proc
 	// Rank returns -1 for a process that is no member.
 	Rank(proc pmi.Proc) int
+	// Within reports whether every member is in one job.
+	Within(job uint32) bool
 }
 
 // New returns a table with no open transport. It can already report failures.
 func New(config Config) *Table {
 	return &Table{
-		config: config, self: config.PMI.Self(), hostIdentity: pmi.HostIdentity(), lookedUp: sync.Cond{L: config.Engine},
+		config: config, self: config.PMI.Self(), locality: localityOf(config), lookedUp: sync.Cond{L: config.Engine},
 		peers: map[pmi.Proc]*Peer{}, subscriptions: map[*subscription]bool{}, suspects: map[*Peer]*time.Timer{},
 	}
 }

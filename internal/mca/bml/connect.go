@@ -15,6 +15,7 @@ import (
 // whenever the first of the untried ones needs an address or has said btl.ErrPending.
 type attempt struct {
 	untried   []*transport
+	contact   Contact  // of an external peer, if the Directory has it
 	address   string   // the peer's, for the first of those; "" until it has been asked for
 	lookingUp bool     // that address is being fetched
 	refused   bool     // a transport has found that the peer no longer listens
@@ -32,7 +33,7 @@ func (t *Table) Connect(p *Peer) {
 	p.attempt = &attempt{untried: t.transports}
 	t.connecting++
 	if t.External(p.Proc) {
-		p.attempt.untried = t.others.transportsTo(p)
+		t.routeExternal(p)
 	}
 	t.advance(p)
 	if p.attempt != nil {
@@ -87,8 +88,8 @@ func (t *Table) advance(p *Peer) {
 			return
 		case !errors.Is(err, btl.ErrNeedsAddress) || a.address != "":
 			a.skip(err)
-		case p.contact != "":
-			a.setAddress(p.externalAddress(), nil)
+		case a.contact != nil:
+			a.setAddress(a.contact.address(t.rangeTo(a.contact)), nil)
 		case t.External(p.Proc):
 			a.skip(errNotConnected)
 		default:

@@ -32,8 +32,10 @@ func (t *Table) Subscribe(procs Procs, failed func(error)) (cancel func()) {
 			t.tell(s, p.Err)
 		}
 	}
-	for rank := 0; t.others != nil && rank < procs.Size(); rank++ {
-		t.Watch(procs.Proc(rank))
+	if t.others != nil && !procs.Within(t.self.Job) {
+		for rank := range procs.Size() {
+			t.Watch(procs.Proc(rank))
+		}
 	}
 	return func() { delete(t.subscriptions, s) }
 }
@@ -41,8 +43,14 @@ func (t *Table) Subscribe(procs Procs, failed func(error)) (cancel func()) {
 // Watch makes sure that the end of a process will be noticed. The launcher sees to the ranks of this
 // job. Any other process needs a connection, whose end the transport reports.
 func (t *Table) Watch(proc pmi.Proc) {
-	if proc.Job != t.self.Job {
-		t.Connect(t.Peer(proc))
+	if proc.Job == t.self.Job {
+		return
+	}
+	p := t.Peer(proc)
+	t.Connect(p)
+	if !p.watched && p.Err == nil && t.receiver != nil {
+		p.watched = true
+		t.receiver.Watched(p)
 	}
 }
 
@@ -57,7 +65,19 @@ func (t *Table) tell(s *subscription, err error) {
 // Fail records that nothing more will pass to or from a peer, and announces that before it returns.
 // In a job that tolerates losses, that may have to wait for the launcher (loss.go).
 func (t *Table) Fail(proc pmi.Proc, cause error) {
-	t.broken(t.record(proc), cause)
+	p := t.record(proc)
+	p.parting.Release()
+	t.broken(p, cause)
+	t.runCallbacks()
+}
+
+// Part is Fail for a connected peer that has finalized, and may yet ask for one more answer before it exits.
+// Until its connection ends, the rank polls even while the program is outside MPI.
+func (t *Table) Part(p *Peer) {
+	if p.Err == nil {
+		p.parting = t.config.Engine.Need(false)
+		t.recordFailure(p, ErrFinalized)
+	}
 	t.runCallbacks()
 }
 
@@ -74,7 +94,7 @@ func (t *Table) recordFailure(p *Peer, cause error) {
 	if p.Proc.Job != t.self.Job {
 		job = "another job"
 	}
-	if p.Finalizing {
+	if p.Finalizing || t.others != nil && t.config.Directory.Finalized(p.Proc.Job) {
 		cause = ErrFinalized
 	}
 	p.Err, p.Endpoint = errs.New(t.LossClass(), "%s %v of %s: %w", verb, p.Proc, job, cause), btl.Endpoint{}
@@ -108,6 +128,7 @@ func (t *Table) FailAll(err error) {
 	for _, p := range t.peers {
 		t.endAttempt(p)
 		t.clearSuspect(p)
+		p.parting.Release()
 	}
 	t.runCallbacks()
 }

@@ -21,9 +21,10 @@ var Everyone Procs = everyone{}
 
 type everyone struct{}
 
-func (everyone) Size() int         { return 0 }
-func (everyone) Proc(int) pmi.Proc { return pmi.Proc{} }
-func (everyone) Rank(pmi.Proc) int { return 0 }
+func (everyone) Size() int          { return 0 }
+func (everyone) Proc(int) pmi.Proc  { return pmi.Proc{} }
+func (everyone) Rank(pmi.Proc) int  { return 0 }
+func (everyone) Within(uint32) bool { return false }
 
 // Lose takes the news that a process will never act again. The next poll delivers what has arrived from
 // it, and then fails it.

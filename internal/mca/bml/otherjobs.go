@@ -8,8 +8,6 @@ import (
 	"net"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/covey-mpi/covey/internal/base/param"
@@ -25,37 +23,21 @@ import (
 //     holders of the job's secret, and need not survive a peer's death.
 //   - Its record is dropped once nothing needs it, since a server may meet any number of clients.
 
-// Location says where a process is. It has no pointer, so it can be sent as it lies in memory.
-type Location struct {
-	Proc     pmi.Proc
-	Locality uint64 // the same for processes that need no network between them
-}
-
-// Contact is what else a process of another job needs in order to reach a rank. It has a field on each line.
-type Contact string
-
-// The fields of a Contact.
-const (
-	hostField    = iota // the number of the rank's host in its own job
-	secretField         // admits a peer to this rank, and gives no way into the rest of its job
-	addressField        // this one for the range Host, and the next for Network
-)
-
-func (c Contact) field(number int) string {
-	if fields := strings.Split(string(c), "\n"); number < len(fields) {
-		return fields[number]
-	}
-	return ""
+// Directory is what the layer above knows of other jobs.
+type Directory interface {
+	// Contact returns that of an external peer, or nil if the rank is not connected to it in MPI's terms.
+	Contact(proc pmi.Proc) Contact
+	// Finalized reports whether all ranks of another job are known to have finalized.
+	Finalized(job uint32) bool
 }
 
 // otherJobs is what a rank needs in order to meet them.
 type otherJobs struct {
-	locality uint64
-	secret   string
+	secret [secretSize]byte
 	// transports holds the module for the peers of the same locality, under Host, and the module for
-	// the rest, under Network. Each is opened for the first such peer.
+	// the rest, under Network. Each is opened on first need.
 	transports [btl.Network + 1]*transport
-	secrets    sync.Map // each Contact's, by Proc; handshakes read it without the engine's lock
+	secrets    sync.Map // of the rank and the peers that it has dialled, by Proc; handshakes read it without the engine's lock
 }
 
 // External reports whether a process is an external peer.
@@ -64,20 +46,15 @@ func (t *Table) External(proc pmi.Proc) bool {
 	case proc.Job != t.self.Job:
 		return true
 	case t.serves == btl.Host:
-		return t.HostOf(proc) != t.HostOf(t.self)
+		return t.hostOf(proc) != t.hostOf(t.self)
 	}
 	return t.serves == btl.Process && proc != t.self
 }
 
-func (t *Table) otherJobs() *otherJobs {
-	if t.others == nil {
-		locality := fnv.New64a()
-		fmt.Fprint(locality, t.hostIdentity, os.Geteuid(), forOtherJobs(t.config.Params, t.config.Components, btl.Host) != nil)
-		t.others = &otherJobs{locality: locality.Sum64(), secret: rand.Text()}
-		t.others.secrets.Store(t.self, t.others.secret)
-	}
-	return t.others
-}
+// ServesJob reports whether no rank of this job is external.
+func (t *Table) ServesJob() bool { return t.serves == btl.Network }
+
+func (t *Table) hostOf(proc pmi.Proc) int { return t.config.PMI.Job().HostOf(int(proc.Rank)) }
 
 // forOtherJobs returns the best transport of a range that may serve other jobs, or nil.
 func forOtherJobs(params *param.Registry, components []*btl.Component, r btl.Range) (best *btl.Component) {
@@ -98,36 +75,42 @@ func (t *Table) Listen() ([]net.Listener, error) {
 	return nil, nil
 }
 
-// Locality returns that of the rank's Location, and opens nothing. Only the first call, which
-// precedes any communicator that spans jobs, needs the lock.
-func (t *Table) Locality() uint64 { return t.otherJobs().locality }
+// Locality returns a number that is the same for processes that need no network between them. It needs no lock.
+func (t *Table) Locality() uint64 { return t.locality }
 
-func (o *otherJobs) rangeTo(l Location) btl.Range {
-	if l.Locality == o.locality {
+func localityOf(config Config) uint64 {
+	hash := fnv.New64a()
+	fmt.Fprint(hash, pmi.HostIdentity(), os.Geteuid(), forOtherJobs(config.Params, config.Components, btl.Host) != nil)
+	return hash.Sum64()
+}
+
+func (t *Table) rangeTo(c Contact) btl.Range {
+	if c.locality() == t.locality {
 		return btl.Host
 	}
 	return btl.Network
 }
 
-// OpenFor opens the transports that some processes need, and returns the Contact to give them.
-func (t *Table) OpenFor(locations []Location) (Contact, error) {
-	o := t.otherJobs()
-	for _, l := range locations {
-		if r := o.rangeTo(l); t.External(l.Proc) && o.transports[r] == nil {
+// OpenExternal opens the transports for external peers, and returns the Contact to give them. The rank
+// listens on the network only if some of them may have another Locality.
+func (t *Table) OpenExternal(network bool) (Contact, error) {
+	if t.others == nil {
+		t.others = &otherJobs{}
+		rand.Read(t.others.secret[:])
+		t.others.secrets.Store(t.self, t.others.secret)
+	}
+	var addresses []string
+	for _, r := range []btl.Range{btl.Host, btl.Network} {
+		if t.others.transports[r] == nil && (r == btl.Host || network) {
 			if err := t.openForRange(r); err != nil {
-				return "", err
+				return nil, err
 			}
 		}
-	}
-	fields := []string{hostField: strconv.Itoa(t.HostOf(t.self)), secretField: o.secret}
-	for _, x := range o.transports[btl.Host:] {
-		address := ""
-		if x != nil {
-			address = x.Address()
+		if x := t.others.transports[r]; x != nil {
+			addresses = append(addresses, x.Address())
 		}
-		fields = append(fields, address)
 	}
-	return Contact(strings.Join(fields, "\n")), nil
+	return newContact(t.locality, t.hostOf(t.self), t.others.secret, addresses), nil
 }
 
 func (t *Table) openForRange(r btl.Range) error {
@@ -150,8 +133,8 @@ func (t *Table) openForRange(r btl.Range) error {
 
 func (o *otherJobs) sign(listener pmi.Proc, format string, args ...any) []byte {
 	value, _ := o.secrets.Load(listener)
-	secret, _ := value.(string)
-	return pmi.Job{Secret: []byte(secret)}.Sign(format, args...)
+	secret, _ := value.([secretSize]byte)
+	return pmi.Job{Secret: secret[:]}.Sign(format, args...)
 }
 
 // all returns the open transports. A nil o has none.
@@ -162,70 +145,40 @@ func (o *otherJobs) all() []*transport {
 	return slices.DeleteFunc(slices.Clone(o.transports[:]), func(x *transport) bool { return x == nil })
 }
 
-// transportsTo returns the transport that both ends choose. A peer whose Contact has not come can
+// routeExternal gives a new attempt the transport that both ends choose. A peer with no Contact can
 // only be answered, by whichever transport it has connected to.
-func (o *otherJobs) transportsTo(p *Peer) []*transport {
-	if p.contact == "" {
-		return o.all()
+func (t *Table) routeExternal(p *Peer) {
+	a := p.attempt
+	a.untried = t.others.all()
+	if t.others != nil {
+		a.contact = t.config.Directory.Contact(p.Proc)
 	}
-	return []*transport{o.transports[p.reach]}
+	if a.contact != nil {
+		a.untried = []*transport{t.others.transports[t.rangeTo(a.contact)]}
+		t.others.secrets.Store(p.Proc, a.contact.secret())
+	}
 }
 
-// externalAddress returns that of p's transport, once Add has given p's Contact.
-func (p *Peer) externalAddress() string { return p.contact.field(addressField + int(p.reach-btl.Host)) }
-
-// Add follows OpenFor, and takes the Contacts of the same processes. In MPI's terms the rank
-// is then connected to those that are external, until Release disconnects them or they end.
-func (t *Table) Add(locations []Location, contacts []Contact) {
-	for i, l := range locations {
-		if t.External(l.Proc) {
-			p := t.record(l.Proc)
-			p.contact, p.reach, p.joined = contacts[i], t.others.rangeTo(l), true
-			t.others.secrets.Store(l.Proc, p.contact.field(secretField))
+// Used returns the external peers that the rank has used, and that have not failed.
+func (t *Table) Used() (procs []pmi.Proc) {
+	if t.others == nil {
+		return nil
+	}
+	for proc, p := range t.peers {
+		if p.used && p.Err == nil && t.External(proc) {
+			procs = append(procs, proc)
 		}
 	}
-	t.prune()
+	return procs
 }
 
-// HostOf returns the number of a process's host in that process's job.
-func (t *Table) HostOf(proc pmi.Proc) int {
-	if proc.Job == t.self.Job {
-		return t.config.PMI.Job().HostOf(int(proc.Rank))
-	}
-	if p := t.peers[proc]; p != nil {
-		host, _ := strconv.Atoi(p.contact.field(hostField)) // 0 before Add
-		return host
-	}
-	return 0
-}
-
-// Hold keeps the records of the processes of a communicator that spans jobs, until Release.
-func (t *Table) Hold(procs Procs) {
-	for rank := range procs.Size() {
-		if proc := procs.Proc(rank); t.External(proc) {
-			t.record(proc).holds++
-		}
-	}
-}
-
-// Release undoes Hold. With disconnect, the rank is no longer connected to those of the processes
-// that nothing else holds.
-func (t *Table) Release(procs Procs, disconnect bool) {
-	for rank := range procs.Size() {
-		if p := t.peers[procs.Proc(rank)]; p != nil && p.holds > 0 {
-			p.holds--
-			p.joined = p.joined && (!disconnect || p.holds > 0)
-		}
-	}
-	t.prune()
-}
-
-// prune drops the records of external peers that nothing needs. One that has been used stays until
+// Prune drops the records of external peers that nothing needs. One that has been used stays until
 // its connection ends, since the two processes have counted each other's packets. The losses of the
 // rank's own job are never forgotten.
-func (t *Table) prune() {
+func (t *Table) Prune(needed func(pmi.Proc) bool) {
 	for proc, p := range t.peers {
-		if !t.External(proc) || proc.Job == t.self.Job && t.config.PMI.Job().FaultTolerant || p.holds > 0 || p.Err == nil && (p.joined || p.used) {
+		open := p.Err == nil && p.used || p.parting.Held()
+		if open || !t.External(proc) || proc.Job == t.self.Job && t.config.PMI.Job().FaultTolerant || needed(proc) {
 			continue
 		}
 		delete(t.peers, proc)
@@ -237,18 +190,4 @@ func (t *Table) prune() {
 		}
 	}
 	t.failed = slices.DeleteFunc(t.failed, func(p *Peer) bool { return t.peers[p.Proc] != p })
-}
-
-// Joined returns the external peers that have not failed, and to which the rank is connected in
-// MPI's terms or with which it shares a communicator.
-func (t *Table) Joined() (joined []pmi.Proc) {
-	if t.others == nil {
-		return nil
-	}
-	for proc, p := range t.peers {
-		if p.Err == nil && (p.joined || p.holds > 0) {
-			joined = append(joined, proc)
-		}
-	}
-	return joined
 }

@@ -105,7 +105,7 @@ type Module interface {
 	// Detach frees the context of c once no receive is left in it. No receive on c may start afterwards.
 	Detach(c *Comm)
 
-	// Adopt precedes the first message from another job to an attached communicator.
+	// Adopt precedes the first message from another job. It names the one communicator, of those attached so far, that may get any.
 	Adopt(c *Comm)
 
 	// Connect starts to connect to a peer now, and not on first use.
@@ -145,13 +145,28 @@ type Module interface {
 
 	// WarnOfExit tells the job's ranks that the end of this process will be no failure, or takes that back.
 	WarnOfExit(may bool)
-	// Leave tells the processes of other jobs that the rank has finalized. Each of the table's Joined
-	// then fails with bml.ErrFinalized, once it has all that was sent to it.
-	Leave()
+	// Leave tells the processes of other jobs that the rank has finalized: those that it has used, and those that
+	// have a farewell. Each of the latter then fails with bml.ErrFinalized, once it has all that was sent to it.
+	Leave(farewells Farewells)
 	// Fail ends every operation, present and future, with err.
 	Fail(err error)
 	Close()
 }
+
+// Farewell is what a rank that finalizes tells a process of another job.
+type Farewell uint8
+
+// The farewells.
+const (
+	RankFinalized Farewell = iota
+	// JobFinalizing is RankFinalized, but the process does not fail until a later Leave has given it another farewell.
+	JobFinalizing
+	// JobFinalized adds that all other ranks of the job have finalized too. The process gets that as a notice of TopicJobs.
+	JobFinalized
+)
+
+// Farewells has the farewell for each of some processes.
+type Farewells map[pmi.Proc]Farewell
 
 // Network is a Module over a network library, which can leave the ranks of its own host to another.
 type Network interface {
@@ -176,6 +191,7 @@ const MaxNotice = 512
 const (
 	TopicCollectives byte = iota
 	TopicFaults
+	TopicJobs
 )
 
 // Env is what a messaging layer is given.

@@ -228,5 +228,6 @@ func (r *rank) Deliver(from pmi.Proc, h btl.Header, payload []byte) {
 	}
 }
 
-func (r *rank) Failed(*bml.Peer) { r.failures, r.unseen = r.failures+1, true }
-func (r *rank) Forget(*bml.Peer) {}
+func (r *rank) Failed(*bml.Peer)  { r.failures, r.unseen = r.failures+1, true }
+func (r *rank) Watched(*bml.Peer) {}
+func (r *rank) Forget(*bml.Peer)  {}

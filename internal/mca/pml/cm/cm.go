@@ -195,9 +195,9 @@ func (m *module) NeedsAll() bool { return m.limits.Start != nil }
 
 // cm sees no connection end, and never reaches another job.
 
-func (*module) WarnOfExit(bool) {}
-func (*module) Adopt(*pml.Comm) {}
-func (*module) Leave()          {}
+func (*module) WarnOfExit(bool)     {}
+func (*module) Adopt(*pml.Comm)     {}
+func (*module) Leave(pml.Farewells) {}
 
 // Review cancels what it can on a revoked communicator. With no loss to fear, the rest ends by itself.
 func (m *module) Review(c *pml.Comm) {

@@ -59,6 +59,8 @@ type peer struct {
 	warned                    bool // it has been told that this process may exit
 	closing                   bool // the handshake has begun
 	sentShutdown, gotShutdown bool
+	farewell                  pml.Farewell
+	sentJobEnd                bool
 }
 
 // known returns a peer of the job that has been used before, or nil. Unlike peer, it is inlined.
@@ -85,12 +87,20 @@ func (m *module) peer(proc pmi.Proc) *peer {
 func (m *module) newPeer(proc pmi.Proc) *peer {
 	p := &peer{module: m, proc: proc, record: m.table.Peer(proc), single: -1, credit: m.shareOf(proc), err: m.failure}
 	p.setWindow(p.credit)
+	if m.table.Leaving && m.table.External(proc) {
+		m.startClosing(p)
+	}
 	return p
 }
 
-// everyPeer returns the peers of every job, among nils.
-func (m *module) everyPeer() []*peer {
-	return slices.AppendSeq(slices.Clip(m.peers), maps.Values(m.others))
+// eachPeer yields the peers of every job.
+func (m *module) eachPeer(yield func(*peer) bool) {
+	for _, p := range m.peers {
+		if p != nil && !yield(p) {
+			return
+		}
+	}
+	maps.Values(m.others)(yield)
 }
 
 func (m *module) Forget(record *bml.Peer) {
@@ -185,7 +195,7 @@ func (m *module) Poll() bool {
 		}
 	}
 	m.busy = slices.DeleteFunc(m.busy, func(p *peer) bool {
-		p.isBusy = p.hasDeferred() || p.closing && p.err == nil
+		p.isBusy = p.hasDeferred() || p.inHandshake()
 		return !p.isBusy
 	})
 	if len(m.busy) == 0 {
@@ -248,8 +258,8 @@ func (m *module) Fail(err error) {
 		return
 	}
 	m.failure, m.wary = err, true
-	for _, p := range m.everyPeer() {
-		if p != nil && p.err == nil {
+	for p := range m.eachPeer {
+		if p.err == nil {
 			p.err, p.single = err, -1
 		}
 	}
@@ -278,8 +288,8 @@ func (m *module) sweep() {
 			add(o.operation(), p.err)
 		}
 	}
-	for _, p := range m.everyPeer() {
-		if p != nil && p.partial != nil && p.partial.state == filling {
+	for p := range m.eachPeer {
+		if p.partial != nil && p.partial.state == filling {
 			add(p.partial, p.err)
 		}
 	}

@@ -62,7 +62,7 @@ func (m *module) Deliver(from pmi.Proc, h btl.Header, payload []byte) {
 	}
 	k := kindOf(h)
 	switch {
-	case p.err != nil:
+	case p.err != nil && k != kindJobEnd:
 	case k == kindEager:
 		e := envelopeIn(h)
 		o := m.takePosted(e)
@@ -90,6 +90,11 @@ func (m *module) Deliver(from pmi.Proc, h btl.Header, payload []byte) {
 		m.notices(from, payload)
 	case k == kindShutdown:
 		m.onShutdown(p)
+	case k == kindJobEnd:
+		m.onJobEnd(p)
+	case k == kindJobEndAck:
+		m.table.Fail(from, nil)
+	case k == kindWatch: // newPeer has dealt with it
 	default:
 		if o := m.findTransfer(transferIn(h)); o != nil {
 			m.advance(o, h, payload)

@@ -56,8 +56,8 @@ func (r *router) Detach(c *pml.Comm) {
 	r.Module.Detach(c)
 }
 
-func (r *router) Adopt(c *pml.Comm) { r.ob1.Adopt(c) }
-func (r *router) Leave()            { r.ob1.Leave() }
+func (r *router) Adopt(c *pml.Comm)             { r.ob1.Adopt(c) }
+func (r *router) Leave(farewells pml.Farewells) { r.ob1.Leave(farewells) }
 
 func (r *router) Connect(peer pmi.Proc) error { return r.to(peer).Connect(peer) }
 

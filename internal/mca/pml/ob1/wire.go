@@ -47,9 +47,12 @@ const (
 	// The headers of these hold only the kind.
 	kindEagerMore // the payload is the next piece after an eagerFirst; no other message starts between them
 	kindNotice    // the payload is for Env.Notices
-	kindShutdown  // the last packet to a process of another job (shutdown.go)
+	kindShutdown  // ends the messages to a process of another job (shutdown.go)
 	kindMayExit   // the sender's sessions have ended, so the end of its connection is no failure
 	kindResumed   // takes that back
+	kindWatch     // the sender, of another job, needs to know if this rank has finalized
+	kindJobEnd    // follows a shutdown, if all ranks of the sender's job have finalized
+	kindJobEndAck // answers that
 
 	kindBuffering // never sent: it marks an unexpected RTS whose data credit.go is receiving early
 )
