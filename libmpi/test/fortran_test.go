@@ -124,6 +124,25 @@ func TestMpifortRefusesOnlyTheBuffersThatGfortranMishandles(t *testing.T) {
 	}
 }
 
+func TestMpifortRefusesTheStringsThatGfortran11Shortens(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "gfortran", "gfortran")
+	testenv.Program(t, "gfortran-11", "gfortran-11")
+	for buffer, sound := range map[string]bool{"'hello'": false, "constant": false, "'x'": true, "word": true, "trim(word)": true, "['ab', 'cd']": true, "7_1": true} {
+		source := write(t, t.TempDir()+"/a.f90", "use mpi_f08\ncharacter(5), parameter :: constant = 'hello'\ncharacter(5) :: word = constant, got\n"+
+			"call MPI_Allgather("+buffer+", n, MPI_BYTE, got, n, MPI_BYTE, MPI_COMM_SELF)\nend\n")
+		for _, compiler := range []string{"gfortran-11", "gfortran"} {
+			command := testenv.Command(t, tool(t, "mpifort"), "-fsyntax-only", source)
+			command.Env = append(command.Env, "OMPI_FC="+compiler)
+			out, err := command.CombinedOutput()
+			refused := strings.Contains(string(out), "a.f90:4: this gfortran would give mpi_allgather only the first character")
+			if (err != nil) != refused || sound && refused || !sound && !refused && compiler == "gfortran-11" {
+				t.Errorf("%s with %s gave %v:\n%s", buffer, compiler, err, out)
+			}
+		}
+	}
+}
+
 // sharedLibrary returns the names that an installed library defines, and the libraries that it needs.
 func sharedLibrary(t *testing.T, name string) (defined, needed []string) {
 	t.Helper()

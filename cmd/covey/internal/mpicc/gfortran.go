@@ -1,6 +1,6 @@
 package mpicc
 
-// This file finds the buffers that gfortran would pass wrongly to the BIND(C) procedures of mpi_f08.
+// This file finds the buffers that gfortran would pass wrongly to the procedures of mpi_f08.
 // The library cannot tell them from sound ones, so the check reads the code that gfortran generates.
 // A gfortran that generates other code passes.
 
@@ -18,11 +18,14 @@ import (
 	"github.com/covey-mpi/covey/internal/base/lazy"
 )
 
-var fortranSource = lazy.Regexp(`(?i)\.f(or|pp|tn|90|95|03|08)?$`)
+var (
+	fortranSource   = lazy.Regexp(`(?i)\.f(or|pp|tn|90|95|03|08)?$`)
+	versionBefore12 = lazy.Regexp(`^1[01]\b`)
+)
 
 // checkBuffers returns an error for each buffer that a gfortran command would miscompile.
 func checkBuffers(command []string) error {
-	if !slices.ContainsFunc(command, mayPassComponents) {
+	if !mayMiscompile(command) {
 		return nil
 	}
 	args := slices.Concat(command[1:], []string{"-fsyntax-only", "-fdump-tree-original-lineno=stdout"})
@@ -34,12 +37,26 @@ func checkBuffers(command []string) error {
 	return errors.Join(scan.errors...)
 }
 
-func mayPassComponents(arg string) bool {
-	if !fortranSource().MatchString(arg) {
+// mayMiscompile reports whether a source calls MPI, and either has components or goes to a gfortran before 12.
+func mayMiscompile(command []string) bool {
+	callsMPI := false
+	for _, arg := range command {
+		if !fortranSource().MatchString(arg) {
+			continue
+		}
+		source, _ := os.ReadFile(arg) // the compiler reports a missing file
+		if bytes.Contains(bytes.ToLower(source), []byte("mpi_")) {
+			callsMPI = true
+			if bytes.Contains(source, []byte("%")) {
+				return true
+			}
+		}
+	}
+	if !callsMPI {
 		return false
 	}
-	source, _ := os.ReadFile(arg) // the compiler reports a missing file
-	return bytes.Contains(source, []byte("%")) && bytes.Contains(bytes.ToLower(source), []byte("mpi_"))
+	version, _ := exec.Command(command[0], slices.Concat(command[1:], []string{"-dumpversion"})...).Output()
+	return versionBefore12().Match(version)
 }
 
 // The parts of the dump. A program's array is a descriptor, whose field data is its address. For an
@@ -54,6 +71,12 @@ var (
 	dumpSection   = lazy.Regexp(`^(.+(?:\.|->)data) \+ `)
 )
 
+// gfortran 11 copies a constant string into a variable of one character. The string's length follows the arguments.
+var (
+	dumpOneCharacter = lazy.Regexp(`^character\(kind=1\) scalar\.\d+;$`)
+	dumpStringCall   = lazy.Regexp(`^(\w+)_f08ts \(.*?, (\d+)[,)]`)
+)
+
 // characterTypes are the types in C's descriptor for CHARACTER of kinds 1 and 4.
 var characterTypes = []string{"261", "1029"}
 
@@ -66,6 +89,7 @@ type bufferScan struct {
 	changed    string   // the array whose address the latest statement has changed
 	character  bool     // the argument is of that type
 	faults     []string // of the arguments since the last call
+	shortened  bool     // the next call gets a copy of one character
 
 	errors []error
 }
@@ -90,6 +114,10 @@ func (s *bufferScan) read(line string) {
 		s.pass(match[2])
 	} else if match := dumpCall().FindStringSubmatch(statement); match != nil {
 		s.call(match[1])
+	} else if dumpOneCharacter().MatchString(statement) {
+		s.shortened = true
+	} else if s.shortened && strings.Contains(statement, "&desc.") {
+		s.passString(statement)
 	}
 }
 
@@ -144,6 +172,14 @@ func (s *bufferScan) call(procedure string) {
 		}
 	}
 	s.changed, s.faults = "", nil
+}
+
+func (s *bufferScan) passString(call string) {
+	if match := dumpStringCall().FindStringSubmatch(call); match != nil && match[2] != "1" {
+		s.errors = append(s.errors, fmt.Errorf("%s:%d: this gfortran would give %s only the first character of a constant string; "+
+			"pass a variable, or use gfortran 12 or later", s.file, s.line, match[1]))
+	}
+	s.shortened = false
 }
 
 // arrayName returns the program's name for the array whose address is data, or "".
