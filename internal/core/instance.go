@@ -107,8 +107,9 @@ type Instance struct {
 	externalWaits     int              // calls in AwaitExternalLocked
 	inWorld           bool             // the world model has begun and not ended
 	leaving           leaving
-	stopped           bool // the rank has failed or closed
-	generalized       int  // how many requests of that kind have not completed
+	answering         progress.Need // held once the rank has finalized while connected to another job
+	stopped           bool          // the rank has failed or closed
+	generalized       int           // how many requests of that kind have not completed
 
 	// These too are set by Start, and need no lock.
 	caller       func() callsite.Site

@@ -19,6 +19,9 @@ import (
 //  3. Each process of the other job is told by one rank that the whole job has finalized.
 //  4. The job's last fence follows, so no rank exits before all of them know.
 //
+// A process that has finalized first may miss step 3, and then wait for the answer of any rank. So a rank
+// goes on answering in the background until it exits.
+//
 // That needs every rank to take part in MPI_Finalize. So a job leaves the plain way if it tolerates losses, or
 // if a rank uses only sessions. If one keeps a session open, the ranks find that out in step 2.
 
@@ -40,6 +43,9 @@ func (in *Instance) Leave() error {
 	in.engine.Lock()
 	defer in.engine.Unlock()
 	in.peers.Leaving = true
+	if len(in.memberships.list) > 0 && !in.answering.Held() {
+		in.answering = in.engine.Need(false)
+	}
 	farewells := in.memberships.farewells(in.leaving == leavingTogether)
 	err := in.sendFarewellsLocked(farewells)
 	apart, endErr := in.endWorldLocked(false)

@@ -62,6 +62,7 @@ func (ms *memberships) noteFinalized(job uint32) {
 			m.finalized = append(m.finalized, job)
 		}
 	}
+	ms.instance.peers.EndJob(job)
 }
 
 // connected reports whether a process is in any membership.

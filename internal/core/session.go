@@ -105,6 +105,7 @@ func (in *Instance) resume() error {
 	in.engine.Lock()
 	in.pml.WarnOfExit(false)
 	in.peers.Leaving = false
+	in.answering.Release()
 	in.engine.Unlock()
 	return in.pmi.Resume()
 }

@@ -27,6 +27,14 @@ func TestSpawnedJobsEndWithoutConnectingAllPairs(t *testing.T) {
 	}
 }
 
+func TestNoCallWaitsForTheExitOfAJobThatHasFinalized(t *testing.T) {
+	t.Parallel()
+	program := compile(t, "testdata/jobs/outliving.c")
+	for _, how := range []string{"receive", "disconnect", "finalize", "session"} {
+		quiet(t, "-n", "3", "--oversubscribe", program, how)
+	}
+}
+
 func TestASpawnedRankThatKeepsASessionCanStillCrash(t *testing.T) {
 	t.Parallel()
 	// The status is that of the crash.

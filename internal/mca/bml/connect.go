@@ -30,6 +30,10 @@ func (t *Table) Connect(p *Peer) {
 	if p.Connected() || p.Err != nil || p.attempt != nil || t.failure != nil {
 		return
 	}
+	if t.jobFinalized(p.Proc) {
+		t.recordFailure(p, ErrFinalized)
+		return
+	}
 	p.attempt = &attempt{untried: t.transports}
 	t.connecting++
 	if t.External(p.Proc) {

@@ -81,6 +81,20 @@ func (t *Table) Part(p *Peer) {
 	t.runCallbacks()
 }
 
+// EndJob fails the peers of a job whose ranks have all finalized, since their processes may run on for long.
+// Connect fails the job's other ranks, for as long as the Directory knows of its end.
+func (t *Table) EndJob(job uint32) {
+	for proc, p := range t.peers {
+		if proc.Job == job {
+			t.recordFailure(p, ErrFinalized)
+		}
+	}
+}
+
+func (t *Table) jobFinalized(proc pmi.Proc) bool {
+	return t.others != nil && t.config.Directory.Finalized(proc.Job)
+}
+
 // recordFailure sets p.Err, and leaves the announcement to a poll.
 func (t *Table) recordFailure(p *Peer, cause error) {
 	if p.Err != nil {
@@ -94,7 +108,7 @@ func (t *Table) recordFailure(p *Peer, cause error) {
 	if p.Proc.Job != t.self.Job {
 		job = "another job"
 	}
-	if p.Finalizing || t.others != nil && t.config.Directory.Finalized(p.Proc.Job) {
+	if p.Finalizing || t.jobFinalized(p.Proc) {
 		cause = ErrFinalized
 	}
 	p.Err, p.Endpoint = errs.New(t.LossClass(), "%s %v of %s: %w", verb, p.Proc, job, cause), btl.Endpoint{}

@@ -84,12 +84,10 @@ func (m *module) shutDown(p *peer) {
 
 // onJobEnd follows the handshake, so p has failed, unless this rank is leaving too.
 func (m *module) onJobEnd(p *peer) {
-	m.notices(p.proc, []byte{pml.TopicJobs})
-	if p.err == nil {
-		m.control(p, kindJobEndAck.header())
-	} else if p.sentShutdown {
-		p.endpoint.Send(kindJobEndAck.header(), nil) // there is room, since p has read all before it
+	if p.sentShutdown {
+		p.endpoint.Send(kindJobEndAck.header(), nil) // there is room, since p has read all before the shutdown
 	}
+	m.notices(p.proc, []byte{pml.TopicJobs})
 }
 
 // quiet reports whether nothing is on its way to or from p.
