@@ -89,10 +89,15 @@ func (b *bootstrap) send(to pmi.Proc, key string, body []byte) {
 	}
 }
 
+// foreignSource is added to the rank of a sender in another job, or the messaging layer would fail a
+// receive from it at the end of this job's rank of that number.
+const foreignSource = 1 << 30
+
 // commWith returns b.comm with a process of another job as its only peer. A message names its
 // source by the rank in its own job, so between jobs the tag is the sender's job.
 func (b *bootstrap) commWith(peer pmi.Proc) *Comm {
-	return &Comm{instance: b.comm.instance, p: pml.Comm{Context: b.comm.p.Context, Rank: b.comm.p.Rank, Peers: group.Range(peer, 1), Spans: true}}
+	p := pml.Comm{Context: b.comm.p.Context, Rank: foreignSource + b.comm.p.Rank, Peers: group.Range(peer, 1), Spans: true}
+	return &Comm{instance: b.comm.instance, p: p}
 }
 
 // irecv calls back with the next message that has a key, now or from within a poll.
@@ -157,7 +162,8 @@ func (x *inbox) receiveNext() {
 		b.comm.IrecvNewLocked(source, 0, allocate).Then(x)
 	case x.posted.Len() > 0:
 		x.receiving = true
-		in.whileAliveLocked(new(group.Range(x.from, 1)), b.commWith(x.from).IrecvNewLocked(source, int(x.from.Job), allocate)).Then(x)
+		receive := b.commWith(x.from).IrecvNewLocked(foreignSource+source, int(x.from.Job), allocate)
+		in.whileAliveLocked(new(group.Range(x.from, 1)), receive).Then(x)
 	case len(x.unexpected) == 0:
 		delete(b.inboxes, x.from)
 	}

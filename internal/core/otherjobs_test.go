@@ -13,6 +13,7 @@ import (
 	"github.com/covey-mpi/covey/internal/components"
 	"github.com/covey-mpi/covey/internal/core"
 	"github.com/covey-mpi/covey/internal/data/datatype"
+	"github.com/covey-mpi/covey/internal/data/group"
 	"github.com/covey-mpi/covey/internal/mca/bml"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 	"github.com/covey-mpi/covey/internal/test/localjob"
@@ -159,6 +160,44 @@ func TestAReceiveEndsWhileThePeersJobGoesOn(t *testing.T) {
 			t.Error(err)
 		}
 		<-gone
+	}
+}
+
+// Server 1 is lost, and server 0 then makes a communicator with client 1.
+func TestALossInThisJobIsNotTakenForThatOfTheSameRankInAnother(t *testing.T) {
+	params, l, done := []string{pmi.FaultTolerance.Name + "=1"}, newLine(), make(chan error)
+	pair := func(world *core.Comm, first, second pmi.Proc) error {
+		_, err := world.Instance().FromGroup(new(group.Of([]pmi.Proc{first, second})), "pair", nil)
+		return err
+	}
+	var met sync.WaitGroup
+	met.Add(4)
+	meet := func(world *core.Comm, end int) *core.Comm {
+		defer met.Done()
+		return l.meet(world, end)
+	}
+	go func() {
+		done <- runJob(2, params, func(world *core.Comm) error {
+			inter := meet(world, client)
+			if world.Rank() == 0 {
+				return nil
+			}
+			insist(receiveError(inter, 0))
+			return pair(world, inter.PML().Peers.Proc(0), world.Instance().Proc())
+		})
+	}()
+	err := runJob(2, params, func(world *core.Comm) error {
+		inter := meet(world, server)
+		if world.Rank() == 1 {
+			met.Wait()
+			world.Instance().Quit(0, "is out of luck")
+		}
+		hold(receiveError(world, 1) != nil, "server 1 is not lost")
+		insist(inter.Send(datatype.Buffer{}, 1, 0, core.Automatic))
+		return pair(world, world.Instance().Proc(), inter.PML().Peers.Proc(1))
+	})
+	if err := errors.Join(err, <-done); err != nil {
+		t.Error(err)
 	}
 }
 
