@@ -37,7 +37,7 @@ func (c *Comm) maximumLocked(form any, mine []pml.Context) ([]pml.Context, error
 	return all, c.whole().runLocked(&call)
 }
 
-// vacancyCount is how many indices in a row the ranks compare when their own choices differ.
+// vacancyCount is how many indices the ranks compare in each of two lists, when their own choices differ.
 const vacancyCount = 63
 
 // newChildAlikeLocked is newChildLocked. Unless maximum is nil it tries to give every rank the same contexts,
@@ -48,18 +48,25 @@ func (c *Comm) newChildAlikeLocked(inter bool, maximum maximumFunc) (fresh *Comm
 	if maximum == nil {
 		return fresh, mine, false, nil
 	}
-	all, err := maximum(mine.comparison())
-	if err != nil || slices.Equal(all, mine.comparison()) {
-		return fresh, mine, err == nil, err
-	}
-	// The first indices keep the range small. Where they are in use, those after the highest choice are the likeliest to be vacant.
 	contexts := c.instance.pmlEnv.Contexts
-	vacant, err := maximum(append(contexts.Vacancies(0, vacancyCount)[:vacancyCount], contexts.Vacancies(all[0].Index(), vacancyCount)...))
+	all, err := maximum(append(mine.comparison(), contexts.Unused()))
+	if err != nil {
+		return fresh, mine, false, err
+	}
+	all, unused := all[:len(all)-1], all[len(all)-1]
+	if slices.Equal(all, mine.comparison()) {
+		return fresh, mine, true, nil
+	}
+	// The first indices keep the range small. Neighbours tend to be in use together, so the rest are spread
+	// over the whole range, from a start that varies with the highest and the lowest choice.
+	stride := unused.Index()/vacancyCount + 1
+	start := (all[0] + ^all[1]).Index() % stride
+	vacant, err := maximum(slices.Concat(contexts.Vacancies(0, 1, vacancyCount), contexts.Vacancies(start, stride, vacancyCount)))
 	if err != nil {
 		return fresh, mine, false, err
 	}
 	fresh.releaseLocked()
-	fresh, mine = c.newChildLocked(inter, firstPair(vacant))
+	fresh, mine = c.newChildLocked(inter, firstPair(vacant, unused))
 	all, err = maximum(mine.comparison())
 	return fresh, mine, slices.Equal(all, mine.comparison()), err
 }
@@ -69,10 +76,10 @@ func (p contextPair) comparison() []pml.Context {
 	return []pml.Context{p.context, ^p.context, p.union, ^p.union}
 }
 
-// firstPair returns two contexts from the maximum of some Vacancies.
-func firstPair(vacant []pml.Context) contextPair {
-	unused := vacant[len(vacant)-1] // and so are all above it
-	vacant = append(slices.DeleteFunc(vacant, func(x pml.Context) bool { return x == pml.Occupied }), unused+1)
+// firstPair returns two contexts from the maximum of some Vacancies, or else from unused on.
+func firstPair(vacant []pml.Context, unused pml.Context) contextPair {
+	vacant = slices.DeleteFunc(vacant, func(x pml.Context) bool { return x == pml.Occupied || x.Index() >= unused.Index() })
+	vacant = append(vacant, unused, unused+1)
 	return contextPair{vacant[0], vacant[slices.IndexFunc(vacant, func(x pml.Context) bool { return x.Index() != vacant[0].Index() })]}
 }
 

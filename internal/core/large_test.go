@@ -205,6 +205,28 @@ func TestLargeCommunicatorsShareOneContextThoughRanksDiverge(t *testing.T) {
 	}
 }
 
+// The first indices are all in use here, so the ranks must find vacancies among the rest.
+func TestContextsDoNotCreepUpward(t *testing.T) {
+	err := localjob.Run(3, components.All(), []string{"mpi_comm_gather_limit=1"}, func(in *core.Instance) error {
+		r := rand.New(rand.NewPCG(uint64(in.World().Rank()), 0))
+		for range 70 {
+			obtain(in.Self().Dup())
+		}
+		for round := range 10_000 {
+			for range r.IntN(3) {
+				insist(obtain(in.Self().Dup()).Free())
+			}
+			c := obtain(in.World().Dup())
+			hold(c.PML().Contexts == nil && c.Context() < 800, "round %d has the context %d, and its peers %v", round, c.Context(), c.PML().Contexts)
+			insist(c.Free())
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 // The allgathers start in whatever order the allreduces end, and after the parent has been freed.
 func TestIdupsOfALargeCommunicatorOverlapThoughRanksDiverge(t *testing.T) {
 	err := localjob.Run(5, components.All(), []string{"mpi_comm_gather_limit=1"}, func(in *core.Instance) error {

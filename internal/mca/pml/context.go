@@ -21,6 +21,9 @@ const (
 	// reuseDelay is how many other indices are released before one is used again. It protects from
 	// late messages where only the index travels, as it does in a network library's tags.
 	reuseDelay = 256
+	// maxIdle is how many free indices a rank may have and still take a new one to suit its peers. So no
+	// program runs out of indices unless it holds them.
+	maxIdle = 1 << 16
 )
 
 // Index returns a small number that no other live context of the rank has.
@@ -66,24 +69,26 @@ func (a *Contexts) Allocate(maxIndex int, reusable func(Context) bool) Context {
 // Occupied stands in a list of Vacancies for an index that cannot be had.
 const Occupied Context = math.MaxUint32
 
-// Vacancies lists the contexts that the rank could take: count from the index first on, and then one
-// that it has never used. Where several ranks take the maximum of their lists, any entry but Occupied
-// suits them all.
-func (a *Contexts) Vacancies(first, count int) []Context {
-	list := make([]Context, count, count+1)
+// Vacancies lists the contexts that the rank could take: count of them from the index first on, a stride
+// apart. Where several ranks take the maximum of their lists, any entry but Occupied suits them all.
+func (a *Contexts) Vacancies(first, stride, count int) []Context {
+	list := make([]Context, count)
 	for i := range list {
 		list[i] = Occupied
-		if first+i >= len(a.users) {
-			list[i] = Context(first + i)
+		if index := first + i*stride; index >= len(a.users) {
+			list[i] = Context(index)
 		}
 	}
 	for _, c := range a.cooled() {
-		if i := c.Index() - first; i >= 0 && i < count {
-			list[i] = c
+		if offset := c.Index() - first; offset >= 0 && offset < count*stride && offset%stride == 0 {
+			list[offset/stride] = c
 		}
 	}
-	return append(list, Context(len(a.users)))
+	return list
 }
+
+// Unused returns the lowest context above all that the rank has ever had.
+func (a *Contexts) Unused() Context { return Context(len(a.users)) }
 
 // cooled returns the free contexts whose reuseDelay has passed.
 func (a *Contexts) cooled() []Context { return a.free[:max(len(a.free)-reuseDelay, 0)] }
@@ -93,6 +98,9 @@ func (a *Contexts) Prefer(c Context) { a.preferred = c }
 
 func (a *Contexts) claim(c Context, reusable func(Context) bool) bool {
 	if c.Index() >= len(a.users) {
+		if len(a.free) > maxIdle {
+			return false
+		}
 		var skipped []Context
 		for len(a.users) < c.Index() {
 			skipped, a.users = append(skipped, Context(len(a.users))), append(a.users, 0)

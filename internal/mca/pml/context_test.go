@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/covey-mpi/covey/internal/components/goapi"
+	"github.com/covey-mpi/covey/internal/mca/pml"
 	"github.com/covey-mpi/covey/mpi"
 )
 
@@ -61,3 +62,14 @@ func TestMessageSentAfterItsContextIsReusedMatchesNothing(t *testing.T) {
 }
 
 func contextOf(comm *mpi.Comm) int { return goapi.ToCore(comm).PML().Context.Index() }
+
+func TestARankWithManyIdleIndicesTakesNoNewOneToSuitItsPeers(t *testing.T) {
+	var contexts pml.Contexts
+	for range 100_000 {
+		contexts.Prefer(contexts.Unused())
+		contexts.Release(contexts.Allocate(pml.MaxIndex, nil))
+	}
+	if contexts.Unused() > 70_000 {
+		t.Errorf("it has taken %d indices", contexts.Unused())
+	}
+}
