@@ -43,3 +43,12 @@ func TestASpawnedRankThatKeepsASessionCanStillCrash(t *testing.T) {
 		t.Errorf("the job printed:\n%s", out)
 	}
 }
+
+func TestNoCollectiveWaitsForARankWhoseLastOneFailedInACrash(t *testing.T) {
+	t.Parallel()
+	// The status is that of the crash.
+	out, _ := testenv.Command(t, tool(t, "mpirun"), "-n", "2", "--oversubscribe", compile(t, "testdata/jobs/crash.c")).CombinedOutput()
+	if strings.Count(string(out), "has gone on\n") != 2 || strings.Contains(string(out), "deadlock") {
+		t.Errorf("the job printed:\n%s", out)
+	}
+}

@@ -1,7 +1,10 @@
 package coll
 
 import (
+	"errors"
+
 	"github.com/covey-mpi/covey/internal/base/errs"
+	"github.com/covey-mpi/covey/internal/mca/bml"
 	"github.com/covey-mpi/covey/internal/rte/pmi"
 )
 
@@ -16,8 +19,11 @@ func (r *Runner) NoteLoss() {
 }
 
 // lossIn returns why a call that this rank has not started cannot be counted on, or nil. After a loss
-// the program may well go on to recover instead.
+// the program may well go on to recover instead. So it may once a call has failed in the crash of another job.
 func (r *Runner) lossIn(s *State) error {
+	if err := s.blocking.failure; err != nil && errs.ClassOf(err) == errs.ProcAborted && !errors.Is(err, bml.ErrFinalized) {
+		return err
+	}
 	if s.comm.Revoked != nil || !r.stalls.anyLost {
 		return s.comm.Revoked
 	}
