@@ -124,6 +124,9 @@ __attribute__((always_inline)) static inline int covey_call_direct(enum covey_fu
 /* As in the core, nothing in the first page can be memory. */
 static inline bool covey_bad_pointer(const void *pointer) { return (uintptr_t)pointer < 4096; }
 
+/* place.c: dlopen for the core. */
+void *covey_open_core(const char *path);
+
 /* answers.c: returns the table that the core fills in. */
 void *covey_answers(void);
 /* Reports true only between MPI_Init and MPI_Finalize, and only if no tool is to see each call. */

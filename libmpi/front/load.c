@@ -105,7 +105,7 @@ static void load(void) {
     getrlimit(RLIMIT_NOFILE, &files);
     covey_save_signals();
 
-    void *core = dlopen(core_path, RTLD_NOW | RTLD_LOCAL);
+    void *core = covey_open_core(core_path);
     if (!core) cannot_load(dlerror());
     covey_core_call = symbol(core, "covey_core_call");
     covey_core_call_aside = symbol(core, "covey_core_call_aside");

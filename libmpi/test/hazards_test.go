@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -151,5 +152,25 @@ func TestMemcheckReportsOnlyTheProgramsMistakes(t *testing.T) {
 	out := testenv.Run(t, valgrind[0], append(valgrind[1:], "mistake")...)
 	if strings.Count(out, "Invalid") != 1 || !strings.Contains(out, "main (memcheck.c:") {
 		t.Errorf("for one bad read it printed:\n%s", out)
+	}
+}
+
+// The kernel's own choice is fixed here, since one that is below the place would stand.
+func TestTheCoreLoadsAtTheJobsPlace(t *testing.T) {
+	t.Parallel()
+	program := compile(t, "testdata/hazards/place.c")
+	address := func(place, limit string) int64 {
+		out := testenv.Run(t, tool(t, "mpirun"), "-n", "1", "-x", "COVEY_CORE_PLACE="+place, "prlimit", "--as="+limit, "setarch", "-R", program)
+		n, err := strconv.ParseInt(strings.TrimSpace(out), 10, 64)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return n
+	}
+	if first, third := address("1", "unlimited"), address("3", "unlimited"); third-first != 4<<20 {
+		t.Errorf("place 1 is at %#x, and place 3 at %#x", first, third)
+	}
+	if placed, usual := address("1", "8000000000"), address("", "8000000000"); placed != usual {
+		t.Errorf("with little address space the core is at %#x, and not at %#x", placed, usual)
 	}
 }

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -41,11 +42,20 @@ func Without(env []string, names string) []string {
 // outerJob names the variables that lead to the launcher that started mpirun or the daemon, if any. With
 // them, a rank that keeps another MPI would join that launcher's job.
 const outerJob = "PMI_FD PMI_PORT PMI_ID PMI_JOBID PMI_RANK PMI_SIZE PMIX_RANK PMIX_ID PMIX_NAMESPACE PMIX_SERVER_URI* " +
-	"MPI_LOCALRANKID MPI_LOCALNRANKS COVEY_DAEMON_*"
+	"MPI_LOCALRANKID MPI_LOCALNRANKS COVEY_DAEMON_* " + envCorePlace
+
+// envCorePlace gives the ranks of an oversubscribed host one address for the C library (libmpi/front/place.c).
+const envCorePlace = "COVEY_CORE_PLACE"
+
+var corePlace = rand.Uint32() //nolint:gosec // the generator is ChaCha8, seeded by the kernel
 
 // environment returns an app's variables, of which the last with each name counts.
 func (j *job) environment(app int) []string {
-	env := slices.Concat(Without(os.Environ(), outerJob), j.Env, []string{"COVEY_APPNUM=" + strconv.Itoa(app)}, j.Apps[app].Env)
+	env := Without(os.Environ(), outerJob)
+	if j.Job.Oversubscribed {
+		env = append(env, fmt.Sprint(envCorePlace, "=", corePlace))
+	}
+	env = slices.Concat(env, j.Env, []string{"COVEY_APPNUM=" + strconv.Itoa(app)}, j.Apps[app].Env)
 	for _, edit := range j.Apps[app].Edits {
 		env = edit.apply(env)
 	}
