@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
+#include <link.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -85,6 +86,19 @@ static void *symbol(void *core, const char *name) {
     return address;
 }
 
+/* The core's table of relocations has over a megabyte, which is read only once and need not stay resident. */
+static void drop_relocations(void *core) {
+    struct link_map *map;
+    uintptr_t start = 0, size = 0, page = getpagesize();
+    if (dlinfo(core, RTLD_DI_LINKMAP, &map)) return;
+    for (const ElfW(Dyn) *entry = map->l_ld; entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag == DT_RELA) start = entry->d_un.d_ptr;
+        if (entry->d_tag == DT_RELASZ) size = entry->d_un.d_val;
+    }
+    uintptr_t first = (start + page - 1) / page * page, end = (start + size) / page * page;
+    if (start > map->l_addr && first < end) madvise((void *)first, end - first, MADV_DONTNEED);
+}
+
 static void enable_direct_calls(void *core) {
     void (*describe)(uintptr_t *methods, uintptr_t *query, uintptr_t *call, uintptr_t *call_anywhere, uintptr_t *unwind) = symbol(core, "covey_core_direct");
     covey_core_fault = symbol(core, "covey_core_fault");
@@ -107,6 +121,7 @@ static void load(void) {
 
     void *core = covey_open_core(core_path);
     if (!core) cannot_load(dlerror());
+    drop_relocations(core);
     covey_core_call = symbol(core, "covey_core_call");
     covey_core_call_aside = symbol(core, "covey_core_call_aside");
     covey_core_watch_request = symbol(core, "covey_core_watch_request");
