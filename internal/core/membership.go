@@ -96,7 +96,7 @@ func (ms *memberships) alive(m *membership) bool {
 func (ms *memberships) anyAlive() bool { return slices.ContainsFunc(ms.list, ms.alive) }
 
 func (ms *memberships) add(m *membership) *membership {
-	ms.remove(nil)
+	ms.prune()
 	ms.list = append(ms.list, m)
 	return m
 }
@@ -124,7 +124,7 @@ func (ms *memberships) release(m *membership) {
 	if m.disconnected || slices.ContainsFunc(ms.list, func(other *membership) bool { return other != m && other.group.Contains(m.group) }) {
 		ms.remove(m)
 	} else {
-		ms.remove(nil)
+		ms.prune()
 	}
 }
 
@@ -140,8 +140,13 @@ func (ms *memberships) disconnect(m *membership) {
 	ms.list = slices.DeleteFunc(ms.list, func(other *membership) bool { return other.freed && m.group.Contains(other.group) })
 }
 
-// remove drops m, which may be nil, and whatever else is no longer needed, since a server may meet any number of clients.
 func (ms *memberships) remove(m *membership) {
-	ms.list = slices.DeleteFunc(ms.list, func(other *membership) bool { return other == m || other.freed && !ms.alive(other) })
+	ms.list = slices.DeleteFunc(ms.list, func(other *membership) bool { return other == m })
+	ms.prune()
+}
+
+// prune drops whatever is no longer needed, since a server may meet any number of clients.
+func (ms *memberships) prune() {
+	ms.list = slices.DeleteFunc(ms.list, func(m *membership) bool { return m.freed && !ms.alive(m) })
 	ms.instance.peers.Prune(ms.connected)
 }
